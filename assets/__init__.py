@@ -1,0 +1,1 @@
+"""Dagster assets, partitions and jobs."""

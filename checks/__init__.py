@@ -1,0 +1,1 @@
+"""Dagster asset checks: the sanity checks and the approval gate."""

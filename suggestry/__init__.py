@@ -1,0 +1,1 @@
+"""The Suggestry library: everything but the orchestration and the HTTP service."""

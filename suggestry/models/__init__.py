@@ -1,0 +1,1 @@
+"""Sources of candidates. `base` has the contract and `registry` the list."""

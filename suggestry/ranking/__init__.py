@@ -1,0 +1,1 @@
+"""From every model's candidates to one list per user."""

@@ -1,0 +1,1 @@
+"""Candidates, their checks and approval, and the releases that they become."""

@@ -1,0 +1,1 @@
+"""The lake of write-once files, and the state database that commits them."""

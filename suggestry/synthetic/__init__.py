@@ -1,0 +1,1 @@
+"""A seeded, synthetic research library for the demo, tests and benchmarks."""
