@@ -1,0 +1,76 @@
+"""Papers: their wording, authors and dates."""
+
+import numpy as np
+import polars as pl
+from numpy.random import Generator
+
+from suggestry.synthetic.sampling import DAY, TIMESTAMP, Ints, pick, pick_by_share, pick_from_each, pick_in_groups
+from suggestry.synthetic.vocabulary import LANGUAGES, TOPICS, WORDS, fill, invent_names
+
+DUPLICATE_SHARE = 0.01
+NEW_SHARE = 0.15
+
+
+def make_papers(rng: Generator, count: int, topics: int, readers: pl.DataFrame, window: range) -> pl.DataFrame:
+    """The items table, with each paper's `topic` and `appeal`. Paper i < `topics` is of topic i, and not new."""
+    duplicates = round(count * DUPLICATE_SHARE)
+    works = count - duplicates
+    topic = np.arange(works) % topics
+    is_new = (rng.random(works) < NEW_SHARE) & (np.arange(works) >= topics)
+    published = window.start + np.where(
+        is_new, rng.integers(len(window), size=works), -DAY * rng.integers(1, 999, works)
+    )
+    original = np.concatenate([np.arange(works), rng.choice(works, duplicates, replace=False)])
+    item_id = "10.5555/synth." + pl.int_range(count, eager=True).cast(pl.String).str.zfill(5)
+    papers = _write(rng, topic).hstack(_credit(rng, topic, readers))
+    return papers.with_columns(topic=topic, published=pl.Series(published).cast(TIMESTAMP))[original].select(
+        item_id.alias("item_id"),
+        pl.all(),
+        canonical_id=pl.when(pl.int_range(count) >= works).then(item_id.gather(original)),
+        url="https://example.org/papers/" + item_id,
+        hidden=pl.int_range(count).is_in(rng.choice(works, max(1, count // 400), replace=False).tolist()),
+        synthetic=pl.lit("true"),
+        appeal=rng.lognormal(sigma=1.3, size=count),
+    )
+
+
+def _write(rng: Generator, topic: Ints) -> pl.DataFrame:
+    count = len(topic)
+    rows = TOPICS[topic].with_columns(language=pick_by_share(rng, LANGUAGES, count))
+    subjects = rows.select(pl.coalesce(pl.when(language=code).then(pl.col(code)) for code in LANGUAGES)).to_series()
+    phrasing = pl.DataFrame({"language": code, **phrases} for code, phrases in WORDS["languages"].items())
+    rows = rows.join(phrasing, on="language", maintain_order="left")
+    slots = {
+        "subject": pick_from_each(rng, subjects),
+        "method": pick_from_each(rng, rows["methods"]),
+        "setting": pick_from_each(rng, rows["settings"]),
+        "angle": pick(rng, WORDS["angles"], count),
+        "topic": rows["name"],
+    }
+    venue = rng.integers(len(WORDS["venues"]), size=count)
+    place = invent_names(rng, len(WORDS["venues"]), syllables=3).gather(venue)
+    return rows.select(
+        title=fill(pick_from_each(rng, rows["titles"]), **slots),
+        text=fill(pick_from_each(rng, rows["abstracts"]), **slots),
+        tags=pl.concat_list("name", slots["subject"], slots["method"]),
+        categories=pl.concat_list("discipline"),
+        source=fill(pl.Series(WORDS["venues"]).gather(venue), place=place, discipline=rows["discipline"]),
+        language="language",
+    )
+
+
+def _credit(rng: Generator, topic: Ints, readers: pl.DataFrame) -> pl.DataFrame:
+    """One to four authors a paper, all working on its topic. A fifth of the readers are among the candidates."""
+    members = readers.head(readers.height // 5).select("user_id", topic=pl.col("topics").list.first())
+    authors = pl.concat([members, pl.DataFrame({"topic": topic})], how="diagonal")
+    names = invent_names(rng, authors.height, syllables=2) + " " + invent_names(rng, authors.height, syllables=3)
+    paper = np.repeat(np.arange(len(topic)), rng.integers(1, 5, len(topic)))
+    output = rng.lognormal(size=authors.height)
+    author = pick_in_groups(rng, output, authors["topic"].to_numpy(), topic[paper], topic[paper])
+    return (
+        pl.DataFrame({"paper": paper, "authors": names.gather(author), "author_ids": authors["user_id"].gather(author)})
+        .unique(maintain_order=True)
+        .group_by("paper", maintain_order=True)
+        .agg("authors", pl.col("author_ids").drop_nulls())
+        .drop("paper")
+    )
