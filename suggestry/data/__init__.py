@@ -1,1 +1,1 @@
-"""A site's four tables: reading files, merging imports, filtering, and the snapshot that models see."""
+"""A site's four tables: their columns, merging and filtering, and the snapshot that models see."""

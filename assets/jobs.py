@@ -1,0 +1,38 @@
+"""The jobs that `suggestry run` and `suggestry approve` correspond to."""
+
+import dagster as dg
+
+from assets.runner import GATE, Runner
+from resources.home import HomeResource
+from suggestry.pipeline.nodes import PUBLISHED
+from suggestry.releases.gate import Status
+
+BUILD_JOB = "build"
+
+publish_job = dg.define_asset_job(
+    "publish",
+    dg.AssetSelection.assets(PUBLISHED.asset) | dg.AssetSelection.checks(GATE),
+    description="Makes the current candidate live, if it has passed every check and is approved.",
+)
+
+
+class BuildConfig(dg.Config):
+    latest: bool = False
+    """Import the files that wait in the inbox first."""
+
+
+def build_job(pipeline: dg.Definitions) -> dg.JobDefinition:
+    @dg.op
+    def bring_up_to_date(context: dg.OpExecutionContext, config: BuildConfig, home: HomeResource) -> None:
+        with home.open() as opened:
+            runner = Runner(opened, pipeline, context.instance, context.log.info)
+            current = runner.run(latest=config.latest)
+        (context.log.warning if current.status is Status.BLOCKED else context.log.info)(current.summary)
+        context.add_output_metadata({"computed": len(runner.computed), "candidate": current.candidate})
+
+    @dg.job(name=BUILD_JOB)
+    def build() -> None:
+        """Computes only what is out of date, runs the checks and stops at the gate, as `suggestry run` does."""
+        bring_up_to_date()
+
+    return build

@@ -1,0 +1,35 @@
+"""What the Dagster UI shows about an asset."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from suggestry.pipeline.inputs import Result
+
+Sources = Mapping[str, Sequence[tuple[str, str]]]
+"""For each column, the assets and columns that it comes from."""
+
+
+def columns(schema: Mapping[str, pl.DataType], sources: Sources | None = None) -> dict[str, Any]:
+    """An asset's schema and column lineage."""
+    described = [dg.TableColumn(name, str(dtype).partition("(time_unit")[0]) for name, dtype in schema.items()]
+    lineage = {
+        name: [dg.TableColumnDep(dg.AssetKey(asset), column) for asset, column in origins]
+        for name, origins in (sources or {}).items()
+    }
+    shown: dict[str, Any] = {"dagster/column_schema": dg.TableSchema(described)}
+    return shown | ({"dagster/column_lineage": dg.TableColumnLineage(lineage)} if lineage else {})
+
+
+def outcome(context: dg.AssetExecutionContext, result: Result) -> dict[str, Any]:
+    """The row count, the file and the step's facts, with the asset's `columns`."""
+    # The UI reads column lineage from materializations alone.
+    declared = context.assets_def.metadata_by_key[context.asset_key]
+    facts = {name: value for name, value in result.facts.items() if value}
+    return {**declared, "dagster/row_count": result.main.rows, "file": result.main.key, **facts}
+
+
+def materialized(context: dg.AssetExecutionContext, result: Result, **more: Any) -> dg.MaterializeResult[Any]:
+    return dg.MaterializeResult(metadata=outcome(context, result) | more, data_version=dg.DataVersion(result.hash))

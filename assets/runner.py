@@ -1,0 +1,121 @@
+"""Bring a home up to date, by running in Dagster just what the planner asks for."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import dagster as dg
+
+from assets.partitions import DAYS, set_days
+from suggestry.errors import SuggestryError
+from suggestry.home import Home
+from suggestry.importing.inbox import empty_inbox
+from suggestry.pipeline.build import Build
+from suggestry.pipeline.nodes import PUBLISHED, VALIDATED, Node, raw
+from suggestry.pipeline.pruning import prune
+from suggestry.releases.announcing import announce
+from suggestry.releases.gate import Standing, Status, standing
+
+GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
+RUNNER_TAG = "suggestry/runner"
+"""Marks the runs that a `Runner` starts. Whoever called it reports their failures."""
+
+
+@dataclass
+class Runner:
+    home: Home
+    pipeline: dg.Definitions
+    instance: dg.DagsterInstance
+    report: Callable[[str], object] = lambda doing: None
+    computed: list[Node] = field(default_factory=list)
+
+    def run(self, *, latest: bool = False) -> Standing:
+        """Compute what is out of date, check it, and stop at the gate. `latest` imports the inbox first."""
+        with self.home.lock():
+            if latest:
+                empty_inbox(self.home)
+            build = self._compute()
+            self._check()
+            if self._standing().status is Status.APPROVED:
+                self.publish()
+            prune(build)
+            announce(self.home, current := self._standing())
+            return current
+
+    def publish(self) -> None:
+        self.report("Publishing")
+        self._execute("publish", dg.AssetSelection.assets(PUBLISHED.asset) | dg.AssetSelection.checks(GATE))
+        self.computed.append(PUBLISHED)
+
+    def _compute(self) -> Build:
+        """Plan again after each wave of runs, since a rerun whose output is unchanged stops there."""
+        build = Build(self.home)
+        set_days(self.instance, build.partitions(raw("events")))
+        graph = self.pipeline.resolve_asset_graph()
+        while ready := [due.node for due in build.plan() if due.ready]:
+            if set(ready) & set(self.computed):
+                raise SuggestryError("The settings or the code changed during the run. Run it again.")
+            # Days go through one run per asset, and everything else through one run per cut.
+            runs: dict[tuple[bool, str], list[Node]] = defaultdict(list)
+            for node in ready:
+                by_day = graph.get(dg.AssetKey(node.asset)).partitions_def == DAYS
+                runs[by_day, node.asset if by_day else node.partition].append(node)
+            for (by_day, _), nodes in runs.items():
+                self._materialize(nodes, by_day=by_day)
+            build = Build(self.home)
+        return build
+
+    def _materialize(self, nodes: list[Node], *, by_day: bool) -> None:
+        assets = list(dict.fromkeys(node.asset for node in nodes))
+        ops = {assets[0]: {"config": {"days": [node.partition for node in nodes]}}} if by_day else {}
+        self.report(f"Computing {', '.join(assets)}" + (f" (days: {len(nodes):,})" if by_day else ""))
+        self._execute("compute", dg.AssetSelection.assets(*assets).without_checks(), nodes[0].partition or None, ops)
+        self.computed += nodes
+
+    def _check(self) -> None:
+        missing = [verdict for verdict in self._standing().verdicts if verdict.missing]
+        if not missing:
+            return
+        self.report("Running the sanity checks")
+        keys = [dg.AssetCheckKey(dg.AssetKey(verdict.asset), verdict.check) for verdict in missing]
+        # The gate goes last, because it sums up the others.
+        if of_models := [key for key in keys if key.asset_key != GATE.asset_key]:
+            self._execute("check", dg.AssetSelection.checks(*of_models))
+        self._execute("check", dg.AssetSelection.checks(GATE, *(key for key in keys if key not in of_models)))
+
+    def _execute(
+        self, name: str, selection: dg.AssetSelection, partition: str | None = None, ops: dict[str, Any] | None = None
+    ) -> None:
+        jobs = dg.Definitions(jobs=[dg.define_asset_job(name, selection)])
+        result = (
+            dg.Definitions.merge(self.pipeline, jobs)
+            .resolve_job_def(name)
+            .execute_in_process(
+                run_config={"ops": ops or {}, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+                instance=self.instance,
+                partition_key=partition,
+                tags={RUNNER_TAG: "true"},
+                raise_on_error=False,
+            )
+        )
+        if failures := describe_failures(result.get_step_failure_events()):
+            raise SuggestryError(failures)
+
+    def _standing(self) -> Standing:
+        with self.home.state.read() as db:
+            return standing(db, self.home.settings)
+
+
+def describe_failures(events: Iterable[dg.DagsterEvent]) -> str:
+    """What went wrong in these failed steps. A check that ran and did not pass is a result, not a failure."""
+    causes = []
+    for event in events:
+        refusal, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
+        if refusal and refusal.description:
+            causes.append(refusal.description)
+        elif error and error.cls_name != "DagsterAssetCheckFailedError":
+            cause = error.cause or error
+            where = cause.stack[-1].strip().partition("\n")[0] if cause.stack else ""
+            causes.append(f"{event.step_key} failed with {cause.message.strip()}\n  {where}")
+    return "\n".join(dict.fromkeys(causes))

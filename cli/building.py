@@ -1,0 +1,104 @@
+"""`plan` and `run`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.output import BLOCKED, AsJson, print_json, print_table, say, stderr
+from suggestry.errors import SuggestryError
+
+if TYPE_CHECKING:
+    from assets.runner import Runner
+    from suggestry.home import Home
+    from suggestry.pipeline.nodes import Node
+    from suggestry.releases.gate import Standing
+
+commands = typer.Typer(rich_help_panel="Builds")
+
+
+@contextmanager
+def running(home: "Home") -> Iterator["Runner"]:
+    """A runner on the home's Dagster instance, whose progress shows on a terminal."""
+    from assets.runner import Runner
+    from definitions import pipeline
+    from resources.instance import open_instance
+
+    assets = pipeline(home)
+    with stderr.status("Planning") as status, open_instance(home) as instance:
+        yield Runner(home, assets, instance, status.update)
+
+
+@commands.command()
+def plan(as_json: AsJson = False) -> None:
+    """Show what `run` would compute, and why."""
+    from suggestry.home import Home
+    from suggestry.pipeline.build import Build
+
+    found = Build(Home()).plan()
+    if as_json:
+        print_json({"plan": [due.node._asdict() | {"why": due.why, "ready": due.ready} for due in found]})
+    elif not found:
+        say("Everything is up to date.")
+    else:
+        alike: dict[tuple[str, str], list[Node]] = {}
+        for due in found:
+            own = f"[{due.node.partition}]"
+            alike.setdefault((due.node.asset, due.why.replace(own, "")), []).append(due.node)
+        print_table(["Compute", "Why"], [(_summarise(nodes), why) for (_, why), nodes in alike.items()], wrap=["Why"])
+
+
+@commands.command()
+def run(
+    latest: Annotated[bool, typer.Option("--latest", help="Import the files that wait in the inbox first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compute what is out of date, run the checks, and stop at the gate."""
+    from suggestry.home import Home
+    from suggestry.notices import notify
+
+    home = Home()
+    with running(home) as runner:
+        try:
+            current = runner.run(latest=latest)
+        except SuggestryError as error:
+            notify(home.state, home.settings.notices, f"run:{datetime.now(UTC)}", f"`suggestry run` failed: {error}")
+            raise
+    if as_json:
+        print_json(
+            {
+                "candidate": current.candidate,
+                "status": current.status,
+                "summary": current.summary,
+                "live": current.live,
+                "now": current.manifest.facts["now"],
+                "computed": [node._asdict() | {"partition": node.partition or None} for node in runner.computed],
+                "checks": [
+                    {"name": each.name, "passed": each.passed, "detail": each.detail} for each in current.verdicts
+                ],
+            }
+        )
+    else:
+        _report(current, runner.computed)
+    if current.status == "blocked":
+        raise typer.Exit(BLOCKED)
+
+
+def _report(current: "Standing", computed: list["Node"]) -> None:
+    say(f"Computed {_summarise(computed)}." if computed else "Nothing was out of date.")
+    if now := current.manifest.facts["now"]:
+        say(f"The data ends at {datetime.fromisoformat(now):%Y-%m-%d %H:%M} UTC, which is “now” for this build.")
+    say(current.summary, style="bold")
+    if current.status in ("awaiting_approval", "blocked"):
+        say(f"  suggestry review {current.candidate}")
+    if current.status == "awaiting_approval":
+        say(f"  suggestry approve {current.candidate}")
+
+
+def _summarise(nodes: list["Node"]) -> str:
+    by_asset = {node.asset: node for node in nodes}
+    counts = Counter(node.asset for node in nodes)
+    return ", ".join(f"{asset} ({n:,} partitions)" if n > 1 else str(by_asset[asset]) for asset, n in counts.items())

@@ -1,0 +1,129 @@
+"""`demo`: a synthetic research library, taken from its files to a served release."""
+
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.building import running
+from cli.output import say, stderr
+from cli.processes import free_port, interrupt_on_signals, python_module
+from cli.servers import API_PORT, LOOPBACK, UI_PORT
+from suggestry.errors import SuggestryError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from suggestry.home import Home
+
+commands = typer.Typer(rich_help_panel="Start here")
+
+
+@commands.command()
+def demo(
+    serve: Annotated[bool, typer.Option(help="Start the API and the Dagster UI afterwards.")] = True,
+    folder: Annotated[
+        Path | None, typer.Option("--home", help="A new or empty folder.", show_default="a new temporary one")
+    ] = None,
+) -> None:
+    """Generate a sample site in a home of its own, release it, and serve it."""
+    from suggestry.home import Home
+    from suggestry.keys import Scope, create_key
+
+    if folder and folder.exists() and any(folder.iterdir()):
+        raise SuggestryError(f"{folder} is not empty. The demo needs a home of its own.")
+    home = Home(folder or tempfile.mkdtemp(prefix="suggestry-demo-"))
+    interrupt_on_signals()
+    waiting, reader = _build(home)
+    with home.state.write() as db:
+        key = create_key(db, Scope.READ, "demo")
+    say(f"\nTo use other commands on the demo:\n  export SUGGESTRY_HOME={home.path}")
+    if serve:
+        _serve(home, waiting, reader, key)
+    else:
+        say(f"  suggestry review {waiting}\n  suggestry ui\n  suggestry serve\n{_curl(API_PORT, reader, key)}")
+
+
+def _build(home: "Home") -> tuple[str, str]:
+    """Release all but the last three days, and then build with those. Returns that candidate, and a user to try."""
+    import polars as pl
+
+    from suggestry.releases.publishing import approve
+    from suggestry.synthetic.site import generate_site
+
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    site = generate_site(end=today)
+    say(f"Generated a synthetic research library: {site.users.height:,} readers and {site.items.height:,} papers.")
+    is_recent = pl.col("timestamp") >= today - timedelta(days=3)
+    _import(home, events=site.events.filter(~is_recent), items=site.items, users=site.users, follows=site.follows)
+    with running(home) as runner:
+        first = runner.run().candidate
+        approve(home, first, who="demo", why="The demo's first release.")
+        runner.publish()
+    say(f"Built, checked and released {first}.")
+
+    _import(home, events=site.events.filter(is_recent))
+    with running(home) as runner:
+        second = runner.run()
+    say(f"Added three more days. {second.summary}")
+    return second.candidate, site.events.filter(is_recent, event="save")["user_id"][0]
+
+
+def _import(home: "Home", **tables: "pl.DataFrame") -> None:
+    from suggestry.data.tables import TABLES
+    from suggestry.importing.files import import_files
+
+    with tempfile.TemporaryDirectory() as folder:
+        for name, rows in tables.items():
+            rows.write_parquet(path := Path(folder, f"synthetic-{name}.parquet"))
+            import_files(home, TABLES[name], [path])
+
+
+def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
+    import httpx
+
+    from suggestry.home import HOME_VARIABLE
+
+    api, ui = free_port(LOOPBACK, API_PORT), free_port(LOOPBACK, UI_PORT)
+    log = home.path / "servers.log"
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        options = {
+            "env": os.environ | {HOME_VARIABLE: str(home.path)},
+            "stdout": stack.enter_context(log.open("wb")),
+            "stderr": subprocess.STDOUT,
+        }
+        servers = [
+            stack.enter_context(python_module("cli", command, "--port", port, **options))
+            for command, port in (("serve", api), ("ui", ui))
+        ]
+
+        def pause() -> None:
+            time.sleep(0.25)
+            if any(server.poll() is not None for server in servers):
+                raise SuggestryError(f"A server has stopped. See {log}.")
+
+        def answers(url: str) -> bool:
+            with suppress(httpx.TransportError):
+                return httpx.get(url, trust_env=False).is_success
+            return False
+
+        with stderr.status("Starting the API and the Dagster UI"):
+            while not (answers(f"http://{LOOPBACK}:{api}/ready") and answers(f"http://{LOOPBACK}:{ui}/server_info")):
+                pause()
+        say(f"\nThe pipeline:   http://{LOOPBACK}:{ui}/asset-groups")
+        say(f"The candidate:  http://{LOOPBACK}:{ui}/review/{waiting}")
+        say(f"The API:        http://{LOOPBACK}:{api}/schema")
+        say(f"{_curl(api, reader, key)}\n\nCtrl-C stops the demo.")
+        while True:
+            pause()
+    say("\nStopped.")
+
+
+def _curl(port: int, reader: str, key: str) -> str:
+    return f'  curl -H "Authorization: Bearer {key}" http://{LOOPBACK}:{port}/v1/users/{reader}/recommendations'

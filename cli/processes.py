@@ -1,0 +1,47 @@
+"""Child processes and ports, for the commands that run servers."""
+
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from suggestry.errors import SuggestryError
+
+_SECONDS_TO_STOP = 30
+
+
+def interrupt_on_signals() -> None:
+    """Make SIGTERM act as Ctrl-C does, and Ctrl-C work where a shell's `&` has turned it off."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+
+
+@contextmanager
+def python_module(module: str, *arguments: object, **options: object) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run a module until the block ends. It has a session of its own, so that it is stopped once, and by us."""
+    command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
+    with subprocess.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL, **options) as child:  # type: ignore[call-overload]
+        try:
+            yield child
+        finally:
+            child.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_SECONDS_TO_STOP)
+            child.kill()
+
+
+def require_free_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise SuggestryError(f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host.") from error
+
+
+def free_port(host: str, preferred: int) -> int:
+    with suppress(OSError), socket.create_server((host, preferred)):
+        return preferred
+    with socket.create_server((host, 0)) as anywhere:
+        return int(anywhere.getsockname()[1])

@@ -1,0 +1,144 @@
+"""`review`, `approve`, `reject`, `releases`, `rollback` and `export`."""
+
+from enum import StrEnum
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.building import running
+from cli.output import AsJson, count, print_json, print_table, say
+from suggestry.people import account_name
+
+if TYPE_CHECKING:
+    from suggestry.releases.release import Item
+    from suggestry.releases.review import Sample
+
+commands = typer.Typer(rich_help_panel="Releases")
+
+Who = Annotated[
+    str, typer.Option("--by", default_factory=account_name, show_default="this account", help="Who decides.")
+]
+Why = Annotated[str, typer.Option(help="The reason, for the record.")]
+
+
+class Exportable(StrEnum):
+    RECOMMENDATIONS = "recommendations"
+
+
+@commands.command()
+def review(candidate: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
+    """Show a candidate's checks, and a sample of its lists beside the live ones."""
+    from suggestry.home import Home
+    from suggestry.releases import review as reviewing
+
+    found = reviewing.review(Home(), candidate)
+    if as_json:
+        print_json(found)
+        return
+    for sample in found.samples:
+        _print_sample(sample)
+    checks = [(each.name, "passed" if each.passed else "FAILED", each.detail) for each in found.verdicts]
+    print_table(["Check", "Result", "Detail"], checks, wrap=["Detail"])
+    say(f"\n{found.summary}", style="bold")
+
+
+def _print_sample(sample: "Sample") -> None:
+    def title(item: "Item") -> str:
+        return str(item["title"] or item["item_id"])
+
+    history = [title(item) + ("" if liked else " (not liked)") for item, liked in sample.history]
+    lists = [[title(each.item) for each in shown] for shown in (sample.candidate, sample.live)]
+    say(f"User {sample.user_id}" if sample.user_id else "Any unknown visitor", style="bold")
+    rows = [(place, *row) for place, row in enumerate(zip_longest(history, *lists, fillvalue=""), 1)]
+    print_table(["", "History", "Candidate", "Live"], rows, wrap=["History", "Candidate", "Live"])
+    say()
+
+
+@commands.command()
+def approve(
+    candidate: str,
+    who: Who,
+    waive: Annotated[list[str] | None, typer.Option(metavar="CHECK", help="Accept that this check failed.")] = None,
+    why: Why = "",
+) -> None:
+    """Approve a candidate, and publish it."""
+    from suggestry.home import Home
+    from suggestry.releases import publishing
+
+    home = Home()
+    with home.lock():
+        publishing.approve(home, candidate, who=who, why=why, waive=waive or ())
+        with running(home) as runner:
+            runner.publish()
+    say(f"{candidate} is live.")
+
+
+@commands.command()
+def reject(candidate: str, who: Who, why: Why) -> None:
+    """Reject a candidate."""
+    from checks.approval import show_gate
+    from resources.instance import open_instance
+    from suggestry.home import Home
+    from suggestry.releases import publishing
+
+    home = Home()
+    publishing.reject(home, candidate, who=who, why=why)
+    with open_instance(home) as instance:
+        show_gate(home, instance)
+    say(f"{candidate} is rejected. After a fix, `suggestry run` recomputes only what it affects.")
+
+
+@commands.command()
+def releases(as_json: AsJson = False) -> None:
+    """List the releases, and every decision and rollback."""
+    from suggestry.home import Home
+    from suggestry.releases.overview import overview
+
+    found = overview(Home())
+    if as_json:
+        print_json(found)
+    elif not found.history:
+        say("Nothing has been approved or rejected yet.")
+    else:
+        releases = [(each.id, each.status, each.published_at, each.approved_by) for each in found.releases]
+        print_table(["Release", "Status", "Published (UTC)", "Approved by"], releases)
+        say()
+        acts = [(each.at, each.who, each.act, each.why) for each in found.history]
+        print_table(["When (UTC)", "Who", "Did", "Why"], acts, wrap=["Did", "Why"])
+
+
+@commands.command()
+def rollback(who: Who, release: Annotated[str | None, typer.Argument()] = None, why: Why = "") -> None:
+    """Withdraw the live release, and go back to the one before it or to RELEASE."""
+    from suggestry.home import Home
+    from suggestry.releases.history import roll_back
+
+    home = Home()
+    live, withdrawn = roll_back(home, release, who=who, why=why)
+    say(f"{live} is live, and {withdrawn} is withdrawn.")
+
+    # Only now, since a rollback should wait for no import.
+    from assets.recommendations import show_rollback
+    from checks.approval import show_gate
+    from resources.instance import open_instance
+
+    with open_instance(home) as instance:
+        show_rollback(instance, live, withdrawn)
+        show_gate(home, instance)
+
+
+@commands.command()
+def export(
+    what: Exportable,
+    file: Annotated[Path, typer.Argument(help="Its name gives the format: .csv, .tsv, .jsonl, .parquet or .avro.")],
+    candidate: Annotated[str | None, typer.Option(metavar="ID", help="In place of the live release.")] = None,
+) -> None:
+    """Write every user's list to a file."""
+    from suggestry.home import Home
+    from suggestry.releases.export import recommendations, write_file
+
+    rows = recommendations(Home(), candidate)
+    write_file(rows, file)
+    say(f"Wrote {count(rows.height, 'row')} of {what} to {file}.")

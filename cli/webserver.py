@@ -1,0 +1,58 @@
+"""Dagster's web server, with the review page added, and its daemon."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+from dagster._core.workspace.context import WorkspaceProcessContext
+from dagster._core.workspace.load_target import WorkspaceFileTarget
+from dagster_webserver.app import create_app_from_workspace_process_context
+from dagster_webserver.version import __version__
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from assets.links import review_page
+from checks.review_page import render_review
+from cli.processes import interrupt_on_signals, python_module
+from resources.instance import PROJECT, open_instance
+from suggestry.errors import SuggestryError
+from suggestry.home import HOME_VARIABLE, Home
+from suggestry.pipeline.code import forget_code
+from suggestry.releases.review import review
+
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
+    "Cache-Control": "no-store",
+}
+
+
+def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> None:
+    _ = home.settings  # A mistake in them reads better here than as a broken code location.
+    folder, workspace = home.folder("dagster"), PROJECT / "workspace.yaml"
+    os.environ |= {HOME_VARIABLE: str(home.path), "DAGSTER_HOME": str(folder)}
+    # Dagster imports from the working folder first, where the user may have an `assets/` or a `definitions.py`.
+    os.chdir(folder)
+    interrupt_on_signals()
+    quiet = ("--log-level", "warning", "--code-server-log-level", "warning")
+    with (
+        suppress(KeyboardInterrupt),
+        open_instance(home) as instance,
+        python_module("dagster._daemon", "run", "--workspace", workspace, *quiet),
+        WorkspaceProcessContext(
+            instance, WorkspaceFileTarget([str(workspace)]), version=__version__, code_server_log_level="warning"
+        ) as context,
+    ):
+        app = create_app_from_workspace_process_context(context)
+        app.router.routes.insert(0, Route(review_page("{candidate}"), _review))
+        on_start()
+        uvicorn.run(app, host=host, port=port, log_level="warning", timeout_graceful_shutdown=2)
+
+
+def _review(request: Request) -> Response:
+    forget_code()
+    try:
+        return HTMLResponse(render_review(review(Home(), request.path_params["candidate"])), headers=_PAGE_HEADERS)
+    except SuggestryError as error:
+        return PlainTextResponse(str(error), status_code=404)

@@ -1,0 +1,44 @@
+"""Wires the assets, checks, jobs and sensors together, for the home in `SUGGESTRY_HOME`."""
+
+import warnings
+
+import dagster as dg
+
+from assets.data import data_assets
+from assets.jobs import build_job, publish_job
+from assets.recommendations import recommendation_assets
+from checks.approval import decide_job
+from checks.sanity import sanity_checks
+from resources.home import HomeResource
+from sensors.approval import publish_when_approved
+from sensors.builds import build_when_out_of_date, daily_build, import_inbox
+from sensors.failures import report_failures
+from suggestry.home import Home
+
+# Single-run backfills are in beta, which is nothing that a user can act on.
+warnings.filterwarnings("ignore", category=dg.BetaWarning)
+
+
+def pipeline(home: Home) -> dg.Definitions:
+    """The assets and their checks: what the command line, the UI and the sensors all run."""
+    return dg.Definitions(
+        assets=[*data_assets(), *recommendation_assets(home.settings)],
+        asset_checks=sanity_checks(home.settings),
+        resources={"home": HomeResource(path=str(home.path))},
+        executor=dg.in_process_executor,
+    )
+
+
+def everything(home: Home) -> dg.Definitions:
+    assets = pipeline(home)
+    automation = dg.Definitions(
+        jobs=[build_job(assets), decide_job, publish_job],
+        sensors=[build_when_out_of_date, import_inbox, publish_when_approved, report_failures],
+        schedules=[daily_build(home.settings.schedule.hour)],
+    )
+    return dg.Definitions.merge(assets, automation)
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    return everything(Home())

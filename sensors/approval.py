@@ -1,0 +1,24 @@
+"""Publish what has been approved."""
+
+import dagster as dg
+
+from assets.jobs import publish_job
+from resources.home import HomeResource
+from suggestry.pipeline.code import forget_code
+from suggestry.releases.gate import Status, current_candidate, standing
+from suggestry.releases.history import History
+
+
+@dg.sensor(job=publish_job, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
+def publish_when_approved(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
+    """Publishes the current candidate once it has passed the gate."""
+    forget_code()
+    with home.open() as opened, opened.state.read() as db:
+        if not current_candidate(db):
+            return dg.SkipReason("There is no candidate yet.")
+        current, switches = standing(db, opened.settings), len(History.load(db).switches)
+    if current.status is not Status.APPROVED:
+        return dg.SkipReason(current.summary)
+    # A failed run uses up its key, so approving again must give a new one.
+    approval = current.approval.id if current.approval else f"automatic after {switches}"
+    return dg.RunRequest(run_key=f"{current.candidate}: approval {approval}")

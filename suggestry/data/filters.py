@@ -1,0 +1,40 @@
+"""From raw tables to the rows and columns that models may use."""
+
+import polars as pl
+
+from suggestry.data.kinds import ABOUT_AN_ITEM, kind_of_event
+from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, USERS
+
+
+def filter_events(raw: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
+    """Events about an item, under our names for their kinds."""
+    events = raw.select("user_id", "item_id", kind_of_event(names), "timestamp", "rating", "event_id")
+    events = events.filter(pl.col("event").is_in(ABOUT_AN_ITEM), pl.col("item_id").is_not_null())
+    # Two of a site's names may mean one kind, which makes one event of two.
+    return events.unique().sort(events.columns)
+
+
+def filter_items(raw: pl.DataFrame) -> pl.DataFrame:
+    """Every item, hidden ones too, with the site's own columns as one JSON object."""
+    own = {name.removeprefix(METADATA_PREFIX): raw[name] for name in raw.columns if name.startswith(METADATA_PREFIX)}
+    metadata = pl.DataFrame(own).to_struct().struct.json_encode() if own else pl.lit(None, pl.String)
+    return raw.select(*ITEMS.columns, metadata=metadata).with_columns(pl.col("hidden").fill_null(False))
+
+
+def filter_users(raw: pl.DataFrame) -> pl.DataFrame:
+    """Profiles without e-mail addresses."""
+    return raw.drop("email")
+
+
+def filter_follows(raw: pl.DataFrame) -> pl.DataFrame:
+    """Follows of someone else."""
+    return raw.filter(pl.col("user_id") != pl.col("followed_id"))
+
+
+FILTERED = {
+    "events": filter_events(EVENTS.schema.to_frame(), {}).schema,
+    "items": filter_items(ITEMS.schema.to_frame()).schema,
+    "users": filter_users(USERS.schema.to_frame()).schema,
+    "follows": FOLLOWS.schema,
+}
+"""The columns of each filtered table."""

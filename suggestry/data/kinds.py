@@ -1,0 +1,56 @@
+"""What an event can mean, and how a site's own names map onto that."""
+
+import polars as pl
+from pydantic import field_validator
+
+from suggestry.section import Section, unknown
+
+GLANCES = ("view", "click")
+ENDORSEMENTS = ("like", "save", "share", "comment", "rate")
+INTEREST = GLANCES + ENDORSEMENTS
+WITHDRAWALS = ("remove", "dismiss")
+IMPRESSIONS = ("displayed", "in_view")
+ABOUT_AN_ITEM = INTEREST + WITHDRAWALS + IMPRESSIONS
+KINDS = (*ABOUT_AN_ITEM, "received", "more")
+
+
+class EventSettings(Section):
+    names: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """The site's own event names, each with the kind that it means. Case does not matter."""
+    rating_scale: tuple[float, float] | None = None
+    """The lowest and highest rating. By default, those found in the data."""
+
+    @field_validator("names")
+    @classmethod
+    def _map_onto_known_kinds(cls, names: dict[str, str]) -> dict[str, str]:
+        for kind in names.values():
+            if kind not in KINDS:
+                raise ValueError(unknown("kind of event", kind, list(KINDS)))
+        return names
+
+    @field_validator("rating_scale")
+    @classmethod
+    def _run_upwards(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
+        if scale and scale[0] >= scale[1]:
+            raise ValueError("give the lowest rating and then the highest, such as [1, 5]")
+        return scale
+
+
+def kind_of_event(names: dict[str, str]) -> pl.Expr:
+    """The kind that each raw `event` means, or null if its name is unknown."""
+    meanings = {kind: kind for kind in KINDS} | {name.lower(): kind for name, kind in names.items()}
+    return pl.col("event").str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.String)
+
+
+def count_unknown_names(events: pl.DataFrame, names: dict[str, str]) -> dict[str, int]:
+    return dict(events.filter(kind_of_event(names).is_null()).group_by("event").len().sort("event").iter_rows())
+
+
+def describe_counts(counts: dict[str, int], most: int = 12) -> str:
+    """
+    >>> describe_counts({"veiw": 1200, "lik": 3})
+    "'veiw' (1,200), 'lik' (3)"
+    """
+    commonest = sorted(counts, key=lambda name: (-counts[name], name))
+    listed = ", ".join(f"{name!r} ({counts[name]:,})" for name in commonest[:most])
+    return listed + (f" and {len(counts) - most:,} more" if len(counts) > most else "")

@@ -1,0 +1,56 @@
+"""Merge imported batches, oldest first, into a table with each row once, in an order of its own."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, Table
+
+
+def merge_batches(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    if table is EVENTS:
+        return _merge_events(batches)
+    if table is FOLLOWS:
+        return _merge_follows(batches)
+    return _merge_records(table, batches)
+
+
+def in_order(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    """One file's rows, sorted so that the file's own order leaves no trace."""
+    return rows.sort(rows.columns if table in (EVENTS, FOLLOWS) else table.required)
+
+
+def _merge_events(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """An event is its `event_id`, or else its user, item, kind and time. The last import of it wins."""
+    events = pl.concat(batches or [EVENTS.schema.to_frame()])
+    identity = ["user_id", "item_id", "event", "timestamp"]
+    unnamed = pl.col("event_id").is_null()
+    distinct = events.filter(unnamed).unique(identity, keep="last")
+    if events["event_id"].count():
+        distinct = pl.concat([distinct, events.filter(~unnamed).unique("event_id", keep="last")])
+    return in_order(EVENTS, distinct)
+
+
+def _merge_follows(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    follows = pl.concat([FOLLOWS.schema.to_frame(), *batches], how="diagonal")
+    return in_order(FOLLOWS, follows.group_by(FOLLOWS.required).agg(pl.col("timestamp").min()))
+
+
+def _merge_records(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """A later batch updates the columns that it has, and leaves the others as they were."""
+    (key,) = table.required
+    ids = pl.concat([table.schema.to_frame().select(key), *(batch.select(key) for batch in batches)])
+    merged = ids.unique().sort(key)
+    for name in {name for batch in batches for name in batch.columns} - {key}:
+        values = pl.concat([batch.select(key, name) for batch in batches if name in batch.columns])
+        if table is ITEMS and name == "hidden":  # Only an explicit `false` clears a takedown.
+            values = values.drop_nulls()
+        merged = merged.join(values.unique(key, keep="last"), on=key, how="left", maintain_order="left")
+    metadata = sorted(name for name in merged.columns if name.startswith(METADATA_PREFIX))
+    return table.complete(merged).select(*table.columns, *metadata)
+
+
+def keep_takedowns(items: pl.DataFrame, history: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Hide what any batch hid, even one that has been replaced, unless a later one unhid it."""
+    hidden = _merge_records(ITEMS, history).filter("hidden").select("item_id", "hidden")
+    return items.update(hidden, on="item_id", how="full").sort("item_id")

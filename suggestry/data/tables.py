@@ -1,0 +1,106 @@
+"""The four input tables. Their column names are fixed here."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import polars as pl
+
+TIME = pl.Datetime("us", "UTC")
+METADATA_PREFIX = "metadata."
+"""Marks, in raw items, the columns that are the site's own."""
+
+UNDATED = "undated"
+"""The partition of events that have no time."""
+WHOLE = ""
+"""The only partition of anything that is not partitioned."""
+
+
+class Cell(Enum):
+    """What a column holds, which decides how its text is read."""
+
+    ID = auto()
+    TEXT = auto()
+    LIST = auto()
+    NUMBER = auto()
+    FLAG = auto()
+    PAST_TIME = auto()
+    DATE = auto()
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return {
+            Cell.LIST: pl.List(pl.String),
+            Cell.NUMBER: pl.Float64(),
+            Cell.FLAG: pl.Boolean(),
+            Cell.PAST_TIME: TIME,
+            Cell.DATE: TIME,
+        }.get(self, pl.String())
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    required: tuple[str, ...]
+    columns: dict[str, Cell]
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({name: cell.dtype for name, cell in self.columns.items()})
+
+    def complete(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The table's columns in order, null where `rows` lacks them, and then any others."""
+        return pl.concat([self.schema.to_frame(), rows], how="diagonal")
+
+
+EVENTS = Table(
+    "events",
+    required=("user_id", "item_id"),
+    columns={
+        "user_id": Cell.ID,
+        "item_id": Cell.ID,
+        "event": Cell.TEXT,
+        "timestamp": Cell.PAST_TIME,
+        "rating": Cell.NUMBER,
+        "event_id": Cell.ID,
+        "trace_token": Cell.TEXT,
+        "client": Cell.TEXT,
+        "device": Cell.TEXT,
+    },
+)
+ITEMS = Table(
+    "items",
+    required=("item_id",),
+    columns={
+        "item_id": Cell.ID,
+        "title": Cell.TEXT,
+        "text": Cell.TEXT,
+        "authors": Cell.LIST,
+        "author_ids": Cell.LIST,
+        "canonical_id": Cell.ID,
+        "tags": Cell.LIST,
+        "categories": Cell.LIST,
+        "source": Cell.TEXT,
+        "language": Cell.TEXT,
+        "published": Cell.DATE,
+        "url": Cell.TEXT,
+        "hidden": Cell.FLAG,
+    },
+)
+USERS = Table(
+    "users",
+    required=("user_id",),
+    columns={
+        "user_id": Cell.ID,
+        "discipline": Cell.TEXT,
+        "interests": Cell.LIST,
+        "language": Cell.TEXT,
+        "email": Cell.TEXT,
+    },
+)
+FOLLOWS = Table(
+    "follows",
+    required=("user_id", "followed_id"),
+    columns={"user_id": Cell.ID, "followed_id": Cell.ID, "timestamp": Cell.PAST_TIME},
+)
+
+TABLES = {table.name: table for table in (EVENTS, ITEMS, USERS, FOLLOWS)}

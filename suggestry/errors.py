@@ -1,0 +1,9 @@
+"""Errors whose message is written for the user."""
+
+
+class SuggestryError(Exception):
+    """Something was refused or failed, and the message says why and what to do about it."""
+
+
+class BlockedError(SuggestryError):
+    """A candidate cannot go live because a sanity check has not passed."""

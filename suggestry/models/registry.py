@@ -1,0 +1,36 @@
+"""The models that a build runs."""
+
+import pkgutil
+import re
+from typing import Any
+
+from suggestry.models.base import Model
+from suggestry.section import Section, unknown
+
+BUILT_IN = {
+    "user_cf": "suggestry.models.user_cf:UserCF",
+    "popular": "suggestry.models.popular:Popular",
+}
+_STAGES = ("raw_", "filtered_", "ranked_", "validated_", "published_")
+
+
+class ChosenModel:
+    def __init__(self, model: type[Model[Any]], settings: Section) -> None:
+        self.model, self.settings = model, settings
+
+
+def choose_model(name: str, table: dict[str, Any]) -> ChosenModel:
+    """The model that a `[models.<name>]` table describes: a built-in one, or the one at its `import_path`."""
+    path = table.get("import_path", BUILT_IN.get(name))
+    if path is None:
+        raise ValueError(f"{unknown('model', name, list(BUILT_IN))}. A model of your own needs an import_path")
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name.startswith(_STAGES):
+        raise ValueError(f"{name!r} cannot name a model: use a-z, 0-9 and _, and do not start with one of {_STAGES}")
+    try:
+        model = pkgutil.resolve_name(path)
+    except Exception as error:  # Importing runs the user's code.
+        raise ValueError(f"cannot import {path!r}: {error!r}") from error
+    if not (isinstance(model, type) and issubclass(model, Model)):
+        raise ValueError(f"{path!r} is not a subclass of suggestry.models.base.Model")
+    own = {key: value for key, value in table.items() if key != "import_path"}
+    return ChosenModel(model, model.Settings.model_validate(own))

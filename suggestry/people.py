@@ -1,0 +1,10 @@
+"""Who is acting, where nobody has said."""
+
+import getpass
+
+
+def account_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run under an id that has no name.
+        return "unknown"

@@ -1,0 +1,71 @@
+"""A home's tasks and records, and the one way in which a node is computed."""
+
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from suggestry.data.tables import TABLES
+from suggestry.errors import SuggestryError
+from suggestry.home import Home
+from suggestry.importing.ledger import batches_by_partition
+from suggestry.pipeline import graph, planner
+from suggestry.pipeline.inputs import Inputs, Output, Result
+from suggestry.pipeline.nodes import VALIDATED, Node
+from suggestry.pipeline.planner import Due, Record
+from suggestry.pipeline.records import load_records, save_record
+from suggestry.releases.manifests import register_candidate
+
+
+class Build:
+    """Reads the home's state when it is made. To compute, make it and use it while holding `home.lock()`."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        with home.state.read() as db:
+            imports = {table: batches_by_partition(db, table) for table in TABLES}
+            records = load_records(db)
+        self.tasks = {task.node: task for task in graph.tasks(home.settings, imports)}
+        files = home.lake.keys()
+        self.records = {
+            node: record
+            for node, record in records.items()
+            if all(part.key in files for part in record.result.parts.values())
+        }
+
+    def plan(self) -> list[Due]:
+        return planner.plan(self.tasks.values(), self.records)
+
+    def partitions(self, asset: str) -> list[str]:
+        return [node.partition for node in self.tasks if node.asset == asset]
+
+    def compute(self, node: Node) -> Result:
+        """Compute a node from its inputs as they are now, and commit it."""
+        task = self.tasks[node]
+        if node == VALIDATED and (stale := [due for due in self.plan() if due.node != VALIDATED]):
+            raise SuggestryError(
+                f"{stale[0].node} is out of date: {stale[0].why}. Use `suggestry run`, or the build job."
+            )
+        inputs = Inputs(self.home.lake, {**task.imported, **self.inputs(task.upstream).results})
+        result = self._store(node, task.step(inputs))
+        with self.home.state.write() as db:
+            if node == VALIDATED:
+                result = register_candidate(db, self.home.lake, result)
+            record = Record(planner.fingerprint(task, self.records), result)
+            save_record(db, node, record)
+        self.records[node] = record
+        return result
+
+    def inputs(self, nodes: Iterable[Node]) -> Inputs:
+        try:
+            return Inputs(self.home.lake, {node: self.records[node].result for node in nodes})
+        except KeyError as error:
+            raise SuggestryError(
+                f"{error.args[0]} has not been computed. `suggestry run`, or the build job, computes all that is due."
+            ) from None
+
+    def _store(self, node: Node, output: Output) -> Result:
+        folder = PurePosixPath(*node)
+        parts = {
+            PurePosixPath(name).stem: self.home.lake.put(str(folder / name), rows)
+            for name, rows in output.parts.items()
+        }
+        return Result(parts, output.facts)

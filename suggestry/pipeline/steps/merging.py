@@ -1,0 +1,23 @@
+"""Imported batches -> a raw table, or one day of raw events."""
+
+import polars as pl
+
+from suggestry.data.merge import keep_takedowns, merge_batches
+from suggestry.data.tables import TABLES
+from suggestry.pipeline.inputs import Inputs, Output
+from suggestry.pipeline.nodes import Node
+
+IMPORTS = Node("its imports")
+REPLACED = Node("its replaced imports")
+
+
+def merge(inputs: Inputs, *, table: str) -> Output:
+    current, replaced = _batches(inputs, IMPORTS), _batches(inputs, REPLACED)
+    rows = merge_batches(TABLES[table], current)
+    if replaced:
+        rows = keep_takedowns(rows, replaced + current)
+    return Output({f"{table}.parquet": rows})
+
+
+def _batches(inputs: Inputs, node: Node) -> list[pl.DataFrame]:
+    return [inputs.read(node, part) for part in inputs.results[node].parts] if node in inputs.results else []

@@ -1,0 +1,15 @@
+"""Tell the team that a candidate is blocked or awaits approval."""
+
+from suggestry.hashing import hash_value
+from suggestry.home import Home
+from suggestry.notices import notify
+from suggestry.releases.gate import Standing, Status
+
+
+def announce(home: Home, current: Standing) -> None:
+    """Once for each thing that there is to say."""
+    still_checking = any(verdict.missing for verdict in current.verdicts)
+    if current.status in (Status.BLOCKED, Status.AWAITING_APPROVAL) and not still_checking:
+        settings = home.settings.notices
+        text = f"{current.summary}\nReview it at {settings.ui_url.rstrip('/')}/review/{current.candidate}"
+        notify(home.state, settings, hash_value([current.summary, current.live]), text)

@@ -1,0 +1,110 @@
+"""Where the current candidate stands, judged from Suggestry's own records alone."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import Connection
+
+from suggestry.errors import SuggestryError
+from suggestry.hashing import hash_value
+from suggestry.pipeline.code import hash_code
+from suggestry.pipeline.inputs import Result
+from suggestry.pipeline.nodes import VALIDATED
+from suggestry.pipeline.records import load_records
+from suggestry.releases import sanity
+from suggestry.releases.decisions import Decision, list_decisions
+from suggestry.releases.history import History
+from suggestry.releases.manifests import candidate_id
+from suggestry.releases.verdicts import Verdict, load_verdicts
+from suggestry.settings import Settings
+
+
+class Status(StrEnum):
+    BLOCKED = "blocked"
+    AWAITING_APPROVAL = "awaiting_approval"
+    REJECTED = "rejected"
+    APPROVED = "approved"
+    """Free to go live, and about to."""
+    PUBLISHED = "published"
+
+
+@dataclass(frozen=True)
+class Standing:
+    candidate: str
+    manifest: Result
+    live: str | None
+    status: Status
+    summary: str
+    verdicts: list[Verdict]
+    approval: Decision | None = None
+    """A person's approval that can still be used."""
+
+
+def current_candidate(db: Connection) -> Result | None:
+    record = load_records(db, asset=VALIDATED.asset).get(VALIDATED)
+    return record.result if record else None
+
+
+def standing(db: Connection, settings: Settings) -> Standing:
+    if not (manifest := current_candidate(db)):
+        raise SuggestryError("There is no candidate yet. `suggestry run` builds one.")
+    candidate, history = candidate_id(manifest), History.load(db)
+    live = history.live_id
+    if history.live and live == candidate:
+        return Standing(candidate, manifest, live, Status.PUBLISHED, f"{candidate} is live.", history.live.verdicts)
+
+    verdicts = list(_verdicts(db, manifest, live, settings))
+    decision = next(iter(list_decisions(db, candidate=candidate)), None)
+    approval = decision if decision and _can_be_used(decision, history) else None
+    if withdrawal := history.withdrawal(candidate):
+        status, summary = Status.REJECTED, f"was withdrawn by {withdrawal.who} in a rollback."
+    elif decision and not decision.approved:
+        status, summary = Status.REJECTED, f"was rejected by {decision.who}: {decision.why}"
+    elif failed := blocking(verdicts, approval.waived if approval else ()):
+        status, summary = Status.BLOCKED, describe_block(failed)
+    elif approval or settings.releases.approval == "automatic":
+        status, summary = Status.APPROVED, "is approved."
+    else:
+        status, summary = Status.AWAITING_APPROVAL, "passed every check and awaits approval."
+    return Standing(candidate, manifest, live, status, f"Candidate {candidate} {summary}", verdicts, approval)
+
+
+def blocking(verdicts: list[Verdict], waived: Collection[str]) -> list[Verdict]:
+    return [each for each in verdicts if not each.passed and not (each.waivable and each.name in waived)]
+
+
+def describe_block(failed: list[Verdict]) -> str:
+    lines = [f"- {each.name}: {each.detail}" for each in failed if not each.missing]
+    if missing := [each.name for each in failed if each.missing]:
+        named = missing[0] if len(missing) == 1 else f"{len(missing)} checks"
+        lines.append(f"- {named}: {_NOT_RUN}")
+    return "\n".join(["is blocked:", *lines])
+
+
+def required_checks(asset: str, settings: Settings) -> list[str]:
+    if asset == VALIDATED.asset:
+        return list(sanity.CHECKS)
+    chosen = settings.models.get(asset)
+    return sanity.checks_for_model(personal=chosen is None or chosen.model.personal)
+
+
+def verdict_key(asset: str, content: tuple[str, str], live: str | None, settings: Settings) -> str:
+    """A verdict holds for one output and snapshot, live release, version of the checks and set of thresholds."""
+    return hash_value([asset, content, live, hash_code(sanity.__name__), settings.checks])
+
+
+_NOT_RUN = "Not run against the live release with the present thresholds. `suggestry run` does that."
+
+
+def _verdicts(db: Connection, manifest: Result, live: str | None, settings: Settings) -> Iterator[Verdict]:
+    for asset, output in {VALIDATED.asset: manifest.hash, **manifest.facts["models"]}.items():
+        found = load_verdicts(db, verdict_key(asset, (output, manifest.facts["snapshot"]), live, settings))
+        for check in required_checks(asset, settings):
+            yield found.get(check) or Verdict(asset, check, passed=False, detail=_NOT_RUN, missing=True)
+
+
+def _can_be_used(decision: Decision, history: History) -> bool:
+    """An approval is used once, and only while the release that the reviewer compared with is live."""
+    unused = all(switch.decision_id != decision.id for switch in history.switches)
+    return decision.approved and unused and decision.compared_with == history.live_id

@@ -1,0 +1,101 @@
+"""Which release is live, which have been, and the way back."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Self
+
+from sqlalchemy import Connection, select
+
+from suggestry.errors import SuggestryError
+from suggestry.home import Home
+from suggestry.releases.manifests import load_manifest, load_manifests, verify_files
+from suggestry.releases.verdicts import Verdict
+from suggestry.storage.schema import switches
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A publish, which uses up an approval, or a rollback, which withdraws a release."""
+
+    id: int
+    release: str
+    decision_id: int | None
+    verdicts: list[Verdict]
+    """The checks as they stood when the release was published."""
+    withdraws: str | None
+    who: str
+    why: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class History:
+    switches: list[Switch]
+    """Newest first."""
+
+    @classmethod
+    def load(cls, db: Connection) -> Self:
+        rows = db.execute(select(switches).order_by(switches.c.id.desc())).mappings()
+        return cls([Switch(**{**row, "verdicts": [Verdict(**each) for each in row["verdicts"]]}) for row in rows])
+
+    @property
+    def live(self) -> Switch | None:
+        return self.switches[0] if self.switches else None
+
+    @property
+    def live_id(self) -> str | None:
+        return self.live.release if self.live else None
+
+    def releases(self) -> list[str]:
+        """The most recently live first."""
+        return list(dict.fromkeys(switch.release for switch in self.switches))
+
+    def publication(self, release: str) -> Switch | None:
+        return next((each for each in self.switches if each.release == release and not each.withdraws), None)
+
+    def withdrawal(self, release: str) -> Switch | None:
+        """The rollback that withdrew a release, unless a person has brought it back since."""
+        last = next((each for each in self.switches if release in (each.release, each.withdraws)), None)
+        return last if last and last.withdraws == release else None
+
+
+def live_release(db: Connection) -> str | None:
+    return db.execute(select(switches.c.release).order_by(switches.c.id.desc()).limit(1)).scalar()
+
+
+def switch_to(
+    db: Connection,
+    release: str,
+    verdicts: Sequence[Verdict],
+    *,
+    who: str,
+    why: str,
+    decision_id: int | None = None,
+    withdraws: str | None = None,
+) -> None:
+    """Move the live pointer. The caller has checked, in the same transaction, that it may."""
+    row = {"release": release, "decision_id": decision_id, "withdraws": withdraws, "who": who, "why": why}
+    db.execute(switches.insert(), row | {"verdicts": [asdict(verdict) for verdict in verdicts]})
+
+
+def roll_back(home: Home, release: str | None = None, *, who: str, why: str = "") -> tuple[str, str]:
+    """Withdraw the live release for an earlier one: by default, the last that was not itself withdrawn.
+
+    Returns the release that is now live and the one withdrawn. It does not wait for a build.
+    """
+    with home.state.write() as db:
+        history, kept = History.load(db), load_manifests(db)
+        if history.live is None:
+            raise SuggestryError("Nothing has been published yet.")
+        earlier = [each for each in history.releases()[1:] if each in kept and not history.withdrawal(each)]
+        if not (release := release or next(iter(earlier), None)):
+            raise SuggestryError("There is no earlier release to go back to.")
+        if release == history.live.release:
+            raise SuggestryError(f"{release} is already live.")
+        manifest = load_manifest(db, release)
+        if not (publication := history.publication(release)):
+            raise SuggestryError(f"{release} has never been live, so it needs `suggestry approve`.")
+        verify_files(home.lake, manifest)
+        switch_to(db, release, publication.verdicts, who=who, why=why, withdraws=history.live.release)
+    return release, history.live.release

@@ -1,0 +1,78 @@
+"""Approve, reject and publish. Each reads the candidate's standing and acts on it in one transaction."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from suggestry.errors import BlockedError, SuggestryError
+from suggestry.home import Home
+from suggestry.releases.decisions import Decision, record_decision
+from suggestry.releases.gate import Standing, Status, blocking, describe_block, standing
+from suggestry.releases.history import History, switch_to
+from suggestry.releases.manifests import load_manifest, verify_files
+from suggestry.section import unknown
+
+
+def approve(
+    home: Home, candidate: str, *, who: str, why: str = "", waive: Sequence[str] = (), compared_with: str | None = None
+) -> Decision:
+    """`compared_with` is the live release that the reviewer saw, if that is known."""
+    with home.state.write() as db:
+        current = _open_to_decision(db, home, candidate)
+        if compared_with and compared_with != current.live:
+            raise SuggestryError(f"{compared_with} is no longer live. Review {candidate} beside {current.live}.")
+        _require_waivable(current, waive, why)
+        if failed := blocking(current.verdicts, waive):
+            hint = "\nIf that is as it should be, waive each by name and say why." * all(
+                each.waivable for each in failed
+            )
+            raise BlockedError(f"Candidate {candidate} {describe_block(failed)}{hint}")
+        return record_decision(db, candidate, approved=True, compared_with=current.live, who=who, why=why, waived=waive)
+
+
+def reject(home: Home, candidate: str, *, who: str, why: str) -> Decision:
+    if not why.strip():
+        raise SuggestryError("Say why the candidate is rejected.")
+    with home.state.write() as db:
+        current = _open_to_decision(db, home, candidate)
+        return record_decision(db, candidate, approved=False, compared_with=current.live, who=who, why=why)
+
+
+def publish(home: Home) -> Standing:
+    """Make the current candidate live, if every check has passed and this very content is approved."""
+    with home.lock(), home.state.write() as db:
+        current = standing(db, home.settings)
+        if current.status is Status.PUBLISHED:
+            return current
+        if current.status is not Status.APPROVED:
+            refusal = BlockedError if current.status is Status.BLOCKED else SuggestryError
+            raise refusal(f"Nothing was published. {current.summary}")
+        verify_files(home.lake, current.manifest)
+        approval = current.approval or record_decision(
+            db, current.candidate, approved=True, compared_with=current.live, who="automatic", why="Every check passed."
+        )
+        switch_to(db, current.candidate, current.verdicts, who=approval.who, why=approval.why, decision_id=approval.id)
+        return standing(db, home.settings)
+
+
+def _open_to_decision(db: Connection, home: Home, candidate: str) -> Standing:
+    load_manifest(db, candidate)
+    current = standing(db, home.settings)
+    if candidate == current.live:
+        raise SuggestryError(f"{candidate} is already live. `suggestry rollback` withdraws it.")
+    if History.load(db).withdrawal(candidate):
+        raise SuggestryError(f"{candidate} was withdrawn. Only `suggestry rollback {candidate}` brings it back.")
+    if candidate != current.candidate:
+        raise SuggestryError(f"A later build has replaced {candidate}. The candidate to review is {current.candidate}.")
+    return current
+
+
+def _require_waivable(current: Standing, names: Sequence[str], why: str) -> None:
+    verdicts = {verdict.name: verdict for verdict in current.verdicts}
+    for name in names:
+        if name not in verdicts:
+            raise SuggestryError(f"Cannot waive an {unknown('check', name, list(verdicts))}.")
+        if not (verdicts[name].waivable or verdicts[name].missing or verdicts[name].passed):
+            raise BlockedError(f"{name} is an integrity check, which cannot be waived. {verdicts[name].detail}")
+    if names and not why.strip():
+        raise SuggestryError("Say why the check is waived.")

@@ -1,0 +1,75 @@
+"""What a reviewer looks at: the checks, and a fixed sample of users with their lists old and new."""
+
+import heapq
+from dataclasses import dataclass
+
+from suggestry.data.snapshot import ANYONE
+from suggestry.hashing import hash_value
+from suggestry.home import Home
+from suggestry.releases.decisions import Decision, list_decisions
+from suggestry.releases.gate import Status, standing
+from suggestry.releases.history import History
+from suggestry.releases.manifests import load_manifest
+from suggestry.releases.release import Item, Recommendation, Release
+from suggestry.releases.verdicts import Verdict
+
+SAMPLE_SIZE = 10
+LIST_LENGTH = 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    user_id: str
+    """`ANYONE` for the list that unknown visitors get."""
+    history: list[tuple[Item, bool]]
+    candidate: list[Recommendation]
+    live: list[Recommendation]
+
+
+@dataclass(frozen=True)
+class Review:
+    candidate: str
+    live: str | None
+    status: Status | None
+    """None for a candidate that a later build has replaced."""
+    summary: str
+    now: str | None
+    verdicts: list[Verdict]
+    decisions: list[Decision]
+    samples: list[Sample]
+
+
+def review(home: Home, candidate: str | None = None) -> Review:
+    """By default, of the current candidate."""
+    with home.state.read() as db:
+        current = standing(db, home.settings)
+        candidate = candidate or current.candidate
+        manifest = load_manifest(db, candidate)
+        new = Release(home.lake, manifest)
+        live = Release(home.lake, load_manifest(db, current.live)) if current.live else None
+        publication, decisions = History.load(db).publication(candidate), list_decisions(db, candidate=candidate)
+
+    status: Status | None = current.status
+    summary, verdicts = current.summary, current.verdicts
+    if candidate != current.candidate:
+        verdicts = publication.verdicts if publication else []
+        status = Status.PUBLISHED if candidate == current.live else None
+        summary = f"{candidate} is {'live' if status else 'an earlier build'}. The newest is {current.candidate}."
+    samples = [
+        Sample(
+            user,
+            new.history(user, LIST_LENGTH),
+            new.recommendations(user, LIST_LENGTH),
+            live.recommendations(user if live.knows(user) else ANYONE, LIST_LENGTH) if live else [],
+        )
+        for user in [*_sample(new), ANYONE]
+    ]
+    return Review(candidate, current.live, status, summary, manifest.facts["now"], verdicts, decisions, samples)
+
+
+def _sample(release: Release) -> list[str]:
+    """The users whose ids hash lowest, so a reviewer meets the same ones build after build. Two may be newcomers."""
+    shuffled = heapq.nsmallest(100 * SAMPLE_SIZE, filter(None, release.user_ids()), key=hash_value)
+    newcomers = [user for user in shuffled if not release.history(user, 1)]
+    readers = [user for user in shuffled if user not in newcomers]
+    return readers[: SAMPLE_SIZE - len(newcomers[:2])] + newcomers[:2]

@@ -1,0 +1,128 @@
+"""The sanity checks. Each says what it measured and, if it fails, what to look at."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
+from suggestry.releases.measures import DailyVolume, Lists, table_sizes
+from suggestry.releases.policy import Thresholds
+from suggestry.releases.verdicts import Measures
+
+
+class Finding(NamedTuple):
+    passed: bool
+    detail: str
+    measures: Measures
+
+
+@dataclass(frozen=True)
+class Check:
+    description: str
+    advice: str
+    judge: Callable[[Lists, Measures, Thresholds], Finding]
+    """Takes the lists, what this check measured on the live release (nothing, if there is none), and the limits."""
+    waivable: bool = True
+
+
+def _integrity(description: str, count: Callable[[Lists], int], fault: str) -> Check:
+    def judge(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+        faults = count(lists)
+        return Finding(not faults, f"{faults:,} of {lists.rows.height:,} recommendations {fault}.", {"faults": faults})
+
+    advice = "This is a fault in the code that made the lists: start at the first model that fails this check."
+    return Check(description, advice, judge, waivable=False)
+
+
+def _allowance(lists: Lists, limits: Thresholds) -> float:
+    return 1 if lists.final else limits.model_allowance
+
+
+def _fell(now: float, live: float | None, limit: float) -> bool:
+    return live is not None and now < live * (1 - limit)
+
+
+def _against(live: float | None, style: str = ",") -> str:
+    return "" if live is None else f" (live release: {live:{style}})"
+
+
+def _enough_recommendations(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+    served = lists.lengths.filter(pl.col("length") > 0)
+    length, possible = served.select(pl.col("length").mean(), pl.col("capacity").mean()).fill_null(0).row(0)
+    needed = min(limits.min_recommendations, possible) * _allowance(lists, limits)
+    passed = length >= needed and not _fell(length, live.get("length"), limits.max_fall)
+    detail = f"A list has {length:.1f} items on average{_against(live.get('length'), '.1f')}; {needed:.1f} are needed."
+    return Finding(passed, detail, {"length": length})
+
+
+def _enough_users(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+    has_list = pl.col("length") > 0
+    served, servable = lists.lengths.filter(has_list).height, lists.lengths.filter(pl.col("capacity") > 0)
+    share = servable.filter(has_list).height / servable.height if servable.height else 1
+    needed = limits.min_users_served * _allowance(lists, limits)
+    passed = share >= needed and not _fell(served, live.get("users"), limits.max_fall)
+    detail = (
+        f"{served:,} users have a list{_against(live.get('users'))}: "
+        f"{share:.0%} of those who could, where {needed:.0%} are needed."
+    )
+    return Finding(passed, detail, {"users": served})
+
+
+def _coverage(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+    items = lists.coverage()
+    detail = f"The top tens hold {items:,} different items{_against(live.get('items'))}."
+    return Finding(not _fell(items, live.get("items"), limits.max_coverage_fall), detail, {"items": items})
+
+
+def _sameness(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+    share, before = lists.sameness(), live.get("share")
+    detail = f"Two readers have {share:.0%} of their top tens in common{_against(before, '.0%')}."
+    return Finding(before is None or share <= before + limits.max_sameness_rise, detail, {"share": share})
+
+
+def _input_volume(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+    sizes, volume = table_sizes(lists.snapshot), DailyVolume.of(lists.snapshot)
+    falls = [
+        f"{table} fell from {live[table]:,} to {size:,}"
+        for table, size in sizes.items()
+        if _fell(size, live.get(table), limits.max_fall)
+    ]
+    if checked_until := live.get("last_complete_day"):
+        for day in volume.complete_days_after(date.fromisoformat(checked_until)):
+            events, usual = volume.events.get(day, 0), volume.usual(day)
+            if usual >= limits.min_daily_events and _fell(events, usual, limits.max_daily_fall):
+                falls.append(f"{day} has {events:,} events where such a day has had at least {usual:,}")
+    summary = ", ".join(f"{size:,} {table}" for table, size in sizes.items())
+    last_day = volume.last_complete_day and volume.last_complete_day.isoformat()
+    detail = f"The input has shrunk: {'; '.join(falls)}." if falls else f"The input has {summary}."
+    return Finding(not falls, detail, sizes | {"last_complete_day": last_day})
+
+
+_LOOK_AT_INPUT = "Look at `suggestry imports` for missing or replaced data, and at recent changes to the settings."
+_LOOK_AT_LISTS = "Look in `suggestry review` for items that crowd out the rest, and in the log for a bot."
+
+CHECKS = {
+    "enough_recommendations": Check("Lists are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
+    "enough_users": Check("Enough users have a list.", _LOOK_AT_INPUT, _enough_users),
+    "nothing_already_read": _integrity(
+        "Nobody gets what they have seen or written.", Lists.already_read, "were seen or written by the user"
+    ),
+    "nothing_repeated": _integrity("No list has a work twice.", Lists.repeated, "repeat another in the list"),
+    "nothing_hidden": _integrity("No hidden item is recommended.", Lists.hidden, "are hidden"),
+    "nothing_unknown": _integrity("Every user and item exists.", Lists.unknown, "name an unknown user or item"),
+    "finite_scores": _integrity("Every score is a finite number.", Lists.not_finite, "have no finite score"),
+    "coverage": Check("The lists draw on about as many items as the live ones.", _LOOK_AT_LISTS, _coverage),
+    "sameness": Check("The lists are about as personal as the live ones.", _LOOK_AT_LISTS, _sameness),
+    "input_volume": Check(
+        "No table and no new day has far fewer rows than it should.",
+        "Look at `suggestry imports` for a missing or cut-off file, and at filtered_events for unknown event names.",
+        _input_volume,
+    ),
+}
+
+
+def checks_for_model(*, personal: bool) -> list[str]:
+    left_out = {"input_volume"} if personal else {"input_volume", "coverage", "sameness"}
+    return [name for name in CHECKS if name not in left_out]

@@ -1,0 +1,81 @@
+"""`suggestry.toml`. Each section is defined beside the code that reads it."""
+
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, InstanceOf, ValidationError, field_validator
+
+from suggestry.data.kinds import EventSettings
+from suggestry.data.tables import TABLES
+from suggestry.errors import SuggestryError
+from suggestry.models.registry import BUILT_IN, ChosenModel, choose_model
+from suggestry.notices import NoticeSettings
+from suggestry.releases.policy import ReleaseSettings, Thresholds
+from suggestry.section import Section, unknown
+
+
+class InboxSettings(Section):
+    map: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For each table, the name that the site's files use for each of our columns."""
+
+    @field_validator("map")
+    @classmethod
+    def _name_known_columns(cls, maps: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        for table, columns in maps.items():
+            if table not in TABLES:
+                raise ValueError(unknown("table", table, list(TABLES)))
+            for column in columns.keys() - TABLES[table].columns:
+                raise ValueError(unknown("column", column, list(TABLES[table].columns)))
+        return maps
+
+
+class ScheduleSettings(Section):
+    hour: int = Field(3, ge=0, le=23)
+    """When the daily build starts, in UTC."""
+
+
+class Settings(Section):
+    events: EventSettings = EventSettings()
+    models: dict[str, InstanceOf[ChosenModel]] = Field(default_factory=dict, validate_default=True)
+    checks: Thresholds = Thresholds()
+    releases: ReleaseSettings = ReleaseSettings()
+    notices: NoticeSettings = NoticeSettings()
+    inbox: InboxSettings = InboxSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _choose_models(cls, tables: Any) -> dict[str, ChosenModel]:
+        if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+            raise ValueError("each model's settings go in a table of their own, such as [models.user_cf]")
+        chosen = {}
+        for name in [*BUILT_IN, *sorted(tables.keys() - BUILT_IN)]:
+            try:
+                chosen[name] = choose_model(name, tables.get(name, {}))
+            except ValidationError as error:
+                raise ValueError(_describe(error, name)) from error
+        return chosen
+
+
+def load_settings(path: Path) -> Settings:
+    """The settings in a file, or the defaults if there is no such file."""
+    # Last on the path, so that a model of the user's can sit beside the file and shadow nothing.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {})
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise SuggestryError(f"{path} is not valid TOML: {error}.") from error
+    except ValidationError as error:
+        raise SuggestryError(f"{path}: {_describe(error)}.") from error
+
+
+def _describe(error: ValidationError, *within: str) -> str:
+    """Where each mistake is and what it is. Values are left out, since one may be a secret."""
+    mistakes = []
+    for found in error.errors():
+        place = ".".join(map(str, (*within, *found["loc"])))
+        mistakes.append((f"{place}: " if place else "") + found["msg"].removeprefix("Value error, "))
+    return "; ".join(mistakes)

@@ -1,0 +1,83 @@
+"""The first tables."""
+
+from datetime import datetime
+
+from alembic.op import create_table
+from sqlalchemy import JSON, Boolean, Column, DateTime, ForeignKey, Integer, Text
+
+revision = "0001"
+down_revision = None
+
+
+def _at() -> Column[datetime]:
+    return Column("at", DateTime(timezone=True), nullable=False)
+
+
+def upgrade() -> None:
+    create_table(
+        "imports",
+        Column("id", Integer, primary_key=True),
+        Column("table", Text, nullable=False),
+        Column("files", JSON, nullable=False),
+        Column("rows", Integer, nullable=False),
+        Column("replaces", Boolean, nullable=False),
+        Column("undone", Boolean, nullable=False),
+        _at(),
+    )
+    create_table(
+        "batches",
+        Column("id", Integer, primary_key=True),
+        Column("import_id", Integer, ForeignKey("imports.id"), nullable=False),
+        Column("partition", Text, nullable=False),
+        Column("stored", JSON, nullable=False),
+    )
+    create_table(
+        "records",
+        Column("asset", Text, primary_key=True),
+        Column("partition", Text, primary_key=True),
+        Column("record", JSON, nullable=False),
+    )
+    create_table(
+        "manifests",
+        Column("id", Text, primary_key=True),
+        Column("manifest", JSON, nullable=False),
+        _at(),
+    )
+    create_table(
+        "verdicts",
+        Column("key", Text, primary_key=True),
+        Column("name", Text, primary_key=True),
+        Column("verdict", JSON, nullable=False),
+        _at(),
+    )
+    create_table(
+        "decisions",
+        Column("id", Integer, primary_key=True),
+        Column("candidate", Text, nullable=False),
+        Column("approved", Boolean, nullable=False),
+        Column("compared_with", Text),
+        Column("waived", JSON, nullable=False),
+        Column("who", Text, nullable=False),
+        Column("why", Text, nullable=False),
+        _at(),
+    )
+    create_table(
+        "switches",
+        Column("id", Integer, primary_key=True),
+        Column("release", Text, nullable=False),
+        Column("decision_id", Integer, ForeignKey("decisions.id"), unique=True),
+        Column("verdicts", JSON, nullable=False),
+        Column("withdraws", Text),
+        Column("who", Text, nullable=False),
+        Column("why", Text, nullable=False),
+        _at(),
+    )
+    create_table("notices", Column("key", Text, primary_key=True), _at())
+    create_table(
+        "api_keys",
+        Column("id", Integer, primary_key=True),
+        Column("digest", Text, nullable=False, unique=True),
+        Column("scope", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        _at(),
+    )

@@ -1,0 +1,100 @@
+"""The tables of the state database. A change here needs a revision in `migrations/versions/`."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import JSON, Boolean, Column, DateTime, Dialect, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy.types import TypeDecorator
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite forgets a time's zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value.replace(tzinfo=value.tzinfo or UTC) if value else None
+
+
+def _time_of_insert() -> Column[datetime]:
+    return Column("at", UtcTime, nullable=False, default=lambda: datetime.now(UTC))
+
+
+metadata = MetaData()
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("table", Text, nullable=False),
+    Column("files", JSON, nullable=False),
+    Column("rows", Integer, nullable=False),
+    Column("replaces", Boolean, nullable=False),
+    Column("undone", Boolean, nullable=False, default=False),
+    _time_of_insert(),
+)
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("import_id", ForeignKey("imports.id"), nullable=False),
+    Column("partition", Text, nullable=False),
+    Column("stored", JSON, nullable=False),
+)
+records = Table(
+    "records",
+    metadata,
+    Column("asset", Text, primary_key=True),
+    Column("partition", Text, primary_key=True),
+    Column("record", JSON, nullable=False),
+)
+manifests = Table(
+    "manifests",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("manifest", JSON, nullable=False),
+    _time_of_insert(),
+)
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("verdict", JSON, nullable=False),
+    _time_of_insert(),
+)
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("candidate", Text, nullable=False),
+    Column("approved", Boolean, nullable=False),
+    Column("compared_with", Text),
+    Column("waived", JSON, nullable=False),
+    Column("who", Text, nullable=False),
+    Column("why", Text, nullable=False),
+    _time_of_insert(),
+)
+# Each publish and rollback. The last row is the live pointer.
+switches = Table(
+    "switches",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("release", Text, nullable=False),
+    Column("decision_id", ForeignKey("decisions.id"), unique=True),
+    Column("verdicts", JSON, nullable=False),
+    Column("withdraws", Text),
+    Column("who", Text, nullable=False),
+    Column("why", Text, nullable=False),
+    _time_of_insert(),
+)
+notices = Table("notices", metadata, Column("key", Text, primary_key=True), _time_of_insert())
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("scope", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    _time_of_insert(),
+)
