@@ -1,7 +1,7 @@
 """The site's four tables, raw and filtered."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import dagster as dg
 
@@ -40,14 +40,14 @@ def data_assets() -> Iterator[dg.AssetsDefinition]:
 
 def _raw(table: Table) -> dict[str, Any]:
     described = {"description": _RAW_ROWS[table.name], "metadata": columns(table.schema)}
-    return {"name": raw(table.name), "group_name": "raw", "kinds": {"parquet"}, **described}
+    return {"name": raw(table.name), "kinds": {"parquet"}, **described}
 
 
 def _filtered(table: Table) -> dict[str, Any]:
     schema, source = FILTERED[table.name], raw(table.name)
     lineage = {name: [(source, name)] for name in schema if name in table.columns}
     described = {"description": _FILTERED_ROWS[table.name], "metadata": columns(schema, lineage)}
-    return {"name": filtered(table.name), "group_name": "filtered", "kinds": {"avro"}, "deps": [source], **described}
+    return {"name": filtered(table.name), "kinds": {"avro"}, "deps": [source], **described}
 
 
 def _whole(name: str, **spec: Any) -> dg.AssetsDefinition:
@@ -55,7 +55,7 @@ def _whole(name: str, **spec: Any) -> dg.AssetsDefinition:
         with home.building() as build:
             return materialized(context, build.compute(Node(name)))
 
-    return cast(dg.AssetsDefinition, dg.asset(table, name=name, **spec))
+    return dg.asset(table, name=name, **spec)
 
 
 def _by_day(name: str, **spec: Any) -> dg.AssetsDefinition:
@@ -76,4 +76,4 @@ def _by_day(name: str, **spec: Any) -> dg.AssetsDefinition:
         yield from each_day
 
     spec |= {"partitions_def": DAYS, "backfill_policy": dg.BackfillPolicy.single_run(), "output_required": False}
-    return cast(dg.AssetsDefinition, dg.asset(days, name=name, **spec))
+    return dg.asset(days, name=name, **spec)

@@ -4,6 +4,7 @@ import dagster as dg
 
 from assets.runner import GATE, Runner
 from resources.home import HomeResource
+from suggestry.importing.inbox import empty_inbox
 from suggestry.pipeline.nodes import PUBLISHED
 from suggestry.releases.gate import Status
 
@@ -25,8 +26,10 @@ def build_job(pipeline: dg.Definitions) -> dg.JobDefinition:
     @dg.op
     def bring_up_to_date(context: dg.OpExecutionContext, config: BuildConfig, home: HomeResource) -> None:
         with home.open() as opened:
+            if config.latest:
+                empty_inbox(opened)
             runner = Runner(opened, pipeline, context.instance, context.log.info)
-            current = runner.run(latest=config.latest)
+            current = runner.run()
         (context.log.warning if current.status is Status.BLOCKED else context.log.info)(current.summary)
         context.add_output_metadata({"computed": len(runner.computed), "candidate": current.candidate})
 

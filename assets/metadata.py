@@ -32,4 +32,4 @@ def outcome(context: dg.AssetExecutionContext, result: Result) -> dict[str, Any]
 
 
 def materialized(context: dg.AssetExecutionContext, result: Result, **more: Any) -> dg.MaterializeResult[Any]:
-    return dg.MaterializeResult(metadata=outcome(context, result) | more, data_version=dg.DataVersion(result.hash))
+    return dg.MaterializeResult(metadata=more | outcome(context, result), data_version=dg.DataVersion(result.hash))

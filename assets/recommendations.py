@@ -42,7 +42,6 @@ def _candidates(name: str, model: type[Model[Any]]) -> dg.AssetsDefinition:
     @dg.asset(
         name=name,
         description=f"One row per user and candidate item, best first. {summary}",
-        group_name="models",
         kinds={"parquet"},
         partitions_def=CUTS,
         deps=[filtered(table) for table in model.reads],
@@ -60,7 +59,6 @@ def _ranked(models: list[str]) -> dg.AssetsDefinition:
 
     @dg.asset(
         name=RANKED.asset,
-        group_name="release",
         kinds={"parquet"},
         deps=models,
         metadata=columns(blend.RANKED, lineage | {"rank": lineage["score"]}),
@@ -78,7 +76,6 @@ def _validated(models: list[str]) -> dg.AssetsDefinition:
 
     @dg.asset(
         name=VALIDATED.asset,
-        group_name="release",
         kinds={"arrow"},
         deps=[RANKED.asset, *models, *map(filtered, TABLES)],
         metadata=columns(_LISTS, {column: [(RANKED.asset, source)] for column, source in sources.items()}),
@@ -95,7 +92,6 @@ def _validated(models: list[str]) -> dg.AssetsDefinition:
 
 @dg.asset(
     name=PUBLISHED.asset,
-    group_name="release",
     kinds={"arrow"},
     deps=[VALIDATED.asset],
     metadata=columns(_LISTS, {column: [(VALIDATED.asset, column)] for column in _LISTS}),

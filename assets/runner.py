@@ -10,11 +10,9 @@ import dagster as dg
 from assets.partitions import DAYS, set_days
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.importing.inbox import empty_inbox
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.nodes import PUBLISHED, VALIDATED, Node, raw
-from suggestry.pipeline.pruning import prune
-from suggestry.releases.announcing import announce
+from suggestry.pipeline.pending import conclude
 from suggestry.releases.gate import Standing, Status, standing
 
 GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
@@ -30,18 +28,14 @@ class Runner:
     report: Callable[[str], object] = lambda doing: None
     computed: list[Node] = field(default_factory=list)
 
-    def run(self, *, latest: bool = False) -> Standing:
-        """Compute what is out of date, check it, and stop at the gate. `latest` imports the inbox first."""
+    def run(self) -> Standing:
+        """Compute what is out of date, check it, and stop at the gate."""
         with self.home.lock():
-            if latest:
-                empty_inbox(self.home)
             build = self._compute()
             self._check()
             if self._standing().status is Status.APPROVED:
                 self.publish()
-            prune(build)
-            announce(self.home, current := self._standing())
-            return current
+            return conclude(build)
 
     def publish(self) -> None:
         self.report("Publishing")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from suggestry.pipeline.nodes import Node
     from suggestry.releases.gate import Standing
 
-commands = typer.Typer(rich_help_panel="Builds")
+commands = typer.Typer()
 
 
 @contextmanager
@@ -58,15 +58,8 @@ def run(
 ) -> None:
     """Compute what is out of date, run the checks, and stop at the gate."""
     from suggestry.home import Home
-    from suggestry.notices import notify
 
-    home = Home()
-    with running(home) as runner:
-        try:
-            current = runner.run(latest=latest)
-        except SuggestryError as error:
-            notify(home.state, home.settings.notices, f"run:{datetime.now(UTC)}", f"`suggestry run` failed: {error}")
-            raise
+    current, computed = _bring_up_to_date(Home(), latest=latest)
     if as_json:
         print_json(
             {
@@ -75,16 +68,36 @@ def run(
                 "summary": current.summary,
                 "live": current.live,
                 "now": current.manifest.facts["now"],
-                "computed": [node._asdict() | {"partition": node.partition or None} for node in runner.computed],
+                "computed": [node._asdict() | {"partition": node.partition or None} for node in computed],
                 "checks": [
                     {"name": each.name, "passed": each.passed, "detail": each.detail} for each in current.verdicts
                 ],
             }
         )
     else:
-        _report(current, runner.computed)
+        _report(current, computed)
     if current.status == "blocked":
         raise typer.Exit(BLOCKED)
+
+
+def _bring_up_to_date(home: "Home", *, latest: bool) -> tuple["Standing", list["Node"]]:
+    from suggestry.importing.inbox import empty_inbox
+    from suggestry.notices import notify
+    from suggestry.pipeline.build import Build
+    from suggestry.pipeline.pending import conclude, pending_work
+
+    with home.lock():
+        if latest:
+            empty_inbox(home)
+        # Loading Dagster would double the time of a run that has nothing to do.
+        if not pending_work(build := Build(home)) and (current := conclude(build)).status != "approved":
+            return current, []
+        with running(home) as runner:
+            try:
+                return runner.run(), runner.computed
+            except SuggestryError as error:
+                notify(home.state, home.settings.notices, str(datetime.now(UTC)), f"`suggestry run` failed: {error}")
+                raise
 
 
 def _report(current: "Standing", computed: list["Node"]) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from suggestry.home import Home
 
-commands = typer.Typer(rich_help_panel="Start here")
+commands = typer.Typer()
 
 
 @commands.command()
@@ -116,7 +116,7 @@ def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
         with stderr.status("Starting the API and the Dagster UI"):
             while not (answers(f"http://{LOOPBACK}:{api}/ready") and answers(f"http://{LOOPBACK}:{ui}/server_info")):
                 pause()
-        say(f"\nThe pipeline:   http://{LOOPBACK}:{ui}/asset-groups")
+        say(f"\nThe pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/default")
         say(f"The candidate:  http://{LOOPBACK}:{ui}/review/{waiting}")
         say(f"The API:        http://{LOOPBACK}:{api}/schema")
         say(f"{_curl(api, reader, key)}\n\nCtrl-C stops the demo.")

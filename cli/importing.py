@@ -12,7 +12,7 @@ from cli.output import AsJson, count, print_json, print_table, say, stderr, warn
 if TYPE_CHECKING:
     from suggestry.importing.files import Imported
 
-commands = typer.Typer(rich_help_panel="Data")
+commands = typer.Typer()
 
 
 class TableName(StrEnum):

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from cli import building, demo, importing, releasing, servers
-from cli.output import BLOCKED, FAILED, print_json, warn
+from cli.output import BLOCKED, FAILED, WarningHandler, print_json, warn
 from suggestry.errors import BlockedError, SuggestryError
 
 app = typer.Typer(
@@ -20,21 +20,14 @@ for module in (demo, importing, building, releasing, servers):
     app.add_typer(module.commands)
 
 
-def main() -> None:
-    logging.basicConfig(format="%(message)s", handlers=[_own_messages()])
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    logging.basicConfig(handlers=[WarningHandler()], format="%(message)s")
     logging.getLogger("suggestry").setLevel(logging.INFO)
     try:
-        app()
+        app(arguments, prog_name="suggestry")
     except (SuggestryError, OSError) as error:
         warn(str(error))
-        if "--json" in sys.argv:
+        if "--json" in arguments:
             print_json({"error": str(error)})
         sys.exit(BLOCKED if isinstance(error, BlockedError) else FAILED)
-
-
-def _own_messages() -> logging.Handler:
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            warn(self.format(record))
-
-    return Handler()

@@ -1,9 +1,10 @@
 """Printing. Results go to standard output, and everything else to standard error."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from pydantic_core import to_json
@@ -15,8 +16,9 @@ FAILED, BLOCKED = 1, 3
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
-stdout = Console(markup=False, highlight=False, emoji=False)
-stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
+stdout = Console(**_PLAIN)
+stderr = Console(**_PLAIN, stderr=True)
 
 
 def say(text: str = "", style: str | None = None) -> None:
@@ -25,6 +27,13 @@ def say(text: str = "", style: str | None = None) -> None:
 
 def warn(text: str) -> None:
     stderr.print(_inert(text), soft_wrap=True)
+
+
+class WarningHandler(logging.Handler):
+    """Logs through `warn`, which keeps clear of a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(self.format(record))
 
 
 def print_json(document: object) -> None:
@@ -38,7 +47,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, wr
         table.add_column(heading, no_wrap=heading not in wrap, overflow="fold")
     for row in rows:
         table.add_row(*map(_cell, row))
-    stdout.print(table, width=None if stdout.is_terminal else 1_000, crop=False)
+    (stdout if stdout.is_terminal else Console(**_PLAIN, width=400)).print(table)
 
 
 def count(number: int, thing: str) -> str:

@@ -41,7 +41,11 @@ def require_free_port(host: str, port: int) -> None:
 
 
 def free_port(host: str, preferred: int) -> int:
-    with suppress(OSError), socket.create_server((host, preferred)):
-        return preferred
-    with socket.create_server((host, 0)) as anywhere:
-        return int(anywhere.getsockname()[1])
+    """The preferred port or, if that is taken or 0, any other."""
+    try:
+        with socket.create_server((host, preferred)) as listener:
+            return int(listener.getsockname()[1])
+    except OSError:
+        if not preferred:
+            raise
+        return free_port(host, 0)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from suggestry.releases.release import Item
     from suggestry.releases.review import Sample
 
-commands = typer.Typer(rich_help_panel="Releases")
+commands = typer.Typer()
 
 Who = Annotated[
     str, typer.Option("--by", default_factory=account_name, show_default="this account", help="Who decides.")

@@ -8,9 +8,9 @@ import typer
 
 from cli.output import say
 
-commands = typer.Typer(rich_help_panel="Serving")
+commands = typer.Typer()
 keys = typer.Typer(help="Manage API keys.", no_args_is_help=True)
-commands.add_typer(keys, name="keys", rich_help_panel="Serving")
+commands.add_typer(keys, name="keys")
 
 LOOPBACK = "127.0.0.1"
 API_PORT, UI_PORT = 8000, 3000

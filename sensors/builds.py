@@ -5,13 +5,11 @@ import dagster as dg
 from assets.jobs import BUILD_JOB, BuildConfig
 from resources.home import HomeResource
 from suggestry.hashing import hash_value
-from suggestry.home import Home
 from suggestry.importing.inbox import waiting_files
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.code import forget_code
 from suggestry.pipeline.nodes import raw
-from suggestry.pipeline.planner import fingerprint
-from suggestry.releases.gate import standing, verdict_key
+from suggestry.pipeline.pending import pending_work
 
 _LATEST = dg.RunConfig(ops={"bring_up_to_date": BuildConfig(latest=True)})
 
@@ -23,7 +21,10 @@ def build_when_out_of_date(context: dg.SensorEvaluationContext, home: HomeResour
     with home.open() as opened:
         if opened.is_locked():
             return dg.SkipReason("An import or a build is under way.")
-        return _request_once(context, _work_due(opened), idle="Everything is up to date.")
+        build = Build(opened)
+        if not build.partitions(raw("events")):
+            return dg.SkipReason("There are no events yet.")
+        return _request_once(context, pending_work(build), idle="Everything is up to date.")
 
 
 @dg.sensor(job_name=BUILD_JOB, minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
@@ -46,19 +47,6 @@ def daily_build(hour: int) -> dg.ScheduleDefinition:
         run_config=_LATEST,
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
-
-
-def _work_due(home: Home) -> list[object]:
-    """Something that differs whenever the work does, and is empty when there is none."""
-    build = Build(home)
-    if not build.partitions(raw("events")):
-        return []
-    if ready := [due.node for due in build.plan() if due.ready]:
-        return [(node, fingerprint(build.tasks[node], build.records)) for node in ready]
-    with home.state.read() as db:
-        current = standing(db, home.settings)
-    unchecked = {verdict.asset for verdict in current.verdicts if verdict.missing}
-    return [verdict_key(asset, (current.candidate, ""), current.live, home.settings) for asset in sorted(unchecked)]
 
 
 def _request_once(

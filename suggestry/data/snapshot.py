@@ -91,7 +91,7 @@ class Snapshot:
     @cached_property
     def recommendable(self) -> NDArray[np.bool_]:
         """For each item, whether it may be shown to anyone: it is neither hidden nor a duplicate."""
-        return np.equal(self.works, np.arange(len(self.works))) & ~self.catalogue["hidden"].to_numpy()
+        return np.asarray((self.works == np.arange(len(self.works))) & ~self.catalogue["hidden"].to_numpy())
 
     @cached_property
     def log(self) -> pl.DataFrame:

@@ -143,20 +143,25 @@ def _take_top(sums: _Sums, touched: int, columns: NDArray[np.uint32], scores: Sc
 def _largest(keys: Keys, wanted: int) -> Keys:
     """The `wanted` largest of distinct keys, ascending: a quicksort, in place, that skips all below them."""
     first = max(len(keys) - wanted, 0)
-    _sort_from(keys, 0, len(keys), first)
+    unsorted = [(0, len(keys))]
+    while unsorted:
+        low, high = unsorted.pop()
+        while high - low > 1 and high > first:
+            split = _partition(keys[low:high]) + low
+            unsorted.append((low, split))
+            low = split + 1
     return keys[first:]
 
 
-@njit("void(uint64[::1], int64, int64, int64)", cache=True, nogil=True)
-def _sort_from(keys: Keys, low: int, high: int, first: int) -> None:
-    while high - low > 1 and high > first:
-        middle = (low + high) // 2
-        pivot, keys[middle] = keys[middle], keys[high - 1]
-        split = np.uint64(low)
-        for position in range(np.uint64(low), np.uint64(high - 1)):
-            key = keys[position]
-            keys[position], keys[split] = keys[split], key
-            split += np.uint64(key < pivot)
-        keys[high - 1], keys[split] = keys[split], pivot
-        _sort_from(keys, low, int(np.int64(split)), first)
-        low = int(np.int64(split)) + 1
+@njit(cache=True, nogil=True, inline="always")
+def _partition(keys: Keys) -> int:
+    """Put smaller keys before the middle one and larger keys after it, and return where it ends up."""
+    middle, last = len(keys) // 2, len(keys) - 1
+    pivot, keys[middle] = keys[middle], keys[last]
+    split = np.uint64(0)
+    for position in range(np.uint64(last)):
+        key = keys[position]
+        keys[position], keys[split] = keys[split], key
+        split += np.uint64(key < pivot)
+    keys[last], keys[split] = keys[split], pivot
+    return int(np.int64(split))

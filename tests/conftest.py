@@ -1,0 +1,77 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from suggestry.synthetic.site import generate_site
+from tests.site import Site
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A site with nothing in it."""
+    return Site(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def library():
+    return generate_site(users=60, items=200, events=2500, days=6)
+
+
+@pytest.fixture(scope="session")
+def released_once(tmp_path_factory, library):
+    site = Site(tmp_path_factory.mktemp("released"))
+    for table, rows in vars(library).items():
+        site.load(table, rows)
+    site.release()
+    return site
+
+
+@pytest.fixture
+def released(released_once, tmp_path):
+    """A site with the library imported and one release live."""
+    return released_once.copy(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def waiting_once(tmp_path_factory, released_once, library):
+    site = released_once.copy(tmp_path_factory.mktemp("waiting"))
+    site.load("events", f"user_id,item_id\nnewcomer,{library.events['item_id'][0]}\n")
+    site.run()
+    return site
+
+
+@pytest.fixture
+def waiting(waiting_once, tmp_path):
+    """As `released`, with a second candidate that awaits approval."""
+    site = waiting_once.copy(tmp_path)
+    site.first, site.second = site.live(), site.run()["candidate"]
+    return site
+
+
+@pytest.fixture
+def webhook():
+    hook = SimpleNamespace(texts=[], status=200)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
+            if hook.status == 200:
+                hook.texts.append(text)
+            self.send_response(hook.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        hook.setting = f'[notices]\nwebhook_url = "http://127.0.0.1:{server.server_port}/a-secret"\n'
+        yield hook
+        server.shutdown()

@@ -1,0 +1,269 @@
+import gzip
+import io
+import json
+from datetime import UTC, datetime, timedelta
+
+import fastavro
+import polars as pl
+import pytest
+
+from suggestry.data.tables import TABLES
+from suggestry.pipeline.build import Build
+
+MOMENT = datetime(2024, 3, 1, 9, 30, tzinfo=UTC)
+IDS = ["007", "-8845298781299428018", "10.1000/a b#1"]
+CLEAN = "user_id,item_id,event,timestamp,rating\n" + "".join(f"{each},{each},rate,1709285400,4.5\n" for each in IDS)
+
+
+def table(site, name):
+    """A raw table, as a build makes it."""
+    build = Build(site.home)
+    nodes = [node for node in build.tasks if node.asset == f"raw_{name}"]
+    return pl.concat([build.home.lake.read(build.compute(node).main) for node in nodes])
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "state.db-" not in path.name}
+
+
+def encode(suffix):
+    rows = [{"user_id": each, "item_id": each, "event": "rate", "timestamp": MOMENT, "rating": 4.5} for each in IDS]
+    file = io.BytesIO()
+    if suffix == "avro":
+        types = ["string", "string", "string", {"type": "long", "logicalType": "timestamp-millis"}, "double"]
+        fields = [{"name": name, "type": kind} for name, kind in zip(rows[0], types, strict=True)]
+        fastavro.writer(file, {"type": "record", "name": "Event", "fields": fields}, rows, codec="deflate")
+    elif suffix == "tsv":
+        pl.DataFrame(rows).write_csv(file, separator="\t")
+    else:
+        getattr(pl.DataFrame(rows), f"write_{suffix.replace('jsonl', 'ndjson')}")(file)
+    return file.getvalue()
+
+
+def assert_clean(site):
+    found = table(site, "events").select("user_id", "item_id", "event", "timestamp", "rating").rows()
+    assert found == [(each, each, "rate", MOMENT, 4.5) for each in sorted(IDS)]
+
+
+@pytest.mark.parametrize("gzipped", [False, True])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "avro"])
+def test_every_format_gives_the_same_rows(site, suffix, gzipped):
+    content = gzip.compress(encode(suffix)) if gzipped else encode(suffix)
+    site("import", "events", site.file(content, f"events.{suffix}" + ".gz" * gzipped))
+    assert_clean(site)
+
+
+@pytest.mark.parametrize(
+    ("saved", "options"),
+    [
+        ("\ufeff" + CLEAN, []),
+        (CLEAN.replace("\n", "\r\n"), []),
+        (CLEAN.replace(",", ";").replace("4.5", "4,5"), []),
+        (CLEAN.replace(",", ", "), []),
+        ("\n" + CLEAN.replace("\n", "\n,,,,\n\n"), []),
+        (CLEAN.replace("user_id", "User ID").replace("item_id", "itemId"), []),
+        (CLEAN.replace("user_id", "person"), ["--map", "user_id=person"]),
+        ("Reading log, March\n" + CLEAN, ["--skip-rows", "1"]),
+        (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
+    ],
+)
+def test_a_file_as_people_save_it_equals_the_clean_one(site, saved, options):
+    site.load("events", saved, *options)
+    assert_clean(site)
+
+
+def test_times_in_every_spelling(site):
+    spellings = [
+        "1709285400",
+        "1709285400000",
+        "1709285400.0",
+        "2024-03-01T09:30:00Z",
+        "2024-03-01 09:30",
+        "2024-03-01 10:30:00.000+01:00",
+        "2024-03-01 04:30:00-05",
+        "2024-03-01 09:30:00 UTC",
+        "20240301T093000Z",
+    ]
+    site.load("events", "user_id,item_id,timestamp\n" + "".join(f"{each},x,{each}\n" for each in spellings))
+    assert table(site, "events")["timestamp"].to_list() == [MOMENT] * len(spellings)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (",x,view,,", "line 6, column who: is empty"),
+        ("u,,view,,", "line 6, column item_id: is empty"),
+        ("u,x,view,yesterday,", "line 6, column timestamp: 'yesterday' is not a time"),
+        ("u,x,view,01-02-03,", "line 6, column timestamp: '01-02-03' is not a time"),
+        ("u,x,view,2024-02-30,", "line 6, column timestamp: '2024-02-30' is not a time"),
+        ("u,x,view,2999-01-01,", "line 6, column timestamp: '2999-01-01' is more than a day in the future"),
+        ("u,x,rate,,inf", "line 6, column rating: 'inf' is not a finite number"),
+        ("1.2E+18,x,view,,", "line 6, column who: '1.2E+18' is a long number, rounded"),
+        ("u,x", "line 6: 2 values where the header has 5"),
+        ('u,"x,view,,', "line 6 has a quotation mark that is not closed"),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_changes(site, row, message):
+    site.load("events", CLEAN)
+    good = site.file(CLEAN.replace("user_id", "who").replace("007", "008"))
+    bad = site.file(f'who,item_id,event,timestamp,rating\nu,"two\nlines",view,,\n\nu,y,view,,\n{row}\n', "bad.csv")
+    before = files_in(site.path)
+    refusal = site("import", "events", good, bad, "--map", "user_id=who", status=1).err
+    assert "bad.csv" in refusal
+    assert message in refusal
+    assert files_in(site.path) == before
+
+
+def test_a_refused_first_import_makes_no_home(site):
+    site.load("events", "user_id,item_id\n,x\n", status=1)
+    assert not site.path.exists()
+
+
+def test_skipped_rows_are_written_to_a_file(site):
+    lines = ['{"user_id": 1, "item_id": 2}', "{oops", '{"user_id": 3, "item_id": 4, "rating": "high"}']
+    report = site("import", "events", site.file("\n".join(lines), "log.jsonl"), "--skip-bad-rows", "--json").json
+    skipped = pl.read_ndjson(report["bad_rows_file"])
+    assert table(site, "events").select("user_id", "item_id").rows() == [("1", "2")]
+    assert skipped.select("line", "column").rows() == [(2, None), (3, "rating")]
+    assert skipped["row"][0] == "{oops"
+    assert json.loads(skipped["row"][1]) == {"user_id": "3", "item_id": "4", "rating": "high"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        (
+            "a.csv",
+            "person,item_id\n1,2\n",
+            "Its columns are: 'person', 'item_id'. Name the right one with --map user_id=",
+        ),
+        ("a.csv", "userId,User ID,item_id\n1,2,3\n", "both 'userId' and 'User ID' could be user_id"),
+        ("a.csv", "user_id,user_id,item_id\n1,2,3\n", "names 'user_id' twice"),
+        ("a.csv", "user_id,item_id\n", "no rows"),
+        ("a.csv", "", "It is empty"),
+        ("a.csv", "user_id,item_id\né,2\n".encode("cp1252"), "--encoding"),
+        ("a.csv", ",".join(map(str, range(1001))), "more than 1,000 columns"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "ended before"),
+        ("a.jsonl", '{"user_id": ' + "[" * 100_000, "line 1"),
+        ("a.parquet", CLEAN, "not a whole Parquet file"),
+        ("a.avro", CLEAN, "not a whole Avro file"),
+        ("a.xlsx", CLEAN, "must end in one of"),
+    ],
+    ids=range(12),
+)
+def test_an_unusable_file_is_refused_with_the_cause(site, name, content, message):
+    assert message in site("import", "events", site.file(content, name), status=1).err
+
+
+def test_a_clock_some_hours_ahead_is_accepted_and_so_is_a_future_publication(site):
+    soon = datetime.now(UTC) + timedelta(hours=20)
+    site.load("events", f"user_id,item_id,timestamp\nu,x,{soon.isoformat()}\n")
+    site.load("items", "item_id,published\nx,2999\n")
+    assert table(site, "events")["timestamp"].item() == soon
+    assert table(site, "items")["published"].item().year == 2999
+
+
+def test_the_kind_follows_from_the_rating_and_some_events_need_no_item(site):
+    site.load("events", "user_id,item_id,rating\na,x,3\nb,x,\n")
+    site.load("events", "user_id,item_id,event\nc,,more\n")
+    assert table(site, "events")["event"].to_list() == ["rate", "save", "more"]
+
+
+def test_an_event_imported_again_counts_once(site):
+    site.load("events", "user_id,item_id,event_id,rating\na,x,,2\na,x,1,3\na,x,2,3\n")
+    site.load("events", "user_id,item_id,event_id,rating\na,x,,5\na,y,1,3\n")
+    assert set(table(site, "events").select("item_id", "event_id", "rating").rows()) == {
+        ("x", None, 5),
+        ("y", "1", 3),
+        ("x", "2", 3),
+    }
+
+
+def test_the_same_files_imported_twice_change_nothing(released, library):
+    for name, rows in vars(library).items():
+        released.load(name, rows)
+    report = released.run()
+    assert (report["computed"], report["status"]) == ([], "published")
+
+
+def test_a_log_whose_every_kind_is_misspelt_names_the_kinds(site):
+    assert "'veiw' (2)" in site.load("events", "user_id,item_id,event\na,x,veiw\nb,x,veiw\nb,y,lik\n").err
+    assert "'veiw' (2), 'lik' (1)" in site("run", status=1).err
+    site.configure('[events.names]\nveiw = "view"\nLIK = "like"')
+    assert site.lists("--candidate", site.run()["candidate"]).select("user_id", "item_id").rows() == [("a", "y")]
+
+
+def test_lists_are_native_or_split_at_bars(site):
+    rows = ['{"item_id": 1, "tags": ["a|b", "c"]}', '{"item_id": 2, "tags": "[draft] a | b|"}']
+    site("import", "items", site.file("\n".join(rows), "items.jsonl"))
+    site.load("items", pl.DataFrame({"item_id": [3.0], "tags": [["d"]]}))
+    assert table(site, "items").select("item_id", "tags").rows() == [
+        ("1", ["a|b", "c"]),
+        ("2", ["[draft] a", "b"]),
+        ("3", ["d"]),
+    ]
+
+
+def test_a_later_file_updates_only_the_columns_that_it_has(site):
+    site.load("items", "item_id,title,url,year\nx,Old,https://example.org,1999\n")
+    site.load("items", "item_id,title,url\nx,New,\n")
+    assert table(site, "items").select("title", "url", "metadata.year").rows() == [("New", None, "1999")]
+
+
+def test_one_id_with_two_sets_of_values_is_refused(site):
+    site.load("items", "item_id,title\nx,A\nx,A\n")
+    assert (
+        "line 4, column item_id: 'x' is on another"
+        in site.load("items", "item_id,title\nx,A\ny,B\nx,C\n", status=1).err
+    )
+
+
+def test_only_an_explicit_unhide_clears_a_takedown(site):
+    def hidden():
+        return table(site, "items").filter("hidden")["item_id"].to_list()
+
+    site.load("items", "item_id,hidden\nx,true\ny,yes\nz,\n")
+    site.load("items", "item_id,hidden\nx,\n")
+    site.load("items", "item_id,title\nx,A\nz,B\n", "--replace")
+    assert hidden() == ["x", "y"]
+    site.load("items", "item_id,hidden\nx,false\n")
+    assert hidden() == ["y"]
+
+
+def days(**users_on):
+    rows = [f"{user},x,2024-03-0{day[-1]}\n" for day, users in users_on.items() for user in users]
+    return "user_id,item_id,timestamp\n" + "".join(rows)
+
+
+def test_replace_takes_only_its_days_and_can_be_undone(site):
+    site.load("events", days(day1="abc", day2="d"))
+    report = site("import", "events", site.file(days(day1="e")), site.file(days(day1="f")), "--replace", "--json").json
+    assert report["replaced"] == [{"partition": "2024-03-01", "before": 3, "after": 2}]
+    assert "".join(table(site, "events")["user_id"]) == "efd"
+    site("undo-import", report["id"])
+    assert "".join(table(site, "events")["user_id"]) == "abcd"
+    assert "undone" in site("imports").out
+    site("undo-import", report["id"], "--redo")
+    assert "".join(table(site, "events")["user_id"]) == "efd"
+
+
+def test_replace_needs_force_to_halve_a_day(site):
+    site.load("events", days(day1="abcd"))
+    assert "2024-03-01: 4 rows before, 2 after" in site.load("events", days(day1="ab"), "--replace", status=1).err
+    assert table(site, "events").height == 4
+    site.load("events", days(day1="ab"), "--replace", "--force")
+    assert table(site, "events").height == 2
+
+
+def test_filtered_tables_are_avro_that_other_readers_open_and_hold_no_address(released, library):
+    for name in TABLES:
+        rows = [
+            row for path in (released.path / "lake" / f"filtered_{name}").rglob("*.avro") for row in read_avro(path)
+        ]
+        assert len(rows) == getattr(library, name).height
+        assert "email" not in rows[0]
+
+
+def read_avro(path):
+    with path.open("rb") as file:
+        return list(fastavro.reader(file))
