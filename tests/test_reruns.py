@@ -121,7 +121,7 @@ def test_code_outside_the_steps_reruns_nothing(built, source):
 
 
 def test_a_helper_of_a_helper_of_one_model(built):
-    (built.path / "numbers_helper.py").write_text("DEPTH = 5\n")
+    (built.path / "numbers_helper.py").write_text("DEPTH = 15\n")
     (built.path / "helper.py").write_text("from numbers_helper import DEPTH\n")
     (built.path / "mine.py").write_text(
         "import helper\n"
