@@ -141,6 +141,7 @@ def test_skipped_rows_are_written_to_a_file(site):
         ("a.csv", "user_id,user_id,item_id\n1,2,3\n", "names 'user_id' twice"),
         ("a.csv", "user_id,item_id\n", "no rows"),
         ("a.csv", "", "It is empty"),
+        ("a.csv", "user_id,item_id,timestamp\nu,x,45366.4\n", "a spreadsheet's day number"),
         ("a.csv", "user_id,item_id\né,2\n".encode("cp1252"), "--encoding"),
         ("a.csv", ",".join(map(str, range(1001))), "more than 1,000 columns"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "ended before"),
@@ -149,7 +150,7 @@ def test_skipped_rows_are_written_to_a_file(site):
         ("a.avro", CLEAN, "not a whole Avro file"),
         ("a.xlsx", CLEAN, "must end in one of"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_an_unusable_file_is_refused_with_the_cause(site, name, content, message):
     assert message in site("import", "events", site.file(content, name), status=1).err

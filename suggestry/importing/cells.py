@@ -15,6 +15,8 @@ _ISO_FORMATS = ("%FT%T%.f%#z", "%FT%T%.f", "%FT%R%#z", "%FT%R", "%F")
 _BASIC_ISO_FORMATS = ("%Y%m%dT%H%M%S%.f%#z", "%Y%m%dT%H%M%S%.f", "%Y%m%d")
 _SMALLEST_EPOCH_IN_MILLISECONDS = 1e11
 """As seconds this is the year 5138, and as milliseconds 1973."""
+_SPREADSHEET_DAYS = (20_000, 60_000)
+"""The years 1954 to 2064. As epoch seconds, a whole column of these would lie within one day of 1970."""
 
 _text = pl.col("text")
 _value = pl.col("value")
@@ -28,6 +30,9 @@ def parse_column(cells: pl.Series, cell: Cell, now: datetime) -> pl.DataFrame:
     problems = [pl.when(_text.is_not_null() & _value.is_null()).then(pl.lit(complaint))]
     if cell is Cell.PAST_TIME:
         problems.append(pl.when(_value > now + timedelta(days=1)).then(pl.lit("is more than a day in the future")))
+    if cell in (Cell.PAST_TIME, Cell.DATE):
+        days = _text.cast(pl.Float64, strict=False).is_between(*_SPREADSHEET_DAYS)
+        problems.append(pl.when(days & days.all()).then(pl.lit("is a spreadsheet's day number: format it as a date")))
     if cell is Cell.ID:
         rounded = _text.str.contains(r"^-?\d(\.\d+)?[eE]\+\d\d$")
         problems.append(pl.when(rounded).then(pl.lit("is a long number, rounded: export the column as text")))
