@@ -7,6 +7,8 @@ import yaml
 
 from suggestry.people import account_name
 
+EVALUATION_PAGE = "/evaluation"
+
 
 def review_page(candidate: str) -> str:
     return f"/review/{candidate}"

@@ -23,13 +23,9 @@ def columns(schema: Mapping[str, pl.DataType], sources: Sources | None = None) -
     return shown | ({"dagster/column_lineage": dg.TableColumnLineage(lineage)} if lineage else {})
 
 
-def outcome(context: dg.AssetExecutionContext, result: Result) -> dict[str, Any]:
+def outcome(context: dg.AssetExecutionContext, asset: str, result: Result) -> dict[str, Any]:
     """The row count, the file and the step's facts, with the asset's `columns`."""
     # The UI reads column lineage from materializations alone.
-    declared = context.assets_def.metadata_by_key[context.asset_key]
+    declared = context.assets_def.metadata_by_key[dg.AssetKey(asset)]
     facts = {name: value for name, value in result.facts.items() if value}
     return {**declared, "dagster/row_count": result.main.rows, "file": result.main.key, **facts}
-
-
-def materialized(context: dg.AssetExecutionContext, result: Result, **more: Any) -> dg.MaterializeResult[Any]:
-    return dg.MaterializeResult(metadata=more | outcome(context, result), data_version=dg.DataVersion(result.hash))

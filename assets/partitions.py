@@ -2,17 +2,20 @@
 
 import dagster as dg
 
-from suggestry.pipeline.nodes import SERVE
+from suggestry.pipeline.build import Build
+from suggestry.pipeline.nodes import SNAPSHOTS, raw
 
 DAYS = dg.DynamicPartitionsDefinition(name="days")
 """Each UTC day that has events, and `undated`. Dynamic, because a log may be old, sparse or without times."""
 
-CUTS = dg.StaticPartitionsDefinition([SERVE])
+CUTS = dg.DynamicPartitionsDefinition(name="cuts")
+"""`serve`, `eval`, and the ranker's training cuts."""
 
 
-def set_days(instance: dg.DagsterInstance, days: list[str]) -> None:
-    known = set(instance.get_dynamic_partitions("days"))
-    if new := [day for day in days if day not in known]:
-        instance.add_dynamic_partitions("days", new)
-    for day in known.difference(days):
-        instance.delete_dynamic_partition("days", day)
+def update_partitions(instance: dg.DagsterInstance, build: Build) -> None:
+    for name, asset in (("days", raw("events")), ("cuts", SNAPSHOTS)):
+        keys, known = build.partitions(asset), set(instance.get_dynamic_partitions(name))
+        if new := [key for key in keys if key not in known]:
+            instance.add_dynamic_partitions(name, new)
+        for key in known.difference(keys):
+            instance.delete_dynamic_partition(name, key)

@@ -1,22 +1,21 @@
-"""From each model's candidates to the live release."""
+"""From the ranker to the live release."""
 
-import inspect
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
-from assets.links import gate_links
-from assets.metadata import columns, materialized
-from assets.partitions import CUTS
+from assets.computed import whole_asset
+from assets.links import EVALUATION_PAGE, gate_links
+from assets.metadata import columns, outcome
 from resources.home import HomeResource
-from suggestry.data.tables import TABLES
-from suggestry.models.base import CANDIDATES, Model
-from suggestry.pipeline.nodes import PUBLISHED, RANKED, VALIDATED, Node, filtered
-from suggestry.ranking import blend
+from suggestry.evaluation.comparison import RESULTS
+from suggestry.models.base import CANDIDATES
+from suggestry.pipeline.inputs import Result
+from suggestry.pipeline.nodes import EVALUATION, EXAMPLES, PUBLISHED, RANKED, RANKER, SNAPSHOTS, VALIDATED
+from suggestry.ranking import lists
 from suggestry.releases.manifests import candidate_id
 from suggestry.releases.publishing import publish
-from suggestry.settings import Settings
 
 _LISTS = {
     "user_id": pl.String(),
@@ -26,68 +25,50 @@ _LISTS = {
 }
 
 
-def recommendation_assets(settings: Settings) -> list[dg.AssetsDefinition]:
-    models = [_candidates(name, chosen.model) for name, chosen in settings.models.items()]
-    return [*models, _ranked(list(settings.models)), _validated(list(settings.models)), published_release]
-
-
-def _candidates(name: str, model: type[Model[Any]]) -> dg.AssetsDefinition:
-    summary = (inspect.getdoc(model) or "").partition(">>>")[0].strip()
-    tables = [TABLES[table] for table in model.reads]
-    ids = {
-        column: [(filtered(table.name), column) for table in tables if column in table.required]
-        for column in ("user_id", "item_id")
-    }
-
-    @dg.asset(
-        name=name,
-        description=f"One row per user and candidate item, best first. {summary}",
+def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
+    fitted = [SNAPSHOTS, *models]
+    proposed = {column: [(model, column) for model in models] for column in CANDIDATES}
+    scored = [*proposed["score"], (RANKER.asset, "ranker")]
+    packed = {"user_id": "user", "reasons": "reason", "items": "item", "scores": "score"}
+    ranker = dg.AssetSpec(
+        RANKER.asset,
+        description="One row per segment of users, with the ranker that did best for it on the `eval` cut.",
         kinds={"parquet"},
-        partitions_def=CUTS,
-        deps=[filtered(table) for table in model.reads],
-        metadata=columns(CANDIDATES, ids | {"score": ids["user_id"] + ids["item_id"]}),
+        deps=[EXAMPLES, *fitted],
+        metadata=columns(dict.fromkeys(["segment", "name", "ranker"], pl.String()), {"ranker": [(EXAMPLES, "read")]}),
     )
-    def candidates(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
-        with home.building() as build:
-            return materialized(context, build.compute(Node(name, context.partition_key)))
-
-    return candidates
-
-
-def _ranked(models: list[str]) -> dg.AssetsDefinition:
-    lineage = {column: [(model, column) for model in models] for column in CANDIDATES}
-
-    @dg.asset(
-        name=RANKED.asset,
+    evaluation = dg.AssetSpec(
+        EVALUATION.asset,
+        description="One row per list, group of users, metric and cut-off, on held-out data. `report` has the plots.",
         kinds={"parquet"},
-        deps=models,
-        metadata=columns(blend.RANKED, lineage | {"rank": lineage["score"]}),
+        deps=[RANKER.asset, *fitted],
+        metadata=columns(RESULTS, {"value": scored}),
     )
-    def ranked(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
-        """One row per user and recommended item, in order, with the model that proposed it and its reason."""
-        with home.building() as build:
-            return materialized(context, build.compute(RANKED))
-
-    return ranked
-
-
-def _validated(models: list[str]) -> dg.AssetsDefinition:
-    sources = {"user_id": "user_id", "reasons": "reason", "items": "item_id", "scores": "score"}
-
-    @dg.asset(
-        name=VALIDATED.asset,
+    ranked = dg.AssetSpec(
+        RANKED.asset,
+        description="One row per user and recommended item, in order, with the model that proposed it and its reason.",
+        kinds={"parquet"},
+        deps=[RANKER.asset, *fitted],
+        metadata=columns(lists.RANKED, proposed | {"rank": scored, "score": scored}),
+    )
+    validated = dg.AssetSpec(
+        VALIDATED.asset,
+        description="The candidate for release: one row per user's list. Its links review, approve or reject it.",
         kinds={"arrow"},
-        deps=[RANKED.asset, *models, *map(filtered, TABLES)],
-        metadata=columns(_LISTS, {column: [(RANKED.asset, source)] for column, source in sources.items()}),
+        deps=[RANKED.asset, EVALUATION.asset, *fitted],
+        metadata=columns(_LISTS, {column: [(RANKED.asset, source)] for column, source in packed.items()}),
     )
-    def validated(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
-        """The candidate for release: one row per user's list. Follow the links to review, approve or reject it."""
-        with home.building() as build:
-            result = build.compute(VALIDATED)
-        candidate = candidate_id(result)
-        return materialized(context, result, candidate=candidate, **gate_links(candidate))
+    return [
+        whole_asset(ranker),
+        whole_asset(evaluation, lambda _: {"report": dg.MetadataValue.url(EVALUATION_PAGE)}),
+        whole_asset(ranked),
+        whole_asset(validated, _candidate_links),
+        published_release,
+    ]
 
-    return validated
+
+def _candidate_links(manifest: Result) -> dict[str, Any]:
+    return {"candidate": candidate_id(manifest), **gate_links(candidate_id(manifest))}
 
 
 @dg.asset(
@@ -100,7 +81,8 @@ def published_release(context: dg.AssetExecutionContext, home: HomeResource) -> 
     """The release that the API serves: one row per user's list. It refuses a candidate that has not passed the gate."""
     with home.open() as opened:
         live = publish(opened)
-    return materialized(context, live.manifest, release=live.candidate)
+    shown = {"release": live.candidate} | outcome(context, PUBLISHED.asset, live.manifest)
+    return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(live.manifest.hash))
 
 
 def show_rollback(instance: dg.DagsterInstance, live: str, withdrawn: str) -> None:

@@ -7,17 +7,18 @@ from typing import Any
 
 import dagster as dg
 
-from assets.partitions import DAYS, set_days
+from assets.partitions import update_partitions
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.nodes import PUBLISHED, VALIDATED, Node, raw
+from suggestry.pipeline.nodes import PUBLISHED, VALIDATED, Node
 from suggestry.pipeline.pending import conclude
 from suggestry.releases.gate import Standing, Status, standing
 
 GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
 RUNNER_TAG = "suggestry/runner"
 """Marks the runs that a `Runner` starts. Whoever called it reports their failures."""
+_INTERRUPTED, _CHECK_FAILED = "DagsterExecutionInterruptedError", "DagsterAssetCheckFailedError"
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Runner:
     def run(self) -> Standing:
         """Compute what is out of date, check it, and stop at the gate."""
         with self.home.lock():
-            build = self._compute()
+            build = self.compute()
             self._check()
             if self._standing().status is Status.APPROVED:
                 self.publish()
@@ -42,28 +43,30 @@ class Runner:
         self._execute("publish", dg.AssetSelection.assets(PUBLISHED.asset) | dg.AssetSelection.checks(GATE))
         self.computed.append(PUBLISHED)
 
-    def _compute(self) -> Build:
+    def compute(self, goal: Node = VALIDATED) -> Build:
         """Plan again after each wave of runs, since a rerun whose output is unchanged stops there."""
-        build = Build(self.home)
-        set_days(self.instance, build.partitions(raw("events")))
-        graph = self.pipeline.resolve_asset_graph()
-        while ready := [due.node for due in build.plan() if due.ready]:
+        while True:
+            build = Build(self.home)
+            update_partitions(self.instance, build)
+            needed = build.ancestors(goal)
+            if not (ready := [due.node for due in build.plan() if due.ready and due.node in needed]):
+                return build
             if set(ready) & set(self.computed):
                 raise SuggestryError("The settings or the code changed during the run. Run it again.")
-            # Days go through one run per asset, and everything else through one run per cut.
-            runs: dict[tuple[bool, str], list[Node]] = defaultdict(list)
+            # A run can have only one kind of partition.
+            runs: dict[str | None, list[Node]] = defaultdict(list)
             for node in ready:
-                by_day = graph.get(dg.AssetKey(node.asset)).partitions_def == DAYS
-                runs[by_day, node.asset if by_day else node.partition].append(node)
-            for (by_day, _), nodes in runs.items():
-                self._materialize(nodes, by_day=by_day)
-            build = Build(self.home)
-        return build
+                partitions = self.pipeline.resolve_asset_graph().get(dg.AssetKey(node.asset)).partitions_def
+                runs[partitions.name if isinstance(partitions, dg.DynamicPartitionsDefinition) else None].append(node)
+            for step, nodes in runs.items():
+                self._materialize(nodes, step)
 
-    def _materialize(self, nodes: list[Node], *, by_day: bool) -> None:
+    def _materialize(self, nodes: list[Node], step: str | None) -> None:
         assets = list(dict.fromkeys(node.asset for node in nodes))
-        ops = {assets[0]: {"config": {"days": [node.partition for node in nodes]}}} if by_day else {}
-        self.report(f"Computing {', '.join(assets)}" + (f" (days: {len(nodes):,})" if by_day else ""))
+        ops = {step: {"config": {"nodes": ["/".join(node) for node in nodes]}}} if step else {}
+        self.report(
+            f"Computing {', '.join(assets)}" + (f" ({len(nodes):,} partitions)" if step and len(nodes) > 1 else "")
+        )
         self._execute("compute", dg.AssetSelection.assets(*assets).without_checks(), nodes[0].partition or None, ops)
         self.computed += nodes
 
@@ -93,8 +96,12 @@ class Runner:
                 raise_on_error=False,
             )
         )
-        if failures := describe_failures(result.get_step_failure_events()):
-            raise SuggestryError(failures)
+        failed = result.get_step_failure_events()
+        # Dagster turns Ctrl-C into a failed step or, between steps, into a run that just ends.
+        if not result.success and (not failed or any(_error_name(step) == _INTERRUPTED for step in failed)):
+            raise KeyboardInterrupt
+        if causes := describe_failures(failed):
+            raise SuggestryError(causes)
 
     def _standing(self) -> Standing:
         with self.home.state.read() as db:
@@ -108,8 +115,13 @@ def describe_failures(events: Iterable[dg.DagsterEvent]) -> str:
         refusal, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
         if refusal and refusal.description:
             causes.append(refusal.description)
-        elif error and error.cls_name != "DagsterAssetCheckFailedError":
+        elif error and error.cls_name != _CHECK_FAILED:
             cause = error.cause or error
             where = cause.stack[-1].strip().partition("\n")[0] if cause.stack else ""
             causes.append(f"{event.step_key} failed with {cause.message.strip()}\n  {where}")
     return "\n".join(dict.fromkeys(causes))
+
+
+def _error_name(event: dg.DagsterEvent) -> str | None:
+    error = event.step_failure_data.error
+    return error.cls_name if error else None

@@ -19,8 +19,7 @@ def main(events: Path) -> None:
     """EVENTS is a CSV file with `user_id` and `item_id`."""
     snapshot = Snapshot.of(events=pl.read_csv(events, infer_schema=False).select("user_id", "item_id"))
     likes, threads = sparse.csr_matrix(snapshot.likes), pl.thread_pool_size()
-    rarity = np.log1p(np.count_nonzero(np.diff(likes.indptr)) / snapshot.likes.sum(axis=0))
-    weighted = likes @ sparse.diags(rarity)
+    weighted = likes @ sparse.diags(snapshot.likes.sum(axis=0) ** -0.25)
     lengths = np.maximum(sparse.linalg.norm(weighted, axis=1), 1e-9)
     tastes = sparse.csr_matrix(sparse.diags(1 / lengths) @ weighted, dtype=np.float32)
     readers = tastes.T.tocsr()
@@ -28,11 +27,12 @@ def main(events: Path) -> None:
     def peer() -> sparse.csr_matrix:
         """Only the products: its input is ready, and it neither leaves out what was read nor finds evidence."""
         similar = sp_matmul_topn(tastes, readers, top_n=NEIGHBOURS + 1, n_threads=threads)  # Each finds itself.
+        similar.data **= 2
         return sp_matmul_topn(similar, likes, top_n=DEPTH, sort=True, n_threads=threads)
 
     print(f"{likes.shape[0]:,} users, {likes.shape[1]:,} items, {likes.nnz:,} pairs, {threads} threads")
     ours, theirs = race(
-        {"user_cf, fit included": lambda: UserCF(snapshot).recommend(DEPTH), "sparse_dot_topn": peer}
+        {"user_cf, fit included": lambda: UserCF(snapshot).candidates(depth=DEPTH), "sparse_dot_topn": peer}
     ).values()
     print(f"user_cf is {theirs / ours:.2f} times as fast (target: 1.5)")
 

@@ -1,5 +1,6 @@
 """`plan` and `run`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,17 +38,23 @@ def plan(as_json: AsJson = False) -> None:
     """Show what `run` would compute, and why."""
     from suggestry.home import Home
     from suggestry.pipeline.build import Build
+    from suggestry.pipeline.pending import pending_work
 
-    found = Build(Home()).plan()
+    found = (build := Build(Home())).plan()
+    checks_due = bool(pending_work(build))
     if as_json:
-        print_json({"plan": [due.node._asdict() | {"why": due.why, "ready": due.ready} for due in found]})
+        print_json(
+            {"plan": [due.node._asdict() | {"why": due.why, "ready": due.ready} for due in found], "checks": checks_due}
+        )
     elif not found:
-        say("Everything is up to date.")
+        say("Nothing needs computing, but the checks are due." if checks_due else "Everything is up to date.")
     else:
         alike: dict[tuple[str, str], list[Node]] = {}
         for due in found:
-            own = f"[{due.node.partition}]"
-            alike.setdefault((due.node.asset, due.why.replace(own, "")), []).append(due.node)
+            why = due.why.replace(f"[{due.node.partition}]", "")
+            alike.setdefault(
+                (due.node.asset, why if due.ready else re.sub(r"^if .*", "if its inputs change", why)), []
+            ).append(due.node)
         print_table(["Compute", "Why"], [(_summarise(nodes), why) for (_, why), nodes in alike.items()], wrap=["Why"])
 
 

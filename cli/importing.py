@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+_WITHOUT = {
+    "event": "No `event` was found, so each row counts as a save, or as a rating if it has one.",
+    "timestamp": "No `timestamp` was found, so the events have no time.",
+}
+
 
 class TableName(StrEnum):
     EVENTS = "events"
@@ -53,7 +58,7 @@ def import_(
     from suggestry.data.tables import TABLES
     from suggestry.home import Home
     from suggestry.importing.files import ImportOptions, import_files
-    from suggestry.importing.readers import TextOptions
+    from suggestry.importing.sheets import TextOptions
 
     if wrong := [each for each in maps or [] if "=" not in each]:
         raise typer.BadParameter(f"write {wrong[0]!r} as OURS=THEIRS, such as user_id=personId", param_hint="--map")
@@ -79,10 +84,11 @@ def _summarise(imported: "Imported", table: str) -> None:
     if imported.replaced:
         print_table(["Replaced", "Rows before", "Rows after"], [(*vars(each).values(),) for each in imported.replaced])
         say(f"`suggestry undo-import {imported.id}` brings the earlier rows back.")
+    again = f"`suggestry undo-import {imported.id}`, and then import with --map OURS=THEIRS"
+    if imported.ignored_columns and imported.absent_columns:
+        warn(" ".join(_WITHOUT[name] for name in imported.absent_columns))
     if imported.ignored_columns:
-        warn(
-            f"Columns left out: {', '.join(imported.ignored_columns)}. To use one, import again with --map OURS=THEIRS."
-        )
+        warn(f"Columns left out: {', '.join(imported.ignored_columns)}. To use one: {again}.")
     if imported.unknown_events:
         warn(
             f"Events with unknown names are kept, but filtered out: {describe_counts(imported.unknown_events)}. "

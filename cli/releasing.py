@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.building import running
-from cli.output import AsJson, count, print_json, print_table, say
+from cli.output import AsJson, count, print_json, print_table, say, warn
 from suggestry.people import account_name
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ Why = Annotated[str, typer.Option(help="The reason, for the record.")]
 
 class Exportable(StrEnum):
     RECOMMENDATIONS = "recommendations"
+    SIMILAR = "similar"
 
 
 @commands.command()
@@ -41,7 +42,7 @@ def review(candidate: Annotated[str | None, typer.Argument()] = None, as_json: A
         _print_sample(sample)
     checks = [(each.name, "passed" if each.passed else "FAILED", each.detail) for each in found.verdicts]
     print_table(["Check", "Result", "Detail"], checks, wrap=["Detail"])
-    say(f"\n{found.summary}", style="bold")
+    say("\n".join(["", found.summary, *found.warnings]), style="bold")
 
 
 def _print_sample(sample: "Sample") -> None:
@@ -66,6 +67,7 @@ def approve(
     """Approve a candidate, and publish it."""
     from suggestry.home import Home
     from suggestry.releases import publishing
+    from suggestry.releases.freshness import change_since_build
 
     home = Home()
     with home.lock():
@@ -73,6 +75,8 @@ def approve(
         with running(home) as runner:
             runner.publish()
     say(f"{candidate} is live.")
+    if change := change_since_build(home):
+        warn(change)
 
 
 @commands.command()
@@ -135,10 +139,10 @@ def export(
     file: Annotated[Path, typer.Argument(help="Its name gives the format: .csv, .tsv, .jsonl, .parquet or .avro.")],
     candidate: Annotated[str | None, typer.Option(metavar="ID", help="In place of the live release.")] = None,
 ) -> None:
-    """Write every user's list to a file."""
+    """Write every user's list, or every item's similar items, to a file."""
     from suggestry.home import Home
-    from suggestry.releases.export import recommendations, write_file
+    from suggestry.releases.export import recommendations, similar_items, write_file
 
-    rows = recommendations(Home(), candidate)
+    rows = {"recommendations": recommendations, "similar": similar_items}[what](Home(), candidate)
     write_file(rows, file)
-    say(f"Wrote {count(rows.height, 'row')} of {what} to {file}.")
+    say(f"Wrote {count(rows.height, 'row')} to {file}.")

@@ -1,4 +1,4 @@
-"""Dagster's web server, with the review page added, and its daemon."""
+"""Dagster's web server, with the review and evaluation pages added, and its daemon."""
 
 import os
 from collections.abc import Callable
@@ -13,11 +13,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from assets.links import review_page
+from assets.links import EVALUATION_PAGE, review_page
 from checks.review_page import render_review
 from cli.processes import interrupt_on_signals, python_module
 from resources.instance import PROJECT, open_instance
 from suggestry.errors import SuggestryError
+from suggestry.evaluation.outcome import load_evaluation
+from suggestry.evaluation.report import render_report
 from suggestry.home import HOME_VARIABLE, Home
 from suggestry.pipeline.code import forget_code
 from suggestry.releases.review import review
@@ -45,14 +47,20 @@ def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> 
         ) as context,
     ):
         app = create_app_from_workspace_process_context(context)
-        app.router.routes.insert(0, Route(review_page("{candidate}"), _review))
+        app.router.routes[:0] = [
+            Route(review_page("{candidate}"), _page(lambda candidate: render_review(review(Home(), candidate)))),
+            Route(EVALUATION_PAGE, _page(lambda: render_report(load_evaluation(Home())))),
+        ]
         on_start()
         uvicorn.run(app, host=host, port=port, log_level="warning", timeout_graceful_shutdown=2)
 
 
-def _review(request: Request) -> Response:
-    forget_code()
-    try:
-        return HTMLResponse(render_review(review(Home(), request.path_params["candidate"])), headers=_PAGE_HEADERS)
-    except SuggestryError as error:
-        return PlainTextResponse(str(error), status_code=404)
+def _page(make: Callable[..., str]) -> Callable[[Request], Response]:
+    def respond(request: Request) -> Response:
+        forget_code()
+        try:
+            return HTMLResponse(make(**request.path_params), headers=_PAGE_HEADERS)
+        except SuggestryError as error:
+            return PlainTextResponse(str(error), status_code=404)
+
+    return respond

@@ -21,7 +21,7 @@ class HomeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         try:
             yield Home(self.path)
         except SuggestryError as error:
-            raise dg.Failure(str(error)) from None
+            raise dg.Failure(str(error)) from error.__cause__
 
     @contextmanager
     def building(self) -> Iterator[Build]:

@@ -10,7 +10,7 @@ from litestar.params import FromPath, QueryParameter
 from serving.auth import requires
 from serving.paths import decode_id
 from serving.responses import RecommendationList, WholeResource
-from suggestry.data.snapshot import ANYONE
+from suggestry.data.tables import ANYONE
 from suggestry.keys import Scope
 from suggestry.models.base import DEPTH
 from suggestry.releases.release import Release

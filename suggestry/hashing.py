@@ -2,11 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 from pydantic_core import to_jsonable_python
-
-_ROWS_AT_A_TIME = 200_000
 
 
 def hash_value(value: object) -> str:
@@ -15,10 +15,23 @@ def hash_value(value: object) -> str:
 
 
 def hash_frame(frame: pl.DataFrame) -> str:
-    """Hash a frame's column names and rows. Row order counts, so sort first."""
-    digest = hashlib.sha256(json.dumps(frame.columns).encode())
-    # A struct's JSON repeats its field names on every row, so they are shortened to numbers.
-    numbered = frame.rename({name: str(position) for position, name in enumerate(frame.columns)})
-    for rows in numbered.iter_slices(_ROWS_AT_A_TIME):
-        digest.update(rows.write_ndjson().encode())
+    """Hash a frame's column names and values. Row order counts, so sort first."""
+    digest = hashlib.sha256(json.dumps([frame.columns, frame.height]).encode())
+    for column in frame:
+        for values in _buffers(column):
+            digest.update(values)
     return digest.hexdigest()[:32]
+
+
+def _buffers(column: pl.Series) -> Iterator[bytes]:
+    """Bytes that depend on the values alone, which Arrow's own buffers do not."""
+    yield np.packbits(column.is_null().to_numpy()).tobytes()
+    present = column.drop_nulls()
+    if isinstance(column.dtype, pl.List):
+        yield present.list.len().to_numpy().tobytes()
+        yield from _buffers(present.explode(empty_as_null=False))
+    elif column.dtype == pl.String:
+        yield present.str.len_bytes().to_numpy().tobytes()
+        yield present.str.join().item().encode()
+    else:
+        yield present.to_physical().to_numpy().tobytes()

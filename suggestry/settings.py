@@ -10,8 +10,11 @@ from pydantic import Field, InstanceOf, ValidationError, field_validator
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import TABLES
 from suggestry.errors import SuggestryError
-from suggestry.models.registry import BUILT_IN, ChosenModel, choose_model
+from suggestry.models.base import ChosenModel
+from suggestry.models.registry import BUILT_IN, choose_model
 from suggestry.notices import NoticeSettings
+from suggestry.ranking.rules import RuleSettings
+from suggestry.releases.online import ClientSettings
 from suggestry.releases.policy import ReleaseSettings, Thresholds
 from suggestry.section import Section, unknown
 
@@ -39,6 +42,8 @@ class ScheduleSettings(Section):
 class Settings(Section):
     events: EventSettings = EventSettings()
     models: dict[str, InstanceOf[ChosenModel]] = Field(default_factory=dict, validate_default=True)
+    rules: RuleSettings = RuleSettings()
+    clients: dict[str, ClientSettings] = Field(default_factory=dict)
     checks: Thresholds = Thresholds()
     releases: ReleaseSettings = ReleaseSettings()
     notices: NoticeSettings = NoticeSettings()

@@ -21,12 +21,12 @@ def site(tmp_path):
 
 @pytest.fixture(scope="session")
 def library():
-    return generate_site(users=60, items=200, events=2500, days=6)
+    return generate_site(users=60, items=200, events=2500, days=5)
 
 
 @pytest.fixture(scope="session")
 def released_once(tmp_path_factory, library):
-    site = Site(tmp_path_factory.mktemp("released"))
+    site = Site(tmp_path_factory.mktemp("released"), history=True)
     for table, rows in vars(library).items():
         site.load(table, rows)
     site.release()
@@ -41,7 +41,7 @@ def released(released_once, tmp_path):
 
 @pytest.fixture(scope="session")
 def waiting_once(tmp_path_factory, released_once, library):
-    site = released_once.copy(tmp_path_factory.mktemp("waiting"))
+    site = released_once.copy(tmp_path_factory.mktemp("waiting"), history=True)
     site.load("events", f"user_id,item_id\nnewcomer,{library.events['item_id'][0]}\n")
     site.run()
     return site

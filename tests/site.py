@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -16,6 +16,7 @@ from unittest.mock import patch
 import httpx
 import polars as pl
 import pytest
+from dagster import DagsterInstance
 
 from cli.main import main
 from cli.processes import free_port, python_module
@@ -36,8 +37,9 @@ class Outcome:
 
 
 class Site:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, *, history=False):
+        """Without `history`, Dagster logs the runs made in this process to memory, which is several times quicker."""
+        self.folder, self._history = folder, history
         self.path = folder / "home"
         self._numbers = count()
         folder.mkdir(parents=True, exist_ok=True)
@@ -50,14 +52,15 @@ class Site:
     def environment(self):
         return os.environ | {"SUGGESTRY_HOME": str(self.path)}
 
-    def copy(self, folder):
+    def copy(self, folder, **options):
         shutil.copytree(self.path, folder / "home")
-        return Site(folder)
+        return Site(folder, **options)
 
     def __call__(self, *arguments, status=0):
         out, err = io.StringIO(), io.StringIO()
         with (
             patch.dict(os.environ, self.environment),
+            nullcontext() if self._history else patch("resources.instance.open_instance", _in_memory),
             redirect_stdout(out),
             redirect_stderr(err),
             pytest.raises(SystemExit) as stopped,
@@ -111,6 +114,10 @@ class Site:
         ):
             eventually(lambda: client.get(probe).is_success, seconds=120)
             yield client
+
+
+def _in_memory(home):
+    return DagsterInstance.ephemeral()
 
 
 def _expect(outcome, status):

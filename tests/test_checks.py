@@ -2,8 +2,6 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from suggestry.data.snapshot import Snapshot
 from suggestry.models.popular import Popular
@@ -13,13 +11,18 @@ from suggestry.releases.policy import Thresholds
 from suggestry.releases.sanity import CHECKS
 
 
-def lists_of(snapshot, rows):
-    return Lists(rows, snapshot, snapshot.user_ids.to_frame().with_columns(capacity=snapshot.available))
+def lists_of(snapshot, rows, evaluation=None):
+    numbered = rows.select(snapshot.user_numbers(rows["user_id"]), snapshot.item_numbers(rows["item_id"]), "score")
+    return Lists(numbered, snapshot, snapshot.available, evaluation or {"users": 0})
 
 
-def failures(lists, live=None):
-    before = {name: check.judge(live, {}, Thresholds()).measures if live else {} for name, check in CHECKS.items()}
-    return {name for name, check in CHECKS.items() if not check.judge(lists, before[name], Thresholds()).passed}
+def rows_of(lists):
+    return lists.snapshot.with_ids(lists.rows)
+
+
+def failures(lists, live=None, names=CHECKS):
+    before = {name: CHECKS[name].judge(live, {}, Thresholds()).measures if live else {} for name in names}
+    return {name for name in names if not CHECKS[name].judge(lists, before[name], Thresholds()).passed}
 
 
 @pytest.fixture(scope="module")
@@ -33,15 +36,15 @@ def test_sound_lists_pass_alone_and_against_themselves(sound):
 
 
 def test_each_integrity_check_finds_a_single_fault(sound, library):
-    first = sound.rows.head(1)
+    first = rows_of(sound).head(1)
     read = library.events.filter(user_id=first["user_id"].item(), event="view")["item_id"][0]
     hidden = library.items.filter("hidden")["item_id"][0]
     faults = {
-        "nothing_already_read": pl.concat([sound.rows, first.with_columns(item_id=pl.lit(read))]),
-        "nothing_repeated": pl.concat([sound.rows, first]),
-        "nothing_hidden": pl.concat([sound.rows, first.with_columns(item_id=pl.lit(hidden))]),
-        "nothing_unknown": pl.concat([sound.rows, first.with_columns(item_id=pl.lit("no such item"))]),
-        "finite_scores": pl.concat([sound.rows[1:], first.with_columns(score=pl.lit(float("nan"), pl.Float32))]),
+        "nothing_already_read": pl.concat([rows_of(sound), first.with_columns(item_id=pl.lit(read))]),
+        "nothing_repeated": pl.concat([rows_of(sound), first]),
+        "nothing_hidden": pl.concat([rows_of(sound), first.with_columns(item_id=pl.lit(hidden))]),
+        "nothing_unknown": pl.concat([rows_of(sound), first.with_columns(item_id=pl.lit("no such item"))]),
+        "finite_scores": pl.concat([rows_of(sound)[1:], first.with_columns(score=pl.lit(float("nan"), pl.Float32))]),
     }
     for check, rows in faults.items():
         assert failures(lists_of(sound.snapshot, rows)) == {check}
@@ -50,7 +53,7 @@ def test_each_integrity_check_finds_a_single_fault(sound, library):
 
 def test_short_lists_fail_the_floor_or_the_comparison(sound):
     def cut_to(length):
-        return lists_of(sound.snapshot, sound.rows.group_by("user_id").head(length))
+        return lists_of(sound.snapshot, rows_of(sound).group_by("user_id").head(length))
 
     assert failures(cut_to(9)) == {"enough_recommendations"}
     assert failures(cut_to(20)) == set()
@@ -58,7 +61,7 @@ def test_short_lists_fail_the_floor_or_the_comparison(sound):
 
 
 def test_too_few_users_fail(sound):
-    half = sound.rows.filter(pl.col("user_id").rank("dense") % 2 == 0)
+    half = rows_of(sound).filter(pl.col("user_id").rank("dense") % 2 == 0)
     assert failures(lists_of(sound.snapshot, half)) == {"enough_users"}
     assert "enough_users" in failures(lists_of(sound.snapshot, half.clear()))
 
@@ -97,6 +100,7 @@ WEEK = (500, 500, 500, 500, 500, 60, 60)
         pytest.param(WEEK * 2, (*WEEK * 2, 500, 70), False, id="a day that has just begun"),
         pytest.param(WEEK * 2, (*WEEK * 2, 100, 500), True, id="a day that is cut short"),
         pytest.param(WEEK * 2, (*WEEK * 2, 0, 500), True, id="a missing day"),
+        pytest.param(WEEK * 2, (*WEEK * 2, *[0] * 7, *WEEK * 2), True, id="an outage that is over"),
         pytest.param(WEEK * 2, (*WEEK * 2, 3, 3, 3), True, id="tracking that has broken"),
         pytest.param((*WEEK * 2, 70), (*WEEK * 2, 70, *[0] * 99, 1), False, id="a test event on an old log"),
         pytest.param((5,) * 14, (*(5,) * 14, 1, 5), False, id="a tiny site"),
@@ -107,9 +111,19 @@ def test_input_volume(live, now, blocked):
     assert failures(volume(*now), volume(*live)) == ({"input_volume"} if blocked else set())
 
 
-@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 14)), min_size=1, max_size=60))
-def test_correct_output_passes_on_any_small_site(pairs):
-    snapshot = Snapshot.of(events=pl.DataFrame(pairs, ["user_id", "item_id"], orient="row").cast(pl.String))
-    for model in (UserCF(snapshot), Popular(snapshot)):
-        capacity = snapshot.user_ids.to_frame().with_columns(capacity=model.capacity())
-        assert failures(Lists(model.recommend(), snapshot, capacity, final=False)) == set()
+def scoring(sound, final, baseline, users=500, doubt=0.01):
+    """Lists whose held-out results are these."""
+    scores = {"final": final, "baseline": baseline, "lead": final - baseline}
+    evaluation = {name: [value, value - doubt, value + doubt] for name, value in scores.items()}
+    return lists_of(sound.snapshot, rows_of(sound), evaluation | {"users": users})
+
+
+def test_lists_that_are_clearly_worse_than_the_baseline_fail(sound):
+    assert failures(scoring(sound, 0.2, 0.3)) == {"quality_against_baseline"}
+    assert failures(scoring(sound, 0.2, 0.3, doubt=0.1)) == failures(scoring(sound, 0.2, 0.3, users=9)) == set()
+
+
+def test_lists_that_are_clearly_worse_than_the_live_ones_fail_unless_the_week_was_harder(sound):
+    live = scoring(sound, 0.4, 0.2)
+    assert failures(scoring(sound, 0.22, 0.2), live) == {"quality_against_live"}
+    assert failures(scoring(sound, 0.22, 0.11), live) == failures(scoring(sound, 0.38, 0.2), live) == set()

@@ -76,8 +76,8 @@ def test_a_decision_from_the_ui_is_published_by_the_sensor(waiting, deployment):
 
 def test_the_sensor_builds_what_is_out_of_date_even_when_it_comes_round_again(waiting, deployment):
     assert deployment.tick("build_when_out_of_date") == []
-    for neighbours in (3, 4, 3):
-        waiting.configure(f"[models.user_cf]\nneighbours = {neighbours}")
+    for dithering in (3, 4, 3):
+        waiting.configure(f"[clients.email]\ndithering = {dithering}")
         (run,) = deployment.tick("build_when_out_of_date")
         assert run.success
         assert computed(waiting("plan", "--json").json) == set()
@@ -85,7 +85,7 @@ def test_the_sensor_builds_what_is_out_of_date_even_when_it_comes_round_again(wa
 
 def test_a_build_that_fails_is_reported_and_not_started_over_and_over(waiting, deployment, webhook, monkeypatch):
     waiting.configure(webhook.setting + "[models.user_cf]\nneighbours = 3")
-    monkeypatch.setattr("suggestry.models.user_cf.UserCF.fit", lambda self: 1 / 0)
+    monkeypatch.setattr("suggestry.models.user_cf.UserCF.prepare", lambda self: 1 / 0)
     (run,) = deployment.tick("build_when_out_of_date")
     assert deployment.tick("build_when_out_of_date") == []
     context = dg.build_run_status_sensor_context(

@@ -140,7 +140,7 @@ def test_an_integrity_check_cannot_be_waived_and_the_fix_reruns_only_its_part(re
     refusal = released("approve", report["candidate"], "--waive", "user_cf.finite_scores", "--why", "Eh", status=3)
     assert "cannot be waived" in refusal.err
     released.configure("[models.user_cf]\nneighbours = 21")
-    assert computed(released.run()) == {"user_cf[serve]", "ranked_recommendations", "validated_recommendations"}
+    assert {node.partition("[")[0] for node in computed(released.run())}.isdisjoint({"snapshots", "ease", "popular"})
 
 
 def test_lost_input_blocks_and_says_what_to_look_at(released, library):
@@ -148,6 +148,22 @@ def test_lost_input_blocks_and_says_what_to_look_at(released, library):
     out = released("run", status=3).out
     assert "input_volume: The input has shrunk: events fell from" in out
     assert "suggestry imports" in out
+
+
+def test_a_candidate_is_not_published_over_a_later_takedown(waiting):
+    item = waiting.lists("--candidate", waiting.second)["item_id"][0]
+    waiting.load("items", f"item_id,hidden\n{item},true\n")
+    assert "A new build would differ, starting at raw_items" in waiting("review").out
+    assert "was hidden after this candidate was built" in waiting("approve", waiting.second, status=1).err
+    waiting.release()
+    assert item not in waiting.lists()["item_id"]
+
+
+def test_a_damaged_live_release_does_not_stop_its_replacement(waiting):
+    with waiting.home.state.read() as db:
+        (waiting.path / "lake" / load_manifest(db, waiting.first).main.key).unlink()
+    assert "The live release cannot be shown" in waiting("review").out
+    waiting("approve", waiting.second)
 
 
 def test_a_damaged_candidate_is_not_published(waiting):

@@ -211,6 +211,42 @@ def test_a_later_file_updates_only_the_columns_that_it_has(site):
     assert table(site, "items").select("title", "url", "metadata.year").rows() == [("New", None, "1999")]
 
 
+def test_a_json_update_keeps_what_an_object_does_not_mention(site):
+    site.load("items", "item_id,title,url\nx,X,/x\ny,Y,/y\n")
+    site("import", "items", site.file('{"item_id": "x", "title": "New"}\n{"item_id": "y", "url": null}', "a.jsonl"))
+    assert table(site, "items").select("title", "url").rows() == [("New", "/x"), ("Y", None)]
+
+
+@pytest.mark.parametrize(
+    ("saved", "titles"),
+    [
+        ('1\t"Unclosed\n2\t"Big data" is dead\n3\tA disc, 12"\n', ['"Unclosed', '"Big data" is dead', 'A disc, 12"']),
+        ('1\t"Say ""hi"""\n2\tPlain\n', ['Say "hi"', "Plain"]),
+        ('1\t"Two\nlines"\n2\tPlain\n', ["Two\nlines", "Plain"]),
+    ],
+)
+def test_tsv_may_or_may_not_be_quoted(site, saved, titles):
+    site(
+        "import",
+        "items",
+        site.file(f"item_id\tTitle (short, plain)\n{saved}", "a.tsv"),
+        "--map",
+        "title=Title (short, plain)",
+    )
+    assert table(site, "items")["title"].to_list() == titles
+
+
+def test_leaving_out_the_kind_is_pointed_out_with_the_way_back(site):
+    warning = site.load("events", "user_id,item_id,action\nu,x,displayed\n").err
+    assert "each row counts as a save" in warning
+    assert "undo-import 1" in warning
+
+
+def test_of_two_ratings_at_one_moment_the_lower_counts(site):
+    site.load("events", "user_id,item_id,rating\na,x,1\na,x,5\n")
+    assert table(site, "events")["rating"].to_list() == [1]
+
+
 def test_one_id_with_two_sets_of_values_is_refused(site):
     site.load("items", "item_id,title\nx,A\nx,A\n")
     assert (

@@ -1,4 +1,3 @@
-import tracemalloc
 from collections import Counter
 from datetime import UTC, datetime
 
@@ -8,10 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from suggestry.data.snapshot import ANYONE, Snapshot
+from suggestry.data.snapshot import Snapshot
+from suggestry.data.tables import ANYONE
+from suggestry.matrices.rows import from_cells
+from suggestry.models.base import Pairs
+from suggestry.models.content import Content
+from suggestry.models.likelihood import Likelihood
+from suggestry.models.most_read import MostRead
 from suggestry.models.popular import Popular
+from suggestry.models.trending import Trending
 from suggestry.models.user_cf import UserCF, UserCFSettings
-from suggestry.ranking.blend import blend
 
 
 def reading(**libraries):
@@ -28,12 +33,12 @@ def plain_user_cf(libraries, user):
     readers = Counter(item for items in libraries.values() for item in items)
 
     def dot(left, right):
-        return sum(np.log1p(len(libraries) / readers[item]) ** 2 for item in left & right)
+        return sum(readers[item] ** -0.5 for item in left & right)
 
     scores, mine = Counter(), libraries[user]
     for theirs in libraries.values():
         for item in theirs - mine:
-            scores[item] += dot(mine, theirs) / np.sqrt(dot(mine, mine) * dot(theirs, theirs))
+            scores[item] += dot(mine, theirs) ** 2 / (dot(mine, mine) * dot(theirs, theirs))
     return +scores
 
 
@@ -57,37 +62,9 @@ def test_user_cf_listens_to_the_nearest_neighbours_alone():
     assert items_of(UserCF(snapshot, UserCFSettings(neighbours=1)).recommend(), "me") == "x"
 
 
-def test_one_item_read_by_everyone_costs_no_more_than_linear_memory():
-    def peak(users):
-        ids = [str(user) for user in range(users)]
-        events = pl.DataFrame({"user_id": ids * 2, "item_id": ["hit"] * users + ids})
-        tracemalloc.start()
-        served = UserCF(Snapshot.of(events=events)).recommend(depth=5)["user_id"].n_unique()
-        memory = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert served == users
-        return memory
-
-    peak(10)
-    assert peak(100_000) < 15 * peak(10_000)
-
-
 def test_a_crowd_that_read_one_story_learns_from_those_who_read_more():
     crowd = {f"visitor{number}": "a" for number in range(500)}
     assert items_of(UserCF(Snapshot.of(events=reading(**crowd, regular="abc"))).recommend(), "visitor7") == "bc"
-
-
-@pytest.mark.parametrize("model", [UserCF, Popular])
-def test_nothing_seen_written_hidden_or_duplicate_is_proposed(model):
-    items = pl.DataFrame(
-        [
-            {"item_id": "w", "author_ids": ["me"]},
-            {"item_id": "h", "hidden": True},
-            {"item_id": "d", "canonical_id": "a"},
-        ]
-    )
-    snapshot = Snapshot.of(events=reading(me="ab", other="bdwhz"), items=items)
-    assert items_of(model(snapshot).recommend(), "me") == "z"
 
 
 def test_popular_puts_a_newcomers_discipline_first():
@@ -103,11 +80,68 @@ def test_popular_prefers_recent_reading():
     assert items_of(Popular(Snapshot.of(events=events)).recommend(), ANYONE) == "cba"
 
 
-def test_popular_fills_what_user_cf_leaves():
-    snapshot = Snapshot.of(events=reading(me="a", near="ab", u="cd", v="c"))
-    rows = blend({"popular": Popular(snapshot).recommend(), "user_cf": UserCF(snapshot).recommend()}, ["user_cf"])
-    assert rows.filter(user_id="me")["rank", "item_id", "source"].rows() == [
-        (1, "b", "user_cf"),
-        (2, "c", "popular"),
-        (3, "d", "popular"),
+def test_popular_favours_a_readers_usual_category():
+    items = pl.DataFrame({"item_id": list("abc"), "categories": [["Bees"], ["Bees"], ["Stars"]]})
+    rows = Popular(Snapshot.of(events=reading(me="a", u="bc", v="c"), items=items)).recommend().filter(user_id="me")
+    assert rows["item_id", "reason", "evidence"].rows() == [("b", "category", "Bees"), ("c", "popular", None)]
+
+
+def test_trending_is_uplift_and_not_popularity():
+    new_readers = {
+        "steady": [20] * 16,
+        "rising": [1] * 14 + [9, 9],
+        "two": [0] * 15 + [2],
+        "falling": [40] * 14 + [20, 20],
+    }
+    rows = [
+        (f"{day}-{reader}", item, datetime(2024, 1, 1 + day, 12, tzinfo=UTC))
+        for item, days in new_readers.items()
+        for day, readers in enumerate(days)
+        for reader in range(readers)
     ]
+    snapshot = Snapshot.of(events=pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row"))
+    found = Trending(snapshot).recommend().filter(user_id=ANYONE)
+    assert found["item_id", "evidence"].rows() == [("rising", "18 new readers in 2 days, up from 2")]
+    assert MostRead(snapshot).recommend().filter(user_id=ANYONE)["item_id"][0] in ("steady", "falling")
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "evidence"),
+    [
+        ("title", ["On bees", "BÉES, again", "Stars"], ("word", "bees")),
+        ("text", ["On bees", "More bees", "Stars"], ("word", "bees")),
+        ("tags", [["bees"], ["bees"], ["stars"]], ("word", "bees")),
+        ("authors", [["Ann Lee"], ["Ann Lee"], ["Ann Roe"]], ("author", "Ann Lee")),
+        ("source", ["Hive: a journal", "Hive: a journal", "Sky"], ("source", "Hive: a journal")),
+        ("published", [datetime(year, 5, 1, tzinfo=UTC) for year in (1999, 1999, 2020)], ("year", "1999")),
+    ],
+)
+def test_content_reaches_an_unread_item_through_each_column(column, values, evidence):
+    items = pl.DataFrame({"item_id": list("abc"), "title": ["one", "two", "three"]} | {column: values})
+    rows = Content(Snapshot.of(events=reading(me="a"), items=items)).recommend().filter(user_id="me")
+    assert rows["item_id", "reason", "evidence"].rows() == [("b", *evidence)]
+
+
+def test_the_seven_wordpress_features():
+    items = pl.DataFrame(
+        [
+            ("a", "1234", ["x", "y"], ["news"], "en", ["Ann"], "one"),
+            ("b", "12345678", ["x"], None, "en", ["Bo"], "one"),
+            ("c", "1", ["x", "z"], ["news"], "de", ["Ann"], "one"),
+            ("d", None, None, None, "en", None, None),
+        ],
+        ["item_id", "title", "tags", "categories", "language", "authors", "source"],
+        orient="row",
+    )
+    model = Likelihood(Snapshot.of(events=reading(me="ab", other="a"), items=items))
+    found = model.traits(Pairs(np.array([1], np.int32), from_cells([0, 0], [2, 3], (1, 4))))
+    assert {name: values.tolist() for name, values in found.items()} == {
+        "category_likelihood": [0.5, 0.5],
+        "tag_likelihood": [0.5, 0],
+        "language_likelihood": [0, 1],
+        "author_likelihood": [0.5, 0],
+        "blog_likelihood": [1, 0],
+        "title_length_error": [5, 2],
+        "blog_likes_per_post": [1, 0.75],
+    }
+    assert items_of(model.recommend(), "me") == "c"

@@ -1,22 +1,41 @@
 """Exactly what each kind of change recomputes, on a history of 110 days."""
 
 import shutil
-from datetime import date
+import signal
+from datetime import date, timedelta
 
 import dagster as dg
 import polars as pl
 import pytest
 
+from assets.partitions import update_partitions
 from definitions import everything
-from resources.instance import open_instance
+from suggestry.models.registry import BUILT_IN
+from suggestry.pipeline.build import Build
 from suggestry.synthetic.site import generate_site
 from tests.site import PROJECT, Site, computed
 
-DAY = date(2025, 10, 1)
+DAY = date(2025, 12, 10)
 THAT_DAY = {f"raw_events[{DAY}]", f"filtered_events[{DAY}]"}
-AFTER_MODELS = {"ranked_recommendations", "validated_recommendations"}
-USER_CF, POPULAR = {"user_cf[serve]"}, {"popular[serve]"}
-MODELS = USER_CF | POPULAR
+TRAINING = [f"train-{date(2025, 12, 15) - timedelta(weeks=weeks)}" for weeks in range(12)]
+HOLDING_OUT = ["eval", *TRAINING]
+LAST_STEPS = {"ranker", "evaluation", "ranked_recommendations", "validated_recommendations"}
+
+
+def on(cuts, *assets):
+    return {f"{asset}[{cut}]" for asset in assets for cut in cuts}
+
+
+def all_of(*cuts):
+    return (on(cuts, "snapshots", *BUILT_IN, "training_examples") - on(["serve"], "training_examples")) | LAST_STEPS
+
+
+def following(model):
+    return on(["serve", *HOLDING_OUT], model) | on(HOLDING_OUT, "training_examples") | LAST_STEPS
+
+
+# The day is held out by the cut of 8 December, and comes before those after it. The ten earlier cuts stay.
+AFTER_THAT_DAY = all_of("serve", "eval", *TRAINING[:2])
 
 
 @pytest.fixture(scope="module")
@@ -58,14 +77,15 @@ def edit(path, old, new):
 
 def materialize(site, *assets, **options):
     """As the Materialize button does."""
-    with open_instance(site.home) as instance:
+    with dg.DagsterInstance.ephemeral() as instance:
+        update_partitions(instance, Build(site.home))
         job = everything(site.home).resolve_implicit_global_asset_job_def()
         keys = [dg.AssetKey(asset) for asset in assets]
         return job.execute_in_process(instance=instance, asset_selection=keys, raise_on_error=False, **options)
 
 
 def test_nothing_changed(built, built_once):
-    assert built("plan", "--json").json == {"plan": []}
+    assert built("plan", "--json").json == {"plan": [], "checks": False}
     assert built.run() == built_once.first | {"computed": []}
 
 
@@ -75,7 +95,7 @@ def test_one_old_day_replaced(built, that_day):
     assert [(due["asset"], due["why"]) for due in plan["plan"] if due["ready"]] == [
         ("raw_events", "its imports changed")
     ]
-    assert computed(built.run()) == computed(plan) == THAT_DAY | MODELS | AFTER_MODELS
+    assert computed(built.run()) == computed(plan) == THAT_DAY | AFTER_THAT_DAY
 
 
 def test_a_change_only_in_rows_that_the_filter_drops(built, built_once):
@@ -90,27 +110,40 @@ def test_a_new_address_stops_at_the_filter(built, history):
     assert computed(built.run()) == {"raw_users", "filtered_users"}
 
 
-def test_a_table_reruns_only_the_models_that_read_it(built):
+def test_a_new_user_leaves_the_training_cuts_alone(built):
     built.load("users", "user_id\nnewcomer\n")
-    assert computed(built.run()) == {"raw_users", "filtered_users"} | POPULAR | AFTER_MODELS
+    assert computed(built.run()) == {"raw_users", "filtered_users"} | on(HOLDING_OUT, "snapshots") | (
+        all_of("serve") - {"ranker"}
+    )
+
+
+def test_tomorrows_build_reuses_the_training_cuts(built, that_day):
+    built.load("events", that_day.with_columns(pl.col("timestamp") + timedelta(days=22)))
+    assert computed(built.run()) == {"raw_events[2026-01-01]", "filtered_events[2026-01-01]"} | all_of("serve", "eval")
+
+
+def test_a_clients_settings_rerun_only_the_last_step(built):
+    built.configure("[clients.email]\ndithering = 1")
+    assert computed(built.run()) == {"validated_recommendations"}
 
 
 def test_one_models_settings(built):
     built.configure("[models.user_cf]\nneighbours = 3")
     assert "models.user_cf.neighbours" in built("plan").out
-    assert computed(built.run()) == USER_CF | AFTER_MODELS
+    assert computed(built.run()) == following("user_cf")
 
 
 def test_thresholds_rerun_only_the_checks(built):
     built.configure("[checks]\nmin_users_served = 1")
+    assert "the checks are due" in built("plan").out
     report = built.run()
     assert computed(report) == set()
     assert any("100% are needed" in check["detail"] for check in report["checks"])
 
 
 def test_one_models_source(built, source):
-    edit(source / "suggestry/models/user_cf.py", "np.log1p(", "np.sqrt(")
-    assert computed(built.in_new_process("run", "--json", PYTHONPATH=str(source)).json) == USER_CF | AFTER_MODELS
+    edit(source / "suggestry/models/user_cf.py", "** -0.25", "** -0.5")
+    assert computed(built.in_new_process("run", "--json", PYTHONPATH=str(source)).json) == following("user_cf")
 
 
 def test_code_outside_the_steps_reruns_nothing(built, source):
@@ -130,35 +163,45 @@ def test_a_helper_of_a_helper_of_one_model(built):
         "    def propose(self, users, depth):\n"
         "        return super().propose(users, helper.DEPTH).with_columns(evidence=None)\n"
     )
-    built.configure('[models.mine]\nimport_path = "mine:Mine"\nneighbours = 2')
-    assert computed(built.in_new_process("run", "--json").json) == {"mine[serve]"} | AFTER_MODELS
-    (built.path / "numbers_helper.py").write_text("DEPTH = 20\n")
-    assert computed(built.in_new_process("run", "--json").json) == {"mine[serve]"} | AFTER_MODELS
-    (built.path / "numbers_helper.py").write_text("DEPTH = 10 + 10\n")
-    assert computed(built.in_new_process("run", "--json").json) == {"mine[serve]"}
+    built.configure('[models.mine]\nimport_path = "mine:Mine"')
+    assert computed(built.run()) == following("mine")
+    (built.path / "numbers_helper.py").write_text("DEPTH = 80\n")
+    assert computed(built.in_new_process("run", "--json").json) == following("mine")
 
 
 def test_after_a_failure_only_what_had_not_finished(built, that_day, monkeypatch):
     built.load("events", that_day.with_columns(user_id=pl.lit("someone-else")))
     with monkeypatch.context() as broken:
-        broken.setattr("suggestry.models.user_cf.UserCF.fit", lambda self: 1 / 0)
-        assert "user_cf failed with ZeroDivisionError" in built("run", status=1).err
-    assert computed(built.run()) == USER_CF | AFTER_MODELS
+        broken.setattr("suggestry.models.content.Content.prepare", lambda self: 1 / 0)
+        assert "content[serve] failed with ZeroDivisionError" in built("run", status=1).err
+    finished = on(["serve", "eval", *TRAINING[:2]], "snapshots") | on(
+        ["serve"], "user_cf", "ease", "hybrid", "similar_items"
+    )
+    assert computed(built.run()) == AFTER_THAT_DAY - finished
+
+
+def test_ctrl_c_is_no_failure_and_loses_nothing(built, monkeypatch, webhook):
+    built.configure(webhook.setting + "[clients.email]\ndithering = 1")
+    with monkeypatch.context() as interrupted:
+        interrupted.setattr("suggestry.pipeline.steps.candidate.pack", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert built("run", status=130).err.strip() == ""
+    assert webhook.texts == []
+    assert computed(built.run()) == {"validated_recommendations"}
 
 
 def test_after_one_asset_was_materialized_by_hand(built):
     built.configure("[models.user_cf]\nneighbours = 3")
     assert materialize(built, "user_cf", partition_key="serve").success
-    assert computed(built.run()) == AFTER_MODELS
+    assert computed(built.run()) == following("user_cf") - {"user_cf[serve]"}
 
 
 def test_a_range_of_days_by_hand_gives_each_its_own_version(built, that_day):
     built.load("events", that_day.with_columns(user_id=pl.lit("someone-else")))
-    days = {"dagster/asset_partition_range_start": "2025-09-30", "dagster/asset_partition_range_end": "2025-10-02"}
+    days = {"dagster/asset_partition_range_start": "2025-12-09", "dagster/asset_partition_range_end": "2025-12-11"}
     result = materialize(built, "raw_events", "filtered_events", tags=days)
-    latest = {each.partition: each for each in result.asset_materializations_for_node("filtered_events")}
+    latest = {each.partition: each for each in result.asset_materializations_for_node("days")}
     assert len({each.tags["dagster/data_version"] for each in latest.values()}) == 3
-    assert computed(built.run()) == MODELS | AFTER_MODELS
+    assert computed(built.run()) == AFTER_THAT_DAY
 
 
 def test_validation_refuses_a_stale_ancestor(built, that_day):

@@ -38,9 +38,9 @@ def test_the_latest_opinion_decides(story, liked, seen):
 
 
 def test_a_stated_scale_overrides_the_range_of_the_data():
-    events = Snapshot.of(events=pl.DataFrame({"user_id": "u", "item_id": ["a", "b"], "rating": [4, 5]})).events
-    assert Snapshot(events).likes.nnz == 1
-    assert Snapshot(events, rating_scale=(1, 5)).likes.nnz == 2
+    events = pl.DataFrame({"user_id": "u", "item_id": ["a", "b"], "rating": [4, 5]})
+    assert Snapshot.of(events=events).likes.nnz == 1
+    assert Snapshot.of(events=events, rating_scale=(1, 5)).likes.nnz == 2
 
 
 def test_duplicate_records_count_as_one_work():
@@ -55,7 +55,7 @@ def test_duplicate_records_count_as_one_work():
 
 def test_an_event_id_counts_once_across_days():
     events = pl.DataFrame({"user_id": "u", "item_id": "x", "event_id": "1", "timestamp": [START + timedelta(1), START]})
-    assert Snapshot.of(events=events).log["timestamp"].to_list() == [START]
+    assert Snapshot.of(events=events).pairs["last"].to_list() == [START]
 
 
 def test_a_test_event_on_an_old_log_does_not_move_now():

@@ -10,6 +10,19 @@ _USUAL_DAYS = 28
 _MEANINGFUL_SHARE = 0.1
 
 
+def without_retries(events: pl.DataFrame) -> pl.DataFrame:
+    """Each `event_id` once. Days are merged one by one, and a retry may have been stamped with a later day."""
+    if not events["event_id"].count():
+        return events
+    named = pl.col("event_id").is_not_null()
+    in_order = events.filter(named).sort("timestamp", *events.columns, nulls_last=True)
+    return pl.concat([events.filter(~named), in_order.unique("event_id", keep="first")])
+
+
+def count_interest(log: pl.DataFrame) -> int:
+    return int(log["event"].is_in(INTEREST).sum())
+
+
 def summarise_pairs(log: pl.DataFrame, rating_scale: tuple[float, float] | None) -> pl.DataFrame:
     """Whether each user likes each item that they have seen.
 
@@ -25,16 +38,27 @@ def summarise_pairs(log: pl.DataFrame, rating_scale: tuple[float, float] | None)
         .filter(~pl.col("event").is_in(IMPRESSIONS))
         .with_columns(against=pl.when(against).then(moment), in_favour=pl.when(in_favour).then(moment))
         .group_by("user", "item")
-        .agg(pl.max("against", "in_favour", "timestamp"))
+        .agg(pl.max("against", "in_favour"), first=pl.min("timestamp"), last=pl.max("timestamp"))
         .select(
             "user",
             "item",
-            "timestamp",
+            "first",
+            "last",
             liked=pl.col("against").is_null() | (pl.col("in_favour") > pl.col("against")).fill_null(False),
         )
         .sort("user", "item")
         .collect()
     )
+
+
+def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """One a day at most, since a single showing may be reported as both `displayed` and `in_view`."""
+    shown = log.filter(pl.col("event").is_in(IMPRESSIONS), pl.col("timestamp").is_not_null())
+    daily = shown.group_by("user", "item", day=pl.col("timestamp").dt.date()).agg(pl.min("timestamp"))
+    unread = daily.join(pairs, on=["user", "item"], how="left").filter(
+        pl.col("liked").is_null() | (pl.col("timestamp") <= pl.col("first"))
+    )
+    return unread.select("user", "item", "timestamp").sort(pl.all())
 
 
 def daily_activity(log: pl.DataFrame) -> pl.DataFrame:
@@ -44,11 +68,11 @@ def daily_activity(log: pl.DataFrame) -> pl.DataFrame:
     return days.agg(events=pl.len(), newest=pl.col("timestamp").max()).sort("day")
 
 
-def end_of_data(log: pl.DataFrame) -> datetime | None:
+def end_of_data(days: pl.DataFrame) -> datetime | None:
     """The newest event of the newest day that has a meaningful share of a usual day's activity.
 
     So a test event on top of an old log does not move "now" past everything that has happened.
     """
     usual = pl.col("events").tail(_USUAL_DAYS).median()
-    meaningful = daily_activity(log).filter(pl.col("events") > _MEANINGFUL_SHARE * usual)
+    meaningful = days.filter(pl.col("events") > _MEANINGFUL_SHARE * usual)
     return meaningful["newest"][-1] if meaningful.height else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, Table
+from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, UNMENTIONED, Table
 
 
 def merge_batches(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -17,7 +17,9 @@ def merge_batches(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame
 
 def in_order(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """One file's rows, sorted so that the file's own order leaves no trace."""
-    return rows.sort(rows.columns if table in (EVENTS, FOLLOWS) else table.required)
+    keys = rows.columns if table in (EVENTS, FOLLOWS) else table.required
+    # Of two ratings at one moment, the lower comes last and so wins.
+    return rows.sort(keys, descending=[key == "rating" for key in keys])
 
 
 def _merge_events(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -41,8 +43,8 @@ def _merge_records(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFram
     (key,) = table.required
     ids = pl.concat([table.schema.to_frame().select(key), *(batch.select(key) for batch in batches)])
     merged = ids.unique().sort(key)
-    for name in {name for batch in batches for name in batch.columns} - {key}:
-        values = pl.concat([batch.select(key, name) for batch in batches if name in batch.columns])
+    for name in {name for batch in batches for name in batch.columns} - {key, UNMENTIONED}:
+        values = pl.concat([_mentioning(name, batch).select(key, name) for batch in batches if name in batch.columns])
         if table is ITEMS and name == "hidden":  # Only an explicit `false` clears a takedown.
             values = values.drop_nulls()
         merged = merged.join(values.unique(key, keep="last"), on=key, how="left", maintain_order="left")
@@ -50,7 +52,11 @@ def _merge_records(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFram
     return table.complete(merged).select(*table.columns, *metadata)
 
 
-def keep_takedowns(items: pl.DataFrame, history: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Hide what any batch hid, even one that has been replaced, unless a later one unhid it."""
-    hidden = _merge_records(ITEMS, history).filter("hidden").select("item_id", "hidden")
-    return items.update(hidden, on="item_id", how="full").sort("item_id")
+def _mentioning(column: str, batch: pl.DataFrame) -> pl.DataFrame:
+    return batch.filter(~pl.col(UNMENTIONED).list.contains(column)) if UNMENTIONED in batch.columns else batch
+
+
+def takedowns(history: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The items that any batch hid, even one that has been replaced, unless a later one unhid them."""
+    flags = [batch.select("item_id", "hidden") for batch in history if "hidden" in batch.columns]
+    return _merge_records(ITEMS, flags).filter("hidden").select("item_id", "hidden")

@@ -1,66 +1,103 @@
 """The site as models see it: users and items as numbers, and who has read what as sparse matrices."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 
+from suggestry.data import history
 from suggestry.data.filters import FILTERED
-from suggestry.data.history import end_of_data, summarise_pairs
+from suggestry.data.tables import ANYONE, TIME
 from suggestry.data.works import duplicate_records
+from suggestry.matrices.rows import Indices, Matrix, from_cells, lengths, transposed
 
-ANYONE = ""
-"""The id, which no real user can have, of the visitor about whom nothing is known."""
-
-Indices = NDArray[np.int32]
-Matrix: TypeAlias = sparse.csr_array
+RatingScale = tuple[float, float] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """The filtered tables, and what follows from them, each worked out on first use.
+    """A user's or an item's number is its row in `profiles` or `catalogue`.
 
-    A user's or an item's number is its position in `user_ids` or `item_ids`. Both are sorted, so breaking a tie by
-    number breaks it by id.
+    Both are sorted by id, so breaking a tie by number breaks it by id.
     """
 
-    events: pl.DataFrame = field(default_factory=FILTERED["events"].to_frame)
-    items: pl.DataFrame = field(default_factory=FILTERED["items"].to_frame)
-    users: pl.DataFrame = field(default_factory=FILTERED["users"].to_frame)
-    follows: pl.DataFrame = field(default_factory=FILTERED["follows"].to_frame)
-    rating_scale: tuple[float, float] | None = None
+    pairs: pl.DataFrame
+    """Each `user` and `item` that they have seen, in that order, with `liked` and its `first` and `last` time."""
+    profiles: pl.DataFrame
+    """Everyone in any table, after `ANYONE`."""
+    catalogue: pl.DataFrame
+    """Every item in the items table or in events, with the record of its `work` and whether it is `recommendable`."""
+    impressions: pl.DataFrame
+    """Each `user`, `item` and `timestamp` of a day on which it was shown to them, up to their reading it."""
+    days: pl.DataFrame
+    """See `history.daily_activity`."""
+    summary: pl.DataFrame
+    """One row: `now`, and the size of each table."""
 
     @classmethod
-    def of(cls, **tables: pl.DataFrame) -> Self:
-        """A snapshot of frames that may lack optional columns. Events with no kind are saves.
+    def of(
+        cls,
+        *,
+        rating_scale: RatingScale = None,
+        max_age_days: float | None = None,
+        now: datetime | None = None,
+        **tables: pl.DataFrame,
+    ) -> Self:
+        """From `events`, `items`, `users` and `follows`, any of which may be absent or lack optional columns.
 
         >>> Snapshot.of(events=pl.DataFrame({"user_id": ["ada"], "item_id": ["x"]})).likes.nnz
         1
         """
-        defaults = {"events": [pl.col("event").fill_null("save")], "items": [pl.col("hidden").fill_null(False)]}
-        complete = {
-            name: pl.concat([FILTERED[name].to_frame(), rows], how="diagonal_relaxed")
-            .select(FILTERED[name].names())
-            .with_columns(defaults.get(name, []))
-            for name, rows in tables.items()
-        }
-        return cls(**complete, rating_scale=None)
+        events, items, users, follows = (_complete(name, tables.get(name)) for name in FILTERED)
+        user_ids = _distinct(
+            pl.Series([ANYONE]), events["user_id"], users["user_id"], *follows["user_id", "followed_id"]
+        )
+        item_ids = _distinct(items["item_id"], events["item_id"])
+        duplicates = duplicate_records(items)
+        works = _positions(item_ids.replace(duplicates["item_id"], duplicates["work_id"]), item_ids)
+
+        events = history.without_retries(events)
+        log = events.select(
+            "event",
+            "timestamp",
+            "rating",
+            user=_positions(events["user_id"], user_ids),
+            item=works.gather(_positions(events["item_id"], item_ids)),
+        )
+        pairs, days = history.summarise_pairs(log, rating_scale), history.daily_activity(log)
+        now = now or history.end_of_data(days)
+        sizes = {"events": history.count_interest(log), "items": items.height, "users": users.height}
+        catalogue = item_ids.to_frame("item_id").join(items, on="item_id", how="left", maintain_order="left")
+        return cls(
+            pairs=pairs,
+            profiles=user_ids.to_frame("user_id").join(users, on="user_id", how="left", maintain_order="left"),
+            catalogue=_with_eligibility(catalogue.with_columns(work=works), pairs, now, max_age_days),
+            impressions=history.impressions(log, pairs),
+            days=days,
+            summary=pl.DataFrame({"now": pl.Series([now], dtype=TIME), **sizes, "follows": follows.height}),
+        )
 
     @cached_property
+    def now(self) -> datetime | None:
+        """The end of the data, or None if it has no times."""
+        now: datetime | None = self.summary["now"].item()
+        return now
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.profiles.height, self.catalogue.height
+
+    @property
     def user_ids(self) -> pl.Series:
-        """Everyone in any table, after `ANYONE`."""
-        everyone = [self.events["user_id"], self.users["user_id"], self.follows["user_id"], self.follows["followed_id"]]
-        return pl.concat([pl.Series("user_id", [ANYONE]), *(ids.unique() for ids in everyone)]).unique().sort()
+        return self.profiles["user_id"]
 
-    @cached_property
+    @property
     def item_ids(self) -> pl.Series:
-        """Every known item: those in the items table and those in events."""
-        return pl.concat([self.items["item_id"], self.events["item_id"].unique()]).unique().sort()
+        return self.catalogue["item_id"]
 
     def user_numbers(self, ids: pl.Series) -> pl.Series:
         """Null where the id is unknown."""
@@ -70,75 +107,82 @@ class Snapshot:
         """Null where the id is unknown."""
         return _positions(ids, self.item_ids).alias("item")
 
-    @cached_property
-    def catalogue(self) -> pl.DataFrame:
-        """The items table with a row for every item number."""
-        known = self.item_ids.to_frame().join(self.items, on="item_id", how="left", maintain_order="left")
-        return known.with_columns(pl.col("hidden").fill_null(False))
-
-    @cached_property
-    def profiles(self) -> pl.DataFrame:
-        """The users table with a row for every user number."""
-        return self.user_ids.to_frame().join(self.users, on="user_id", how="left", maintain_order="left")
+    def with_ids(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """`user_id` and `item_id` in place of `user` and `item`."""
+        ids = self.user_ids.gather(rows["user"]), self.item_ids.gather(rows["item"])
+        return rows.select(*ids, pl.exclude("user", "item"))
 
     @cached_property
     def works(self) -> Indices:
-        """For each item, the record that stands for its work: itself, unless it is a duplicate."""
-        duplicates = duplicate_records(self.items)
-        stand_ins = self.item_ids.replace(duplicates["item_id"], duplicates["work_id"])
-        return self.item_numbers(stand_ins).to_numpy()
+        return self.catalogue["work"].to_numpy()
 
     @cached_property
     def recommendable(self) -> NDArray[np.bool_]:
-        """For each item, whether it may be shown to anyone: it is neither hidden nor a duplicate."""
-        return np.asarray((self.works == np.arange(len(self.works))) & ~self.catalogue["hidden"].to_numpy())
+        """For each item, whether anyone may be shown it: it is not hidden, a duplicate or too old."""
+        return self.catalogue["recommendable"].to_numpy()
 
     @cached_property
-    def log(self) -> pl.DataFrame:
-        """Each event once, as `user`, `item`, `event`, `timestamp` and `rating`. The item is the work's record."""
-        events = self.events
-        if events["event_id"].count():  # A retry may have been stamped with a later day.
-            named = pl.col("event_id").is_not_null()
-            first = events.filter(named).sort("timestamp", *events.columns, nulls_last=True)
-            events = pl.concat([events.filter(~named), first.unique("event_id", keep="first")])
-        item = pl.Series("item", self.works[self.item_numbers(events["item_id"]).to_numpy()])
-        return events.select(self.user_numbers(events["user_id"]), item, "event", "timestamp", "rating")
-
-    @cached_property
-    def pairs(self) -> pl.DataFrame:
-        """Each `user` and `item` that they have seen, in that order, with `liked` and the latest `timestamp`."""
-        return summarise_pairs(self.log, self.rating_scale)
-
-    @cached_property
-    def now(self) -> datetime | None:
-        """The end of the data, or None if it has no times."""
-        return end_of_data(self.log)
+    def liked(self) -> pl.DataFrame:
+        """The `pairs` that are liked, in the order of the cells of `likes`."""
+        return self.pairs.filter("liked")
 
     @cached_property
     def likes(self) -> Matrix:
         """Users by items: 1 where the user shows interest."""
-        return self.matrix(self.pairs.filter("liked"))
+        return from_cells(self.liked["user"], self.liked["item"], self.shape)
+
+    @cached_property
+    def readers(self) -> Matrix:
+        """`likes`, as items by users."""
+        return transposed(self.likes)
+
+    @cached_property
+    def has_history(self) -> NDArray[np.bool_]:
+        return lengths(self.likes) > 0
 
     @cached_property
     def excluded(self) -> Matrix:
-        """Users by items: 1 where the user has seen the item or wrote it."""
-        credits_ = self.catalogue.select("author_ids", item=pl.Series(self.works)).explode("author_ids")
-        own = credits_.select(self.user_numbers(credits_["author_ids"]), "item").drop_nulls()
-        return self.matrix(pl.concat([self.pairs.select("user", "item"), own]).unique())
+        """Users by items: not zero where the user has seen the item or wrote it."""
+        written = self.catalogue.select("author_ids", item="work").explode("author_ids")
+        own = written.select(self.user_numbers(written["author_ids"]), "item").drop_nulls()
+        return from_cells(*pl.concat([self.pairs.select("user", "item"), own]), self.shape)
 
     @cached_property
     def available(self) -> NDArray[np.int64]:
         """For each user, how many items that somebody likes could be recommended to them."""
-        offered = self.recommendable & (self.likes.sum(axis=0) > 0)
-        return np.asarray(offered.sum() - self.excluded @ offered.astype(np.float64), dtype=np.int64)
+        offered = self.recommendable & (lengths(self.readers) > 0)
+        return np.asarray(offered.sum() - self.excluded.sign() @ offered.astype(np.float64), dtype=np.int64)
 
-    def matrix(self, pairs: pl.DataFrame, values: NDArray[np.float32] | None = None) -> Matrix:
-        """Users by items, from distinct `user` and `item` numbers."""
-        values = np.ones(pairs.height, np.float32) if values is None else values
-        cells = (pairs["user"].to_numpy(), pairs["item"].to_numpy())
-        return sparse.csr_array((values, cells), shape=(len(self.user_ids), len(self.item_ids)))
+    def days_ago(self, times: pl.Series) -> NDArray[np.float64]:
+        """Never below zero, and NaN where there is no time."""
+        age = (pl.lit(self.now, TIME) - pl.lit(times)).dt.total_microseconds() / 86_400e6
+        return pl.select(age.clip(0)).to_series().to_numpy()
+
+
+def _complete(table: str, rows: pl.DataFrame | None) -> pl.DataFrame:
+    schema = FILTERED[table]
+    rows = pl.concat([schema.to_frame(), *([] if rows is None else [rows])], how="diagonal_relaxed")
+    defaults = {"events": [pl.col("event").fill_null("save")], "items": [pl.col("hidden").fill_null(False)]}
+    return rows.select(schema.names()).with_columns(defaults.get(table, []))
+
+
+def _distinct(*columns: pl.Series) -> pl.Series:
+    return pl.concat([column.unique() for column in columns]).unique().sort()
 
 
 def _positions(ids: pl.Series, known: pl.Series) -> pl.Series:
     numbers = pl.DataFrame({"id": known, "number": pl.int_range(len(known), dtype=pl.Int32, eager=True)})
     return ids.to_frame("id").join(numbers, on="id", how="left", maintain_order="left")["number"]
+
+
+def _with_eligibility(
+    catalogue: pl.DataFrame, pairs: pl.DataFrame, now: datetime | None, max_age_days: float | None
+) -> pl.DataFrame:
+    """Adds `born`, which is when an item was published or else first read, and `recommendable`."""
+    first_read = pairs.group_by(work="item").agg(born=pl.col("first").min())
+    dated = catalogue.join(first_read, on="work", how="left", maintain_order="left").with_columns(
+        pl.col("hidden").fill_null(False), born=pl.coalesce("published", "born")
+    )
+    oldest = now - timedelta(days=max_age_days) if now and max_age_days else None
+    too_old = (pl.col("born") < pl.lit(oldest, TIME)).fill_null(False)
+    return dated.with_columns(recommendable=(pl.col("work") == pl.int_range(pl.len())) & ~pl.col("hidden") & ~too_old)

@@ -9,6 +9,12 @@ TIME = pl.Datetime("us", "UTC")
 METADATA_PREFIX = "metadata."
 """Marks, in raw items, the columns that are the site's own."""
 
+UNMENTIONED = "unmentioned"
+"""In a batch of items or users, lists the columns that a row says nothing about."""
+
+ANYONE = ""
+"""The id, which no real user can have, of the visitor about whom nothing is known."""
+
 UNDATED = "undated"
 """The partition of events that have no time."""
 WHOLE = ""

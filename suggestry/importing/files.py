@@ -16,7 +16,8 @@ from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.importing.ledger import Batches, batches_by_partition, record_import
 from suggestry.importing.parsing import Parsed, parse_sheet
-from suggestry.importing.readers import Opener, TextOptions, read_sheet
+from suggestry.importing.readers import Opener, read_sheet
+from suggestry.importing.sheets import TextOptions
 
 _BAD_ROWS_SHOWN = 10
 
@@ -46,6 +47,8 @@ class Imported:
     replaced: list[Replacement]
     unknown_events: dict[str, int]
     ignored_columns: list[str]
+    absent_columns: list[str]
+    """Of `event` and `timestamp`, those that a file of events lacks."""
     bad_rows: int
     bad_rows_file: Path | None
 
@@ -85,6 +88,7 @@ def import_files(
         replaced=replaced,
         unknown_events=count_unknown_names(events, home.settings.events.names),
         ignored_columns=sorted({name for file in files for name in file.ignored_columns}),
+        absent_columns=sorted({name for file in files for name in file.absent_columns}),
         bad_rows=bad.height,
         bad_rows_file=bad_rows_file,
     )

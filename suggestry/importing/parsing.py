@@ -8,10 +8,10 @@ from datetime import datetime
 import polars as pl
 
 from suggestry.data.kinds import ABOUT_AN_ITEM, kind_of_event
-from suggestry.data.tables import EVENTS, ITEMS, METADATA_PREFIX, USERS, Cell, Table
+from suggestry.data.tables import EVENTS, ITEMS, METADATA_PREFIX, UNMENTIONED, USERS, Cell, Table
 from suggestry.errors import SuggestryError
 from suggestry.importing.cells import parse_column
-from suggestry.importing.readers import Sheet
+from suggestry.importing.sheets import Sheet
 from suggestry.section import unknown
 
 _BAD_ROWS = pl.Schema({"line": pl.Int64, "column": pl.String, "cause": pl.String, "row": pl.String})
@@ -24,6 +24,7 @@ class Parsed:
     bad: pl.DataFrame
     """One entry per bad row: its line, the file's column, the cause, and the row as it was."""
     ignored_columns: list[str]
+    absent_columns: list[str]
 
 
 def parse_sheet(
@@ -31,7 +32,7 @@ def parse_sheet(
 ) -> Parsed:
     broken = pl.DataFrame([(each.line, None, each.cause, each.text) for each in sheet.broken], _BAD_ROWS, orient="row")
     if sheet.broken and not sheet.cells.width:
-        return Parsed(table.schema.to_frame(), broken, [])
+        return Parsed(table.schema.to_frame(), broken, [], [])
     theirs = match_columns(sheet.cells.columns, table, mapping)
     unmatched = [name for name in sheet.cells.columns if name not in theirs.values()]
     if table is ITEMS:
@@ -46,11 +47,13 @@ def parse_sheet(
     problems = [(theirs[ours], column["problem"]) for ours, column in parsed.items()]
     problems += [(theirs[ours], problem) for ours, problem in _missing_ids(rows, table, event_names)]
     if table in (ITEMS, USERS):
+        rows = _with_unmentioned(rows, pl.DataFrame({ours: sheet.cells[name] for ours, name in theirs.items()}))
         problems.append((theirs[table.required[0]], _contradictions(rows, table.required[0])))
 
+    absent = [name for name in ("event", "timestamp") if table is EVENTS and name not in theirs]
     bad = _describe(sheet, problems)
     good = ~sheet.lines.is_in(bad["line"].implode())
-    return Parsed(rows.filter(good), pl.concat([bad, broken]).sort("line"), [] if table is ITEMS else unmatched)
+    return Parsed(rows.filter(good), pl.concat([bad, broken]).sort("line"), [] if table is ITEMS else unmatched, absent)
 
 
 def match_columns(found: list[str], table: Table, mapping: dict[str, str]) -> dict[str, str]:
@@ -84,6 +87,12 @@ def _letters(name: str) -> str:
 def _with_default_kinds(events: pl.DataFrame) -> pl.DataFrame:
     implied = pl.when(pl.col("rating").is_null()).then(pl.lit("save")).otherwise(pl.lit("rate"))
     return events.with_columns(pl.col("event").str.strip_chars().fill_null(implied))
+
+
+def _with_unmentioned(rows: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+    """Note, where a file has any, the keys that each JSON object leaves out. An update keeps their old values."""
+    names = [pl.when(column.is_null()).then(pl.lit(column.name)) for column in cells if column.has_nulls()]
+    return rows.with_columns(pl.concat_list(names).list.drop_nulls().list.sort().alias(UNMENTIONED)) if names else rows
 
 
 def _missing_ids(rows: pl.DataFrame, table: Table, event_names: dict[str, str]) -> list[tuple[str, pl.Series]]:

@@ -1,76 +1,133 @@
 """What a model is."""
 
 from abc import ABC, abstractmethod
-from concurrent.futures import ThreadPoolExecutor
-from typing import ClassVar, Generic, TypeVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suggestry.data.snapshot import Indices, Snapshot
+from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.rows import Indices, Matrix, in_blocks, row_of_each_cell
 from suggestry.section import Section
 
 CANDIDATES = pl.Schema(
-    {"user_id": pl.String, "item_id": pl.String, "score": pl.Float32, "reason": pl.String, "evidence": pl.String}
+    {"user": pl.Int32, "item": pl.Int32, "score": pl.Float32, "reason": pl.String, "evidence": pl.String}
 )
 """What every model emits. `reason` is a key of `reasons.SENTENCES`, and `evidence` fills in that sentence."""
 
 DEPTH = 100
-USERS_PER_BLOCK = 1024
 
+Learned = dict[str, Matrix]
+Features = dict[str, NDArray[Any]]
 SettingsT = TypeVar("SettingsT", bound=Section)
 
 
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """User-item pairs to score: the cells of `cells`, whose rows are those of `users`."""
+
+    users: Indices
+    cells: Matrix
+
+    @cached_property
+    def row(self) -> Indices:
+        return row_of_each_cell(self.cells)
+
+    @cached_property
+    def user(self) -> Indices:
+        return self.users[self.row]
+
+    @property
+    def item(self) -> Indices:
+        item: Indices = self.cells.indices.astype(np.int32, copy=False)
+        return item
+
+
 class Model(ABC, Generic[SettingsT]):
-    """A source of candidates. It opens nothing, and the same snapshot and settings give the same output."""
+    """A source of candidates and of features. It opens nothing, and the same input gives the same output.
+
+    `propose`, `score` and `traits` are called from several threads at once.
+    """
 
     Settings: ClassVar[type[Section]] = Section
-    reads: ClassVar[tuple[str, ...]] = ("events", "items")
-    """The tables that it is given. A change to another one does not rerun it."""
     personal: ClassVar[bool] = True
-    """Whether its lists follow from each user's history. If not, they fill lists up and may all be alike."""
+    """Whether its lists follow from each user's history. If not, they may all be alike."""
+    steady: ClassVar[bool] = True
+    """Whether it has about as much to offer from build to build. If not, only integrity checks apply to it."""
+    proposals: ClassVar[int] = 50
+    """How many of each user's candidates go to the ranker."""
+    weight: ClassVar[float] = 1
+    """Its say in the blend that serves where there is too little data to learn from."""
 
-    def __init__(self, snapshot: Snapshot, settings: SettingsT | None = None) -> None:
+    def __init__(self, snapshot: Snapshot, settings: SettingsT | None = None, learned: Learned | None = None) -> None:
         self.snapshot = snapshot
         self.settings: SettingsT = settings or self.Settings()  # type: ignore[assignment]
-        self.fit()
+        self.learned = self.fit() if learned is None else learned
+        self.prepare()
 
     @classmethod
     def lacks(cls, snapshot: Snapshot) -> str | None:
         """What the model needs and the site does not have. Such a model stands aside."""
         return None if snapshot.likes.nnz else "events that show interest"
 
-    @abstractmethod
-    def fit(self) -> None:
-        """Learn from `self.snapshot`."""
+    def fit(self) -> Learned:
+        """The costly part of learning from `self.snapshot`. It is stored, and comes back as `self.learned`."""
+        return {}
+
+    def prepare(self) -> None:
+        """The cheap part, which is done again whenever the model is loaded."""
 
     @abstractmethod
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
         """Up to `depth` rows for each of these users, in their order and best first.
 
         The columns are `user` and `item` numbers, `score` and, optionally, `reason` and `evidence`. Every item is
-        `snapshot.recommendable` and none is `snapshot.excluded`. Several threads call this at once.
+        `snapshot.recommendable` and none is `snapshot.excluded`.
         """
+
+    def score(self, pairs: Pairs) -> Features:
+        """Scores of zero or more, which the ranker sees beside each user's best. The model's own is `score`.
+
+        By default that is 1 / the item's place in the model's list.
+        """
+        proposed = self.propose(pairs.users, DEPTH).cast({"user": pl.Int32, "item": pl.Int32})
+        places = proposed.select("user", "item", score=1 / pl.int_range(1, pl.len() + 1).over("user"))
+        wanted = pl.DataFrame({"user": pairs.user, "item": pairs.item})
+        found = wanted.join(
+            places.unique(["user", "item"], keep="first"), ["user", "item"], "left", maintain_order="left"
+        )
+        return {"score": found["score"].fill_null(0).cast(pl.Float32).to_numpy()}
+
+    def traits(self, pairs: Pairs) -> Features:
+        """Other features, which the ranker sees as they are."""
+        return {}
 
     def capacity(self) -> NDArray[np.int64]:
         """For each user, how many candidates the model should be able to find. The sanity checks hold it to this."""
-        in_reach = np.diff(self.snapshot.likes.indptr) > 0 if self.personal else True
-        return self.snapshot.available * in_reach
+        return self.snapshot.available * (self.snapshot.has_history if self.personal else True)
+
+    def candidates(self, users: Indices | None = None, depth: int = DEPTH) -> pl.DataFrame:
+        """`CANDIDATES` for these users, or for all."""
+
+        def complete(block: Indices) -> pl.DataFrame:
+            rows = self.propose(block, depth)
+            return rows.select(
+                (pl.col(name) if name in rows.columns else pl.lit(None)).cast(dtype).alias(name)
+                for name, dtype in CANDIDATES.items()
+            )
+
+        return pl.concat(in_blocks(complete, self.snapshot.shape[0] if users is None else users))
 
     def recommend(self, depth: int = DEPTH) -> pl.DataFrame:
-        """`CANDIDATES` for every user."""
-        users = np.arange(len(self.snapshot.user_ids), dtype=np.int32)
-        blocks = np.split(users, range(USERS_PER_BLOCK, len(users), USERS_PER_BLOCK))
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            return pl.concat(pool.map(lambda block: self._with_ids(self.propose(block, depth)), blocks))
+        """Everyone's candidates, with ids in place of numbers."""
+        return self.snapshot.with_ids(self.candidates(depth=depth))
 
-    def _with_ids(self, proposed: pl.DataFrame) -> pl.DataFrame:
-        named = proposed.with_columns(
-            user_id=self.snapshot.user_ids.gather(proposed["user"]),
-            item_id=self.snapshot.item_ids.gather(proposed["item"]),
-        )
-        return named.select(
-            (pl.col(name) if name in named.columns else pl.lit(None)).cast(dtype).alias(name)
-            for name, dtype in CANDIDATES.items()
-        )
+
+class ChosenModel:
+    """A model's class, with the site's settings for it."""
+
+    def __init__(self, model: type[Model[Any]], settings: Section) -> None:
+        self.model, self.settings = model, settings

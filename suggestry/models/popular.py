@@ -1,77 +1,74 @@
-"""What is read most."""
+"""What is read most, by context."""
 
 import numpy as np
 import polars as pl
 from pydantic import Field
+from scipy import sparse
 
-from suggestry.data.snapshot import Indices
-from suggestry.models.base import Model
-from suggestry.models.kernels import first_allowed, rows_of
-from suggestry.models.reasons import POPULAR, POPULAR_IN
+from suggestry.matrices.products import POSTINGS, strongest, top
+from suggestry.matrices.rows import Indices, Matrix, lengths, row_maxima, row_sums, scaled, transposed
+from suggestry.models.base import Features, Pairs
+from suggestry.models.facets import incidence
+from suggestry.models.product import ProductModel, keys_of
+from suggestry.models.recency import faded_likes
 from suggestry.section import Section
 
-_FAINTEST = 1e-4
-"""What a reader from long ago still counts for, so that old items keep an order."""
+_WHOLE_SITE = 0.1
+"""The weight of the whole site's chart beside that of a user's discipline, or of their categories together."""
+_CATEGORIES = 3
 
 
 class PopularSettings(Section):
-    half_life_days: float = Field(7, gt=0)
+    half_life_days: float = Field(10, gt=0)
 
 
-class Popular(Model[PopularSettings]):
-    """The most read items: on the whole site or, for a user with no history, in their discipline first.
+class Popular(ProductModel[PopularSettings]):
+    """The most read items in the user's discipline, in their usual categories, and on the whole site.
 
-    score(i) = the sum over i's readers of 0.5 ^ (days since they read it / half_life_days). Undated reading counts 1.
+    In each chart an item scores its readers, each halved for every half-life since they read it, over the best item's.
+    Undated reading counts in full.
 
-    >>> from suggestry.data.snapshot import ANYONE, Snapshot
+    >>> from suggestry.data.snapshot import Snapshot
     >>> events = pl.DataFrame({"user_id": ["ada", "bo", "bo"], "item_id": ["y", "x", "y"]})
-    >>> Popular(Snapshot.of(events=events)).recommend().filter(user_id=ANYONE)["item_id"].to_list()
+    >>> Popular(Snapshot.of(events=events)).recommend().filter(user_id="")["item_id"].to_list()
     ['y', 'x']
     """
 
     Settings = PopularSettings
-    reads = ("events", "items", "users", "follows")  # Someone who only follows, or is followed, gets a list too.
     personal = False
+    proposals = 40
+    weight = 0.3
 
-    def fit(self) -> None:
+    def prepare(self) -> None:
         snapshot = self.snapshot
-        days = (
-            pl.lit(snapshot.now, snapshot.pairs["timestamp"].dtype) - pl.col("timestamp")
-        ).dt.total_seconds() / 86400
-        weight = (0.5 ** (days / self.settings.half_life_days)).clip(_FAINTEST, 1).fill_null(1)
-        reading = snapshot.pairs.filter("liked", pl.lit(pl.Series(snapshot.recommendable)).gather("item"))
-        disciplines = snapshot.profiles["discipline"]
-        reading = reading.select("item", weight=weight, discipline=disciplines.gather(reading["user"]))
+        reading = scaled(faded_likes(snapshot, self.settings.half_life_days, undated=1), columns=snapshot.recommendable)
+        self._disciplines, disciplines = incidence(snapshot.profiles["discipline"])
+        self._categories, categories = incidence(snapshot.catalogue["categories"])
+        overall = reading.sum(axis=0)
+        charts = [
+            sparse.csr_array([overall]),
+            transposed(self._disciplines) @ reading,
+            scaled(transposed(self._categories), columns=overall),
+        ]
+        charts = strongest(sparse.vstack(charts, "csr"), POSTINGS)
+        self.index = scaled(charts, 1 / np.maximum(row_maxima(charts, charts.data), 1e-12))
+        self.keys = pl.concat([keys_of("popular"), keys_of("discipline", disciplines), keys_of("category", categories)])
 
-        self._overall = _ranking(reading).with_columns(reason=pl.lit(POPULAR), evidence=pl.lit(None, pl.String))
-        self._segments = disciplines.set(pl.Series(np.diff(snapshot.likes.indptr) > 0), None)
-        wanted = reading.filter(pl.col("discipline").is_in(self._segments.drop_nulls().unique().implode()))
-        self._rankings = {name: _ranking(rows) for (name,), rows in wanted.group_by("discipline")}
-        self._excluded = rows_of(snapshot.excluded)
+        readers, activity = (np.maximum(lengths(matrix), 1) for matrix in (snapshot.readers, snapshot.likes))
+        self._readers = np.log1p(lengths(snapshot.readers))
+        self._readers_activity = snapshot.readers @ np.log(activity) / readers
+        self._mainstream = snapshot.likes @ np.log(readers) / activity
 
-    def propose(self, users: Indices, depth: int) -> pl.DataFrame:
-        most_excluded = int(np.diff(self._excluded.starts)[users].max(initial=0))
-        segments = pl.DataFrame({"user": users, "discipline": self._segments.gather(users)}).group_by("discipline")
-        lists = []
-        for (discipline,), members in segments:
-            ranking = self._ranking_for(discipline, depth + most_excluded)
-            user, place = first_allowed(members["user"].to_numpy(), ranking["item"].to_numpy(), self._excluded, depth)
-            lists.append(ranking[place].with_columns(user=user))
-        return pl.concat(lists).sort("user", maintain_order=True)
-
-    def _ranking_for(self, discipline: str | None, length: int) -> pl.DataFrame:
-        overall = self._overall.head(length)
-        if discipline not in self._rankings:
-            return overall
-        first = self._rankings[discipline].head(length)
-        first = first.with_columns(
-            pl.col("score") + overall["score"][0], reason=pl.lit(POPULAR_IN), evidence=pl.lit(discipline)
+    def query(self, users: Indices) -> Matrix:
+        usual = top(self.snapshot.likes[users], self._categories, _CATEGORIES)
+        everyone = sparse.csr_array(np.full((len(users), 1), _WHOLE_SITE, np.float32))
+        return sparse.hstack(
+            [everyone, self._disciplines[users], scaled(usual, 1 / np.maximum(row_sums(usual), 1))], "csr"
         )
-        return pl.concat([first, overall]).unique("item", keep="first", maintain_order=True)
 
-
-def _ranking(reading: pl.DataFrame) -> pl.DataFrame:
-    # numpy adds in row order, where a threaded sum could round differently from run to run.
-    items, positions = np.unique(reading["item"].to_numpy(), return_inverse=True)
-    scores = np.bincount(positions, reading["weight"].to_numpy()).astype(np.float64)
-    return pl.DataFrame({"item": items, "score": scores}).sort("score", "item", descending=[True, False])
+    def traits(self, pairs: Pairs) -> Features:
+        return {
+            "readers": self._readers[pairs.item],
+            "readers_activity": self._readers_activity[pairs.item],
+            "mainstream": self._mainstream[pairs.user],
+        }

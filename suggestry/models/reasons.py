@@ -1,21 +1,27 @@
 """Why an item is recommended, in words for the reader."""
 
-READ_TOGETHER = "read_together"
-POPULAR_IN = "popular_in"
-POPULAR = "popular"
-
 SENTENCES = {
-    READ_TOGETHER: "Readers of “{}” also read this",
-    POPULAR_IN: "Popular in {}",
-    POPULAR: "Popular on this site",
+    "read_together": "Readers of “{}” also read this",
+    "similar": "Similar to “{}”",
+    "interest": "Matches your interest in “{}”",
+    "word": "Mentions “{}”, like something you have read",
+    "tag": "Tagged “{}”, like something you have read",
+    "author": "By {}, whom you have read",
+    "source": "From {}, which you have read",
+    "year": "From {}, like something you have read",
+    "popular": "Popular on this site",
+    "discipline": "Popular with readers in {}",
+    "category": "Popular in {}",
+    "most_read": "Among the most read lately",
+    "trending": "Trending: {}",
 }
-ABOUT_AN_ITEM = {READ_TOGETHER: "Readers like you also read this"}
+ABOUT_AN_ITEM = {"read_together": "Readers like you also read this", "similar": "Similar to something you have read"}
 """Reasons whose evidence is an item's id, each with what to say if that item's title cannot be shown."""
 
 
 def explain(reason: str | None, evidence: str | None) -> str:
     """
-    >>> explain(POPULAR_IN, "Biology")
+    >>> explain("category", "Biology")
     'Popular in Biology'
     """
     if reason not in SENTENCES:

@@ -4,19 +4,21 @@ import pkgutil
 import re
 from typing import Any
 
-from suggestry.models.base import Model
-from suggestry.section import Section, unknown
+from suggestry.models.base import ChosenModel, Model
+from suggestry.section import unknown
 
 BUILT_IN = {
     "user_cf": "suggestry.models.user_cf:UserCF",
+    "ease": "suggestry.models.ease:Ease",
+    "hybrid": "suggestry.models.hybrid:Hybrid",
+    "similar_items": "suggestry.models.similar_items:SimilarItems",
+    "content": "suggestry.models.content:Content",
+    "likelihood": "suggestry.models.likelihood:Likelihood",
+    "trending": "suggestry.models.trending:Trending",
+    "most_read": "suggestry.models.most_read:MostRead",
     "popular": "suggestry.models.popular:Popular",
 }
-_STAGES = ("raw_", "filtered_", "ranked_", "validated_", "published_")
-
-
-class ChosenModel:
-    def __init__(self, model: type[Model[Any]], settings: Section) -> None:
-        self.model, self.settings = model, settings
+_STAGES = ("raw_", "filtered_", "snapshots", "training_", "rank", "evaluation", "validated_", "published_")
 
 
 def choose_model(name: str, table: dict[str, Any]) -> ChosenModel:

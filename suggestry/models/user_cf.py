@@ -1,15 +1,28 @@
 """User-based collaborative filtering."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 from scipy import sparse
 
-from suggestry.data.snapshot import Indices, Matrix
-from suggestry.models.base import Model
-from suggestry.models.kernels import Rows, rows_of, two_hops
-from suggestry.models.reasons import READ_TOGETHER
+from suggestry.matrices.products import terms, top_and_sources
+from suggestry.matrices.rows import (
+    Indices,
+    Matrix,
+    first_in_rows,
+    from_cells,
+    lengths,
+    row_maxima,
+    scaled,
+    transposed,
+    unit_rows,
+)
+from suggestry.models.base import Features, Model, Pairs
+from suggestry.models.product import best_first, keys_of
+from suggestry.models.recency import faded_likes, lacks_times
 from suggestry.section import Section
 
 
@@ -22,7 +35,7 @@ class UserCFSettings(Section):
 class UserCF(Model[UserCFSettings]):
     """What the most similar readers like, as in Mendeley Suggest.
 
-    score(u, i) = the sum of cos(u, v) over u's neighbours v who like i, where an item weighs ln(1 + users / readers).
+    score(u, i) = the sum of cos(u, v)² over u's neighbours v who like i, where an item weighs readers ^ -1/4.
 
     Users with identical libraries are one neighbour with all of their votes. Otherwise the nearest neighbours of
     someone who has read only the day's top story would be others who have too, and who have nothing to add.
@@ -34,62 +47,55 @@ class UserCF(Model[UserCFSettings]):
     """
 
     Settings = UserCFSettings
+    proposals = 60
 
-    def fit(self) -> None:
-        likes = self.snapshot.likes
-        rarity = np.log1p(np.count_nonzero(np.diff(likes.indptr)) / np.maximum(likes.sum(axis=0), 1))
-        tastes = _unit_rows(likes, rarity)
+    def prepare(self) -> None:
+        likes, readers = self.snapshot.likes, lengths(self.snapshot.readers)
         # Equal rows, and in practice no others, have equal sums of fixed random numbers. Sorting by the fraction
         # of that sum shuffles the libraries, so the first readers of an item are a fair sample.
         signatures = likes @ np.random.default_rng(0).random(likes.shape[1]) % 1
         _, owners, library_of, copies = np.unique(
             signatures, return_index=True, return_inverse=True, return_counts=True
         )
-        votes = sparse.csr_array(likes[owners] * copies[:, None] * self.snapshot.recommendable)
-        votes.eliminate_zeros()
+        self._library = from_cells(np.arange(len(library_of)), library_of, (len(library_of), len(owners)))
+        self._votes = scaled(likes[owners], copies, self.snapshot.recommendable)
 
-        self._tastes = _rarest_last(tastes)
-        self._readers = rows_of(_first_in_each_row(tastes[owners].T.tocsr(), self.settings.max_readers))
-        self._votes = rows_of(votes)
-        self._library_of = library_of.astype(np.int32)
-        self._excluded = rows_of(self.snapshot.excluded)
+        # With the rarest item last in each row, the evidence is the rarest that a user shares with a neighbour.
+        self._by_readers = np.argsort(-readers, kind="stable")
+        self._tastes = unit_rows(scaled(likes, columns=np.maximum(readers, 1) ** -0.25))[:, self._by_readers]
+        self._tastes.sort_indices()
+        self._readers = first_in_rows(transposed(self._tastes[owners]), self.settings.max_readers)
 
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
-        hops = (self._tastes, self._readers, self._votes)
-        user, item, score, via = two_hops(
-            users, *hops, self._library_of, self._excluded, self.settings.neighbours, depth
-        )
-        found = pl.DataFrame({"user": user, "item": item, "score": score})
-        return found.with_columns(reason=pl.lit(READ_TOGETHER), evidence=self.snapshot.item_ids.gather(via))
+        neighbours, shared = self._neighbours(users)
+        found, voter = top_and_sources(neighbours, self._votes, depth, self.snapshot.excluded[users])
+        return best_first(users, found, keys_of("read_together", self.snapshot.item_ids.gather(shared[voter])))
+
+    def score(self, pairs: Pairs) -> Features:
+        neighbours, _ = self._neighbours(pairs.users)
+        votes = terms(neighbours, self._votes, pairs.cells)
+        scores = {"score": votes.total, "nearest_voter": votes.largest, "voters": votes.number}
+        if not lacks_times(self.snapshot):
+            scores["lately"] = terms(neighbours.sqrt(), self._fresh_votes, pairs.cells).total
+        return scores
+
+    def traits(self, pairs: Pairs) -> Features:
+        return {"activity": np.log1p(lengths(self.snapshot.likes[pairs.users]), dtype=np.float32)[pairs.row]}
 
     def capacity(self) -> NDArray[np.int64]:
         """How much more the best-read of a user's co-readers has read than the user."""
-        largest = _row_maxima(self._tastes, _row_maxima(self._readers, np.diff(self._votes.starts)))
-        return np.maximum(largest - np.diff(self._excluded.starts), 0)
+        per_item = row_maxima(self._readers, lengths(self._votes)[self._readers.indices])
+        largest = row_maxima(self._tastes, per_item[self._tastes.indices])
+        return np.maximum(largest - lengths(self.snapshot.excluded), 0)
 
+    def _neighbours(self, users: Indices) -> tuple[Matrix, Indices]:
+        """Each user's nearest other libraries, nearest last, and for each an item that they share."""
+        tastes = self._tastes[users]
+        near, cell = top_and_sources(tastes, self._readers, self.settings.neighbours, self._library[users])
+        return sparse.csr_array((near.data**2, near.indices, near.indptr), near.shape), self._by_readers[
+            tastes.indices[cell]
+        ]
 
-def _unit_rows(matrix: Matrix, column_weights: NDArray[np.float64]) -> Matrix:
-    lengths = np.repeat(np.sqrt(matrix @ column_weights**2), np.diff(matrix.indptr))
-    values = (column_weights[matrix.indices] / lengths).astype(np.float32)
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def _rarest_last(tastes: Matrix) -> Rows:
-    """Order each row so that the evidence is the rarest item that a user shares with a neighbour."""
-    by_readers = np.argsort(-np.bincount(tastes.indices, minlength=tastes.shape[1]), kind="stable")
-    reordered = tastes[:, by_readers]
-    reordered.sort_indices()
-    return rows_of(reordered)._replace(columns=by_readers[reordered.indices].astype(np.uint32))
-
-
-def _first_in_each_row(matrix: Matrix, count: int) -> Matrix:
-    lengths = np.diff(matrix.indptr)
-    kept = np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], lengths) < count
-    starts = np.append(0, np.minimum(lengths, count).cumsum())
-    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], starts), shape=matrix.shape)
-
-
-def _row_maxima(rows: Rows, column_values: NDArray[np.int64]) -> NDArray[np.int64]:
-    maxima = np.zeros(len(rows.starts) - 1, np.int64)
-    np.maximum.at(maxima, np.repeat(np.arange(len(maxima)), np.diff(rows.starts)), column_values[rows.columns])
-    return maxima
+    @cached_property
+    def _fresh_votes(self) -> Matrix:
+        return transposed(self._library) @ faded_likes(self.snapshot, 3)

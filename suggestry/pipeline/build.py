@@ -1,5 +1,6 @@
 """A home's tasks and records, and the one way in which a node is computed."""
 
+import traceback
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
@@ -23,7 +24,7 @@ class Build:
         with home.state.read() as db:
             imports = {table: batches_by_partition(db, table) for table in TABLES}
             records = load_records(db)
-        self.tasks = {task.node: task for task in graph.tasks(home.settings, imports)}
+        self.tasks = {task.node: task for task in graph.tasks(home.settings, imports, records)}
         files = home.lake.keys()
         self.records = {
             node: record
@@ -33,6 +34,13 @@ class Build:
 
     def plan(self) -> list[Due]:
         return planner.plan(self.tasks.values(), self.records)
+
+    def ancestors(self, node: Node) -> set[Node]:
+        """The node, and all that it is made from."""
+        found = {node}
+        for task in reversed(self.tasks.values()):
+            found.update(task.upstream if task.node in found else ())
+        return found
 
     def partitions(self, asset: str) -> list[str]:
         return [node.partition for node in self.tasks if node.asset == asset]
@@ -45,7 +53,13 @@ class Build:
                 f"{stale[0].node} is out of date: {stale[0].why}. Use `suggestry run`, or the build job."
             )
         inputs = Inputs(self.home.lake, {**task.imported, **self.inputs(task.upstream).results})
-        result = self._store(node, task.step(inputs))
+        try:
+            result = self._store(node, task.step(inputs))
+        except SuggestryError:
+            raise
+        except Exception as error:
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            raise SuggestryError(f"{node} failed with {error!r}, at {where.filename}:{where.lineno}.") from error
         with self.home.state.write() as db:
             if node == VALIDATED:
                 result = register_candidate(db, self.home.lake, result)

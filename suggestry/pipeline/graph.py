@@ -1,25 +1,61 @@
-"""Every task of a build, for given settings and imports."""
+"""Every task of a build, for given settings and data."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date, datetime
 from functools import partial
 
+import polars as pl
 from pydantic_core import to_jsonable_python
 
-from suggestry.data.tables import TABLES, WHOLE
+from suggestry.data.cuts import EVAL, SERVE, Cut, choose_cuts
+from suggestry.data.tables import TABLES, TIME, UNDATED, WHOLE
 from suggestry.importing.ledger import Batches
+from suggestry.models.base import ChosenModel
 from suggestry.pipeline.code import hash_code
 from suggestry.pipeline.inputs import Output, Result
-from suggestry.pipeline.nodes import RANKED, SERVE, VALIDATED, Node, filtered, raw
-from suggestry.pipeline.planner import Task
-from suggestry.pipeline.steps import candidate, filtering, merging, modelling, ranking
+from suggestry.pipeline.nodes import EVALUATION, EXAMPLES, RANKED, RANKER, SNAPSHOTS, VALIDATED, Node, filtered, raw
+from suggestry.pipeline.planner import Record, Task
+from suggestry.pipeline.steps import candidate, cutting, evaluating, filtering, merging, modelling, ranking, training
 from suggestry.settings import Settings
 from suggestry.storage.lake import Stored
 
+Imports = Mapping[str, Mapping[str, Batches]]
+"""The batches of each partition of each table."""
 
-def tasks(settings: Settings, imports: Mapping[str, Mapping[str, Batches]]) -> Iterator[Task]:
-    """Upstream tasks first. `imports` holds the batches of each partition of each table."""
-    data: dict[str, list[Node]] = {table: [] for table in TABLES}
-    for table, nodes in data.items():
+
+def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) -> Iterator[Task]:
+    """Upstream tasks first. Which cuts there are depends on the filtered events, so `records` can change the tasks."""
+    yield from _tables(settings, imports)
+    models, rules = settings.models, settings.rules
+    tables = [Node(filtered(table)) for table in TABLES if table != "events"]
+
+    def fitted(cut: str) -> list[Node]:
+        return [Node(asset, cut) for asset in (SNAPSHOTS, *models)]
+
+    cuts = _cuts(imports["events"], records)
+    for cut in cuts:
+        snapshot, days = (
+            Node(SNAPSHOTS, cut.name),
+            [Node(filtered("events"), day) for day in imports["events"] if cut.needs(day)],
+        )
+        scale = settings.events.rating_scale
+        yield _task(snapshot, cutting.take, days + tables, cut=cut, rating_scale=scale, max_age_days=rules.max_age_days)
+        for name, model in models.items():
+            yield _task(Node(name, cut.name), modelling.propose, [snapshot], models={name: model})
+        if cut.name != SERVE:
+            yield _task(Node(EXAMPLES, cut.name), training.gather_examples, fitted(cut.name), models=models)
+
+    examples = [Node(EXAMPLES, cut.name) for cut in cuts if cut.name != SERVE]
+    yield _task(RANKER, training.hold_contest, examples + fitted(EVAL), models=models, rules=rules)
+    yield _task(EVALUATION, evaluating.evaluate, [RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)])
+    yield _task(RANKED, ranking.rank, [RANKER, *fitted(SERVE)], models=models, rules=rules)
+    yield _task(
+        VALIDATED, candidate.assemble, [RANKED, EVALUATION, *fitted(SERVE)], rules=rules, clients=settings.clients
+    )
+
+
+def _tables(settings: Settings, imports: Imports) -> Iterator[Task]:
+    for table in TABLES:
         partitions = imports[table] or ({} if table == "events" else {WHOLE: Batches()})
         for partition, batches in partitions.items():
             merged, kept = Node(raw(table), partition), Node(filtered(table), partition)
@@ -28,20 +64,24 @@ def tasks(settings: Settings, imports: Mapping[str, Mapping[str, Batches]]) -> I
                 yield _task(kept, filtering.events, [merged], names=settings.events.names)
             else:
                 yield _task(kept, filtering.records, [merged], table=table)
-            nodes.append(kept)
 
-    scale = settings.events.rating_scale
-    for name, chosen in settings.models.items():
-        read = [node for table in chosen.model.reads for node in data[table]]
-        yield _task(
-            Node(name, SERVE), modelling.propose, read, model=chosen.model, settings=chosen.settings, rating_scale=scale
-        )
 
-    models = [Node(name, SERVE) for name in settings.models]
-    personal = [name for name, chosen in settings.models.items() if chosen.model.personal]
-    yield _task(RANKED, ranking.rank, models, personal=personal)
-    everything = [node for nodes in data.values() for node in nodes]
-    yield _task(VALIDATED, candidate.assemble, [RANKED, *models, *everything], rating_scale=scale)
+def _cuts(days: Mapping[str, Batches], records: Mapping[Node, Record]) -> list[Cut]:
+    dated, undated = [], 0
+    for day, batches in days.items():
+        if record := records.get(Node(filtered("events"), day)):
+            facts = record.result.facts
+        else:  # Until a day has been filtered, its imports give a forecast.
+            rows = sum(batch.rows for batch in batches.current)
+            facts = {"interest": rows, "visits": rows, "newest": f"{day}T12:00Z"}
+        if day == UNDATED:
+            undated = facts["interest"]
+        elif facts["interest"]:
+            dated.append(
+                (date.fromisoformat(day), facts["interest"], facts["visits"], datetime.fromisoformat(facts["newest"]))
+            )
+    schema = pl.Schema({"day": pl.Date, "events": pl.Int64, "visits": pl.Int64, "newest": TIME})
+    return choose_cuts(pl.DataFrame(dated, schema, orient="row"), undated)
 
 
 def _task(
@@ -52,12 +92,23 @@ def _task(
     imported: Mapping[Node, Result] | None = None,
     **keywords: object,
 ) -> Task:
-    classes = [value for value in keywords.values() if isinstance(value, type)]
-    code = hash_code(step.__module__, *(each.__module__ for each in classes))
-    settings = to_jsonable_python(keywords, fallback=lambda each: f"{each.__module__}:{each.__qualname__}")
-    # Flattened, so that a plan can name the very key that changed.
-    settings |= {f"models.{node.asset}.{key}": value for key, value in settings.pop("settings", {}).items()}
-    return Task(node, partial(step, **keywords), code, settings, tuple(upstream), imported or {})
+    modules = [step.__module__]
+
+    def describe(chosen: ChosenModel) -> object:
+        modules.append(chosen.model.__module__)
+        return {
+            "class": f"{chosen.model.__module__}:{chosen.model.__qualname__}",
+            **chosen.settings.model_dump(mode="json"),
+        }
+
+    settings = dict(_flattened(to_jsonable_python(keywords, fallback=describe)))
+    return Task(node, partial(step, **keywords), hash_code(*modules), settings, tuple(upstream), imported or {})
+
+
+def _flattened(settings: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """With dotted keys, so that a plan can name the very one that changed."""
+    for key, value in settings.items():
+        yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 def _imported(table: str, batches: Batches) -> dict[Node, Result]:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from suggestry.data.tables import WHOLE
 
-SERVE = "serve"
-"""The cut that holds all of the data."""
+SNAPSHOTS, EXAMPLES = "snapshots", "training_examples"
+"""These assets, and the models, are partitioned by cut."""
 
 
 class Node(NamedTuple):
@@ -18,6 +18,8 @@ class Node(NamedTuple):
         return f"{self.asset}[{self.partition}]" if self.partition else self.asset
 
 
+RANKER = Node("ranker")
+EVALUATION = Node("evaluation")
 RANKED = Node("ranked_recommendations")
 VALIDATED = Node("validated_recommendations")
 PUBLISHED = Node("published_release")

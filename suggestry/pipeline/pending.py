@@ -15,7 +15,7 @@ def pending_work(build: Build) -> list[object]:
     with build.home.state.read() as db:
         current = standing(db, settings)
     unchecked = sorted({verdict.asset for verdict in current.verdicts if verdict.missing})
-    return [verdict_key(asset, (current.candidate, ""), current.live, settings) for asset in unchecked]
+    return [verdict_key(asset, [current.candidate], current.live, settings) for asset in unchecked]
 
 
 def conclude(build: Build) -> Standing:

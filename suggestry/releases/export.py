@@ -1,27 +1,41 @@
 """Write a release's lists to a file."""
 
 import gzip
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
-from suggestry.data.snapshot import ANYONE
+from suggestry.data.tables import ANYONE
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.releases.history import live_release
 from suggestry.releases.manifests import load_manifest
 from suggestry.releases.packing import unpack
 
+logger = logging.getLogger(__name__)
+
 
 def recommendations(home: Home, candidate: str | None = None) -> pl.DataFrame:
     """`user_id`, `item_id`, `rank` and `score`: of the live release, or of any kept candidate."""
+    return unpack(*_parts(home, candidate, "lists", "items")).filter(pl.col("user_id") != ANYONE)
+
+
+def similar_items(home: Home, candidate: str | None = None) -> pl.DataFrame:
+    """`item_id`, `similar_id`, `rank` and `score`."""
+    similar, items = _parts(home, candidate, "similar", "items")
+    rows = unpack(similar.filter(~items["hidden"]), items)
+    return rows.select(items["item_id"].gather(rows["item"]), pl.col("item_id").alias("similar_id"), "rank", "score")
+
+
+def _parts(home: Home, candidate: str | None, *names: str) -> list[pl.DataFrame]:
     with home.state.read() as db:
         if not (candidate := candidate or live_release(db)):
             raise SuggestryError("Nothing has been published yet. Name a candidate with --candidate.")
         parts = load_manifest(db, candidate).parts
-    return unpack(home.lake.read(parts["lists"]), home.lake.read(parts["items"])).filter(pl.col("user_id") != ANYONE)
+    return [home.lake.read(parts[name]) for name in names]
 
 
 def write_file(rows: pl.DataFrame, path: Path) -> None:
@@ -38,6 +52,10 @@ def _without_formulas(rows: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run. Plain numbers stay as they are."""
     text = pl.col(pl.String)
     is_formula = text.str.contains(r"^\s*[=+\-@]") & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
+    if changed := rows.select(pl.sum_horizontal(is_formula.sum())).item():
+        logger.warning(
+            "%s values that a spreadsheet would run got a leading '. Other formats keep them as they are.", changed
+        )
     return rows.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text))
 
 

@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 
 from suggestry.errors import SuggestryError
 from suggestry.hashing import hash_value
+from suggestry.models.base import Model
 from suggestry.pipeline.code import hash_code
 from suggestry.pipeline.inputs import Result
-from suggestry.pipeline.nodes import VALIDATED
+from suggestry.pipeline.nodes import EVALUATION, SNAPSHOTS, VALIDATED
 from suggestry.pipeline.records import load_records
 from suggestry.releases import sanity
 from suggestry.releases.decisions import Decision, list_decisions
@@ -85,12 +86,12 @@ def describe_block(failed: list[Verdict]) -> str:
 def required_checks(asset: str, settings: Settings) -> list[str]:
     if asset == VALIDATED.asset:
         return list(sanity.CHECKS)
-    chosen = settings.models.get(asset)
-    return sanity.checks_for_model(personal=chosen is None or chosen.model.personal)
+    model = settings.models[asset].model if asset in settings.models else Model
+    return sanity.checks_for_model(personal=model.personal, steady=model.steady)
 
 
-def verdict_key(asset: str, content: tuple[str, str], live: str | None, settings: Settings) -> str:
-    """A verdict holds for one output and snapshot, live release, version of the checks and set of thresholds."""
+def verdict_key(asset: str, content: list[str], live: str | None, settings: Settings) -> str:
+    """A verdict holds for one content, live release, version of the checks and set of thresholds."""
     return hash_value([asset, content, live, hash_code(sanity.__name__), settings.checks])
 
 
@@ -98,8 +99,12 @@ _NOT_RUN = "Not run against the live release with the present thresholds. `sugge
 
 
 def _verdicts(db: Connection, manifest: Result, live: str | None, settings: Settings) -> Iterator[Verdict]:
-    for asset, output in {VALIDATED.asset: manifest.hash, **manifest.facts["models"]}.items():
-        found = load_verdicts(db, verdict_key(asset, (output, manifest.facts["snapshot"]), live, settings))
+    made_from = manifest.facts["made_from"]
+    snapshot = made_from[SNAPSHOTS]
+    subjects = {VALIDATED.asset: [snapshot, manifest.hash, made_from[EVALUATION.asset]]}
+    subjects |= {model: [snapshot, output] for model, output in made_from["models"].items()}
+    for asset, content in subjects.items():
+        found = load_verdicts(db, verdict_key(asset, content, live, settings))
         for check in required_checks(asset, settings):
             yield found.get(check) or Verdict(asset, check, passed=False, detail=_NOT_RUN, missing=True)
 

@@ -3,28 +3,44 @@
 import polars as pl
 
 from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.rows import Matrix, row_of_each_cell
+from suggestry.ranking.rules import item_facts
+from suggestry.releases.online import OnlineSettings
 
 _REASON = ["source", "reason", "evidence"]
 
 
-def pack(ranked: pl.DataFrame, snapshot: Snapshot) -> dict[str, pl.DataFrame]:
+def pack(ranked: pl.DataFrame, snapshot: Snapshot, similar: Matrix, online: OnlineSettings) -> dict[str, pl.DataFrame]:
     reasons = ranked.select(_REASON).unique().sort(_REASON)
-    numbered = ranked.with_columns(snapshot.item_numbers(ranked["item_id"])).join(
+    numbered = ranked.join(
         reasons.with_row_index("reasons"), on=_REASON, how="left", nulls_equal=True, maintain_order="left"
     )
-    lists = numbered.group_by("user_id", maintain_order=True).agg("reasons", items="item", scores="score")
-    newest_first = snapshot.pairs.sort("user", "timestamp", "item", descending=[False, True, False], nulls_last=True)
-    seen = newest_first.group_by("user", maintain_order=True).agg(items="item", liked="liked")
+    newest_first = snapshot.pairs.sort("user", "last", "item", descending=[False, True, False], nulls_last=True)
+    near = pl.DataFrame({"item": row_of_each_cell(similar), "items": similar.indices, "scores": similar.data})
+    near = near.cast({"items": pl.Int32}).sort("item", "scores", "items", descending=[False, True, False])
+    every_item = pl.select(item=pl.int_range(snapshot.shape[1], dtype=pl.Int32))
+
+    def by_user(rows: pl.DataFrame, **columns: str) -> pl.DataFrame:
+        grouped = rows.group_by("user", maintain_order=True).agg(**columns)
+        return grouped.select(snapshot.user_ids.gather(grouped["user"]), *columns)
+
     return {
-        "lists": lists,
+        "lists": by_user(numbered, reasons="reasons", items="item", scores="score"),
         "reasons": reasons,
-        "items": snapshot.catalogue,
-        "seen": seen.select(snapshot.user_ids.gather(seen["user"]), "items", "liked"),
+        "items": snapshot.catalogue.drop("born", "recommendable"),
+        "facts": item_facts(snapshot.catalogue),
+        "similar": every_item.join(
+            near.group_by("item").agg(pl.all()), "item", "left", maintain_order="left"
+        ).with_columns(pl.col("items", "scores").fill_null([])),
+        "seen": by_user(newest_first, items="item", liked="liked"),
+        "online": pl.DataFrame({"settings": online.model_dump_json()}),
     }
 
 
 def unpack(lists: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    """A release's lists as `user_id`, `item_id`, `rank` and `score`."""
+    """A part that has a list in each row, as its first column, `item_id`, `rank` and `score`."""
     ranks = pl.int_ranges(1, pl.col("items").list.len() + 1, dtype=pl.Int32)
-    flat = lists.select("user_id", "items", rank=ranks, score="scores").explode("items", "rank", "score")
-    return flat.select("user_id", items["item_id"].gather(flat["items"]), "rank", "score")
+    flat = lists.select(pl.first(), "items", rank=ranks, score="scores").explode(
+        "items", "rank", "score", empty_as_null=False
+    )
+    return flat.select(pl.first(), items["item_id"].gather(flat["items"]), "rank", "score")

@@ -35,3 +35,9 @@ class Thresholds(Section):
     """In a new, complete day's events, against the quietest of the last four such weekdays."""
     min_daily_events: int = Field(20, ge=0)
     """Days that usually have fewer events than this are too noisy to compare."""
+    max_loss_to_baseline: Share = 0.05
+    """In held-out NDCG, beyond doubt, against "most read lately"."""
+    max_quality_fall: Share = 0.2
+    """In held-out NDCG, beyond doubt, against the live release's own result."""
+    min_held_out_users: int = Field(50, ge=1)
+    """With fewer, quality is too noisy to compare."""

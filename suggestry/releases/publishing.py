@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from suggestry.errors import BlockedError, SuggestryError
 from suggestry.home import Home
 from suggestry.releases.decisions import Decision, record_decision
+from suggestry.releases.freshness import require_takedowns_honoured
 from suggestry.releases.gate import Standing, Status, blocking, describe_block, standing
 from suggestry.releases.history import History, switch_to
 from suggestry.releases.manifests import load_manifest, verify_files
@@ -22,6 +23,7 @@ def approve(
         if compared_with and compared_with != current.live:
             raise SuggestryError(f"{compared_with} is no longer live. Review {candidate} beside {current.live}.")
         _require_waivable(current, waive, why)
+        require_takedowns_honoured(db, home.lake, current.manifest)
         if failed := blocking(current.verdicts, waive):
             hint = "\nIf that is as it should be, waive each by name and say why." * all(
                 each.waivable for each in failed
@@ -48,6 +50,7 @@ def publish(home: Home) -> Standing:
             refusal = BlockedError if current.status is Status.BLOCKED else SuggestryError
             raise refusal(f"Nothing was published. {current.summary}")
         verify_files(home.lake, current.manifest)
+        require_takedowns_honoured(db, home.lake, current.manifest)
         approval = current.approval or record_decision(
             db, current.candidate, approved=True, compared_with=current.live, who="automatic", why="Every check passed."
         )

@@ -3,10 +3,12 @@
 import heapq
 from dataclasses import dataclass
 
-from suggestry.data.snapshot import ANYONE
+from suggestry.data.tables import ANYONE
+from suggestry.errors import SuggestryError
 from suggestry.hashing import hash_value
 from suggestry.home import Home
 from suggestry.releases.decisions import Decision, list_decisions
+from suggestry.releases.freshness import change_since_build
 from suggestry.releases.gate import Status, standing
 from suggestry.releases.history import History
 from suggestry.releases.manifests import load_manifest
@@ -33,6 +35,7 @@ class Review:
     status: Status | None
     """None for a candidate that a later build has replaced."""
     summary: str
+    warnings: list[str]
     now: str | None
     verdicts: list[Verdict]
     decisions: list[Decision]
@@ -46,7 +49,11 @@ def review(home: Home, candidate: str | None = None) -> Review:
         candidate = candidate or current.candidate
         manifest = load_manifest(db, candidate)
         new = Release(home.lake, manifest)
-        live = Release(home.lake, load_manifest(db, current.live)) if current.live else None
+        warnings, live = [], None
+        try:
+            live = Release(home.lake, load_manifest(db, current.live)) if current.live else None
+        except SuggestryError as error:  # Its replacement is then all the more urgent.
+            warnings.append(f"The live release cannot be shown: {error}")
         publication, decisions = History.load(db).publication(candidate), list_decisions(db, candidate=candidate)
 
     status: Status | None = current.status
@@ -55,6 +62,8 @@ def review(home: Home, candidate: str | None = None) -> Review:
         verdicts = publication.verdicts if publication else []
         status = Status.PUBLISHED if candidate == current.live else None
         summary = f"{candidate} is {'live' if status else 'an earlier build'}. The newest is {current.candidate}."
+    elif status is not Status.PUBLISHED and (change := change_since_build(home)):
+        warnings.append(change)
     samples = [
         Sample(
             user,
@@ -64,7 +73,9 @@ def review(home: Home, candidate: str | None = None) -> Review:
         )
         for user in [*_sample(new), ANYONE]
     ]
-    return Review(candidate, current.live, status, summary, manifest.facts["now"], verdicts, decisions, samples)
+    return Review(
+        candidate, current.live, status, summary, warnings, manifest.facts["now"], verdicts, decisions, samples
+    )
 
 
 def _sample(release: Release) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from suggestry.releases.measures import DailyVolume, Lists, table_sizes
+from suggestry.releases.measures import DailyVolume, Lists
 from suggestry.releases.policy import Thresholds
 from suggestry.releases.verdicts import Measures
 
@@ -37,7 +37,7 @@ def _integrity(description: str, count: Callable[[Lists], int], fault: str) -> C
 
 
 def _allowance(lists: Lists, limits: Thresholds) -> float:
-    return 1 if lists.final else limits.model_allowance
+    return limits.model_allowance if lists.evaluation is None else 1
 
 
 def _fell(now: float, live: float | None, limit: float) -> bool:
@@ -83,7 +83,7 @@ def _sameness(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
 
 
 def _input_volume(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
-    sizes, volume = table_sizes(lists.snapshot), DailyVolume.of(lists.snapshot)
+    sizes, volume = lists.snapshot.summary.drop("now").row(0, named=True), DailyVolume.of(lists.snapshot)
     falls = [
         f"{table} fell from {live[table]:,} to {size:,}"
         for table, size in sizes.items()
@@ -96,10 +96,37 @@ def _input_volume(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
                 falls.append(f"{day} has {events:,} events where such a day has had at least {usual:,}")
     summary = ", ".join(f"{size:,} {table}" for table, size in sizes.items())
     last_day = volume.last_complete_day and volume.last_complete_day.isoformat()
-    detail = f"The input has shrunk: {'; '.join(falls)}." if falls else f"The input has {summary}."
+    detail = f"The input has shrunk: {'; '.join(falls[:5])}." if falls else f"The input has {summary}."
     return Finding(not falls, detail, sizes | {"last_complete_day": last_day})
 
 
+def _against_baseline(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+    result = lists.evaluation or {}
+    if result["users"] < limits.min_held_out_users:
+        return Finding(True, f"Only {result['users']:,} users have held-out reading, too few to tell.", {})
+    (final, *_), (baseline, *_), (*_, lead_at_most) = result["final"], result["baseline"], result["lead"]
+    detail = f"On held-out data the lists score NDCG@20 {final:.3f}, and “most read lately” {baseline:.3f}."
+    return Finding(lead_at_most >= -limits.max_loss_to_baseline * baseline, detail, {})
+
+
+def _against_live(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+    """Some weeks are harder to predict than others, so a fall counts only if the baseline has not fallen with it."""
+    result = lists.evaluation or {}
+    if result["users"] < limits.min_held_out_users:
+        return Finding(True, f"Only {result['users']:,} users have held-out reading, too few to tell.", {})
+    (ndcg, low, high), (baseline, *_) = result["final"], result["baseline"]
+    worse = (
+        bool(live)
+        and _fell(high, live["low"], limits.max_quality_fall)
+        and _fell(ndcg * live["baseline"], live["ndcg"] * baseline, limits.max_quality_fall)
+    )
+    detail = f"On held-out data the lists score NDCG@20 {ndcg:.3f}{_against(live.get('ndcg'), '.3f')}."
+    return Finding(not worse, detail, {"ndcg": ndcg, "low": low, "baseline": baseline})
+
+
+_LOOK_AT_EVALUATION = (
+    "Look at `suggestry evaluate` for the model that has fallen, and at recent changes to the settings."
+)
 _LOOK_AT_INPUT = "Look at `suggestry imports` for missing or replaced data, and at recent changes to the settings."
 _LOOK_AT_LISTS = "Look in `suggestry review` for items that crowd out the rest, and in the log for a bot."
 
@@ -120,9 +147,16 @@ CHECKS = {
         "Look at `suggestry imports` for a missing or cut-off file, and at filtered_events for unknown event names.",
         _input_volume,
     ),
+    "quality_against_baseline": Check(
+        "The lists are not clearly worse than “most read lately”.", _LOOK_AT_EVALUATION, _against_baseline
+    ),
+    "quality_against_live": Check(
+        "The lists are not clearly worse than the live ones.", _LOOK_AT_EVALUATION, _against_live
+    ),
 }
 
 
-def checks_for_model(*, personal: bool) -> list[str]:
-    left_out = {"input_volume"} if personal else {"input_volume", "coverage", "sameness"}
-    return [name for name in CHECKS if name not in left_out]
+def checks_for_model(*, personal: bool, steady: bool) -> list[str]:
+    sizes, variety = ["enough_recommendations", "enough_users"], ["coverage", "sameness"]
+    integrity = [name for name, check in CHECKS.items() if not check.waivable]
+    return [*sizes, *integrity, *(variety if personal else [])] if steady else integrity

@@ -107,8 +107,8 @@ class Lake:
             raise SuggestryError(f"{path} is missing.") from None
         if hashlib.sha256(data).hexdigest() != stored.checksum:
             raise SuggestryError(
-                f"{path} has changed since it was written. Restore it from a backup or, "
-                "if it is not under imports/, delete it and let `suggestry run` compute it again."
+                f"{path} has changed since it was written. Restore it from a backup. If it belongs to the latest "
+                "build, you can instead delete it, and `suggestry run` computes it again."
             )
         return data
 

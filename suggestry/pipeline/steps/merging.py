@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from suggestry.data.merge import keep_takedowns, merge_batches
+from suggestry.data.merge import merge_batches, takedowns
 from suggestry.data.tables import TABLES
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.nodes import Node
@@ -15,7 +15,7 @@ def merge(inputs: Inputs, *, table: str) -> Output:
     current, replaced = _batches(inputs, IMPORTS), _batches(inputs, REPLACED)
     rows = merge_batches(TABLES[table], current)
     if replaced:
-        rows = keep_takedowns(rows, replaced + current)
+        rows = rows.update(takedowns(replaced + current), on="item_id", how="full").sort("item_id")
     return Output({f"{table}.parquet": rows})
 
 

@@ -1,23 +1,20 @@
-"""A snapshot -> one model's candidates."""
-
-from typing import Any
+"""A snapshot -> one model's candidates, and what it has learned."""
 
 import polars as pl
 
-from suggestry.models.base import CANDIDATES, Model
+from suggestry.data.cuts import SERVE
+from suggestry.models.base import CANDIDATES, ChosenModel
 from suggestry.pipeline.inputs import Inputs, Output
-from suggestry.pipeline.snapshots import RatingScale, load_snapshot, require_interest
-from suggestry.section import Section
+from suggestry.pipeline.loading import learned_parts, load_snapshot
 
 
-def propose(inputs: Inputs, *, model: type[Model[Any]], settings: Section, rating_scale: RatingScale) -> Output:
-    snapshot = load_snapshot(inputs, rating_scale)
-    if "events" in model.reads:
-        require_interest(inputs, snapshot)
-    capacity = snapshot.user_ids.to_frame().with_columns(capacity=pl.lit(0, pl.Int64))
-    if lacking := model.lacks(snapshot):
-        parts = {"candidates.parquet": CANDIDATES.to_frame(), "capacity.parquet": capacity}
-        return Output(parts, {"stands_aside": f"The site has no {lacking}."})
-    fitted = model(snapshot, settings)
-    capacity = capacity.with_columns(capacity=fitted.capacity())
-    return Output({"candidates.parquet": fitted.recommend(), "capacity.parquet": capacity})
+def propose(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
+    (node,), (chosen,) = inputs.results, models.values()
+    snapshot = load_snapshot(inputs, node.partition)
+    if lacking := chosen.model.lacks(snapshot):
+        return Output({"candidates.parquet": CANDIDATES.to_frame()}, {"stands_aside": f"The site has no {lacking}."})
+    model = chosen.model(snapshot, chosen.settings)
+    parts = {"candidates.parquet": model.candidates(inputs.read(node, "audience")["user"].to_numpy())}
+    if node.partition == SERVE:
+        parts["capacity.parquet"] = pl.DataFrame({"capacity": model.capacity()})
+    return Output(parts | learned_parts(model.learned))

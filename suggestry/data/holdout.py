@@ -1,0 +1,59 @@
+"""What one cut holds: its snapshot, the users to make lists for, and what they went on to read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from suggestry.data.cuts import EVAL, SERVE, Cut
+from suggestry.data.snapshot import RatingScale, Snapshot
+
+MOST_USERS = 16_000
+"""Of a cut that holds something out."""
+
+
+@dataclass(frozen=True)
+class Holdout:
+    snapshot: Snapshot
+    audience: pl.DataFrame
+    """Each `user` to make a list for, in order."""
+    labels: pl.DataFrame
+    """Each `user` of the audience, and `item` that they like in the held-out part and could have been recommended."""
+
+
+def hold_out(cut: Cut, tables: dict[str, pl.DataFrame], scale: RatingScale, max_age_days: float | None) -> Holdout:
+    """`tables` are the four filtered ones."""
+    if cut.name == SERVE:
+        snapshot = Snapshot.of(rating_scale=scale, max_age_days=max_age_days, now=None, **tables)
+        everyone = pl.DataFrame({"user": np.arange(snapshot.shape[0], dtype=np.int32)})
+        return Holdout(snapshot, everyone, snapshot.pairs.select("user", "item").clear())
+
+    past, future = cut.divide(tables["events"])
+    items, ratings = tables["items"], pl.concat([past["rating"], future["rating"]]).drop_nulls().sort()
+    if cut.start:  # Leaving out what came later also lets the cut be reused as the tables grow.
+        items = items.filter((pl.col("published") < cut.start) | pl.col("item_id").is_in(past["item_id"].implode()))
+    if cut.name != EVAL:  # A takedown or a new URL has no bearing on what people chose then.
+        items = items.drop("hidden", "url", "metadata")
+    # Only the evaluation has a use for users who first appear in the held-out part.
+    known = (pl.concat([past, future]) if cut.name == EVAL else past).select("user_id").unique()
+    users = known.join(tables["users"], on="user_id", how="left")
+    snapshot = Snapshot.of(
+        rating_scale=scale, max_age_days=max_age_days, now=cut.start, events=past, items=items, users=users
+    )
+    later = Snapshot.of(rating_scale=scale or ((ratings[0], ratings[-1]) if len(ratings) else None), events=future)
+    labels = _reachable(later.with_ids(later.liked), snapshot)
+    if cut.name != EVAL:
+        labels = labels.filter(snapshot.has_history[labels["user"].to_numpy()])
+    users_with_labels = labels["user"].unique().sort()
+    lots = (snapshot.user_ids.gather(users_with_labels) + cut.name).hash()
+    audience = users_with_labels.gather(lots.arg_sort()[:MOST_USERS]).sort().to_frame()
+    return Holdout(snapshot, audience, labels.join(audience, on="user", how="semi").sort("user", "item"))
+
+
+def _reachable(reading: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    known = pl.DataFrame([snapshot.user_numbers(reading["user_id"]), snapshot.item_numbers(reading["item_id"])])
+    works = known.drop_nulls().with_columns(item=pl.lit(snapshot.catalogue["work"]).gather("item")).unique()
+    excluded = pl.DataFrame(dict(zip(("user", "item"), snapshot.excluded.tocoo().coords, strict=True))).cast(pl.Int32)
+    return works.filter(snapshot.recommendable[works["item"].to_numpy()]).join(
+        excluded, on=["user", "item"], how="anti"
+    )

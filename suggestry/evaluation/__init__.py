@@ -1,0 +1,1 @@
+"""How good lists are, on held-out data."""

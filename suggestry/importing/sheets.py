@@ -1,0 +1,69 @@
+"""The one shape that every format is read into: cells of text, and the line that each row came from."""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import IO, TypeVar
+
+import polars as pl
+
+MAX_ROW_CHARACTERS = 16_000_000
+MAX_COLUMNS = 1_000
+_ROWS_AT_A_TIME = 50_000
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    encoding: str = "utf-8-sig"
+    skip_rows: int = 0
+
+
+@dataclass(frozen=True)
+class BrokenLine:
+    line: int
+    cause: str
+    text: str
+
+
+@dataclass
+class Sheet:
+    """A file's content. A cell is text (JSON, for a list or an object), or null if its object lacks the key."""
+
+    cells: pl.DataFrame
+    lines: pl.Series
+    """Where each row starts, from 1. In Parquet and Avro, the row's number."""
+    broken: list[BrokenLine] = field(default_factory=list)
+
+
+class UnreadableError(Exception):
+    """Its message follows the file's name."""
+
+
+def read_lines(file: IO[bytes], options: TextOptions) -> Iterator[str]:
+    text = io.TextIOWrapper(file, encoding=options.encoding, newline="")
+    for number, line in enumerate(iter(partial(text.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
+        if len(line) > MAX_ROW_CHARACTERS:
+            raise UnreadableError(f"line {number} is longer than {MAX_ROW_CHARACTERS:,} characters")
+        # Skipped lines are blanked, not dropped, so that line numbers stay those of the file.
+        yield line if number > options.skip_rows else "\n"
+
+
+def gather(rows: Iterator[tuple[int, T]], frame: Callable[[list[T]], pl.DataFrame], broken: list[BrokenLine]) -> Sheet:
+    """Convert rows a chunk at a time, so that few of them are Python objects at once."""
+    frames, lines = [frame([])], [pl.Series([], dtype=pl.Int64)]
+    names: set[str] = set()
+    while chunk := list(islice(rows, _ROWS_AT_A_TIME)):
+        lines.append(pl.Series([line for line, _ in chunk], dtype=pl.Int64))
+        frames.append(frame([row for _, row in chunk]))
+        names.update(frames[-1].columns)
+        limit_columns(len(names))
+    return Sheet(pl.concat(frames, how="diagonal"), pl.concat(lines), broken)
+
+
+def limit_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise UnreadableError(f"it has more than {MAX_COLUMNS:,} columns")

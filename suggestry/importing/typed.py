@@ -1,0 +1,88 @@
+"""The formats whose values have types: JSON Lines, Avro and Parquet."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+from itertools import chain
+from typing import IO, Any
+
+import fastavro
+import msgspec
+import polars as pl
+
+from suggestry.importing.sheets import (
+    BrokenLine,
+    Sheet,
+    TextOptions,
+    UnreadableError,
+    gather,
+    limit_columns,
+    read_lines,
+)
+
+
+def read_json_lines(file: IO[bytes], options: TextOptions) -> Sheet:
+    broken: list[BrokenLine] = []
+    decoder = msgspec.json.Decoder(dict[str, Any])
+
+    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, line in enumerate(read_lines(file, options), 1):
+            try:
+                if line.strip():
+                    yield number, decoder.decode(line)
+            except (msgspec.DecodeError, RecursionError) as error:
+                broken.append(BrokenLine(number, f"not one JSON object on one line ({error})", line.rstrip()))
+
+    return gather(records(), _frame_of_records, broken)
+
+
+def read_avro(file: IO[bytes], _: TextOptions) -> Sheet:
+    try:
+        records: Iterable[Any] = fastavro.reader(file)
+        return gather(enumerate(records, 1), _frame_of_records, [])
+    except (ValueError, IndexError, AttributeError, TypeError) as error:
+        raise UnreadableError(f"this is not a whole Avro file of records ({error})") from error
+
+
+def read_parquet(file: IO[bytes], _: TextOptions) -> Sheet:
+    try:
+        typed = pl.read_parquet(file.read())
+    except pl.exceptions.PolarsError as error:
+        raise UnreadableError(f"this is not a whole Parquet file ({error})") from error
+    limit_columns(typed.width)
+    cells = pl.DataFrame([_column_as_text(column).fill_null("") for column in typed])
+    return Sheet(cells, pl.int_range(1, typed.height + 1, eager=True))
+
+
+def _column_as_text(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Datetime):
+        return column.dt.convert_time_zone("UTC").dt.to_string("iso:strict")
+    if column.dtype == pl.String or column.dtype.is_integer():
+        return column.cast(pl.String)
+    return pl.Series(column.name, [_as_text(value) for value in column.to_list()], pl.String)
+
+
+def _as_text(value: object) -> str:
+    match value:
+        case None | str():
+            return value or ""
+        case float() if value != value:  # pandas writes a missing number as NaN,
+            return ""
+        case float() if value.is_integer() and abs(value) < 2**53:  # and then the id 7 beside it as 7.0.
+            return str(int(value))
+        case bool() | list() | dict():
+            return msgspec.json.encode(value).decode()
+        case date():
+            return value.isoformat()
+        case bytes():
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                raise UnreadableError(f"it has binary values, such as {value[:16]!r}. Write them as text") from None
+    return str(value)
+
+
+def _frame_of_records(records: list[dict[str, Any]]) -> pl.DataFrame:
+    names = dict.fromkeys(chain.from_iterable(records))
+    limit_columns(len(names))
+    columns = {name: [_as_text(row[name]) if name in row else None for row in records] for name in names}
+    return pl.DataFrame(columns, dict.fromkeys(names, pl.String))

@@ -1,0 +1,87 @@
+"""Parts of sparse products. Memory is linear in the matrices' widths and in the result."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from suggestry.matrices import kernels
+from suggestry.matrices.rows import Indices, Matrix, Scores, in_blocks, lengths, row_sums, transposed, with_values
+
+POSTINGS = 1000
+"""A search follows at most this many entries of one item or word. That keeps its time linear."""
+
+
+class Terms(NamedTuple):
+    total: Scores
+    largest: Scores
+    number: Scores
+    strongest: Indices
+    """The column of the left matrix that gave the largest term."""
+
+
+def top_and_sources(left: Matrix, right: Matrix, count: int, skip: Matrix | None = None) -> tuple[Matrix, Indices]:
+    """As `top`, and for each entry the last cell of `left` that added to it."""
+    shape = (left.shape[0], right.shape[1])
+    skip = sparse.csr_array(shape, dtype=np.float32) if skip is None else skip
+    starts, columns, values, sources = kernels.top_of_product(_rows(left), _rows(right), _rows(skip), count)
+    return sparse.csr_array((values, columns.view(np.int32), starts.astype(np.int32)), shape), sources.view(np.int32)
+
+
+def top(left: Matrix, right: Matrix, count: int, skip: Matrix | None = None) -> Matrix:
+    """The `count` largest entries in each row of `left @ right`, outside `skip`. All values must be positive.
+
+    A row's entries are stored smallest first. Of equal ones, the lowest column counts as largest.
+    """
+    return top_and_sources(left, right, count, skip)[0]
+
+
+def strongest(matrix: Matrix, count: int) -> Matrix:
+    """Each row's `count` largest entries."""
+    if lengths(matrix).max(initial=0) <= count:
+        return matrix
+    each = _identity(matrix.shape[0])
+    return _stacked(in_blocks(lambda rows: top(each[rows], matrix, count), matrix.shape[0]))
+
+
+def terms(left: Matrix, right: Matrix, pairs: Matrix) -> Terms:
+    """`left @ right` at each cell of `pairs`."""
+    total, largest, number, source = kernels.terms_of_product(_rows(left), _rows(right), _rows(pairs))
+    return Terms(total, largest, number, source.view(np.int32))
+
+
+def dots(left: Matrix, right: Matrix, pairs: Matrix) -> Scores:
+    """`left @ right.T` at each cell of `pairs`: cheaper than `terms` where columns, like words, are shared by many."""
+    return kernels.dot_products(_rows(left), _rows(right), _rows(pairs))
+
+
+def neighbours(vectors: Matrix, count: int) -> Matrix:
+    """For each row, the other rows with the largest dot products."""
+    postings, itself = strongest(transposed(vectors), POSTINGS), _identity(vectors.shape[0])
+    return _stacked(in_blocks(lambda rows: top(vectors[rows], postings, count, itself[rows]), vectors.shape[0]))
+
+
+def regress_on_neighbours(vectors: Matrix, near: Matrix, penalty: float) -> Matrix:
+    """Each row's weights in a non-negative ridge regression on its neighbours."""
+    every, squares = _rows(vectors), row_sums(vectors, 2).astype(np.float32)
+
+    def solve(rows: Indices) -> Scores:
+        return kernels.ridge_weights(_rows(vectors[rows]), every, squares, _rows(near[rows]), np.float32(penalty))
+
+    return with_values(near, np.concatenate(in_blocks(solve, vectors.shape[0])))
+
+
+def _rows(matrix: Matrix) -> kernels.Rows:
+    columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    values = matrix.data.astype(np.float32, copy=False)
+    # Numba would compile everything again for read-only arrays.
+    columns, values = (np.require(each, requirements="CW") for each in (columns, values))
+    return kernels.Rows(matrix.indptr.astype(np.uint64), columns, values, matrix.shape[1])
+
+
+def _identity(size: int) -> Matrix:
+    return sparse.eye_array(size, dtype=np.float32, format="csr")
+
+
+def _stacked(blocks: list[Matrix]) -> Matrix:
+    return sparse.vstack(blocks, format="csr")

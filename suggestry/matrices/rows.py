@@ -1,0 +1,87 @@
+"""Row-wise arithmetic on CSR matrices. Nothing here changes its arguments, so threads can share them."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+Matrix: TypeAlias = sparse.csr_array
+Indices = NDArray[np.int32]
+Scores = NDArray[np.float32]
+
+ROWS_PER_BLOCK = 1024
+"""Fixed, so that the number of threads changes nothing."""
+
+T = TypeVar("T")
+
+
+def in_blocks(work: Callable[[Indices], T], rows: Indices | int) -> list[T]:
+    """Do some work on each block of rows, in threads. There is always at least one block."""
+    rows = np.arange(rows, dtype=np.int32) if isinstance(rows, int) else rows
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work, np.split(rows, range(ROWS_PER_BLOCK, len(rows), ROWS_PER_BLOCK))))
+
+
+def from_cells(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int], values: ArrayLike = 1) -> Matrix:
+    """Values at the same cell add up."""
+    cells = (np.asarray(rows, np.int32), np.asarray(columns, np.int32))
+    return sparse.csr_array((np.broadcast_to(values, len(cells[0])).astype(np.float32), cells), shape=shape)
+
+
+def with_values(matrix: Matrix, values: NDArray[Any]) -> Matrix:
+    """The same cells with other values, less those that are now zero."""
+    # Copies, because SciPy sorts and prunes in place.
+    changed = sparse.csr_array((values.astype(np.float32), matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+    changed.eliminate_zeros()
+    return changed
+
+
+def values_at(matrix: Matrix, rows: ArrayLike, columns: ArrayLike) -> Scores:
+    cells = np.asarray(rows).copy(), np.asarray(columns).copy()  # Copies, because SciPy refuses read-only indices.
+    values: Scores = matrix[cells] if len(cells[0]) else np.zeros(0, np.float32)
+    return values
+
+
+def lengths(matrix: Matrix) -> NDArray[np.int64]:
+    return np.diff(matrix.indptr).astype(np.int64)
+
+
+def row_of_each_cell(matrix: Matrix) -> Indices:
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), lengths(matrix))
+
+
+def place_in_row(matrix: Matrix) -> NDArray[np.int64]:
+    return np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], lengths(matrix))
+
+
+def row_sums(matrix: Matrix, power: int = 1) -> NDArray[np.float64]:
+    return np.bincount(row_of_each_cell(matrix), matrix.data**power, matrix.shape[0]).astype(np.float64)
+
+
+def row_maxima(matrix: Matrix, values: NDArray[Any]) -> NDArray[Any]:
+    """The largest of each row's `values`, which has one for each cell. Zero for an empty row."""
+    maxima, filled = np.zeros(matrix.shape[0], values.dtype), lengths(matrix) > 0
+    maxima[filled] = np.maximum.reduceat(values, matrix.indptr[:-1][filled])
+    return maxima
+
+
+def scaled(matrix: Matrix, rows: NDArray[Any] | None = None, columns: NDArray[Any] | None = None) -> Matrix:
+    values = matrix.data if rows is None else matrix.data * np.repeat(rows, lengths(matrix))
+    return with_values(matrix, values if columns is None else values * columns[matrix.indices])
+
+
+def unit_rows(matrix: Matrix, shrink: float = 1e-20) -> Matrix:
+    """`shrink` is added to each squared length, so that rows with little in them stay short."""
+    return scaled(matrix, (row_sums(matrix, 2) + shrink) ** -0.5)
+
+
+def transposed(matrix: Matrix) -> Matrix:
+    return matrix.T.tocsr()
+
+
+def first_in_rows(matrix: Matrix, count: int) -> Matrix:
+    return with_values(matrix, matrix.data * (place_in_row(matrix) < count))

@@ -1,0 +1,40 @@
+"""A sparse EASE over readers and words together."""
+
+from pydantic import Field
+
+from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest
+from suggestry.matrices.rows import Indices, Matrix, transposed
+from suggestry.models.base import Learned
+from suggestry.models.facets import lacks_content
+from suggestry.models.item_vectors import by_readers_and_words
+from suggestry.models.product import ProductModel, keys_of
+from suggestry.section import Section
+
+
+class HybridSettings(Section):
+    neighbours: int = Field(100, ge=1, le=2_000)
+    penalty: float = Field(1.5, gt=0)
+
+
+class Hybrid(ProductModel[HybridSettings]):
+    """As `ease`, where an item is both its readers and its words. With few readers, its words count for more."""
+
+    Settings = HybridSettings
+
+    @classmethod
+    def lacks(cls, snapshot: Snapshot) -> str | None:
+        return super().lacks(snapshot) or lacks_content(snapshot)
+
+    def fit(self) -> Learned:
+        vectors = by_readers_and_words(self.snapshot)
+        near = neighbours(vectors, self.settings.neighbours)
+        return {"weights": regress_on_neighbours(vectors, near, self.settings.penalty)}
+
+    def prepare(self) -> None:
+        weights = self.learned["weights"]
+        self.index = strongest(weights + transposed(weights), 4 * self.settings.neighbours)
+        self.keys = keys_of("similar", self.snapshot.item_ids)
+
+    def query(self, users: Indices) -> Matrix:
+        return self.snapshot.likes[users]

@@ -1,0 +1,27 @@
+"""Items as vectors, for the models that compare one item with another."""
+
+import numpy as np
+from scipy import sparse
+
+from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.products import POSTINGS
+from suggestry.matrices.rows import Matrix, first_in_rows, lengths, scaled, transposed, unit_rows
+from suggestry.models.facets import item_terms, lacks_content, tf_idf
+
+
+def by_readers(snapshot: Snapshot) -> Matrix:
+    """An item is its readers. Those who read everything weigh less, and an item with few readers is short.
+
+    An item keeps a sample of its readers at most, the same for all items, so that one read by everyone costs no more.
+    """
+    activity = lengths(snapshot.likes)
+    active = np.flatnonzero(activity)
+    shuffled = active[snapshot.user_ids.gather(active).hash().arg_sort().to_numpy()]
+    readers = transposed(scaled(snapshot.likes[shuffled], activity[shuffled] ** -0.25))
+    return unit_rows(first_in_rows(readers, POSTINGS), shrink=3)
+
+
+def by_readers_and_words(snapshot: Snapshot) -> Matrix:
+    if lacks_content(snapshot):
+        return by_readers(snapshot)
+    return unit_rows(sparse.hstack([by_readers(snapshot), tf_idf(item_terms(snapshot)[0])], "csr"))

@@ -1,0 +1,38 @@
+"""Item-to-item lists."""
+
+from pydantic import Field
+
+from suggestry.matrices.products import neighbours, terms
+from suggestry.matrices.rows import Indices, Matrix, scaled
+from suggestry.models.base import Features, Learned, Pairs
+from suggestry.models.item_vectors import by_readers_and_words
+from suggestry.models.product import ProductModel, keys_of
+from suggestry.section import Section
+
+
+class SimilarItemsSettings(Section):
+    neighbours: int = Field(100, ge=1, le=2_000)
+
+
+class SimilarItems(ProductModel[SimilarItemsSettings]):
+    """Each item's nearest items, by the cosine of their readers and words. A release carries these lists.
+
+    For a user, score(u, j) = the sum of cos(i, j) over u's items i that have j among their nearest.
+    """
+
+    Settings = SimilarItemsSettings
+    proposals = 20
+
+    def fit(self) -> Learned:
+        near = neighbours(by_readers_and_words(self.snapshot), self.settings.neighbours)
+        return {"neighbours": scaled(near, columns=self.snapshot.recommendable)}
+
+    def prepare(self) -> None:
+        self.index, self.keys = self.learned["neighbours"], keys_of("similar", self.snapshot.item_ids)
+
+    def query(self, users: Indices) -> Matrix:
+        return self.snapshot.likes[users]
+
+    def score(self, pairs: Pairs) -> Features:
+        found = terms(self.query(pairs.users), self.index, pairs.cells)
+        return {"score": found.total, "nearest": found.largest, "links": found.number}

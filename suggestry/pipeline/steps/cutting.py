@@ -1,0 +1,54 @@
+"""The filtered tables -> one cut's snapshot, with what it holds out."""
+
+from collections import Counter
+
+import polars as pl
+
+from suggestry.data.cuts import SERVE, Cut
+from suggestry.data.filters import FILTERED
+from suggestry.data.holdout import hold_out
+from suggestry.data.kinds import INTEREST, describe_counts
+from suggestry.data.snapshot import RatingScale
+from suggestry.errors import SuggestryError
+from suggestry.pipeline.inputs import Inputs, Output
+from suggestry.pipeline.loading import SNAPSHOT_PARTS
+from suggestry.pipeline.nodes import filtered
+
+
+def take(inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: float | None) -> Output:
+    tables = {
+        table: pl.concat(
+            [
+                schema.to_frame(),
+                *(inputs.lake.read(each.main) for each in inputs.partitions_of(filtered(table)) if each.main.rows),
+            ],
+            rechunk=True,
+        )
+        for table, schema in FILTERED.items()
+    }
+    held = hold_out(cut, tables, rating_scale, max_age_days)
+    snapshot = held.snapshot
+    if cut.name == SERVE and snapshot.liked.is_empty():
+        raise SuggestryError(_why_there_is_no_interest(inputs, tables["events"]))
+    parts = {name: getattr(snapshot, name) for name in SNAPSHOT_PARTS} | {
+        "audience": held.audience,
+        "labels": held.labels,
+    }
+    facts = {
+        "now": snapshot.now and snapshot.now.isoformat(),
+        "audience": held.audience.height,
+        "held_out": cut.held_out,
+    }
+    return Output({f"{name}.parquet": rows for name, rows in parts.items()}, facts)
+
+
+def _why_there_is_no_interest(inputs: Inputs, events: pl.DataFrame) -> str:
+    found = Counter(dict(events["event"].value_counts().iter_rows()))
+    for day in inputs.partitions_of(filtered("events")):
+        found.update(day.facts["unknown_events"])
+    if not found:
+        return "There are no events yet. Start with `suggestry import events FILE`."
+    return (
+        f"No event shows interest in an item. The kinds found are {describe_counts(found)}. "
+        f"Under [events.names] in suggestry.toml, map your names onto {', '.join(INTEREST)}."
+    )

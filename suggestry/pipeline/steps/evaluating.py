@@ -1,0 +1,36 @@
+"""The lists made for the `eval` cut -> how good each is."""
+
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from suggestry.data.cuts import EVAL, SERVE
+from suggestry.evaluation.comparison import FINAL, compare, headline
+from suggestry.evaluation.profile import profile
+from suggestry.pipeline.inputs import Inputs, Output
+from suggestry.pipeline.loading import load_snapshot
+from suggestry.pipeline.nodes import RANKER, SNAPSHOTS, Node
+from suggestry.ranking.contest import BASELINE
+
+
+@threadpool_limits.wrap(1, "blas")
+def evaluate(inputs: Inputs) -> Output:
+    snapshot, labels, trials = load_snapshot(inputs, EVAL), inputs.read(RANKER, "labels"), inputs.read(RANKER, "trials")
+    lists = {(FINAL, "final"): inputs.read(RANKER, "final")}
+    for name in inputs.results[RANKER].facts["tried"]:
+        lists[name, "baseline" if name == BASELINE else "ranker"] = trials.filter(name=name)
+    for node, result in inputs.results.items():
+        if node.partition == EVAL and node.asset != SNAPSHOTS and "stands_aside" not in result.facts:
+            lists[node.asset, "model"] = inputs.read(node).with_columns(rank=pl.int_range(1, pl.len() + 1).over("user"))
+
+    parts = {
+        "results": compare(lists, labels, snapshot),
+        "curves": inputs.read(RANKER, "curves"),
+        "weights": inputs.read(RANKER, "weights"),
+        "profile": profile(load_snapshot(inputs, SERVE)),
+    }
+    facts = {
+        "headline": headline(lists[FINAL, "final"], lists[BASELINE, "baseline"], labels),
+        "chosen": inputs.results[RANKER].facts["chosen"],
+        "held_out": inputs.results[Node(SNAPSHOTS, EVAL)].facts["held_out"],
+    }
+    return Output({f"{name}.parquet": rows for name, rows in parts.items()}, facts)

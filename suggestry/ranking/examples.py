@@ -1,0 +1,49 @@
+"""What rankers learn from: features from a cut's snapshot, and labels from its held-out part."""
+
+import numpy as np
+import polars as pl
+
+from suggestry.matrices.rows import Indices, from_cells, in_blocks
+from suggestry.models.base import Pairs
+from suggestry.ranking.pool import Sources
+from suggestry.ranking.wordpress import MODEL
+
+_NEGATIVES_KEPT = 0.25
+
+
+def list_examples(sources: Sources, labels: pl.DataFrame) -> pl.DataFrame:
+    """`user`, `read` and the features, from each pool that holds something read: all of that, and some of the rest."""
+    read = from_cells(labels["user"], labels["item"], sources.snapshot.shape)
+
+    def examples(users: Indices) -> pl.DataFrame:
+        pairs = sources.pool(users, sources.proposals(users))
+        hit = pairs.cells.multiply(read[users]).sign() + pairs.cells.sign()
+        is_read = hit.data > 1
+        useful = np.bincount(pairs.row, is_read, len(users))[pairs.row] > 0
+        kept = useful & (is_read | (np.random.default_rng(users[:1]).random(len(is_read)) < _NEGATIVES_KEPT))
+        columns = {"user": pairs.user, "read": is_read} | sources.features(pairs)
+        return pl.DataFrame({name: values[kept] for name, values in columns.items()})
+
+    users = labels["user"].unique().sort().to_numpy()
+    return pl.concat(in_blocks(examples, users[sources.snapshot.has_history[users]]))
+
+
+def matched_examples(sources: Sources, labels: pl.DataFrame) -> pl.DataFrame:
+    """`read` and the WordPress features, for every like and as many pairs that are none.
+
+    Those are the same likes with their users shuffled, so both classes have the same users and posts equally often.
+    """
+    if MODEL not in sources.models:
+        return pl.DataFrame(schema={"read": pl.Boolean})
+    shape, (user, item) = sources.snapshot.shape, (labels[name].to_numpy() for name in ("user", "item"))
+    likes, shuffled = from_cells(user, item, shape), from_cells(np.random.default_rng(0).permutation(user), item, shape)
+    others = (shuffled - shuffled.multiply((likes + sources.snapshot.excluded).sign())).tocsr()
+    others.eliminate_zeros()
+    users = np.unique(user)
+    classes = [(True, Pairs(users, likes[users])), (False, Pairs(users, others[users]))]
+    return pl.concat(
+        pl.DataFrame({f"{MODEL}.{name}": values for name, values in sources.models[MODEL].traits(pairs).items()})
+        .cast(pl.Float32)
+        .with_columns(read=np.full(pairs.cells.nnz, read))
+        for read, pairs in classes
+    )

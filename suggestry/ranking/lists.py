@@ -1,0 +1,113 @@
+"""From a pool of candidates to lists: rank, discount, apply the rules, and say why."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suggestry.matrices.rows import Indices, Scores, from_cells, in_blocks, row_maxima, values_at
+from suggestry.models.base import DEPTH, Pairs
+from suggestry.ranking.discounting import fit_discount
+from suggestry.ranking.pool import Sources
+from suggestry.ranking.rankers import Network, Ranker
+from suggestry.ranking.rules import Rules, RuleSettings, item_facts
+from suggestry.ranking.segments import segments_of
+
+RANKED = pl.Schema(
+    {
+        "user": pl.Int32,
+        "item": pl.Int32,
+        "rank": pl.Int32,
+        "score": pl.Float32,
+        "source": pl.String,
+        "reason": pl.String,
+        "evidence": pl.String,
+    }
+)
+_READERS = "popular.readers"
+_UNREAD_EVERY = 10
+
+
+class Lister:
+    def __init__(self, sources: Sources, rules: RuleSettings) -> None:
+        self._sources, snapshot = sources, sources.snapshot
+        self._rules = Rules(rules, item_facts(snapshot.catalogue).to_arrow())
+        self._segments = segments_of(snapshot)
+        self.discount = fit_discount(snapshot.impressions, snapshot.pairs)
+        shown = snapshot.impressions.group_by("user", "item").agg(times=pl.len(), last=pl.max("timestamp"))
+        factors = self.discount.factor(shown["times"].to_numpy(), snapshot.days_ago(shown["last"]))
+        self._loss = from_cells(shown["user"], shown["item"], snapshot.shape, 1 - factors)
+
+    def lists(self, users: Indices, rankers: Mapping[str, Ranker]) -> pl.DataFrame:
+        """`RANKED` rows for these users, each by the ranker of their segment."""
+
+        def block(users: Indices) -> pl.DataFrame:
+            proposals = self._sources.proposals(users)
+            pairs = self._sources.pool(users, proposals)
+            columns, worth = self._sources.features(pairs), np.zeros(pairs.cells.nnz, np.float32)
+            for segment, ranker in rankers.items():
+                members = (self._segments.gather(users) == segment).to_numpy()[pairs.row]
+                theirs = columns if members.all() else {name: values[members] for name, values in columns.items()}
+                worth[members] = ranker.worth(theirs, int(members.sum()))
+                if isinstance(ranker, Network) and not ranker.has_seen_zero(_READERS):
+                    worth[members] = _ration(worth[members], pairs.user[members], theirs[_READERS] == 0)
+            # The model that placed an item highest speaks for it.
+            reasons = proposals.sort("place", maintain_order=True).unique(["user", "item"], keep="first").drop("score")
+            return (
+                self._finish(pairs, worth)
+                .join(reasons, ["user", "item"], "left", maintain_order="left")
+                .select(RANKED.names())
+            )
+
+        return pl.concat(in_blocks(block, users))
+
+    def trial(self, users: Indices, rankers: Mapping[str, Ranker]) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+        """Each ranker's lists for all of these users, and the pool with each ranker's worth for every pair."""
+
+        def block(users: Indices) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+            pairs = self._sources.pool(users, self._sources.proposals(users))
+            columns = self._sources.features(pairs)
+            worths = {name: ranker.worth(columns, pairs.cells.nnz) for name, ranker in rankers.items()}
+            pool = pl.DataFrame({"user": pairs.user, "item": pairs.item, **worths})
+            return {name: self._finish(pairs, worth) for name, worth in worths.items()}, pool
+
+        blocks = in_blocks(block, users)
+        lists = {name: pl.concat(each[name] for each, _ in blocks) for name in rankers}
+        return lists, pl.concat(pool for _, pool in blocks)
+
+    def _finish(self, pairs: Pairs, worth: Scores) -> pl.DataFrame:
+        snapshot = self._sources.snapshot
+        worth = worth * np.maximum(1 - values_at(self._loss, pairs.user, pairs.item), 1e-6)
+        worth /= row_maxima(pairs.cells, worth)[pairs.row]
+        seen_or_own = values_at(snapshot.excluded, pairs.user, pairs.item) > 0
+        allowed = np.flatnonzero(self._rules.allow(pairs.item, seen_or_own, snapshot.now))
+        # Positive floats order as their bits do, and one sort of integers is much quicker than `lexsort`.
+        keys = pairs.row[allowed].astype(np.int64) << 32 | ~worth[allowed].view(np.uint32)
+        best_first = allowed[np.argsort(keys, kind="stable")]
+        user, item = pairs.user[best_first], pairs.item[best_first]
+        rank = (np.arange(len(user)) - np.searchsorted(user, user) + 1).astype(np.int32)
+        # Scores stay with their places when a cap moves items, so that they still fall down the list.
+        rows = {"user": user, "item": item[self._rules.spread(user, item)], "rank": rank, "score": worth[best_first]}
+        return pl.DataFrame(rows).filter(pl.col("rank") <= DEPTH)
+
+
+def _ration(worth: Scores, user: Indices, unread: NDArray[np.bool_]) -> Scores:
+    """Lower the worth of items that nobody has read, until they take one place in ten at most.
+
+    Without publication dates, no cut by time can know which unread items existed. The ranker has then never met one,
+    and would take each for the newest story.
+    """
+    if not unread.any():
+        return worth
+    rows = pl.DataFrame({"user": user, "unread": unread, "worth": worth})
+    rows = rows.with_columns(place=pl.col("worth").rank("ordinal", descending=True).over("user", "unread"))
+    step = _UNREAD_EVERY - 1
+    # The n-th unread item goes just below the 9n-th read one or, if there is none, below them all.
+    ceilings = rows.filter(~pl.col("unread"), pl.col("place") % step == 0).select(
+        "user", pl.col("place") // step, ceiling="worth"
+    )
+    lowest = pl.col("worth").filter(~pl.col("unread")).min().over("user") / pl.col("place")
+    lowered = pl.min_horizontal("worth", pl.coalesce("ceiling", lowest) * 0.9999)
+    joined = rows.join(ceilings, ["user", "place"], "left", maintain_order="left")
+    return joined.select(pl.when("unread").then(lowered).otherwise("worth").cast(pl.Float32)).to_series().to_numpy()

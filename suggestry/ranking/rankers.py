@@ -1,0 +1,100 @@
+"""What a fitted ranker is. It gives each pair a *worth* above zero, so that a discount can multiply it."""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from suggestry.matrices.rows import Scores
+
+_ROWS_AT_A_TIME = 2048
+"""So that the hidden layer stays in the processor's cache."""
+
+
+class Blend(BaseModel):
+    """A weighted sum of features that are zero or more."""
+
+    kind: Literal["blend"] = "blend"
+    weights: dict[str, float]
+
+    def worth(self, columns: Mapping[str, Scores], size: int) -> Scores:
+        terms = (weight * columns[name] for name, weight in self.weights.items() if name in columns)
+        return sum(terms, np.full(size, 1e-9, np.float32))
+
+
+class Scaling(BaseModel):
+    """Standardises features, within the range that training saw. One that is absent counts as average."""
+
+    names: list[str]
+    low: list[float]
+    high: list[float]
+    mean: list[float]
+    spread: list[float]
+
+    @classmethod
+    def of(cls, features: pl.DataFrame) -> Self:
+        # numpy, because a threaded sum could round differently from run to run.
+        seen = {column.name: column.drop_nulls().to_numpy() for column in features}
+        seen = {name: values for name, values in seen.items() if len(values) and values.min() < values.max()}
+        return cls(
+            names=list(seen),
+            low=[values.min() for values in seen.values()],
+            high=[values.max() for values in seen.values()],
+            mean=[values.mean(dtype=np.float64) for values in seen.values()],
+            spread=[values.std(dtype=np.float64) + 1e-3 for values in seen.values()],
+        )
+
+    def apply(self, columns: Mapping[str, Scores], size: int) -> Scores:
+        """Features by pairs."""
+        scaled = np.zeros((len(self.names), size), np.float32)
+        for row, name, low, high, mean, spread in zip(
+            scaled, self.names, self.low, self.high, self.mean, self.spread, strict=True
+        ):
+            if name in columns:
+                np.clip(columns[name], low, high, out=row)
+                row -= mean
+                row /= spread
+        return scaled
+
+    def apply_to_frame(self, features: pl.DataFrame) -> Scores:
+        """Pairs by features."""
+        filled = {
+            name: features[name].fill_null(mean).to_numpy() for name, mean in zip(self.names, self.mean, strict=True)
+        }
+        return np.ascontiguousarray(self.apply(filled, features.height).T)
+
+
+class Network(BaseModel):
+    """worth = exp(relu(x · hidden + bias) · output + x · linear). With no hidden layer: logistic regression."""
+
+    kind: Literal["network"] = "network"
+    scaling: Scaling
+    linear: list[float]
+    hidden: list[list[float]] = []
+    bias: list[float] = []
+    output: list[float] = []
+    requires: str | None = None
+    """Pairs for which this feature is zero go below all others."""
+
+    def has_seen_zero(self, feature: str) -> bool:
+        return dict(zip(self.scaling.names, self.scaling.low, strict=True)).get(feature, 0) == 0
+
+    def worth(self, columns: Mapping[str, Scores], size: int) -> Scores:
+        x = self.scaling.apply(columns, size)
+        linear, hidden, bias, output = (
+            np.array(each, np.float32) for each in (self.linear, self.hidden, self.bias, self.output)
+        )
+        score = linear @ x
+        for start in range(0, size if self.hidden else 0, _ROWS_AT_A_TIME):
+            units = x[:, start : start + _ROWS_AT_A_TIME].T @ hidden
+            units += bias
+            score[start : start + _ROWS_AT_A_TIME] += np.maximum(units, 0, out=units) @ output
+        if self.requires in columns:
+            score -= 30 * (columns[self.requires] == 0)
+        worth: Scores = np.exp(score.clip(-40, 40))
+        return worth
+
+
+Ranker = Blend | Network

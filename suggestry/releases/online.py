@@ -1,0 +1,32 @@
+"""The settings that a release carries for the service."""
+
+from pydantic import BaseModel, Field
+
+from suggestry.ranking.discounting import Discount
+from suggestry.ranking.rules import RuleSettings
+from suggestry.section import Section
+
+DEFAULT_CLIENT = "default"
+
+
+class ClientSettings(Section):
+    dithering: float = Field(1.5, ge=1, le=1000)
+    """Epsilon. 1 turns dithering off."""
+    discounting: float = Field(1, ge=0, le=10)
+    """How hard to discount what has been shown since the release, beside the fitted discount. 0 turns that off."""
+    visit_minutes: float = Field(30, gt=0)
+    """Requests within one such period are one visit, and get the same order."""
+    vary_visits: bool = True
+    """Never begin two visits running with the same page."""
+
+
+class OnlineSettings(BaseModel):
+    rules: RuleSettings
+    discount: Discount
+    clients: dict[str, ClientSettings]
+
+    def client(self, name: str | None) -> ClientSettings:
+        return self.clients.get(name or DEFAULT_CLIENT) or self.clients.get(DEFAULT_CLIENT) or _DEFAULTS
+
+
+_DEFAULTS = ClientSettings()

@@ -1,0 +1,57 @@
+"""Each compiled kernel against a plain, dense version."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.optimize import nnls
+
+from suggestry.matrices.products import dots, neighbours, regress_on_neighbours, terms, top
+from suggestry.matrices.rows import unit_rows
+
+seeds = st.integers(0, 10_000)
+
+
+def matrix(random, rows, columns):
+    """Small whole numbers, so that there are many ties and no rounding."""
+    return sparse.csr_array(
+        (random.integers(1, 4, (rows, columns)) * (random.random((rows, columns)) < 0.4)).astype(np.float32)
+    )
+
+
+@given(seeds, st.integers(1, 40))
+def test_top_keeps_the_largest_and_breaks_ties_by_column(seed, count):
+    random = np.random.default_rng(seed)
+    left, right, skip = matrix(random, 6, 9), matrix(random, 9, 30), matrix(random, 6, 30)
+    found = top(left, right, count, skip)
+    for row, dense in enumerate((left @ right).toarray() * (skip.toarray() == 0)):
+        expected = sorted(np.flatnonzero(dense), key=lambda column: (-dense[column], column))[:count]
+        cells = slice(*found.indptr[row : row + 2])
+        assert found.indices[cells][::-1].tolist() == expected
+        assert found.data[cells][::-1].tolist() == dense[expected].tolist()
+
+
+@given(seeds)
+def test_terms_and_dots_equal_the_product(seed):
+    random = np.random.default_rng(seed)
+    left, right, pairs = matrix(random, 6, 9), matrix(random, 9, 12), matrix(random, 6, 12)
+    rows, columns = pairs.nonzero()
+    each = left.toarray()[rows] * right.toarray().T[columns]
+    found = terms(left, right, pairs)
+    assert found.total.tolist() == dots(left, right.T.tocsr(), pairs).tolist() == each.sum(axis=1).tolist()
+    assert found.largest.tolist() == each.max(axis=1).tolist()
+    assert found.number.tolist() == (each > 0).sum(axis=1).tolist()
+    assert found.strongest.tolist() == each.argmax(axis=1).tolist()
+
+
+@given(seeds)
+def test_the_regression_comes_close_to_the_exact_one(seed):
+    vectors, penalty = unit_rows(matrix(np.random.default_rng(seed), 8, 20)), 3
+    near, dense = neighbours(vectors, 5), vectors.toarray()
+    weights = regress_on_neighbours(vectors, near, penalty).toarray()
+    for row in range(8):
+        if len(others := near[[row]].indices):
+            design = np.vstack([dense[others].T, np.sqrt(penalty) * np.eye(len(others))])
+            exact, _ = nnls(design, np.append(dense[row], np.zeros(len(others))))
+            assert weights[row, others] == pytest.approx(exact, abs=2e-3)
