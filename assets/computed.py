@@ -58,7 +58,7 @@ def whole_asset(
     @dg.multi_asset(name=name, specs=[spec])
     def compute(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
         with home.building() as build:
-            result = build.compute(Node(name))
+            result = build.compute(Node(name), context.run.run_id)
         shown = links(result) | outcome(context, name, result)
         return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))
 

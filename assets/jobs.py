@@ -4,8 +4,8 @@ import dagster as dg
 
 from assets.runner import GATE, Runner
 from resources.home import HomeResource
-from suggestry.importing.inbox import empty_inbox
 from suggestry.pipeline.nodes import PUBLISHED
+from suggestry.pipeline.pinning import begin_build
 from suggestry.releases.gate import Status
 
 BUILD_JOB = "build"
@@ -19,15 +19,14 @@ publish_job = dg.define_asset_job(
 
 class BuildConfig(dg.Config):
     latest: bool = False
-    """Import the files that wait in the inbox first."""
+    """Take in the inbox, and all that has been posted, even while a fix is awaited."""
 
 
 def build_job(pipeline: dg.Definitions) -> dg.JobDefinition:
     @dg.op
     def bring_up_to_date(context: dg.OpExecutionContext, config: BuildConfig, home: HomeResource) -> None:
-        with home.open() as opened:
-            if config.latest:
-                empty_inbox(opened)
+        with home.open() as opened, opened.lock():
+            begin_build(opened, latest=config.latest)
             runner = Runner(opened, pipeline, context.instance, context.log.info)
             current = runner.run()
         (context.log.warning if current.status is Status.BLOCKED else context.log.info)(current.summary)

@@ -10,6 +10,7 @@ from suggestry.pipeline.inputs import Result
 
 Sources = Mapping[str, Sequence[tuple[str, str]]]
 """For each column, the assets and columns that it comes from."""
+_TOO_LONG = ("inputs", "made_from")
 
 
 def columns(schema: Mapping[str, pl.DataType], sources: Sources | None = None) -> dict[str, Any]:
@@ -27,5 +28,5 @@ def outcome(context: dg.AssetExecutionContext, asset: str, result: Result) -> di
     """The row count, the file and the step's facts, with the asset's `columns`."""
     # The UI reads column lineage from materializations alone.
     declared = context.assets_def.metadata_by_key[dg.AssetKey(asset)]
-    facts = {name: value for name, value in result.facts.items() if value}
+    facts = {name: value for name, value in result.facts.items() if value and name not in _TOO_LONG}
     return {**declared, "dagster/row_count": result.main.rows, "file": result.main.key, **facts}

@@ -11,8 +11,19 @@ from assets.metadata import columns, outcome
 from resources.home import HomeResource
 from suggestry.evaluation.comparison import RESULTS
 from suggestry.models.base import CANDIDATES
+from suggestry.online.search import SEARCHED
 from suggestry.pipeline.inputs import Result
-from suggestry.pipeline.nodes import EVALUATION, EXAMPLES, PUBLISHED, RANKED, RANKER, SNAPSHOTS, VALIDATED
+from suggestry.pipeline.nodes import (
+    EVALUATION,
+    EXAMPLES,
+    PUBLISHED,
+    RANKED,
+    RANKER,
+    SEARCH,
+    SNAPSHOTS,
+    VALIDATED,
+    filtered,
+)
 from suggestry.ranking import lists
 from suggestry.releases.manifests import candidate_id
 from suggestry.releases.publishing import publish
@@ -51,17 +62,27 @@ def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
         deps=[RANKER.asset, *fitted],
         metadata=columns(lists.RANKED, proposed | {"rank": scored, "score": scored}),
     )
+    search = dg.AssetSpec(
+        SEARCH.asset,
+        description="One row per file of a LanceDB table that has a full-text index of the items.",
+        kinds={"lancedb"},
+        deps=[filtered("items")],
+        metadata=columns(
+            {"path": pl.String(), "content": pl.Binary()}, {"content": [(filtered("items"), name) for name in SEARCHED]}
+        ),
+    )
     validated = dg.AssetSpec(
         VALIDATED.asset,
         description="The candidate for release: one row per user's list. Its links review, approve or reject it.",
         kinds={"arrow"},
-        deps=[RANKED.asset, EVALUATION.asset, *fitted],
+        deps=[RANKED.asset, EVALUATION.asset, SEARCH.asset, *fitted],
         metadata=columns(_LISTS, {column: [(RANKED.asset, source)] for column, source in packed.items()}),
     )
     return [
         whole_asset(ranker),
         whole_asset(evaluation, lambda _: {"report": dg.MetadataValue.url(EVALUATION_PAGE)}),
         whole_asset(ranked),
+        whole_asset(search),
         whole_asset(validated, _candidate_links),
         published_release,
     ]

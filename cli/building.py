@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.output import BLOCKED, AsJson, print_json, print_table, say, stderr
+from cli.output import BLOCKED, AsJson, print_json, print_table, say, stderr, warn
 from suggestry.errors import SuggestryError
 
 if TYPE_CHECKING:
@@ -39,9 +39,12 @@ def plan(as_json: AsJson = False) -> None:
     from suggestry.home import Home
     from suggestry.pipeline.build import Build
     from suggestry.pipeline.pending import pending_work
+    from suggestry.pipeline.pinning import left_in_log
 
     found = (build := Build(Home())).plan()
     checks_due = bool(pending_work(build))
+    if waiting := left_in_log(build.home):
+        warn(waiting)
     if as_json:
         print_json(
             {"plan": [due.node._asdict() | {"why": due.why, "ready": due.ready} for due in found], "checks": checks_due}
@@ -60,13 +63,19 @@ def plan(as_json: AsJson = False) -> None:
 
 @commands.command()
 def run(
-    latest: Annotated[bool, typer.Option("--latest", help="Import the files that wait in the inbox first.")] = False,
+    latest: Annotated[
+        bool,
+        typer.Option("--latest", help="Take in the inbox, and all that has been posted, even while a fix is awaited."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Compute what is out of date, run the checks, and stop at the gate."""
     from suggestry.home import Home
+    from suggestry.pipeline.pinning import left_in_log
 
-    current, computed = _bring_up_to_date(Home(), latest=latest)
+    current, computed = _bring_up_to_date(home := Home(), latest=latest)
+    if waiting := left_in_log(home):
+        warn(waiting)
     if as_json:
         print_json(
             {
@@ -88,14 +97,13 @@ def run(
 
 
 def _bring_up_to_date(home: "Home", *, latest: bool) -> tuple["Standing", list["Node"]]:
-    from suggestry.importing.inbox import empty_inbox
     from suggestry.notices import notify
     from suggestry.pipeline.build import Build
     from suggestry.pipeline.pending import conclude, pending_work
+    from suggestry.pipeline.pinning import begin_build
 
     with home.lock():
-        if latest:
-            empty_inbox(home)
+        begin_build(home, latest=latest)
         # Loading Dagster would double the time of a run that has nothing to do.
         if not pending_work(build := Build(home)) and (current := conclude(build)).status != "approved":
             return current, []

@@ -116,7 +116,7 @@ def imports(as_json: AsJson = False) -> None:
             each.table,
             each.rows,
             "undone" if each.undone else "replaces" * each.replaces,
-            ", ".join(each.files),
+            ", ".join(each.files) or "(posted to the API)",
         )
         for each in found
     ]
@@ -130,9 +130,7 @@ def undo_import(
 ) -> None:
     """Take an import out again, and bring back any rows that it replaced."""
     from suggestry.home import Home
-    from suggestry.importing.ledger import set_undone
+    from suggestry.importing import files
 
-    home = Home()
-    with home.lock(), home.state.write() as db:
-        set_undone(db, number, undone=not redo)
+    files.undo_import(Home(), number, redo=redo)
     say(f"Import {number} {'counts again' if redo else 'is undone'}. `suggestry run` builds with that.")

@@ -12,7 +12,6 @@ from cli.output import AsJson, count, print_json, print_table, say, warn
 from suggestry.people import account_name
 
 if TYPE_CHECKING:
-    from suggestry.releases.release import Item
     from suggestry.releases.review import Sample
 
 commands = typer.Typer()
@@ -46,11 +45,8 @@ def review(candidate: Annotated[str | None, typer.Argument()] = None, as_json: A
 
 
 def _print_sample(sample: "Sample") -> None:
-    def title(item: "Item") -> str:
-        return str(item["title"] or item["item_id"])
-
-    history = [title(item) + ("" if liked else " (not liked)") for item, liked in sample.history]
-    lists = [[title(each.item) for each in shown] for shown in (sample.candidate, sample.live)]
+    history = [line.title + (line.note and f" ({line.note})") for line in sample.history]
+    lists = [[line.title for line in shown] for shown in (sample.candidate, sample.live)]
     say(f"User {sample.user_id}" if sample.user_id else "Any unknown visitor", style="bold")
     rows = [(place, *row) for place, row in enumerate(zip_longest(history, *lists, fillvalue=""), 1)]
     print_table(["", "History", "Candidate", "Live"], rows, wrap=["History", "Candidate", "Live"])

@@ -1,12 +1,13 @@
 """`serve`, `ui` and `keys`."""
 
 import os
+import tempfile
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from cli.output import say
+from cli.output import AsJson, print_json, print_table, say
 
 commands = typer.Typer()
 keys = typer.Typer(help="Manage API keys.", no_args_is_help=True)
@@ -17,14 +18,6 @@ API_PORT, UI_PORT = 8000, 3000
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
-
-_LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"timed": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "timed"}},
-    "root": {"handlers": ["stderr"], "level": "INFO"},
-}
 
 
 class KeyScope(StrEnum):
@@ -39,20 +32,16 @@ def serve(host: Host = LOOPBACK, port: Port = API_PORT, workers: Annotated[int, 
     import uvicorn
 
     from cli.processes import require_free_port
+    from serving.logs import LOGGING
     from suggestry.home import HOME_VARIABLE, Home
 
     require_free_port(host, port)
-    os.environ[HOME_VARIABLE] = str(Home().path)
-    # No access log: URLs name users, and a client may put its key in one by mistake.
-    uvicorn.run(
-        "serving.app:create_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        access_log=False,
-        log_config=_LOGGING,
-    )
+    with tempfile.TemporaryDirectory(prefix="suggestry-metrics-") as metrics:
+        # Workers add up their metrics through files.
+        os.environ |= {HOME_VARIABLE: str(Home().path)} | ({"PROMETHEUS_MULTIPROC_DIR": metrics} if workers > 1 else {})
+        # No access log: URLs name users, and a client may put its key in one by mistake.
+        options: dict[str, Any] = {"access_log": False, "log_config": LOGGING, "timeout_worker_healthcheck": 60}
+        uvicorn.run("serving.app:create_app", factory=True, host=host, port=port, workers=workers, **options)
 
 
 @commands.command()
@@ -78,3 +67,29 @@ def create(
     with Home().state.write() as db:
         key = create_key(db, Scope(scope), name)
     print(key)
+
+
+@keys.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """List the keys, by number."""
+    from suggestry.home import Home
+    from suggestry.keys import list_keys
+
+    with Home().state.read() as db:
+        found = list_keys(db)
+    if as_json:
+        print_json({"keys": found})
+    else:
+        rows = [(each["id"], each["scope"], each["at"], "revoked" * each["revoked"], each["name"]) for each in found]
+        print_table(["Key", "Scope", "Made (UTC)", "", "Name"], rows, wrap=["Name"])
+
+
+@keys.command()
+def revoke(key: Annotated[str, typer.Argument(help="Its number in `keys list`, or the key itself.")]) -> None:
+    """Revoke a key. Running services refuse it within a second."""
+    from suggestry.home import Home
+    from suggestry.keys import revoke_key
+
+    with Home().state.write() as db:
+        revoke_key(db, key)
+    say("The key is revoked.")

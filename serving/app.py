@@ -1,34 +1,26 @@
 """The Litestar application."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import time
+from collections.abc import Callable
 from importlib.metadata import version
 
-from litestar import Litestar
+from litestar import Litestar, Router
 from litestar.datastructures import State
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ASGIApp
 
-from serving.live import Live
+from serving import operations, reading, writing
+from serving.metrics import timed
 from serving.paths import route_on_raw_path
-from serving.problems import as_problem
-from serving.routes import routers
+from serving.problems import MAX_BODY_BYTES, as_problem
 from suggestry.home import Home
+from suggestry.online.worker import Worker
 
 
-def create_app(home: Home | None = None) -> ASGIApp:
-    live = Live(home or Home())
-
-    @asynccontextmanager
-    async def following(_: Litestar) -> AsyncIterator[None]:
-        live.refresh()
-        task = asyncio.create_task(live.follow())
-        yield
-        task.cancel()
-
+def create_app(home: Home | None = None, clock: Callable[[], float] = time.time) -> ASGIApp:
+    worker = Worker(home or Home(), clock)
     openapi = OpenAPIConfig(
         title="Suggestry",
         version=version("suggestry"),
@@ -37,11 +29,12 @@ def create_app(home: Home | None = None) -> ASGIApp:
         render_plugins=[JsonRenderPlugin(path=["/", "/openapi.json"])],
     )
     app = Litestar(
-        routers(),
-        state=State({"live": live}),
-        lifespan=[following],
+        [Router("/v1", route_handlers=[*reading.HANDLERS, *writing.HANDLERS]), *operations.HANDLERS],
+        state=State({"worker": worker}),
+        lifespan=[lambda _: worker.running()],
+        request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: as_problem},
         openapi_config=openapi,
         logging_config=None,
     )
-    return route_on_raw_path(app)
+    return timed(route_on_raw_path(app))

@@ -5,19 +5,20 @@ from typing import Any
 from litestar.connection import ASGIConnection
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 from litestar.handlers import BaseRouteHandler
-from litestar.types import Guard
 
 from suggestry.keys import Scope
 
 
-def requires(needed: Scope) -> Guard:
+def needs(needed: Scope) -> dict[str, Any]:
+    """The options of a route that takes a key with this scope."""
+
     async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
         scheme, _space, key = connection.headers.get("authorization", "").partition(" ")
-        scope = connection.app.state.live.scope_of(key.strip()) if scheme.lower() == "bearer" else None
+        scope = connection.app.state.worker.scope_of(key.strip()) if scheme.lower() == "bearer" else None
         if scope is None:
             detail = "Send a valid key as `Authorization: Bearer KEY`. `suggestry keys create` makes one."
             raise NotAuthorizedException(detail, headers={"WWW-Authenticate": "Bearer"})
         if not scope.includes(needed):
             raise PermissionDeniedException(f"This needs a key with the {needed} scope.")
 
-    return guard
+    return {"guards": [guard], "security": [{"key": []}], "tags": [needed.value]}

@@ -1,6 +1,6 @@
 """Ids in URLs. An id may hold a slash, so routes match the path as it was sent, and handlers decode the id."""
 
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from litestar.types import ASGIApp, Receive, Scope, Send
 
@@ -16,11 +16,3 @@ def route_on_raw_path(app: ASGIApp) -> ASGIApp:
 
 def decode_id(segment: str) -> str:
     return unquote(segment)
-
-
-def item_href(item_id: str) -> str:
-    """
-    >>> item_href("10.1000/a b#1")
-    '/v1/items/10.1000%2Fa%20b%231'
-    """
-    return f"/v1/items/{quote(item_id, safe='')}"

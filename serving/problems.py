@@ -4,18 +4,37 @@ import logging
 from http import HTTPStatus
 from typing import Any
 
+import msgspec
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
+from sqlalchemy.exc import OperationalError
+
+from suggestry.online.asks import BadCursorError
+from suggestry.online.listing import UnknownItemError
+from suggestry.online.posting import BadPostError
+from suggestry.online.worker import NotReadyError
+
+MAX_BODY_BYTES = 2_000_000
+
+_REFUSALS = {BadPostError: 400, BadCursorError: 400, UnknownItemError: 404, NotReadyError: 503}
 
 logger = logging.getLogger(__name__)
 
 
 def as_problem(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, Any]]:
-    if not isinstance(error, HTTPException):
+    if status_code := next((code for kind, code in _REFUSALS.items() if isinstance(error, kind)), None):
+        error = HTTPException(str(error), status_code=status_code)
+    elif isinstance(error, OperationalError):
+        logger.error("The database did not take a request: %s", error.orig)
+        error = HTTPException(f"Nothing was saved: {error.orig}.", status_code=503, headers={"Retry-After": "1"})
+    elif not isinstance(error, HTTPException):
         logger.error("A request failed.", exc_info=error)
         error = HTTPException("The cause is in the service's log.")
-    detail = error.detail
-    if isinstance(error.extra, list):  # Litestar's own text repeats the query, where a key may have been put.
+    detail = f"A body may have {MAX_BODY_BYTES:,} bytes." if error.status_code == 413 else error.detail
+    # Litestar's own text repeats the query, where a key may have been put, and leaves out which row is bad.
+    if isinstance(error.__cause__, msgspec.ValidationError):
+        detail = str(error.__cause__).replace("$.data", "$").replace("`$.", "`")
+    elif isinstance(error.extra, list):
         detail = "; ".join(f"{mistake['key']}: {mistake['message']}" for mistake in error.extra)
     status = HTTPStatus(error.status_code)
     problem = {"type": "about:blank", "title": status.phrase, "status": status.value, "detail": detail}

@@ -30,6 +30,9 @@ def _buffers(column: pl.Series) -> Iterator[bytes]:
     if isinstance(column.dtype, pl.List):
         yield present.list.len().to_numpy().tobytes()
         yield from _buffers(present.explode(empty_as_null=False))
+    elif column.dtype == pl.Binary:
+        yield present.bin.size().to_numpy().tobytes()
+        yield from present
     elif column.dtype == pl.String:
         yield present.str.len_bytes().to_numpy().tobytes()
         yield present.str.join().item().encode()

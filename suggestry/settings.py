@@ -14,7 +14,7 @@ from suggestry.models.base import ChosenModel
 from suggestry.models.registry import BUILT_IN, choose_model
 from suggestry.notices import NoticeSettings
 from suggestry.ranking.rules import RuleSettings
-from suggestry.releases.online import ClientSettings
+from suggestry.releases.online import ClientSettings, TraceSettings
 from suggestry.releases.policy import ReleaseSettings, Thresholds
 from suggestry.section import Section, unknown
 
@@ -44,6 +44,7 @@ class Settings(Section):
     models: dict[str, InstanceOf[ChosenModel]] = Field(default_factory=dict, validate_default=True)
     rules: RuleSettings = RuleSettings()
     clients: dict[str, ClientSettings] = Field(default_factory=dict)
+    traces: TraceSettings = TraceSettings()
     checks: Thresholds = Thresholds()
     releases: ReleaseSettings = ReleaseSettings()
     notices: NoticeSettings = NoticeSettings()

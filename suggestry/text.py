@@ -1,6 +1,15 @@
 """Words, without regard to case or accents."""
 
+import re
+import unicodedata
+from functools import lru_cache
+
 import polars as pl
+from Stemmer import Stemmer
+
+_ACCENTS = "[\u0300-\u036f]"
+_SPACELESS = "[\u3040-\u30ff\u3400-\u9fff]"
+"""Chinese and Japanese have no spaces, so search takes each character for a word."""
 
 
 def words(text: pl.Expr) -> pl.Expr:
@@ -8,5 +17,20 @@ def words(text: pl.Expr) -> pl.Expr:
     >>> pl.select(words(pl.lit("Über_Zellen: a Café"))).item().to_list()
     ['uber', 'zellen', 'cafe']
     """
-    plain = text.str.normalize("NFKD").str.replace_all("[\u0300-\u036f]", "").str.to_lowercase()
+    plain = text.str.normalize("NFKD").str.replace_all(_ACCENTS, "").str.to_lowercase()
     return plain.str.extract_all(r"[\p{L}\p{M}\p{N}]{2,}")
+
+
+def search_terms(text: str) -> list[str]:
+    """What search compares, of a query and of an item alike.
+
+    >>> search_terms('"Neural Networks" OR straße')
+    ['neural', 'network', 'or', 'strass']
+    """
+    plain = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold())
+    return [_stem(word) for word in re.findall(rf"{_SPACELESS}|(?:(?!{_SPACELESS})[^\W_])+", plain)]
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    return str(Stemmer("english", 0).stemWord(word))  # One stemmer must not be shared between threads.

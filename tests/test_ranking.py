@@ -196,9 +196,9 @@ def test_the_discount_is_fitted_from_the_log_or_else_the_default():
 
 
 def test_dithering_follows_its_formula():
-    orders = np.array([dither(50, 2, str(seed)) for seed in range(4000)])
+    orders = np.array([dither(np.arange(1, 51), 2, str(seed)) for seed in range(4000)])
     assert (np.sort(orders) == np.arange(50)).all()
-    assert (dither(50, 2, "0") == orders[0]).all()
+    assert (dither(np.arange(1, 51), 2, "0") == orders[0]).all()
     # P(ln 2 + noise < ln 1 + noise) = Φ(-ln 2 / sqrt(2 ln 2))
     assert (orders.argsort()[:, 1] < orders.argsort()[:, 0]).mean() == pytest.approx(0.278, abs=0.02)
 

@@ -49,9 +49,9 @@ def test_the_review_shows_the_same_users_with_titles(waiting, library):
     assert len({sample.user_id for sample in old.samples} - {sample.user_id for sample in new.samples}) <= 1
     sample, printed = new.samples[0], waiting("review").out
     assert sample.live == old.samples[0].candidate
-    for item in (sample.history[0][0], sample.candidate[0].item, sample.live[0].item):
-        assert item["title"] in library.items["title"]
-        assert item["title"] in printed
+    for line in (sample.history[0], sample.candidate[0], sample.live[0]):
+        assert line.title in library.items["title"]
+        assert line.title in printed
 
 
 def test_titles_stay_text_on_the_page_and_in_the_terminal(site):

@@ -23,14 +23,19 @@ def count_interest(log: pl.DataFrame) -> int:
     return int(log["event"].is_in(INTEREST).sum())
 
 
-def summarise_pairs(log: pl.DataFrame, rating_scale: tuple[float, float] | None) -> pl.DataFrame:
+def middle_rating(ratings: pl.Series, scale: tuple[float, float] | None) -> float | None:
+    """Of the stated scale, or else of the range in the data."""
+    ends = scale or ratings.drop_nulls().sort().to_numpy()
+    return float(ends[0] + ends[-1]) / 2 if len(ends) else None
+
+
+def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
     """Whether each user likes each item that they have seen.
 
     The latest opinion decides, so a save undoes an earlier removal but a mere view does not. A rating below the middle
     of the scale is an opinion against. Where times are equal or absent, the opinion against wins.
     """
-    middle = sum(rating_scale) / 2 if rating_scale else (pl.col("rating").min() + pl.col("rating").max()) / 2
-    against = pl.col("event").is_in(WITHDRAWALS) | (pl.col("rating") < middle).fill_null(False)
+    against = pl.col("event").is_in(WITHDRAWALS) | (pl.col("rating") < pl.lit(middle, pl.Float64)).fill_null(False)
     in_favour = ~against & (~pl.col("event").is_in(GLANCES) | pl.col("rating").is_not_null())
     moment = pl.col("timestamp").dt.epoch().fill_null(-(2**62))
     return (

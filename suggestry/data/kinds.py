@@ -36,10 +36,14 @@ class EventSettings(Section):
         return scale
 
 
+def meanings(names: dict[str, str]) -> dict[str, str]:
+    """The kind of each known name, in lower case."""
+    return {kind: kind for kind in KINDS} | {name.lower(): kind for name, kind in names.items()}
+
+
 def kind_of_event(names: dict[str, str]) -> pl.Expr:
     """The kind that each raw `event` means, or null if its name is unknown."""
-    meanings = {kind: kind for kind in KINDS} | {name.lower(): kind for name, kind in names.items()}
-    return pl.col("event").str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.String)
+    return pl.col("event").str.to_lowercase().replace_strict(meanings(names), default=None, return_dtype=pl.String)
 
 
 def count_unknown_names(events: pl.DataFrame, names: dict[str, str]) -> dict[str, int]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, UNMENTIONED, Table
+from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, REMOVED, UNMENTIONED, Table
 
 
 def merge_batches(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -34,7 +34,11 @@ def _merge_events(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _merge_follows(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    follows = pl.concat([FOLLOWS.schema.to_frame(), *batches], how="diagonal")
+    """A follow dates from when it was first seen since it was last removed."""
+    empty = FOLLOWS.schema.to_frame().with_columns(pl.lit(False).alias(REMOVED))
+    numbered = [batch.with_columns(batch=pl.repeat(number, pl.len())) for number, batch in enumerate([empty, *batches])]
+    last_removal = pl.when(REMOVED).then("batch").max().over(FOLLOWS.required).fill_null(0)
+    follows = pl.concat(numbered, how="diagonal").filter(pl.col("batch") > last_removal)
     return in_order(FOLLOWS, follows.group_by(FOLLOWS.required).agg(pl.col("timestamp").min()))
 
 

@@ -36,7 +36,7 @@ class Snapshot:
     days: pl.DataFrame
     """See `history.daily_activity`."""
     summary: pl.DataFrame
-    """One row: `now`, and the size of each table."""
+    """One row: `now`, `middle_rating`, and the size of each table."""
 
     @classmethod
     def of(
@@ -68,7 +68,8 @@ class Snapshot:
             user=_positions(events["user_id"], user_ids),
             item=works.gather(_positions(events["item_id"], item_ids)),
         )
-        pairs, days = history.summarise_pairs(log, rating_scale), history.daily_activity(log)
+        middle = history.middle_rating(log["rating"], rating_scale)
+        pairs, days = history.summarise_pairs(log, middle), history.daily_activity(log)
         now = now or history.end_of_data(days)
         sizes = {"events": history.count_interest(log), "items": items.height, "users": users.height}
         catalogue = item_ids.to_frame("item_id").join(items, on="item_id", how="left", maintain_order="left")
@@ -78,7 +79,9 @@ class Snapshot:
             catalogue=_with_eligibility(catalogue.with_columns(work=works), pairs, now, max_age_days),
             impressions=history.impressions(log, pairs),
             days=days,
-            summary=pl.DataFrame({"now": pl.Series([now], dtype=TIME), **sizes, "follows": follows.height}),
+            summary=pl.DataFrame(
+                {"now": pl.Series([now], dtype=TIME), **sizes, "follows": follows.height}
+            ).with_columns(middle_rating=pl.lit(middle, pl.Float64)),
         )
 
     @cached_property
@@ -145,7 +148,8 @@ class Snapshot:
         """Users by items: not zero where the user has seen the item or wrote it."""
         written = self.catalogue.select("author_ids", item="work").explode("author_ids")
         own = written.select(self.user_numbers(written["author_ids"]), "item").drop_nulls()
-        return from_cells(*pl.concat([self.pairs.select("user", "item"), own]), self.shape)
+        both = pl.concat([self.pairs.select("user", "item"), own])
+        return from_cells(both["user"], both["item"], self.shape)
 
     @cached_property
     def available(self) -> NDArray[np.int64]:

@@ -12,6 +12,9 @@ METADATA_PREFIX = "metadata."
 UNMENTIONED = "unmentioned"
 """In a batch of items or users, lists the columns that a row says nothing about."""
 
+REMOVED = "removed"
+"""In a batch of follows, marks those that have ended."""
+
 ANYONE = ""
 """The id, which no real user can have, of the visitor about whom nothing is known."""
 

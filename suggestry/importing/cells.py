@@ -13,7 +13,7 @@ MAX_ID_CHARACTERS = 1_000
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 _ISO_FORMATS = ("%FT%T%.f%#z", "%FT%T%.f", "%FT%R%#z", "%FT%R", "%F")
 _BASIC_ISO_FORMATS = ("%Y%m%dT%H%M%S%.f%#z", "%Y%m%dT%H%M%S%.f", "%Y%m%d")
-_SMALLEST_EPOCH_IN_MILLISECONDS = 1e11
+SMALLEST_EPOCH_IN_MILLISECONDS = 1e11
 """As seconds this is the year 5138, and as milliseconds 1973."""
 _SPREADSHEET_DAYS = (20_000, 60_000)
 """The years 1954 to 2064. As epoch seconds, a whole column of these would lie within one day of 1970."""
@@ -86,7 +86,7 @@ def _times(texts: pl.Series) -> pl.Series:
 
 def _epochs(texts: pl.Series) -> pl.Series:
     number = pl.when(_text.str.contains(r"^-?\d{1,14}(\.\d+)?$")).then(_text.cast(pl.Float64, strict=False))
-    microseconds = number * pl.when(number.abs() < _SMALLEST_EPOCH_IN_MILLISECONDS).then(1e6).otherwise(1e3)
+    microseconds = number * pl.when(number.abs() < SMALLEST_EPOCH_IN_MILLISECONDS).then(1e6).otherwise(1e3)
     return texts.to_frame("text").select(microseconds.round().cast(pl.Int64).cast(TIME)).to_series()
 
 

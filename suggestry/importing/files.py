@@ -2,22 +2,26 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
+from sqlalchemy import Connection
 
 from suggestry.data.kinds import count_unknown_names
-from suggestry.data.merge import in_order, merge_batches
-from suggestry.data.tables import EVENTS, UNDATED, WHOLE, Table
+from suggestry.data.merge import in_order, merge_batches, takedowns
+from suggestry.data.tables import EVENTS, ITEMS, UNDATED, WHOLE, Table
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.importing.ledger import Batches, batches_by_partition, record_import
+from suggestry.importing.ledger import Batches, batches_by_partition, hidden_items, record_import, set_undone
 from suggestry.importing.parsing import Parsed, parse_sheet
 from suggestry.importing.readers import Opener, read_sheet
 from suggestry.importing.sheets import TextOptions
+from suggestry.online.log import Takedown, append, end_of_log
+from suggestry.storage.lake import Stored
 
 _BAD_ROWS_SHOWN = 10
 
@@ -68,17 +72,14 @@ def import_files(
     if not rows:
         raise SuggestryError(f"{', '.join(map(str, paths))}: there are no rows to import.")
 
-    partitions = _by_partition(table, [file.rows for file in files])
+    partitions = by_partition(table, [file.rows for file in files])
     with home.lock():
         replaced = _replacements(home, table, partitions, force=options.force) if options.replace else []
         bad_rows_file = _write_bad_rows(home, table, bad) if bad.height else None
-        stored = [
-            (partition, home.lake.put(f"imports/{table.name}/{partition}/batch.parquet", batch))
-            for partition, batches in partitions.items()
-            for batch in batches
-        ]
-        with home.state.write() as db:
-            number = record_import(db, table.name, [path.name for path in paths], stored, replaces=options.replace)
+        stored = store_batches(home, table, partitions)
+        with home.state.write() as db, _announcing_takedowns(db, home, table, [file.rows for file in files]):
+            names = [path.name for path in paths]
+            number = record_import(db, table.name, names, stored, log_offset=end_of_log(db), replaces=options.replace)
 
     events = pl.concat(file.rows for file in files) if table is EVENTS else EVENTS.schema.to_frame()
     return Imported(
@@ -92,6 +93,33 @@ def import_files(
         bad_rows=bad.height,
         bad_rows_file=bad_rows_file,
     )
+
+
+def undo_import(home: Home, number: int, *, redo: bool = False) -> None:
+    with home.lock(), home.state.write() as db, _announcing_takedowns(db, home, ITEMS, []):
+        set_undone(db, number, undone=not redo)
+
+
+@contextmanager
+def _announcing_takedowns(db: Connection, home: Home, table: Table, files: list[pl.DataFrame]) -> Iterator[None]:
+    """Tell the service at once of what the change in the block hides or brings back, whichever release is live."""
+    if table is not ITEMS:
+        yield
+        return
+    before = hidden_items(db, home.lake)
+    yield
+    after = hidden_items(db, home.lake)
+    # What a file hides again is said again, since a post that no build has taken in may have brought it back.
+    affected = before ^ after | after & set(takedowns(files)["item_id"])
+    append(db, [Takedown(item, hidden=item in after) for item in sorted(affected)])
+
+
+def store_batches(home: Home, table: Table, partitions: dict[str, list[pl.DataFrame]]) -> list[tuple[str, Stored]]:
+    return [
+        (partition, home.lake.put(f"imports/{table.name}/{partition}/batch.parquet", batch))
+        for partition, batches in partitions.items()
+        for batch in batches
+    ]
 
 
 def _parse(home: Home, table: Table, path: Path, options: ImportOptions, opener: Opener | None) -> Parsed:
@@ -114,7 +142,7 @@ def _refusal(bad: pl.DataFrame, *, any_good: bool) -> str:
     return "\n".join(lines)
 
 
-def _by_partition(table: Table, files: list[pl.DataFrame]) -> dict[str, list[pl.DataFrame]]:
+def by_partition(table: Table, files: list[pl.DataFrame]) -> dict[str, list[pl.DataFrame]]:
     """Each partition's batches: one from each file that has rows in it."""
     partitions = defaultdict(list)
     for rows in files:
@@ -132,7 +160,8 @@ def _replacements(home: Home, table: Table, new: dict[str, list[pl.DataFrame]], 
         old = batches_by_partition(db, table.name)
     changes = []
     for partition, batches in new.items():
-        before = merge_batches(table, [home.lake.read(batch) for batch in old.get(partition, Batches()).current])
+        found = old.get(partition, Batches())
+        before = merge_batches(table, [home.lake.read(batch) for batch in found.current if batch not in found.posted])
         changes.append(Replacement(partition or table.name, before.height, merge_batches(table, batches).height))
     halved = [change for change in changes if change.after * 2 <= change.before]
     if halved and not force:

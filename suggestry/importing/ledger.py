@@ -1,13 +1,16 @@
 """The record of imports. Batches are only ever added: replacing and undoing change which of them count."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
 from sqlalchemy import Connection, select
 
+from suggestry.data.merge import takedowns
+from suggestry.data.tables import WHOLE
 from suggestry.errors import SuggestryError
-from suggestry.storage.lake import Stored
+from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports
 
 
@@ -18,6 +21,10 @@ class Import:
     files: list[str]
     rows: int
     replaces: bool
+    posted: bool
+    """Whether the rows came through the API."""
+    log_offset: int
+    """Where it stands among the log's entries, which is what orders files and posts."""
     undone: bool
     at: datetime
 
@@ -26,14 +33,24 @@ class Import:
 class Batches:
     """One partition's batches, oldest first."""
 
-    replaced: list[Stored] = field(default_factory=list)
+    history: list[Stored] = field(default_factory=list)
+    """The current ones, and those that have been replaced."""
     current: list[Stored] = field(default_factory=list)
+    posted: set[Stored] = field(default_factory=set)
 
 
 def record_import(
-    db: Connection, table: str, files: list[str], stored: list[tuple[str, Stored]], *, replaces: bool
+    db: Connection,
+    table: str,
+    files: list[str],
+    stored: list[tuple[str, Stored]],
+    *,
+    log_offset: int,
+    replaces: bool = False,
+    posted: bool = False,
 ) -> int:
     entry = {"table": table, "files": files, "rows": sum(batch.rows for _, batch in stored), "replaces": replaces}
+    entry |= {"posted": posted, "log_offset": log_offset}
     number: int = db.execute(imports.insert().returning(imports.c.id), entry).scalar_one()
     rows = [{"import_id": number, "partition": partition, "stored": asdict(batch)} for partition, batch in stored]
     db.execute(batches.insert(), rows)
@@ -45,19 +62,36 @@ def list_imports(db: Connection) -> list[Import]:
 
 
 def set_undone(db: Connection, number: int, *, undone: bool) -> None:
-    if not db.execute(imports.update().filter_by(id=number).values(undone=undone)).rowcount:
-        raise SuggestryError(f"There is no import {number}. `suggestry imports` lists them.")
+    if not db.execute(imports.update().filter_by(id=number, posted=False).values(undone=undone)).rowcount:
+        raise SuggestryError(f"There is no import of files numbered {number}. `suggestry imports` lists them.")
 
 
 def batches_by_partition(db: Connection, table: str) -> dict[str, Batches]:
-    query = select(batches, imports.c.replaces).join(imports).where(imports.c.table == table, ~imports.c.undone)
+    query = (
+        select(batches, imports.c.replaces, imports.c.posted)
+        .join(imports)
+        .where(imports.c.table == table, ~imports.c.undone)
+    )
     partitions: dict[str, Batches] = defaultdict(Batches)
     last_import: dict[str, int] = {}
-    for row in db.execute(query.order_by(batches.c.id)):
+    for row in db.execute(query.order_by(imports.c.log_offset, imports.c.posted.desc(), batches.c.id)):
         found, batch = partitions[row.partition], Stored(**row.stored)
         if row.replaces and last_import.get(row.partition) != row.import_id:
-            found.replaced, found.current = found.replaced + found.current, []
+            found.current = [other for other in found.current if other in found.posted]
         last_import[row.partition] = row.import_id
-        # The later of two equal batches overrides all of the earlier, so a repeated import changes no fingerprint.
-        found.current = [*(other for other in found.current if other.hash != batch.hash), batch]
+        found.history, found.current = (
+            _ending_with(found.history, batch),
+            _ending_with(found.current, batch, found.posted),
+        )
+        found.posted |= {batch} if row.posted else set()
     return dict(sorted(partitions.items()))
+
+
+def hidden_items(db: Connection, lake: Lake) -> set[str]:
+    history = batches_by_partition(db, "items").get(WHOLE, Batches()).history
+    return set(takedowns([lake.read(batch) for batch in history])["item_id"])
+
+
+def _ending_with(earlier: list[Stored], batch: Stored, keep: Collection[Stored] = ()) -> list[Stored]:
+    """The later of two equal batches overrides all of the earlier, so a repeated import changes no fingerprint."""
+    return [*(other for other in earlier if other.hash != batch.hash or other in keep), batch]

@@ -32,13 +32,13 @@ def read_json_lines(file: IO[bytes], options: TextOptions) -> Sheet:
             except (msgspec.DecodeError, RecursionError) as error:
                 broken.append(BrokenLine(number, f"not one JSON object on one line ({error})", line.rstrip()))
 
-    return gather(records(), _frame_of_records, broken)
+    return gather(records(), frame_of_records, broken)
 
 
 def read_avro(file: IO[bytes], _: TextOptions) -> Sheet:
     try:
         records: Iterable[Any] = fastavro.reader(file)
-        return gather(enumerate(records, 1), _frame_of_records, [])
+        return gather(enumerate(records, 1), frame_of_records, [])
     except (ValueError, IndexError, AttributeError, TypeError) as error:
         raise UnreadableError(f"this is not a whole Avro file of records ({error})") from error
 
@@ -81,7 +81,7 @@ def _as_text(value: object) -> str:
     return str(value)
 
 
-def _frame_of_records(records: list[dict[str, Any]]) -> pl.DataFrame:
+def frame_of_records(records: list[dict[str, Any]]) -> pl.DataFrame:
     names = dict.fromkeys(chain.from_iterable(records))
     limit_columns(len(names))
     columns = {name: [_as_text(row[name]) if name in row else None for row in records] for name in names}

@@ -75,7 +75,7 @@ def _rows(matrix: Matrix) -> kernels.Rows:
     columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     values = matrix.data.astype(np.float32, copy=False)
     # Numba would compile everything again for read-only arrays.
-    columns, values = (np.require(each, requirements="CW") for each in (columns, values))
+    columns, values = (np.require(each, requirements=["C", "W"]) for each in (columns, values))
     return kernels.Rows(matrix.indptr.astype(np.uint64), columns, values, matrix.shape[1])
 
 

@@ -47,7 +47,7 @@ def values_at(matrix: Matrix, rows: ArrayLike, columns: ArrayLike) -> Scores:
 
 
 def lengths(matrix: Matrix) -> NDArray[np.int64]:
-    return np.diff(matrix.indptr).astype(np.int64)
+    return np.asarray(np.diff(matrix.indptr), np.int64)
 
 
 def row_of_each_cell(matrix: Matrix) -> Indices:
@@ -55,7 +55,7 @@ def row_of_each_cell(matrix: Matrix) -> Indices:
 
 
 def place_in_row(matrix: Matrix) -> NDArray[np.int64]:
-    return np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], lengths(matrix))
+    return np.asarray(np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], lengths(matrix)), np.int64)
 
 
 def row_sums(matrix: Matrix, power: int = 1) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ from pydantic import Field
 from scipy import sparse
 
 from suggestry.matrices.products import POSTINGS, strongest, top
-from suggestry.matrices.rows import Indices, Matrix, lengths, row_maxima, row_sums, scaled, transposed
+from suggestry.matrices.rows import Indices, Matrix, lengths, row_maxima, row_of_each_cell, row_sums, scaled, transposed
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence
 from suggestry.models.product import ProductModel, keys_of
@@ -65,6 +65,13 @@ class Popular(ProductModel[PopularSettings]):
         return sparse.hstack(
             [everyone, self._disciplines[users], scaled(usual, 1 / np.maximum(row_sums(usual), 1))], "csr"
         )
+
+    def charts(self) -> pl.DataFrame:
+        """Each `discipline`'s best `item`s with their `score`, after the whole site's, whose discipline is null."""
+        rows = self.index[: 1 + self._disciplines.shape[1]]
+        cells = pl.DataFrame({"key": row_of_each_cell(rows), "item": rows.indices, "score": rows.data})
+        ordered = cells.sort("key", "score", "item", descending=[False, True, False])
+        return ordered.select("item", "score", discipline=self.keys["evidence"].gather(ordered["key"]))
 
     def traits(self, pairs: Pairs) -> Features:
         return {

@@ -54,7 +54,7 @@ class ProductModel(Model[SettingsT]):
 def best_first(users: Indices, found: Matrix, why: pl.DataFrame) -> pl.DataFrame:
     """What `top` found for these users, as candidates. `why` has a row for each of its cells."""
     row = row_of_each_cell(found)
-    backwards = found.indptr[row] + found.indptr[row + 1] - 1 - np.arange(found.nnz)
+    backwards: Indices = found.indptr[row] + found.indptr[row + 1] - 1 - np.arange(found.nnz)
     return pl.DataFrame({"user": users[row], "item": found.indices, "score": found.data}).hstack(why)[backwards]
 
 

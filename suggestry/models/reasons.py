@@ -14,6 +14,8 @@ SENTENCES = {
     "category": "Popular in {}",
     "most_read": "Among the most read lately",
     "trending": "Trending: {}",
+    "search": "Matches your search",
+    "catalogue": "Also on this site",
 }
 ABOUT_AN_ITEM = {"read_together": "Readers like you also read this", "similar": "Similar to something you have read"}
 """Reasons whose evidence is an item's id, each with what to say if that item's title cannot be shown."""

@@ -18,7 +18,18 @@ BUILT_IN = {
     "most_read": "suggestry.models.most_read:MostRead",
     "popular": "suggestry.models.popular:Popular",
 }
-_STAGES = ("raw_", "filtered_", "snapshots", "training_", "rank", "evaluation", "validated_", "published_")
+_STAGES = (
+    "raw_",
+    "filtered_",
+    "snapshots",
+    "search_",
+    "click_",
+    "training_",
+    "rank",
+    "evaluation",
+    "validated_",
+    "published_",
+)
 
 
 def choose_model(name: str, table: dict[str, Any]) -> ChosenModel:

@@ -86,7 +86,7 @@ class UserCF(Model[UserCFSettings]):
         """How much more the best-read of a user's co-readers has read than the user."""
         per_item = row_maxima(self._readers, lengths(self._votes)[self._readers.indices])
         largest = row_maxima(self._tastes, per_item[self._tastes.indices])
-        return np.maximum(largest - lengths(self.snapshot.excluded), 0)
+        return np.asarray(np.maximum(largest - lengths(self.snapshot.excluded), 0))
 
     def _neighbours(self, users: Indices) -> tuple[Matrix, Indices]:
         """Each user's nearest other libraries, nearest last, and for each an item that they share."""

@@ -2,15 +2,20 @@
 
 import traceback
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import PurePosixPath
 
+from sqlalchemy import Connection
+
+from suggestry.data.cuts import SERVE
 from suggestry.data.tables import TABLES
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.importing.ledger import batches_by_partition
 from suggestry.pipeline import graph, planner
 from suggestry.pipeline.inputs import Inputs, Output, Result
-from suggestry.pipeline.nodes import VALIDATED, Node
+from suggestry.pipeline.nodes import SNAPSHOTS, VALIDATED, Node
+from suggestry.pipeline.pinning import pinned_offset
 from suggestry.pipeline.planner import Due, Record
 from suggestry.pipeline.records import load_records, save_record
 from suggestry.releases.manifests import register_candidate
@@ -45,7 +50,7 @@ class Build:
     def partitions(self, asset: str) -> list[str]:
         return [node.partition for node in self.tasks if node.asset == asset]
 
-    def compute(self, node: Node) -> Result:
+    def compute(self, node: Node, run_id: str | None = None) -> Result:
         """Compute a node from its inputs as they are now, and commit it."""
         task = self.tasks[node]
         if node == VALIDATED and (stale := [due for due in self.plan() if due.node != VALIDATED]):
@@ -62,7 +67,7 @@ class Build:
             raise SuggestryError(f"{node} failed with {error!r}, at {where.filename}:{where.lineno}.") from error
         with self.home.state.write() as db:
             if node == VALIDATED:
-                result = register_candidate(db, self.home.lake, result)
+                result = register_candidate(db, self.home.lake, self._with_provenance(db, result, run_id))
             record = Record(planner.fingerprint(task, self.records), result)
             save_record(db, node, record)
         self.records[node] = record
@@ -76,10 +81,19 @@ class Build:
                 f"{error.args[0]} has not been computed. `suggestry run`, or the build job, computes all that is due."
             ) from None
 
+    def _with_provenance(self, db: Connection, candidate: Result, run_id: str | None) -> Result:
+        """None of this is in the candidate's id."""
+        inputs = self.records[Node(SNAPSHOTS, SERVE)].fingerprint.inputs
+        return replace(
+            candidate, facts=candidate.facts | {"log_offset": pinned_offset(db), "run": run_id, "inputs": inputs}
+        )
+
     def _store(self, node: Node, output: Output) -> Result:
         folder = PurePosixPath(*node)
         parts = {
             PurePosixPath(name).stem: self.home.lake.put(str(folder / name), rows)
             for name, rows in output.parts.items()
         }
-        return Result(parts, output.facts)
+        return Result(
+            {name: replace(part, hash=output.hashes.get(name, part.hash)) for name, part in parts.items()}, output.facts
+        )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from suggestry.hashing import hash_value
 
-_NUMERIC_LIBRARIES = ("numba", "numpy", "polars", "scikit-learn", "scipy")
+_NUMERIC_LIBRARIES = ("lancedb", "numba", "pystemmer", "numpy", "polars", "scikit-learn", "scipy")
 
 
 @cache

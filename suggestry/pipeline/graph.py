@@ -13,9 +13,30 @@ from suggestry.importing.ledger import Batches
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.code import hash_code
 from suggestry.pipeline.inputs import Output, Result
-from suggestry.pipeline.nodes import EVALUATION, EXAMPLES, RANKED, RANKER, SNAPSHOTS, VALIDATED, Node, filtered, raw
+from suggestry.pipeline.nodes import (
+    EVALUATION,
+    EXAMPLES,
+    RANKED,
+    RANKER,
+    SEARCH,
+    SNAPSHOTS,
+    VALIDATED,
+    Node,
+    filtered,
+    raw,
+)
 from suggestry.pipeline.planner import Record, Task
-from suggestry.pipeline.steps import candidate, cutting, evaluating, filtering, merging, modelling, ranking, training
+from suggestry.pipeline.steps import (
+    candidate,
+    cutting,
+    evaluating,
+    filtering,
+    indexing,
+    merging,
+    modelling,
+    ranking,
+    training,
+)
 from suggestry.settings import Settings
 from suggestry.storage.lake import Stored
 
@@ -49,8 +70,16 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
     yield _task(RANKER, training.hold_contest, examples + fitted(EVAL), models=models, rules=rules)
     yield _task(EVALUATION, evaluating.evaluate, [RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)])
     yield _task(RANKED, ranking.rank, [RANKER, *fitted(SERVE)], models=models, rules=rules)
+    yield _task(SEARCH, indexing.index, [Node(filtered("items"))])
+    charted = {name: models[name] for name in ("popular", "trending")}
+    online = {
+        "event_names": settings.events.names,
+        "traces": settings.traces,
+        "rules": rules,
+        "clients": settings.clients,
+    }
     yield _task(
-        VALIDATED, candidate.assemble, [RANKED, EVALUATION, *fitted(SERVE)], rules=rules, clients=settings.clients
+        VALIDATED, candidate.assemble, [RANKED, EVALUATION, SEARCH, *fitted(SERVE)], models=charted, online=online
     )
 
 
@@ -80,7 +109,7 @@ def _cuts(days: Mapping[str, Batches], records: Mapping[Node, Record]) -> list[C
             dated.append(
                 (date.fromisoformat(day), facts["interest"], facts["visits"], datetime.fromisoformat(facts["newest"]))
             )
-    schema = pl.Schema({"day": pl.Date, "events": pl.Int64, "visits": pl.Int64, "newest": TIME})
+    schema = pl.Schema({"day": pl.Date(), "events": pl.Int64(), "visits": pl.Int64(), "newest": TIME})
     return choose_cuts(pl.DataFrame(dated, schema, orient="row"), undated)
 
 
@@ -115,5 +144,6 @@ def _imported(table: str, batches: Batches) -> dict[Node, Result]:
     def numbered(stored: list[Stored]) -> Result:
         return Result({str(position): batch for position, batch in enumerate(stored)})
 
-    found = {merging.IMPORTS: batches.current, merging.REPLACED: batches.replaced if table == "items" else []}
+    replaced = table == "items" and batches.history != batches.current
+    found = {merging.IMPORTS: batches.current, merging.HISTORY: batches.history if replaced else []}
     return {node: numbered(stored) for node, stored in found.items() if stored}

@@ -19,6 +19,8 @@ class Output:
     parts: dict[str, pl.DataFrame]
     """By file name, whose suffix gives the format. The first is the main one."""
     facts: Facts = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)
+    """For a part whose rows differ from run to run while meaning the same, a hash of what they mean."""
 
 
 @dataclass(frozen=True)

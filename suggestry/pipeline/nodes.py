@@ -18,6 +18,7 @@ class Node(NamedTuple):
         return f"{self.asset}[{self.partition}]" if self.partition else self.asset
 
 
+SEARCH = Node("search_index")
 RANKER = Node("ranker")
 EVALUATION = Node("evaluation")
 RANKED = Node("ranked_recommendations")

@@ -1,6 +1,7 @@
 """Whether a build has anything to do, and how every build ends."""
 
 from suggestry.pipeline.build import Build
+from suggestry.pipeline.pinning import finish_build
 from suggestry.pipeline.planner import fingerprint
 from suggestry.pipeline.pruning import prune
 from suggestry.releases.announcing import announce
@@ -21,7 +22,8 @@ def pending_work(build: Build) -> list[object]:
 def conclude(build: Build) -> Standing:
     """Prune, and tell the team where the candidate stands if they have not heard yet."""
     prune(build)
-    with build.home.state.read() as db:
+    with build.home.state.write() as db:
         current = standing(db, build.home.settings)
+        finish_build(db, current.status)
     announce(build.home, current)
     return current

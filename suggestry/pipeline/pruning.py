@@ -1,5 +1,6 @@
 """Delete what nothing needs any more."""
 
+from suggestry.online.search import prune_unpacked
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.records import delete_record, load_records
 from suggestry.releases.history import History
@@ -23,4 +24,5 @@ def prune(build: Build) -> None:
                 delete_manifest(db, candidate)
             results = [*load_manifests(db).values(), *(record.result for record in load_records(db).values())]
         needed = {part.key for result in results for part in result.parts.values()}
+        prune_unpacked(home, {part.checksum for result in results for part in result.parts.values()})
         home.lake.delete([key for key in home.lake.keys() - needed if not key.startswith("imports/")])

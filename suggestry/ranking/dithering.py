@@ -1,25 +1,31 @@
 """Chance, which is added on the way out so that builds stay repeatable."""
 
 import hashlib
+import math
 from collections.abc import Sequence
-from typing import TypeVar
+from statistics import NormalDist
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
+
+_NORMAL = np.array([NormalDist().inv_cdf((byte + 0.5) / 256) for byte in range(256)])
 
 T = TypeVar("T")
 
 
-def dither(size: int, epsilon: float, seed: str) -> NDArray[np.intp]:
-    """An order of a list's places, ascending in ln(rank) + N(0, sd = sqrt(ln epsilon)). Epsilon 1 changes nothing.
+def dither(ranks: NDArray[Any], epsilon: float, seed: str) -> NDArray[np.intp]:
+    """An order of a list's places, ascending in ln(rank) + N(0, sd = sqrt(ln epsilon)). Epsilon 1 adds no noise.
 
-    >>> dither(4, 1, "any").tolist()
-    [0, 1, 2, 3]
+    A place's noise depends on the seed alone, so changing one item's rank leaves the others in the same order.
+
+    >>> dither(np.array([1, 3, 2]), 1, "any").tolist()
+    [0, 2, 1]
     """
     # A hash stream costs a tenth of what seeding one of numpy's generators does.
-    uniform = (np.frombuffer(hashlib.shake_128(seed.encode()).digest(2 * size), "<u2") + 0.5) / 2**16
-    return np.argsort(np.log(np.arange(1, size + 1)) + np.sqrt(np.log(epsilon)) * ndtri(uniform), kind="stable")
+    draws = np.frombuffer(hashlib.shake_128(seed.encode(errors="replace")).digest(len(ranks)), np.uint8)
+    keys: NDArray[np.float64] = np.log(ranks) + math.sqrt(math.log(epsilon)) * _NORMAL[draws]
+    return keys.argsort(kind="stable")
 
 
 def unlike(items: list[T], shown_last: Sequence[T], page: int) -> list[T]:

@@ -1,10 +1,12 @@
 """Fit rankers to examples. Run these with one BLAS thread, or the result depends on how many there are."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
+from suggestry.matrices.blas import one_blas_thread
 from suggestry.matrices.rows import Scores
 from suggestry.ranking.rankers import Network, Scaling
 
@@ -20,7 +22,7 @@ def fit_logistic(features: pl.DataFrame, read: pl.Series) -> Network:
     every = 1 + features.height // _MOST_LOGISTIC_ROWS
     features, scaling = features.gather_every(every), Scaling.of(features)
     model = LogisticRegression(C=0.1, solver="newton-cholesky")
-    with threadpool_limits(1, "blas"):  # Again, since the import may have loaded another BLAS.
+    with one_blas_thread():  # Again, since the import may have loaded another BLAS.
         model.fit(scaling.apply_to_frame(features).astype(np.float64), read.gather_every(every).to_numpy())
     return Network(scaling=scaling, linear=model.coef_[0].tolist())
 
@@ -46,7 +48,7 @@ def fit_network(features: pl.DataFrame, read: pl.Series, list_numbers: pl.Series
     return Network(scaling=scaling, hidden=hidden, bias=bias, output=output, linear=linear)
 
 
-def _gradients(weights: list[Scores], x: Scores, read: Scores, sizes: NDArray[np.int64]) -> list[Scores]:
+def _gradients(weights: list[Scores], x: Scores, read: Scores, sizes: NDArray[np.int64]) -> list[NDArray[Any]]:
     hidden, bias, output, linear = weights
     starts = sizes.cumsum() - sizes
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from suggestry.matrices.rows import Indices, Scores, from_cells, in_blocks, row_maxima, values_at
 from suggestry.models.base import DEPTH, Pairs
 from suggestry.ranking.discounting import fit_discount
+from suggestry.ranking.facts import ItemFacts, item_facts
 from suggestry.ranking.pool import Sources
 from suggestry.ranking.rankers import Network, Ranker
-from suggestry.ranking.rules import Rules, RuleSettings, item_facts
+from suggestry.ranking.rules import Rules, RuleSettings
 from suggestry.ranking.segments import segments_of
 
 RANKED = pl.Schema(
@@ -32,7 +33,7 @@ _UNREAD_EVERY = 10
 class Lister:
     def __init__(self, sources: Sources, rules: RuleSettings) -> None:
         self._sources, snapshot = sources, sources.snapshot
-        self._rules = Rules(rules, item_facts(snapshot.catalogue).to_arrow())
+        self._rules = Rules(rules, ItemFacts(item_facts(snapshot.catalogue)))
         self._segments = segments_of(snapshot)
         self.discount = fit_discount(snapshot.impressions, snapshot.pairs)
         shown = snapshot.impressions.group_by("user", "item").agg(times=pl.len(), last=pl.max("timestamp"))
@@ -81,7 +82,9 @@ class Lister:
         worth = worth * np.maximum(1 - values_at(self._loss, pairs.user, pairs.item), 1e-6)
         worth /= row_maxima(pairs.cells, worth)[pairs.row]
         seen_or_own = values_at(snapshot.excluded, pairs.user, pairs.item) > 0
-        allowed = np.flatnonzero(self._rules.allow(pairs.item, seen_or_own, snapshot.now))
+        allowed = np.flatnonzero(
+            self._rules.allow(pairs.item, seen_or_own, snapshot.now.timestamp() if snapshot.now else None)
+        )
         # Positive floats order as their bits do, and one sort of integers is much quicker than `lexsort`.
         keys = pairs.row[allowed].astype(np.int64) << 32 | ~worth[allowed].view(np.uint32)
         best_first = allowed[np.argsort(keys, kind="stable")]

@@ -58,5 +58,5 @@ class Sources:
 
 def _finite(values: Any) -> Scores:
     """A faulty model fails its own checks. It need not spoil the ranker too."""
-    values = np.asarray(values, np.float32)
-    return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
+    scores = np.asarray(values, np.float32)
+    return scores if np.isfinite(scores).all() else np.nan_to_num(scores, posinf=0, neginf=0)

@@ -91,7 +91,7 @@ class Network(BaseModel):
             units = x[:, start : start + _ROWS_AT_A_TIME].T @ hidden
             units += bias
             score[start : start + _ROWS_AT_A_TIME] += np.maximum(units, 0, out=units) @ output
-        if self.requires in columns:
+        if self.requires and self.requires in columns:
             score -= 30 * (columns[self.requires] == 0)
         worth: Scores = np.exp(score.clip(-40, 40))
         return worth

@@ -3,10 +3,9 @@
 import polars as pl
 from sqlalchemy import Connection
 
-from suggestry.data.merge import takedowns
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.importing.ledger import batches_by_partition
+from suggestry.importing.ledger import hidden_items
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.inputs import Result
 from suggestry.storage.lake import Lake
@@ -15,13 +14,13 @@ from suggestry.storage.lake import Lake
 def change_since_build(home: Home) -> str | None:
     """A candidate that is out of date may still be published, since it is what was reviewed. But people should know."""
     due = next((each for each in Build(home).plan() if each.ready), None)
-    return due and f"A new build would differ, starting at {due.node}: {due.why}. `suggestry run` makes one."
+    return f"A new build would differ, starting at {due.node}: {due.why}. `suggestry run` makes one." if due else None
 
 
 def require_takedowns_honoured(db: Connection, lake: Lake, candidate: Result) -> None:
-    imported = [batch for each in batches_by_partition(db, "items").values() for batch in each.replaced + each.current]
-    hidden = takedowns([lake.read(batch) for batch in imported])
-    shown = lake.read(candidate.parts["items"]).filter(~pl.col("hidden")).join(hidden, on="item_id", how="semi")
+    shown = lake.read(candidate.parts["items"]).filter(
+        ~pl.col("hidden"), pl.col("item_id").is_in(list(hidden_items(db, lake)))
+    )
     if shown.height:
         raise SuggestryError(
             f"{shown['item_id'][0]!r} was hidden after this candidate was built. `suggestry run` builds a new one."

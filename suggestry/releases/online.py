@@ -20,7 +20,14 @@ class ClientSettings(Section):
     """Never begin two visits running with the same page."""
 
 
+class TraceSettings(Section):
+    retention_days: float = Field(30, gt=0, le=3650)
+
+
 class OnlineSettings(BaseModel):
+    event_names: dict[str, str]
+    middle_rating: float | None
+    traces: TraceSettings
     rules: RuleSettings
     discount: Discount
     clients: dict[str, ClientSettings]

@@ -1,38 +1,47 @@
-"""The parts of a release. Each is sorted by its first column, and refers to another part's rows by number."""
+"""The parts of a release. Those with an id are sorted by it, and one refers to another's rows by number."""
 
+from typing import cast
+
+import msgspec
+import numpy as np
 import polars as pl
 
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Matrix, row_of_each_cell
-from suggestry.ranking.rules import item_facts
+from suggestry.matrices.products import POSTINGS
+from suggestry.matrices.rows import Matrix, lengths, row_of_each_cell
+from suggestry.models.popular import Popular
+from suggestry.models.reasons import ABOUT_AN_ITEM, explain
+from suggestry.ranking.facts import item_facts
+from suggestry.ranking.pool import Sources
+from suggestry.releases.cards import Card
 from suggestry.releases.online import OnlineSettings
 
 _REASON = ["source", "reason", "evidence"]
+_LIST = {"reasons": "reasons", "items": "item", "scores": "score"}
 
 
-def pack(ranked: pl.DataFrame, snapshot: Snapshot, similar: Matrix, online: OnlineSettings) -> dict[str, pl.DataFrame]:
-    reasons = ranked.select(_REASON).unique().sort(_REASON)
-    numbered = ranked.join(
-        reasons.with_row_index("reasons"), on=_REASON, how="left", nulls_equal=True, maintain_order="left"
-    )
-    newest_first = snapshot.pairs.sort("user", "last", "item", descending=[False, True, False], nulls_last=True)
-    near = pl.DataFrame({"item": row_of_each_cell(similar), "items": similar.indices, "scores": similar.data})
-    near = near.cast({"items": pl.Int32}).sort("item", "scores", "items", descending=[False, True, False])
-    every_item = pl.select(item=pl.int_range(snapshot.shape[1], dtype=pl.Int32))
+def pack(ranked: pl.DataFrame, sources: Sources, similar: Matrix, online: OnlineSettings) -> dict[str, pl.DataFrame]:
+    snapshot, charts = sources.snapshot, _charts(sources)
+    reasons = pl.concat([ranked.select(_REASON).unique(), charts.select(_REASON)]).unique().sort(_REASON)
 
-    def by_user(rows: pl.DataFrame, **columns: str) -> pl.DataFrame:
-        grouped = rows.group_by("user", maintain_order=True).agg(**columns)
-        return grouped.select(snapshot.user_ids.gather(grouped["user"]), *columns)
+    def lists(rows: pl.DataFrame, owner: str) -> pl.DataFrame:
+        numbered = rows.join(
+            reasons.with_row_index("reasons"), _REASON, "left", nulls_equal=True, maintain_order="left"
+        )
+        return numbered.group_by(owner, maintain_order=True).agg(**_LIST)
 
+    by_user = lists(ranked, "user")
+    cards = [
+        msgspec.json.encode(Card.of(item)).decode() for item in snapshot.catalogue.drop("text").iter_rows(named=True)
+    ]
     return {
-        "lists": by_user(numbered, reasons="reasons", items="item", scores="score"),
-        "reasons": reasons,
-        "items": snapshot.catalogue.drop("born", "recommendable"),
+        "lists": by_user.select(snapshot.user_ids.gather(by_user["user"]), *_LIST),
+        "charts": lists(charts, "chart").sort("chart"),
+        "reasons": _worded(reasons, snapshot),
+        "items": snapshot.catalogue.drop("recommendable").with_columns(card=pl.Series(cards)),
         "facts": item_facts(snapshot.catalogue),
-        "similar": every_item.join(
-            near.group_by("item").agg(pl.all()), "item", "left", maintain_order="left"
-        ).with_columns(pl.col("items", "scores").fill_null([])),
-        "seen": by_user(newest_first, items="item", liked="liked"),
+        "similar": _similar(similar),
+        "readers": _readers(snapshot),
         "online": pl.DataFrame({"settings": online.model_dump_json()}),
     }
 
@@ -44,3 +53,64 @@ def unpack(lists: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
         "items", "rank", "score", empty_as_null=False
     )
     return flat.select(pl.first(), items["item_id"].gather(flat["items"]), "rank", "score")
+
+
+def _charts(sources: Sources) -> pl.DataFrame:
+    """`popular`, `popular:<discipline>` in lower case, `trending`, and `rest`: every other item, most read first."""
+    snapshot, popular = sources.snapshot, cast(Popular, sources.models["popular"]).charts()
+    in_discipline = pl.col("discipline").is_not_null()
+    unlisted = snapshot.recommendable.copy()
+    unlisted[popular.filter(~in_discipline)["item"].to_numpy()] = False
+    rest = pl.DataFrame({"item": np.flatnonzero(unlisted), "score": lengths(snapshot.readers)[unlisted] + 1})
+    charts = [
+        popular.with_columns(
+            chart=pl.concat_str(
+                pl.lit("popular"), pl.col("discipline").str.to_lowercase(), separator=":", ignore_nulls=True
+            ),
+            source=pl.lit("popular"),
+            reason=pl.when(in_discipline).then(pl.lit("discipline")).otherwise(pl.lit("popular")),
+            evidence="discipline",
+        ),
+        rest.sort("score", "item", descending=[True, False]).with_columns(
+            chart=pl.lit("rest"), source=pl.lit("catalogue"), reason=pl.lit("catalogue")
+        ),
+    ]
+    if trending := sources.models.get("trending"):
+        anyone = trending.candidates(np.zeros(1, np.int32), POSTINGS)
+        charts.append(anyone.with_columns(chart=pl.lit("trending"), source=pl.lit("trending")))
+    found = pl.concat([chart.cast({"item": pl.Int32, "score": pl.Float32}) for chart in charts], how="diagonal")
+    return found.unique(["chart", "item"], keep="first", maintain_order=True)
+
+
+def _worded(reasons: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    """Adds each reason's `text`, and the `item` whose title that may quote, or -1."""
+    about_an_item = reasons["reason"].is_in(list(ABOUT_AN_ITEM)).fill_null(False)
+    items = snapshot.item_numbers(reasons["evidence"]).set(~about_an_item, None)
+    titles = snapshot.catalogue.select(pl.when(~pl.col("hidden")).then("title")).to_series().gather(items)
+    quoted = titles.zip_with(about_an_item, reasons["evidence"])
+    texts = [explain(reason, evidence) for reason, evidence in zip(reasons["reason"], quoted, strict=True)]
+    return reasons.with_columns(
+        pl.col("reason").fill_null(""), text=pl.Series(texts, dtype=pl.String), item=items.fill_null(-1)
+    )
+
+
+def _similar(similar: Matrix) -> pl.DataFrame:
+    near = pl.DataFrame({"item": row_of_each_cell(similar), "items": similar.indices, "scores": similar.data})
+    near = near.cast({"items": pl.Int32}).sort("item", "scores", "items", descending=[False, True, False])
+    every_item = pl.select(item=pl.int_range(similar.shape[0], dtype=pl.Int32))
+    lists = every_item.join(near.group_by("item").agg(pl.all()), "item", "left", maintain_order="left")
+    return lists.with_columns(pl.col("items", "scores").fill_null([]))
+
+
+def _readers(snapshot: Snapshot) -> pl.DataFrame:
+    """Each user and author: what they have `seen`, newest first, whether they `liked` it, and their `own` items."""
+    newest_first = snapshot.pairs.sort("user", "last", "item", descending=[False, True, False], nulls_last=True)
+    seen = newest_first.group_by("user").agg(seen="item", liked=pl.col("liked").cast(pl.UInt8))
+    written = snapshot.catalogue.select("work", user_id="author_ids").explode("user_id").drop_nulls()
+    return (
+        snapshot.profiles.select("user_id", "discipline", "interests")
+        .join(seen.select(snapshot.user_ids.gather(seen["user"]), "seen", "liked"), "user_id", "left")
+        .join(written.group_by("user_id").agg(own="work"), "user_id", "full", coalesce=True)
+        .with_columns(pl.col("seen", "liked", "own", "interests").fill_null([]), pl.col("discipline").fill_null(""))
+        .sort("user_id")
+    )

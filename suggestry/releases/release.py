@@ -1,77 +1,99 @@
 """Look things up in a candidate or a release, through memory maps of its files."""
 
-import json
-from bisect import bisect_left
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from suggestry.models.reasons import ABOUT_AN_ITEM, explain
 from suggestry.pipeline.inputs import Result
+from suggestry.releases.columns import Lists, TextLists, Texts
 from suggestry.releases.manifests import candidate_id
+from suggestry.releases.online import OnlineSettings
 from suggestry.storage.lake import Lake
 
 Item = dict[str, Any]
-"""A row of the items table, with `metadata` as a dictionary."""
+"""A row of the `items` part."""
+Indices = NDArray[np.int32]
+
+NO_ITEMS: Indices = np.zeros(0, np.int32)
 
 
-@dataclass(frozen=True)
-class Recommendation:
-    item: Item
+class Listed(NamedTuple):
+    """Item numbers, best first, with their scores and the numbers of their reasons."""
+
+    items: Indices
+    scores: NDArray[np.float32]
+    reasons: NDArray[np.uint32]
+
+
+class Why(NamedTuple):
     source: str
     reason: str
+    text: str
+    item: int
+    """The item whose title the text may quote, or -1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    seen: Indices = field(default_factory=lambda: NO_ITEMS)
+    """Newest first."""
+    liked: NDArray[Any] = field(default_factory=lambda: NO_ITEMS)
+    """For each item seen, 1 or 0."""
+    own: Indices = field(default_factory=lambda: NO_ITEMS)
+    discipline: str = ""
+    row: int | None = None
+
+
+class Shelf:
+    """A part that has a list for each id."""
+
+    def __init__(self, part: pa.Table) -> None:
+        self.ids = Texts(part.column(0))
+        self._items, self._scores, self._reasons = (Lists(part[name]) for name in Listed._fields)
+
+    def get(self, name: str) -> Listed | None:
+        row = self.ids.find(name)
+        return None if row is None else Listed(self._items[row], self._scores[row], self._reasons[row])
 
 
 class Release:
     """Finding an id costs O(log n), and no memory of the process's own."""
 
     def __init__(self, lake: Lake, manifest: Result) -> None:
-        self.id = candidate_id(manifest)
-        self._lists, self._reasons, self._items, self._seen = (
-            lake.map(manifest.parts[name]) for name in ("lists", "reasons", "items", "seen")
+        self.id, self.manifest = candidate_id(manifest), manifest
+        parts = {name: lake.map(part) for name, part in manifest.parts.items()}
+        self.lists, self.charts = Shelf(parts["lists"]), Shelf(parts["charts"])
+        self.item_ids, self.cards, self.titles = (Texts(parts["items"][name]) for name in ("item_id", "card", "title"))
+        self.facts, self.search_files = parts["facts"], parts["search"]
+        self.settings = OnlineSettings.model_validate_json(parts["online"]["settings"][0].as_py())
+        self._items, readers, reasons = parts["items"], parts["readers"], parts["reasons"]
+        self._similar = [Lists(parts["similar"][name]) for name in ("items", "scores")]
+        self._user_ids, self._disciplines = Texts(readers["user_id"]), Texts(readers["discipline"])
+        self._seen, self._liked, self._own = (Lists(readers[name]) for name in ("seen", "liked", "own"))
+        self._interests = TextLists(readers["interests"])
+        self._sources, self._reasons, self._texts = (Texts(reasons[name]) for name in ("source", "reason", "text"))
+        self._quoted = np.ascontiguousarray(reasons["item"].to_numpy()).data
+
+    def item(self, number: int) -> Item:
+        item: Item = self._items.slice(number, 1).to_pylist()[0]
+        return item
+
+    def similar(self, number: int) -> tuple[Indices, NDArray[np.float32]]:
+        items, scores = self._similar
+        return items[number], scores[number]
+
+    def reader(self, user_id: str) -> Reader:
+        if (row := self._user_ids.find(user_id)) is None:
+            return Reader()
+        return Reader(self._seen[row], self._liked[row], self._own[row], self._disciplines.text(row), row)
+
+    def interests(self, reader: Reader) -> list[str]:
+        return [] if reader.row is None else self._interests[reader.row]
+
+    def why(self, reason: int) -> Why:
+        return Why(
+            self._sources.text(reason), self._reasons.text(reason), self._texts.text(reason), self._quoted[reason]
         )
-
-    def user_ids(self) -> list[str]:
-        """Everyone who has a list."""
-        return list(self._lists["user_id"].to_pylist())
-
-    def knows(self, user_id: str) -> bool:
-        return _find(self._lists, user_id) is not None or _find(self._seen, user_id) is not None
-
-    def item(self, item_id: str) -> Item | None:
-        """None if the item is unknown or hidden."""
-        row = _find(self._items, item_id)
-        return None if row is None or self._items["hidden"][row].as_py() else self._items_at([row])[0]
-
-    def recommendations(self, user_id: str, limit: int) -> list[Recommendation]:
-        if (row := _find(self._lists, user_id)) is None:
-            return []
-        items, reasons = (self._lists[name][row].values[:limit] for name in ("items", "reasons"))
-        return [
-            Recommendation(item, why["source"], self._explain(why["reason"], why["evidence"]))
-            for item, why in zip(self._items_at(items), self._reasons.take(reasons).to_pylist(), strict=True)
-        ]
-
-    def history(self, user_id: str, limit: int) -> list[tuple[Item, bool]]:
-        """What the user has seen, newest first, and whether they liked it."""
-        if (row := _find(self._seen, user_id)) is None:
-            return []
-        items, liked = (self._seen[name][row].values[:limit] for name in ("items", "liked"))
-        return list(zip(self._items_at(items), liked.to_pylist(), strict=True))
-
-    def _items_at(self, rows: "pa.Array | list[int]") -> list[Item]:
-        items: list[Item] = self._items.take(rows).to_pylist()
-        return [item | {"metadata": json.loads(item["metadata"] or "{}")} for item in items]
-
-    def _explain(self, reason: str | None, evidence: str | None) -> str:
-        if reason in ABOUT_AN_ITEM and evidence:
-            row = _find(self._items, evidence)
-            evidence = None if row is None or self._items["hidden"][row].as_py() else self._items["title"][row].as_py()
-        return explain(reason, evidence)
-
-
-def _find(part: pa.Table, wanted: str) -> int | None:
-    ids = part.column(0)
-    row = bisect_left(ids, wanted, key=lambda each: each.as_py())
-    return row if row < len(ids) and ids[row].as_py() == wanted else None

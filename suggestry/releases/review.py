@@ -12,7 +12,7 @@ from suggestry.releases.freshness import change_since_build
 from suggestry.releases.gate import Status, standing
 from suggestry.releases.history import History
 from suggestry.releases.manifests import load_manifest
-from suggestry.releases.release import Item, Recommendation, Release
+from suggestry.releases.release import Release
 from suggestry.releases.verdicts import Verdict
 
 SAMPLE_SIZE = 10
@@ -20,12 +20,21 @@ LIST_LENGTH = 10
 
 
 @dataclass(frozen=True)
+class Line:
+    item_id: str
+    title: str
+    """The id, if the item has no title."""
+    note: str
+    """The reason for a recommendation. In a history, whether the item was not liked."""
+
+
+@dataclass(frozen=True)
 class Sample:
     user_id: str
     """`ANYONE` for the list that unknown visitors get."""
-    history: list[tuple[Item, bool]]
-    candidate: list[Recommendation]
-    live: list[Recommendation]
+    history: list[Line]
+    candidate: list[Line]
+    live: list[Line]
 
 
 @dataclass(frozen=True)
@@ -65,13 +74,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
     elif status is not Status.PUBLISHED and (change := change_since_build(home)):
         warnings.append(change)
     samples = [
-        Sample(
-            user,
-            new.history(user, LIST_LENGTH),
-            new.recommendations(user, LIST_LENGTH),
-            live.recommendations(user if live.knows(user) else ANYONE, LIST_LENGTH) if live else [],
-        )
-        for user in [*_sample(new), ANYONE]
+        Sample(user, _history(new, user), _list(new, user), _list(live, user)) for user in [*_sample(new), ANYONE]
     ]
     return Review(
         candidate, current.live, status, summary, warnings, manifest.facts["now"], verdicts, decisions, samples
@@ -80,7 +83,30 @@ def review(home: Home, candidate: str | None = None) -> Review:
 
 def _sample(release: Release) -> list[str]:
     """The users whose ids hash lowest, so a reviewer meets the same ones build after build. Two may be newcomers."""
-    shuffled = heapq.nsmallest(100 * SAMPLE_SIZE, filter(None, release.user_ids()), key=hash_value)
-    newcomers = [user for user in shuffled if not release.history(user, 1)]
+    everyone = map(release.lists.ids.text, range(len(release.lists.ids)))
+    shuffled = heapq.nsmallest(100 * SAMPLE_SIZE, filter(None, everyone), key=hash_value)
+    newcomers = [user for user in shuffled if not len(release.reader(user).seen)]
     readers = [user for user in shuffled if user not in newcomers]
     return readers[: SAMPLE_SIZE - len(newcomers[:2])] + newcomers[:2]
+
+
+def _history(release: Release, user: str) -> list[Line]:
+    reader = release.reader(user)
+    return [
+        _line(release, item, "" if liked else "not liked")
+        for item, liked in zip(reader.seen[:LIST_LENGTH], reader.liked, strict=False)
+    ]
+
+
+def _list(release: Release | None, user: str) -> list[Line]:
+    if not (release and (listed := release.lists.get(user) or release.lists.get(ANYONE))):
+        return []
+    return [
+        _line(release, item, release.why(reason).text)
+        for item, reason in zip(listed.items[:LIST_LENGTH], listed.reasons, strict=False)
+    ]
+
+
+def _line(release: Release, item: int, note: str) -> Line:
+    item_id = release.item_ids.text(item)
+    return Line(item_id, release.titles.text(item) or item_id, note)

@@ -83,7 +83,10 @@ def _sameness(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
 
 
 def _input_volume(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
-    sizes, volume = lists.snapshot.summary.drop("now").row(0, named=True), DailyVolume.of(lists.snapshot)
+    sizes, volume = (
+        lists.snapshot.summary.drop("now", "middle_rating").row(0, named=True),
+        DailyVolume.of(lists.snapshot),
+    )
     falls = [
         f"{table} fell from {live[table]:,} to {size:,}"
         for table, size in sizes.items()

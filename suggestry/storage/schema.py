@@ -2,7 +2,21 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import JSON, Boolean, Column, DateTime, Dialect, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 from sqlalchemy.types import TypeDecorator
 
 
@@ -30,6 +44,8 @@ imports = Table(
     Column("files", JSON, nullable=False),
     Column("rows", Integer, nullable=False),
     Column("replaces", Boolean, nullable=False),
+    Column("posted", Boolean, nullable=False),
+    Column("log_offset", BigInteger, nullable=False),
     Column("undone", Boolean, nullable=False, default=False),
     _time_of_insert(),
 )
@@ -96,5 +112,39 @@ api_keys = Table(
     Column("digest", Text, nullable=False, unique=True),
     Column("scope", Text, nullable=False),
     Column("name", Text, nullable=False),
+    Column("revoked", Boolean, nullable=False, default=False),
     _time_of_insert(),
+)
+# Every acknowledged write, numbered in commit order. `received` is in epoch microseconds.
+log = Table(
+    "log",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("identity", LargeBinary, unique=True),
+    Column("received", BigInteger, nullable=False),
+    Column("entry", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+builds = Table(
+    "builds",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("log_offset", BigInteger, nullable=False),
+    Column("outcome", Text),
+    _time_of_insert(),
+)
+# Each served list. The id is its token, which starts with the second at which it was served.
+traces = Table(
+    "traces",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("user_id", Text),
+    Column("client", Text),
+    Column("device", Text),
+    Column("route", Text, nullable=False),
+    Column("release", Text, nullable=False),
+    Column("fallback", Boolean, nullable=False),
+    Column("first_rank", Integer, nullable=False),
+    Column("served", Text, nullable=False),
+    Index("traces_by_user", "user_id"),
 )

@@ -17,7 +17,10 @@ REVISION = "0001"
 
 class State:
     def __init__(self, path: Path) -> None:
-        self._engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
+        self._path = path
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)), connect_args={"timeout": 30}, hide_parameters=True
+        )
         event.listen(self._engine, "connect", _configure)
         weakref.finalize(self, self._engine.dispose)
         with FileLock(path.with_suffix(".lock")), self.read() as db:
@@ -37,6 +40,12 @@ class State:
         with self._engine.begin() as db:
             db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
+
+    def direct(self) -> sqlite3.Connection:
+        """A bare connection of the caller's own, for the few reads that every request makes."""
+        connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
+        _configure(connection, None)
+        return connection
 
     def _migrate(self) -> None:
         from alembic import command, config, util

@@ -1,18 +1,18 @@
 """The lists made for the `eval` cut -> how good each is."""
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from suggestry.data.cuts import EVAL, SERVE
 from suggestry.evaluation.comparison import FINAL, compare, headline
 from suggestry.evaluation.profile import profile
+from suggestry.matrices.blas import one_blas_thread
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.nodes import RANKER, SNAPSHOTS, Node
 from suggestry.ranking.contest import BASELINE
 
 
-@threadpool_limits.wrap(1, "blas")
+@one_blas_thread()
 def evaluate(inputs: Inputs) -> Output:
     snapshot, labels, trials = load_snapshot(inputs, EVAL), inputs.read(RANKER, "labels"), inputs.read(RANKER, "trials")
     lists = {(FINAL, "final"): inputs.read(RANKER, "final")}

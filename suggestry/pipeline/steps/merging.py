@@ -8,14 +8,14 @@ from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.nodes import Node
 
 IMPORTS = Node("its imports")
-REPLACED = Node("its replaced imports")
+HISTORY = Node("its replaced imports")
 
 
 def merge(inputs: Inputs, *, table: str) -> Output:
-    current, replaced = _batches(inputs, IMPORTS), _batches(inputs, REPLACED)
+    current, history = _batches(inputs, IMPORTS), _batches(inputs, HISTORY)
     rows = merge_batches(TABLES[table], current)
-    if replaced:
-        rows = rows.update(takedowns(replaced + current), on="item_id", how="full").sort("item_id")
+    if history:
+        rows = rows.update(takedowns(history), on="item_id", how="full").sort("item_id")
     return Output({f"{table}.parquet": rows})
 
 

@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import numpy as np
 from pydantic import TypeAdapter
-from threadpoolctl import threadpool_limits
 
 from suggestry.data.cuts import SERVE
+from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.nodes import RANKER
@@ -16,7 +16,7 @@ from suggestry.ranking.rankers import Ranker
 from suggestry.ranking.rules import RuleSettings
 
 
-@threadpool_limits.wrap(1, "blas")
+@one_blas_thread()
 def rank(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
     sources, parse = load_sources(inputs, SERVE, models), TypeAdapter[Ranker](Ranker).validate_json
     rankers = {segment: parse(ranker) for segment, ranker in inputs.read(RANKER)["segment", "ranker"].iter_rows()}

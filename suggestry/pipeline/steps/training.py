@@ -1,10 +1,10 @@
 """Each cut's models and labels -> examples -> the rankers that serve."""
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from suggestry.data.cuts import EVAL
 from suggestry.evaluation.curves import curves
+from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.nodes import EXAMPLES, SNAPSHOTS, Node
@@ -24,7 +24,7 @@ def gather_examples(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output
     return Output({"lists.arrow": list_examples(sources, labels), "matched.arrow": matched_examples(sources, labels)})
 
 
-@threadpool_limits.wrap(1, "blas")
+@one_blas_thread()
 def hold_contest(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
     """Train on the training cuts, try on `eval`, and train the winners again with `eval`'s examples too."""
     examples = {

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from alembic.op import create_table
-from sqlalchemy import JSON, Boolean, Column, DateTime, ForeignKey, Integer, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, DateTime, ForeignKey, Index, Integer, LargeBinary, Text
 
 revision = "0001"
 down_revision = None
@@ -21,6 +21,8 @@ def upgrade() -> None:
         Column("files", JSON, nullable=False),
         Column("rows", Integer, nullable=False),
         Column("replaces", Boolean, nullable=False),
+        Column("posted", Boolean, nullable=False),
+        Column("log_offset", BigInteger, nullable=False),
         Column("undone", Boolean, nullable=False),
         _at(),
     )
@@ -79,5 +81,34 @@ def upgrade() -> None:
         Column("digest", Text, nullable=False, unique=True),
         Column("scope", Text, nullable=False),
         Column("name", Text, nullable=False),
+        Column("revoked", Boolean, nullable=False),
         _at(),
+    )
+    create_table(
+        "log",
+        Column("id", Integer, primary_key=True),
+        Column("identity", LargeBinary, unique=True),
+        Column("received", BigInteger, nullable=False),
+        Column("entry", LargeBinary, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    create_table(
+        "builds",
+        Column("id", Integer, primary_key=True),
+        Column("log_offset", BigInteger, nullable=False),
+        Column("outcome", Text),
+        _at(),
+    )
+    create_table(
+        "traces",
+        Column("id", Integer, primary_key=True, autoincrement=False),
+        Column("user_id", Text),
+        Column("client", Text),
+        Column("device", Text),
+        Column("route", Text, nullable=False),
+        Column("release", Text, nullable=False),
+        Column("fallback", Boolean, nullable=False),
+        Column("first_rank", Integer, nullable=False),
+        Column("served", Text, nullable=False),
+        Index("traces_by_user", "user_id"),
     )

@@ -1,0 +1,88 @@
+"""Prometheus metrics, summed over the workers."""
+
+import os
+import time
+from collections.abc import Iterator
+from functools import cache
+
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from suggestry.online.lists import Listing
+from suggestry.online.worker import Worker
+from suggestry.releases.history import History
+
+_OWN = CollectorRegistry()
+_LATENCY = Histogram(
+    "suggestry_request_seconds",
+    "How long requests take.",
+    ["route", "status"],
+    buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5),
+    registry=_OWN,
+)
+_LISTS = Counter("suggestry_lists", "Lists served, as `ok`, `fallback` or `empty`.", ["list", "outcome"], registry=_OWN)
+_latency_of, _lists_of = cache(_LATENCY.labels), cache(_LISTS.labels)
+
+
+def timed(app: ASGIApp) -> ASGIApp:
+    async def measure(scope: Scope, receive: Receive, send: Send) -> None:
+        start = time.perf_counter()
+
+        async def observe(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                _latency_of(scope.get("path_template", "unknown"), message["status"]).observe(
+                    time.perf_counter() - start
+                )
+            await send(message)
+
+        await app(scope, receive, observe)
+
+    return measure
+
+
+def count_list(name: str, listing: Listing) -> None:
+    _lists_of(name, "empty" if not listing.recommendations else "fallback" if listing.fallback else "ok").inc()
+
+
+def exposition(worker: Worker) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_Ages(worker))
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        registry.register(MultiProcessCollector(None))  # type: ignore[no-untyped-call]
+    else:
+        registry.register(_OWN)
+    return generate_latest(registry)
+
+
+class _Ages(Collector):
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        worker, now = self._worker, self._worker.clock()
+        if not (release := worker.release):
+            return
+        with worker.home.state.read() as db:
+            published = History.load(db).publication(release.id)
+        age = GaugeMetricFamily(
+            "suggestry_release_age_seconds", "Since the served release was published.", labels=["release"]
+        )
+        age.add_metric([release.id], now - published.at.timestamp() if published else 0)
+        yield age
+        for name, description, offset in (
+            ("event_lag", "The age of the oldest write that this worker has not applied yet.", worker.offset),
+            (
+                "build_lag",
+                "The age of the oldest write that the served release has not learnt from.",
+                release.manifest.facts["log_offset"],
+            ),
+        ):
+            oldest = worker.db.execute(
+                "SELECT received FROM log WHERE id > ? ORDER BY id LIMIT 1", (offset,)
+            ).fetchall()
+            yield GaugeMetricFamily(
+                f"suggestry_{name}_seconds", description, max(now - oldest[0][0] / 1e6, 0) if oldest else 0
+            )

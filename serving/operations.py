@@ -1,0 +1,48 @@
+"""The routes for those who run the service."""
+
+from litestar import Response, get
+from litestar.datastructures import State
+from litestar.exceptions import NotFoundException, ServiceUnavailableException
+from litestar.params import FromPath
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from serving.auth import needs
+from serving.metrics import exposition
+from suggestry.keys import Scope
+from suggestry.online.traces import Traced
+
+
+@get("/health", summary="Whether the process is up")
+async def health() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@get("/ready", summary="Whether a release is being served", raises=[ServiceUnavailableException])
+async def ready(state: State) -> dict[str, str]:
+    return {"status": "ready", "release": state.worker.current().live.release.id}
+
+
+@get(
+    "/metrics",
+    summary="Prometheus metrics",
+    media_type="text/plain",
+    **needs(Scope.READ),
+)
+async def metrics(state: State) -> Response[bytes]:
+    return Response(exposition(state.worker), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+
+@get(
+    "/v1/traces/{token:str}",
+    summary="Where a served list came from",
+    raises=[NotFoundException],
+    **needs(Scope.ADMIN),
+)
+async def trace(state: State, token: FromPath[str]) -> Traced:
+    found: Traced | None = await state.worker.trace(token)
+    if not found:
+        raise NotFoundException("There is no such trace, or it is older than the retention period.")
+    return found
+
+
+HANDLERS = [health, ready, metrics, trace]

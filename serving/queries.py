@@ -1,0 +1,88 @@
+"""The query parameters that every list takes."""
+
+from typing import Annotated, Any
+
+import msgspec
+from litestar import Request
+from litestar.exceptions import ValidationException
+from litestar.openapi.spec import OpenAPIType, Operation, Parameter, Schema
+
+from suggestry.online.asks import MAX_LIMIT, Ask, Cursor
+
+MAX_EXCLUDED = 500
+
+Name = Annotated[str, msgspec.Meta(max_length=200)]
+
+
+class _Query(msgspec.Struct):
+    limit: Annotated[int, msgspec.Meta(ge=1, le=MAX_LIMIT)] = 10
+    cursor: Annotated[str, msgspec.Meta(description="The `next_cursor` of the page before.")] = ""
+    client: Annotated[
+        Name, msgspec.Meta(description="Chooses the dithering and discounting, and labels the trace.")
+    ] = ""
+    device: Annotated[Name, msgspec.Meta(description="Labels the trace.")] = ""
+    user_id: Annotated[
+        str, msgspec.Meta(max_length=1000, description="Leave out what this user has seen or written.")
+    ] = ""
+    exclude: Annotated[list[str], msgspec.Meta(max_length=MAX_EXCLUDED, description="Item ids to leave out.")] = []
+    category: Annotated[list[Name], msgspec.Meta(max_length=50, description="Only items in one of these.")] = []
+    language: Annotated[list[Name], msgspec.Meta(max_length=50, description="Only items in one of these.")] = []
+    max_age_days: Annotated[float, msgspec.Meta(gt=0, le=1e6, description="Only items that are this new.")] = 0
+    discipline: Annotated[Name, msgspec.Meta(description="For popular, trending and search: among these readers.")] = ""
+
+
+_REPEATABLE = ("exclude", "category", "language")
+
+
+def ask_of(request: Request[Any, Any, Any], user_id: str | None = None) -> Ask:
+    """Read by hand, because Litestar's handling of ten parameters would cost as much as making the list."""
+    given: dict[str, Any] = {}
+    for name, value in request.query_params.multi_items() if request.scope["query_string"] else ():
+        if name in _REPEATABLE and value:
+            # An id may hold a comma, so a value with one counts both whole and in parts.
+            given.setdefault(name, []).extend([value, *value.split(",")] if "," in value else [value])
+        elif value:
+            given[name] = value
+    try:
+        query = msgspec.convert(given, _Query, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValidationException(str(error).replace("`$.", "`")) from error
+    return Ask(
+        limit=query.limit,
+        cursor=Cursor.decode(query.cursor) if query.cursor else None,
+        client=query.client or None,
+        device=query.device or None,
+        user_id=user_id or query.user_id or None,
+        exclude=query.exclude,
+        categories=query.category,
+        languages=query.language,
+        max_age_days=query.max_age_days or None,
+        discipline=query.discipline or None,
+    )
+
+
+class ListOperation(Operation):
+    """Adds the parameters to a route's OpenAPI description."""
+
+    def __init__(self, **described: Any) -> None:
+        super().__init__(**described)
+        own = {parameter.name for parameter in self.parameters or () if isinstance(parameter, Parameter)}
+        fields = msgspec.json.schema(_Query)["$defs"]["_Query"]["properties"]
+        self.parameters = [
+            *(self.parameters or ()),
+            *(_parameter(name, field) for name, field in fields.items() if name not in own),
+        ]
+
+
+def _parameter(name: str, field: dict[str, Any]) -> Parameter:
+    schema = Schema(
+        type=OpenAPIType(field["type"]),
+        items=Schema(type=OpenAPIType.STRING) if "items" in field else None,
+        default=field.get("default") or None,
+        minimum=field.get("minimum"),
+        exclusive_minimum=field.get("exclusiveMinimum"),
+        maximum=field.get("maximum"),
+        max_length=field.get("maxLength"),
+        max_items=field.get("maxItems"),
+    )
+    return Parameter(name, "query", schema, description=field.get("description"))

@@ -1,0 +1,74 @@
+"""The routes that need a `read` key."""
+
+from typing import Annotated, Any
+
+import msgspec
+from litestar import Request, Response, get, post
+from litestar.datastructures import State
+from litestar.exceptions import NotFoundException, ValidationException
+from litestar.params import FromPath, QueryParameter
+
+from serving.auth import needs
+from serving.metrics import count_list
+from serving.paths import decode_id
+from serving.queries import ListOperation, ask_of
+from suggestry.keys import Scope
+from suggestry.online import listing
+from suggestry.online.lists import Listing, ListOf
+from suggestry.releases.cards import Card, WholeItem
+
+AnyRequest = Request[Any, Any, Any]
+Reply = Response[ListOf[Card]]
+
+_READ = needs(Scope.READ)
+_LIST: dict[str, Any] = _READ | {"operation_class": ListOperation, "raises": [ValidationException]}
+
+
+class Visit(msgspec.Struct):
+    item_ids: Annotated[list[str | int], msgspec.Meta(max_length=100, description="What the visitor has looked at.")]
+
+
+@get("/users/{user_id:str}/recommendations", summary="A user's recommendations", **_LIST)
+async def recommendations(request: AnyRequest, user_id: FromPath[str]) -> Reply:
+    ask = ask_of(request, decode_id(user_id))
+    return _reply("recommendations", await listing.recommendations(request.app.state.worker, ask))
+
+
+@post("/recommendations", summary="Recommendations for an anonymous visit", status_code=200, **_LIST)
+async def visit(request: AnyRequest, state: State, data: Visit) -> Reply:
+    return _reply("visit", await listing.for_visit(state.worker, list(map(str, data.item_ids)), ask_of(request)))
+
+
+@get("/items/{item_id:str}", summary="An item", raises=[NotFoundException], **_READ)
+async def item(state: State, item_id: FromPath[str]) -> WholeItem:
+    return listing.item(state.worker, decode_id(item_id))
+
+
+@get("/items/{item_id:str}/similar", summary="Items like this one", **_LIST)
+async def similar(request: AnyRequest, state: State, item_id: FromPath[str]) -> Reply:
+    return _reply("similar", await listing.similar_items(state.worker, decode_id(item_id), ask_of(request)))
+
+
+@get("/popular", summary="The most read items", **_LIST)
+async def popular(request: AnyRequest, state: State) -> Reply:
+    return _reply("popular", listing.popular(state.worker, ask_of(request)))
+
+
+@get("/trending", summary="Items that are read much more than before", **_LIST)
+async def trending(request: AnyRequest, state: State) -> Reply:
+    return _reply("trending", listing.trending(state.worker, ask_of(request)))
+
+
+@get("/search", summary="Items that match some words", **_LIST)
+async def search(
+    request: AnyRequest, state: State, q: Annotated[str, QueryParameter(min_length=1, max_length=1000)]
+) -> Reply:
+    return _reply("search", await listing.search(state.worker, q, ask_of(request)))
+
+
+def _reply(name: str, found: Listing) -> Response[Any]:
+    count_list(name, found)
+    return Response(msgspec.json.encode(found), media_type="application/json")
+
+
+HANDLERS = [recommendations, visit, item, similar, popular, trending, search]

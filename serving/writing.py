@@ -1,0 +1,48 @@
+"""The routes that need a `write` key. A 2xx means that the change is on disk, and in every worker's next response."""
+
+from typing import Any
+
+from litestar import Request, delete, post, put, route
+from litestar.datastructures import State
+from litestar.params import FromPath
+
+from serving.auth import needs
+from serving.paths import decode_id
+from suggestry.data.tables import ITEMS, USERS
+from suggestry.keys import Scope
+from suggestry.online.posting import PostedEvent, Receipt, checked_follow, checked_update
+
+_FOLLOW = "/users/{user_id:str}/follows/{followed_id:str}"
+_WRITE = needs(Scope.WRITE)
+_UPDATE: dict[str, Any] = _WRITE | {"http_method": ["PUT", "PATCH"], "status_code": 204}
+
+
+@post("/events", summary="Record events, all or none. Safe to retry", status_code=200, **_WRITE)
+async def events(state: State, data: list[PostedEvent]) -> Receipt:
+    receipt: Receipt = await state.worker.post_events(data)
+    return receipt
+
+
+@route("/items/{item_id:str}", summary="Set an item (PUT), or some of its columns (PATCH)", **_UPDATE)
+async def item(request: Request[Any, Any, Any], state: State, item_id: FromPath[str], data: dict[str, Any]) -> None:
+    await state.worker.post(checked_update(ITEMS, decode_id(item_id), data, whole=request.method == "PUT"))
+
+
+@route("/users/{user_id:str}", summary="Set a user (PUT), or some of their columns (PATCH)", **_UPDATE)
+async def user(request: Request[Any, Any, Any], state: State, user_id: FromPath[str], data: dict[str, Any]) -> None:
+    await state.worker.post(checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
+
+
+@put(_FOLLOW, summary="Follow a user", status_code=204, **_WRITE)
+async def follow(state: State, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
+    await state.worker.post(checked_follow(decode_id(user_id), decode_id(followed_id), state.worker.clock()))
+
+
+@delete(_FOLLOW, summary="Stop following a user", **_WRITE)
+async def unfollow(state: State, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
+    await state.worker.post(
+        checked_follow(decode_id(user_id), decode_id(followed_id), state.worker.clock(), removed=True)
+    )
+
+
+HANDLERS = [events, item, user, follow, unfollow]

@@ -1,0 +1,61 @@
+"""What a request for a list says, whichever list it is."""
+
+import base64
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from suggestry.errors import SuggestryError
+
+MAX_LIMIT = 100
+MAX_DEPTH = 500
+"""Paging ends after this many items."""
+
+
+class BadCursorError(SuggestryError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """It names what has been served, so that pages neither repeat nor skip when the list changes under them."""
+
+    visit: int
+    served: tuple[int, ...]
+    """The codes of the items' ids, which mean the same in the next release."""
+
+    def encode(self) -> str:
+        packed = struct.pack(f"<{1 + len(self.served)}I", self.visit, *self.served)
+        return base64.urlsafe_b64encode(packed).decode().rstrip("=")
+
+    @classmethod
+    def decode(cls, text: str) -> Self:
+        try:
+            packed = base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
+            visit, *served = struct.unpack(f"<{len(packed) // 4}I", packed)
+        except (ValueError, struct.error):
+            served = []
+        if not 0 < len(served) < MAX_DEPTH:
+            raise BadCursorError("`cursor` is not the `next_cursor` of an earlier page.")
+        return cls(visit, tuple(served))
+
+
+@dataclass(slots=True)
+class Ask:
+    limit: int = 10
+    cursor: Cursor | None = None
+    client: str | None = None
+    device: str | None = None
+    user_id: str | None = None
+    """Whose reading and own items are left out."""
+    exclude: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    """An item must be in one of these, if any are given. So too with `languages`."""
+    languages: Sequence[str] = ()
+    max_age_days: float | None = None
+    discipline: str | None = None
+
+    @property
+    def is_narrow(self) -> bool:
+        return bool(self.categories or self.languages or self.max_age_days or self.discipline)

@@ -1,0 +1,89 @@
+"""The release's items, with every change since."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from suggestry.data.tables import ITEMS, METADATA_PREFIX
+from suggestry.online.fresh import FreshIndex
+from suggestry.online.search import SEARCHED, item_terms
+from suggestry.ranking.facts import ItemFacts, facts_of
+from suggestry.releases.cards import Card
+from suggestry.releases.release import Item, Release
+
+
+class Catalogue:
+    """An item that the release does not have gets the next number."""
+
+    def __init__(self, release: Release) -> None:
+        self._release = release
+        self._numbers: dict[str, int] = {}
+        self._changed: dict[int, Item] = {}
+        self._number_in_release = lru_cache(maxsize=100_000)(release.item_ids.find)
+        self.headline_terms = lru_cache(maxsize=20_000)(self._headline_terms)
+        self.facts = ItemFacts(pl.DataFrame(release.facts))
+        self.fresh = FreshIndex()
+        self.written_by: dict[str, set[int]] = defaultdict(set)
+        """The changed items of each author."""
+
+    def number(self, item_id: str) -> int | None:
+        number = self._numbers.get(item_id)
+        return self._number_in_release(item_id) if number is None else number
+
+    def admit(self, item_id: str, moment: float) -> int:
+        """The item's number, which is new if this is the first that has been heard of it."""
+        if (number := self.number(item_id)) is None:
+            number = self._numbers[item_id] = len(self._release.item_ids) + len(self._numbers)
+            known = {"item_id": item_id, "hidden": False, "work": number, "born": datetime.fromtimestamp(moment, UTC)}
+            self._store(number, dict.fromkeys([*ITEMS.columns, "metadata"]) | known)
+        return number
+
+    def update(self, item_id: str, columns: dict[str, Any], moment: float) -> None:
+        number = self.admit(item_id, moment)
+        before = self.item(number)
+        own = {
+            name.removeprefix(METADATA_PREFIX): value for name, value in columns.items() if name not in ITEMS.columns
+        }
+        item = before | {name: value for name, value in columns.items() if name in ITEMS.columns}
+        item["metadata"] = msgspec.json.encode(msgspec.json.decode(before["metadata"] or "{}") | own)
+        if columns.get("published"):
+            item["published"] = item["born"] = datetime.fromisoformat(columns["published"])
+        if item["canonical_id"] != before["canonical_id"]:
+            canonical = self.number(item["canonical_id"] or item_id)
+            item["work"] = number if canonical in (None, number) else int(self.facts.work[canonical])
+        for author in item["author_ids"] or ():
+            self.written_by[author].add(item["work"])
+        if any(item[name] != before[name] for name in SEARCHED):
+            self.fresh.put(number, item_terms(item))
+        self._store(number, item)
+
+    def item(self, number: int) -> Item:
+        return self._changed.get(number) or self._release.item(number)
+
+    def is_changed(self, number: int) -> bool:
+        return number in self._changed
+
+    def is_new(self, number: int) -> bool:
+        return number >= len(self._release.item_ids)
+
+    def item_id(self, number: int) -> str:
+        return self._changed[number]["item_id"] if number in self._changed else self._release.item_ids.text(number)
+
+    def card(self, number: int) -> bytes:
+        """As JSON."""
+        return self._changed[number]["card"] if number in self._changed else self._release.cards[number]
+
+    def quotable_title(self, number: int) -> str | None:
+        item = self.item(number)
+        return None if item["hidden"] else item["title"]
+
+    def _headline_terms(self, number: int) -> list[str]:
+        return item_terms(self.item(number), ("title", "tags"))
+
+    def _store(self, number: int, item: Item) -> None:
+        self._changed[number] = item | {"card": msgspec.json.encode(Card.of(item))}
+        self.facts.put(number, facts_of(item | {"recommendable": item["work"] == number and not item["hidden"]}))

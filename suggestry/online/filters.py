@@ -1,0 +1,111 @@
+"""The online filters: every list on every route goes through `fill_page`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suggestry.online.asks import MAX_DEPTH, Ask
+from suggestry.online.live import Live
+from suggestry.online.picks import Picks
+from suggestry.ranking.dithering import dither, unlike
+from suggestry.ranking.facts import Mask, Numbers, code_of
+from suggestry.ranking.rules import DAY
+from suggestry.releases.online import ClientSettings
+
+_AT_A_TIME = 1_200
+"""Of a long source, so that filling a page does not cost a pass over the catalogue."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shuffle:
+    """How a personal list is reordered on its way out."""
+
+    client: ClientSettings
+    seed: str
+    shown: Mapping[int, tuple[int, float, object]] = field(default_factory=dict)
+    last_visit: Sequence[str] = ()
+    """The ids on its first page."""
+
+
+class Served(NamedTuple):
+    item: int
+    source: str
+    reason: str
+
+
+class Page(NamedTuple):
+    served: list[Served]
+    has_more: bool
+    from_first_source: bool
+
+
+def fill_page(
+    live: Live, sources: Iterable[Picks], ask: Ask, barred: Numbers, now: float, shuffle: Shuffle | None = None
+) -> Page:
+    """The next page of the sources, one after another. `barred` are the works that the user has seen or written."""
+    catalogue, passed = live.catalogue, set(ask.cursor.served if ask.cursor else ())
+    limit = min(ask.limit, MAX_DEPTH - len(passed))
+    if excluded := [number for item_id in ask.exclude if (number := catalogue.number(item_id)) is not None]:
+        barred = np.concatenate([barred, catalogue.facts.work[excluded]])
+    barred = np.sort(np.append(barred, np.iinfo(np.int32).max))
+
+    found: list[tuple[int, Picks, int]] = []
+    from_first_source = False
+    for number, picks in enumerate(sources):
+        for start in range(0, len(picks.items), _AT_A_TIME):
+            items = picks.items[start : start + _AT_A_TIME]
+            order = _shuffled(live, picks, start, now, shuffle) if shuffle else np.arange(len(items))
+            order = order[allowed(live, items, ask, barred, now)[order]]
+            if live.rules.has_caps:
+                order = order[live.rules.spread(np.zeros_like(order), items[order])]
+            from_first_source |= number == 0 and len(order) > 0
+            order = order[: limit + 1 + len(passed)]
+            for position, code in zip(order.tolist(), catalogue.facts.code[items[order]].tolist(), strict=True):
+                if code not in passed and len(found) <= limit:
+                    passed.add(code)
+                    found.append((code, picks, start + position))
+            if len(found) > limit:
+                break
+        if len(found) > limit:
+            break
+
+    if shuffle and shuffle.last_visit:
+        by_code = {each[0]: each for each in found}
+        found = [by_code[code] for code in unlike(list(by_code), [code_of(each) for each in shuffle.last_visit], limit)]
+    served = [Served(int(picks.items[position]), *picks.reason(position)) for _, picks, position in found[:limit]]
+    return Page(served, len(found) > limit and len(passed) <= MAX_DEPTH, from_first_source)
+
+
+def allowed(live: Live, items: Numbers, ask: Ask, barred: Numbers, now: float) -> Mask:
+    """`barred` is sorted, and ends with a number above any item's."""
+    facts = live.catalogue.facts
+    keep = live.rules.allow(items, barred[barred.searchsorted(items)] == items, now)
+    keep &= ~(facts.published[items] > now)
+    if ask.max_age_days:
+        keep &= facts.born[items] >= now - ask.max_age_days * DAY
+    if ask.categories:
+        keep &= facts.groups["categories"].has_any(items, ask.categories)
+    if ask.languages:
+        keep &= facts.groups["language"].has_any(items, ask.languages)
+    return keep
+
+
+def _shuffled(live: Live, picks: Picks, start: int, now: float, shuffle: Shuffle) -> NDArray[np.intp]:
+    """Discount, and then dither. An item's place depends on no other's discount, so later pages keep their order."""
+    items, scores = picks.items[start : start + _AT_A_TIME], picks.scores[start : start + _AT_A_TIME]
+    ranks: NDArray[Any] = np.arange(1.0, len(items) + 1)
+    if shuffle.shown and shuffle.client.discounting:
+        seen_before = [
+            (position, *shuffle.shown[item][:2])
+            for position, item in enumerate(items.tolist())
+            if item in shuffle.shown
+        ]
+        if seen_before:
+            positions, times, last = map(np.array, zip(*seen_before, strict=True))
+            factor = live.release.settings.discount.factor(times, np.maximum(now - last, 0) / DAY)
+            lowered = scores[positions] * factor**shuffle.client.discounting
+            ranks[positions] = np.maximum(np.searchsorted(-scores, -lowered) + 0.5, ranks[positions])
+    return dither(ranks, shuffle.client.dithering, shuffle.seed)

@@ -1,0 +1,167 @@
+"""Every list that the service gives: which sources it draws on, in which order."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+
+from suggestry.data.tables import ANYONE
+from suggestry.errors import SuggestryError
+from suggestry.online import picks
+from suggestry.online.asks import MAX_DEPTH, Ask
+from suggestry.online.filters import allowed
+from suggestry.online.lists import Listing
+from suggestry.online.live import Live
+from suggestry.online.picks import Picks
+from suggestry.online.requests import NOTHING_LATELY, Request
+from suggestry.online.traces import PERSONAL
+from suggestry.online.worker import Serving, Worker
+from suggestry.releases.cards import WholeItem
+from suggestry.text import search_terms
+
+_RECENT_LIKES = 5
+_MOST_INTERESTS = 10
+_HITS_PER_INTEREST = 100
+_HITS, _HITS_WHEN_NARROW = MAX_DEPTH + 100, 5_000
+
+
+class UnknownItemError(SuggestryError):
+    def __init__(self) -> None:
+        super().__init__("There is no such item.")
+
+
+async def recommendations(worker: Worker, ask: Ask) -> Listing:
+    """The release's list for `ask.user_id`, with what follows from their first reading or new interests since."""
+    request = Request(worker, ask)
+    live, reader, profile = request.live, request.reader, request.lately.profile
+    listed = live.release.lists.get(ask.user_id or ANYONE)
+    own = picks.from_release(live, listed) if listed else picks.searched({})
+    failed = False
+    if not reader.liked.any() and (liked := _recent_likes(request)):
+        similar, failed = await _similar(request.serving, liked)
+        own = _before(similar, own)
+    if (interests := profile.get("interests")) and interests != live.release.interests(reader):
+        matches, search_failed = await _matching(request.serving, interests)
+        own, failed = (
+            _before(matches, own) if not reader.liked.any() else picks.woven(own, matches, range(0, 60, 2)),
+            failed or search_failed,
+        )
+    if live.catalogue.fresh:
+        own = picks.woven(own, _fresh_picks(request))
+    discipline = profile.get("discipline", reader.discipline)
+    sources = chain([own], _for_anyone(live, discipline))
+    return request.answer(PERSONAL, sources, request.shuffle(ask.user_id or ""), degraded=failed)
+
+
+async def for_visit(worker: Worker, item_ids: Sequence[str], ask: Ask) -> Listing:
+    """For someone of whom nothing is known but the items that they have just looked at."""
+    request = Request(worker, ask)
+    catalogue = request.live.catalogue
+    works = [int(catalogue.facts.work[number]) for each in item_ids if (number := catalogue.number(each)) is not None]
+    request.barred = np.concatenate([request.barred, np.array(works, np.int32)])
+    similar, failed = await _similar(request.serving, list(dict.fromkeys(works)))
+    sources = chain([similar], _for_anyone(request.live, None))
+    return request.answer("visit", sources, request.shuffle(" ".join(item_ids)), degraded=failed)
+
+
+async def similar_items(worker: Worker, item_id: str, ask: Ask) -> Listing:
+    request = Request(worker, ask)
+    work = int(request.live.catalogue.facts.work[_visible(request.live, item_id)])
+    request.barred = np.append(request.barred, work)
+    similar, failed = await _similar(request.serving, [work])
+    return request.answer("similar", chain([similar], picks.popular(request.live)), degraded=failed)
+
+
+def popular(worker: Worker, ask: Ask) -> Listing:
+    request = Request(worker, ask)
+    unknown = bool(ask.discipline) and not request.live.release.charts.get(f"popular:{(ask.discipline or '').lower()}")
+    return request.answer("popular", picks.popular(request.live, ask.discipline), degraded=unknown)
+
+
+def trending(worker: Worker, ask: Ask) -> Listing:
+    request = Request(worker, ask)
+    live = request.live
+    rising = picks.within_discipline(live, next(picks.charts(live, "trending"), picks.searched({})), ask.discipline)
+    return request.answer("trending", chain([rising], picks.popular(live, ask.discipline)))
+
+
+async def search(worker: Worker, query: str, ask: Ask) -> Listing:
+    """Only what matches, so the list may be short."""
+    request = Request(worker, ask)
+    live, terms = request.live, search_terms(query)
+    hits = await request.serving.hits(terms, _HITS_WHEN_NARROW if ask.is_narrow else _HITS)
+    found = picks.within_discipline(
+        live, picks.searched(picks.relevance(live, terms, hits or [], "search")), ask.discipline
+    )
+    if hits is None:
+        return request.answer("search", chain([found], picks.popular(live, ask.discipline)), degraded=True)
+    return request.answer("search", [found])
+
+
+def item(worker: Worker, item_id: str) -> WholeItem:
+    live = worker.current().live
+    return WholeItem.of(live.catalogue.item(_visible(live, item_id)))
+
+
+def profile(worker: Worker, user_id: str) -> dict[str, object]:
+    """A user's `discipline` and `interests`, as they are now."""
+    live = worker.current().live
+    reader = live.release.reader(user_id)
+    known = {"discipline": reader.discipline, "interests": live.release.interests(reader)}
+    known |= live.users.get(user_id, NOTHING_LATELY).profile
+    return {"discipline": known["discipline"] or None, "interests": known["interests"] or []}
+
+
+def _visible(live: Live, item_id: str) -> int:
+    if (number := live.catalogue.number(item_id)) is None or live.catalogue.item(number)["hidden"]:
+        raise UnknownItemError
+    return number
+
+
+def _for_anyone(live: Live, discipline: str | None) -> Iterable[Picks]:
+    if not discipline and (listed := live.release.lists.get(ANYONE)):
+        yield picks.from_release(live, listed)
+    yield from picks.popular(live, discipline)
+
+
+def _recent_likes(request: Request) -> list[int]:
+    """Newest first."""
+    reader, since = request.reader, request.lately.seen
+    earlier = [item for item in reader.seen[reader.liked > 0][:_RECENT_LIKES].tolist() if item not in since]
+    return ([item for item, liked in reversed(since.items()) if liked] + earlier)[:_RECENT_LIKES]
+
+
+def _before(first: Picks, second: Picks) -> Picks:
+    return picks.woven(second, first, range(len(first.items)))
+
+
+async def _similar(serving: Serving, items: list[int]) -> tuple[Picks, bool]:
+    """An item that is new since the release is looked for by its title and tags. Also says whether that failed."""
+    live, searched, failed = serving.live, {}, False
+    for seed in [each for each in items if live.catalogue.is_new(each)][:_RECENT_LIKES]:
+        terms = live.catalogue.headline_terms(seed)
+        failed |= (hits := await serving.hits(terms, _HITS_PER_INTEREST)) is None
+        searched[seed] = {
+            item: score / 2 for item, score in picks.relevance(live, terms, hits or [], "similar").items()
+        }
+    return picks.similar_to(live, items, searched), failed
+
+
+async def _matching(serving: Serving, interests: list[str]) -> tuple[Picks, bool]:
+    matches, failed = {}, False
+    for interest in interests[:_MOST_INTERESTS]:
+        terms = search_terms(interest)
+        failed |= (hits := await serving.hits(terms, _HITS_PER_INTEREST)) is None
+        matches[interest] = picks.relevance(serving.live, terms, hits or [], "interest")
+    return picks.of_interest(matches), failed
+
+
+def _fresh_picks(request: Request) -> Picks:
+    """Filtered here as well, so that an item which cannot be shown does not use up one of the few places."""
+    live = request.live
+    interests = request.lately.profile.get("interests", live.release.interests(request.reader)) or []
+    found = picks.fresh_for(
+        live, {each: search_terms(each) for each in interests[:_MOST_INTERESTS]}, _recent_likes(request)
+    )
+    barred = np.sort(np.append(request.barred, np.iinfo(np.int32).max))
+    return picks.subset(found, allowed(live, found.items, request.ask, barred, request.now))

@@ -1,0 +1,154 @@
+"""Traces: what was served to whom. Requests queue them, and a thread writes them in batches."""
+
+import base64
+import secrets
+import sqlite3
+import threading
+from collections import deque
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from suggestry.ranking.rules import DAY
+from suggestry.releases.history import History
+from suggestry.releases.manifests import load_manifests
+from suggestry.storage.schema import traces
+from suggestry.storage.state import State
+
+PERSONAL = "recommendations"
+"""The route of a user's own list."""
+
+_MOST_QUEUED = 200_000
+"""If the database takes none for this long, the oldest traces are dropped, and requests go on."""
+_DELETED_AT_A_TIME = 20_000
+
+
+class Trace(NamedTuple):
+    id: int
+    user_id: str | None
+    client: str | None
+    device: str | None
+    route: str
+    release: str
+    fallback: bool
+    first_rank: int
+    served: str
+    """JSON: the `[item_id, source]` at each rank."""
+
+
+def token_of(trace_id: int) -> str:
+    return base64.urlsafe_b64encode(trace_id.to_bytes(8)).decode()[:-1]
+
+
+def id_of(token: str) -> int | None:
+    try:
+        packed = base64.b64decode(token + "=", b"-_", validate=True)
+    except ValueError:
+        return None
+    return int.from_bytes(packed) if len(packed) == 8 and packed[0] < 128 else None
+
+
+def first_id_at(moment: float) -> int:
+    """An id is 32 bits of seconds and 31 of a counter, so ids are in time order and the table grows at its end."""
+    return max(int(moment), 0) << 31
+
+
+def time_of(trace_id: int) -> int:
+    return trace_id >> 31
+
+
+class Tracer:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._queue: deque[Trace] = deque(maxlen=_MOST_QUEUED)
+        self._flushing = threading.Lock()
+        self._counter = secrets.randbits(31)  # Two workers are all but sure to count far apart.
+
+    def new_id(self, now: float) -> int:
+        self._counter = (self._counter + 1) % 2**31
+        return first_id_at(now) | self._counter
+
+    def record(self, trace: Trace) -> None:
+        self._queue.append(trace)
+
+    def flush(self) -> None:
+        """It may run beside `record`."""
+        with self._flushing:
+            if batch := [self._queue.popleft() for _ in range(len(self._queue))]:
+                try:
+                    with self._state.write() as db:
+                        _insert(db, batch)
+                except Exception:
+                    self._queue.extendleft(reversed(batch))
+                    raise
+
+    def expire(self, retention_days: float, now: float) -> None:
+        """A little at a time, so that posts are not held up."""
+        old = select(traces.c.id).where(traces.c.id < first_id_at(now - retention_days * DAY)).limit(_DELETED_AT_A_TIME)
+        with self._state.read() as db:
+            if db.execute(old).first() is None:
+                return
+        with self._state.write() as db:
+            db.execute(traces.delete().where(traces.c.id.in_(old)))
+
+
+def _insert(db: Connection, batch: list[Trace]) -> None:
+    """As one statement, which runs without the GIL. Row by row, each would have to win it back from the requests."""
+    columns = ", ".join(f"json_extract(value, '$[{number}]')" for number in range(len(Trace._fields)))
+    db.exec_driver_sql(
+        f"INSERT OR IGNORE INTO traces SELECT {columns} FROM json_each(?)", (msgspec.json.encode(batch).decode(),)
+    )
+
+
+def last_visit(db: sqlite3.Connection, user_id: str, client: str | None, before: float) -> list[str]:
+    """The ids on the first page that the user last got from this client, before a moment."""
+    found = db.execute(
+        "SELECT served FROM traces WHERE user_id = ? AND id < ? AND client IS ? AND route = ? AND first_rank = 1 "
+        "ORDER BY id DESC LIMIT 1",
+        (user_id, first_id_at(before), client, PERSONAL),
+    ).fetchall()
+    return [item_id for item_id, _ in msgspec.json.decode(found[0][0])] if found else []
+
+
+@dataclass(frozen=True)
+class Provenance:
+    id: str
+    approved_by: str
+    why: str
+    published_at: datetime
+    checks: list[dict[str, Any]]
+    dagster_run: str | None
+    log_offset: int | None
+    inputs: dict[str, str] | None
+    """The content hash of each filtered partition. These last three go when the release is pruned."""
+
+
+@dataclass(frozen=True)
+class Traced:
+    trace_token: str
+    at: datetime
+    user_id: str | None
+    client: str | None
+    device: str | None
+    route: str
+    fallback: bool
+    served: list[dict[str, Any]]
+    release: Provenance
+
+
+def look_up(db: Connection, trace_id: int) -> Traced | None:
+    if not (row := db.execute(select(traces).filter_by(id=trace_id)).first()):
+        return None
+    at, history = datetime.fromtimestamp(time_of(row.id), UTC), History.load(db)
+    publications = [each for each in history.switches if each.release == row.release and not each.withdraws]
+    published = next((each for each in publications if each.at.replace(microsecond=0) <= at), publications[-1])
+    facts = manifest.facts if (manifest := load_manifests(db).get(row.release)) else {}
+    checks = [{"name": each.name, "passed": each.passed, "detail": each.detail} for each in published.verdicts]
+    made = (facts.get(name) for name in ("run", "log_offset", "inputs"))
+    release = Provenance(row.release, published.who, published.why, published.at, checks, *made)
+    served = enumerate(msgspec.json.decode(row.served), row.first_rank)
+    entries = [{"rank": rank, "item_id": item_id, "source": source} for rank, (item_id, source) in served]
+    return Traced(token_of(row.id), at, row.user_id, row.client, row.device, row.route, row.fallback, entries, release)

@@ -1,0 +1,192 @@
+"""What one process serves from: the live release, kept up with the log, and its search index."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from suggestry.errors import SuggestryError
+from suggestry.home import Home
+from suggestry.keys import Scope, digest, scopes_by_digest
+from suggestry.online.live import Live
+from suggestry.online.log import Entry, append
+from suggestry.online.posting import Batch, PostedEvent, Receipt
+from suggestry.online.search import SearchIndex
+from suggestry.online.traces import Traced, Tracer, id_of, look_up, time_of
+from suggestry.releases.history import live_release
+from suggestry.releases.manifests import load_manifest
+from suggestry.releases.release import Release
+
+POLL_SECONDS = 0.25
+_SEARCH_SECONDS = 2
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Hits = list[tuple[str, float]]
+
+
+class NotReadyError(SuggestryError):
+    pass
+
+
+@dataclass(frozen=True)
+class Serving:
+    """Replaced whole, so that a request which holds one sees one release."""
+
+    live: Live
+    search: Callable[[tuple[str, ...], int], Hits]
+
+    async def hits(self, terms: list[str], limit: int) -> Hits | None:
+        """None if search has failed."""
+        try:
+            return await asyncio.wait_for(asyncio.to_thread(self.search, tuple(terms), limit), _SEARCH_SECONDS)
+        except Exception as error:
+            logger.warning("Search failed, so the list falls back: %s", type(error).__name__)
+            return None
+
+
+class Worker:
+    """Requests use it from one event loop. Only `refresh`, searches and writes run in other threads."""
+
+    def __init__(self, home: Home, clock: Callable[[], float] = time.time) -> None:
+        self.home, self.clock = home, clock
+        self.tracer = Tracer(home.state)
+        self.db = home.state.direct()
+        self._writer = ThreadPoolExecutor(1)  # More would only wait for each other.
+        self._serving: Serving | None = None
+        self._scopes: dict[str, Scope] = {}
+
+    def current(self) -> Serving:
+        """With every write that has been acknowledged, by any worker."""
+        if (serving := self._serving) is None:
+            raise NotReadyError("No release is being served. Build one, and approve it.")
+        serving.live.catch_up(self.db)
+        return serving
+
+    @property
+    def release(self) -> Release | None:
+        return self._serving.live.release if self._serving else None
+
+    @property
+    def offset(self) -> int:
+        """Of the last entry of the log that has been applied."""
+        return self._serving.live.offset if self._serving else 0
+
+    async def trace(self, token: str) -> Traced | None:
+        """One that has just been served may still be queued, here or in another worker, so this waits for it."""
+
+        def read() -> Traced | None:
+            with self.home.state.read() as db:
+                return look_up(db, trace_id) if trace_id else None
+
+        trace_id = id_of(token)
+        for _ in range(8):
+            if (found := await asyncio.to_thread(read)) or abs(self.clock() - time_of(trace_id or 0)) > 3:
+                break
+            await asyncio.sleep(POLL_SECONDS)
+        return found
+
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        """Do some work in a transaction. When this returns, it is on disk."""
+
+        def commit() -> T:
+            with self.home.state.write() as db:
+                return work(db)
+
+        return await asyncio.get_running_loop().run_in_executor(self._writer, commit)
+
+    async def post_events(self, rows: list[PostedEvent]) -> Receipt:
+        names = self.release.settings.event_names if self.release else {}
+        return await self.write(Batch.of(rows, names, self.clock()).write)
+
+    async def post(self, entry: Entry) -> None:
+        await self.write(lambda db: append(db, [entry]))
+
+    def scope_of(self, key: str) -> Scope | None:
+        if (hashed := digest(key)) not in self._scopes:  # It may have been made a moment ago.
+            self._load_keys()
+        return self._scopes.get(hashed)
+
+    def refresh(self) -> None:
+        """Switch to the live release, once it has caught up. If that fails, the present one goes on serving."""
+        with self.home.state.read() as db:
+            wanted = live_release(db)
+            if not wanted or (self.release and self.release.id == wanted):
+                return
+            release = Release(self.home.lake, load_manifest(db, wanted))
+        live = Live(release)
+        with closing(self.home.state.direct()) as own:
+            live.catch_up(own)
+        index = lru_cache(maxsize=1)(
+            lambda: SearchIndex(self.home, release.search_files, release.manifest.parts["search"].checksum)
+        )
+        with suppress(Exception):  # Lists are still worth serving. Each search tries again, and says if it fails.
+            index()
+        self._serving = Serving(live, lru_cache(maxsize=256)(lambda terms, limit: index().search(list(terms), limit)))
+        logger.info("Serving release %s.", wanted)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Follow the live pointer, the keys and the log, and write traces, until the block ends."""
+        chores = [_Chore(work) for work in (self.refresh, self._load_keys, self._write_traces)]
+        for chore in chores:
+            chore.do()
+        tasks = [asyncio.create_task(each) for each in (self._follow_log(), *(chore.repeat() for chore in chores))]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            self.close()
+
+    def close(self) -> None:
+        self.tracer.flush()
+        self._writer.shutdown()
+        self.db.close()
+
+    async def _follow_log(self) -> None:
+        """So that the first request after a quiet spell has little to catch up on."""
+        chore = _Chore(lambda: self._serving and self.current())
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            chore.do()
+
+    def _load_keys(self) -> None:
+        with self.home.state.read() as db:
+            self._scopes = scopes_by_digest(db)
+
+    def _write_traces(self) -> None:
+        self.tracer.flush()
+        if self.release:
+            self.tracer.expire(self.release.settings.traces.retention_days, self.clock())
+
+
+class _Chore:
+    """Work that is tried again and again, and whose failure is logged once."""
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        self._work, self._last_problem = work, ""
+
+    def do(self) -> None:
+        try:
+            self._work()
+            self._last_problem = ""
+        except Exception as error:
+            problem = str(error)
+            if problem != self._last_problem:
+                logger.error("%s failed: %s", self._work.__name__.strip("_<>"), problem)
+            self._last_problem = problem
+
+    async def repeat(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.to_thread(self.do)

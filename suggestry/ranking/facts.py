@@ -1,0 +1,113 @@
+"""What rules and filters need to know of each item, as arrays of numbers."""
+
+from collections.abc import Iterable, Mapping
+from math import nan
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+GROUPS = ("source", "authors", "categories", "language")
+_SCALARS: dict[str, Any] = {
+    "code": pl.UInt32,
+    "work": pl.Int32,
+    "recommendable": pl.Boolean,
+    "published": pl.Float64,
+    "born": pl.Float64,
+}
+_SCHEMA = pl.Schema({**_SCALARS, **dict.fromkeys(GROUPS, pl.List(pl.UInt32))})
+
+
+def code_of(text: str) -> int:
+    """A number for a text that needs no dictionary, and is the same in every release."""
+    return crc32(text.encode(errors="replace"))
+
+
+def group_code(name: str) -> int:
+    return code_of(name.casefold())
+
+
+def facts_of(item: Mapping[str, Any]) -> dict[str, Any]:
+    """From a row of a snapshot's catalogue."""
+    times = {name: item[name].timestamp() if item[name] else nan for name in ("published", "born")}
+    groups = {name: [item[name]] if isinstance(item[name], str) else item[name] or () for name in GROUPS}
+    codes = {name: sorted(set(map(group_code, members))) for name, members in groups.items()}
+    return {
+        "code": code_of(item["item_id"]),
+        "work": item["work"],
+        "recommendable": item["recommendable"],
+        **times,
+        **codes,
+    }
+
+
+def item_facts(catalogue: pl.DataFrame) -> pl.DataFrame:
+    needed = catalogue.select("item_id", "work", "recommendable", "published", "born", *GROUPS)
+    return pl.DataFrame(map(facts_of, needed.iter_rows(named=True)), _SCHEMA)
+
+
+class Groups:
+    """The groups of one kind that each item is in, such as its authors."""
+
+    def __init__(self, lists: pl.Series) -> None:
+        self._counts = lists.list.len().to_numpy().astype(np.int64)
+        self._starts = self._counts.cumsum() - self._counts
+        self._codes = lists.explode(empty_as_null=False).to_numpy(writable=True)
+        self._used = len(self._codes)
+
+    def of(self, items: Numbers) -> tuple[Numbers, Numbers]:
+        """One entry for each group of each item: the item's position in `items`, and the group's code."""
+        counts = self._counts[items]
+        positions = np.repeat(np.arange(len(items)), counts)
+        cells = np.arange(len(positions)) + np.repeat(self._starts[items] - counts.cumsum() + counts, counts)
+        return positions, self._codes[cells]
+
+    def has_any(self, items: Numbers, names: Iterable[str]) -> Mask:
+        positions, codes = self.of(items)
+        found = np.zeros(len(items), np.bool_)
+        for name in names:
+            found[positions[codes == group_code(name)]] = True
+        return found
+
+    def put(self, item: int, codes: list[int]) -> None:
+        self._starts, self._counts = _with_room(self._starts, item + 1), _with_room(self._counts, item + 1)
+        self._starts[item], self._counts[item] = self._used, len(codes)
+        self._used += len(codes)
+        self._codes = _with_room(self._codes, self._used)
+        self._codes[self._starts[item] : self._used] = codes
+
+
+class ItemFacts:
+    """`item_facts`, which the service keeps up to date as items are put. Times are epoch seconds, or NaN."""
+
+    code: NDArray[np.uint32]
+    work: NDArray[np.int32]
+    recommendable: Mask
+    published: NDArray[np.float64]
+    born: NDArray[np.float64]
+
+    def __init__(self, facts: pl.DataFrame) -> None:
+        for name in _SCALARS:
+            setattr(self, name, facts[name].to_numpy(writable=True))
+        self.groups = {name: Groups(facts[name]) for name in GROUPS}
+
+    def put(self, item: int, facts: Mapping[str, Any]) -> None:
+        """Set the facts of an item, which may be the next new one. Amortised O(1)."""
+        for name in _SCALARS:
+            setattr(self, name, values := _with_room(getattr(self, name), item + 1))
+            values[item] = facts[name]
+        for name, groups in self.groups.items():
+            groups.put(item, facts[name])
+
+
+def _with_room(values: NDArray[Any], size: int) -> NDArray[Any]:
+    return (
+        values
+        if size <= len(values)
+        else np.concatenate([values, np.zeros(size // 2 + size - len(values), values.dtype)])
+    )

@@ -1,0 +1,62 @@
+"""Arrow columns, read straight from their buffers. Arrow's own scalars would take most of a request's time."""
+
+from bisect import bisect_left
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+class Texts:
+    """A column of large strings, each as UTF-8. Null is empty."""
+
+    def __init__(self, column: "pa.ChunkedArray | pa.Array") -> None:
+        array = _whole(column) if isinstance(column, pa.ChunkedArray) else column
+        _, offsets, data = array.buffers()
+        self._length = len(array)
+        self._offsets = memoryview(offsets).cast("q")[array.offset :] if len(array) else memoryview(b"")
+        self._data = memoryview(data or b"").cast("B")
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, row: int) -> bytes:
+        return self._data[self._offsets[row] : self._offsets[row + 1]].tobytes()
+
+    def text(self, row: int) -> str:
+        return self[row].decode()
+
+    def find(self, text: str) -> int | None:
+        """In a sorted column, in O(log n)."""
+        wanted = text.encode(errors="replace")
+        row = bisect_left(self, wanted, 0, self._length)
+        return row if row < self._length and self[row] == wanted else None
+
+
+class Lists:
+    """A column of large lists of numbers, each as a read-only view."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        array = _whole(column)
+        self._offsets = np.ascontiguousarray(array.offsets.to_numpy()).data
+        self._values = array.values.to_numpy()
+
+    def __getitem__(self, row: int) -> NDArray[Any]:
+        values: NDArray[Any] = self._values[self._offsets[row] : self._offsets[row + 1]]
+        return values
+
+
+class TextLists:
+    """A column of large lists of large strings."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        array = _whole(column)
+        self._offsets, self._texts = np.ascontiguousarray(array.offsets.to_numpy()).data, Texts(array.values)
+
+    def __getitem__(self, row: int) -> list[str]:
+        return [self._texts.text(each) for each in range(self._offsets[row], self._offsets[row + 1])]
