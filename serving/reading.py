@@ -6,7 +6,7 @@ import msgspec
 from litestar import Request, Response, get, post
 from litestar.datastructures import State
 from litestar.exceptions import NotFoundException, ValidationException
-from litestar.params import FromPath, QueryParameter
+from litestar.params import FromPath, JSONBody, QueryParameter
 
 from serving.auth import needs
 from serving.metrics import count_list
@@ -35,7 +35,7 @@ async def recommendations(request: AnyRequest, user_id: FromPath[str]) -> Reply:
 
 
 @post("/recommendations", summary="Recommendations for an anonymous visit", status_code=200, **_LIST)
-async def visit(request: AnyRequest, state: State, data: Visit) -> Reply:
+async def visit(request: AnyRequest, state: State, data: JSONBody[Visit]) -> Reply:
     return _reply("visit", await listing.for_visit(state.worker, list(map(str, data.item_ids)), ask_of(request)))
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from litestar import Request, delete, post, put, route
 from litestar.datastructures import State
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 
 from serving.auth import needs
 from serving.paths import decode_id
@@ -18,18 +18,22 @@ _UPDATE: dict[str, Any] = _WRITE | {"http_method": ["PUT", "PATCH"], "status_cod
 
 
 @post("/events", summary="Record events, all or none. Safe to retry", status_code=200, **_WRITE)
-async def events(state: State, data: list[PostedEvent]) -> Receipt:
+async def events(state: State, data: JSONBody[list[PostedEvent]]) -> Receipt:
     receipt: Receipt = await state.worker.post_events(data)
     return receipt
 
 
 @route("/items/{item_id:str}", summary="Set an item (PUT), or some of its columns (PATCH)", **_UPDATE)
-async def item(request: Request[Any, Any, Any], state: State, item_id: FromPath[str], data: dict[str, Any]) -> None:
+async def item(
+    request: Request[Any, Any, Any], state: State, item_id: FromPath[str], data: JSONBody[dict[str, Any]]
+) -> None:
     await state.worker.post(checked_update(ITEMS, decode_id(item_id), data, whole=request.method == "PUT"))
 
 
 @route("/users/{user_id:str}", summary="Set a user (PUT), or some of their columns (PATCH)", **_UPDATE)
-async def user(request: Request[Any, Any, Any], state: State, user_id: FromPath[str], data: dict[str, Any]) -> None:
+async def user(
+    request: Request[Any, Any, Any], state: State, user_id: FromPath[str], data: JSONBody[dict[str, Any]]
+) -> None:
     await state.worker.post(checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
 
 

@@ -103,15 +103,21 @@ class Site:
         self("export", "recommendations", path := self.folder / "lists.parquet", *options)
         return pl.read_parquet(path)
 
+    def key(self, scope):
+        return self("keys", "create", "--scope", scope).out.removesuffix("\n")
+
     @contextmanager
     def server(self, command, *options, probe="/health"):
         """A client of `serve` or `ui`, whose output goes to `<command>.log`."""
         port = free_port("127.0.0.1", 0)
         with (
             (self.folder / f"{command}.log").open("wb") as log,
-            python_module("cli", command, "--port", port, *options, env=self.environment, stdout=log, stderr=log),
+            python_module(
+                "cli", command, "--port", port, *options, env=self.environment, stdout=log, stderr=log
+            ) as process,
             httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=30) as client,
         ):
+            client.process = process
             eventually(lambda: client.get(probe).is_success, seconds=120)
             yield client
 

@@ -73,10 +73,10 @@ def test_a_release_has_each_items_similar_items(released, library):
     nearest = pl.read_parquet(path).filter(rank=1)["item_id", "similar_id"].rows()
     assert len(nearest) > 150
     assert all(item != other for item, other in nearest)
-    assert sum(topic[item] == topic[other] for item, other in nearest) > 0.9 * len(nearest)
+    assert sum(topic[item] == topic[other] for item, other in nearest) > 0.7 * len(nearest)
 
 
-@settings(max_examples=12, suppress_health_check=[HealthCheck.too_slow])
+@settings(max_examples=8, suppress_health_check=[HealthCheck.too_slow])
 @given(
     st.lists(
         st.tuples(

@@ -90,7 +90,7 @@ def test_nothing_changed(built, built_once):
 
 
 def test_one_old_day_replaced(built, that_day):
-    built.load("events", that_day.with_columns(user_id=pl.lit("someone-else")), "--replace")
+    built.load("events", that_day.with_columns(pl.col("item_id").reverse()), "--replace")
     plan = built("plan", "--json").json
     assert [(due["asset"], due["why"]) for due in plan["plan"] if due["ready"]] == [
         ("raw_events", "its imports changed")
@@ -170,7 +170,7 @@ def test_a_helper_of_a_helper_of_one_model(built):
 
 
 def test_after_a_failure_only_what_had_not_finished(built, that_day, monkeypatch):
-    built.load("events", that_day.with_columns(user_id=pl.lit("someone-else")))
+    built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
     with monkeypatch.context() as broken:
         broken.setattr("suggestry.models.content.Content.prepare", lambda self: 1 / 0)
         assert "content[serve] failed with ZeroDivisionError" in built("run", status=1).err
@@ -196,7 +196,7 @@ def test_after_one_asset_was_materialized_by_hand(built):
 
 
 def test_a_range_of_days_by_hand_gives_each_its_own_version(built, that_day):
-    built.load("events", that_day.with_columns(user_id=pl.lit("someone-else")))
+    built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
     days = {"dagster/asset_partition_range_start": "2025-12-09", "dagster/asset_partition_range_end": "2025-12-11"}
     result = materialize(built, "raw_events", "filtered_events", tags=days)
     latest = {each.partition: each for each in result.asset_materializations_for_node("days")}
@@ -205,7 +205,7 @@ def test_a_range_of_days_by_hand_gives_each_its_own_version(built, that_day):
 
 
 def test_validation_refuses_a_stale_ancestor(built, that_day):
-    built.load("events", that_day.with_columns(user_id=pl.lit("someone-else")))
+    built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
     (failure,) = materialize(built, "validated_recommendations").get_step_failure_events()
     assert f"raw_events[{DAY}] is out of date" in failure.step_failure_data.error.message
 

@@ -106,6 +106,8 @@ def _checked(row: PostedEvent, kinds: dict[str, str], now: float) -> Event:
         raise ValueError("`user_id` is empty")
     if item_id is None and kinds.get(name.lower()) in ABOUT_AN_ITEM:
         raise ValueError(f"A {name!r} needs an `item_id`")
+    if row.rating is not None and not math.isfinite(row.rating):
+        raise ValueError("`rating` is not a finite number")
     seconds = now if row.timestamp in (None, "") else _seconds(row.timestamp)
     if seconds > now + 86_400:
         raise ValueError("`timestamp` is more than a day in the future")

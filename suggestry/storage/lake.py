@@ -34,7 +34,8 @@ class Stored:
 def _write_avro(frame: pl.DataFrame, file: BytesIO) -> None:
     # polars writes no zoned time to Avro. Every time in the lake is UTC.
     naive = frame.with_columns(pl.col(pl.Datetime("us", "UTC")).dt.replace_time_zone(None))
-    naive.rechunk().write_avro(file, compression="snappy", name="Row")
+    # It cannot read back a compressed file that has no rows.
+    naive.rechunk().write_avro(file, compression="snappy" if frame.height else "uncompressed", name="Row")
 
 
 def _read_avro(data: bytes) -> pl.DataFrame:

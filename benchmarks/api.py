@@ -1,0 +1,109 @@
+"""One worker beside a bare Litestar handler, and posts beside SQLite's own rate. Needs wrk."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import typer
+
+from benchmarks.load import Measured, posting, reading, wrk
+from cli.building import running
+from cli.processes import free_port, python_module
+from suggestry.data.tables import TABLES
+from suggestry.home import HOME_VARIABLE, Home
+from suggestry.importing.files import import_files
+from suggestry.keys import Scope, create_key
+from suggestry.releases.publishing import approve
+from suggestry.synthetic.site import generate_site
+
+USERS, ITEMS, EVENTS = 100_000, 20_000, 1_000_000
+QUERY = "client=app&language=en&exclude=a"
+_PACED_CONNECTIONS = 32
+
+
+def main(folder: Path, seconds: int = 10) -> None:
+    """The site is built in FOLDER the first time. Each measurement runs on a copy."""
+    if not folder.exists():
+        _build(Home(folder))
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        home = Home(scratch)
+        shutil.copytree(folder / "lake", home.path / "lake", copy_function=os.link)
+        shutil.copy(folder / "state.db", home.path)
+        with home.state.write() as db:
+            key = create_key(db, Scope.WRITE)
+        bare = ("uvicorn", "benchmarks.bare:app", "--app-dir=.", "--no-access-log")
+        with _server(home, *bare) as peer, _server(home, "cli", "serve") as ours:
+            _compare_reads(peer, ours, key, seconds)
+            posts = 100 * wrk(ours, posting(key, USERS, ITEMS, 100), seconds, connections=4).rate
+        own = _sqlite_rate(home.path / "peer.db", seconds)
+        print(f"posts of 100: {posts:,.0f} events/s; SQLite alone {own:,.0f} (target: {min(20_000, own / 2):,.0f})")
+
+
+def _compare_reads(peer: int, ours: int, key: str, seconds: int) -> None:
+    def read(port: int, rate: float | None = None) -> Measured:
+        script = reading(key, USERS, QUERY, 1000 * _PACED_CONNECTIONS / rate - 1 if rate else 0)
+        with ThreadPoolExecutor() as pool:
+            if port == ours:  # Ten events every 50 ms.
+                pool.submit(wrk, ours, posting(key, USERS, ITEMS, 10, pause_ms=45), seconds, 1)
+            return wrk(port, script, seconds, _PACED_CONNECTIONS if rate else 16)
+
+    bare, served = read(peer), read(ours)
+    print(f"{served.rate:,.0f} requests/s; bare {bare.rate:,.0f}; ratio {served.rate / bare.rate:.2f} (target: 0.25)")
+    bare, served = read(peer, served.rate / 2), read(ours, served.rate / 2)
+    print(
+        f"p99: {served.p99_ms:.2f} ms at {served.rate:,.0f} requests/s; bare {bare.p99_ms:.2f} ms at {bare.rate:,.0f}; "
+        f"ratio {served.p99_ms / bare.p99_ms:.1f} (target: at most 10)"
+    )
+
+
+def _build(home: Home) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        for table, rows in vars(generate_site(users=USERS, items=ITEMS, events=EVENTS)).items():
+            rows.write_parquet(path := Path(scratch, f"{table}.parquet"))
+            import_files(home, TABLES[table], [path])
+    with running(home) as runner:
+        approve(home, runner.run().candidate, who="benchmark")
+        runner.publish()
+    with closing(home.state.direct()) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+@contextmanager
+def _server(home: Home, *command: str) -> Iterator[int]:
+    port = free_port("127.0.0.1", 0)
+    environment = os.environ | {HOME_VARIABLE: str(home.path)}
+    with python_module(*command, "--port", port, env=environment, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(httpx.TransportError):
+                httpx.get(f"http://127.0.0.1:{port}/ready")
+                break
+            time.sleep(0.2)
+        else:
+            sys.exit(f"{command} has stopped.")
+        yield port
+
+
+def _sqlite_rate(path: Path, seconds: int) -> float:
+    """Plain rows, with no index to find retries by, at the log's durability."""
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE log (id INTEGER PRIMARY KEY, entry)"
+        )
+        batch, rows, start = [(b"x" * 130,)] * 100, 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < seconds:
+            with db:
+                rows += db.executemany("INSERT INTO log (entry) VALUES (?)", batch).rowcount
+    return rows / elapsed
+
+
+if __name__ == "__main__":
+    typer.run(main)
