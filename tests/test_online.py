@@ -192,7 +192,8 @@ def test_an_anonymous_visit_gets_more_of_what_it_looked_at(service, library):
     looked_at = library.items.filter(pl.col("tags").list.first() == topic)["item_id"][:3].to_list()
     found = service.client.post("/v1/recommendations", json={"item_ids": [*looked_at, "unknown"]}).json()
     items = [entry["resource"]["id"] for entry in found["recommendations"]]
-    assert (topic_of(library, items), found["fallback"]) == ([topic], False)
+    assert topic in topic_of(library, items)
+    assert {entry["reason"]["source"] for entry in found["recommendations"]} == {"similar_items"}
     assert not set(items) & set(looked_at)
 
 

@@ -44,12 +44,12 @@ class UnreadableError(Exception):
 
 
 def read_lines(file: IO[bytes], options: TextOptions) -> Iterator[str]:
-    text = io.TextIOWrapper(file, encoding=options.encoding, newline="")
-    for number, line in enumerate(iter(partial(text.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
-        if len(line) > MAX_ROW_CHARACTERS:
-            raise UnreadableError(f"line {number} is longer than {MAX_ROW_CHARACTERS:,} characters")
-        # Skipped lines are blanked, not dropped, so that line numbers stay those of the file.
-        yield line if number > options.skip_rows else "\n"
+    with io.TextIOWrapper(file, encoding=options.encoding, newline="") as text:
+        for number, line in enumerate(iter(partial(text.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
+            if len(line) > MAX_ROW_CHARACTERS:
+                raise UnreadableError(f"line {number} is longer than {MAX_ROW_CHARACTERS:,} characters")
+            # Skipped lines are blanked, not dropped, so that line numbers stay those of the file.
+            yield line if number > options.skip_rows else "\n"
 
 
 def gather(rows: Iterator[tuple[int, T]], frame: Callable[[list[T]], pl.DataFrame], broken: list[BrokenLine]) -> Sheet:

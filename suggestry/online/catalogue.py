@@ -15,6 +15,8 @@ from suggestry.ranking.facts import ItemFacts, facts_of
 from suggestry.releases.cards import Card
 from suggestry.releases.release import Item, Release
 
+_HEADLINE = ("title", "tags")
+
 
 class Catalogue:
     """An item that the release does not have gets the next number."""
@@ -58,7 +60,8 @@ class Catalogue:
         for author in item["author_ids"] or ():
             self.written_by[author].add(item["work"])
         if any(item[name] != before[name] for name in SEARCHED):
-            self.fresh.put(number, item_terms(item))
+            self.fresh.put(number, item_terms(item, _HEADLINE), item_terms(item))
+            self.headline_terms.cache_clear()
         self._store(number, item)
 
     def item(self, number: int) -> Item:
@@ -82,7 +85,7 @@ class Catalogue:
         return None if item["hidden"] else item["title"]
 
     def _headline_terms(self, number: int) -> list[str]:
-        return item_terms(self.item(number), ("title", "tags"))
+        return item_terms(self.item(number), _HEADLINE)
 
     def _store(self, number: int, item: Item) -> None:
         self._changed[number] = item | {"card": msgspec.json.encode(Card.of(item))}

@@ -1,13 +1,15 @@
 """Search over the items that have been put since the release, which its index knows nothing of."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+
+_OUTSIDE_THE_HEADLINE = 0.6
 
 
 class FreshIndex:
     def __init__(self) -> None:
         self._terms: dict[int, set[str]] = {}
-        self._items: dict[str, set[int]] = defaultdict(set)
+        self._items: dict[str, dict[int, float]] = defaultdict(dict)
 
     def __bool__(self) -> bool:
         return bool(self._terms)
@@ -18,12 +20,13 @@ class FreshIndex:
     def __iter__(self) -> Iterator[int]:
         return iter(self._terms)
 
-    def put(self, item: int, terms: Iterable[str]) -> None:
+    def put(self, item: int, headline: Iterable[str], terms: Iterable[str]) -> None:
         for term in self._terms.get(item, ()):
-            self._items[term].discard(item)
-        self._terms[item] = set(terms)
-        for term in self._terms[item]:
-            self._items[term].add(item)
+            del self._items[term][item]
+        strengths = dict.fromkeys(terms, _OUTSIDE_THE_HEADLINE) | dict.fromkeys(headline, 1.0)
+        self._terms[item] = set(strengths)
+        for term, strength in strengths.items():
+            self._items[term][item] = strength
 
     def match(self, terms: Iterable[str], at_least: float) -> dict[int, float]:
         """The items that have at least this share of the terms, with that share.
@@ -31,12 +34,12 @@ class FreshIndex:
         So few items cannot say which terms are rare, so a term weighs its length squared: "of" is next to nothing.
         """
         weights = {term: len(term.encode()) ** 2 for term in terms}
-        total, shares = sum(weights.values()), Counter[int]()
+        total, shares = sum(weights.values()), defaultdict[int, float](float)
         unmatched = total
         for term in sorted(weights, key=weights.__getitem__, reverse=True):
-            having = self._items.get(term, set())
+            having = self._items.get(term, {})
             # Once the lighter terms could not make a match by themselves, their many items need not be visited.
-            for item in having if unmatched >= at_least * total else having & shares.keys():
-                shares[item] += weights[term]
+            for item in having if unmatched >= at_least * total else having.keys() & shares.keys():
+                shares[item] += weights[term] * having[item]
             unmatched -= weights[term]
         return {item: share / total for item, share in shares.items() if share >= at_least * total}

@@ -11,7 +11,7 @@ from suggestry.online.live import Live
 from suggestry.releases.release import Indices, Listed
 
 _TREND_BOOST = 0.25
-"""How much a search hit gains, at most, for being popular, and again for trending."""
+"""How much a search hit gains, at most, for being new or popular, and again for trending."""
 _FRESH_PLACES = (2, 6)
 _FRESH_MATCH = {"search": 0.2, "interest": 0.6, "similar": 0.3}
 """The share of the terms that an item put since the release must have."""
@@ -85,7 +85,7 @@ def relevance(live: Live, terms: list[str], hits: list[tuple[str, float]], purpo
     catalogue, best = live.catalogue, max((score for _, score in hits), default=1)
     numbers = ((catalogue.number(item_id), score / best) for item_id, score in hits)
     scores = {item: score for item, score in numbers if item is not None and item not in catalogue.fresh}
-    scores |= _fresh(live, terms, purpose)
+    scores |= {item: share * (1 + _TREND_BOOST) for item, share in _fresh(live, terms, purpose).items()}
     for chart in charts(live, "popular", "trending"):
         for item, lift in zip(
             chart.items.tolist(), (1 + _TREND_BOOST * chart.scores / chart.scores[0]).tolist(), strict=True
