@@ -4,6 +4,7 @@ import warnings
 
 import dagster as dg
 
+from assets.click_through import click_through, click_through_job
 from assets.data import data_assets
 from assets.jobs import build_job, publish_job
 from assets.models import model_assets
@@ -13,6 +14,7 @@ from checks.sanity import sanity_checks
 from resources.home import HomeResource
 from sensors.approval import publish_when_approved
 from sensors.builds import build_when_out_of_date, daily_build, import_inbox
+from sensors.click_through import daily_click_through
 from sensors.failures import report_failures
 from suggestry.home import Home
 
@@ -33,9 +35,10 @@ def pipeline(home: Home) -> dg.Definitions:
 def everything(home: Home) -> dg.Definitions:
     assets = pipeline(home)
     automation = dg.Definitions(
-        jobs=[build_job(assets), decide_job, publish_job],
+        assets=[click_through],
+        jobs=[build_job(assets), decide_job, publish_job, click_through_job],
         sensors=[build_when_out_of_date, import_inbox, publish_when_approved, report_failures],
-        schedules=[daily_build(home.settings.schedule.hour)],
+        schedules=[daily_build(home.settings.schedule.hour), daily_click_through],
     )
     return dg.Definitions.merge(assets, automation)
 

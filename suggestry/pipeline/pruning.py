@@ -1,5 +1,6 @@
 """Delete what nothing needs any more."""
 
+from suggestry.analytics.kept import CLICK_THROUGH
 from suggestry.online.search import prune_unpacked
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.records import delete_record, load_records
@@ -8,12 +9,12 @@ from suggestry.releases.manifests import delete_manifest, load_manifests
 
 
 def prune(build: Build) -> None:
-    """Keep every import, each node's current output, the live release, and the last few releases and candidates."""
+    """Keep imports, current outputs, daily totals, the live release, and the last few releases and candidates."""
     home, keep = build.home, build.home.settings.releases.keep
     with home.lock():
         # Rows go before files, so a rollback that finds a manifest finds its files too.
         with home.state.write() as db:
-            for node in load_records(db).keys() - build.tasks:
+            for node in load_records(db).keys() - build.tasks - {CLICK_THROUGH}:
                 delete_record(db, node)
             history, manifests = History.load(db), load_manifests(db)
             published = history.releases()

@@ -1,0 +1,40 @@
+"""The daily totals behind `suggestry report`. They follow the traffic, so they are no part of a build."""
+
+from typing import Any
+
+import dagster as dg
+
+from assets.metadata import columns, outcome
+from resources.home import HomeResource
+from suggestry.analytics.dimensions import FEEDBACK
+from suggestry.analytics.kept import CLICK_THROUGH, TOTALS
+from suggestry.analytics.totals import keep_totals
+from suggestry.pipeline.nodes import PUBLISHED, raw
+
+_EVENTS = raw("events")
+_LINEAGE = {
+    "source": [(PUBLISHED.asset, "reasons")],
+    "position": [(PUBLISHED.asset, "items")],
+    "served": [(PUBLISHED.asset, "items")],
+    **{count: [(_EVENTS, column) for column in ("trace_token", "item_id", "event")] for count in FEEDBACK},
+}
+
+
+@dg.asset(
+    name=CLICK_THROUGH.asset,
+    description="One row per day, client, device, route, source, position and release, with how many items were "
+    "served, displayed, in view, clicked and saved. A day's rows outlive its traces.",
+    kinds={"duckdb", "parquet"},
+    deps=[_EVENTS, PUBLISHED.asset],
+    metadata=columns(TOTALS, _LINEAGE),
+)
+def click_through(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
+    with home.open() as opened:
+        result = keep_totals(opened)
+    shown = outcome(context, CLICK_THROUGH.asset, result)
+    return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))
+
+
+click_through_job = dg.define_asset_job(
+    "keep_click_through", [click_through], description="Adds the latest traffic and feedback to the daily totals."
+)

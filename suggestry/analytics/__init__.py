@@ -1,0 +1,1 @@
+"""What became of the lists that were served, and SQL over everything else."""

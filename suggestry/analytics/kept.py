@@ -1,0 +1,41 @@
+"""The daily totals in the lake. Once a day's traces have expired, nothing can compute them again."""
+
+import logging
+
+import polars as pl
+
+from suggestry.analytics.dimensions import COUNTS, DIMENSIONS
+from suggestry.home import Home
+from suggestry.pipeline.inputs import Result
+from suggestry.pipeline.nodes import Node
+from suggestry.pipeline.planner import Fingerprint, Record
+from suggestry.pipeline.records import load_records, save_record
+
+CLICK_THROUGH = Node("click_through")
+TOTALS = pl.Schema(
+    dict.fromkeys(DIMENSIONS, pl.String) | {"position": pl.Int64, "day": pl.Date} | dict.fromkeys(COUNTS, pl.Int64)
+)
+
+_UNPLANNED = Fingerprint(code="", settings={}, inputs={})
+
+logger = logging.getLogger(__name__)
+
+
+def load_totals(home: Home) -> pl.DataFrame:
+    with home.state.read() as db:
+        record = load_records(db, asset=CLICK_THROUGH.asset).get(CLICK_THROUGH)
+    if not record:
+        return TOTALS.to_frame()
+    if (stored := record.result.main).key not in home.lake.keys():  # noqa: SIM118 (a lake is no mapping)
+        logger.warning("%s is missing, so days whose traces have expired are left out.", home.lake.root / stored.key)
+        return TOTALS.to_frame()
+    return home.lake.read(stored)
+
+
+def save_totals(home: Home, totals: pl.DataFrame) -> Result:
+    """Hold `home.lock()`, or pruning may take the file before it is recorded."""
+    stored = home.lake.put(f"{CLICK_THROUGH.asset}/totals.parquet", totals)
+    result = Result({"totals": stored}, {"days": totals["day"].n_unique()})
+    with home.state.write() as db:
+        save_record(db, CLICK_THROUGH, Record(_UNPLANNED, result))
+    return result
