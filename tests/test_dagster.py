@@ -8,6 +8,7 @@ import pytest
 
 from definitions import everything
 from resources.instance import open_instance
+from tests.service import in_process
 from tests.site import computed
 
 
@@ -45,7 +46,11 @@ def drop(site, name, content, age=60):
     os.utime(path, (time.time() - age,) * 2)
 
 
-def test_every_asset_shows_a_description_a_row_count_a_schema_and_its_lineage(deployment):
+def test_every_asset_shows_a_description_a_row_count_a_schema_and_its_lineage(waiting, deployment):
+    with in_process(waiting) as service:
+        service.now = time.time()
+        service.get("popular")
+    assert deployment.launch("keep_click_through").success
     for spec in deployment.defs.resolve_all_asset_specs():
         shown = deployment.instance.get_latest_materialization_event(spec.key).asset_materialization
         assert "row per" in spec.description

@@ -2,14 +2,17 @@
 
 import numpy as np
 from pydantic import Field
+from scipy import sparse
 
 from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest, terms, top
-from suggestry.matrices.rows import Indices, Matrix, from_cells, lengths, row_sums, scaled, transposed
+from suggestry.matrices.rows import Indices, Matrix, lengths, row_sums, scaled, transposed
 from suggestry.models.base import Features, Learned, Pairs
 from suggestry.models.item_vectors import by_readers
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import faded_likes, lacks_times
 from suggestry.section import Section
+
+_STEPS_PER_ITEM = 60
 
 
 class EaseSettings(Section):
@@ -38,32 +41,33 @@ class Ease(ProductModel[EaseSettings]):
         vectors = by_readers(self.snapshot)
         near = neighbours(vectors, self.settings.neighbours)
         weights = regress_on_neighbours(vectors, near, self.settings.penalty)
-        items = np.arange(near.shape[0])
-        return {"weights": weights, "closeness": from_cells(items, items, near.shape, row_sums(near))}
+        readers, mutual = np.maximum(lengths(self.snapshot.readers), 1), weights + transposed(weights)
+        # An item that everyone reads is everything's neighbour, so its row has to be cut short.
+        index = scaled(strongest(mutual, 4 * self.settings.neighbours), readers**-0.35, readers**0.3)
+        sums = [readers @ index / readers + 0.01, row_sums(near) + 0.1, row_sums(mutual) + 0.01]
+        steps = strongest(scaled(index, 1 / (row_sums(index) + 1e-6)), _STEPS_PER_ITEM)
+        return {"index": index, "steps": steps, "sums": sparse.csr_array(sums, dtype=np.float32)}
 
     def prepare(self) -> None:
-        readers, weights = np.maximum(lengths(self.snapshot.readers), 1), self.learned["weights"]
-        mutual = weights + transposed(weights)
-        # An item that everyone reads is everything's neighbour, so its row has to be cut short.
-        self.index = scaled(strongest(mutual, 4 * self.settings.neighbours), readers**-0.35, readers**0.3)
+        self.index, self._steps = self.learned["index"], self.learned["steps"]
         self.keys = keys_of("read_together", self.snapshot.item_ids)
         self._steps = strongest(scaled(self.index, 1 / (row_sums(self.index) + 1e-6)), 100)
         self._recent_likes = None if lacks_times(self.snapshot) else faded_likes(self.snapshot, 14, by="last")
-        self._item_traits = {
-            "inflow": np.log(readers @ self.index / readers + 0.01),
-            "closeness": np.log(self.learned["closeness"].diagonal() + 0.1),
-            "explained": np.log(row_sums(mutual) + 0.01),
-        }
+        self._item_traits = dict(
+            zip(("inflow", "closeness", "explained"), np.log(self.learned["sums"].toarray()), strict=True)
+        )
 
     def query(self, users: Indices) -> Matrix:
         return self.snapshot.likes[users]
 
     def score(self, pairs: Pairs) -> Features:
         history = self.query(pairs.users)
+        first_hop = top(history, self.index, 200)
+        unread = top(sparse.eye_array(len(pairs.users), format="csr"), first_hop, 50, history)
         products = {
             "score": (history, self.index),
-            "second_hop": (top(history, self.index, 50, history), self.index),
-            "walk": (top(history, self.index, 200), self._steps),
+            "second_hop": (unread, self.index),
+            "walk": (first_hop, self._steps),
         }
         if self._recent_likes is not None:
             products["lately"] = (self._recent_likes[pairs.users], self.index)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import polars as pl
+
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.inputs import Inputs
 from suggestry.pipeline.loading import load_learned, load_snapshot
@@ -20,5 +22,5 @@ def load_sources(inputs: Inputs, cut: str, models: Mapping[str, ChosenModel]) ->
             name: each.model(snapshot, each.settings, load_learned(inputs, Node(name, cut)))
             for name, each in active.items()
         },
-        {name: inputs.read(Node(name, cut)).rechunk() for name in active},
+        {name: inputs.read(Node(name, cut)).cast({pl.String: pl.Categorical}).rechunk() for name in active},
     )

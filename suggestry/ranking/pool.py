@@ -22,6 +22,7 @@ class Sources:
     snapshot: Snapshot
     models: Mapping[str, Model[Any]]
     candidates: Mapping[str, pl.DataFrame]
+    """Their texts may be categorical, which takes less than half the memory."""
 
     def proposals(self, users: Indices) -> pl.DataFrame:
         """What the models proposed for some users, given in order: each row with its `source` and its `place` there."""
@@ -31,7 +32,7 @@ class Sources:
             rows = rows[start:stop].filter(pl.col("user").is_in(pl.Series(users).implode()))
             owner = rows["user"].to_numpy()
             place = (np.arange(len(owner)) - np.searchsorted(owner, owner)).astype(np.int32)
-            found.append(rows.with_columns(source=pl.lit(name), place=place))
+            found.append(rows.cast(CANDIDATES).with_columns(source=pl.lit(name), place=place))
         return pl.concat(found).filter(pl.col("item").is_between(0, self.snapshot.shape[1], "left"))
 
     def pool(self, users: Indices, proposals: pl.DataFrame) -> Pairs:
