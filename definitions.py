@@ -9,6 +9,7 @@ from assets.data import data_assets
 from assets.jobs import build_job, publish_job
 from assets.models import model_assets
 from assets.recommendations import recommendation_assets
+from assets.social import social_assets
 from checks.approval import decide_job
 from checks.sanity import sanity_checks
 from resources.home import HomeResource
@@ -25,7 +26,12 @@ warnings.filterwarnings("ignore", category=dg.BetaWarning)
 def pipeline(home: Home) -> dg.Definitions:
     """The assets and their checks: what the command line, the UI and the sensors all run."""
     return dg.Definitions(
-        assets=[*data_assets(), model_assets(home.settings.models), *recommendation_assets(list(home.settings.models))],
+        assets=[
+            *data_assets(),
+            *social_assets(),
+            model_assets(home.settings.models),
+            *recommendation_assets(list(home.settings.models)),
+        ],
         asset_checks=sanity_checks(home.settings),
         resources={"home": HomeResource(path=str(home.path))},
         executor=dg.in_process_executor,

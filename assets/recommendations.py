@@ -16,12 +16,14 @@ from suggestry.pipeline.inputs import Result
 from suggestry.pipeline.nodes import (
     EVALUATION,
     EXAMPLES,
+    LIVE_MIX,
     PUBLISHED,
     RANKED,
     RANKER,
     SEARCH,
     SNAPSHOTS,
     VALIDATED,
+    WHO_TO_FOLLOW,
     filtered,
 )
 from suggestry.ranking import lists
@@ -75,7 +77,7 @@ def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
         VALIDATED.asset,
         description="The candidate for release: one row per user's list. Its links review, approve or reject it.",
         kinds={"arrow"},
-        deps=[RANKED.asset, EVALUATION.asset, SEARCH.asset, *fitted],
+        deps=[RANKED.asset, EVALUATION.asset, SEARCH.asset, WHO_TO_FOLLOW.asset, LIVE_MIX.asset, *fitted],
         metadata=columns(_LISTS, {column: [(RANKED.asset, source)] for column, source in packed.items()}),
     )
     return [

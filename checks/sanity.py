@@ -7,7 +7,7 @@ import dagster as dg
 from assets.runner import GATE
 from checks.approval import GATE_SPEC, gate_result
 from resources.home import HomeResource
-from suggestry.pipeline.nodes import VALIDATED
+from suggestry.pipeline.nodes import VALIDATED, WHO_TO_FOLLOW
 from suggestry.releases.gate import required_checks
 from suggestry.releases.inspection import inspect
 from suggestry.releases.sanity import CHECKS
@@ -15,7 +15,10 @@ from suggestry.settings import Settings
 
 
 def sanity_checks(settings: Settings) -> list[dg.AssetChecksDefinition]:
-    return [_checks_on(asset, required_checks(asset, settings)) for asset in (*settings.models, VALIDATED.asset)]
+    return [
+        _checks_on(asset, required_checks(asset, settings))
+        for asset in (*settings.models, WHO_TO_FOLLOW.asset, VALIDATED.asset)
+    ]
 
 
 def _checks_on(asset: str, names: list[str]) -> dg.AssetChecksDefinition:

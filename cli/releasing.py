@@ -24,6 +24,7 @@ Why = Annotated[str, typer.Option(help="The reason, for the record.")]
 
 class Exportable(StrEnum):
     RECOMMENDATIONS = "recommendations"
+    FOLLOWS = "follows"
     SIMILAR = "similar"
 
 
@@ -135,10 +136,10 @@ def export(
     file: Annotated[Path, typer.Argument(help="Its name gives the format: .csv, .tsv, .jsonl, .parquet or .avro.")],
     candidate: Annotated[str | None, typer.Option(metavar="ID", help="In place of the live release.")] = None,
 ) -> None:
-    """Write every user's list, or every item's similar items, to a file."""
+    """Write every user's recommendations or people to follow, or every item's similar items, to a file."""
     from suggestry.home import Home
-    from suggestry.releases.export import recommendations, similar_items, write_file
+    from suggestry.releases.export import follows, recommendations, similar_items, write_file
 
-    rows = {"recommendations": recommendations, "similar": similar_items}[what](Home(), candidate)
+    rows = {"recommendations": recommendations, "follows": follows, "similar": similar_items}[what](Home(), candidate)
     write_file(rows, file)
     say(f"Wrote {count(rows.height, 'row')} to {file}.")

@@ -13,8 +13,8 @@ from serving.metrics import count_list
 from serving.paths import decode_id
 from serving.queries import ListOperation, ask_of
 from suggestry.keys import Scope
-from suggestry.online import listing
-from suggestry.online.lists import Listing, ListOf
+from suggestry.online import following, listing
+from suggestry.online.lists import Listing, ListOf, Person
 from suggestry.releases.cards import Card, WholeItem
 
 AnyRequest = Request[Any, Any, Any]
@@ -66,9 +66,45 @@ async def search(
     return _reply("search", await listing.search(state.worker, q, ask_of(request)))
 
 
+@get("/users/{user_id:str}", summary="A user's discipline and interests", **_READ)
+async def user(state: State, user_id: FromPath[str]) -> dict[str, Any]:
+    return {"id": decode_id(user_id), **listing.profile(state.worker, decode_id(user_id))}
+
+
+@get("/users/{user_id:str}/who-to-follow", summary="Whom a user might follow", **_LIST)
+async def who_to_follow(request: AnyRequest, state: State, user_id: FromPath[str]) -> Response[ListOf[Person]]:
+    return _reply("who_to_follow", await following.who_to_follow(state.worker, ask_of(request, decode_id(user_id))))
+
+
+@get("/users/{user_id:str}/similar", summary="Users like this one", **_LIST)
+async def similar_users(request: AnyRequest, state: State, user_id: FromPath[str]) -> Response[ListOf[Person]]:
+    return _reply("similar_users", await following.similar_users(state.worker, ask_of(request, decode_id(user_id))))
+
+
+@get(
+    "/users/{user_id:str}/notifications",
+    summary="The items and people that those whom a user follows have acted on",
+    **_LIST,
+)
+async def notifications(request: AnyRequest, state: State, user_id: FromPath[str]) -> Response[ListOf[dict[str, Any]]]:
+    return _reply("notifications", await following.notifications(state.worker, ask_of(request, decode_id(user_id))))
+
+
 def _reply(name: str, found: Listing) -> Response[Any]:
     count_list(name, found)
     return Response(msgspec.json.encode(found), media_type="application/json")
 
 
-HANDLERS = [recommendations, visit, item, similar, popular, trending, search]
+HANDLERS = [
+    recommendations,
+    visit,
+    item,
+    similar,
+    popular,
+    trending,
+    search,
+    user,
+    who_to_follow,
+    similar_users,
+    notifications,
+]

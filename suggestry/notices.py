@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 
 class NoticeSettings(Section):
     webhook_url: Secret[HttpUrl] | None = None
+    readers_webhook_url: Secret[HttpUrl] | None = None
+    """Where the service posts the notifications that are meant for readers."""
     ui_url: str = "http://127.0.0.1:3000"
     """Where the team reaches `suggestry ui`, for the links in notices."""
 

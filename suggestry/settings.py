@@ -17,6 +17,7 @@ from suggestry.ranking.rules import RuleSettings
 from suggestry.releases.online import ClientSettings, TraceSettings
 from suggestry.releases.policy import ReleaseSettings, Thresholds
 from suggestry.section import Section, unknown
+from suggestry.social.settings import LiveSettings, NotificationSettings
 
 
 class InboxSettings(Section):
@@ -45,6 +46,8 @@ class Settings(Section):
     rules: RuleSettings = RuleSettings()
     clients: dict[str, ClientSettings] = Field(default_factory=dict)
     traces: TraceSettings = TraceSettings()
+    live: LiveSettings = LiveSettings()
+    notifications: NotificationSettings = NotificationSettings()
     checks: Thresholds = Thresholds()
     releases: ReleaseSettings = ReleaseSettings()
     notices: NoticeSettings = NoticeSettings()

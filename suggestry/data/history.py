@@ -56,6 +56,14 @@ def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
     )
 
 
+def acts(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """The events of interest that have not been withdrawn: `user`, `item`, `kind` as a code, and `timestamp`."""
+    kind = pl.col("event").replace_strict(INTEREST, range(len(INTEREST)), default=None, return_dtype=pl.UInt8)
+    standing = log.select("user", "item", "timestamp", kind=kind).drop_nulls("kind")
+    standing = standing.join(pairs.filter(~pl.col("liked")), on=["user", "item"], how="anti")
+    return standing.select("user", "item", "kind", "timestamp").sort("timestamp", "user", "item", "kind")
+
+
 def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     """One a day at most, since a single showing may be reported as both `displayed` and `in_view`."""
     shown = log.filter(pl.col("event").is_in(IMPRESSIONS), pl.col("timestamp").is_not_null())

@@ -7,6 +7,7 @@ import polars as pl
 
 from suggestry.data.cuts import EVAL, SERVE, Cut
 from suggestry.data.snapshot import RatingScale, Snapshot
+from suggestry.data.tables import TIME
 
 MOST_USERS = 16_000
 """Of a cut that holds something out."""
@@ -35,10 +36,17 @@ def hold_out(cut: Cut, tables: dict[str, pl.DataFrame], scale: RatingScale, max_
     if cut.name != EVAL:  # A takedown or a new URL has no bearing on what people chose then.
         items = items.drop("hidden", "url", "metadata")
     # Only the evaluation has a use for users who first appear in the held-out part.
+    follows = tables["follows"].filter(~(pl.col("timestamp") >= pl.lit(cut.start, TIME)).fill_null(False))
     known = (pl.concat([past, future]) if cut.name == EVAL else past).select("user_id").unique()
     users = known.join(tables["users"], on="user_id", how="left")
     snapshot = Snapshot.of(
-        rating_scale=scale, max_age_days=max_age_days, now=cut.start, events=past, items=items, users=users
+        rating_scale=scale,
+        max_age_days=max_age_days,
+        now=cut.start,
+        events=past,
+        items=items,
+        users=users,
+        follows=follows,
     )
     later = Snapshot.of(rating_scale=scale or ((ratings[0], ratings[-1]) if len(ratings) else None), events=future)
     labels = _reachable(later.with_ids(later.liked), snapshot)

@@ -8,6 +8,8 @@ from suggestry.section import Section, unknown
 GLANCES = ("view", "click")
 ENDORSEMENTS = ("like", "save", "share", "comment", "rate")
 INTEREST = GLANCES + ENDORSEMENTS
+PUBLIC_CODES = [INTEREST.index(kind) for kind in ("like", "share", "comment")]
+"""The acts that others may be told of. A kind's code is its place in `INTEREST`."""
 WITHDRAWALS = ("remove", "dismiss")
 IMPRESSIONS = ("displayed", "in_view")
 ABOUT_AN_ITEM = INTEREST + WITHDRAWALS + IMPRESSIONS

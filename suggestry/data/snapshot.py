@@ -33,6 +33,10 @@ class Snapshot:
     """Every item in the items table or in events, with the record of its `work` and whether it is `recommendable`."""
     impressions: pl.DataFrame
     """Each `user`, `item` and `timestamp` of a day on which it was shown to them, up to their reading it."""
+    acts: pl.DataFrame
+    """See `history.acts`. Oldest first."""
+    follows: pl.DataFrame
+    """Each `user`, whom they have `followed`, in that order, and the `timestamp`."""
     days: pl.DataFrame
     """See `history.daily_activity`."""
     summary: pl.DataFrame
@@ -78,6 +82,12 @@ class Snapshot:
             profiles=user_ids.to_frame("user_id").join(users, on="user_id", how="left", maintain_order="left"),
             catalogue=_with_eligibility(catalogue.with_columns(work=works), pairs, now, max_age_days),
             impressions=history.impressions(log, pairs),
+            acts=history.acts(log, pairs),
+            follows=follows.select(
+                "timestamp",
+                user=_positions(follows["user_id"], user_ids),
+                followed=_positions(follows["followed_id"], user_ids),
+            ).sort("user", "followed"),
             days=days,
             summary=pl.DataFrame(
                 {"now": pl.Series([now], dtype=TIME), **sizes, "follows": follows.height}
@@ -144,11 +154,15 @@ class Snapshot:
         return lengths(self.likes) > 0
 
     @cached_property
+    def authorship(self) -> pl.DataFrame:
+        """Each `user`, and `item` that they wrote."""
+        written = self.catalogue.select("author_ids", item="work").explode("author_ids")
+        return written.select(self.user_numbers(written["author_ids"]), "item").drop_nulls().unique(maintain_order=True)
+
+    @cached_property
     def excluded(self) -> Matrix:
         """Users by items: not zero where the user has seen the item or wrote it."""
-        written = self.catalogue.select("author_ids", item="work").explode("author_ids")
-        own = written.select(self.user_numbers(written["author_ids"]), "item").drop_nulls()
-        both = pl.concat([self.pairs.select("user", "item"), own])
+        both = pl.concat([self.pairs.select("user", "item"), self.authorship])
         return from_cells(both["user"], both["item"], self.shape)
 
     @cached_property

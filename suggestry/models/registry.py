@@ -14,6 +14,8 @@ BUILT_IN = {
     "similar_items": "suggestry.models.similar_items:SimilarItems",
     "content": "suggestry.models.content:Content",
     "likelihood": "suggestry.models.likelihood:Likelihood",
+    "real_graph": "suggestry.models.real_graph:RealGraph",
+    "circle_of_trust": "suggestry.models.circle_of_trust:CircleOfTrust",
     "trending": "suggestry.models.trending:Trending",
     "most_read": "suggestry.models.most_read:MostRead",
     "popular": "suggestry.models.popular:Popular",

@@ -22,11 +22,14 @@ class Cursor:
     """It names what has been served, so that pages neither repeat nor skip when the list changes under them."""
 
     visit: int
+    """When it began, in even epoch seconds."""
     served: tuple[int, ...]
     """The codes of the items' ids, which mean the same in the next release."""
+    live: bool = False
+    """Whether the first page drew on the live graph. If not, no later one does, so that the list stays one list."""
 
     def encode(self) -> str:
-        packed = struct.pack(f"<{1 + len(self.served)}I", self.visit, *self.served)
+        packed = struct.pack(f"<{1 + len(self.served)}I", self.visit | self.live, *self.served)
         return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
     @classmethod
@@ -38,7 +41,7 @@ class Cursor:
             served = []
         if not 0 < len(served) < MAX_DEPTH:
             raise BadCursorError("`cursor` is not the `next_cursor` of an earlier page.")
-        return cls(visit, tuple(served))
+        return cls(visit & ~1, tuple(served), bool(visit & 1))
 
 
 @dataclass(slots=True)

@@ -27,7 +27,7 @@ class Catalogue:
         self._changed: dict[int, Item] = {}
         self._number_in_release = lru_cache(maxsize=100_000)(release.item_ids.find)
         self.headline_terms = lru_cache(maxsize=20_000)(self._headline_terms)
-        self.facts = ItemFacts(pl.DataFrame(release.facts))
+        self.facts = ItemFacts(pl.DataFrame(release.parts["facts"]))
         self.fresh = FreshIndex()
         self.written_by: dict[str, set[int]] = defaultdict(set)
         """The changed items of each author."""

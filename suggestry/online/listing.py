@@ -1,15 +1,15 @@
 """Every list that the service gives: which sources it draws on, in which order."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 import numpy as np
 
 from suggestry.data.tables import ANYONE
 from suggestry.errors import SuggestryError
-from suggestry.online import picks
+from suggestry.online import lanes, picks
 from suggestry.online.asks import MAX_DEPTH, Ask
-from suggestry.online.filters import allowed
 from suggestry.online.lists import Listing
 from suggestry.online.live import Live
 from suggestry.online.picks import Picks
@@ -23,6 +23,8 @@ _RECENT_LIKES = 5
 _MOST_INTERESTS = 10
 _HITS_PER_INTEREST = 100
 _HITS, _HITS_WHEN_NARROW = MAX_DEPTH + 100, 5_000
+
+logger = logging.getLogger(__name__)
 
 
 class UnknownItemError(SuggestryError):
@@ -48,6 +50,14 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
         )
     if live.catalogue.fresh:
         own = picks.woven(own, _fresh_picks(request))
+    active = any(request.lately.seen.values())
+    own, graph_failed = _with_live(
+        request,
+        own,
+        lambda: lanes.walked(live, _recent_likes(request), request.now, request.visit, active=active),
+        hot=bool(len(own.items)),
+    )
+    failed |= graph_failed
     discipline = profile.get("discipline", reader.discipline)
     sources = chain([own], _for_anyone(live, discipline))
     return request.answer(PERSONAL, sources, request.shuffle(ask.user_id or ""), degraded=failed)
@@ -60,7 +70,13 @@ async def for_visit(worker: Worker, item_ids: Sequence[str], ask: Ask) -> Listin
     works = [int(catalogue.facts.work[number]) for each in item_ids if (number := catalogue.number(each)) is not None]
     request.barred = np.concatenate([request.barred, np.array(works, np.int32)])
     similar, failed = await _similar(request.serving, list(dict.fromkeys(works)))
-    sources = chain([similar], _for_anyone(request.live, None))
+    similar, graph_failed = _with_live(
+        request,
+        similar,
+        lambda: lanes.walked(request.live, works[::-1], request.now, request.visit, active=True),
+        hot=False,
+    )
+    sources, failed = chain([similar], _for_anyone(request.live, None)), failed or graph_failed
     return request.answer("visit", sources, request.shuffle(" ".join(item_ids)), degraded=failed)
 
 
@@ -69,7 +85,8 @@ async def similar_items(worker: Worker, item_id: str, ask: Ask) -> Listing:
     work = int(request.live.catalogue.facts.work[_visible(request.live, item_id)])
     request.barred = np.append(request.barred, work)
     similar, failed = await _similar(request.serving, [work])
-    return request.answer("similar", chain([similar], picks.popular(request.live)), degraded=failed)
+    similar, graph_failed = _with_live(request, similar, lambda: lanes.read_alongside(request.live, work), hot=False)
+    return request.answer("similar", chain([similar], picks.popular(request.live)), degraded=failed or graph_failed)
 
 
 def popular(worker: Worker, ask: Ask) -> Listing:
@@ -163,5 +180,19 @@ def _fresh_picks(request: Request) -> Picks:
     found = picks.fresh_for(
         live, {each: search_terms(each) for each in interests[:_MOST_INTERESTS]}, _recent_likes(request)
     )
-    barred = np.sort(np.append(request.barred, np.iinfo(np.int32).max))
-    return picks.subset(found, allowed(live, found.items, request.ask, barred, request.now))
+    return picks.subset(found, request.allowed(found.items))
+
+
+def _with_live(request: Request, released: Picks, walk: Callable[[], Picks], *, hot: bool) -> tuple[Picks, bool]:
+    """The live graph's share, mixed in. Also says whether the graph failed."""
+    live, shares = request.live, request.live.release.settings.shares
+    if not shares.walk or (request.ask.cursor and not request.is_live):
+        return released, False
+    try:
+        hottest = lanes.hot(live, request.now) if hot and shares.hot else lanes.NOTHING
+        found = lanes.mixed(released, walk(), hottest, shares, request.allowed)
+    except Exception as error:
+        logger.warning("The live graph failed, so the list falls back: %r", error)
+        return released, True
+    request.is_live |= found is not released
+    return found, False

@@ -9,9 +9,16 @@ from suggestry.releases.cards import Card
 Resource = TypeVar("Resource")
 
 
-class Reason(msgspec.Struct, gc=False):
+class Reason(msgspec.Struct, gc=False, omit_defaults=True):
     source: str
     text: str
+    people: list[str] = []
+    """Up to three of the followed users whom the text speaks of."""
+
+
+class Person(msgspec.Struct):
+    id: str
+    href: str
 
 
 class Entry(msgspec.Struct, Generic[Resource], gc=False):

@@ -1,20 +1,34 @@
 """A release, and all that the log has said since it was built."""
 
 import sqlite3
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, WITHDRAWALS, meanings
+import numpy as np
+
+from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, WITHDRAWALS, meanings
 from suggestry.online.catalogue import Catalogue
-from suggestry.online.log import Entry, Event, Takedown, Update, decode_entry
+from suggestry.online.log import Entry, Event, Follow, Takedown, Update, decode_entry
+from suggestry.online.people import People
 from suggestry.ranking.rules import Rules
 from suggestry.releases.release import Release
+from suggestry.social.magic import MagicRecs, Trigger
+from suggestry.social.pulse import Pulse
+
+ITEM, USER = "item", "user"
+Target = tuple[str, str]
+"""What a notification is about: `ITEM` or `USER`, and its id."""
+
+_CODES = {kind: code for code, kind in enumerate(INTEREST)}
+_ACTS_AT_A_TIME = 50_000
 
 
 @dataclass(slots=True)
 class Lately:
     """What one user has done since the release. Items are the numbers of their works."""
 
+    number: int = -1
     seen: dict[int, bool] = field(default_factory=dict)
     """Whether they like each, oldest first."""
     shown: dict[int, tuple[int, float, object]] = field(default_factory=dict)
@@ -32,6 +46,25 @@ class Live:
         self.users: dict[str, Lately] = {}
         self.offset: int = release.manifest.facts["log_offset"]
         self._kinds, self._middle_rating = meanings(release.settings.event_names), release.settings.middle_rating
+        self.people = People(release.parts["people"], release.parts["people_reasons"])
+        self.pulse = Pulse(len(release.item_ids), release.settings.live.segments)
+        self.triggers: deque[tuple[int, Trigger[Target]]] = deque(maxlen=100_000)
+        """With their offsets, until the notifier takes them."""
+        notices = release.settings.notifications
+        self._magic = MagicRecs[Target](self.people.followers.__getitem__, notices.people, notices.window_hours * 3600)
+        self._acts: list[tuple[int, int, int, float]] = []
+        self._recall(notices.window_hours * 3600)
+
+    def _recall(self, window: float) -> None:
+        """Start from the acts that came just before the release."""
+        users, items, kinds, moments = (np.array(column) for column in self.release.parts["recent"].columns)
+        self.pulse.add(users, items, kinds, moments, live=False)
+        followers, followed, times = (np.array(column) for column in self.release.parts["recent_follows"].columns)
+        since = np.nanmax([0, *moments[-1:], *times[-1:]]) - window
+        for act in np.flatnonzero((moments >= since) & np.isin(kinds, PUBLIC_CODES)).tolist():
+            self._magic.remember(int(users[act]), (ITEM, self.catalogue.item_id(items[act])), moments[act])
+        for act in np.flatnonzero(times >= since).tolist():
+            self._magic.remember(int(followers[act]), (USER, self.people.user_id(followed[act])), times[act])
 
     def catch_up(self, db: sqlite3.Connection) -> None:
         """Apply every entry that has been committed."""
@@ -40,6 +73,15 @@ class Live:
         ):
             self.offset = offset
             self._apply(decode_entry(entry), received / 1e6)
+            if len(self._acts) >= _ACTS_AT_A_TIME:
+                self._add_acts()
+        if self._acts:
+            self._add_acts()
+
+    def _add_acts(self) -> None:
+        acts, self._acts = np.array(self._acts), []
+        users, items = np.ascontiguousarray(acts[:, :2].T, np.int32)
+        self.pulse.add(users, items, acts[:, 2].astype(np.uint8), acts[:, 3], live=True)
 
     def _apply(self, entry: Entry, received: float) -> None:
         match entry:
@@ -50,6 +92,10 @@ class Live:
             case Update():
                 profile = {name: value for name, value in entry.columns.items() if name in ("discipline", "interests")}
                 self._lately(entry.id).profile.update(profile)
+            case Follow():
+                user = self.people.admit(entry.user_id)
+                self.people.set_follow(user, self.people.admit(entry.followed_id), present=not entry.removed)
+                self._tell(user, (USER, entry.followed_id), entry.timestamp / 1e6, stands=not entry.removed)
             case Takedown():
                 self.catalogue.update(entry.item_id, {"hidden": entry.hidden}, received)
 
@@ -67,8 +113,20 @@ class Live:
             user.shown[work] = (times + (now != occasion), max(last, moment), now)
         else:
             low = event.rating is not None and self._middle_rating is not None and event.rating < self._middle_rating
-            liked_before = user.seen.pop(work, True)
+            is_repeat, liked_before = work in user.seen, user.seen.pop(work, True)
             user.seen[work] = not low and kind not in WITHDRAWALS and (liked_before or kind not in GLANCES)
+            is_public = _CODES.get(kind or "") in PUBLIC_CODES
+            # One reader coming back again and again must not make an item hot.
+            if user.seen[work] and (is_public or not is_repeat):
+                self._acts.append((user.number, work, _CODES[kind or ""], np.nan if is_repeat else moment))
+            if is_public or not user.seen[work]:
+                self._tell(user.number, (ITEM, self.catalogue.item_id(work)), moment, stands=user.seen[work])
+
+    def _tell(self, actor: int, target: Target, moment: float, *, stands: bool) -> None:
+        if not stands:
+            self._magic.retract(actor, target)
+        elif self.release.settings.notifications.enabled and (trigger := self._magic.act(actor, target, moment)):
+            self.triggers.append((self.offset, trigger))
 
     def _lately(self, user_id: str) -> Lately:
-        return self.users.get(user_id) or self.users.setdefault(user_id, Lately())
+        return self.users.get(user_id) or self.users.setdefault(user_id, Lately(self.people.admit(user_id)))

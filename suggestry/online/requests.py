@@ -1,28 +1,39 @@
 """One request's way from its sources to a traced list."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import quote
 
 import msgspec
 import numpy as np
 
 from suggestry.data.tables import ANYONE
-from suggestry.online.asks import Ask, Cursor
-from suggestry.online.filters import Shuffle, fill_page
-from suggestry.online.lists import Entry, Listing, ListOf, Reason
+from suggestry.online.asks import MAX_DEPTH, Ask, Cursor
+from suggestry.online.filters import Shuffle, allowed, fill_page
+from suggestry.online.lanes import social_proof
+from suggestry.online.lists import Entry, Listing, ListOf, Person, Reason
 from suggestry.online.live import Lately
 from suggestry.online.picks import Picks
 from suggestry.online.traces import Trace, last_visit, token_of
 from suggestry.online.worker import Worker
-from suggestry.ranking.facts import Numbers
+from suggestry.ranking.facts import Mask, Numbers, code_of
 from suggestry.releases.release import NO_ITEMS, Reader
 
 NOTHING_LATELY = Lately()
 
 
+class Offer(NamedTuple):
+    id: str
+    card: bytes
+    reason: Reason
+
+
+def person_card(user_id: str) -> bytes:
+    return msgspec.json.encode(Person(user_id, f"/v1/users/{quote(user_id, safe='')}"))
+
+
 class Request:
     """One request's view of one release."""
-
-    __slots__ = ("ask", "barred", "lately", "live", "now", "reader", "serving", "visit", "worker")
 
     def __init__(self, worker: Worker, ask: Ask) -> None:
         self.worker, self.ask, self.serving, self.now = worker, ask, worker.current(), worker.clock()
@@ -34,7 +45,12 @@ class Request:
             [self.reader.seen, self.reader.own, np.array(since, np.int32) if since else NO_ITEMS]
         )
         period = live.release.settings.client(ask.client).visit_minutes * 60
-        self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period)
+        self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period) & ~1
+        self.user = live.people.number(ask.user_id) if ask.user_id else None
+        self.is_live = bool(ask.cursor and ask.cursor.live)
+
+    def allowed(self, items: Numbers) -> Mask:
+        return allowed(self.live, items, self.ask, np.sort(np.append(self.barred, np.iinfo(np.int32).max)), self.now)
 
     def shuffle(self, who: str) -> Shuffle:
         ask, client = self.ask, self.live.release.settings.client(self.ask.client)
@@ -49,16 +65,43 @@ class Request:
         ask, live, catalogue = self.ask, self.live, self.live.catalogue
         page = fill_page(live, sources, ask, self.barred, self.now, shuffle)
         fallback = degraded or (bool(page.served) and not page.from_first_source)
-        earlier = ask.cursor.served if ask.cursor else ()
-        entries = [
-            Entry(rank, msgspec.Raw(catalogue.card(item)), Reason(source, text))
-            for rank, (item, source, text) in enumerate(page.served, len(earlier) + 1)
+        items = [each.item for each in page.served]
+        followed = (
+            NO_ITEMS if self.user is None or not live.release.settings.live.enabled else live.people.follows[self.user]
+        )
+        proofs = social_proof(live, followed, items) if len(followed) and items else {}
+        offers = [
+            Offer(catalogue.item_id(item), catalogue.card(item), Reason(source, *proofs.get(item, (text,))))
+            for item, source, text in page.served
         ]
-        codes = catalogue.facts.code[[each.item for each in page.served]].tolist()
-        cursor = Cursor(self.visit, (*earlier, *codes)).encode() if page.has_more else None
-        served = msgspec.json.encode([(catalogue.item_id(item), source) for item, source, _ in page.served]).decode()
-        trace_id, release = self.worker.tracer.new_id(self.now), live.release.id
+        return self._listing(route, offers, has_more=page.has_more, fallback=fallback)
+
+    def answer_with(self, route: str, offers: Iterable[Offer], *, fallback: bool = False) -> Listing:
+        """The next page of offers that have been filtered already."""
+        passed = set(self.ask.cursor.served if self.ask.cursor else ())
+        limit, found = min(self.ask.limit, MAX_DEPTH - len(passed)), list[Offer]()
+        for offer in offers:
+            if (code := code_of(offer.id)) not in passed:
+                passed.add(code)
+                found.append(offer)
+            if len(found) > limit:
+                break
+        has_more = len(found) > limit and len(passed) <= MAX_DEPTH
+        return self._listing(route, found[:limit], has_more=has_more, fallback=fallback and bool(found))
+
+    def follows_id(self, user_id: str) -> bool:
+        other = self.live.people.number(user_id)
+        return self.user is not None and other is not None and self.live.people.follows.has(self.user, other)
+
+    def _listing(self, route: str, offers: list[Offer], *, has_more: bool, fallback: bool) -> Listing:
+        ask, earlier = self.ask, self.ask.cursor.served if self.ask.cursor else ()
+        entries = [
+            Entry(rank, msgspec.Raw(each.card), each.reason) for rank, each in enumerate(offers, len(earlier) + 1)
+        ]
+        cursor = Cursor(self.visit, (*earlier, *(code_of(each.id) for each in offers)), self.is_live)
+        served = msgspec.json.encode([(each.id, each.reason.source) for each in offers]).decode()
+        trace_id, release = self.worker.tracer.new_id(self.now), self.live.release.id
         self.worker.tracer.record(
             Trace(trace_id, ask.user_id, ask.client, ask.device, route, release, fallback, len(earlier) + 1, served)
         )
-        return ListOf(token_of(trace_id), release, fallback, cursor, entries)
+        return ListOf(token_of(trace_id), release, fallback, cursor.encode() if has_more else None, entries)

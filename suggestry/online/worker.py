@@ -13,16 +13,18 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from suggestry.errors import SuggestryError
+from suggestry.graph.live_graph import warm_up
 from suggestry.home import Home
 from suggestry.keys import Scope, digest, scopes_by_digest
 from suggestry.online.live import Live
 from suggestry.online.log import Entry, append
+from suggestry.online.notifying import Notifier
 from suggestry.online.posting import Batch, PostedEvent, Receipt
 from suggestry.online.search import SearchIndex
 from suggestry.online.traces import Traced, Tracer, id_of, look_up, time_of
 from suggestry.releases.history import live_release
 from suggestry.releases.manifests import load_manifest
-from suggestry.releases.release import Release
+from suggestry.releases.release import NO_ITEMS, Release
 
 POLL_SECONDS = 0.25
 _SEARCH_SECONDS = 2
@@ -59,6 +61,7 @@ class Worker:
     def __init__(self, home: Home, clock: Callable[[], float] = time.time) -> None:
         self.home, self.clock = home, clock
         self.tracer = Tracer(home.state)
+        self.notifier = Notifier(home)
         self.db = home.state.direct()
         self._writer = ThreadPoolExecutor(1)  # More would only wait for each other.
         self._serving: Serving | None = None
@@ -123,10 +126,12 @@ class Worker:
                 return
             release = Release(self.home.lake, load_manifest(db, wanted))
         live = Live(release)
+        warm_up()
+        live.people.hubs_and_authorities(NO_ITEMS, "")
         with closing(self.home.state.direct()) as own:
             live.catch_up(own)
         index = lru_cache(maxsize=1)(
-            lambda: SearchIndex(self.home, release.search_files, release.manifest.parts["search"].checksum)
+            lambda: SearchIndex(self.home, release.parts["search"], release.manifest.parts["search"].checksum)
         )
         with suppress(Exception):  # Lists are still worth serving. Each search tries again, and says if it fails.
             index()
@@ -136,7 +141,7 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Follow the live pointer, the keys and the log, and write traces, until the block ends."""
-        chores = [_Chore(work) for work in (self.refresh, self._load_keys, self._write_traces)]
+        chores = [_Chore(work) for work in (self.refresh, self._load_keys, self._write_traces, self._notify)]
         for chore in chores:
             chore.do()
         tasks = [asyncio.create_task(each) for each in (self._follow_log(), *(chore.repeat() for chore in chores))]
@@ -163,6 +168,11 @@ class Worker:
     def _load_keys(self) -> None:
         with self.home.state.read() as db:
             self._scopes = scopes_by_digest(db)
+
+    def _notify(self) -> None:
+        if serving := self._serving:
+            self.notifier.record(serving.live, self.clock())
+            self.notifier.deliver(serving.live, self.clock())
 
     def _write_traces(self) -> None:
         self.tracer.flush()

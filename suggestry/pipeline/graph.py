@@ -16,11 +16,13 @@ from suggestry.pipeline.inputs import Output, Result
 from suggestry.pipeline.nodes import (
     EVALUATION,
     EXAMPLES,
+    LIVE_MIX,
     RANKED,
     RANKER,
     SEARCH,
     SNAPSHOTS,
     VALIDATED,
+    WHO_TO_FOLLOW,
     Node,
     filtered,
     raw,
@@ -33,8 +35,10 @@ from suggestry.pipeline.steps import (
     filtering,
     indexing,
     merging,
+    mixing,
     modelling,
     ranking,
+    suggesting,
     training,
 )
 from suggestry.settings import Settings
@@ -67,19 +71,28 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
             yield _task(Node(EXAMPLES, cut.name), training.gather_examples, fitted(cut.name), models=models)
 
     examples = [Node(EXAMPLES, cut.name) for cut in cuts if cut.name != SERVE]
-    yield _task(RANKER, training.hold_contest, examples + fitted(EVAL), models=models, rules=rules)
+    yield _task(RANKER, training.choose_rankers, examples + fitted(EVAL), models=models, rules=rules)
     yield _task(EVALUATION, evaluating.evaluate, [RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)])
     yield _task(RANKED, ranking.rank, [RANKER, *fitted(SERVE)], models=models, rules=rules)
     yield _task(SEARCH, indexing.index, [Node(filtered("items"))])
+    yield _task(WHO_TO_FOLLOW, suggesting.suggest, [Node(SNAPSHOTS, SERVE), Node("real_graph", SERVE)])
+    replayed = [RANKER, Node(SNAPSHOTS, SERVE), Node(SNAPSHOTS, EVAL)]
+    yield _task(LIVE_MIX, mixing.measure, replayed, cut=cuts[1], live=settings.live)
     charted = {name: models[name] for name in ("popular", "trending")}
     online = {
         "event_names": settings.events.names,
         "traces": settings.traces,
         "rules": rules,
         "clients": settings.clients,
+        "live": settings.live,
+        "notifications": settings.notifications,
     }
     yield _task(
-        VALIDATED, candidate.assemble, [RANKED, EVALUATION, SEARCH, *fitted(SERVE)], models=charted, online=online
+        VALIDATED,
+        candidate.assemble,
+        [RANKED, EVALUATION, SEARCH, WHO_TO_FOLLOW, LIVE_MIX, *fitted(SERVE)],
+        models=charted,
+        online=online,
     )
 
 

@@ -19,7 +19,11 @@ _LEARNED = "learned."
 
 
 def load_snapshot(inputs: Inputs, cut: str) -> Snapshot:
-    parts = inputs.results[Node(SNAPSHOTS, cut)].parts
+    return snapshot_in(inputs, Node(SNAPSHOTS, cut))
+
+
+def snapshot_in(inputs: Inputs, node: Node) -> Snapshot:
+    parts = inputs.results[node].parts
     return _load(inputs.lake, tuple(parts[name] for name in SNAPSHOT_PARTS))
 
 

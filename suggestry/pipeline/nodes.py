@@ -19,6 +19,8 @@ class Node(NamedTuple):
 
 
 SEARCH = Node("search_index")
+WHO_TO_FOLLOW = Node("who_to_follow")
+LIVE_MIX = Node("live_mix")
 RANKER = Node("ranker")
 EVALUATION = Node("evaluation")
 RANKED = Node("ranked_recommendations")

@@ -10,12 +10,16 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.evaluation.metrics import HEADLINE, HEADLINE_K, per_user
 from suggestry.ranking import wordpress
 from suggestry.ranking.learning import fit_logistic, fit_network
+from suggestry.ranking.lists import Lister
+from suggestry.ranking.pool import Sources
 from suggestry.ranking.rankers import Blend, Network, Ranker
-from suggestry.ranking.segments import ACTIVE, SEGMENTS
+from suggestry.ranking.rules import RuleSettings
+from suggestry.ranking.segments import ACTIVE, SEGMENTS, segments_of
 
 NETWORK, BLEND, BASELINE = "network", "blend", "most read lately"
 MIN_LISTS = 100
 """With fewer lists to learn from, no ranker is learnt."""
+_TRIAL_USERS = 5_000
 _MIN_USERS = 20
 """With fewer held-out users, a difference between rankers is put down to chance."""
 
@@ -61,6 +65,45 @@ class Contest:
         if tagged:
             matched = pl.concat([each.matched for each in examples], how="diagonal")
             yield "wordpress logistic", lambda: wordpress.by_logistic_regression(matched)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    chosen: dict[str, str]
+    shipped: dict[str, Ranker]
+    """Both by segment."""
+    tried: dict[str, Ranker]
+    trials: dict[str, pl.DataFrame]
+    """Both by ranker: the lists are for the users in `labels`."""
+    final: pl.DataFrame
+    pool: pl.DataFrame
+    labels: pl.DataFrame
+
+
+def hold_contest(
+    training: Sequence[Examples],
+    latest: Examples,
+    sources: Sources,
+    labels: pl.DataFrame,
+    weights: dict[str, float],
+    rules: RuleSettings,
+) -> Outcome:
+    """Train, try on the cut that `sources`, `labels` and `latest` are of, and train the winners again with that too."""
+    users = labels["user"].unique().sort()
+    users = users.sample(min(len(users), _TRIAL_USERS), seed=0).sort()
+    labels, segments = labels.filter(pl.col("user").is_in(users.implode())), segments_of(sources.snapshot)
+
+    contest = Contest(weights, sources.snapshot)
+    tried = contest.fit(training)
+    trials, pool = Lister(sources, rules).trial(users.to_numpy(), tried)
+    chosen = choose(trials, labels, segments)
+    winners = contest.fit([latest, *training], only=set(chosen.values()))
+    final = pl.concat(
+        trials[name].filter(segments.gather(trials[name]["user"]) == segment) for segment, name in chosen.items()
+    )
+    return Outcome(
+        chosen, {segment: winners[name] for segment, name in chosen.items()}, tried, trials, final, pool, labels
+    )
 
 
 def feature_weights(rankers: Mapping[str, Ranker]) -> pl.DataFrame:

@@ -75,10 +75,10 @@ class Groups:
         return found
 
     def put(self, item: int, codes: list[int]) -> None:
-        self._starts, self._counts = _with_room(self._starts, item + 1), _with_room(self._counts, item + 1)
+        self._starts, self._counts = with_room(self._starts, item + 1), with_room(self._counts, item + 1)
         self._starts[item], self._counts[item] = self._used, len(codes)
         self._used += len(codes)
-        self._codes = _with_room(self._codes, self._used)
+        self._codes = with_room(self._codes, self._used)
         self._codes[self._starts[item] : self._used] = codes
 
 
@@ -99,15 +99,14 @@ class ItemFacts:
     def put(self, item: int, facts: Mapping[str, Any]) -> None:
         """Set the facts of an item, which may be the next new one. Amortised O(1)."""
         for name in _SCALARS:
-            setattr(self, name, values := _with_room(getattr(self, name), item + 1))
+            setattr(self, name, values := with_room(getattr(self, name), item + 1))
             values[item] = facts[name]
         for name, groups in self.groups.items():
             groups.put(item, facts[name])
 
 
-def _with_room(values: NDArray[Any], size: int) -> NDArray[Any]:
-    return (
-        values
-        if size <= len(values)
-        else np.concatenate([values, np.zeros(size // 2 + size - len(values), values.dtype)])
-    )
+def with_room(values: NDArray[Any], size: int, fill: float = 0) -> NDArray[Any]:
+    """The array or, if it is shorter than `size`, a copy with room to spare."""
+    if size <= len(values):
+        return values
+    return np.concatenate([values, np.full(size + size // 2 - len(values), fill, values.dtype)])

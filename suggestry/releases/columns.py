@@ -43,11 +43,11 @@ class Lists:
 
     def __init__(self, column: pa.ChunkedArray) -> None:
         array = _whole(column)
-        self._offsets = np.ascontiguousarray(array.offsets.to_numpy()).data
-        self._values = array.values.to_numpy()
+        self.offsets, self.values = np.ascontiguousarray(array.offsets.to_numpy()), array.values.to_numpy()
+        self._offsets = self.offsets.data
 
     def __getitem__(self, row: int) -> NDArray[Any]:
-        values: NDArray[Any] = self._values[self._offsets[row] : self._offsets[row + 1]]
+        values: NDArray[Any] = self.values[self._offsets[row] : self._offsets[row + 1]]
         return values
 
 

@@ -30,6 +30,13 @@ def similar_items(home: Home, candidate: str | None = None) -> pl.DataFrame:
     return rows.select(items["item_id"].gather(rows["item"]), pl.col("item_id").alias("similar_id"), "rank", "score")
 
 
+def follows(home: Home, candidate: str | None = None) -> pl.DataFrame:
+    """`user_id`, `followed_id`, `rank` and `score`: whom each user is suggested to follow."""
+    (people,) = _parts(home, candidate, "people")
+    rows = unpack(people.select("user_id", "scores", items="suggested"), people.select(item_id="user_id"))
+    return rows.rename({"item_id": "followed_id"}).filter(pl.col("user_id") != ANYONE)
+
+
 def _parts(home: Home, candidate: str | None, *names: str) -> list[pl.DataFrame]:
     with home.state.read() as db:
         if not (candidate := candidate or live_release(db)):

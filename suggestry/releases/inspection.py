@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from suggestry.data.cuts import SERVE
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.inputs import Inputs
-from suggestry.pipeline.loading import load_snapshot
-from suggestry.pipeline.nodes import EVALUATION, SNAPSHOTS, VALIDATED, Node
+from suggestry.pipeline.loading import snapshot_in
+from suggestry.pipeline.nodes import EVALUATION, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node
 from suggestry.releases.gate import verdict_key
 from suggestry.releases.history import History
 from suggestry.releases.measures import Lists
@@ -18,7 +18,7 @@ from suggestry.releases.verdicts import Measures, Verdict, check_name, save_verd
 
 def inspect(build: Build, asset: str, checks: Iterable[str]) -> list[Verdict]:
     home, settings = build.home, build.home.settings
-    node = VALIDATED if asset == VALIDATED.asset else Node(asset, SERVE)
+    node = Node(asset) if Node(asset) in build.tasks else Node(asset, SERVE)
     inputs = build.inputs([Node(SNAPSHOTS, SERVE), node, *([EVALUATION] if node == VALIDATED else [])])
     with home.state.read() as db:
         live = History.load(db).live
@@ -46,7 +46,7 @@ def _judge(asset: str, name: str, lists: Lists, live: Measures, limits: Threshol
 
 
 def _lists(inputs: Inputs, node: Node) -> Lists:
-    snapshot = load_snapshot(inputs, SERVE)
+    snapshot = snapshot_in(inputs, node if node == WHO_TO_FOLLOW else Node(SNAPSHOTS, SERVE))
     if node != VALIDATED:
         return Lists(inputs.read(node), snapshot, inputs.read(node, "capacity")["capacity"].to_numpy())
     served = unpack(inputs.read(node, "lists"), inputs.read(node, "items"))

@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from suggestry.ranking.discounting import Discount
 from suggestry.ranking.rules import RuleSettings
 from suggestry.section import Section
+from suggestry.social.settings import LiveSettings, NotificationSettings, Shares
 
 DEFAULT_CLIENT = "default"
 
@@ -29,6 +30,9 @@ class OnlineSettings(BaseModel):
     middle_rating: float | None
     traces: TraceSettings
     rules: RuleSettings
+    live: LiveSettings
+    shares: Shares
+    notifications: NotificationSettings
     discount: Discount
     clients: dict[str, ClientSettings]
 

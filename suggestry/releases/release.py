@@ -67,7 +67,7 @@ class Release:
         parts = {name: lake.map(part) for name, part in manifest.parts.items()}
         self.lists, self.charts = Shelf(parts["lists"]), Shelf(parts["charts"])
         self.item_ids, self.cards, self.titles = (Texts(parts["items"][name]) for name in ("item_id", "card", "title"))
-        self.facts, self.search_files = parts["facts"], parts["search"]
+        self.parts = parts
         self.settings = OnlineSettings.model_validate_json(parts["online"]["settings"][0].as_py())
         self._items, readers, reasons = parts["items"], parts["readers"], parts["reasons"]
         self._similar = [Lists(parts["similar"][name]) for name in ("items", "scores")]

@@ -9,6 +9,7 @@ from sqlalchemy import (
     Column,
     DateTime,
     Dialect,
+    Float,
     ForeignKey,
     Index,
     Integer,
@@ -103,6 +104,21 @@ switches = Table(
     Column("who", Text, nullable=False),
     Column("why", Text, nullable=False),
     _time_of_insert(),
+)
+notifications = Table(
+    "notifications",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+    Column("moment", Float, nullable=False),
+    Column("actors", Integer, nullable=False),
+    Column("people", JSON, nullable=False),
+    Column("delivered", Boolean, nullable=False),
+    Index("notifications_by_delivery", "delivered"),
+)
+progress = Table(
+    "progress", metadata, Column("name", Text, primary_key=True), Column("offset", BigInteger, nullable=False)
 )
 notices = Table("notices", metadata, Column("key", Text, primary_key=True), _time_of_insert())
 api_keys = Table(

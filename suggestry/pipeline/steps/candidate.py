@@ -6,18 +6,28 @@ from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.loading import load_learned
-from suggestry.pipeline.nodes import EVALUATION, RANKED, SEARCH, SNAPSHOTS, Node
+from suggestry.pipeline.nodes import EVALUATION, LIVE_MIX, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
 from suggestry.pipeline.sources import load_sources
 from suggestry.releases.online import OnlineSettings
 from suggestry.releases.packing import pack
+from suggestry.releases.people import pack_people
+from suggestry.social.settings import Shares
 
 
 def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str, Any]) -> Output:
     sources, similar = load_sources(inputs, SERVE, models), load_learned(inputs, Node("similar_items", SERVE))
     discount, middle = inputs.results[RANKED].facts["discount"], sources.snapshot.summary["middle_rating"].item()
-    settings = OnlineSettings(**online, discount=discount, middle_rating=middle)
+    settings = OnlineSettings(
+        **online, discount=discount, middle_rating=middle, shares=Shares(**inputs.results[LIVE_MIX].facts)
+    )
     parts = pack(inputs.read(RANKED), sources, similar["neighbours"], settings) | {"search": inputs.read(SEARCH)}
-    fitted = {node.asset: result.hash for node, result in inputs.results.items() if node.partition == SERVE}
+    strengths = load_learned(inputs, Node("real_graph", SERVE)).get("strengths")
+    parts |= pack_people(sources.snapshot, strengths, inputs.read(WHO_TO_FOLLOW), inputs.read(WHO_TO_FOLLOW, "similar"))
+    fitted = {
+        node.asset: result.hash
+        for node, result in inputs.results.items()
+        if node.partition == SERVE or node == WHO_TO_FOLLOW
+    }
     # The gate looks for verdicts on exactly these, whatever has been computed since.
     made_from = {SNAPSHOTS: fitted.pop(SNAPSHOTS), EVALUATION.asset: inputs.results[EVALUATION].hash, "models": fitted}
     now = sources.snapshot.now

@@ -9,13 +9,9 @@ from suggestry.models.base import ChosenModel
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.nodes import EXAMPLES, SNAPSHOTS, Node
 from suggestry.pipeline.sources import load_sources
-from suggestry.ranking.contest import Contest, Examples, choose, feature_weights
+from suggestry.ranking.contest import Examples, feature_weights, hold_contest
 from suggestry.ranking.examples import list_examples, matched_examples
-from suggestry.ranking.lists import Lister
 from suggestry.ranking.rules import RuleSettings
-from suggestry.ranking.segments import segments_of
-
-_TRIAL_USERS = 5_000
 
 
 def gather_examples(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
@@ -25,32 +21,27 @@ def gather_examples(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output
 
 
 @one_blas_thread()
-def hold_contest(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
-    """Train on the training cuts, try on `eval`, and train the winners again with `eval`'s examples too."""
+def choose_rankers(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
     examples = {
         node.partition: Examples(inputs.read(node, "lists"), inputs.read(node, "matched"))
         for node in inputs.results
         if node.asset == EXAMPLES
     }
     sources, labels = load_sources(inputs, EVAL, models), inputs.read(Node(SNAPSHOTS, EVAL), "labels")
-    users = labels["user"].unique().sort()
-    users = users.sample(min(len(users), _TRIAL_USERS), seed=0).sort()
-    labels, segments = labels.filter(pl.col("user").is_in(users.implode())), segments_of(sources.snapshot)
+    latest, weights = examples.pop(EVAL), {name: chosen.model.weight for name, chosen in models.items()}
+    found = hold_contest(list(examples.values()), latest, sources, labels, weights, rules)
 
-    contest = Contest({name: chosen.model.weight for name, chosen in models.items()}, sources.snapshot)
-    rankers = contest.fit([each for cut, each in examples.items() if cut != EVAL])
-    trials, pool = Lister(sources, rules).trial(users.to_numpy(), rankers)
-    chosen = choose(trials, labels, segments)
-    winners = contest.fit(list(examples.values()), only=set(chosen.values()))
-
-    shipped = [(segment, name, winners[name].model_dump_json()) for segment, name in chosen.items()]
-    final = [trials[name].filter(segments.gather(trials[name]["user"]) == segment) for segment, name in chosen.items()]
+    shipped = [(segment, found.chosen[segment], ranker.model_dump_json()) for segment, ranker in found.shipped.items()]
     parts = {
         "rankers": pl.DataFrame(shipped, ["segment", "name", "ranker"], orient="row"),
-        "trials": pl.concat(lists.select("user", "item", "rank", name=pl.lit(name)) for name, lists in trials.items()),
-        "final": pl.concat(final).select("user", "item", "rank"),
-        "labels": labels,
-        "curves": curves(pool, labels),
-        "weights": feature_weights(rankers),
+        "trials": pl.concat(
+            lists.select("user", "item", "rank", name=pl.lit(name)) for name, lists in found.trials.items()
+        ),
+        "final": found.final.select("user", "item", "rank"),
+        "labels": found.labels,
+        "curves": curves(found.pool, found.labels),
+        "weights": feature_weights(found.tried),
     }
-    return Output({f"{name}.parquet": rows for name, rows in parts.items()}, {"chosen": chosen, "tried": list(rankers)})
+    return Output(
+        {f"{name}.parquet": rows for name, rows in parts.items()}, {"chosen": found.chosen, "tried": list(found.tried)}
+    )

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from alembic.op import create_table
-from sqlalchemy import JSON, BigInteger, Boolean, Column, DateTime, ForeignKey, Index, Integer, LargeBinary, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, DateTime, Float, ForeignKey, Index, Integer, LargeBinary, Text
 
 revision = "0001"
 down_revision = None
@@ -74,6 +74,18 @@ def upgrade() -> None:
         Column("why", Text, nullable=False),
         _at(),
     )
+    create_table(
+        "notifications",
+        Column("user_id", Text, primary_key=True),
+        Column("kind", Text, primary_key=True),
+        Column("target", Text, primary_key=True),
+        Column("moment", Float, nullable=False),
+        Column("actors", Integer, nullable=False),
+        Column("people", JSON, nullable=False),
+        Column("delivered", Boolean, nullable=False),
+        Index("notifications_by_delivery", "delivered"),
+    )
+    create_table("progress", Column("name", Text, primary_key=True), Column("offset", BigInteger, nullable=False))
     create_table("notices", Column("key", Text, primary_key=True), _at())
     create_table(
         "api_keys",

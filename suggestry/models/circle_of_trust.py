@@ -1,0 +1,47 @@
+"""Items that a user's circle of trust has spoken for."""
+
+import polars as pl
+
+from suggestry.data.kinds import PUBLIC_CODES
+from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.products import strongest
+from suggestry.matrices.rows import Indices, Matrix, from_cells
+from suggestry.models.base import Learned
+from suggestry.models.product import ProductModel, keys_of
+from suggestry.models.recency import faded_likes
+from suggestry.section import Section
+from suggestry.social.circles import Circles
+from suggestry.social.strengths import tie_strengths
+
+_ITEMS_PER_MEMBER = 100
+
+
+class CircleOfTrust(ProductModel[Section]):
+    """What the user's circle of trust has liked, shared or commented on lately. What they merely read stays private.
+
+    The circle is the top of a personalised PageRank from the user, over ties weighted by `real_graph`.
+    score(u, i) = the sum of the PageRank of its members who acted on i, halved for every 30 days since.
+    """
+
+    steady = False
+    proposals = 20
+    weight = 0.3
+
+    @classmethod
+    def lacks(cls, snapshot: Snapshot) -> str | None:
+        public = snapshot.acts["kind"].is_in(PUBLIC_CODES).any()
+        return None if snapshot.follows.height and public else "follows together with likes, shares or comments"
+
+    def fit(self) -> Learned:
+        return {"strengths": tie_strengths(self.snapshot)}
+
+    def prepare(self) -> None:
+        snapshot = self.snapshot
+        public = snapshot.acts.filter(pl.col("kind").is_in(PUBLIC_CODES))
+        spoken_for = from_cells(public["user"], public["item"], snapshot.shape).sign()
+        self.index = strongest(spoken_for.multiply(faded_likes(snapshot, 30, undated=1)).tocsr(), _ITEMS_PER_MEMBER)
+        self.keys = keys_of("circle", pl.repeat(None, snapshot.shape[0], dtype=pl.String, eager=True))
+        self._circles = Circles(self.learned["strengths"], snapshot.user_ids)
+
+    def query(self, users: Indices) -> Matrix:
+        return self._circles.of(users)

@@ -1,0 +1,24 @@
+"""The lists made for `eval`, and what was read afterwards -> the live graph's share of a list."""
+
+import polars as pl
+
+from suggestry.data.cuts import EVAL, SERVE, Cut
+from suggestry.graph.live_graph import warm_up
+from suggestry.pipeline.inputs import Inputs, Output
+from suggestry.pipeline.loading import load_snapshot
+from suggestry.pipeline.nodes import RANKER
+from suggestry.social.mixing import RESULTS, best_shares, try_shares
+from suggestry.social.settings import LiveSettings
+
+
+def measure(inputs: Inputs, *, cut: Cut, live: LiveSettings) -> Output:
+    warm_up()  # So that the service finds the kernels compiled.
+    results = RESULTS.to_frame()
+    if cut.start and live.enabled:
+        final = load_snapshot(inputs, EVAL).with_ids(inputs.read(RANKER, "final").sort("user", "rank"))
+        snapshot = load_snapshot(inputs, SERVE)
+        numbered = pl.DataFrame([snapshot.user_numbers(final["user_id"]), snapshot.item_numbers(final["item_id"])])
+        lists = {user: rows["item"].to_numpy() for (user,), rows in numbered.group_by("user", maintain_order=True)}
+        results = try_shares(snapshot, cut.start, lists, live)
+    shares = best_shares(results, live)
+    return Output({"results.parquet": results, "shares.parquet": pl.DataFrame([shares._asdict()])}, shares._asdict())

@@ -1,0 +1,120 @@
+"""Sources of people to follow. They see a snapshot whose items are the users, and whose likes are the follows."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from suggestry.matrices.products import POSTINGS, dots, strongest, terms, top
+from suggestry.matrices.rows import Indices, Matrix, lengths, row_sums, scaled, transposed
+from suggestry.models.base import Features, Pairs
+from suggestry.models.product import ProductModel, keys_of
+from suggestry.section import Section
+from suggestry.social.circles import Circles
+
+
+class PeopleModel(ProductModel[Section]):
+    """Scores users directly. `learned` is handed in: `strengths`, users by users, and `tastes`, users by articles.
+
+    User n is item n - 1, since `ANYONE` is no item.
+    """
+
+    reason: ClassVar[str]
+
+    def prepare(self) -> None:
+        users, items = self.snapshot.shape
+        self.index = sparse.eye_array(users, items, k=-1, dtype=np.float32, format="csr")
+        self.keys = keys_of(self.reason, pl.repeat(None, users, dtype=pl.String, eager=True))
+        self.follows = (self.snapshot.likes @ transposed(self.index)).sorted_indices()
+        self.followers = transposed(self.follows)
+
+    @abstractmethod
+    def query(self, users: Indices) -> Matrix:
+        """These users by all users."""
+
+    def at(self, left: Matrix, right: Matrix, pairs: Pairs) -> np.ndarray:
+        """`left @ right.T`, for the pairs' users and the users that their items are."""
+        return dots(left[pairs.users], right[1:], pairs.cells)
+
+
+class FollowBack(PeopleModel):
+    """Those who follow the user, the choosiest first."""
+
+    reason = "follows_you"
+    proposals = 100
+    weight = 3
+
+    def query(self, users: Indices) -> Matrix:
+        return strongest(scaled(self.followers[users], columns=np.maximum(lengths(self.follows), 1) ** -0.1), POSTINGS)
+
+    def traits(self, pairs: Pairs) -> Features:
+        follows, followers = lengths(self.follows), lengths(self.followers)
+        mutual = row_sums(self.follows.multiply(self.followers).tocsr())
+        of_each = {
+            "follows": np.log1p(follows),
+            "followers": np.log1p(followers),
+            "returns_follows": (mutual + 0.5) / (followers + 1),
+            "is_followed_back": (mutual + 0.5) / (follows + 1),
+        }
+        theirs = {f"their_{name}": values[pairs.item + 1] for name, values in of_each.items()}
+        return theirs | {f"own_{name}": values[pairs.user] for name, values in of_each.items()}
+
+
+class FriendsOfFriends(PeopleModel):
+    """Those whom the user's own choices follow. Someone who follows everybody vouches for little."""
+
+    reason = "followed_by"
+    proposals = 60
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._vouches = strongest(scaled(self.follows, np.maximum(lengths(self.follows), 1) ** -0.5), POSTINGS)
+
+    def query(self, users: Indices) -> Matrix:
+        return top(self.follows[users], self._vouches, POSTINGS)
+
+    def score(self, pairs: Pairs) -> Features:
+        """Also the other three ways in which two users can have a third in common."""
+        weight = np.maximum(lengths(self.follows) + lengths(self.followers), 1) ** -0.5
+        out, back = (scaled(each[pairs.users], columns=weight) for each in (self.follows, self.followers))
+        to_followed, to_followers = (strongest(each, POSTINGS)[:, 1:] for each in (self.follows, self.followers))
+        shapes = {
+            "same_choices": (out, to_followers),
+            "same_followers": (back, to_followed),
+            "two_back": (back, to_followers),
+        }
+        return super().score(pairs) | {name: terms(*shape, pairs.cells).total for name, shape in shapes.items()}
+
+
+class TrustSalsa(PeopleModel):
+    """The authorities of SALSA on the user's circle of trust."""
+
+    reason = "circle_follows"
+    proposals = 40
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.circles = Circles(self.follows.multiply(self.learned["strengths"]).tocsr(), self.snapshot.user_ids)
+
+    def query(self, users: Indices) -> Matrix:
+        return self.circles.hubs_and_authorities(users)[1]
+
+
+class SharedReading(PeopleModel):
+    """Those who read what the user reads: the start for someone who follows nobody."""
+
+    reason = "reads_alike"
+    proposals = 20
+    weight = 0.3
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._readers = strongest(transposed(self.learned["tastes"]), POSTINGS)
+
+    def query(self, users: Indices) -> Matrix:
+        return top(self.learned["tastes"][users], self._readers, 200)
+
+    def score(self, pairs: Pairs) -> Features:
+        return {"score": self.at(self.learned["tastes"], self.learned["tastes"], pairs)}

@@ -1,0 +1,87 @@
+"""What is being read now, and how that is mixed into a release's list. A build measures with the code that serves."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suggestry.graph.live_graph import Found, LiveGraph, Side
+from suggestry.ranking.facts import with_room
+from suggestry.social.settings import Shares
+
+SEEDS = 5
+"""How many of a user's latest likes a walk starts from."""
+_HALF_LIFE = 8 * 3600
+_STEPS, _WALKED, _HOT = 1_000, 60, 60
+_LEAST_HEAT = 1.2
+"""One reader is not enough to put an item before everyone."""
+
+Items = NDArray[np.int32]
+
+
+class Pulse:
+    """The live graph, and each item's heat: its reads, halved every eight hours. One thread at a time may use it."""
+
+    def __init__(self, items: int, segments: int) -> None:
+        self.graph = LiveGraph(segments=segments)
+        self._log_heat = np.full(items, -np.inf)
+        """log2 of the heat as it would be at time zero, so that nothing has to be decayed as time passes."""
+        self._is_live = np.zeros(items, np.bool_)
+        self._hottest: Items | None = None
+        self._stale, self._next_ranking = False, 0.0
+
+    def add(self, users: Items, items: Items, kinds: NDArray[np.uint8], moments: NDArray[Any], *, live: bool) -> None:
+        """Acts, oldest first. `live` ones are those that the release has not learnt from. A moment may be NaN."""
+        self.graph.add(users, items, kinds)
+        size = int(items.max(initial=0)) + 1
+        self._log_heat, self._is_live = with_room(self._log_heat, size, -np.inf), with_room(self._is_live, size)
+        dated = ~np.isnan(moments)
+        np.logaddexp2.at(self._log_heat, items[dated], moments[dated] / _HALF_LIFE)
+        self._is_live[items] |= live
+        self._stale |= live
+
+    def is_live(self, items: Items) -> NDArray[np.bool_]:
+        """Whether each has been read since the release."""
+        known = items < len(self._is_live)
+        return self._is_live[items * known] & known
+
+    def walk(self, liked: Sequence[int], now: float, seed: int) -> Found:
+        """SALSA from a user's latest likes, newest first, leaning toward what is hot."""
+        seeds = np.array(liked[:SEEDS], np.int32)
+        found = self.graph.view().salsa(
+            Side.ITEM, seeds, _SEED_WEIGHTS[: len(seeds)], steps=_STEPS, count=3 * _WALKED, seed=seed
+        )
+        scores = (found.scores * np.sqrt(self._heat(found.vertices, now) + 0.1)).astype(np.float32)
+        best = np.argsort(-scores, kind="stable")[:_WALKED]
+        return Found(found.vertices[best], scores[best], found.via[best])
+
+    def hot(self, now: float, *, exact: bool = False) -> Items:
+        """Of the hottest items, those that have been read since the release."""
+        # Ranking takes a pass over the catalogue, so unless it must be `exact` it may use a fiftieth of the time.
+        if self._hottest is None or (self._stale and (exact or time.monotonic() >= self._next_ranking)):
+            start = time.monotonic()
+            top = np.argpartition(-self._log_heat, min(_HOT, len(self._log_heat) - 1))[:_HOT]
+            top = top[np.lexsort((top, -self._log_heat[top]))].astype(np.int32)
+            self._hottest, self._stale = top[self._is_live[top]], False
+            self._next_ranking = start + 50 * (time.monotonic() - start)
+        return self._hottest[self._log_heat[self._hottest] >= now / _HALF_LIFE + math.log2(_LEAST_HEAT)]
+
+    def _heat(self, items: Items, now: float) -> NDArray[np.float64]:
+        return np.asarray(np.exp2(np.minimum(self._log_heat[items] - now / _HALF_LIFE, 30)))
+
+
+_SEED_WEIGHTS = (0.7 ** np.arange(SEEDS)).astype(np.float32)
+
+
+def interleave(released: int, walked: int, hot: int, shares: Shares) -> NDArray[np.intp]:
+    """An order for three lists of these lengths, laid end to end, in which each has its share of every stretch.
+
+    >>> interleave(4, 2, 0, Shares(walk=0.25)).tolist()
+    [0, 1, 4, 2, 3, 5]
+    """
+    lanes = ((released, 1 - sum(shares)), (walked, shares.walk), (hot, shares.hot))
+    turns = [np.arange(0.5, length) / max(share, 1e-9) for length, share in lanes]
+    return np.concatenate(turns).argsort(kind="stable")
