@@ -10,6 +10,7 @@ from pydantic import Field, InstanceOf, ValidationError, field_validator
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import TABLES
 from suggestry.errors import SuggestryError
+from suggestry.mail.settings import MailSettings
 from suggestry.models.base import ChosenModel
 from suggestry.models.registry import BUILT_IN, choose_model
 from suggestry.notices import NoticeSettings
@@ -48,6 +49,7 @@ class Settings(Section):
     checks: Thresholds = Thresholds()
     releases: ReleaseSettings = ReleaseSettings()
     notices: NoticeSettings = NoticeSettings()
+    mail: MailSettings = MailSettings()
     inbox: InboxSettings = InboxSettings()
     schedule: ScheduleSettings = ScheduleSettings()
 

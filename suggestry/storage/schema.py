@@ -115,6 +115,22 @@ api_keys = Table(
     Column("revoked", Boolean, nullable=False, default=False),
     _time_of_insert(),
 )
+signing_secrets = Table(
+    "signing_secrets",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("secret", LargeBinary, nullable=False),
+    _time_of_insert(),
+)
+# Each reader's last digest. The row is written before it is sent, and `confirmed` once the mail server has taken it.
+digests = Table(
+    "digests",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("confirmed", Boolean, nullable=False),
+    _time_of_insert(),
+)
+unsubscribed = Table("unsubscribed", metadata, Column("user_id", Text, primary_key=True), _time_of_insert())
 # Every acknowledged write, numbered in commit order. `received` is in epoch microseconds.
 log = Table(
     "log",

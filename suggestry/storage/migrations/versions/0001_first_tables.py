@@ -85,6 +85,19 @@ def upgrade() -> None:
         _at(),
     )
     create_table(
+        "signing_secrets",
+        Column("id", Integer, primary_key=True),
+        Column("secret", LargeBinary, nullable=False),
+        _at(),
+    )
+    create_table(
+        "digests",
+        Column("user_id", Text, primary_key=True),
+        Column("confirmed", Boolean, nullable=False),
+        _at(),
+    )
+    create_table("unsubscribed", Column("user_id", Text, primary_key=True), _at())
+    create_table(
         "log",
         Column("id", Integer, primary_key=True),
         Column("identity", LargeBinary, unique=True),

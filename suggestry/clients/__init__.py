@@ -1,0 +1,1 @@
+"""What the portal, the newsfeed and the e-mail digest share."""

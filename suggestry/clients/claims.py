@@ -1,0 +1,45 @@
+"""What each kind of token allows."""
+
+import hashlib
+
+import msgspec
+
+from suggestry.clients.tokens import Claim
+from suggestry.online.posting import PostedEvent
+
+
+class Pass(Claim, frozen=True):
+    """To use the pages as one reader or, with no `user_id`, as an admin who may pick any."""
+
+    user_id: str | None
+    key_digest: str | None = None
+    """Of the key that an admin signed in with. Revoking that ends the pass."""
+
+    @property
+    def is_admin(self) -> bool:
+        return self.user_id is None
+
+    def covers(self, user_id: str) -> bool:
+        return self.is_admin or self.user_id == user_id
+
+
+class Subscription(Claim, frozen=True):
+    """To stop or restart a reader's digests."""
+
+    user_id: str
+
+
+class Showing(Claim, frozen=True):
+    """To report on a list that was served, or on one of its items."""
+
+    user_id: str
+    trace_token: str
+    client: str | None
+    device: str | None
+    item_id: str | None = None
+
+    def event(self, kind: str) -> PostedEvent:
+        """Its id follows from what it says, so it counts once however often it is reported."""
+        identity = msgspec.json.encode([self.user_id, self.trace_token, self.item_id, kind])
+        event_id = hashlib.blake2b(identity, digest_size=16).hexdigest()
+        return PostedEvent(**msgspec.structs.asdict(self), event=kind, event_id=event_id)
