@@ -1,5 +1,92 @@
-"""Commands."""
+"""`email` and `link`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cli.output import FAILED, AsJson, count, print_json, say, warn
+
+if TYPE_CHECKING:
+    from suggestry.mail.digests import Preview
+    from suggestry.mail.ledger import Outcome
+
 commands = typer.Typer()
+
+_WORDING = {
+    "sent": "Sent",
+    "due": "Would be sent",
+    "already_sent": "Had one lately",
+    "unconfirmed": "May have had one in a run that was cut short, so not sent again",
+    "unsubscribed": "Unsubscribed",
+    "nothing_to_suggest": "Nothing to suggest",
+    "bad_address": "No usable address",
+    "refused": "Refused by the mail server, and tried again by the next run",
+}
+
+
+@commands.command()
+def email(
+    users: Annotated[list[str] | None, typer.Option("--user", help="Only this reader. Can be repeated.")] = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Print one digest. Send and record nothing.")] = False,
+    html: Annotated[Path | None, typer.Option(help="With --preview: write its HTML to this file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a digest of recommendations to each reader who is due one. Safe to run again."""
+    import asyncio
+
+    from suggestry.home import Home
+    from suggestry.mail.digests import preview_digests, send_digests
+    from suggestry.mail.ledger import Outcome
+
+    if html and not preview:
+        raise typer.BadParameter("It goes with --preview.", param_hint="--html")
+    if preview:
+        _show(asyncio.run(preview_digests(Home(), users or ())), html, as_json=as_json)
+        return
+    outcomes = asyncio.run(send_digests(Home(), users or ()))
+    if as_json:
+        print_json(_counts(outcomes))
+    else:
+        say(_summary(outcomes))
+    if outcomes[Outcome.REFUSED]:
+        raise typer.Exit(FAILED)
+
+
+@commands.command()
+def link(
+    user: Annotated[str | None, typer.Argument(help="The reader's id.")] = None,
+    newsfeed: Annotated[bool, typer.Option("--newsfeed", help="Lead to the newsfeed, not the portal.")] = False,
+    admin: Annotated[bool, typer.Option("--admin", help="Sign in for 12 hours to pick any reader.")] = False,
+) -> None:
+    """Print a link that signs a reader, or an admin, in to the portal and the newsfeed."""
+    from suggestry.clients.links import Links
+    from suggestry.home import Home
+
+    if admin == (user is not None) or (admin and newsfeed):
+        raise typer.BadParameter("Give a reader's id, or --admin alone.")
+    links = Links.of(Home())
+    print(links.for_admin() if user is None else links.to_newsfeed(user) if newsfeed else links.to_portal(user))
+
+
+def _show(preview: "Preview", html: Path | None, *, as_json: bool) -> None:
+    letter = preview.letter
+    if html:
+        html.write_text(letter.html, "utf-8")
+    if as_json:
+        shown = {"user_id": preview.user_id, "subject": letter.subject, "text": letter.text, "html": letter.html}
+        print_json(_counts(preview.outcomes) | {"preview": shown})
+    else:
+        say(letter.text)
+        warn(f"\nThat is the digest of {preview.user_id}. Nothing was sent, and its links do not work.")
+        warn(_summary(preview.outcomes))
+
+
+def _counts(outcomes: Mapping["Outcome", int]) -> dict[str, int]:
+    return dict.fromkeys(_WORDING, 0) | {outcome.value: readers for outcome, readers in outcomes.items()}
+
+
+def _summary(outcomes: Mapping["Outcome", int]) -> str:
+    counts = _counts(outcomes).items()
+    return "\n".join(f"{_WORDING[name]}: {count(readers, 'reader')}." for name, readers in counts if readers)

@@ -1,0 +1,58 @@
+"""Who may be sent a digest. One is claimed before it is sent, so a crash can lose one but never repeat one."""
+
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+from sqlalchemy import Connection, select
+
+from suggestry.storage.schema import digests, unsubscribed
+from suggestry.storage.state import replace_row
+
+
+class Outcome(StrEnum):
+    """What a run does for one reader."""
+
+    SENT = "sent"
+    DUE = "due"
+    ALREADY_SENT = "already_sent"
+    UNCONFIRMED = "unconfirmed"
+    UNSUBSCRIBED = "unsubscribed"
+    NOTHING_TO_SUGGEST = "nothing_to_suggest"
+    BAD_ADDRESS = "bad_address"
+    REFUSED = "refused"
+
+
+def obstacle(db: Connection, user_id: str, now: float, min_days_between: float) -> Outcome | None:
+    if not is_subscribed(db, user_id):
+        return Outcome.UNSUBSCRIBED
+    last = db.execute(select(digests).filter_by(user_id=user_id)).first()
+    if last and datetime.fromtimestamp(now, UTC) < last.at + timedelta(days=min_days_between):
+        return Outcome.ALREADY_SENT if last.confirmed else Outcome.UNCONFIRMED
+    return None
+
+
+def claim(db: Connection, user_id: str, now: float, min_days_between: float) -> Outcome | None:
+    """Take the right to send a reader's digest, or say what stands in the way."""
+    if not (found := obstacle(db, user_id, now, min_days_between)):
+        replace_row(db, digests, user_id=user_id, confirmed=False, at=datetime.fromtimestamp(now, UTC))
+    return found
+
+
+def confirm(db: Connection, user_id: str) -> None:
+    db.execute(digests.update().filter_by(user_id=user_id).values(confirmed=True))
+
+
+def give_up_claim(db: Connection, user_id: str) -> None:
+    db.execute(digests.delete().filter_by(user_id=user_id))
+
+
+def is_subscribed(db: Connection, user_id: str) -> bool:
+    return db.execute(select(unsubscribed).filter_by(user_id=user_id)).first() is None
+
+
+def unsubscribe(db: Connection, user_id: str) -> None:
+    replace_row(db, unsubscribed, user_id=user_id)
+
+
+def resubscribe(db: Connection, user_id: str) -> None:
+    db.execute(unsubscribed.delete().filter_by(user_id=user_id))
