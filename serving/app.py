@@ -13,6 +13,9 @@ from litestar.types import ASGIApp
 
 from serving import operations, reading, writing
 from serving.metrics import timed
+from serving.pages import linking
+from serving.pages.router import pages_router
+from serving.pages.sessions import Site
 from serving.paths import route_on_raw_path
 from serving.problems import MAX_BODY_BYTES, as_problem
 from suggestry.home import Home
@@ -29,8 +32,13 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
         render_plugins=[JsonRenderPlugin(path=["/", "/openapi.json"])],
     )
     app = Litestar(
-        [Router("/v1", route_handlers=[*reading.HANDLERS, *writing.HANDLERS]), *operations.HANDLERS],
-        state=State({"worker": worker}),
+        [
+            Router("/v1", route_handlers=[*reading.HANDLERS, *writing.HANDLERS]),
+            *operations.HANDLERS,
+            *linking.HANDLERS,
+            pages_router(),
+        ],
+        state=State({"worker": worker, "site": Site(worker)}),
         lifespan=[lambda _: worker.running()],
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: as_problem},

@@ -1,0 +1,1 @@
+"""The pages for readers: the portal, the newsfeed, and where an e-mail's links lead."""

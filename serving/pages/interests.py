@@ -1,0 +1,39 @@
+"""A reader adds an interest, or removes one."""
+
+from typing import cast
+
+from litestar import post
+from litestar.exceptions import ValidationException
+
+from serving.pages.responses import AnyRequest, Page, redirect
+from serving.pages.sessions import form_of, session_of_post, site_of
+from suggestry.data.tables import USERS
+from suggestry.online import listing
+from suggestry.online.posting import checked_update
+
+MAX_INTERESTS = 10
+MAX_CHARACTERS = 100
+
+
+@post("/portal/interests")
+async def edit_interests(request: AnyRequest) -> Page:
+    form, worker = await form_of(request), site_of(request).worker
+    session = session_of_post(request, form.get("csrf_token", ""))
+    reader = session.reader(form.get("reader"))
+    before = cast(list[str], listing.profile(worker, reader)["interests"])
+    after = _adding(form.get("add", ""), [each for each in before if each != form.get("remove")])
+    if after != before:
+        await worker.post(checked_update(USERS, reader, {"interests": after}, whole=False))
+    return redirect(session.url("/portal", reader))
+
+
+def _adding(typed: str, interests: list[str]) -> list[str]:
+    interest = " ".join(typed.split())
+    if not interest or interest.casefold() in map(str.casefold, interests):
+        return interests
+    if len(interest) > MAX_CHARACTERS or len(interests) >= MAX_INTERESTS:
+        raise ValidationException(f"You can have {MAX_INTERESTS} interests, of up to {MAX_CHARACTERS} characters each.")
+    return [*interests, interest]
+
+
+HANDLERS = [edit_interests]

@@ -1,0 +1,47 @@
+"""The portal and the newsfeed. Each later page of a list is a whole page too, from which the script takes the cards."""
+
+from litestar import get
+
+from serving.metrics import count_list
+from serving.pages.devices import device_of
+from serving.pages.interests import MAX_CHARACTERS, MAX_INTERESTS
+from serving.pages.responses import AnyRequest, Page, page, redirect
+from serving.pages.sessions import session_of, site_of
+from suggestry.clients.suggestions import Suggestions
+from suggestry.online import listing
+from suggestry.online.asks import Ask, Cursor
+
+
+@get("/portal")
+async def portal(request: AnyRequest) -> Page:
+    return await _list_page(request, "portal", limit=12)
+
+
+@get("/newsfeed")
+async def newsfeed(request: AnyRequest) -> Page:
+    return await _list_page(request, "newsfeed", limit=10)
+
+
+async def _list_page(request: AnyRequest, client: str, limit: int) -> Page:
+    site, session = site_of(request), session_of(request)
+    named, cursor = request.query_params.get("reader"), request.query_params.get("cursor")
+    if session.holder.is_admin and not named:
+        return redirect("/readers")
+    reader = session.reader(named)
+    ask = Ask(limit, Cursor.decode(cursor) if cursor else None, client, device_of(request), reader)
+    found = await listing.recommendations(site.worker, ask)
+    count_list("recommendations", found)
+    return page(
+        client,
+        session=session,
+        reader=reader,
+        client=client,
+        suggestions=Suggestions.of(site.worker, ask, found),
+        token=site.links.token,
+        profile=listing.profile(site.worker, reader),
+        max_interests=MAX_INTERESTS,
+        max_characters=MAX_CHARACTERS,
+    )
+
+
+HANDLERS = [portal, newsfeed]

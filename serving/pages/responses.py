@@ -1,0 +1,62 @@
+"""Pages, redirects and refusals, each with the headers that keep a reader's tokens and reading to this site."""
+
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from litestar import Request, Response
+from litestar.exceptions import HTTPException
+
+from serving.pages.static_files import static_url
+from serving.problems import as_problem
+from suggestry.clients.links import BadReaderError
+from suggestry.clients.tokens import BadTokenError
+
+AnyRequest = Request[Any, Any, Any]
+Page = Response[str]
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+    "Cache-Control": "no-store",
+}
+_REFUSALS: dict[type[Exception], int] = {BadTokenError: 403, BadReaderError: 400}
+_HEADINGS = {400: "That did not work", 403: "This cannot be opened", 404: "This is no longer here", 503: "Back soon"}
+
+
+def url(path: str, **query: str | None) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return f"{path}?{given}" if given else path
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("serving.pages"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {"url": url, "static_url": static_url, "session": None, "reader": None, "client": None}
+
+
+def page(template: str, status: int = 200, **values: object) -> Page:
+    html = _TEMPLATES.get_template(f"{template}.html").render(values)
+    return Response(html, status_code=status, media_type="text/html", headers=_HEADERS)
+
+
+def redirect(location: str) -> Page:
+    return Response("", status_code=303, media_type="text/html", headers=_HEADERS | {"Location": location})
+
+
+def as_page(request: AnyRequest, error: Exception) -> Page:
+    if type(error) in _REFUSALS:
+        error = HTTPException(str(error), status_code=_REFUSALS[type(error)])
+    problem = as_problem(request, error).content
+    if (status := problem["status"]) == HTTPStatus.UNAUTHORIZED:
+        return page("sign_in", status, mistake=None)
+    return page("problem", status, heading=_HEADINGS.get(status, "Something went wrong"), detail=problem["detail"])

@@ -1,0 +1,52 @@
+"""Signing in with a link or an admin key, and signing out."""
+
+from litestar import get, post
+from litestar.exceptions import PermissionDeniedException
+from litestar.params import FromPath
+
+from serving.pages.responses import AnyRequest, Page, page, redirect
+from serving.pages.sessions import COOKIE, form_of, session_of_post, site_of
+from suggestry.clients.claims import Pass
+from suggestry.clients.links import ADMIN_SECONDS
+from suggestry.keys import Scope, digest
+
+
+@get("/sign-in")
+async def sign_in_form() -> Page:
+    return page("sign_in", mistake=None)
+
+
+@get("/sign-in/{token:str}")
+async def sign_in_with_link(request: AnyRequest, token: FromPath[str]) -> Page:
+    """The token moves to a cookie, out of the address that a reader might copy."""
+    site_of(request).links.signer.read(Pass, token)
+    return _signed_in(request, token, "/newsfeed" if request.query_params.get("to") == "newsfeed" else "/portal")
+
+
+@post("/sign-in")
+async def sign_in_with_key(request: AnyRequest) -> Page:
+    if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
+        raise PermissionDeniedException("Sign in from this site's own form.")
+    site, key = site_of(request), (await form_of(request)).get("key", "").strip()
+    if site.worker.scope_of(key) is not Scope.ADMIN:
+        return page("sign_in", 403, mistake="That is not an admin key.")
+    return _signed_in(request, site.links.signer.sign(Pass(None, digest(key)), ADMIN_SECONDS), "/readers")
+
+
+@post("/sign-out")
+async def sign_out(request: AnyRequest) -> Page:
+    session_of_post(request, (await form_of(request)).get("csrf_token", ""))
+    response = redirect("/sign-in")
+    response.delete_cookie(COOKIE)
+    return response
+
+
+def _signed_in(request: AnyRequest, token: str, path: str) -> Page:
+    links, response = site_of(request).links, redirect(path)
+    secure = request.url.scheme == "https" or links.settings.base_url.startswith("https:")
+    seconds = int(max(links.seconds, ADMIN_SECONDS))
+    response.set_cookie(COOKIE, token, max_age=seconds, secure=secure, httponly=True, samesite="lax")
+    return response
+
+
+HANDLERS = [sign_in_form, sign_in_with_link, sign_in_with_key, sign_out]

@@ -1,0 +1,37 @@
+"""Stopping and restarting digests. The token is the only credential, since a mail program posts with no cookie."""
+
+from litestar import get, post
+from litestar.params import FromPath
+
+from serving.pages.responses import AnyRequest, Page, page
+from serving.pages.sessions import site_of
+from suggestry.clients.claims import Subscription
+from suggestry.mail import ledger
+
+
+@get("/unsubscribe/{token:str}")
+async def subscription(request: AnyRequest, token: FromPath[str]) -> Page:
+    """Only asks, because mail scanners open every link."""
+    with site_of(request).worker.home.state.read() as db:
+        return page("subscription", token=token, subscribed=ledger.is_subscribed(db, _subscriber(request, token)))
+
+
+@post("/unsubscribe/{token:str}", status_code=200)
+async def unsubscribe(request: AnyRequest, token: FromPath[str]) -> Page:
+    user_id = _subscriber(request, token)
+    await site_of(request).worker.write(lambda db: ledger.unsubscribe(db, user_id))
+    return page("subscription", token=token, subscribed=False)
+
+
+@post("/resubscribe/{token:str}", status_code=200)
+async def resubscribe(request: AnyRequest, token: FromPath[str]) -> Page:
+    user_id = _subscriber(request, token)
+    await site_of(request).worker.write(lambda db: ledger.resubscribe(db, user_id))
+    return page("subscription", token=token, subscribed=True)
+
+
+def _subscriber(request: AnyRequest, token: str) -> str:
+    return site_of(request).links.signer.read(Subscription, token).user_id
+
+
+HANDLERS = [subscription, unsubscribe, resubscribe]
