@@ -48,6 +48,7 @@ def demo(
         _serve(home, waiting, reader, key)
     else:
         say(f"  suggestry review {waiting}\n  suggestry ui\n  suggestry serve\n{_curl(API_PORT, reader, key)}")
+        say(f"  suggestry link --admin\n  suggestry email --preview --user {reader}")
 
 
 def _build(home: "Home") -> tuple[str, str]:
@@ -88,9 +89,11 @@ def _import(home: "Home", **tables: "pl.DataFrame") -> None:
 def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
     import httpx
 
+    from suggestry.clients.links import Links
     from suggestry.home import HOME_VARIABLE
 
     api, ui = free_port(LOOPBACK, API_PORT), free_port(LOOPBACK, UI_PORT)
+    (home.path / "suggestry.toml").write_text(f'[mail]\npublic_url = "http://{LOOPBACK}:{api}"\n')
     log = home.path / "servers.log"
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         options = {
@@ -116,7 +119,8 @@ def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
         with stderr.status("Starting the API and the Dagster UI"):
             while not (answers(f"http://{LOOPBACK}:{api}/ready") and answers(f"http://{LOOPBACK}:{ui}/server_info")):
                 pause()
-        say(f"\nThe pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/default")
+        say(f"\nThe portal:     {Links.of(home).for_admin()}")
+        say(f"The pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/default")
         say(f"The candidate:  http://{LOOPBACK}:{ui}/review/{waiting}")
         say(f"The API:        http://{LOOPBACK}:{api}/schema")
         say(f"{_curl(api, reader, key)}\n\nCtrl-C stops the demo.")

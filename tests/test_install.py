@@ -47,6 +47,10 @@ def test_the_demo_serves_from_a_wheel_and_stops_on_ctrl_c(tmp_path):
             _, _, header, url = shlex.split(re.search(r"curl .*", printed)[0])
             served = httpx.get(url, headers=[header.split(": ")]).json()
             assert served["recommendations"][0]["resource"]["title"]
+            with httpx.Client(follow_redirects=True, trust_env=False) as browser:
+                readers = browser.get(re.search(r"http\S+/sign-in/\S+", printed)[0])
+                assert "reader-0001" in readers.text
+                assert browser.get(readers.url.join("/static/pages.css")).is_success
             assert "awaits approval" in httpx.get(re.search(r"http\S+/review/\w+", printed)[0], timeout=60).text
             query = {"query": "{ assetNodes { id } }"}
             graph = httpx.post(re.search(r"(http\S+)/review/", printed)[1] + "/graphql", json=query, timeout=60)
