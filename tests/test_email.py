@@ -1,0 +1,250 @@
+"""The digest, through a real SMTP server on loopback."""
+
+import asyncio
+import re
+import sqlite3
+import ssl
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing, contextmanager
+from email import message_from_bytes, policy
+
+import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from cli.processes import free_port
+from suggestry.mail.digests import send_digests
+from tests.readers import events, served
+
+pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data:DeprecationWarning")
+
+THREE = ("--user", "reader-0001", "--user", "reader-0002", "--user", "reader-0003")
+
+
+class Mailbox:
+    def __init__(self):
+        self.envelopes, self.unknown, self.spam = [], set(), set()
+        self.after_taking = lambda server: None
+
+    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+        if address in self.unknown:
+            return "550 No such mailbox"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        if self.spam.intersection(envelope.rcpt_tos):
+            return "451 Try later"
+        self.envelopes.append(envelope)
+        self.after_taking(server)
+        return "250 OK"
+
+    @property
+    def recipients(self):
+        return [address.partition("@")[0] for each in self.envelopes for address in each.rcpt_tos]
+
+    def last(self):
+        return message_from_bytes(self.envelopes[-1].content, policy=policy.default)
+
+
+@contextmanager
+def mail_server(site, settings='security = "none"', url="https://suggest.example.org", **options):
+    mailbox, port = Mailbox(), free_port("127.0.0.1", 0)
+    site.configure(
+        f'[mail]\npublic_url = "{url}"\nsender = "Bibliothèque <suggest@example.org>"\n'
+        f'host = "127.0.0.1"\nport = {port}\n{settings}'
+    )
+    controller = Controller(mailbox, "127.0.0.1", port, server_hostname="localhost", **options)
+    controller.start()
+    try:
+        yield mailbox
+    finally:
+        controller.stop()
+
+
+@pytest.fixture
+def mailbox(released):
+    with mail_server(released) as mailbox:
+        yield mailbox
+
+
+@pytest.fixture(scope="module")
+def service(released_once, tmp_path_factory):
+    with served(released_once.copy(tmp_path_factory.mktemp("email"))) as service:
+        yield service
+
+
+@pytest.fixture
+def served_mailbox(service):
+    with mail_server(service.site, url=service.url) as mailbox:
+        yield mailbox
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    """Its file, and the server's side of TLS with it."""
+    folder = tmp_path_factory.mktemp("tls")
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext"
+    subprocess.run([*command.split(), "subjectAltName=IP:127.0.0.1"], cwd=folder, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    return folder / "cert.pem", context
+
+
+def email(site, *options, status=0):
+    """How many readers had each outcome, for those that any had."""
+    return {name: found for name, found in site("email", "--json", *options, status=status).json.items() if found}
+
+
+def part(message, subtype):
+    return message.get_body([subtype]).get_content()
+
+
+def test_everyone_gets_one_digest_however_often_it_is_run(released, mailbox, library):
+    assert email(released) == {"sent": 60}
+    assert email(released) == {"already_sent": 60}
+    assert mailbox.recipients == library.users["user_id"].to_list()
+
+
+def test_the_next_digest_is_due_a_week_later(released, mailbox):
+    for days in (0, 5, 7):
+        asyncio.run(send_digests(released.home, ["reader-0001"], lambda days=days: time.time() + days * 86_400))
+    assert mailbox.recipients == ["reader-0001"] * 2
+
+
+def test_a_digests_links_are_tracked(service, served_mailbox):
+    email(service.site, "--user", "reader-0001")
+    message = served_mailbox.last()
+    assert (message["From"], message["To"]) == ("Bibliothèque <suggest@example.org>", "reader-0001@example.org")
+    *items, portal, _ = links = re.findall(r"http\S+", part(message, "plain"))
+    assert links == re.findall(r'href="([^"]+)"', part(message, "html"))
+    displayed = events(service.site, "reader-0001", "displayed")
+    assert len(items) == len(displayed) == 5
+
+    with service.visitor() as reader:
+        assert reader.get(items[1]).headers["location"] == f"https://example.org/papers/{displayed[1].item_id}"
+        assert "Suggested for you" in reader.get(portal, follow_redirects=True).text
+    (click,) = events(service.site, "reader-0001", "click")
+    trace = service.api.get(f"/v1/traces/{click.trace_token}").json()
+    assert (click.client, trace["client"], trace["served"][1]["item_id"]) == ("email", "email", click.item_id)
+
+
+def test_a_post_unsubscribes_and_a_get_does_not(service, served_mailbox):
+    email(service.site, "--user", "reader-0002")
+    assert served_mailbox.last()["List-Unsubscribe-Post"] == "List-Unsubscribe=One-Click"
+    link = re.search(r"List-Unsubscribe:\s+<(\S+)>", served_mailbox.envelopes[0].content.decode())[1]
+    with service.visitor() as mail_program:
+        assert ">Unsubscribe</button>" in mail_program.get(link).text
+        assert mail_program.post(link[:-5]).status_code == 403
+        assert email(service.site, "--user", "reader-0002") == {"already_sent": 1}
+        assert mail_program.post(link, data={"List-Unsubscribe": "One-Click"}).status_code == 200
+        assert email(service.site, "--user", "reader-0002") == {"unsubscribed": 1}
+        mail_program.post(link.replace("/unsubscribe/", "/resubscribe/"))
+        assert email(service.site, "--user", "reader-0002") == {"already_sent": 1}
+
+
+def test_addresses_and_items_posted_since_the_build_are_used(service, served_mailbox):
+    service.put("/v1/items/new", title="<b>Quokkas</b> é", tags=["quokka"])
+    service.put("/v1/users/newcomer", email="new@example.org", interests=["quokka"])
+    service.api.patch("/v1/users/reader-0003", json={"email": "moved@example.org"})
+    service.api.patch("/v1/users/reader-0004", json={"email": None})
+    email(service.site, "--user", "reader-0003", "--user", "newcomer")
+    assert served_mailbox.recipients == ["moved", "new"]
+    assert "<b>Quokkas</b> é" in part(served_mailbox.last(), "plain")
+    assert "&lt;b&gt;Quokkas&lt;/b&gt; é" in part(served_mailbox.last(), "html")
+    assert "no `email` for reader-0004" in service.site("email", "--user", "reader-0004", status=1).err
+
+
+def test_a_preview_sends_and_records_nothing(released, mailbox):
+    def dump():
+        with closing(sqlite3.connect(released.path / "state.db")) as db:
+            return list(db.iterdump())
+
+    before = dump()
+    shown = released("email", "--preview", "--html", html := released.folder / "digest.html")
+    assert "Would be sent: 60 readers" in shown.err
+    assert shown.out.count("/read/") == html.read_text().count("/read/") == 5
+    assert (dump(), mailbox.recipients) == (before, [])
+
+
+def test_a_run_that_is_killed_repeats_nothing(released, mailbox):
+    taken, killed = threading.Event(), threading.Event()
+    mailbox.after_taking = lambda _: len(mailbox.envelopes) == 2 and (taken.set(), killed.wait(60))
+    with subprocess.Popen([sys.executable, "-P", "-m", "cli", "email", *THREE], env=released.environment) as run:
+        taken.wait(60)
+        run.kill()
+    killed.set()
+    assert email(released, *THREE) == {"already_sent": 1, "unconfirmed": 1, "sent": 1}
+    assert mailbox.recipients == list(THREE[1::2])
+
+
+def test_a_connection_lost_during_a_message_repeats_nothing(released, mailbox):
+    mailbox.after_taking = lambda server: len(mailbox.envelopes) == 1 and server.transport.abort()
+    assert "Run this again" in released("email", *THREE, status=1).err
+    assert email(released, *THREE) == {"unconfirmed": 1, "sent": 2}
+    assert mailbox.recipients == list(THREE[1::2])
+
+
+def test_a_server_that_takes_one_message_a_connection_gets_them_all(released):
+    with mail_server(released, command_call_limit={"MAIL": 1}):
+        assert email(released, *THREE) == {"sent": 3}
+
+
+def test_a_refused_digest_holds_up_no_other_and_is_tried_again(released, mailbox):
+    mailbox.unknown, mailbox.spam = {"reader-0001@example.org"}, {"reader-0002@example.org"}
+    assert email(released, *THREE, status=1) == {"refused": 2, "sent": 1}
+    assert not events(released, "reader-0001")
+    mailbox.unknown = mailbox.spam = set()
+    assert email(released, *THREE) == {"sent": 2, "already_sent": 1}
+
+
+def test_what_is_not_one_address_is_passed_over(released, mailbox):
+    rows = 'reader-0001,"a@example.org, b@example.org"\nreader-0002,"a@example.org\nBcc: b@example.org"\n'
+    released.load("users", "user_id,email\n" + rows)
+    assert email(released, *THREE) == {"bad_address": 2, "sent": 1}
+
+
+@pytest.mark.filterwarnings("ignore:Requiring AUTH while not requiring TLS")
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+def test_the_certificate_and_the_password_are_checked(released, certificate, monkeypatch, security):
+    def authenticator(server, session, envelope, mechanism, given):
+        return AuthResult(success=given == (b"suggest", b"open sesame"), handled=False)
+
+    file, context = certificate
+    options = (
+        {"tls_context": context} if security == "starttls" else {"ssl_context": context, "auth_require_tls": False}
+    )
+    settings = f'security = "{security}"\nusername = "suggest"'
+    with mail_server(released, settings, authenticator=authenticator, auth_required=True, **options) as mailbox:
+        assert "$SUGGESTRY_SMTP_PASSWORD" in released("email", status=1).err
+        monkeypatch.setenv("SUGGESTRY_SMTP_PASSWORD", "a guess")
+        assert "certificate verify failed" in released("email", status=1).err
+        monkeypatch.setenv("SSL_CERT_FILE", str(file))
+        assert "535" in released("email", status=1).err
+        monkeypatch.setenv("SUGGESTRY_SMTP_PASSWORD", "open sesame")
+        email(released, "--user", "reader-0001")
+    assert mailbox.recipients == ["reader-0001"]
+
+
+def test_starttls_is_never_skipped(released):
+    with mail_server(released, settings="") as mailbox:
+        assert "STARTTLS" in released("email", status=1).err
+    assert not mailbox.recipients
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("", "set host, sender, public_url under [mail]"),
+        ('public_url = "suggest.example.org"', "mail.public_url: give a scheme"),
+        ('sender = "nobody"', "mail.sender: give one address"),
+        ('subject = "Two\\nlines"', "mail.subject"),
+        ('username = "me"\nsecurity = "none"', "to keep its password secret"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_named(site, settings, message):
+    site.configure(f"[mail]\n{settings}")
+    assert message in site("email", status=1).err
