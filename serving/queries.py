@@ -24,7 +24,7 @@ class _Query(msgspec.Struct):
     user_id: Annotated[
         str, msgspec.Meta(max_length=1000, description="Leave out what this user has seen or written.")
     ] = ""
-    exclude: Annotated[list[str], msgspec.Meta(max_length=MAX_EXCLUDED, description="Item ids to leave out.")] = []
+    exclude: Annotated[list[str], msgspec.Meta(max_length=MAX_EXCLUDED + 1, description="Item ids to leave out.")] = []
     category: Annotated[list[Name], msgspec.Meta(max_length=50, description="Only items in one of these.")] = []
     language: Annotated[list[Name], msgspec.Meta(max_length=50, description="Only items in one of these.")] = []
     max_age_days: Annotated[float, msgspec.Meta(gt=0, le=1e6, description="Only items that are this new.")] = 0

@@ -10,7 +10,7 @@ from serving.auth import needs
 from serving.paths import decode_id
 from suggestry.data.tables import ITEMS, USERS
 from suggestry.keys import Scope
-from suggestry.online.posting import PostedEvent, Receipt, checked_follow, checked_update
+from suggestry.online.posting import PostedEvent, Receipt, checked_follow, checked_update, refuse_misnamed_kinds
 
 _FOLLOW = "/users/{user_id:str}/follows/{followed_id:str}"
 _WRITE = needs(Scope.WRITE)
@@ -18,7 +18,8 @@ _UPDATE: dict[str, Any] = _WRITE | {"http_method": ["PUT", "PATCH"], "status_cod
 
 
 @post("/events", summary="Record events, all or none. Safe to retry", status_code=200, **_WRITE)
-async def events(state: State, data: JSONBody[list[PostedEvent]]) -> Receipt:
+async def events(request: Request[Any, Any, Any], state: State, data: JSONBody[list[PostedEvent]]) -> Receipt:
+    refuse_misnamed_kinds(await request.json())
     receipt: Receipt = await state.worker.post_events(data)
     return receipt
 

@@ -10,6 +10,10 @@ from Stemmer import Stemmer
 _ACCENTS = "[\u0300-\u036f]"
 _SPACELESS = "[\u3040-\u30ff\u3400-\u9fff]"
 """Chinese and Japanese have no spaces, so search takes each character for a word."""
+STOP_WORDS = frozenset(
+    {"a", "about", "an", "and", "as", "at", "by", "for", "from", "in", "is", "of", "on", "or", "the", "to", "with"}
+)
+_INTEREST_CHARACTERS = 200
 
 
 def words(text: pl.Expr) -> pl.Expr:
@@ -29,6 +33,15 @@ def search_terms(text: str) -> list[str]:
     """
     plain = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold())
     return [_stem(word) for word in re.findall(rf"{_SPACELESS}|(?:(?!{_SPACELESS})[^\W_])+", plain)]
+
+
+def interest_terms(interest: str) -> list[str]:
+    """Without the words that would match anything.
+
+    >>> interest_terms("The ethics of care")
+    ['ethic', 'care']
+    """
+    return [term for term in search_terms(interest[:_INTEREST_CHARACTERS]) if term not in STOP_WORDS]
 
 
 @lru_cache(maxsize=100_000)

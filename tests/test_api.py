@@ -114,6 +114,7 @@ def test_a_key_does_only_what_its_scope_allows_until_it_is_revoked(api, small):
     ("row", "message"),
     [
         ({"item_id": "x"}, "missing required field `user_id` - at `$[1]`"),
+        ({"user_id": "u", "item_id": "x", "event_type": "dismiss"}, "'event_type' is no column - at `$[1]`"),
         ({"user_id": " ", "item_id": "x"}, "`user_id` is empty - at `$[1]`"),
         ({"user_id": "u", "event": "view"}, "needs an `item_id` - at `$[1]`"),
         ({"user_id": "u", "item_id": "x", "timestamp": "soon"}, "`timestamp` is not ISO 8601"),
@@ -134,15 +135,19 @@ def test_limits_are_stated_in_their_refusals(api):
     assert "<= 100" in api.get("/v1/popular?limit=101").json()["detail"]
     assert "next_cursor" in api.get("/v1/popular?cursor=abc").json()["detail"]
     assert "neither true nor false" in api.patch("/v1/items/007", json={"hidden": "maybe"}).json()["detail"]
+    assert "is not a time" in api.put("/v1/items/old", json={"published": "0000"}).json()["detail"]
     assert "no 'intrests'" in api.put("/v1/users/u", json={"intrests": []}).json()["detail"]
 
 
 def test_put_sets_an_item_and_patch_some_of_it(api):
     path = "/v1/items/10.1%2Fnew"
     api.put(path, json={"title": "New", "tags": "a|b", "published": 2999, "pages": 7}).raise_for_status()
-    api.patch(path, json={"url": "/new"}).raise_for_status()
+    api.patch(path, json={"url": "/new", "metadata": {"hidden": "yes"}}).raise_for_status()
     found = api.get(path).json()
-    assert found.items() >= {"title": "New", "tags": ["a", "b"], "url": "/new", "metadata": {"pages": "7"}}.items()
+    assert (
+        found.items()
+        >= {"title": "New", "tags": ["a", "b"], "url": "/new", "metadata": {"pages": "7", "hidden": "yes"}}.items()
+    )
     api.put(path, json=found).raise_for_status()
     assert api.get(path).json() == found
     api.put(path, json={"title": "Newer", "published": 2999}).raise_for_status()

@@ -81,6 +81,30 @@ def test_reading_one_record_of_a_work_is_reading_it(service):
     assert not {top, "preprint"} & set(service.mine(USER, limit=100))
 
 
+def test_records_that_are_tied_together_live_count_as_one(service):
+    service.set("items", "early-copy", title="Axolotl", canonical_id="original")
+    service.set("items", "original", title="Axolotl")
+    service.set("items", "late-copy", title="Axolotl", canonical_id="original")
+    assert len(service.ids("search", q="axolotl")) == 1
+    read, other = service.mine(USER, limit=2)
+    service.post(USER, [read])
+    service.set("items", read, "PATCH", canonical_id=other)
+    assert other not in service.mine(USER, limit=100)
+
+
+def test_an_interest_is_a_reason_only_while_it_is_stated_and_matches(service, library):
+    def reasons(user):
+        return {
+            entry["reason"]["text"]
+            for entry in service.get(f"users/{user}/recommendations", limit=100)["recommendations"]
+        }
+
+    user, interests = library.users.join(library.events, "user_id", "anti")["user_id", "interests"].row(0)
+    assert f"Matches your interest in “{interests[0]}”" in reasons(user)
+    service.set("users", user, "PATCH", interests=["the zzz of zzz"])
+    assert not any("interest" in text for text in reasons(user))
+
+
 def test_a_takedown_in_a_file_counts_at_once_and_undoing_it_does_too(service, site):
     (top,) = service.ids("popular", limit=1)
     number = site.load("items", f"item_id,hidden\n{top},true\n", "--json").json["id"]

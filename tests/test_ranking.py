@@ -89,6 +89,14 @@ def test_cuts_suit_the_log():
     assert [cut.share for cut in cuts_of(2, 100)] == [cut.share for cut in cuts_of(99, 1, undated=500)] == [0, 1, 2, 3]
 
 
+def test_an_event_from_1970_changes_no_cut():
+    times = [datetime(1970, 1, 1, tzinfo=UTC), *(END - timedelta(day) for day in reversed(range(8)))]
+    days = pl.DataFrame({"newest": times, "events": [1] + [500] * 8, "visits": 50}).with_columns(
+        day=pl.col("newest").dt.date()
+    )
+    assert choose_cuts(days, 0) == choose_cuts(days[1:], 0)
+
+
 @given(st.integers(5, 900), st.integers(1, 2000))
 def test_no_training_cut_sees_the_period_that_is_evaluated(days, visits):
     evaluated, *training = cuts_of(days, visits)

@@ -43,6 +43,12 @@ def test_a_stated_scale_overrides_the_range_of_the_data():
     assert Snapshot.of(events=events, rating_scale=(1, 5)).likes.nnz == 2
 
 
+def test_one_stray_rating_does_not_turn_the_others_into_dislikes():
+    ratings = [1, 5] * 100 + [50]
+    events = pl.DataFrame({"user_id": "u", "item_id": map(str, range(201)), "rating": ratings})
+    assert Snapshot.of(events=events).likes.nnz == 101
+
+
 def test_duplicate_records_count_as_one_work():
     ties = {"a": "b", "b": "c", "c": None, "d": "e", "e": "d", "f": "doi", "g": "doi", "h": "h"}
     snapshot = Snapshot.of(

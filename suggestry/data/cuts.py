@@ -15,6 +15,7 @@ _TRAINING_SHARES = 3
 _FEWEST_PERIODS, _MOST_PERIODS = 3, 12
 _VISITS_ENOUGH = 12_000
 """Older periods are added until they hold this many visits. A busy site does better with only the recent ones."""
+_STRAY_SHARE = 0.002
 _A_MONDAY = date(1970, 1, 5)
 
 
@@ -55,12 +56,15 @@ def choose_cuts(days: pl.DataFrame, undated: int) -> list[Cut]:
     fixed dates, so that tomorrow's build reuses them.
     """
     now = end_of_data(days)
+    # A few events with a wrong date must not make a young site look old.
+    days = days.filter(pl.col("events").cum_sum() > _STRAY_SHARE * pl.col("events").sum())
     span = (now.date() - days["day"][0]).days + 1 if now else 0
     if now is None or span < 5 or days["events"].sum() < undated:
-        training = [Cut(f"train-share-{share}", share=share) for share in range(1, _TRAINING_SHARES + 1)]
-        return [Cut(SERVE), Cut(EVAL, share=0), *training]
-
+        return _by_share()
     period = _period(days.filter(pl.col("day") <= now.date()), span)
+    if days.filter(pl.col("newest") < now - period)["events"].sum() < days["events"].sum() / 4:
+        return _by_share()
+
     cuts = [Cut(SERVE), Cut(EVAL, now - period, now + timedelta(microseconds=1))]
     end = _A_MONDAY + ((now - period).date() - _A_MONDAY) // period * period
     visits = 0
@@ -72,6 +76,11 @@ def choose_cuts(days: pl.DataFrame, undated: int) -> list[Cut]:
         cuts.append(Cut(f"train-{start}", datetime.combine(start, time(), UTC), datetime.combine(end, time(), UTC)))
         end = start
     return cuts
+
+
+def _by_share() -> list[Cut]:
+    training = [Cut(f"train-share-{share}", share=share) for share in range(1, _TRAINING_SHARES + 1)]
+    return [Cut(SERVE), Cut(EVAL, share=0), *training]
 
 
 def _period(days: pl.DataFrame, span: int) -> timedelta:

@@ -23,10 +23,11 @@ def count_interest(log: pl.DataFrame) -> int:
     return int(log["event"].is_in(INTEREST).sum())
 
 
-def middle_rating(ratings: pl.Series, scale: tuple[float, float] | None) -> float | None:
-    """Of the stated scale, or else of the range in the data."""
-    ends = scale or ratings.drop_nulls().sort().to_numpy()
-    return float(ends[0] + ends[-1]) / 2 if len(ends) else None
+def range_of_ratings(ratings: pl.Series) -> tuple[float, float] | None:
+    """Leaving out any that is over twice as large as 99% of them, so that one stray 50 does not make a 5 low."""
+    sizes = ratings.abs()
+    usual = ratings.filter(sizes <= 2 * (sizes.quantile(0.99, "higher") or float("inf"))).sort()
+    return (usual[0], usual[-1]) if len(usual) else None
 
 
 def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:

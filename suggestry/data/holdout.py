@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from suggestry.data.cuts import EVAL, SERVE, Cut
+from suggestry.data.history import range_of_ratings
 from suggestry.data.snapshot import RatingScale, Snapshot
 
 MOST_USERS = 16_000
@@ -29,7 +30,7 @@ def hold_out(cut: Cut, tables: dict[str, pl.DataFrame], scale: RatingScale, max_
         return Holdout(snapshot, everyone, snapshot.pairs.select("user", "item").clear())
 
     past, future = cut.divide(tables["events"])
-    items, ratings = tables["items"], pl.concat([past["rating"], future["rating"]]).drop_nulls().sort()
+    items, ratings = tables["items"], pl.concat([past["rating"], future["rating"]])
     if cut.start:  # Leaving out what came later also lets the cut be reused as the tables grow.
         items = items.filter((pl.col("published") < cut.start) | pl.col("item_id").is_in(past["item_id"].implode()))
     if cut.name != EVAL:  # A takedown or a new URL has no bearing on what people chose then.
@@ -40,7 +41,7 @@ def hold_out(cut: Cut, tables: dict[str, pl.DataFrame], scale: RatingScale, max_
     snapshot = Snapshot.of(
         rating_scale=scale, max_age_days=max_age_days, now=cut.start, events=past, items=items, users=users
     )
-    later = Snapshot.of(rating_scale=scale or ((ratings[0], ratings[-1]) if len(ratings) else None), events=future)
+    later = Snapshot.of(rating_scale=scale or range_of_ratings(ratings), events=future)
     labels = _reachable(later.with_ids(later.liked), snapshot)
     if cut.name != EVAL:
         labels = labels.filter(snapshot.has_history[labels["user"].to_numpy()])

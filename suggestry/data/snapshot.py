@@ -68,7 +68,8 @@ class Snapshot:
             user=_positions(events["user_id"], user_ids),
             item=works.gather(_positions(events["item_id"], item_ids)),
         )
-        middle = history.middle_rating(log["rating"], rating_scale)
+        scale = rating_scale or history.range_of_ratings(log["rating"])
+        middle = sum(scale) / 2 if scale else None
         pairs, days = history.summarise_pairs(log, middle), history.daily_activity(log)
         now = now or history.end_of_data(days)
         sizes = {"events": history.count_interest(log), "items": items.height, "users": users.height}

@@ -81,7 +81,8 @@ def _times(texts: pl.Series) -> pl.Series:
             if (unread := times.is_null() & iso.str.contains(pattern)).any():
                 read = iso.set(~unread, None).str.to_datetime(spelling, time_unit="us", time_zone="UTC", strict=False)
                 times = times.fill_null(read)
-    return times.fill_null(_epochs(texts))
+    times = times.fill_null(_epochs(texts))
+    return times.set(~times.dt.year().is_between(1, 9999), None)
 
 
 def _epochs(texts: pl.Series) -> pl.Series:

@@ -58,10 +58,10 @@ def _column_as_text(column: pl.Series) -> pl.Series:
         return column.dt.convert_time_zone("UTC").dt.to_string("iso:strict")
     if column.dtype == pl.String or column.dtype.is_integer():
         return column.cast(pl.String)
-    return pl.Series(column.name, [_as_text(value) for value in column.to_list()], pl.String)
+    return pl.Series(column.name, [as_text(value) for value in column.to_list()], pl.String)
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     match value:
         case None | str():
             return value or ""
@@ -84,5 +84,5 @@ def _as_text(value: object) -> str:
 def frame_of_records(records: list[dict[str, Any]]) -> pl.DataFrame:
     names = dict.fromkeys(chain.from_iterable(records))
     limit_columns(len(names))
-    columns = {name: [_as_text(row[name]) if name in row else None for row in records] for name in names}
+    columns = {name: [as_text(row[name]) if name in row else None for row in records] for name in names}
     return pl.DataFrame(columns, dict.fromkeys(names, pl.String))

@@ -12,7 +12,7 @@ from suggestry.models.facets import incidence, item_terms, lacks_content, tf_idf
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import faded_likes, lacks_times
 from suggestry.section import Section
-from suggestry.text import words
+from suggestry.text import STOP_WORDS, words
 
 _PROFILE_TERMS = 200
 
@@ -24,9 +24,9 @@ class Content(ProductModel[Section]):
     It reaches items that nobody has read, and users who have read nothing.
 
     >>> items = pl.DataFrame({"item_id": ["x", "y"], "title": ["Bees at night", "Dark matter"]})
-    >>> users = pl.DataFrame({"user_id": ["ada"], "interests": [["Bees"]]})
+    >>> users = pl.DataFrame({"user_id": ["ada"], "interests": [["Wild bees"]]})
     >>> Content(Snapshot.of(items=items, users=users)).recommend().select("user_id", "item_id", "evidence").rows()
-    [('ada', 'x', 'bees')]
+    [('ada', 'x', 'Wild bees')]
     """
 
     proposals = 20
@@ -45,6 +45,16 @@ class Content(ProductModel[Section]):
 
     def query(self, users: Indices) -> Matrix:
         return sparse.hstack([_profile(self.snapshot.likes[users], self._texts), self._interests[users]], "csr")
+
+    def propose(self, users: Indices, depth: int) -> pl.DataFrame:
+        """The evidence of an interest is the phrase that the user typed, not the word of it that matched."""
+        phrases = self.snapshot.profiles[users].select(user=users, phrase="interests").explode("phrase")
+        by_word = phrases.with_columns(reason=pl.lit("interest"), evidence=words(pl.col("phrase"))).explode("evidence")
+        keys = ["user", "reason", "evidence"]
+        found = (
+            super().propose(users, depth).join(by_word.unique(keys, keep="first"), keys, "left", maintain_order="left")
+        )
+        return found.with_columns(evidence=pl.coalesce("phrase", "evidence"))
 
     def score(self, pairs: Pairs) -> Features:
         def likeness(likes: Matrix, vectors: Matrix) -> np.ndarray:
@@ -65,7 +75,8 @@ def _profile(likes: Matrix, vectors: Matrix) -> Matrix:
 
 def _stated_interests(snapshot: Snapshot, present: Matrix, names: pl.DataFrame) -> tuple[Matrix, Matrix, pl.Series]:
     """Users by the words of their interests, items by those words, and the words."""
-    stated, wanted = incidence(snapshot.profiles.select(words(pl.col("interests").list.join(" "))).to_series())
+    telling = words(pl.col("interests").list.join(" ")).list.filter(~pl.element().is_in(list(STOP_WORDS)))
+    stated, wanted = incidence(snapshot.profiles.select(telling).to_series())
     found = (
         names.with_row_index("term")
         .filter(reason="word")

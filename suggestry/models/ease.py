@@ -51,7 +51,6 @@ class Ease(ProductModel[EaseSettings]):
     def prepare(self) -> None:
         self.index, self._steps = self.learned["index"], self.learned["steps"]
         self.keys = keys_of("read_together", self.snapshot.item_ids)
-        self._steps = strongest(scaled(self.index, 1 / (row_sums(self.index) + 1e-6)), 100)
         self._recent_likes = None if lacks_times(self.snapshot) else faded_likes(self.snapshot, 14, by="last")
         self._item_traits = dict(
             zip(("inflow", "closeness", "explained"), np.log(self.learned["sums"].toarray()), strict=True)

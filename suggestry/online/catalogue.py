@@ -24,6 +24,8 @@ class Catalogue:
     def __init__(self, release: Release) -> None:
         self._release = release
         self._numbers: dict[str, int] = {}
+        self._unlisted_works: dict[str, int] = {}
+        """By a `canonical_id` that was no item's id when it was first given."""
         self._changed: dict[int, Item] = {}
         self._number_in_release = lru_cache(maxsize=100_000)(release.item_ids.find)
         self.headline_terms = lru_cache(maxsize=20_000)(self._headline_terms)
@@ -40,7 +42,12 @@ class Catalogue:
         """The item's number, which is new if this is the first that has been heard of it."""
         if (number := self.number(item_id)) is None:
             number = self._numbers[item_id] = len(self._release.item_ids) + len(self._numbers)
-            known = {"item_id": item_id, "hidden": False, "work": number, "born": datetime.fromtimestamp(moment, UTC)}
+            known = {
+                "item_id": item_id,
+                "hidden": False,
+                "work": self._unlisted_works.get(item_id, number),
+                "born": datetime.fromtimestamp(moment, UTC),
+            }
             self._store(number, dict.fromkeys([*ITEMS.columns, "metadata"]) | known)
         return number
 
@@ -55,8 +62,7 @@ class Catalogue:
         if columns.get("published"):
             item["published"] = item["born"] = datetime.fromisoformat(columns["published"])
         if item["canonical_id"] != before["canonical_id"]:
-            canonical = self.number(item["canonical_id"] or item_id)
-            item["work"] = number if canonical in (None, number) else int(self.facts.work[canonical])
+            item["work"] = self._work_called(item["canonical_id"], number) if item["canonical_id"] else number
         for author in item["author_ids"] or ():
             self.written_by[author].add(item["work"])
         if any(item[name] != before[name] for name in SEARCHED):
@@ -83,6 +89,13 @@ class Catalogue:
     def quotable_title(self, number: int) -> str | None:
         item = self.item(number)
         return None if item["hidden"] else item["title"]
+
+    def _work_called(self, canonical_id: str, record: int) -> int:
+        known = self.number(canonical_id)
+        known = self._release.first_record_of(canonical_id) if known is None else known
+        if known is None:
+            return self._unlisted_works.setdefault(canonical_id, record)
+        return record if known == record else int(self.facts.work[known])
 
     def _headline_terms(self, number: int) -> list[str]:
         return item_terms(self.item(number), _HEADLINE)

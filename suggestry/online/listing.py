@@ -17,7 +17,7 @@ from suggestry.online.requests import NOTHING_LATELY, Request
 from suggestry.online.traces import PERSONAL
 from suggestry.online.worker import Serving, Worker
 from suggestry.releases.cards import WholeItem
-from suggestry.text import search_terms
+from suggestry.text import interest_terms, search_terms
 
 _RECENT_LIKES = 5
 _MOST_INTERESTS = 10
@@ -35,17 +35,17 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
     request = Request(worker, ask)
     live, reader, profile = request.live, request.reader, request.lately.profile
     listed = live.release.lists.get(ask.user_id or ANYONE)
-    own = picks.from_release(live, listed) if listed else picks.searched({})
-    failed = False
+    own, failed = picks.from_release(live, listed) if listed else picks.searched({}), False
+    interests = profile.get("interests") or []
+    if retyped := "interests" in profile and interests != live.release.interests(reader):
+        own = picks.without_interests(own, set(live.release.interests(reader)).difference(interests))
     if not reader.liked.any() and (liked := _recent_likes(request)):
         similar, failed = await _similar(request.serving, liked)
         own = _before(similar, own)
-    if (interests := profile.get("interests")) and interests != live.release.interests(reader):
+    if retyped:
         matches, search_failed = await _matching(request.serving, interests)
-        own, failed = (
-            _before(matches, own) if not reader.liked.any() else picks.woven(own, matches, range(0, 60, 2)),
-            failed or search_failed,
-        )
+        own = picks.woven(own, matches, range(0, 60, 2)) if reader.liked.any() else _before(matches, own)
+        failed |= search_failed
     if live.catalogue.fresh:
         own = picks.woven(own, _fresh_picks(request))
     discipline = profile.get("discipline", reader.discipline)
@@ -113,7 +113,9 @@ def profile(worker: Worker, user_id: str) -> dict[str, object]:
 
 
 def _visible(live: Live, item_id: str) -> int:
-    if (number := live.catalogue.number(item_id)) is None or live.catalogue.item(number)["hidden"]:
+    catalogue = live.catalogue
+    number = catalogue.number(item_id)
+    if number is None or any(catalogue.item(each)["hidden"] for each in {number, int(catalogue.facts.work[number])}):
         raise UnknownItemError
     return number
 
@@ -150,7 +152,7 @@ async def _similar(serving: Serving, items: list[int]) -> tuple[Picks, bool]:
 async def _matching(serving: Serving, interests: list[str]) -> tuple[Picks, bool]:
     matches, failed = {}, False
     for interest in interests[:_MOST_INTERESTS]:
-        terms = search_terms(interest)
+        terms = interest_terms(interest)
         failed |= (hits := await serving.hits(terms, _HITS_PER_INTEREST)) is None
         matches[interest] = picks.relevance(serving.live, terms, hits or [], "interest")
     return picks.of_interest(matches), failed
@@ -161,7 +163,7 @@ def _fresh_picks(request: Request) -> Picks:
     live = request.live
     interests = request.lately.profile.get("interests", live.release.interests(request.reader)) or []
     found = picks.fresh_for(
-        live, {each: search_terms(each) for each in interests[:_MOST_INTERESTS]}, _recent_likes(request)
+        live, {each: interest_terms(each) for each in interests[:_MOST_INTERESTS]}, _recent_likes(request)
     )
     barred = np.sort(np.append(request.barred, np.iinfo(np.int32).max))
     return picks.subset(found, allowed(live, found.items, request.ask, barred, request.now))

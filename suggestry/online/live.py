@@ -1,5 +1,6 @@
 """A release, and all that the log has said since it was built."""
 
+import logging
 import sqlite3
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,8 @@ from suggestry.online.catalogue import Catalogue
 from suggestry.online.log import Entry, Event, Takedown, Update, decode_entry
 from suggestry.ranking.rules import Rules
 from suggestry.releases.release import Release
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -39,7 +42,10 @@ class Live:
             "SELECT id, received, entry FROM log WHERE id > ? ORDER BY id", (self.offset,)
         ):
             self.offset = offset
-            self._apply(decode_entry(entry), received / 1e6)
+            try:
+                self._apply(decode_entry(entry), received / 1e6)
+            except Exception as error:  # The log is replayed at every start, so one entry must not stop the service.
+                logger.error("Entry %s of the log was passed over: %s", offset, type(error).__name__)
 
     def _apply(self, entry: Entry, received: float) -> None:
         match entry:

@@ -1,6 +1,6 @@
 """Where a list's items come from. Each source gives `Picks`, and later ones fill what room is left."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,14 @@ def within_discipline(live: Live, found: Picks, discipline: str | None) -> Picks
         return found
     chart = live.release.charts.get(f"popular:{discipline.lower()}")
     return subset(found, np.isin(found.items, chart.items if chart else []))
+
+
+def without_interests(found: Picks, dropped: Iterable[str]) -> Picks:
+    """Less those that are there because of an interest which the user no longer states."""
+    untrue = {explain("interest", interest) for interest in dropped}
+    return subset(
+        found, np.array([found.reason(position)[1] not in untrue for position in range(len(found.items))], bool)
+    )
 
 
 def subset(found: Picks, keep: NDArray[np.bool_]) -> Picks:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,7 +18,7 @@ from suggestry.errors import SuggestryError
 from suggestry.importing.cells import MAX_ID_CHARACTERS, SMALLEST_EPOCH_IN_MILLISECONDS
 from suggestry.importing.parsing import parse_sheet
 from suggestry.importing.sheets import Sheet, UnreadableError
-from suggestry.importing.typed import frame_of_records
+from suggestry.importing.typed import as_text, frame_of_records
 from suggestry.online.log import Event, Follow, Update, append
 from suggestry.storage.schema import log
 
@@ -25,6 +26,7 @@ MAX_EVENTS = 1_000
 RETRY_SECONDS = 600
 """An event with neither id nor time is a retry of an equal one for at least this long, and at most twice as long."""
 _MAX_METADATA = 100
+_IS_DATE = re.compile(r"\d{4}-|(19|20)\d{6}(T|$)")
 
 Text = Annotated[str, msgspec.Meta(max_length=MAX_ID_CHARACTERS)]
 
@@ -99,6 +101,15 @@ class Batch:
         return Receipt(len(self.events), len(self.events) - added, dict(self.unknown_events))
 
 
+def refuse_misnamed_kinds(rows: list[dict[str, Any]]) -> None:
+    """A row with no `event` is a save, which must not befall a dismissal that was sent as `event_type`."""
+    for position, row in enumerate(rows):
+        if "event" not in row and (others := row.keys() - PostedEvent.__struct_fields__):
+            raise BadPostError(
+                f"Nothing was saved. There is no `event`, and {min(others)!r} is no column - at `$[{position}]`"
+            )
+
+
 def _checked(row: PostedEvent, kinds: dict[str, str], now: float) -> Event:
     name = (row.event or "").strip() or ("save" if row.rating is None else "rate")
     user_id, item_id = _id(row.user_id), _id(row.item_id)
@@ -130,7 +141,7 @@ def _id(value: str | int | None) -> str | None:
 
 def _seconds(timestamp: Any) -> float:
     try:
-        moment = datetime.fromisoformat(timestamp) if isinstance(timestamp, str) and timestamp[4:5] == "-" else None
+        moment = datetime.fromisoformat(timestamp) if isinstance(timestamp, str) and _IS_DATE.match(timestamp) else None
         seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else float(timestamp)
         seconds /= 1000 if not moment and abs(seconds) >= SMALLEST_EPOCH_IN_MILLISECONDS else 1
     except (ValueError, OverflowError):
@@ -155,12 +166,10 @@ def checked_follow(user_id: str, followed_id: str, now: float, *, removed: bool 
 def checked_update(table: Table, record_id: str, body: dict[str, Any], *, whole: bool) -> Update:
     """An item or a user, held to the same rules as a row of a file. If `whole`, columns left out become empty."""
     (key,) = table.required
-    own = body.get("metadata") if table is ITEMS and isinstance(body.get("metadata"), dict) else None
     # What `GET` returned can be put back.
-    record = (own or {}) | {
-        name: value for name, value in body.items() if name not in ("id", "href", "metadata" if own is not None else "")
-    }
-    if len(record) > _MAX_METADATA + len(table.columns):
+    record = {name: value for name, value in body.items() if name not in ("id", "href")}
+    own = record.pop("metadata") if table is ITEMS and isinstance(record.get("metadata"), dict) else {}
+    if len(record) + len(own) > _MAX_METADATA + len(table.columns):
         raise BadPostError(f"An item may have {_MAX_METADATA} columns of the site's own.")
     try:
         sheet = Sheet(frame_of_records([record | {key: record_id}]), pl.Series([1]))
@@ -176,6 +185,7 @@ def checked_update(table: Table, record_id: str, body: dict[str, Any], *, whole:
     rows = table.complete(parsed.rows) if whole else parsed.rows
     columns = rows.drop(key, UNMENTIONED, strict=False).with_columns(pl.col(pl.Datetime).dt.to_string("iso:strict"))
     found = {column.name: column.to_list()[0] for column in columns if column.name != METADATA_PREFIX}
+    found |= {METADATA_PREFIX + name: as_text(value) or None for name, value in own.items()}
     if found.get("hidden") is None:  # Only an explicit `false` clears a takedown.
         found.pop("hidden", None)
     return Update(table.name, record_id, found)

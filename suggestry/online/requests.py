@@ -30,9 +30,8 @@ class Request:
         self.reader = live.release.reader(ask.user_id) if ask.user_id else Reader()
         self.lately = live.users.get(ask.user_id or ANYONE, NOTHING_LATELY)
         since = [*self.lately.seen, *live.catalogue.written_by.get(ask.user_id or ANYONE, ())]
-        self.barred: Numbers = np.concatenate(
-            [self.reader.seen, self.reader.own, np.array(since, np.int32) if since else NO_ITEMS]
-        )
+        records = np.concatenate([self.reader.seen, self.reader.own, np.array(since, np.int32) if since else NO_ITEMS])
+        self.barred: Numbers = live.catalogue.facts.work[records]  # One may have been tied to another work since.
         period = live.release.settings.client(ask.client).visit_minutes * 60
         self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period)
 

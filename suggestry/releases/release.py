@@ -81,6 +81,11 @@ class Release:
         item: Item = self._items.slice(number, 1).to_pylist()[0]
         return item
 
+    def first_record_of(self, canonical_id: str) -> int | None:
+        """It scans the items."""
+        row: int = self._items["canonical_id"].index(canonical_id).as_py()
+        return row if row >= 0 else None
+
     def similar(self, number: int) -> tuple[Indices, NDArray[np.float32]]:
         items, scores = self._similar
         return items[number], scores[number]
