@@ -1,5 +1,6 @@
 """A release, and all that the log has said since it was built."""
 
+import logging
 import sqlite3
 from collections import deque
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ Target = tuple[str, str]
 
 _CODES = {kind: code for code, kind in enumerate(INTEREST)}
 _ACTS_AT_A_TIME = 50_000
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -72,7 +75,10 @@ class Live:
             "SELECT id, received, entry FROM log WHERE id > ? ORDER BY id", (self.offset,)
         ):
             self.offset = offset
-            self._apply(decode_entry(entry), received / 1e6)
+            try:
+                self._apply(decode_entry(entry), received / 1e6)
+            except Exception as error:  # The log is replayed at every start, so one entry must not stop the service.
+                logger.error("Entry %s of the log was passed over: %s", offset, type(error).__name__)
             if len(self._acts) >= _ACTS_AT_A_TIME:
                 self._add_acts()
         if self._acts:
