@@ -1,0 +1,276 @@
+"""Compiled loops that write and read the live graph's segments. `segments.py` describes their layout.
+
+A `directory` has a row for each side and a column for each segment, oldest first. The last segment is the open one,
+and a reader sees its first `visible` edges. Any number may be asked about: one that is no vertex has no edges.
+
+Numba's cache notices a change to this file alone, so all code that knows the layout is here.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from suggestry.graph.pointers import int32s, int64s, observe, prefetch, publish, top_bit, uint8s
+
+Numbers = NDArray[np.int64]
+Vertices = NDArray[np.int32]
+Kinds = NDArray[np.uint8]
+Weights = NDArray[np.float64]
+Indexes = NDArray[np.void]
+Index = Any  # One record of `segments.INDEX`.
+
+USER, ITEM = 0, 1
+_LOW_BITS = 0xFFFFFFFF
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_OPEN_STRIDE, _SEALED_STRIDE = 1, 2
+"""The cells from one key of a table to the next."""
+_AHEAD = 16
+"""How many edges ahead of itself the writer prefetches."""
+
+
+@njit(cache=True, nogil=True)
+def are_edges(users: Numbers, items: Numbers, kinds: Numbers) -> bool:
+    """Whether every vertex fits in 31 bits and every kind in 3."""
+    excess = 0
+    for edge in range(len(users)):
+        excess |= (users[edge] | items[edge]) >> 31 | kinds[edge] >> 3
+    return excess == 0
+
+
+@njit(cache=True, nogil=True)
+def append(sides: Indexes, first: int, users: Numbers, items: Numbers, kinds: Numbers) -> None:
+    """Add edges to an open segment that holds `first` and has room for the rest. For the one writer only."""
+    by_user, by_item = sides[USER], sides[ITEM]
+    publish(int64s(by_user.announced), 0, first + len(users))
+    for edge in range(len(users)):
+        int32s(by_user.others)[first + edge] = items[edge]
+        int32s(by_item.others)[first + edge] = users[edge]
+        uint8s(by_user.kinds)[first + edge] = kinds[edge]
+    _list_edges(by_user, first, users)
+    _list_edges(by_item, first, items)
+
+
+@njit(cache=True, nogil=True)
+def seal(source: Index, target: Index, owners: Vertices) -> None:
+    """Repack one side of a full segment into an empty sealed index. `owners` is each edge's vertex on that side."""
+    keys, lists, table = int32s(source.table), int64s(source.lists), int32s(target.table)
+    taken, count = np.empty(source.vertices + 1, np.int32), 0
+    for slot in range(source.slots):
+        taken[count] = slot
+        count += keys[slot] != 0  # An `if` here would often be mispredicted.
+    for place in range(count):
+        key = keys[taken[place]]
+        slot = _slot(target, _SEALED_STRIDE, ~key)
+        table[2 * slot], table[2 * slot + 1] = key, lists[taken[place]] & _LOW_BITS
+    end = 0
+    for slot in range(target.slots + 1):
+        end += table[2 * slot + 1]
+        table[2 * slot + 1] = end
+    # Filling each list from its end turns that end into its start.
+    for edge in range(len(owners) - 1, -1, -1):
+        prefetch(table, 2 * _home(target, owners[max(edge - _AHEAD, 0)]))
+        cell = 2 * _slot(target, _SEALED_STRIDE, owners[edge]) + 1
+        place = table[cell] - 1
+        table[cell] = place
+        int32s(target.others)[place] = int32s(source.others)[edge]
+        uint8s(target.kinds)[place] = uint8s(source.kinds)[edge]
+
+
+@njit(cache=True, nogil=True)
+def degrees(directory: Indexes, visible: int, side: int, vertices: Numbers) -> Numbers:
+    indexes, spans, found = directory[side], _new_spans(directory), np.empty(len(vertices), np.int64)
+    for place in range(len(vertices)):
+        found[place] = _locate(indexes, visible, vertices[place], spans)
+    return found
+
+
+@njit(cache=True, nogil=True)
+def gather(
+    directory: Indexes, visible: int, side: int, vertices: Numbers, counts: Numbers, drawn: NDArray[np.bool_], seed: int
+) -> tuple[Vertices, Kinds]:
+    """`counts` edges of each vertex in turn: random ones where `drawn` is set, and elsewhere its newest, in order.
+
+    A vertex must have the edges asked of it: one to draw from, or as many as its count.
+    """
+    total = 0
+    for count in counts:
+        total += count
+    others, kinds = np.empty(total, np.int32), np.empty(total, np.uint8)
+    indexes, spans, end, stream = directory[side], _new_spans(directory), 0, _mix(np.uint64(seed))
+    for place in range(len(vertices)):
+        degree = _locate(indexes, visible, vertices[place], spans)
+        start, end = end, end + counts[place]
+        if drawn[place]:
+            for cell in range(start, end):
+                segment, rank = _choose(spans, int(_uniform(stream, cell) * degree))
+                others[cell], kinds[cell] = _edge(indexes, spans, segment, rank)
+        else:
+            cell = end
+            for segment in range(len(indexes) - 1, -1, -1):
+                for back in range(min(spans[segment, 0], cell - start)):
+                    cell -= 1
+                    others[cell], kinds[cell] = _edge(indexes, spans, segment, spans[segment, 0] - 1 - back)
+    return others, kinds
+
+
+@njit(cache=True, nogil=True)
+def walk(
+    directory: Indexes, visible: int, side: int, seeds: Numbers, weights: Weights, steps: int, reset: float, seed: int
+) -> tuple[Numbers, Vertices]:
+    """SALSA's walk. Returns `item << 32 | step` for each step, and the item it left if that was a seed or a seed's.
+
+    Seeds without edges or weight are passed over, and with none left there are no steps.
+    """
+    by_user, by_item, spans = directory[USER], directory[ITEM], _new_spans(directory)
+    starts, ceilings, usable, total = np.empty(len(seeds), np.int64), np.empty(len(seeds), np.float64), 0, 0.0
+    for place in range(len(seeds)):
+        if weights[place] > 0 and _locate(directory[side], visible, seeds[place], spans) > 0:
+            total += weights[place]
+            starts[usable], ceilings[usable] = seeds[place], total
+            usable += 1
+    steps = steps if usable else 0
+    visits, via, stream = np.empty(steps, np.int64), np.empty(steps, np.int32), _mix(np.uint64(seed))
+    user, item, near_seed = 0, 0, False
+    for step in range(steps):
+        at_user = False
+        if step == 0 or _uniform(stream, 4 * step) < reset:
+            user = item = starts[_first_above(ceilings, 0, usable - 1, _uniform(stream, 4 * step + 1) * total)]
+            at_user, near_seed = side == USER, side == ITEM
+        if not at_user:
+            user = _neighbour(by_item, visible, item, spans, _uniform(stream, 4 * step + 2))
+        reached = _neighbour(by_user, visible, user, spans, _uniform(stream, 4 * step + 3))
+        visits[step], via[step] = reached << 32 | step, item if near_seed and item != reached else -1
+        item, near_seed = reached, at_user
+    return visits, via
+
+
+@njit(cache=True, nogil=True)
+def _list_edges(index: Index, first: int, owners: Numbers) -> None:
+    """Put the edges numbered from `first` on their owners' lists. Each is in the pool before its list says so."""
+    keys, lists, pool = int32s(index.table), int64s(index.lists), int32s(index.pool)
+    for edge in range(len(owners)):
+        coming = _home(index, owners[min(edge + _AHEAD, len(owners) - 1)])
+        prefetch(keys, coming)
+        prefetch(lists, coming)
+        slot = _slot(index, _OPEN_STRIDE, owners[edge])
+        start, degree = lists[slot] >> 32, (lists[slot] & _LOW_BITS) + 1
+        if degree == 1:
+            publish(keys, slot, ~owners[edge])
+            index.vertices += 1
+        size = top_bit(degree)
+        if degree == size:
+            pool[index.pooled], start = start, index.pooled + 1
+            index.pooled = start + size
+        pool[start + degree - size] = first + edge
+        publish(lists, slot, start << 32 | degree)
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _home(index: Index, vertex: int) -> int:
+    """The slot at which the search for a vertex starts: Fibonacci hashing, scaled to the table."""
+    half = np.uint64(32)
+    return int(np.int64((np.uint64(vertex) * _GOLDEN >> half) * np.uint64(index.slots) >> half))
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _slot(index: Index, stride: int, vertex: int) -> int:
+    """The vertex's slot, or the empty one that it would take. No table is ever full."""
+    table, slot = int32s(index.table), _home(index, vertex)
+    while True:
+        key = table[stride * slot]
+        if (key == ~vertex) | (key == 0):
+            return slot
+        slot = slot + 1 if slot + 1 < index.slots else 0
+
+
+@njit(cache=True, nogil=True)
+def _new_spans(directory: Indexes) -> Numbers:
+    """Scratch space: for each segment, one vertex's degree there and the start of its list or its last slice."""
+    return np.empty((directory.shape[1], 2), np.int64)
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _locate(indexes: Indexes, visible: int, vertex: int, spans: Numbers) -> int:
+    """Fill `spans` for a vertex and return its degree. All tables are prefetched, so their cache misses overlap."""
+    last = len(indexes) - 1
+    for segment in range(last):
+        prefetch(int32s(indexes[segment].table), 2 * _home(indexes[segment], vertex))
+    prefetch(int64s(indexes[last].lists), _home(indexes[last], vertex))
+    degree, start = _open_span(indexes[last], visible, vertex)
+    spans[last, 0], spans[last, 1] = degree, start
+    for segment in range(last):
+        table, cell = int32s(indexes[segment].table), 2 * _slot(indexes[segment], _SEALED_STRIDE, vertex) + 1
+        spans[segment, 0], spans[segment, 1] = table[cell + 2] - table[cell], table[cell]
+        degree += spans[segment, 0]
+    return degree
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _open_span(index: Index, visible: int, vertex: int) -> tuple[int, int]:
+    """A vertex's degree and last slice as they were when the open segment had `visible` edges."""
+    slot, pool = _slot(index, _OPEN_STRIDE, vertex), int32s(index.pool)
+    # If the writer gives this slot to another vertex meanwhile, all of that one's edges are too new, and are cut below.
+    state = observe(int64s(index.lists), slot)
+    start, degree = state >> 32, state & _LOW_BITS
+    if observe(int64s(index.announced), 0) == visible:
+        return degree, start
+    while degree > 0 and pool[start] >= visible:
+        start, degree = pool[start - 1], top_bit(degree) - 1
+    if degree == 0:
+        return 0, 0
+    size = top_bit(degree)
+    return size - 1 + _first_above(pool, start, start + degree - size + 1, visible - 1) - start, start
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _choose(spans: Numbers, rank: int) -> tuple[int, int]:
+    """The segment of a vertex's edge of this rank, and its rank there. So each segment weighs as its degree does."""
+    segment = 0
+    while rank >= spans[segment, 0]:
+        rank -= spans[segment, 0]
+        segment += 1
+    return segment, rank
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _edge(indexes: Indexes, spans: Numbers, segment: int, rank: int) -> tuple[int, int]:
+    """The other end and the kind of the located vertex's edge of this rank in one segment."""
+    index, start = indexes[segment], spans[segment, 1]
+    place = start + rank
+    if segment == len(indexes) - 1:
+        pool, size = int32s(index.pool), top_bit(spans[segment, 0])
+        while size > rank + 1:  # Slices double, so a random edge is under two links away on average.
+            start, size = pool[start - 1], size >> 1
+        place = pool[start + rank + 1 - size]
+    return int32s(index.others)[place], uint8s(index.kinds)[place]
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _neighbour(indexes: Indexes, visible: int, vertex: int, spans: Numbers, chance: float) -> int:
+    """The other end of a random edge of a vertex that has one."""
+    segment, rank = _choose(spans, int(chance * _locate(indexes, visible, vertex, spans)))
+    return int(np.int64(_edge(indexes, spans, segment, rank)[0]))
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _first_above(ascending: Any, low: int, high: int, bound: float) -> int:
+    """The first place from `low` whose value exceeds `bound`, or `high` if none before it does."""
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (low, middle) if ascending[middle] > bound else (middle + 1, high)
+    return low
+
+
+@njit(cache=True, nogil=True)
+def _uniform(stream: np.uint64, draw: int) -> float:
+    """A stream's number at place `draw`, in [0, 1): SplitMix64, which needs no state."""
+    return float(np.int64(_mix(stream + np.uint64(draw) * _GOLDEN) >> np.uint64(11))) * 2.0**-53
+
+
+@njit(cache=True, nogil=True)
+def _mix(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> np.uint64(31)

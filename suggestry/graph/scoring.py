@@ -1,0 +1,79 @@
+"""Compiled loops over edges and visits that were already read from the graph."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from suggestry.graph.kernels import Numbers, Vertices, Weights
+
+_FILTER_SIZE = 1 << 14
+
+
+@njit(cache=True, nogil=True)
+def most_visited(visits: Numbers, via: Vertices, count: int) -> tuple[Vertices, NDArray[np.float32], Vertices]:
+    """The `count` items with most visits, each with its share and the last `via` that is not -1.
+
+    `visits` are `item << 32 | step`, ascending, so a counting sort by visits leaves ties in order of number.
+    """
+    steps = len(visits)
+    items, tallies, sources = np.empty(steps, np.int32), np.empty(steps, np.int32), np.empty(steps, np.int32)
+    last, previous, tally, source, most = -1, -1, 0, -1, 0
+    for visit in visits:
+        item, left = visit >> 32, via[visit & 0xFFFFFFFF]
+        again = item == previous
+        last += not again
+        tally = tally * again + 1
+        source = source if again & (left < 0) else left
+        items[last], tallies[last], sources[last] = item, tally, source
+        previous, most = item, max(most, tally)
+    next_rank = np.zeros(most + 1, np.int32)
+    for place in range(last + 1):
+        next_rank[tallies[place] - 1] += 1
+    for tally in range(most - 1, 0, -1):
+        next_rank[tally] += next_rank[tally + 1]
+    count = min(count, last + 1)
+    best, shares, best_via = np.empty(count, np.int32), np.empty(count, np.float32), np.empty(count, np.int32)
+    for place in range(last + 1):
+        rank = next_rank[tallies[place]]
+        next_rank[tallies[place]] += 1
+        if rank < count:
+            best[rank], shares[rank], best_via[rank] = items[place], tallies[place] / steps, sources[place]
+    return best, shares, best_via
+
+
+@njit(cache=True, nogil=True)
+def pass_weight(weights: Weights, degrees: Numbers, items: Numbers, item_degrees: Numbers, rounds: int) -> Weights:
+    """The items' weights once users have shared theirs equally among their edges `rounds` times, and items likewise.
+
+    `items` has each user's edges in turn, and every user has some.
+    """
+    held = np.zeros(len(item_degrees))
+    for turn in range(rounds):
+        returned, held, end = held, np.zeros(len(item_degrees)), 0
+        for user in range(len(weights)):
+            start, end = end, end + degrees[user]
+            weight = weights[user] if turn == 0 else 0.0
+            for edge in range(start, end):
+                weight += returned[items[edge]] / item_degrees[items[edge]]
+            for edge in range(start, end):
+                held[items[edge]] += weight / degrees[user]
+    return held
+
+
+@njit(cache=True, nogil=True)
+def places_among(vertices: Vertices, wanted: Numbers) -> Numbers:
+    """The places of those vertices that are in `wanted`, which ascends. Their low bits rule out most of the rest."""
+    possible = np.zeros(_FILTER_SIZE, np.uint8)
+    for vertex in wanted:
+        possible[vertex & (_FILTER_SIZE - 1)] = 1
+    places, count = np.empty(len(vertices), np.int64), 0
+    for place in range(len(vertices)):
+        vertex = vertices[place]
+        if possible[vertex & (_FILTER_SIZE - 1)]:
+            low, high = 0, len(wanted) - 1
+            while low < high:
+                middle = (low + high) >> 1
+                low, high = (middle + 1, high) if wanted[middle] < vertex else (low, middle)
+            places[count] = place
+            count += wanted[low] == vertex
+    return places[:count]
