@@ -26,8 +26,8 @@ _LOW_BITS = 0xFFFFFFFF
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _OPEN_STRIDE, _SEALED_STRIDE = 1, 2
 """The cells from one key of a table to the next."""
-_AHEAD = 16
-"""How many edges ahead of itself the writer prefetches."""
+_EDGES_AHEAD, _LOOKUPS_AHEAD = 16, 3
+"""How far ahead a loop prefetches: in edges for the writer, and in vertices for a reader."""
 
 
 @njit(cache=True, nogil=True)
@@ -70,7 +70,7 @@ def seal(source: Index, target: Index, owners: Vertices) -> None:
         table[2 * slot + 1] = end
     # Filling each list from its end turns that end into its start.
     for edge in range(len(owners) - 1, -1, -1):
-        prefetch(table, 2 * _home(target, owners[max(edge - _AHEAD, 0)]))
+        prefetch(table, 2 * _home(target, owners[max(edge - _EDGES_AHEAD, 0)]))
         cell = 2 * _slot(target, _SEALED_STRIDE, owners[edge]) + 1
         place = table[cell] - 1
         table[cell] = place
@@ -80,8 +80,9 @@ def seal(source: Index, target: Index, owners: Vertices) -> None:
 
 @njit(cache=True, nogil=True)
 def degrees(directory: Indexes, visible: int, side: int, vertices: Numbers) -> Numbers:
-    indexes, spans, found = directory[side], _new_spans(directory), np.empty(len(vertices), np.int64)
+    indexes, spans, found = directory[side], _new_spans(directory[side]), np.empty(len(vertices), np.int64)
     for place in range(len(vertices)):
+        _prefetch_slots(indexes, vertices[min(place + _LOOKUPS_AHEAD, len(vertices) - 1)])
         found[place] = _locate(indexes, visible, vertices[place], spans)
     return found
 
@@ -98,7 +99,7 @@ def gather(
     for count in counts:
         total += count
     others, kinds = np.empty(total, np.int32), np.empty(total, np.uint8)
-    indexes, spans, end, stream = directory[side], _new_spans(directory), 0, _mix(np.uint64(seed))
+    indexes, spans, end, stream = directory[side], _new_spans(directory[side]), 0, _mix(np.uint64(seed))
     for place in range(len(vertices)):
         degree = _locate(indexes, visible, vertices[place], spans)
         start, end = end, end + counts[place]
@@ -121,29 +122,69 @@ def walk(
 ) -> tuple[Numbers, Vertices]:
     """SALSA's walk. Returns `item << 32 | step` for each step, and the item it left if that was a seed or a seed's.
 
-    Seeds without edges or weight are passed over, and with none left there are no steps.
+    Seeds without edges or weight are passed over, and with none left there are no steps. Resets cut the walk into
+    independent trips, which advance together so that their cache misses overlap. A step's random numbers depend on
+    its place alone, so the result is that of taking the steps in order.
     """
-    by_user, by_item, spans = directory[USER], directory[ITEM], _new_spans(directory)
-    starts, ceilings, usable, total = np.empty(len(seeds), np.int64), np.empty(len(seeds), np.float64), 0, 0.0
-    for place in range(len(seeds)):
-        if weights[place] > 0 and _locate(directory[side], visible, seeds[place], spans) > 0:
-            total += weights[place]
-            starts[usable], ceilings[usable] = seeds[place], total
-            usable += 1
-    steps = steps if usable else 0
-    visits, via, stream = np.empty(steps, np.int64), np.empty(steps, np.int32), _mix(np.uint64(seed))
-    user, item, near_seed = 0, 0, False
+    starts, ceilings = _usable_seeds(directory, visible, side, seeds, weights)
+    steps = steps if len(starts) else 0
+    visits, via, stream = np.empty(steps, np.int64), np.full(steps, -1, np.int32), _mix(np.uint64(seed))
+    # For each trip under way: the step that it is taking, the vertex that it is at, and the item that it came from.
+    taking, at, left = np.empty(steps, np.int64), np.empty(steps, np.int64), np.empty(steps, np.int64)
+    goes_on, trips = np.zeros(steps + 1, np.bool_), 0
     for step in range(steps):
-        at_user = False
-        if step == 0 or _uniform(stream, 4 * step) < reset:
-            user = item = starts[_first_above(ceilings, 0, usable - 1, _uniform(stream, 4 * step + 1) * total)]
-            at_user, near_seed = side == USER, side == ITEM
-        if not at_user:
-            user = _neighbour(by_item, visible, item, spans, _uniform(stream, 4 * step + 2))
-        reached = _neighbour(by_user, visible, user, spans, _uniform(stream, 4 * step + 3))
-        visits[step], via[step] = reached << 32 | step, item if near_seed and item != reached else -1
-        item, near_seed = reached, at_user
+        goes_on[step] = (step > 0) & (_uniform(stream, 4 * step) >= reset)
+        taking[trips] = step
+        trips += not goes_on[step]
+    for trip in range(trips):
+        bound = _uniform(stream, 4 * taking[trip] + 1) * ceilings[-1]
+        at[trip] = left[trip] = starts[_first_above(ceilings, 0, len(starts) - 1, bound)]
+    depth = 0 if side == ITEM else -1  # Zero for the step that leaves a seed item, or an item of a seed user.
+    while trips:
+        if depth >= 0:
+            _hop(directory[ITEM], visible, at[:trips], taking, stream, 2)
+        _hop(directory[USER], visible, at[:trips], taking, stream, 3)
+        remaining = 0
+        for trip in range(trips):
+            step, item = taking[trip], at[trip]
+            visits[step] = item << 32 | step
+            if depth == 0 and left[trip] != item:
+                via[step] = left[trip]
+            taking[remaining], at[remaining], left[remaining] = step + 1, item, item
+            remaining += goes_on[step + 1]
+        trips, depth = remaining, depth + 1
     return visits, via
+
+
+@njit(cache=True, nogil=True)
+def _usable_seeds(
+    directory: Indexes, visible: int, side: int, seeds: Numbers, weights: Weights
+) -> tuple[Numbers, Weights]:
+    """The seeds that have edges and weight, and the running total of their weights."""
+    starts, ceilings, count, total = np.empty(len(seeds), np.int64), np.empty(len(seeds)), 0, 0.0
+    seed_degrees = degrees(directory, visible, side, seeds)
+    for place in range(len(seeds)):
+        if seed_degrees[place] > 0 and weights[place] > 0:
+            total += weights[place]
+            starts[count], ceilings[count] = seeds[place], total
+            count += 1
+    return starts[:count], ceilings[:count]
+
+
+@njit(cache=True, nogil=True)
+def _hop(indexes: Indexes, visible: int, at: Numbers, steps: Numbers, stream: np.uint64, draw: int) -> None:
+    """Replace each vertex, which must have edges, by the other end of one, chosen by this draw of its step."""
+    spans, located, degree = _new_spans(indexes), -1, 0
+    for trip in range(len(at)):
+        if at[trip] != located:
+            _prefetch_slots(indexes, at[min(trip + _LOOKUPS_AHEAD, len(at) - 1)])
+            located, degree = at[trip], _locate(indexes, visible, at[trip], spans)
+        segment, rank = _choose(spans, int(_uniform(stream, 4 * steps[trip] + draw) * degree))
+        at[trip] = indexes[segment].others + 4 * _place(indexes, spans, segment, rank)
+        prefetch(int32s(at[trip]), 0)
+    # Until here `at` holds the other ends' addresses: no look-up has had to wait for the one before.
+    for trip in range(len(at)):
+        at[trip] = int32s(at[trip])[0]
 
 
 @njit(cache=True, nogil=True)
@@ -151,7 +192,7 @@ def _list_edges(index: Index, first: int, owners: Numbers) -> None:
     """Put the edges numbered from `first` on their owners' lists. Each is in the pool before its list says so."""
     keys, lists, pool = int32s(index.table), int64s(index.lists), int32s(index.pool)
     for edge in range(len(owners)):
-        coming = _home(index, owners[min(edge + _AHEAD, len(owners) - 1)])
+        coming = _home(index, owners[min(edge + _EDGES_AHEAD, len(owners) - 1)])
         prefetch(keys, coming)
         prefetch(lists, coming)
         slot = _slot(index, _OPEN_STRIDE, owners[edge])
@@ -186,18 +227,24 @@ def _slot(index: Index, stride: int, vertex: int) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _new_spans(directory: Indexes) -> Numbers:
+def _new_spans(indexes: Indexes) -> Numbers:
     """Scratch space: for each segment, one vertex's degree there and the start of its list or its last slice."""
-    return np.empty((directory.shape[1], 2), np.int64)
+    return np.empty((len(indexes), 2), np.int64)
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _prefetch_slots(indexes: Indexes, vertex: int) -> None:
+    last = len(indexes) - 1
+    for segment in range(last):
+        prefetch(int32s(indexes[segment].table), 2 * _home(indexes[segment], vertex))
+    prefetch(int32s(indexes[last].table), _home(indexes[last], vertex))
+    prefetch(int64s(indexes[last].lists), _home(indexes[last], vertex))
 
 
 @njit(cache=True, nogil=True, forceinline=True)
 def _locate(indexes: Indexes, visible: int, vertex: int, spans: Numbers) -> int:
-    """Fill `spans` for a vertex and return its degree. All tables are prefetched, so their cache misses overlap."""
+    """Fill `spans` for a vertex and return its degree."""
     last = len(indexes) - 1
-    for segment in range(last):
-        prefetch(int32s(indexes[segment].table), 2 * _home(indexes[segment], vertex))
-    prefetch(int64s(indexes[last].lists), _home(indexes[last], vertex))
     degree, start = _open_span(indexes[last], visible, vertex)
     spans[last, 0], spans[last, 1] = degree, start
     for segment in range(last):
@@ -235,8 +282,8 @@ def _choose(spans: Numbers, rank: int) -> tuple[int, int]:
 
 
 @njit(cache=True, nogil=True, forceinline=True)
-def _edge(indexes: Indexes, spans: Numbers, segment: int, rank: int) -> tuple[int, int]:
-    """The other end and the kind of the located vertex's edge of this rank in one segment."""
+def _place(indexes: Indexes, spans: Numbers, segment: int, rank: int) -> int:
+    """Where in one segment's `others` and `kinds` the located vertex has its edge of this rank."""
     index, start = indexes[segment], spans[segment, 1]
     place = start + rank
     if segment == len(indexes) - 1:
@@ -244,14 +291,13 @@ def _edge(indexes: Indexes, spans: Numbers, segment: int, rank: int) -> tuple[in
         while size > rank + 1:  # Slices double, so a random edge is under two links away on average.
             start, size = pool[start - 1], size >> 1
         place = pool[start + rank + 1 - size]
-    return int32s(index.others)[place], uint8s(index.kinds)[place]
+    return int(place)
 
 
 @njit(cache=True, nogil=True, forceinline=True)
-def _neighbour(indexes: Indexes, visible: int, vertex: int, spans: Numbers, chance: float) -> int:
-    """The other end of a random edge of a vertex that has one."""
-    segment, rank = _choose(spans, int(chance * _locate(indexes, visible, vertex, spans)))
-    return int(np.int64(_edge(indexes, spans, segment, rank)[0]))
+def _edge(indexes: Indexes, spans: Numbers, segment: int, rank: int) -> tuple[int, int]:
+    place = _place(indexes, spans, segment, rank)
+    return int32s(indexes[segment].others)[place], uint8s(indexes[segment].kinds)[place]
 
 
 @njit(cache=True, nogil=True, forceinline=True)
