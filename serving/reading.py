@@ -1,5 +1,6 @@
 """The routes that need a `read` key."""
 
+import asyncio
 from typing import Annotated, Any
 
 import msgspec
@@ -31,7 +32,10 @@ class Visit(msgspec.Struct):
 @get("/users/{user_id:str}/recommendations", summary="A user's recommendations", **_LIST)
 async def recommendations(request: AnyRequest, user_id: FromPath[str]) -> Reply:
     ask = ask_of(request, decode_id(user_id))
-    return _reply("recommendations", await listing.recommendations(request.app.state.worker, ask))
+    found = await listing.recommendations(request.app.state.worker, ask)
+    # Under load this lets all waiting requests make their lists before any is sent, which is kinder to the caches.
+    await asyncio.sleep(0)
+    return _reply("recommendations", found)
 
 
 @post("/recommendations", summary="Recommendations for an anonymous visit", status_code=200, **_LIST)

@@ -19,7 +19,7 @@ class Scope(StrEnum):
     ADMIN = "admin"
 
     def includes(self, other: "Scope") -> bool:
-        return list(Scope).index(self) >= list(Scope).index(other)
+        return self is other or list(Scope).index(self) > list(Scope).index(other)
 
 
 def create_key(db: Connection, scope: Scope, name: str = "") -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from zlib import crc32
 
 import polars as pl
 from Stemmer import Stemmer
@@ -47,3 +48,8 @@ def interest_terms(interest: str) -> list[str]:
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
     return str(Stemmer("english", 0).stemWord(word))  # One stemmer must not be shared between threads.
+
+
+def code_of(text: str) -> int:
+    """A number for a text that needs no dictionary, and is the same in every release."""
+    return crc32(text.encode(errors="replace"))

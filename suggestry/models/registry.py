@@ -25,6 +25,8 @@ _STAGES = (
     "filtered_",
     "snapshots",
     "search_",
+    "who_",
+    "live_",
     "click_",
     "training_",
     "rank",

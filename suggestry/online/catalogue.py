@@ -27,7 +27,9 @@ class Catalogue:
         self._unlisted_works: dict[str, int] = {}
         """By a `canonical_id` that was no item's id when it was first given."""
         self._changed: dict[int, Item] = {}
-        self._number_in_release = lru_cache(maxsize=100_000)(release.item_ids.find)
+        self._in_release = lru_cache(maxsize=20_000)(
+            lambda number: (release.item_ids.text(number), release.cards[number])
+        )
         self.headline_terms = lru_cache(maxsize=20_000)(self._headline_terms)
         self.facts = ItemFacts(pl.DataFrame(release.parts["facts"]))
         self.fresh = FreshIndex()
@@ -36,7 +38,7 @@ class Catalogue:
 
     def number(self, item_id: str) -> int | None:
         number = self._numbers.get(item_id)
-        return self._number_in_release(item_id) if number is None else number
+        return self._release.item_ids.find(item_id) if number is None else number
 
     def admit(self, item_id: str, moment: float) -> int:
         """The item's number, which is new if this is the first that has been heard of it."""
@@ -79,12 +81,10 @@ class Catalogue:
     def is_new(self, number: int) -> bool:
         return number >= len(self._release.item_ids)
 
-    def item_id(self, number: int) -> str:
-        return self._changed[number]["item_id"] if number in self._changed else self._release.item_ids.text(number)
-
-    def card(self, number: int) -> bytes:
-        """As JSON."""
-        return self._changed[number]["card"] if number in self._changed else self._release.cards[number]
+    def id_and_card(self, number: int) -> tuple[str, bytes]:
+        """The card is JSON."""
+        item = self._changed.get(number)
+        return (item["item_id"], item["card"]) if item else self._in_release(number)
 
     def quotable_title(self, number: int) -> str | None:
         item = self.item(number)

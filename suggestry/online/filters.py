@@ -1,6 +1,6 @@
 """The online filters: every list on every route goes through `fill_page`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,9 +11,11 @@ from suggestry.online.asks import MAX_DEPTH, Ask
 from suggestry.online.live import Live
 from suggestry.online.picks import Picks
 from suggestry.ranking.dithering import dither, unlike
-from suggestry.ranking.facts import Mask, Numbers, code_of
+from suggestry.ranking.facts import Mask
+from suggestry.ranking.kernels import Items, among
 from suggestry.ranking.rules import DAY
 from suggestry.releases.online import ClientSettings
+from suggestry.text import code_of
 
 _AT_A_TIME = 1_200
 """Of a long source, so that filling a page does not cost a pass over the catalogue."""
@@ -30,60 +32,55 @@ class Shuffle:
     """The ids on its first page."""
 
 
-class Served(NamedTuple):
-    item: int
-    source: str
-    reason: str
-
-
 class Page(NamedTuple):
-    served: list[Served]
+    served: list[tuple[int, str, str]]
+    """Each item, with the source and the text of its reason."""
     has_more: bool
     from_first_source: bool
 
 
 def fill_page(
-    live: Live, sources: Iterable[Picks], ask: Ask, barred: Numbers, now: float, shuffle: Shuffle | None = None
+    live: Live, sources: Iterable[Picks], ask: Ask, barred: Items, now: float, shuffle: Shuffle | None = None
 ) -> Page:
-    """The next page of the sources, one after another. `barred` are the works that the user has seen or written."""
-    catalogue, passed = live.catalogue, set(ask.cursor.served if ask.cursor else ())
-    limit = min(ask.limit, MAX_DEPTH - len(passed))
-    if excluded := [number for item_id in ask.exclude if (number := catalogue.number(item_id)) is not None]:
-        barred = np.concatenate([barred, catalogue.facts.work[excluded]])
-    barred = np.sort(np.append(barred, np.iinfo(np.int32).max))
-
-    found: list[tuple[int, Picks, int]] = []
+    """The next page of the sources, one after another. `barred` is what the user has seen, written or excluded."""
+    passed = set(ask.cursor.served if ask.cursor else ())
+    limit, codes = min(ask.limit, MAX_DEPTH - len(passed)), live.catalogue.facts.code
+    found: list[tuple[int, int, Picks, int]] = []
     from_first_source = False
-    for number, picks in enumerate(sources):
-        for start in range(0, len(picks.items), _AT_A_TIME):
-            items = picks.items[start : start + _AT_A_TIME]
-            order = _shuffled(live, picks, start, now, shuffle) if shuffle else np.arange(len(items))
-            order = order[allowed(live, items, ask, barred, now)[order]]
-            if live.rules.has_caps:
-                order = order[live.rules.spread(np.zeros_like(order), items[order])]
-            from_first_source |= number == 0 and len(order) > 0
-            order = order[: limit + 1 + len(passed)]
-            for position, code in zip(order.tolist(), catalogue.facts.code[items[order]].tolist(), strict=True):
-                if code not in passed and len(found) <= limit:
-                    passed.add(code)
-                    found.append((code, picks, start + position))
-            if len(found) > limit:
-                break
+    for number, picks, start in _stretches(sources):
+        items = picks.items[start : start + _AT_A_TIME].astype(np.int32)
+        order = _shuffled(live, picks, start, now, shuffle) if shuffle else np.arange(len(items))
+        order = order[allowed(live, items, ask, barred, now)[order]]
+        if live.rules.has_caps:
+            order = order[live.rules.spread(np.zeros_like(order), items[order])]
+        from_first_source |= number == 0 and len(order) > 0
+        for position in order.tolist():
+            if (code := codes.item(item := items.item(position))) not in passed:
+                passed.add(code)
+                found.append((code, item, picks, start + position))
+                if len(found) > limit:
+                    break
         if len(found) > limit:
             break
 
     if shuffle and shuffle.last_visit:
         by_code = {each[0]: each for each in found}
         found = [by_code[code] for code in unlike(list(by_code), [code_of(each) for each in shuffle.last_visit], limit)]
-    served = [Served(int(picks.items[position]), *picks.reason(position)) for _, picks, position in found[:limit]]
+    served = [(item, *picks.reason(position)) for _, item, picks, position in found[:limit]]
     return Page(served, len(found) > limit and len(passed) <= MAX_DEPTH, from_first_source)
 
 
-def allowed(live: Live, items: Numbers, ask: Ask, barred: Numbers, now: float) -> Mask:
-    """`barred` is sorted, and ends with a number above any item's."""
+def _stretches(sources: Iterable[Picks]) -> Iterator[tuple[int, Picks, int]]:
+    return (
+        (number, picks, start)
+        for number, picks in enumerate(sources)
+        for start in range(0, len(picks.items), _AT_A_TIME)
+    )
+
+
+def allowed(live: Live, items: Items, ask: Ask, barred: Items, now: float) -> Mask:
     facts = live.catalogue.facts
-    keep = live.rules.allow(items, barred[barred.searchsorted(items)] == items, now)
-    keep &= ~(facts.published[items] > now)
+    keep = live.rules.allow(items, among(items, barred, facts.work), now, published_by=now)
     if ask.max_age_days:
         keep &= facts.born[items] >= now - ask.max_age_days * DAY
     if ask.categories:

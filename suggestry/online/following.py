@@ -95,7 +95,7 @@ async def notifications(worker: Worker, ask: Ask) -> Listing:
                 "started following them" if item is None else "liked, shared or commented on this"
             )
             named = [each for each in row.people if request.follows_id(each)]
-            card = person_card(row.target) if item is None else live.catalogue.card(item)
+            card = person_card(row.target) if item is None else live.catalogue.id_and_card(item)[1]
             yield Offer(row.target, card, Reason("magic_recs", text, named))
 
     return request.answer_with("notifications", offers(await asyncio.to_thread(read)))

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
-import numpy as np
-
 from suggestry.data.tables import ANYONE
 from suggestry.errors import SuggestryError
 from suggestry.online import lanes, picks
@@ -68,7 +66,7 @@ async def for_visit(worker: Worker, item_ids: Sequence[str], ask: Ask) -> Listin
     request = Request(worker, ask)
     catalogue = request.live.catalogue
     works = [int(catalogue.facts.work[number]) for each in item_ids if (number := catalogue.number(each)) is not None]
-    request.barred = np.concatenate([request.barred, np.array(works, np.int32)])
+    request.bar(works)
     similar, failed = await _similar(request.serving, list(dict.fromkeys(works)))
     similar, graph_failed = _with_live(
         request,
@@ -83,7 +81,7 @@ async def for_visit(worker: Worker, item_ids: Sequence[str], ask: Ask) -> Listin
 async def similar_items(worker: Worker, item_id: str, ask: Ask) -> Listing:
     request = Request(worker, ask)
     work = int(request.live.catalogue.facts.work[_visible(request.live, item_id)])
-    request.barred = np.append(request.barred, work)
+    request.bar([work])
     similar, failed = await _similar(request.serving, [work])
     similar, graph_failed = _with_live(request, similar, lambda: lanes.read_alongside(request.live, work), hot=False)
     return request.answer("similar", chain([similar], picks.popular(request.live)), degraded=failed or graph_failed)

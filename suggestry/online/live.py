@@ -65,7 +65,7 @@ class Live:
         followers, followed, times = (np.array(column) for column in self.release.parts["recent_follows"].columns)
         since = np.nanmax([0, *moments[-1:], *times[-1:]]) - window
         for act in np.flatnonzero((moments >= since) & np.isin(kinds, PUBLIC_CODES)).tolist():
-            self._magic.remember(int(users[act]), (ITEM, self.catalogue.item_id(items[act])), moments[act])
+            self._magic.remember(int(users[act]), (ITEM, self.catalogue.id_and_card(int(items[act]))[0]), moments[act])
         for act in np.flatnonzero(times >= since).tolist():
             self._magic.remember(int(followers[act]), (USER, self.people.user_id(followed[act])), times[act])
 
@@ -126,7 +126,7 @@ class Live:
             if user.seen[work] and (is_public or not is_repeat):
                 self._acts.append((user.number, work, _CODES[kind or ""], np.nan if is_repeat else moment))
             if is_public or not user.seen[work]:
-                self._tell(user.number, (ITEM, self.catalogue.item_id(work)), moment, stands=user.seen[work])
+                self._tell(user.number, (ITEM, self.catalogue.id_and_card(work)[0]), moment, stands=user.seen[work])
 
     def _tell(self, actor: int, target: Target, moment: float, *, stands: bool) -> None:
         if not stands:

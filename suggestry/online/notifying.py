@@ -1,4 +1,4 @@
-"""Notifications: MagicRecs' triggers become rows of the state database, each once, whichever worker gets there first."""
+"""MagicRecs' triggers become rows of the state database, each once, whichever worker gets there first."""
 
 import json
 import logging
@@ -21,7 +21,8 @@ _AT_A_TIME = 2_000
 _MOST_NAMED = 3
 _INSERT = """
 INSERT OR IGNORE INTO notifications (user_id, kind, target, moment, actors, people, delivered)
-SELECT json_extract(value, '$[0]') AS told, :kind, :target, :now, json_extract(value, '$[1]'), json_extract(value, '$[2]'), 0
+SELECT json_extract(value, '$[0]') AS told, :kind, :target, :now,
+    json_extract(value, '$[1]'), json_extract(value, '$[2]'), 0
 FROM json_each(:rows)
 WHERE (SELECT count(*) FROM notifications WHERE user_id = told AND moment > :now - :day) < :cap
 """
@@ -88,7 +89,7 @@ class Notifier:
 
 
 def is_news(live: Live, user_id: str, target: Target, now: float) -> bool:
-    """Not if it is hidden, read, the user's own or unpublished; nor, for an account, the user or someone they follow."""
+    """Not an item that is hidden, read, the user's own or unpublished, nor the user or someone they follow."""
     kind, name = target
     if kind != ITEM:
         user, other = live.people.number(user_id), live.people.number(name)

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
-from suggestry.ranking.facts import code_of
-from suggestry.releases.columns import Lists, Texts
+from suggestry.releases.columns import Ids, Lists
 from suggestry.releases.release import NO_ITEMS, Indices
 from suggestry.social import trust
+from suggestry.text import code_of
 
 
 class _Edges:
@@ -46,9 +46,11 @@ class People:
     """A user whom the release does not have gets the next number."""
 
     def __init__(self, part: pa.Table, reasons: pa.Table) -> None:
-        self._ids, self._new_ids = Texts(part["user_id"]), list[str]()
+        self._ids, self._new_ids = Ids(part), list[str]()
         self._new_numbers: dict[str, int] = {}
-        lists = {name: Lists(part[name]) for name in part.column_names[1:]}
+        lists = {
+            name: Lists(part[name]) for name in ("follows", "reach", "followers", "suggested", "reasons", "similar")
+        }
         self.follows, self.followers = (_Edges(lists[name], len(self._ids)) for name in ("follows", "followers"))
         self._graph = trust.graph_of(lists["follows"].offsets, lists["follows"].values, lists["reach"].values)
         self._suggested, self._reasons, self._similar = lists["suggested"], lists["reasons"], lists["similar"]
@@ -84,7 +86,7 @@ class People:
         return list(self._similar[user].tolist()) if user < len(self._ids) else []
 
     def hubs_and_authorities(self, follows: Indices, user_id: str) -> tuple[list[int], list[int]]:
-        """SALSA on the circle of trust of someone who follows these. It reads only the release, so any thread may call it."""
+        """SALSA for someone who follows these. It reads only the release, so any thread may call it."""
         known = follows[follows < len(self._ids)]
         first_hops = trust.graph_of(np.array([0, len(known)]), known, np.arange(1, len(known) + 1))
         circle = trust.circles(

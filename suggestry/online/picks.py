@@ -30,10 +30,10 @@ class Picks(NamedTuple):
 
 def from_release(live: Live, listed: Listed) -> Picks:
     def reason(position: int) -> Reason:
-        why = live.release.why(listed.reasons[position])
-        if live.catalogue.is_changed(why.item):
-            return why.source, explain(why.reason, live.catalogue.quotable_title(why.item))
-        return why.source, why.text
+        source, why, text, quoted = live.release.why(listed.reasons.item(position))
+        return source, explain(why, live.catalogue.quotable_title(quoted)) if live.catalogue.is_changed(
+            quoted
+        ) else text
 
     return Picks(listed.items, listed.scores, reason)
 

@@ -1,7 +1,6 @@
 """One request's way from its sources to a traced list."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
@@ -16,13 +15,14 @@ from suggestry.online.live import Lately
 from suggestry.online.picks import Picks
 from suggestry.online.traces import Trace, last_visit, token_of
 from suggestry.online.worker import Worker
-from suggestry.ranking.facts import Mask, Numbers, code_of
+from suggestry.ranking.facts import Mask, Numbers
 from suggestry.releases.release import NO_ITEMS, Reader
+from suggestry.text import code_of
 
 NOTHING_LATELY = Lately()
 
 
-class Offer(NamedTuple):
+class Offer(msgspec.Struct, gc=False):
     id: str
     card: bytes
     reason: Reason
@@ -41,15 +41,20 @@ class Request:
         self.reader = live.release.reader(ask.user_id) if ask.user_id else Reader()
         self.lately = live.users.get(ask.user_id or ANYONE, NOTHING_LATELY)
         since = [*self.lately.seen, *live.catalogue.written_by.get(ask.user_id or ANYONE, ())]
-        records = np.concatenate([self.reader.seen, self.reader.own, np.array(since, np.int32) if since else NO_ITEMS])
-        self.barred: Numbers = live.catalogue.facts.work[records]  # One may have been tied to another work since.
+        since += [number for item_id in ask.exclude if (number := live.catalogue.number(item_id)) is not None]
+        self.barred = np.concatenate(
+            [self.reader.seen, self.reader.own, np.array(since, np.int32) if since else NO_ITEMS]
+        )
         period = live.release.settings.client(ask.client).visit_minutes * 60
         self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period) & ~1
         self.user = live.people.number(ask.user_id) if ask.user_id else None
         self.is_live = bool(ask.cursor and ask.cursor.live)
 
+    def bar(self, items: list[int]) -> None:
+        self.barred = np.concatenate([self.barred, np.array(items, np.int32)])
+
     def allowed(self, items: Numbers) -> Mask:
-        return allowed(self.live, items, self.ask, np.sort(np.append(self.barred, np.iinfo(np.int32).max)), self.now)
+        return allowed(self.live, items.astype(np.int32), self.ask, self.barred, self.now)
 
     def shuffle(self, who: str) -> Shuffle:
         ask, client = self.ask, self.live.release.settings.client(self.ask.client)
@@ -64,13 +69,15 @@ class Request:
         ask, live, catalogue = self.ask, self.live, self.live.catalogue
         page = fill_page(live, sources, ask, self.barred, self.now, shuffle)
         fallback = degraded or (bool(page.served) and not page.from_first_source)
-        items = [each.item for each in page.served]
+        items = [item for item, _, _ in page.served]
         followed = (
             NO_ITEMS if self.user is None or not live.release.settings.live.enabled else live.people.follows[self.user]
         )
         proofs = social_proof(live, followed, items) if len(followed) and items else {}
         offers = [
-            Offer(catalogue.item_id(item), catalogue.card(item), Reason(source, *proofs.get(item, (text,))))
+            Offer(
+                *catalogue.id_and_card(item), Reason(source, *proofs[item]) if item in proofs else Reason(source, text)
+            )
             for item, source, text in page.served
         ]
         return self._listing(route, offers, has_more=page.has_more, fallback=fallback)
@@ -97,7 +104,7 @@ class Request:
         entries = [
             Entry(rank, msgspec.Raw(each.card), each.reason) for rank, each in enumerate(offers, len(earlier) + 1)
         ]
-        cursor = Cursor(self.visit, (*earlier, *(code_of(each.id) for each in offers)), self.is_live)
+        cursor = Cursor(self.visit, (*earlier, *[code_of(each.id) for each in offers]), self.is_live)
         served = msgspec.json.encode([(each.id, each.reason.source) for each in offers]).decode()
         trace_id, release = self.worker.tracer.new_id(self.now), self.live.release.id
         self.worker.tracer.record(

@@ -13,7 +13,7 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from suggestry.errors import SuggestryError
-from suggestry.graph.live_graph import warm_up
+from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.keys import Scope, digest, scopes_by_digest
 from suggestry.online.live import Live
@@ -22,6 +22,7 @@ from suggestry.online.notifying import Notifier
 from suggestry.online.posting import Batch, PostedEvent, Receipt
 from suggestry.online.search import SearchIndex
 from suggestry.online.traces import Traced, Tracer, id_of, look_up, time_of
+from suggestry.ranking import kernels
 from suggestry.releases.history import live_release
 from suggestry.releases.manifests import load_manifest
 from suggestry.releases.release import NO_ITEMS, Release
@@ -126,7 +127,8 @@ class Worker:
                 return
             release = Release(self.home.lake, load_manifest(db, wanted))
         live = Live(release)
-        warm_up()
+        live_graph.warm_up()
+        kernels.warm_up()
         live.people.hubs_and_authorities(NO_ITEMS, "")
         with closing(self.home.state.direct()) as own:
             live.catch_up(own)

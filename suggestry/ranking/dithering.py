@@ -1,15 +1,14 @@
 """Chance, which is added on the way out so that builds stay repeatable."""
 
-import hashlib
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-_NORMAL = np.array([NormalDist().inv_cdf((byte + 0.5) / 256) for byte in range(256)])
+from suggestry.ranking.kernels import noisy_order
+from suggestry.text import code_of
 
 T = TypeVar("T")
 
@@ -22,10 +21,7 @@ def dither(ranks: NDArray[Any], epsilon: float, seed: str) -> NDArray[np.intp]:
     >>> dither(np.array([1, 3, 2]), 1, "any").tolist()
     [0, 2, 1]
     """
-    # A hash stream costs a tenth of what seeding one of numpy's generators does.
-    draws = np.frombuffer(hashlib.shake_128(seed.encode(errors="replace")).digest(len(ranks)), np.uint8)
-    keys: NDArray[np.float64] = np.log(ranks) + math.sqrt(math.log(epsilon)) * _NORMAL[draws]
-    return keys.argsort(kind="stable")
+    return noisy_order(np.asarray(ranks, np.float64), math.sqrt(math.log(epsilon)), code_of(seed))
 
 
 def unlike(items: list[T], shown_last: Sequence[T], page: int) -> list[T]:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping
 from math import nan
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from suggestry.ranking.kernels import in_groups
+from suggestry.text import code_of
 
 Numbers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -21,11 +23,6 @@ _SCALARS: dict[str, Any] = {
     "born": pl.Float64,
 }
 _SCHEMA = pl.Schema({**_SCALARS, **dict.fromkeys(GROUPS, pl.List(pl.UInt32))})
-
-
-def code_of(text: str) -> int:
-    """A number for a text that needs no dictionary, and is the same in every release."""
-    return crc32(text.encode(errors="replace"))
 
 
 def group_code(name: str) -> int:
@@ -67,12 +64,9 @@ class Groups:
         cells = np.arange(len(positions)) + np.repeat(self._starts[items] - counts.cumsum() + counts, counts)
         return positions, self._codes[cells]
 
-    def has_any(self, items: Numbers, names: Iterable[str]) -> Mask:
-        positions, codes = self.of(items)
-        found = np.zeros(len(items), np.bool_)
-        for name in names:
-            found[positions[codes == group_code(name)]] = True
-        return found
+    def has_any(self, items: NDArray[np.int32], names: Iterable[str]) -> Mask:
+        wanted = np.array([group_code(name) for name in names], np.uint32)
+        return in_groups(items, self._starts, self._counts, self._codes, wanted)
 
     def put(self, item: int, codes: list[int]) -> None:
         self._starts, self._counts = with_room(self._starts, item + 1), with_room(self._counts, item + 1)

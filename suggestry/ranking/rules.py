@@ -1,9 +1,12 @@
 """The business rules. A build applies them to blocks of lists, and the service to one list on its way out."""
 
+from math import inf
+
 import numpy as np
 from pydantic import Field
 
 from suggestry.ranking.facts import Groups, ItemFacts, Mask, Numbers
+from suggestry.ranking.kernels import Items, current
 from suggestry.section import Section
 
 DAY = 86_400
@@ -23,12 +26,14 @@ class Rules:
         caps = {"source": settings.max_per_source, "authors": settings.max_per_author}
         self._caps = [(facts.groups[name], cap) for name, cap in caps.items() if cap]
 
-    def allow(self, items: Numbers, seen_or_own: Mask, now: float | None) -> Mask:
-        """Which items may be shown: those that are not read, the user's own, hidden, duplicates or too old."""
-        allowed = self._facts.recommendable[items] & ~seen_or_own
-        if now is not None and self._max_age_days:
-            allowed &= ~(self._facts.born[items] < now - self._max_age_days * DAY)
-        return allowed
+    def allow(self, items: Items, seen_or_own: Mask, now: float | None, published_by: float = inf) -> Mask:
+        """Which items may be shown: not those that are read, the user's own, hidden, duplicates, too old or too new.
+
+        Only the service gives `published_by`, because a build does not look at the clock.
+        """
+        facts = self._facts
+        oldest = now - self._max_age_days * DAY if now is not None and self._max_age_days else -inf
+        return current(items, facts.recommendable, facts.born, oldest, facts.published, published_by) > seen_or_own
 
     @property
     def has_caps(self) -> bool:

@@ -4,8 +4,11 @@ from bisect import bisect_left
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from suggestry.text import code_of
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:
@@ -29,13 +32,33 @@ class Texts:
         return self._data[self._offsets[row] : self._offsets[row + 1]].tobytes()
 
     def text(self, row: int) -> str:
-        return self[row].decode()
+        return str(self._data[self._offsets[row] : self._offsets[row + 1]], "utf-8")
+
+
+def indexed(part: pl.DataFrame) -> pl.DataFrame:
+    """Add the columns by which `Ids` finds a row: the codes of the first column in order, each with its row."""
+    codes = pl.Series([code_of(each) for each in part.to_series()], dtype=pl.UInt32)
+    order = codes.to_numpy().argsort(kind="stable").astype(np.uint32)
+    return part.with_columns(index_code=codes.gather(order), index_row=order)
+
+
+class Ids(Texts):
+    """The first column of an `indexed` part."""
+
+    def __init__(self, part: pa.Table) -> None:
+        super().__init__(part.column(0))
+        self._codes, self._rows = (
+            np.ascontiguousarray(part[name].to_numpy()).data for name in ("index_code", "index_row")
+        )
 
     def find(self, text: str) -> int | None:
-        """In a sorted column, in O(log n)."""
-        wanted = text.encode(errors="replace")
-        row = bisect_left(self, wanted, 0, self._length)
-        return row if row < self._length and self[row] == wanted else None
+        code = code_of(text)
+        for place in range(bisect_left(self._codes, code), len(self._codes)):
+            if self._codes[place] != code:
+                break
+            if self.text(row := self._rows[place]) == text:
+                return row
+        return None
 
 
 class Lists:

@@ -14,6 +14,7 @@ from suggestry.models.reasons import ABOUT_AN_ITEM, explain
 from suggestry.ranking.facts import item_facts
 from suggestry.ranking.pool import Sources
 from suggestry.releases.cards import Card
+from suggestry.releases.columns import indexed
 from suggestry.releases.online import OnlineSettings
 
 _REASON = ["source", "reason", "evidence"]
@@ -35,13 +36,13 @@ def pack(ranked: pl.DataFrame, sources: Sources, similar: Matrix, online: Online
         msgspec.json.encode(Card.of(item)).decode() for item in snapshot.catalogue.drop("text").iter_rows(named=True)
     ]
     return {
-        "lists": by_user.select(snapshot.user_ids.gather(by_user["user"]), *_LIST),
-        "charts": lists(charts, "chart").sort("chart"),
+        "lists": indexed(by_user.select(snapshot.user_ids.gather(by_user["user"]), *_LIST)),
+        "charts": indexed(lists(charts, "chart").sort("chart")),
         "reasons": _worded(reasons, snapshot),
-        "items": snapshot.catalogue.drop("recommendable").with_columns(card=pl.Series(cards)),
+        "items": indexed(snapshot.catalogue.drop("recommendable").with_columns(card=pl.Series(cards))),
         "facts": item_facts(snapshot.catalogue),
         "similar": _similar(similar),
-        "readers": _readers(snapshot),
+        "readers": indexed(_readers(snapshot)),
         "online": pl.DataFrame({"settings": online.model_dump_json()}),
     }
 
@@ -83,15 +84,14 @@ def _charts(sources: Sources) -> pl.DataFrame:
 
 
 def _worded(reasons: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
-    """Adds each reason's `text`, and the `item` whose title that may quote, or -1."""
+    """Each reason as the JSON of a `release.Why`, which a request reads in one go."""
     about_an_item = reasons["reason"].is_in(list(ABOUT_AN_ITEM)).fill_null(False)
     items = snapshot.item_numbers(reasons["evidence"]).set(~about_an_item, None)
     titles = snapshot.catalogue.select(pl.when(~pl.col("hidden")).then("title")).to_series().gather(items)
     quoted = titles.zip_with(about_an_item, reasons["evidence"])
-    texts = [explain(reason, evidence) for reason, evidence in zip(reasons["reason"], quoted, strict=True)]
-    return reasons.with_columns(
-        pl.col("reason").fill_null(""), text=pl.Series(texts, dtype=pl.String), item=items.fill_null(-1)
-    )
+    texts = map(explain, reasons["reason"], quoted)
+    whys = zip(reasons["source"], reasons["reason"], texts, items.fill_null(-1), strict=True)
+    return pl.DataFrame({"why": [msgspec.json.encode(each).decode() for each in whys]}, {"why": pl.String})
 
 
 def _similar(similar: Matrix) -> pl.DataFrame:

@@ -6,6 +6,7 @@ import polars as pl
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import Matrix, from_cells, values_at
 from suggestry.models.reasons import explain
+from suggestry.releases.columns import indexed
 from suggestry.social.mixing import recent_acts
 from suggestry.social.trust import running_totals
 
@@ -34,7 +35,7 @@ def pack_people(
         people = people.join(lists, "user", "left", maintain_order="left")
     moment = pl.col("timestamp").dt.epoch("ms") / 1000
     return {
-        "people": people.drop("user").with_columns(pl.exclude("user_id").fill_null([])),
+        "people": indexed(people.drop("user").with_columns(pl.exclude("user_id").fill_null([]))),
         "people_reasons": reasons.select("source", text=texts),
         "recent": recent_acts(snapshot),
         "recent_follows": follows.select("user", "followed", moment=moment)

@@ -1,14 +1,14 @@
 """Look things up in a candidate or a release, through memory maps of its files."""
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from suggestry.pipeline.inputs import Result
-from suggestry.releases.columns import Lists, TextLists, Texts
+from suggestry.releases.columns import Ids, Lists, TextLists, Texts
 from suggestry.releases.manifests import candidate_id
 from suggestry.releases.online import OnlineSettings
 from suggestry.storage.lake import Lake
@@ -28,21 +28,18 @@ class Listed(NamedTuple):
     reasons: NDArray[np.uint32]
 
 
-class Why(NamedTuple):
-    source: str
-    reason: str
-    text: str
-    item: int
-    """The item whose title the text may quote, or -1."""
+Why = tuple[str, str | None, str, int]
+"""The source, the kind of reason, its text, and the item whose title that may quote, or -1."""
+
+_decode_why = msgspec.json.Decoder(Why).decode
 
 
-@dataclass(frozen=True, slots=True)
-class Reader:
-    seen: Indices = field(default_factory=lambda: NO_ITEMS)
+class Reader(NamedTuple):
+    seen: Indices = NO_ITEMS
     """Newest first."""
-    liked: NDArray[Any] = field(default_factory=lambda: NO_ITEMS)
+    liked: NDArray[Any] = NO_ITEMS
     """For each item seen, 1 or 0."""
-    own: Indices = field(default_factory=lambda: NO_ITEMS)
+    own: Indices = NO_ITEMS
     discipline: str = ""
     row: int | None = None
 
@@ -51,7 +48,7 @@ class Shelf:
     """A part that has a list for each id."""
 
     def __init__(self, part: pa.Table) -> None:
-        self.ids = Texts(part.column(0))
+        self.ids = Ids(part)
         self._items, self._scores, self._reasons = (Lists(part[name]) for name in Listed._fields)
 
     def get(self, name: str) -> Listed | None:
@@ -66,16 +63,16 @@ class Release:
         self.id, self.manifest = candidate_id(manifest), manifest
         parts = {name: lake.map(part) for name, part in manifest.parts.items()}
         self.lists, self.charts = Shelf(parts["lists"]), Shelf(parts["charts"])
-        self.item_ids, self.cards, self.titles = (Texts(parts["items"][name]) for name in ("item_id", "card", "title"))
+        self.item_ids = Ids(parts["items"])
+        self.cards, self.titles = Texts(parts["items"]["card"]), Texts(parts["items"]["title"])
         self.parts = parts
         self.settings = OnlineSettings.model_validate_json(parts["online"]["settings"][0].as_py())
         self._items, readers, reasons = parts["items"], parts["readers"], parts["reasons"]
         self._similar = [Lists(parts["similar"][name]) for name in ("items", "scores")]
-        self._user_ids, self._disciplines = Texts(readers["user_id"]), Texts(readers["discipline"])
+        self._user_ids, self._disciplines = Ids(readers), Texts(readers["discipline"])
         self._seen, self._liked, self._own = (Lists(readers[name]) for name in ("seen", "liked", "own"))
         self._interests = TextLists(readers["interests"])
-        self._sources, self._reasons, self._texts = (Texts(reasons[name]) for name in ("source", "reason", "text"))
-        self._quoted = np.ascontiguousarray(reasons["item"].to_numpy()).data
+        self._whys = Texts(reasons["why"])
 
     def item(self, number: int) -> Item:
         item: Item = self._items.slice(number, 1).to_pylist()[0]
@@ -99,6 +96,5 @@ class Release:
         return [] if reader.row is None else self._interests[reader.row]
 
     def why(self, reason: int) -> Why:
-        return Why(
-            self._sources.text(reason), self._reasons.text(reason), self._texts.text(reason), self._quoted[reason]
-        )
+        why: Why = _decode_why(self._whys[reason])
+        return why

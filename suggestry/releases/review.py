@@ -102,7 +102,7 @@ def _list(release: Release | None, user: str) -> list[Line]:
     if not (release and (listed := release.lists.get(user) or release.lists.get(ANYONE))):
         return []
     return [
-        _line(release, item, release.why(reason).text)
+        _line(release, item, release.why(reason)[2])
         for item, reason in zip(listed.items[:LIST_LENGTH], listed.reasons, strict=False)
     ]
 

@@ -30,7 +30,7 @@ def recent_acts(snapshot: Snapshot, before: datetime | None = None) -> pl.DataFr
 
 
 def try_shares(snapshot: Snapshot, start: datetime, lists: Mapping[int, Items], settings: LiveSettings) -> pl.DataFrame:
-    """`RESULTS`: how often each pair of shares has a user's next new item in its top 20. The first pair is no mix at all."""
+    """`RESULTS`: how often each mix has a user's next new item in its top 20. The first is the release alone."""
     options = [
         Shares(0, 0),
         *(Shares(*each) for each in product(_WALK, _HOT) if sum(each) <= settings.max_share + 1e-9),

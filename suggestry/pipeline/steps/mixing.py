@@ -3,16 +3,19 @@
 import polars as pl
 
 from suggestry.data.cuts import EVAL, SERVE, Cut
-from suggestry.graph.live_graph import warm_up
+from suggestry.graph import live_graph
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.nodes import RANKER
+from suggestry.ranking import kernels
 from suggestry.social.mixing import RESULTS, best_shares, try_shares
 from suggestry.social.settings import LiveSettings
 
 
 def measure(inputs: Inputs, *, cut: Cut, live: LiveSettings) -> Output:
-    warm_up()  # So that the service finds the kernels compiled.
+    # So that the service finds its kernels compiled.
+    live_graph.warm_up()
+    kernels.warm_up()
     results = RESULTS.to_frame()
     if cut.start and live.enabled:
         final = load_snapshot(inputs, EVAL).with_ids(inputs.read(RANKER, "final").sort("user", "rank"))

@@ -1,0 +1,69 @@
+"""The loops that every request runs over its hundred or so items. In numpy, the calls would cost more than the work."""
+
+from statistics import NormalDist
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Items = NDArray[np.int32]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+_NORMAL = np.array([NormalDist().inv_cdf((step + 0.5) / 1024) for step in range(1024)])
+
+
+@njit(cache=True)
+def current(items: Items, recommendable: Mask, born: Floats, oldest: float, published: Floats, latest: float) -> Mask:
+    """Which items are recommendable, born since `oldest` and published by `latest`. An unknown time passes."""
+    keep = np.empty(len(items), np.bool_)
+    for place, item in enumerate(items):
+        keep[place] = recommendable[item] and not born[item] < oldest and not published[item] > latest
+    return keep
+
+
+@njit(cache=True)
+def among(items: Items, records: Items, work: Items) -> Mask:
+    """Which items are the work of one of the records."""
+    works, found = np.sort(work[records]), np.empty(len(items), np.bool_)
+    for place, item in enumerate(items):
+        at = np.searchsorted(works, item)
+        found[place] = at < len(works) and works[at] == item
+    return found
+
+
+@njit(cache=True)
+def in_groups(
+    items: Items,
+    starts: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    codes: NDArray[np.uint32],
+    wanted: NDArray[np.uint32],
+) -> Mask:
+    found = np.zeros(len(items), np.bool_)
+    for place, item in enumerate(items):
+        for cell in range(starts[item], starts[item] + counts[item]):
+            for code in wanted:
+                found[place] |= codes[cell] == code
+    return found
+
+
+@njit(cache=True)
+def noisy_order(ranks: Floats, deviation: float, seed: int) -> NDArray[np.intp]:
+    """Ascending in ln(rank) + N(0, deviation), with SplitMix64 for the noise."""
+    keys, state = np.empty(len(ranks)), np.uint64(seed)
+    for place in range(len(ranks)):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        mixed = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        keys[place] = np.log(ranks[place]) + deviation * _NORMAL[mixed >> np.uint64(54)]
+    return np.argsort(keys)
+
+
+def warm_up() -> None:
+    """Compile or load each kernel, so that no request pays for it."""
+    items, times, sizes, codes = (np.zeros(0, dtype) for dtype in (np.int32, np.float64, np.int64, np.uint32))
+    current(items, np.zeros(0, np.bool_), times, 0.0, times, 0.0)
+    among(items, items, items)
+    in_groups(items, sizes, sizes, codes, codes)
+    noisy_order(times, 0.0, 0)
