@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from benchmarks.timing import race
-from suggestry.graph.kernels import Numbers, Vertices, _mix, _uniform
+from suggestry.graph.kernels import Vertices, _mix, _uniform
 from suggestry.graph.live_graph import LiveGraph, Side, warm_up
 from suggestry.graph.scoring import most_visited
 
@@ -38,15 +38,15 @@ def static_neighbour(lists: Lists, vertex: int, chance: float) -> int:
 
 
 @njit(nogil=True)
-def static_walk(by_user: Lists, by_item: Lists, start: int, seed: int) -> tuple[Numbers, Vertices]:
-    """`kernels.walk` from one user."""
-    visits, via, stream = np.empty(STEPS, np.int64), np.empty(STEPS, np.int32), _mix(np.uint64(seed))
+def static_walk(by_user: Lists, by_item: Lists, start: int, seed: int) -> tuple[Vertices, Vertices]:
+    """`kernels.walk` from one user, with the same random numbers, taking its steps one after another."""
+    visits, via, stream = np.empty(STEPS, np.int32), np.empty(STEPS, np.int32), _mix(np.uint64(seed))
     item, near_seed = 0, False
     for step in range(STEPS):
         at_user = step == 0 or _uniform(stream, 4 * step) < RESET
         user = start if at_user else static_neighbour(by_item, item, _uniform(stream, 4 * step + 2))
         reached = static_neighbour(by_user, user, _uniform(stream, 4 * step + 3))
-        visits[step], via[step] = reached << 32 | step, item if near_seed and not at_user and item != reached else -1
+        visits[step], via[step] = reached, item if near_seed and not at_user and item != reached else -1
         item, near_seed = reached, at_user
     return visits, via
 
@@ -78,9 +78,7 @@ def race_queries(graph: LiveGraph, by_user: Lists, by_item: Lists, askers: list[
 
     def walk_static() -> None:
         for seed, user in enumerate(askers):
-            visits, via = static_walk(by_user, by_item, user, seed)
-            visits.sort()
-            most_visited(visits, via, COUNT)
+            most_visited(*static_walk(by_user, by_item, user, seed), COUNT)
 
     title = f"{len(askers)} walks of {STEPS:,} steps"
     live, static = race({f"{title}, live graph": walk_live, f"{title}, static CSR": walk_static}).values()

@@ -1,6 +1,6 @@
 """The live graph against a dictionary of lists, and its algorithms against dense matrices."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from threading import Semaphore
 
@@ -134,6 +134,15 @@ def test_via_is_a_seed_item_or_a_seed_users_item(side, start, via):
     chain = [(0, 10, 0), (1, 10, 0), (1, 11, 0), (2, 11, 0), (2, 12, 0), (3, 12, 0), (3, 13, 0)]
     found = graph_of(chain, segment_edges=3).view().salsa(side, [start], [1], steps=20_000, count=9, seed=0)
     assert dict(pairs((found.vertices, found.via))) == via
+
+
+@seeded
+@given(st.lists(st.tuples(vertices | st.integers(0, 2**31 - 1), st.integers(-1, 2)), max_size=60), st.integers(0, 20))
+def test_visits_are_tallied_as_by_a_counter(steps, count):
+    tallies, sources = Counter(item for item, _ in steps), {item: left for item, left in steps if left >= 0}
+    best = sorted(tallies, key=lambda item: (-tallies[item], item))[:count]
+    found = scoring.most_visited(*np.array(steps, np.int32).reshape(-1, 2).T.copy(), count)
+    assert pairs(found) == [(item, np.float32(tallies[item] / len(steps)), sources.get(item, -1)) for item in best]
 
 
 def test_salsa_depends_on_the_seed_and_not_on_the_segments(edges):

@@ -110,17 +110,25 @@ def gather(
         else:
             cell = end
             for segment in range(len(indexes) - 1, -1, -1):
-                for back in range(min(spans[segment, 0], cell - start)):
-                    cell -= 1
-                    others[cell], kinds[cell] = _edge(indexes, spans, segment, spans[segment, 0] - 1 - back)
+                count = min(spans[segment, 0], cell - start)
+                cell, skipped = cell - count, spans[segment, 0] - count
+                if segment == len(indexes) - 1:
+                    for rank in range(count):
+                        others[cell + rank], kinds[cell + rank] = _edge(indexes, spans, segment, skipped + rank)
+                else:  # A plain copy, which unsigned places let the compiler vectorise.
+                    index, first = indexes[segment], spans[segment, 1] + skipped
+                    sealed_others, sealed_kinds = int32s(index.others), uint8s(index.kinds)
+                    for rank in range(count):
+                        others[np.uint64(cell + rank)] = sealed_others[first + rank]
+                        kinds[np.uint64(cell + rank)] = sealed_kinds[first + rank]
     return others, kinds
 
 
 @njit(cache=True, nogil=True)
 def walk(
     directory: Indexes, visible: int, side: int, seeds: Numbers, weights: Weights, steps: int, reset: float, seed: int
-) -> tuple[Numbers, Vertices]:
-    """SALSA's walk. Returns `item << 32 | step` for each step, and the item it left if that was a seed or a seed's.
+) -> tuple[Vertices, Vertices]:
+    """SALSA's walk. Returns the item that each step visits, and the one it left if that was a seed or a seed's.
 
     Seeds without edges or weight are passed over, and with none left there are no steps. Resets cut the walk into
     independent trips, which advance together so that their cache misses overlap. A step's random numbers depend on
@@ -128,7 +136,7 @@ def walk(
     """
     starts, ceilings = _usable_seeds(directory, visible, side, seeds, weights)
     steps = steps if len(starts) else 0
-    visits, via, stream = np.empty(steps, np.int64), np.full(steps, -1, np.int32), _mix(np.uint64(seed))
+    visits, via, stream = np.empty(steps, np.int32), np.full(steps, -1, np.int32), _mix(np.uint64(seed))
     # For each trip under way: the step that it is taking, the vertex that it is at, and the item that it came from.
     taking, at, left = np.empty(steps, np.int64), np.empty(steps, np.int64), np.empty(steps, np.int64)
     goes_on, trips = np.zeros(steps + 1, np.bool_), 0
@@ -147,7 +155,7 @@ def walk(
         remaining = 0
         for trip in range(trips):
             step, item = taking[trip], at[trip]
-            visits[step] = item << 32 | step
+            visits[step] = item
             if depth == 0 and left[trip] != item:
                 via[step] = left[trip]
             taking[remaining], at[remaining], left[remaining] = step + 1, item, item

@@ -89,7 +89,6 @@ class View:
         visits, via = kernels.walk(
             self._directory, self._visible, _row(side), seeds, weights, _size(steps), float(reset), _seed(seed)
         )
-        visits.sort()
         return Found(*scoring.most_visited(visits, via, _size(count)))
 
     def subgraph_salsa(

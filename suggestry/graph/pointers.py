@@ -6,6 +6,7 @@ Each is one machine instruction or none. Nothing checks an address: the caller k
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -18,7 +19,7 @@ def _pointer_to(element: Any) -> Callable[..., Any]:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
-        return types.CPointer(element)(types.int64), emit
+        return types.CPointer(element)(types.int64), emit  # type: ignore[no-untyped-call]
 
     return _intrinsic(cast)
 
@@ -54,7 +55,7 @@ def prefetch(_typing: Any, pointer: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         cell = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), cgutils.voidptr_t)
         to_read, keep_close, as_data = map(cgutils.int32_t, (0, 3, 1))
-        kind = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [cell.type, *[cgutils.int32_t] * 3])
+        kind = ir.FunctionType(ir.VoidType(), [cell.type, *[cgutils.int32_t] * 3])
         function = builder.module.declare_intrinsic("llvm.prefetch", [cell.type], kind)
         builder.call(function, [cell, to_read, keep_close, as_data])
 

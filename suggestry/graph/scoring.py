@@ -7,19 +7,21 @@ from numpy.typing import NDArray
 from suggestry.graph.kernels import Numbers, Vertices, Weights
 
 _FILTER_SIZE = 1 << 14
+_DIGIT_BITS = 9
+_DIGIT = (1 << _DIGIT_BITS) - 1
 
 
 @njit(cache=True, nogil=True)
-def most_visited(visits: Numbers, via: Vertices, count: int) -> tuple[Vertices, NDArray[np.float32], Vertices]:
+def most_visited(visits: Vertices, via: Vertices, count: int) -> tuple[Vertices, NDArray[np.float32], Vertices]:
     """The `count` items with most visits, each with its share and the last `via` that is not -1.
 
-    `visits` are `item << 32 | step`, ascending, so a counting sort by visits leaves ties in order of number.
+    Items are tallied in order of number, so a counting sort by tally leaves ties in that order. Costs the visits.
     """
     steps = len(visits)
     items, tallies, sources = np.empty(steps, np.int32), np.empty(steps, np.int32), np.empty(steps, np.int32)
     last, previous, tally, source, most = -1, -1, 0, -1, 0
-    for visit in visits:
-        item, left = visit >> 32, via[visit & 0xFFFFFFFF]
+    for step in _ascending_order(visits):
+        item, left = visits[step], via[step]
         again = item == previous
         last += not again
         tally = tally * again + 1
@@ -77,3 +79,25 @@ def places_among(vertices: Vertices, wanted: Numbers) -> Numbers:
             places[count] = place
             count += wanted[low] == vertex
     return places[:count]
+
+
+@njit(cache=True, nogil=True)
+def _ascending_order(vertices: Vertices) -> NDArray[np.uint32]:
+    """A stable argsort, by radix, over only the digits in use."""
+    order, spare, used_bits = np.empty(len(vertices), np.uint32), np.empty(len(vertices), np.uint32), 0
+    for place in range(len(vertices)):
+        order[place] = place
+        used_bits |= vertices[place]
+    shift = 0
+    while used_bits >> shift:
+        starts = np.zeros(_DIGIT + 2, np.uint32)
+        for vertex in vertices:
+            starts[(vertex >> shift & _DIGIT) + 1] += 1
+        for digit in range(_DIGIT):
+            starts[digit + 1] += starts[digit]
+        for source in order:
+            digit = vertices[source] >> shift & _DIGIT
+            spare[starts[digit]] = source
+            starts[digit] += 1
+        order, spare, shift = spare, order, shift + _DIGIT_BITS
+    return order

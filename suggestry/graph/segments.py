@@ -41,8 +41,8 @@ class OpenSegment(Segment):
     """The newest segment, which one thread writes while any may read. It reserves 59 bytes for each edge of capacity.
 
     `others` and `kinds` are a log, in which an edge's place is its number. A vertex's edge numbers fill slices of 1, 2,
-    4, ... cells of `pool`, each after a cell with the start of the slice before. `lists` has one word for each slot: the
-    start of the last slice above the degree.
+    4, ... cells of `pool`, each after a cell with the start of the slice before. `lists` has one word for each slot,
+    `start of the last slice << 32 | degree`.
 
     Nothing is moved or overwritten but that word, so a reader recovers any earlier state by ignoring the edges
     numbered past it. `announced` is raised before edges are written: while it stands still, there are none to ignore.
@@ -77,7 +77,7 @@ class OpenSegment(Segment):
 
 
 class SealedSegment(Segment):
-    """An open segment repacked without gaps, and never written again. It takes 10 bytes an edge and 16 a vertex.
+    """An open segment repacked without gaps, and never written again. It takes 10 bytes an edge and 12 a vertex.
 
     `table` has a key and a start for each slot. A vertex's edges run from there to the next slot's start, in `others`
     and `kinds`, oldest first.
@@ -86,7 +86,7 @@ class SealedSegment(Segment):
     def __init__(self, source: OpenSegment) -> None:
         super().__init__(source.edges)
         for side in (USER, ITEM):
-            slots = 2 * int(source.sides["vertices"][side]) + 1
+            slots = int(source.sides["vertices"][side]) * 3 // 2 + 1
             self._attach(
                 side,
                 slots,
