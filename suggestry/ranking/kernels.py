@@ -62,7 +62,7 @@ def noisy_order(ranks: Floats, deviation: float, seed: int) -> NDArray[np.intp]:
 
 def warm_up() -> None:
     """Compile or load each kernel, so that no request pays for it."""
-    items, times, sizes, codes = (np.zeros(0, dtype) for dtype in (np.int32, np.float64, np.int64, np.uint32))
+    items, times, sizes, codes = np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.uint32)
     current(items, np.zeros(0, np.bool_), times, 0.0, times, 0.0)
     among(items, items, items)
     in_groups(items, sizes, sizes, codes, codes)

@@ -90,5 +90,5 @@ def _positions_of(users: Users, others: Users) -> NDArray[np.intp]:
         return np.zeros(0, np.intp)
     if len(others) < len(users):
         positions = np.minimum(users.searchsorted(others), len(users) - 1)
-        return positions[users[positions] == others]
+        return np.asarray(positions[users[positions] == others])
     return np.flatnonzero(others[np.minimum(others.searchsorted(users), len(others) - 1)] == users)

@@ -64,8 +64,8 @@ class Pulse:
         if self._hottest is None or (self._stale and (exact or time.monotonic() >= self._next_ranking)):
             start = time.monotonic()
             top = np.argpartition(-self._log_heat, min(_HOT, len(self._log_heat) - 1))[:_HOT]
-            top = top[np.lexsort((top, -self._log_heat[top]))].astype(np.int32)
-            self._hottest, self._stale = top[self._is_live[top]], False
+            top = top[np.lexsort((top, -self._log_heat[top]))]
+            self._hottest, self._stale = top[self._is_live[top]].astype(np.int32), False
             self._next_ranking = start + 50 * (time.monotonic() - start)
         return self._hottest[self._log_heat[self._hottest] >= now / _HALF_LIFE + math.log2(_LEAST_HEAT)]
 
