@@ -16,36 +16,53 @@ import httpx
 import typer
 
 from benchmarks.load import Measured, posting, reading, wrk
-from cli.building import running
 from cli.processes import free_port, python_module
 from suggestry.data.tables import TABLES
 from suggestry.home import HOME_VARIABLE, Home
 from suggestry.importing.files import import_files
 from suggestry.keys import Scope, create_key
-from suggestry.releases.publishing import approve
 from suggestry.synthetic.site import generate_site
 
 USERS, ITEMS, EVENTS = 100_000, 20_000, 1_000_000
 QUERY = "client=app&language=en&exclude=a"
 _PACED_CONNECTIONS = 32
+_BARE = ("uvicorn", "benchmarks.bare:app", "--app-dir=.", "--no-access-log")
 
 
 def main(folder: Path, seconds: int = 10) -> None:
     """The site is built in FOLDER the first time. Each measurement runs on a copy."""
     if not folder.exists():
-        _build(Home(folder))
+        _import_site(Home(folder))
+    _switch_live_graph(Home(folder), enabled=False)
+    with _copy(folder) as (home, key), _server(home, *_BARE) as peer, _server(home, "cli", "serve") as ours:
+        print("With the live graph off (target: a ratio of 0.25):")
+        _compare_reads(peer, ours, key, seconds)
+    _switch_live_graph(Home(folder), enabled=True)
+    with _copy(folder) as (home, key), _server(home, *_BARE) as peer, _server(home, "cli", "serve") as ours:
+        for start in range(0, USERS // 10, 1000):
+            rows = [
+                {"user_id": f"reader-{10 * user:04}", "item_id": f"10.5555/synth.{user:05}"}
+                for user in range(start, start + 1000)
+            ]
+            httpx.post(
+                f"http://127.0.0.1:{ours}/v1/events", json=rows, headers={"Authorization": f"Bearer {key}"}
+            ).raise_for_status()
+        print("With it on, and a tenth of the users active since the release (target: a ratio of 0.1):")
+        _compare_reads(peer, ours, key, seconds)
+        posts = 100 * wrk(ours, posting(key, USERS, ITEMS, 100), seconds, connections=4).rate
+        own = _sqlite_rate(home.path / "peer.db", seconds)
+        print(f"posts of 100: {posts:,.0f} events/s; SQLite alone {own:,.0f} (target: {min(20_000, own / 2):,.0f})")
+
+
+@contextmanager
+def _copy(folder: Path) -> Iterator[tuple[Home, str]]:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         home = Home(scratch)
         shutil.copytree(folder / "lake", home.path / "lake", copy_function=os.link)
         shutil.copy(folder / "state.db", home.path)
         with home.state.write() as db:
             key = create_key(db, Scope.WRITE)
-        bare = ("uvicorn", "benchmarks.bare:app", "--app-dir=.", "--no-access-log")
-        with _server(home, *bare) as peer, _server(home, "cli", "serve") as ours:
-            _compare_reads(peer, ours, key, seconds)
-            posts = 100 * wrk(ours, posting(key, USERS, ITEMS, 100), seconds, connections=4).rate
-        own = _sqlite_rate(home.path / "peer.db", seconds)
-        print(f"posts of 100: {posts:,.0f} events/s; SQLite alone {own:,.0f} (target: {min(20_000, own / 2):,.0f})")
+        yield home, key
 
 
 def _compare_reads(peer: int, ours: int, key: str, seconds: int) -> None:
@@ -57,7 +74,7 @@ def _compare_reads(peer: int, ours: int, key: str, seconds: int) -> None:
             return wrk(port, script, seconds, _PACED_CONNECTIONS if rate else 16)
 
     bare, served = read(peer), read(ours)
-    print(f"{served.rate:,.0f} requests/s; bare {bare.rate:,.0f}; ratio {served.rate / bare.rate:.2f} (target: 0.25)")
+    print(f"{served.rate:,.0f} requests/s; bare {bare.rate:,.0f}; ratio {served.rate / bare.rate:.2f}")
     bare, served = read(peer, served.rate / 2), read(ours, served.rate / 2)
     print(
         f"p99: {served.p99_ms:.2f} ms at {served.rate:,.0f} requests/s; bare {bare.p99_ms:.2f} ms at {bare.rate:,.0f}; "
@@ -65,14 +82,22 @@ def _compare_reads(peer: int, ours: int, key: str, seconds: int) -> None:
     )
 
 
-def _build(home: Home) -> None:
+def _import_site(home: Home) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for table, rows in vars(generate_site(users=USERS, items=ITEMS, events=EVENTS)).items():
             rows.write_parquet(path := Path(scratch, f"{table}.parquet"))
             import_files(home, TABLES[table], [path])
-    with running(home) as runner:
-        approve(home, runner.run().candidate, who="benchmark")
-        runner.publish()
+
+
+def _switch_live_graph(home: Home, *, enabled: bool) -> None:
+    settings = f'[releases]\napproval = "automatic"\nkeep = 1\n[live]\nenabled = {str(enabled).lower()}\n'
+    (home.path / "suggestry.toml").write_text(settings)
+    subprocess.run(
+        [sys.executable, "-m", "cli", "run"],
+        env=os.environ | {HOME_VARIABLE: str(home.path)},
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
     with closing(home.state.direct()) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -57,14 +57,16 @@ def waiting(waiting_once, tmp_path):
 
 @pytest.fixture
 def webhook():
-    hook = SimpleNamespace(texts=[], status=200)
+    hook = SimpleNamespace(texts=[], bodies=[], calls=0, status=200)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
-            if hook.status == 200:
-                hook.texts.append(text)
-            self.send_response(hook.status)
+            body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), hook.status
+            if status == 200:
+                hook.bodies.append(body)
+                hook.texts.append(body.get("text"))
+            hook.calls += 1
+            self.send_response(status)
             self.end_headers()
 
         def log_message(self, *_):

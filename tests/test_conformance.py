@@ -47,7 +47,7 @@ def failures(model):
 
 
 def test_it_finds_a_planted_answer(model):
-    """Two camps read their own topic. `me` has missed one item on bees, and everyone has just read a hit."""
+    """Two camps read their own topic. `me` has missed a friend's item on bees, and everyone has just read a hit."""
     rows = [("me", f"bees{item}", 9) for item in range(3)]
     rows += [
         (f"{topic}{user}", f"{topic}{item}", 9) for topic in ("bees", "stars") for user in range(8) for item in range(4)
@@ -57,7 +57,12 @@ def test_it_finds_a_planted_answer(model):
         [(u, i, NOW - timedelta(ago)) for u, i, ago in rows], ["user_id", "item_id", "timestamp"], orient="row"
     )
     topics = events.select("item_id", title=pl.col("item_id").str.strip_chars("0123")).unique()
-    found = model(Snapshot.of(events=events, items=topics.with_columns(tags=pl.concat_list("title")))).recommend()
+    wrote = pl.when(item_id="bees3").then(pl.lit(["friend"]))
+    items = topics.with_columns(tags=pl.concat_list("title"), author_ids=wrote)
+    follows = pl.DataFrame({"user_id": "me", "followed_id": ["bees0", "friend"]})
+    found = model(
+        Snapshot.of(events=events.with_columns(event=pl.lit("like")), items=items, follows=follows)
+    ).recommend()
     assert found.filter(user_id="me")["item_id"][0] == ("bees3" if model.personal else "hit")
 
 
@@ -109,6 +114,8 @@ def test_its_evidence_is_true(fitted, tables):
         if reason in facets:
             assert evidence in items[item][facets[reason]]
             assert any(evidence in (items[read][facets[reason]] or "") for read in libraries[user])
+        if reason == "tie":
+            assert evidence in items[item]["author_ids"]
         if reason == "discipline":
             assert tables["users"].filter(user_id=user)["discipline"].item() == evidence
 
@@ -131,7 +138,8 @@ def test_one_item_read_by_everyone_costs_linear_memory(model):
         ids = [str(user) for user in range(users)]
         events = pl.DataFrame({"user_id": ids * 2, "item_id": ["hit"] * users + ids, "timestamp": NOW})
         items = pl.DataFrame({"item_id": ["hit", *ids], "title": "the same words", "tags": [["same"]] * (users + 1)})
-        snapshot = Snapshot.of(events=events, items=items)
+        follows = pl.DataFrame({"user_id": ids[1:], "followed_id": "0"})
+        snapshot = Snapshot.of(events=events, items=items, follows=follows)
         tracemalloc.start()
         model(snapshot).candidates(depth=5)
         memory = tracemalloc.get_traced_memory()[1]

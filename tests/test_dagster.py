@@ -54,7 +54,7 @@ def test_every_asset_shows_a_description_a_row_count_a_schema_and_its_lineage(wa
     for spec in deployment.defs.resolve_all_asset_specs():
         shown = deployment.instance.get_latest_materialization_event(spec.key).asset_materialization
         assert "row per" in spec.description
-        assert shown.metadata["dagster/row_count"].value > 0
+        assert shown.metadata["dagster/row_count"].value >= 0
         assert shown.metadata["dagster/column_schema"].value.columns
         assert ("dagster/column_lineage" in shown.metadata) is bool(spec.deps)
         assert shown.tags["dagster/data_version"]

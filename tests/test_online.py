@@ -217,7 +217,7 @@ def test_an_anonymous_visit_gets_more_of_what_it_looked_at(service, library):
     found = service.client.post("/v1/recommendations", json={"item_ids": [*looked_at, "unknown"]}).json()
     items = [entry["resource"]["id"] for entry in found["recommendations"]]
     assert topic in topic_of(library, items)
-    assert {entry["reason"]["source"] for entry in found["recommendations"]} == {"similar_items"}
+    assert {entry["reason"]["source"] for entry in found["recommendations"]} == {"similar_items", "live_graph"}
     assert not set(items) & set(looked_at)
 
 

@@ -19,7 +19,7 @@ DAY = date(2025, 12, 10)
 THAT_DAY = {f"raw_events[{DAY}]", f"filtered_events[{DAY}]"}
 TRAINING = [f"train-{date(2025, 12, 15) - timedelta(weeks=weeks)}" for weeks in range(12)]
 HOLDING_OUT = ["eval", *TRAINING]
-LAST_STEPS = {"ranker", "evaluation", "ranked_recommendations", "validated_recommendations"}
+LAST_STEPS = {"ranker", "evaluation", "live_mix", "ranked_recommendations", "validated_recommendations"}
 
 
 def on(cuts, *assets):
@@ -27,7 +27,11 @@ def on(cuts, *assets):
 
 
 def all_of(*cuts):
-    return (on(cuts, "snapshots", *BUILT_IN, "training_examples") - on(["serve"], "training_examples")) | LAST_STEPS
+    return (
+        (on(cuts, "snapshots", *BUILT_IN, "training_examples") - on(["serve"], "training_examples"))
+        | LAST_STEPS
+        | {"who_to_follow"}
+    )
 
 
 def following(model):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 from litestar import get, post
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 
 from serving.pages.devices import device_of
 from serving.pages.responses import AnyRequest, Page, page, redirect
@@ -25,7 +25,7 @@ class Reports(msgspec.Struct):
 
 
 @post("/portal/events", status_code=204)
-async def report(request: AnyRequest, data: Reports) -> None:
+async def report(request: AnyRequest, data: JSONBody[Reports]) -> None:
     site, session = site_of(request), session_of_post(request, data.csrf_token)
     events = [site.links.signer.read(Showing, each.showing).event(each.event) for each in data.reports]
     for event in events:

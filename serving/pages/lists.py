@@ -7,6 +7,7 @@ from serving.pages.devices import device_of
 from serving.pages.interests import MAX_CHARACTERS, MAX_INTERESTS
 from serving.pages.responses import AnyRequest, Page, page, redirect
 from serving.pages.sessions import session_of, site_of
+from suggestry.clients.network import Network
 from suggestry.clients.suggestions import Suggestions
 from suggestry.online import listing
 from suggestry.online.asks import Ask, Cursor
@@ -37,6 +38,7 @@ async def _list_page(request: AnyRequest, client: str, limit: int) -> Page:
         reader=reader,
         client=client,
         suggestions=Suggestions.of(site.worker, ask, found),
+        network=await Network.of(site.worker, ask) if client == "newsfeed" and not cursor else None,
         token=site.links.token,
         profile=listing.profile(site.worker, reader),
         max_interests=MAX_INTERESTS,

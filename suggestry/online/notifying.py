@@ -3,6 +3,7 @@
 import json
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -19,6 +20,7 @@ from suggestry.storage.state import replace_row
 
 _AT_A_TIME = 2_000
 _MOST_NAMED = 3
+_RETRY_SECONDS = 5
 _INSERT = """
 INSERT OR IGNORE INTO notifications (user_id, kind, target, moment, actors, people, delivered)
 SELECT json_extract(value, '$[0]') AS told, :kind, :target, :now,
@@ -35,6 +37,7 @@ class Notifier:
 
     def __init__(self, home: Home) -> None:
         self._home, self._recording = home, threading.Lock()
+        self._next_try = 0.0
 
     def record(self, live: Live, now: float) -> None:
         with self._recording:
@@ -50,6 +53,8 @@ class Notifier:
 
     def deliver(self, live: Live, now: float) -> None:
         """Post to the webhook what no worker has. Rows are claimed first, so a crash loses them and repeats none."""
+        if time.monotonic() < self._next_try:
+            return
         waiting = select(notifications).filter_by(delivered=False).limit(500)
         with self._home.state.read() as db:
             if not db.execute(waiting).first():
@@ -64,6 +69,7 @@ class Notifier:
         if url and fresh and (problem := _post(str(url.get_secret_value()), fresh)):
             with self._home.state.write() as db:
                 _mark(db, fresh, delivered=False)
+            self._next_try = time.monotonic() + _RETRY_SECONDS
             raise ConnectionError(f"The readers' webhook did not take notifications ({problem}).")
 
     def _write(self, live: Live, trigger: Trigger[Target], offset: int, now: float) -> None:

@@ -1,0 +1,19 @@
+"""Following someone from the newsfeed."""
+
+from litestar import post
+
+from serving.pages.responses import AnyRequest, Page, redirect
+from serving.pages.sessions import form_of, session_of_post, site_of
+from suggestry.online.posting import checked_follow
+
+
+@post("/newsfeed/follows")
+async def follow(request: AnyRequest) -> Page:
+    form, worker = await form_of(request), site_of(request).worker
+    session = session_of_post(request, form.get("csrf_token", ""))
+    reader = session.reader(form.get("reader"))
+    await worker.post(checked_follow(reader, form.get("follow", ""), worker.clock()))
+    return redirect(session.url("/newsfeed", reader))
+
+
+HANDLERS = [follow]
