@@ -29,7 +29,7 @@ class Pulse:
         self.graph = LiveGraph(segments=segments)
         self._log_heat = np.full(items, -np.inf)
         """log2 of the heat as it would be at time zero, so that nothing has to be decayed as time passes."""
-        self._is_live = np.zeros(items, np.bool_)
+        self._is_live, self._reads = np.zeros(items, np.bool_), np.zeros(items)
         self._hottest: Items | None = None
         self._stale, self._next_ranking = False, 0.0
 
@@ -38,6 +38,8 @@ class Pulse:
         self.graph.add(users, items, kinds)
         size = int(items.max(initial=0)) + 1
         self._log_heat, self._is_live = with_room(self._log_heat, size, -np.inf), with_room(self._is_live, size)
+        self._reads = with_room(self._reads, size)
+        np.add.at(self._reads, items, 1)
         dated = ~np.isnan(moments)
         np.logaddexp2.at(self._log_heat, items[dated], moments[dated] / _HALF_LIFE)
         self._is_live[items] |= live
@@ -49,12 +51,14 @@ class Pulse:
         return self._is_live[items * known] & known
 
     def walk(self, liked: Sequence[int], now: float, seed: int) -> Found:
-        """SALSA from a user's latest likes, newest first, leaning toward what is hot."""
+        """SALSA from a user's latest likes, newest first, leaning toward what is fresh."""
         seeds = np.array(liked[:SEEDS], np.int32)
         found = self.graph.view().salsa(
             Side.ITEM, seeds, _SEED_WEIGHTS[: len(seeds)], steps=_STEPS, count=3 * _WALKED, seed=seed
         )
-        scores = (found.scores * np.sqrt(self._heat(found.vertices, now) + 0.1)).astype(np.float32)
+        # Any walk drifts to the items with the most edges, so visits count by how recent an item's reads are.
+        freshness = (self._heat(found.vertices, now) + 0.1) / (self._reads[found.vertices] + 2)
+        scores = (found.scores * np.sqrt(freshness)).astype(np.float32)
         best = np.argsort(-scores, kind="stable")[:_WALKED]
         return Found(found.vertices[best], scores[best], found.via[best])
 
