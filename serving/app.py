@@ -1,7 +1,9 @@
 """The Litestar application."""
 
+import gc
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from litestar import Litestar, Router
@@ -22,6 +24,17 @@ from suggestry.home import Home
 from suggestry.online.worker import Worker
 
 
+@asynccontextmanager
+async def _rare_collections(_: Litestar) -> AsyncIterator[None]:
+    """Requests leave almost no cycles, and a full collection over the libraries' objects is a pause of tens of ms."""
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(20_000)
+    yield
+    gc.set_threshold(*thresholds)
+    gc.unfreeze()
+
+
 def create_app(home: Home | None = None, clock: Callable[[], float] = time.time) -> ASGIApp:
     worker = Worker(home or Home(), clock)
     openapi = OpenAPIConfig(
@@ -39,7 +52,7 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
             pages_router(),
         ],
         state=State({"worker": worker, "site": Site(worker)}),
-        lifespan=[lambda _: worker.running()],
+        lifespan=[lambda _: worker.running(), _rare_collections],
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: as_problem},
         openapi_config=openapi,

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from litestar.connection import ASGIConnection
+from litestar import Request
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
-from litestar.handlers import BaseRouteHandler
 
 from suggestry.keys import Scope
 
@@ -12,8 +11,10 @@ from suggestry.keys import Scope
 def needs(needed: Scope) -> dict[str, Any]:
     """The options of a route that takes a key with this scope."""
 
-    async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
-        scheme, _space, key = connection.headers.get("authorization", "").partition(" ")
+    # A hook and not a guard, because Litestar copies the whole handler for each guard of each request.
+    async def authorize(connection: Request[Any, Any, Any]) -> None:
+        header = next((value for name, value in connection.scope["headers"] if name == b"authorization"), b"")
+        scheme, _, key = header.decode("latin-1").partition(" ")
         scope = connection.app.state.worker.scope_of(key.strip()) if scheme.lower() == "bearer" else None
         if scope is None:
             detail = "Send a valid key as `Authorization: Bearer KEY`. `suggestry keys create` makes one."
@@ -21,4 +22,4 @@ def needs(needed: Scope) -> dict[str, Any]:
         if not scope.includes(needed):
             raise PermissionDeniedException(f"This needs a key with the {needed} scope.")
 
-    return {"guards": [guard], "security": [{"key": []}], "tags": [needed.value]}
+    return {"before_request": authorize, "security": [{"key": []}], "tags": [needed.value]}

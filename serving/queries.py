@@ -1,6 +1,8 @@
 """The query parameters that every list takes."""
 
+from functools import lru_cache
 from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
 import msgspec
 from litestar import Request
@@ -34,19 +36,24 @@ class _Query(msgspec.Struct):
 _REPEATABLE = ("exclude", "category", "language")
 
 
-def ask_of(request: Request[Any, Any, Any], user_id: str | None = None) -> Ask:
-    """Read by hand, because Litestar's handling of ten parameters would cost as much as making the list."""
+@lru_cache(maxsize=256)  # A client's requests differ in their paths more than in their queries.
+def _parsed(query_string: bytes) -> _Query:
+    """By hand, because Litestar's handling of ten parameters would cost as much as making the list."""
     given: dict[str, Any] = {}
-    for name, value in request.query_params.multi_items() if request.scope["query_string"] else ():
-        if name in _REPEATABLE and value:
+    for name, value in parse_qsl(query_string.decode(errors="replace")):
+        if name in _REPEATABLE:
             # An id may hold a comma, so a value with one counts both whole and in parts.
             given.setdefault(name, []).extend([value, *value.split(",")] if "," in value else [value])
-        elif value:
+        else:
             given[name] = value
     try:
-        query = msgspec.convert(given, _Query, strict=False)
+        return msgspec.convert(given, _Query, strict=False)
     except msgspec.ValidationError as error:
         raise ValidationException(str(error).replace("`$.", "`")) from error
+
+
+def ask_of(request: Request[Any, Any, Any], user_id: str | None = None) -> Ask:
+    query = _parsed(request.scope["query_string"])
     return Ask(
         limit=query.limit,
         cursor=Cursor.decode(query.cursor) if query.cursor else None,

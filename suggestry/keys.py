@@ -19,7 +19,10 @@ class Scope(StrEnum):
     ADMIN = "admin"
 
     def includes(self, other: "Scope") -> bool:
-        return self is other or list(Scope).index(self) > list(Scope).index(other)
+        return _SCOPES.index(self) >= _SCOPES.index(other)
+
+
+_SCOPES = tuple(Scope)
 
 
 def create_key(db: Connection, scope: Scope, name: str = "") -> str:

@@ -58,7 +58,7 @@ def test_a_click_changes_the_next_response(service, elsewhere):
         if why["source"] == "live_graph"
     }
     assert live & set(elsewhere)
-    assert len(live) <= 0.7 * 30
+    assert len(live) <= 0.8 * 30
 
 
 def test_an_item_that_is_read_after_the_build_reaches_other_users(service, library):

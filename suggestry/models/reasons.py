@@ -16,7 +16,7 @@ SENTENCES = {
     "trending": "Trending: {}",
     "tie": "By someone you follow or have read",
     "circle": "Liked, shared or discussed in your circle",
-    "hot": "Being read right now",
+    "hot": "Much read just now",
     "nearby": "Read lately by people near your interests",
     "follows_you": "Follows you",
     "followed_by": "Followed by people you follow",

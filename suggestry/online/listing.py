@@ -32,14 +32,14 @@ class UnknownItemError(SuggestryError):
 
 async def recommendations(worker: Worker, ask: Ask) -> Listing:
     """The release's list for `ask.user_id`, with what follows from their first reading or new interests since."""
-    request = Request(worker, ask)
+    request = Request(worker, ask, await worker.current_together())
     live, reader, profile = request.live, request.reader, request.lately.profile
     listed = live.release.lists.get(ask.user_id or ANYONE)
     own, failed = picks.from_release(live, listed) if listed else picks.searched({}), False
     interests = profile.get("interests") or []
     if retyped := "interests" in profile and interests != live.release.interests(reader):
         own = picks.without_interests(own, set(live.release.interests(reader)).difference(interests))
-    if not reader.liked.any() and (liked := _recent_likes(request)):
+    if request.lately.seen and not reader.liked.any() and (liked := _recent_likes(request)):
         similar, failed = await _similar(request.serving, liked)
         own = _before(similar, own)
     if retyped:

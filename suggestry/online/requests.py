@@ -14,7 +14,7 @@ from suggestry.online.lists import Entry, Listing, ListOf, Person, Reason
 from suggestry.online.live import Lately
 from suggestry.online.picks import Picks
 from suggestry.online.traces import Trace, last_visit, token_of
-from suggestry.online.worker import Worker
+from suggestry.online.worker import Serving, Worker
 from suggestry.ranking.facts import Mask, Numbers
 from suggestry.releases.release import NO_ITEMS, Reader
 from suggestry.text import code_of
@@ -35,8 +35,8 @@ def person_card(user_id: str) -> bytes:
 class Request:
     """One request's view of one release."""
 
-    def __init__(self, worker: Worker, ask: Ask) -> None:
-        self.worker, self.ask, self.serving, self.now = worker, ask, worker.current(), worker.clock()
+    def __init__(self, worker: Worker, ask: Ask, serving: Serving | None = None) -> None:
+        self.worker, self.ask, self.serving, self.now = worker, ask, serving or worker.current(), worker.clock()
         self.live = live = self.serving.live
         self.reader = live.release.reader(ask.user_id) if ask.user_id else Reader()
         self.lately = live.users.get(ask.user_id or ANYONE, NOTHING_LATELY)
@@ -47,8 +47,12 @@ class Request:
         )
         period = live.release.settings.client(ask.client).visit_minutes * 60
         self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period) & ~1
-        self.user = live.people.number(ask.user_id) if ask.user_id else None
         self.is_live = bool(ask.cursor and ask.cursor.live)
+
+    @property
+    def user(self) -> int | None:
+        """Their number in the follow graph."""
+        return self.live.people.number(self.ask.user_id) if self.ask.user_id else None
 
     def bar(self, items: list[int]) -> None:
         self.barred = np.concatenate([self.barred, np.array(items, np.int32)])
@@ -69,17 +73,17 @@ class Request:
         ask, live, catalogue = self.ask, self.live, self.live.catalogue
         page = fill_page(live, sources, ask, self.barred, self.now, shuffle)
         fallback = degraded or (bool(page.served) and not page.from_first_source)
-        items = [item for item, _, _ in page.served]
-        followed = (
-            NO_ITEMS if self.user is None or not live.release.settings.live.enabled else live.people.follows[self.user]
-        )
-        proofs = social_proof(live, followed, items) if len(followed) and items else {}
-        offers = [
-            Offer(
-                *catalogue.id_and_card(item), Reason(source, *proofs[item]) if item in proofs else Reason(source, text)
-            )
-            for item, source, text in page.served
-        ]
+        offers = [Offer(*catalogue.id_and_card(item), Reason(source, text)) for item, source, text in page.served]
+        if (
+            offers
+            and live.release.settings.live.enabled
+            and (user := self.user)
+            and len(followed := live.people.follows[user])
+        ):
+            items = [item for item, _, _ in page.served]
+            for item, (text, people) in social_proof(live, followed, items).items():
+                offer = offers[items.index(item)]
+                offer.reason = Reason(offer.reason.source, text, people)
         return self._listing(route, offers, has_more=page.has_more, fallback=fallback)
 
     def answer_with(self, route: str, offers: Iterable[Offer], *, fallback: bool = False) -> Listing:
@@ -96,8 +100,8 @@ class Request:
         return self._listing(route, found[:limit], has_more=has_more, fallback=fallback and bool(found))
 
     def follows_id(self, user_id: str) -> bool:
-        other = self.live.people.number(user_id)
-        return self.user is not None and other is not None and self.live.people.follows.has(self.user, other)
+        user, other = self.user, self.live.people.number(user_id)
+        return user is not None and other is not None and self.live.people.follows.has(user, other)
 
     def _listing(self, route: str, offers: list[Offer], *, has_more: bool, fallback: bool) -> Listing:
         ask, earlier = self.ask, self.ask.cursor.served if self.ask.cursor else ()

@@ -66,6 +66,8 @@ class Worker:
         self.db = home.state.direct()
         self._writer = ThreadPoolExecutor(1)  # More would only wait for each other.
         self._serving: Serving | None = None
+        self._caught_up: Serving | None = None
+        self._catch_ups = 0
         self._scopes: dict[str, Scope] = {}
 
     def current(self) -> Serving:
@@ -73,7 +75,15 @@ class Worker:
         if (serving := self._serving) is None:
             raise NotReadyError("No release is being served. Build one, and approve it.")
         serving.live.catch_up(self.db)
+        self._catch_ups += 1
+        self._caught_up = serving
         return serving
+
+    async def current_together(self) -> Serving:
+        """As `current`, with one look at the log for all of the requests that have arrived together."""
+        before = self._catch_ups
+        await asyncio.sleep(0)
+        return self._caught_up if self._caught_up and self._catch_ups > before else self.current()
 
     @property
     def release(self) -> Release | None:

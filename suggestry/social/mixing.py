@@ -71,14 +71,14 @@ def try_shares(snapshot: Snapshot, start: datetime, lists: Mapping[int, Items], 
 
 
 def best_shares(results: pl.DataFrame, settings: LiveSettings) -> Shares:
-    """The least live of the mixes that come within a standard error of the best. Walks always get some places."""
+    """The least live of the mixes that come within half a standard error of the best. Walks always get some places."""
     if not settings.enabled:
         return Shares(0, 0)
     mixes = results.filter(pl.col("walk") > 0, pl.col("trials") >= _FEWEST_TRIALS)
     if mixes.is_empty():
         return Shares(min(Shares().walk, settings.max_share))
     best = pl.col("hit_rate").max()
-    close = mixes.filter(pl.col("hit_rate") >= best - (best * (1 - best) / pl.col("trials")).sqrt())
+    close = mixes.filter(pl.col("hit_rate") >= best - (best * (1 - best) / pl.col("trials")).sqrt() / 2)
     return Shares(
         *close.sort((pl.col("walk") + pl.col("hot")).round(2), -pl.col("hit_rate"), "hot")["walk", "hot"].row(0)
     )

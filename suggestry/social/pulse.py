@@ -14,16 +14,16 @@ from suggestry.social.settings import Shares
 
 SEEDS = 5
 """How many of a user's latest likes a walk starts from."""
-_HALF_LIFE = 8 * 3600
+_HALF_LIFE = 6 * 3600
 _STEPS, _WALKED, _HOT = 1_000, 60, 60
-_LEAST_HEAT = 1.2
-"""One reader is not enough to put an item before everyone."""
+_FEWEST_READS, _LEAST_HEAT = 2, 0.01
+"""One reader is not enough to put an item before everyone, and nor is reading that is days old."""
 
 Items = NDArray[np.int32]
 
 
 class Pulse:
-    """The live graph, and each item's heat: its reads, halved every eight hours. One thread at a time may use it."""
+    """The live graph, and each item's heat: its reads, halved every six hours. One thread at a time may use it."""
 
     def __init__(self, items: int, segments: int) -> None:
         self.graph = LiveGraph(segments=segments)
@@ -69,7 +69,10 @@ class Pulse:
             start = time.monotonic()
             top = np.argpartition(-self._log_heat, min(_HOT, len(self._log_heat) - 1))[:_HOT]
             top = top[np.lexsort((top, -self._log_heat[top]))]
-            self._hottest, self._stale = top[self._is_live[top]].astype(np.int32), False
+            self._hottest, self._stale = (
+                top[self._is_live[top] & (self._reads[top] >= _FEWEST_READS)].astype(np.int32),
+                False,
+            )
             self._next_ranking = start + 50 * (time.monotonic() - start)
         return self._hottest[self._log_heat[self._hottest] >= now / _HALF_LIFE + math.log2(_LEAST_HEAT)]
 

@@ -10,7 +10,7 @@ from suggestry.section import Section
 class LiveSettings(Section):
     enabled: bool = True
     """Whether lists draw on the live graph."""
-    max_share: float = Field(0.7, gt=0, le=0.9)
+    max_share: float = Field(0.8, gt=0, le=0.9)
     """Of a list's places. Each build measures how many, up to this, are best."""
     segments: int = Field(8, ge=2, le=1024)
     """The graph holds this many times 262,144 acts, and then drops the oldest."""
