@@ -25,7 +25,7 @@ from suggestry.synthetic.site import generate_site
 
 USERS, ITEMS, EVENTS = 100_000, 20_000, 1_000_000
 QUERY = "client=app&language=en&exclude=a"
-_PACED_CONNECTIONS = 32
+_CONNECTIONS = 32
 _BARE = ("uvicorn", "benchmarks.bare:app", "--app-dir=.", "--no-access-log")
 
 
@@ -67,12 +67,14 @@ def _copy(folder: Path) -> Iterator[tuple[Home, str]]:
 
 def _compare_reads(peer: int, ours: int, key: str, seconds: int) -> None:
     def read(port: int, rate: float | None = None) -> Measured:
-        script = reading(key, USERS, QUERY, 1000 * _PACED_CONNECTIONS / rate - 1 if rate else 0)
+        script = reading(key, USERS, QUERY, 1000 * _CONNECTIONS / rate - 1 if rate else 0)
         with ThreadPoolExecutor() as pool:
             if port == ours:  # Ten events every 50 ms.
                 pool.submit(wrk, ours, posting(key, USERS, ITEMS, 10, pause_ms=45), seconds, 1)
-            return wrk(port, script, seconds, _PACED_CONNECTIONS if rate else 16)
+            return wrk(port, script, seconds, _CONNECTIONS)
 
+    for port in (peer, ours):  # To warm up.
+        wrk(port, reading(key, USERS, QUERY), 2)
     bare, served = read(peer), read(ours)
     print(f"{served.rate:,.0f} requests/s; bare {bare.rate:,.0f}; ratio {served.rate / bare.rate:.2f}")
     bare, served = read(peer, served.rate / 2), read(ours, served.rate / 2)

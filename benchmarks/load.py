@@ -21,7 +21,7 @@ class Measured:
     p99_ms: float
 
 
-def wrk(port: int, script: str, seconds: int, connections: int = 16) -> Measured:
+def wrk(port: int, script: str, seconds: int, connections: int = 32) -> Measured:
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as file:
         file.write(script + _REPORT)
         file.flush()

@@ -102,6 +102,7 @@ def test_social_proof_names_only_followed_people_and_only_public_acts(service):
     assert found[first] == {"source": "popular", "text": "2 people you follow liked this", "people": ["ann", "bo"]}
     assert "people" not in found[second]
     act(service, ["ann"], first, "remove")
+    act(service, ["ann"], first, "save")
     assert reasons(service, "popular", user_id="me")[first]["people"] == ["bo"]
     follow(service, "me", "bo", method="DELETE")
     assert "people" not in reasons(service, "popular", user_id="me")[first]
@@ -137,8 +138,10 @@ def test_a_user_who_is_new_since_the_release_gets_people_on_request(service, lib
 
 def test_users_who_read_alike_are_similar_at_once(service):
     for user in ("ann", "bo"):
-        service.post(user, ["p", "q"])
+        service.post(user, ["p", "q", "r"])
+    service.post("snoop", ["p"])
     assert service.ids("users/ann/similar") == ["bo"]
+    assert service.ids("users/snoop/similar") == []
 
 
 def test_whom_to_follow_passes_the_same_gate(released, monkeypatch):
@@ -175,6 +178,19 @@ def test_nobody_is_told_of_what_is_read_hidden_or_followed(service):
     assert set(notified(service, "me")) == {"read-after", "hidden"}
     act(service, ["me"], "read-after", "view")
     service.set("items", "hidden", "PATCH", hidden=True)
+    assert notified(service, "me") == {}
+
+
+def test_a_notification_goes_when_its_acts_are_taken_back_and_an_old_follow_makes_none(service):
+    follow(service, "ann", "idol")
+    follow(service, "bo", "idol")
+    follow(service, "me", "ann", "bo")
+    for user in ("ann", "bo"):
+        follow(service, user, "idol", "42")
+    act(service, ["ann", "bo"], "42")
+    assert service.ids("users/me/notifications") == ["42", "42"]
+    act(service, ["ann"], "42", "remove")
+    follow(service, "bo", "42", method="DELETE")
     assert notified(service, "me") == {}
 
 

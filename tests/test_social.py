@@ -120,7 +120,7 @@ def test_tie_strengths_are_learnt_from_what_precedes_an_act():
 
 def test_whom_to_follow():
     follows = [("me", "pal"), ("fan", "me"), ("pal", "pals-pal"), ("far", "away")]
-    reading = [("loner", "x"), ("far", "x"), ("me", "y")]
+    reading = [(user, item) for user in ("loner", "far") for item in "xyz"] + [("me", "x")]
     site = Snapshot.of(
         follows=pl.DataFrame(follows, ["user_id", "followed_id"], orient="row"),
         events=pl.DataFrame(reading, ["user_id", "item_id"], orient="row"),
@@ -132,6 +132,7 @@ def test_whom_to_follow():
         ("pals-pal", "followed_by"),
     ]
     assert "far" in lists.filter(user_id="loner", reason="reads_alike")["item_id"]
+    assert lists.filter(user_id="me", reason="reads_alike").is_empty()
     assert not any(user == other or (user, other) in follows for user, other in lists["user_id", "item_id"].rows())
 
 

@@ -62,6 +62,10 @@ def acts(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     kind = pl.col("event").replace_strict(INTEREST, range(len(INTEREST)), default=None, return_dtype=pl.UInt8)
     standing = log.select("user", "item", "timestamp", kind=kind).drop_nulls("kind")
     standing = standing.join(pairs.filter(~pl.col("liked")), on=["user", "item"], how="anti")
+    withdrawals = log.filter(pl.col("event").is_in(WITHDRAWALS)).group_by("user", "item").agg(until=pl.max("timestamp"))
+    standing = standing.join(withdrawals, on=["user", "item"], how="left").filter(
+        pl.col("until").is_null() | (pl.col("timestamp") > pl.col("until"))
+    )
     return standing.select("user", "item", "kind", "timestamp").sort("timestamp", "user", "item", "kind")
 
 

@@ -32,6 +32,7 @@ class Catalogue:
         )
         self.headline_terms = lru_cache(maxsize=20_000)(self._headline_terms)
         self.facts = ItemFacts(pl.DataFrame(release.parts["facts"]))
+        self._hidden = release.parts["items"]["hidden"].to_numpy()
         self.fresh = FreshIndex()
         self.written_by: dict[str, set[int]] = defaultdict(set)
         """The changed items of each author."""
@@ -87,8 +88,9 @@ class Catalogue:
         return (item["item_id"], item["card"]) if item else self._in_release(number)
 
     def quotable_title(self, number: int) -> str | None:
-        item = self.item(number)
-        return None if item["hidden"] else item["title"]
+        if item := self._changed.get(number):
+            return None if item["hidden"] else item["title"]
+        return None if self._hidden[number] else self._release.titles.text(number) or None
 
     def _work_called(self, canonical_id: str, record: int) -> int:
         known = self.number(canonical_id)

@@ -8,13 +8,12 @@ from typing import Any
 from sqlalchemy import Row
 
 from suggestry.data.tables import ANYONE
-from suggestry.graph.live_graph import Side
 from suggestry.models.reasons import explain
 from suggestry.online.asks import Ask
-from suggestry.online.lanes import people_you_follow
+from suggestry.online.lanes import people_you_follow, reading_alike
 from suggestry.online.lists import Listing, Reason
 from suggestry.online.live import ITEM
-from suggestry.online.notifying import is_news, notifications_of
+from suggestry.online.notifying import as_it_stands, notifications_of
 from suggestry.online.requests import Offer, Request, person_card
 from suggestry.online.worker import Worker
 from suggestry.ranking.rules import DAY
@@ -56,8 +55,7 @@ async def similar_users(worker: Worker, ask: Ask) -> Listing:
             else ("shared_reading", "reads_alike")
         )
         found += _all(hubs or live.people.similar(user), *source)
-        readers = live.pulse.graph.view().similar(Side.USER, user, count=100, samples=2_000, seed=user)
-        found += _all(readers.vertices.tolist(), "live_graph", "reads_alike")
+        found += _all(request.from_graph(lambda: reading_alike(live, user)) or (), "live_graph", "reads_alike")
     return request.answer_with("similar_users", _offers(request, (each for each in found if each[0] != user)))
 
 
@@ -75,7 +73,7 @@ def _all(users: Iterable[int], source: str, reason: str) -> list[Suggestion]:
 def _offers(request: Request, suggestions: Iterable[Suggestion]) -> Iterable[Offer]:
     for user, source, text in suggestions:
         if (user_id := request.live.people.user_id(user)) not in request.ask.exclude:
-            yield Offer(user_id, person_card(user_id), Reason(source, text))
+            yield Offer(user_id, person_card(user_id), Reason(source, text), is_person=True)
 
 
 async def notifications(worker: Worker, ask: Ask) -> Listing:
@@ -89,13 +87,11 @@ async def notifications(worker: Worker, ask: Ask) -> Listing:
             return notifications_of(db, user_id, request.now - 30 * DAY)
 
     def offers(rows: list[Row[Any]]) -> Iterable[Offer]:
-        for row in (each for each in rows if is_news(live, user_id, (each.kind, each.target), request.now)):
-            item = live.catalogue.number(row.target) if row.kind == ITEM else None
-            text = f"{people_you_follow(row.actors)} " + (
-                "started following them" if item is None else "liked, shared or commented on this"
-            )
-            named = [each for each in row.people if request.follows_id(each)]
-            card = person_card(row.target) if item is None else live.catalogue.id_and_card(item)[1]
-            yield Offer(row.target, card, Reason("magic_recs", text, named))
+        for found in filter(None, (as_it_stands(live, row, request.now) for row in rows)):
+            item = live.catalogue.number(found.id) if found.kind == ITEM else None
+            did = "started following them" if item is None else "liked, shared or commented on this"
+            card = person_card(found.id) if item is None else live.catalogue.id_and_card(item)[1]
+            reason = Reason("magic_recs", f"{people_you_follow(found.actors)} {did}", found.people)
+            yield Offer(found.id, card, reason, is_person=item is None)
 
     return request.answer_with("notifications", offers(await asyncio.to_thread(read)))

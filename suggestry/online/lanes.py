@@ -13,12 +13,12 @@ from suggestry.online.picks import Picks, Reason, subset
 from suggestry.ranking.facts import Mask, Numbers
 from suggestry.releases.release import NO_ITEMS, Indices
 from suggestry.social.pulse import interleave
-from suggestry.social.settings import Shares
+from suggestry.social.settings import FEWEST_IN_COMMON, Shares
 
 _PUBLIC = sum(1 << code for code in PUBLIC_CODES)
 _DID = {"like": "liked", "share": "shared", "comment": "commented on"}
 _MOST_FOLLOWED, _MOST_NAMED = 1_000, 3
-_SAMPLES = 1_000
+_SAMPLES, _STEPS_WHEN_IDLE = 1_000, 250
 
 NOTHING = Picks(NO_ITEMS, np.zeros(0), lambda _: ("", ""))
 
@@ -27,7 +27,7 @@ def walked(live: Live, liked: Sequence[int], now: float, seed: int, *, active: b
     """For a user who has done nothing since the release, it can only add what others have read since."""
     if not liked or not (active or live.pulse.is_live(np.array(liked, np.int32)).any()):
         return NOTHING
-    found = live.pulse.walk(liked, now, seed)
+    found = live.pulse.walk(liked, now, seed) if active else live.pulse.walk(liked, now, seed, _STEPS_WHEN_IDLE)
     picks = Picks(found.vertices, found.scores, lambda position: _read_together(live, int(found.via[position]), liked))
     return picks if active else subset(picks, live.pulse.is_live(picks.items))
 
@@ -43,6 +43,17 @@ def read_alongside(live: Live, item: int) -> Picks:
         return NOTHING
     found: Found = live.pulse.graph.view().similar(Side.ITEM, item, count=60, samples=_SAMPLES, seed=item)
     return Picks(found.vertices, found.scores, lambda _: _read_together(live, item, [item]))
+
+
+def reading_alike(live: Live, user: int) -> list[int]:
+    """By cosine, among those with several items in common. With just one, the list would say who has read that item."""
+    graph = live.pulse.graph.view()
+
+    def read_by(reader: int) -> set[int]:
+        return set(graph.edges_of(Side.USER, reader, _SAMPLES)[0].tolist())
+
+    own, found = read_by(user), graph.similar(Side.USER, user, count=50, samples=2 * _SAMPLES, seed=user)
+    return [other for other in found.vertices.tolist() if len(own & read_by(other)) >= FEWEST_IN_COMMON]
 
 
 def mixed(released: Picks, walk: Picks, hot: Picks, shares: Shares, allowed: Callable[[Numbers], Mask]) -> Picks:
@@ -78,7 +89,7 @@ def social_proof(live: Live, followed: Indices, items: list[int]) -> dict[int, t
     actors: dict[int, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for position, user, kind in zip(*(each.tolist() for each in found), strict=True):
         user_id, item = live.people.user_id(user), items[position]
-        if user_id not in live.users or live.users[user_id].seen.get(item, True):  # They may have taken it back.
+        if live.stands(user_id, item, kind):
             actors[item][_DID[INTEREST[kind]]].add(user_id)
     proofs = {}
     for item, by_act in actors.items():

@@ -1,6 +1,5 @@
 """Every list that the service gives: which sources it draws on, in which order."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
@@ -21,8 +20,6 @@ _RECENT_LIKES = 5
 _MOST_INTERESTS = 10
 _HITS_PER_INTEREST = 100
 _HITS, _HITS_WHEN_NARROW = MAX_DEPTH + 100, 5_000
-
-logger = logging.getLogger(__name__)
 
 
 class UnknownItemError(SuggestryError):
@@ -49,13 +46,12 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
     if live.catalogue.fresh:
         own = picks.woven(own, _fresh_picks(request))
     active = any(request.lately.seen.values())
-    own, graph_failed = _with_live(
+    own = _with_live(
         request,
         own,
         lambda: lanes.walked(live, _recent_likes(request), request.now, request.visit, active=active),
         hot=bool(len(own.items)),
     )
-    failed |= graph_failed
     discipline = profile.get("discipline", reader.discipline)
     sources = chain([own], _for_anyone(live, discipline))
     return request.answer(PERSONAL, sources, request.shuffle(ask.user_id or ""), degraded=failed)
@@ -68,13 +64,12 @@ async def for_visit(worker: Worker, item_ids: Sequence[str], ask: Ask) -> Listin
     works = [int(catalogue.facts.work[number]) for each in item_ids if (number := catalogue.number(each)) is not None]
     request.bar(works)
     similar, failed = await _similar(request.serving, list(dict.fromkeys(works)))
-    similar, graph_failed = _with_live(
+    similar = _with_live(
         request,
         similar,
         lambda: lanes.walked(request.live, works[::-1], request.now, request.visit, active=True),
-        hot=False,
     )
-    sources, failed = chain([similar], _for_anyone(request.live, None)), failed or graph_failed
+    sources = chain([similar], _for_anyone(request.live, None))
     return request.answer("visit", sources, request.shuffle(" ".join(item_ids)), degraded=failed)
 
 
@@ -83,8 +78,8 @@ async def similar_items(worker: Worker, item_id: str, ask: Ask) -> Listing:
     work = int(request.live.catalogue.facts.work[_visible(request.live, item_id)])
     request.bar([work])
     similar, failed = await _similar(request.serving, [work])
-    similar, graph_failed = _with_live(request, similar, lambda: lanes.read_alongside(request.live, work), hot=False)
-    return request.answer("similar", chain([similar], picks.popular(request.live)), degraded=failed or graph_failed)
+    similar = _with_live(request, similar, lambda: lanes.read_alongside(request.live, work))
+    return request.answer("similar", chain([similar], picks.popular(request.live)), degraded=failed)
 
 
 def popular(worker: Worker, ask: Ask) -> Listing:
@@ -183,16 +178,13 @@ def _fresh_picks(request: Request) -> Picks:
     return picks.subset(found, request.allowed(found.items))
 
 
-def _with_live(request: Request, released: Picks, walk: Callable[[], Picks], *, hot: bool) -> tuple[Picks, bool]:
-    """The live graph's share, mixed in. Also says whether the graph failed."""
+def _with_live(request: Request, released: Picks, walk: Callable[[], Picks], *, hot: bool = False) -> Picks:
     live, shares = request.live, request.live.release.settings.shares
-    if not shares.walk or (request.ask.cursor and not request.is_live):
-        return released, False
-    try:
+
+    def mixed() -> Picks:
         hottest = lanes.hot(live, request.now) if hot and shares.hot else lanes.NOTHING
-        found = lanes.mixed(released, walk(), hottest, shares, request.allowed)
-    except Exception as error:
-        logger.warning("The live graph failed, so the list falls back: %r", error)
-        return released, True
+        return lanes.mixed(released, walk(), hottest, shares, request.allowed)
+
+    found = (request.from_graph(mixed) if request.is_live or not request.ask.cursor else None) or released
     request.is_live |= found is not released
-    return found, False
+    return found

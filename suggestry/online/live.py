@@ -36,14 +36,16 @@ class Lately:
     """Whether they like each, oldest first."""
     shown: dict[int, tuple[int, float, object]] = field(default_factory=dict)
     """How many times each was shown to them, when it last was, and on what occasion."""
+    public_since_withdrawal: dict[int, set[int]] = field(default_factory=dict)
+    """For an item that they have withdrawn from, the public kinds of act since. Earlier ones no longer stand."""
     profile: dict[str, Any] = field(default_factory=dict)
 
 
 class Live:
     """For one thread at a time. Its memory grows with the log since the release, and starts afresh at the next."""
 
-    def __init__(self, release: Release) -> None:
-        self.release = release
+    def __init__(self, release: Release, notified_until: int = 0) -> None:
+        self.release, self._notified_until = release, notified_until
         self.catalogue = Catalogue(release)
         self.rules = Rules(release.settings.rules, self.catalogue.facts)
         self.users: dict[str, Lately] = {}
@@ -51,7 +53,7 @@ class Live:
         self._kinds, self._middle_rating = meanings(release.settings.event_names), release.settings.middle_rating
         self.people = People(release.parts["people"], release.parts["people_reasons"])
         self.pulse = Pulse(len(release.item_ids), release.settings.live.segments)
-        self.triggers: deque[tuple[int, Trigger[Target]]] = deque(maxlen=100_000)
+        self.triggers: deque[tuple[int, Trigger[Target]]] = deque(maxlen=20_000)
         """With their offsets, until the notifier takes them."""
         notices = release.settings.notifications
         self._magic = MagicRecs[Target](self.people.followers.__getitem__, notices.people, notices.window_hours * 3600)
@@ -84,6 +86,11 @@ class Live:
         if self._acts:
             self._add_acts()
 
+    def stands(self, user_id: str, item: int, kind: int | None = None) -> bool:
+        """Whether a user's public act on an item, of this kind or of any, has not been taken back."""
+        since = lately.public_since_withdrawal.get(item) if (lately := self.users.get(user_id)) else None
+        return since is None or (bool(since) if kind is None else kind in since)
+
     def _add_acts(self) -> None:
         acts, self._acts = np.array(self._acts), []
         users, items = np.ascontiguousarray(acts[:, :2].T, np.int32)
@@ -92,24 +99,25 @@ class Live:
     def _apply(self, entry: Entry, received: float) -> None:
         match entry:
             case Event():
-                self._apply_event(entry)
+                self._apply_event(entry, received)
             case Update(table="items"):
                 self.catalogue.update(entry.id, entry.columns, received)
             case Update():
                 profile = {name: value for name, value in entry.columns.items() if name in ("discipline", "interests")}
                 self._lately(entry.id).profile.update(profile)
             case Follow():
-                user = self.people.admit(entry.user_id)
-                self.people.set_follow(user, self.people.admit(entry.followed_id), present=not entry.removed)
-                self._tell(user, (USER, entry.followed_id), entry.timestamp / 1e6, stands=not entry.removed)
+                user, followed = self.people.admit(entry.user_id), self.people.admit(entry.followed_id)
+                if self.people.follows.has(user, followed) == entry.removed:  # Saying it again is no news.
+                    self.people.set_follow(user, followed, present=not entry.removed)
+                    self._tell(user, (USER, entry.followed_id), entry.timestamp / 1e6, stands=not entry.removed)
             case Takedown():
                 self.catalogue.update(entry.item_id, {"hidden": entry.hidden}, received)
 
-    def _apply_event(self, event: Event) -> None:
+    def _apply_event(self, event: Event, received: float) -> None:
         kind = self._kinds.get(event.event.lower())
         if event.item_id is None or not (kind in INTEREST or kind in WITHDRAWALS or kind in IMPRESSIONS):
             return
-        moment, user = event.timestamp / 1e6, self._lately(event.user_id)
+        moment, user = min(event.timestamp / 1e6, received), self._lately(event.user_id)
         number = self.catalogue.admit(event.item_id, moment)
         work = int(self.catalogue.facts.work[number])
         if kind in IMPRESSIONS:
@@ -125,12 +133,18 @@ class Live:
             # One reader coming back again and again must not make an item hot.
             if user.seen[work] and (is_public or not is_repeat):
                 self._acts.append((user.number, work, _CODES[kind or ""], np.nan if is_repeat else moment))
+            if not user.seen[work]:
+                user.public_since_withdrawal[work] = set()
+            elif is_public and work in user.public_since_withdrawal:
+                user.public_since_withdrawal[work].add(_CODES[kind or ""])
             if is_public or not user.seen[work]:
                 self._tell(user.number, (ITEM, self.catalogue.id_and_card(work)[0]), moment, stands=user.seen[work])
 
     def _tell(self, actor: int, target: Target, moment: float, *, stands: bool) -> None:
         if not stands:
             self._magic.retract(actor, target)
+        elif self.offset <= self._notified_until:
+            self._magic.remember(actor, target, moment)
         elif self.release.settings.notifications.enabled and (trigger := self._magic.act(actor, target, moment)):
             self.triggers.append((self.offset, trigger))
 

@@ -57,9 +57,11 @@ decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 _encode = msgspec.json.Encoder().encode
 
 
-def append(db: Connection, entries: Sequence[Entry], identities: Sequence[bytes] | None = None) -> int:
+def append(
+    db: Connection, entries: Sequence[Entry], identities: Sequence[bytes] | None = None, now: float | None = None
+) -> int:
     """Add the entries whose identity, if they have one, is new. Returns how many that was."""
-    received, added = time.time_ns() // 1000, 0
+    received, added = round(1e6 * (now or time.time())), 0
     rows = [(identities and identities[number], received, _encode(entry)) for number, entry in enumerate(entries)]
     # Many rows to a statement, because a thread gives up the GIL for each statement and must then win it back.
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 from sqlalchemy import Connection, Row, select, tuple_
@@ -22,9 +22,9 @@ _AT_A_TIME = 2_000
 _MOST_NAMED = 3
 _RETRY_SECONDS = 5
 _INSERT = """
-INSERT OR IGNORE INTO notifications (user_id, kind, target, moment, actors, people, delivered)
+INSERT OR IGNORE INTO notifications (user_id, kind, target, moment, actors, people, delivered, "offset")
 SELECT json_extract(value, '$[0]') AS told, :kind, :target, :now,
-    json_extract(value, '$[1]'), json_extract(value, '$[2]'), 0
+    json_extract(value, '$[1]'), json_extract(value, '$[2]'), 0, :offset
 FROM json_each(:rows)
 WHERE (SELECT count(*) FROM notifications WHERE user_id = told AND moment > :now - :day) < :cap
 """
@@ -41,21 +41,31 @@ class Notifier:
 
     def record(self, live: Live, now: float) -> None:
         with self._recording:
-            while live.triggers:
-                offset, trigger = live.triggers[0]
-                settings = live.release.settings.notifications
-                with self._home.state.read() as db:
-                    done = db.scalar(select(progress.c.offset).filter_by(name="notifications")) or 0
-                # What a restart or a rollback replays has been dealt with, and what is old is no news.
-                if offset > done and now - trigger.moment <= settings.window_hours * 3600:
-                    self._write(live, trigger, offset, now)
-                live.triggers.popleft()
+            while batch := [live.triggers.popleft() for _ in range(min(len(live.triggers), 100))]:
+                try:
+                    self._record(live, batch, now)
+                except Exception:
+                    live.triggers.extendleft(reversed(batch))
+                    raise
+
+    def _record(self, live: Live, batch: list[tuple[int, Trigger[Target]]], now: float) -> None:
+        with self._home.state.read() as db:
+            done = notified_until(db)
+        for offset, trigger in batch:
+            # Another worker may have been first, and what is old is no news.
+            if offset > done and now - trigger.moment <= live.release.settings.notifications.window_hours * 3600:
+                self._write(live, trigger, offset, now)
+        with self._home.state.write() as db:
+            replace_row(db, progress, name="notifications", offset=max(notified_until(db), batch[-1][0]))
 
     def deliver(self, live: Live, now: float) -> None:
         """Post to the webhook what no worker has. Rows are claimed first, so a crash loses them and repeats none."""
         if time.monotonic() < self._next_try:
             return
-        waiting = select(notifications).filter_by(delivered=False).limit(500)
+        # Only what this worker has caught up with, since it must judge whether each still holds.
+        waiting = (
+            select(notifications).filter_by(delivered=False).where(notifications.c.offset <= live.offset).limit(500)
+        )
         with self._home.state.read() as db:
             if not db.execute(waiting).first():
                 return
@@ -63,12 +73,10 @@ class Notifier:
         with self._home.state.write() as db:
             rows = db.execute(waiting if url else waiting.limit(20_000)).all()
             _mark(db, rows, delivered=True)
-        fresh = [
-            row for row in rows if now - row.moment < DAY and is_news(live, row.user_id, (row.kind, row.target), now)
-        ]
+        fresh = [found for row in rows if url and now - row.moment < DAY and (found := as_it_stands(live, row, now))]
         if url and fresh and (problem := _post(str(url.get_secret_value()), fresh)):
             with self._home.state.write() as db:
-                _mark(db, fresh, delivered=False)
+                _mark(db, rows, delivered=False)
             self._next_try = time.monotonic() + _RETRY_SECONDS
             raise ConnectionError(f"The readers' webhook did not take notifications ({problem}).")
 
@@ -83,15 +91,42 @@ class Notifier:
             "kind": kind,
             "target": target,
             "now": now,
+            "offset": offset,
             "day": DAY,
             "cap": live.release.settings.notifications.daily_cap,
         }
         while batch := list(islice(rows, _AT_A_TIME)):
             with self._home.state.write() as db:
                 db.exec_driver_sql(_INSERT, values | {"rows": json.dumps(batch)})
-        with self._home.state.write() as db:
-            done = db.scalar(select(progress.c.offset).filter_by(name="notifications")) or 0
-            replace_row(db, progress, name="notifications", offset=max(done, offset))
+
+
+def notified_until(db: Connection) -> int:
+    return db.scalar(select(progress.c.offset).filter_by(name="notifications")) or 0
+
+
+class Notification(NamedTuple):
+    user_id: str
+    kind: str
+    id: str
+    actors: int
+    people: list[str]
+
+
+def as_it_stands(live: Live, row: Row[Any], now: float) -> Notification | None:
+    """Without the named people who have taken their act back or been unfollowed. None if it is no longer news."""
+    if not is_news(live, row.user_id, (row.kind, row.target), now):
+        return None
+    people, item = live.people, live.catalogue.number(row.target) if row.kind == ITEM else None
+
+    def follows(user_id: str, other_id: str) -> bool:
+        user, other = people.number(user_id), people.number(other_id)
+        return user is not None and other is not None and people.follows.has(user, other)
+
+    acted = [each for each in row.people if (follows(each, row.target) if item is None else live.stands(each, item))]
+    named = [each for each in acted if follows(row.user_id, each)]
+    actors = row.actors - len(row.people) + len(named)
+    enough = actors >= live.release.settings.notifications.people
+    return Notification(row.user_id, row.kind, row.target, actors, named) if enough else None
 
 
 def is_news(live: Live, user_id: str, target: Target, now: float) -> bool:
@@ -121,14 +156,13 @@ def _mark(db: Connection, rows: Any, *, delivered: bool) -> None:
         db.execute(notifications.update().where(key.in_(keys)).values(delivered=delivered))
 
 
-def _post(url: str, rows: list[Row[Any]]) -> str | None:
+def _post(url: str, found: list[Notification]) -> str | None:
     """What went wrong, without the URL, which is a secret."""
-    body = [
-        {"user_id": row.user_id, "kind": row.kind, "id": row.target, "count": row.actors, "people": row.people}
-        for row in rows
-    ]
+    body = [each._asdict() for each in found]
     try:
         reply = httpx.post(url, json={"notifications": body})
+    except httpx.ReadTimeout:  # It has the post, and is slow.
+        return None
     except httpx.HTTPError as error:
         return type(error).__name__
     return None if reply.is_success else f"status {reply.status_code}"

@@ -65,6 +65,7 @@ class Batch:
     earlier_identities: dict[bytes, int]
     """For the position of each event with neither id nor time, its identity in the period before this one."""
     unknown_events: dict[str, int]
+    now: float
 
     @classmethod
     def of(cls, rows: list[PostedEvent], names: dict[str, str], now: float) -> "Batch":
@@ -86,7 +87,7 @@ class Batch:
                 identities.append(_identity(*what, event.trace_token, event.rating, period))
                 earlier[_identity(*what, event.trace_token, event.rating, period - 1)] = position
         return cls(
-            events, identities, earlier, Counter(each.event for each in events if each.event.lower() not in kinds)
+            events, identities, earlier, Counter(each.event for each in events if each.event.lower() not in kinds), now
         )
 
     def write(self, db: Connection) -> Receipt:
@@ -97,7 +98,7 @@ class Batch:
             ).scalars():
                 retried = self.identities[self.earlier_identities[found]]
                 identities = [found if each == retried else each for each in identities]
-        added = append(db, self.events, identities)
+        added = append(db, self.events, identities, self.now)
         return Receipt(len(self.events), len(self.events) - added, dict(self.unknown_events))
 
 

@@ -1,6 +1,8 @@
 """One request's way from its sources to a traced list."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -21,11 +23,20 @@ from suggestry.text import code_of
 
 NOTHING_LATELY = Lately()
 
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
 
 class Offer(msgspec.Struct, gc=False):
     id: str
     card: bytes
     reason: Reason
+    is_person: bool = False
+
+    @property
+    def code(self) -> int:
+        """A person and an item may have the same id."""
+        return code_of(self.id) ^ self.is_person
 
 
 def person_card(user_id: str) -> bytes:
@@ -47,6 +58,7 @@ class Request:
         )
         period = live.release.settings.client(ask.client).visit_minutes * 60
         self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period) & ~1
+        self._graph_failed = False
         self.is_live = bool(ask.cursor and ask.cursor.live)
 
     @property
@@ -74,16 +86,10 @@ class Request:
         page = fill_page(live, sources, ask, self.barred, self.now, shuffle)
         fallback = degraded or (bool(page.served) and not page.from_first_source)
         offers = [Offer(*catalogue.id_and_card(item), Reason(source, text)) for item, source, text in page.served]
-        if (
-            offers
-            and live.release.settings.live.enabled
-            and (user := self.user)
-            and len(followed := live.people.follows[user])
-        ):
-            items = [item for item, _, _ in page.served]
-            for item, (text, people) in social_proof(live, followed, items).items():
-                offer = offers[items.index(item)]
-                offer.reason = Reason(offer.reason.source, text, people)
+        items = [item for item, _, _ in page.served]
+        for item, (text, people) in (self.from_graph(lambda: self._social_proof(items)) or {}).items():
+            offer = offers[items.index(item)]
+            offer.reason = Reason(offer.reason.source, text, people)
         return self._listing(route, offers, has_more=page.has_more, fallback=fallback)
 
     def answer_with(self, route: str, offers: Iterable[Offer], *, fallback: bool = False) -> Listing:
@@ -91,7 +97,7 @@ class Request:
         passed = set(self.ask.cursor.served if self.ask.cursor else ())
         limit, found = min(self.ask.limit, MAX_DEPTH - len(passed)), list[Offer]()
         for offer in offers:
-            if (code := code_of(offer.id)) not in passed:
+            if (code := offer.code) not in passed:
                 passed.add(code)
                 found.append(offer)
             if len(found) > limit:
@@ -99,16 +105,26 @@ class Request:
         has_more = len(found) > limit and len(passed) <= MAX_DEPTH
         return self._listing(route, found[:limit], has_more=has_more, fallback=fallback and bool(found))
 
-    def follows_id(self, user_id: str) -> bool:
-        user, other = self.user, self.live.people.number(user_id)
-        return user is not None and other is not None and self.live.people.follows.has(user, other)
+    def from_graph(self, work: Callable[[], T]) -> T | None:
+        """None if the live graph is off, or if it fails. A failure labels the list a fallback."""
+        try:
+            return work() if self.live.release.settings.live.enabled else None
+        except Exception as error:
+            logger.warning("The live graph failed, so the list falls back: %r", error)
+            self._graph_failed = True
+            return None
+
+    def _social_proof(self, items: list[int]) -> dict[int, tuple[str, list[str]]]:
+        followed = NO_ITEMS if (user := self.user) is None else self.live.people.follows[user]
+        return social_proof(self.live, followed, items) if len(followed) and items else {}
 
     def _listing(self, route: str, offers: list[Offer], *, has_more: bool, fallback: bool) -> Listing:
         ask, earlier = self.ask, self.ask.cursor.served if self.ask.cursor else ()
+        fallback |= self._graph_failed
         entries = [
             Entry(rank, msgspec.Raw(each.card), each.reason) for rank, each in enumerate(offers, len(earlier) + 1)
         ]
-        cursor = Cursor(self.visit, (*earlier, *[code_of(each.id) for each in offers]), self.is_live)
+        cursor = Cursor(self.visit, (*earlier, *[each.code for each in offers]), self.is_live)
         served = msgspec.json.encode([(each.id, each.reason.source) for each in offers]).decode()
         trace_id, release = self.worker.tracer.new_id(self.now), self.live.release.id
         self.worker.tracer.record(

@@ -18,7 +18,7 @@ from suggestry.home import Home
 from suggestry.keys import Scope, digest, scopes_by_digest
 from suggestry.online.live import Live
 from suggestry.online.log import Entry, append
-from suggestry.online.notifying import Notifier
+from suggestry.online.notifying import Notifier, notified_until
 from suggestry.online.posting import Batch, PostedEvent, Receipt
 from suggestry.online.search import SearchIndex
 from suggestry.online.traces import Traced, Tracer, id_of, look_up, time_of
@@ -122,7 +122,7 @@ class Worker:
         return await self.write(Batch.of(rows, names, self.clock()).write)
 
     async def post(self, entry: Entry) -> None:
-        await self.write(lambda db: append(db, [entry]))
+        await self.write(lambda db: append(db, [entry], now=self.clock()))
 
     def scope_of(self, key: str) -> Scope | None:
         if (hashed := digest(key)) not in self._scopes:  # It may have been made a moment ago.
@@ -136,7 +136,7 @@ class Worker:
             if not wanted or (self.release and self.release.id == wanted):
                 return
             release = Release(self.home.lake, load_manifest(db, wanted))
-        live = Live(release)
+            live = Live(release, notified_until(db))
         live_graph.warm_up()
         kernels.warm_up()
         live.people.hubs_and_authorities(NO_ITEMS, "")

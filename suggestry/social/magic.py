@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_ACTORS = 500
+MOST_ACTORS = 200
 """Of one target, the latest are remembered. That bounds the cost of an act on something that everyone acts on."""
 
 Users = NDArray[np.int32]

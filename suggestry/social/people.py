@@ -8,11 +8,12 @@ import polars as pl
 from scipy import sparse
 
 from suggestry.matrices.products import POSTINGS, dots, strongest, terms, top
-from suggestry.matrices.rows import Indices, Matrix, lengths, row_sums, scaled, transposed
+from suggestry.matrices.rows import Indices, Matrix, lengths, row_sums, scaled, transposed, with_values
 from suggestry.models.base import Features, Pairs
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.section import Section
 from suggestry.social.circles import Circles
+from suggestry.social.settings import FEWEST_IN_COMMON
 
 
 class PeopleModel(ProductModel[Section]):
@@ -114,7 +115,9 @@ class SharedReading(PeopleModel):
         self._readers = strongest(transposed(self.learned["tastes"]), POSTINGS)
 
     def query(self, users: Indices) -> Matrix:
-        return top(self.learned["tastes"][users], self._readers, 200)
+        tastes = self.learned["tastes"][users]
+        alike = top(tastes, self._readers, 200)
+        return with_values(alike, alike.data * (terms(tastes, self._readers, alike).number >= FEWEST_IN_COMMON))
 
     def score(self, pairs: Pairs) -> Features:
         return {"score": self.at(self.learned["tastes"], self.learned["tastes"], pairs)}

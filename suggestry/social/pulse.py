@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from suggestry.social.settings import Shares
 SEEDS = 5
 """How many of a user's latest likes a walk starts from."""
 _HALF_LIFE = 6 * 3600
-_STEPS, _WALKED, _HOT = 1_000, 60, 60
+_WALKED, _HOT = 60, 60
 _FEWEST_READS, _LEAST_HEAT = 2, 0.01
 """One reader is not enough to put an item before everyone, and nor is reading that is days old."""
 
@@ -50,11 +51,11 @@ class Pulse:
         known = items < len(self._is_live)
         return self._is_live[items * known] & known
 
-    def walk(self, liked: Sequence[int], now: float, seed: int) -> Found:
+    def walk(self, liked: Sequence[int], now: float, seed: int, steps: int = 1_000) -> Found:
         """SALSA from a user's latest likes, newest first, leaning toward what is fresh."""
         seeds = np.array(liked[:SEEDS], np.int32)
         found = self.graph.view().salsa(
-            Side.ITEM, seeds, _SEED_WEIGHTS[: len(seeds)], steps=_STEPS, count=3 * _WALKED, seed=seed
+            Side.ITEM, seeds, _SEED_WEIGHTS[: len(seeds)], steps=steps, count=3 * _WALKED, seed=seed
         )
         # Any walk drifts to the items with the most edges, so visits count by how recent an item's reads are.
         freshness = (self._heat(found.vertices, now) + 0.1) / (self._reads[found.vertices] + 2)
@@ -83,6 +84,7 @@ class Pulse:
 _SEED_WEIGHTS = (0.7 ** np.arange(SEEDS)).astype(np.float32)
 
 
+@lru_cache(maxsize=4096)
 def interleave(released: int, walked: int, hot: int, shares: Shares) -> NDArray[np.intp]:
     """An order for three lists of these lengths, laid end to end, in which each has its share of every stretch.
 

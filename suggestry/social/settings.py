@@ -6,6 +6,9 @@ from pydantic import Field
 
 from suggestry.section import Section
 
+FEWEST_IN_COMMON = 3
+"""Items that two users must both have read before one is offered to the other for that."""
+
 
 class LiveSettings(Section):
     enabled: bool = True

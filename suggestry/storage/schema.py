@@ -115,6 +115,7 @@ notifications = Table(
     Column("actors", Integer, nullable=False),
     Column("people", JSON, nullable=False),
     Column("delivered", Boolean, nullable=False),
+    Column("offset", BigInteger, nullable=False),
     Index("notifications_by_delivery", "delivered"),
 )
 progress = Table(

@@ -45,6 +45,7 @@ class State:
         """A bare connection of the caller's own, for the few reads that every request makes."""
         connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
         _configure(connection, None)
+        connection.execute("PRAGMA mmap_size=1073741824")  # Every commit by another connection empties its cache.
         return connection
 
     def _migrate(self) -> None:

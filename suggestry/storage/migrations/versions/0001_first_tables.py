@@ -83,6 +83,7 @@ def upgrade() -> None:
         Column("actors", Integer, nullable=False),
         Column("people", JSON, nullable=False),
         Column("delivered", Boolean, nullable=False),
+        Column("offset", BigInteger, nullable=False),
         Index("notifications_by_delivery", "delivered"),
     )
     create_table("progress", Column("name", Text, primary_key=True), Column("offset", BigInteger, nullable=False))
