@@ -83,9 +83,10 @@ def mixed(released: Picks, walk: Picks, hot: Picks, shares: Shares, allowed: Cal
 
 def social_proof(live: Live, followed: Indices, items: list[int]) -> dict[int, tuple[str, list[str]]]:
     """For the items that have any: a sentence, and some of the followed users who acted. Only public acts count."""
-    found = live.pulse.graph.view().social_proof(
-        np.array(followed[:_MOST_FOLLOWED]), np.array(items, np.int32), _PUBLIC
-    )
+    users, listed = np.array(followed[:_MOST_FOLLOWED]), np.array(items, np.int32)
+    if not live.pulse.may_have_acted_publicly(users, listed):
+        return {}
+    found = live.pulse.graph.view().social_proof(users, listed, _PUBLIC)
     actors: dict[int, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for position, user, kind in zip(*(each.tolist() for each in found), strict=True):
         user_id, item = live.people.user_id(user), items[position]

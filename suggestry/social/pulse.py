@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from suggestry.data.kinds import PUBLIC_CODES
 from suggestry.graph.live_graph import Found, LiveGraph, Side
 from suggestry.ranking.facts import with_room
 from suggestry.social.settings import Shares
@@ -17,6 +18,8 @@ SEEDS = 5
 """How many of a user's latest likes a walk starts from."""
 _HALF_LIFE = 6 * 3600
 _WALKED, _HOT = 60, 60
+_SLOTS = 1 << 24
+_IS_PUBLIC = np.isin(np.arange(8), PUBLIC_CODES)
 _FEWEST_READS, _LEAST_HEAT = 2, 0.01
 """One reader is not enough to put an item before everyone, and nor is reading that is days old."""
 
@@ -32,6 +35,7 @@ class Pulse:
         """log2 of the heat as it would be at time zero, so that nothing has to be decayed as time passes."""
         self._is_live, self._reads = np.zeros(items, np.bool_), np.zeros(items)
         self._hottest: Items | None = None
+        self._maybe_public = np.zeros(_SLOTS, np.bool_)
         self._stale, self._next_ranking = False, 0.0
 
     def add(self, users: Items, items: Items, kinds: NDArray[np.uint8], moments: NDArray[Any], *, live: bool) -> None:
@@ -41,6 +45,8 @@ class Pulse:
         self._log_heat, self._is_live = with_room(self._log_heat, size, -np.inf), with_room(self._is_live, size)
         self._reads = with_room(self._reads, size)
         np.add.at(self._reads, items, 1)
+        public = _IS_PUBLIC[kinds]
+        self._maybe_public[_slots(users[public], items[public])] = True
         dated = ~np.isnan(moments)
         np.logaddexp2.at(self._log_heat, items[dated], moments[dated] / _HALF_LIFE)
         self._is_live[items] |= live
@@ -50,6 +56,10 @@ class Pulse:
         """Whether each has been read since the release."""
         known = items < len(self._is_live)
         return self._is_live[items * known] & known
+
+    def may_have_acted_publicly(self, users: Items, items: Items) -> bool:
+        """False if none of the users has on any of the items, which is usual, and far cheaper than asking the graph."""
+        return bool(self._maybe_public[_slots(users[:, None], items)].any())
 
     def walk(self, liked: Sequence[int], now: float, seed: int, steps: int = 1_000) -> Found:
         """SALSA from a user's latest likes, newest first, leaning toward what is fresh."""
@@ -79,6 +89,10 @@ class Pulse:
 
     def _heat(self, items: Items, now: float) -> NDArray[np.float64]:
         return np.asarray(np.exp2(np.minimum(self._log_heat[items] - now / _HALF_LIFE, 30)))
+
+
+def _slots(users: Items, items: Items) -> NDArray[np.int64]:
+    return np.asarray((users * np.int64(2_654_435_761) + items) % _SLOTS)
 
 
 _SEED_WEIGHTS = (0.7 ** np.arange(SEEDS)).astype(np.float32)
