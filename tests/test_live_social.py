@@ -41,24 +41,14 @@ def notified(service, user):
     return reasons(service, f"users/{user}/notifications")
 
 
-@pytest.fixture
-def elsewhere(service, library):
-    """Items on a topic of which USER's list has nothing near the top."""
-    topic = pl.col("tags").list.first()
-    near = library.items.filter(pl.col("item_id").is_in(service.mine(USER, limit=25))).select(topic).to_series()
-    far = library.items.filter(~topic.is_in(near.implode()), ~pl.col("hidden"))
-    return far.filter(topic == topic.first())["item_id"].to_list()
-
-
-def test_a_click_changes_the_next_response(service, elsewhere):
-    service.post(USER, elsewhere[:3], "click")
-    live = {
-        item
-        for item, why in reasons(service, f"users/{USER}/recommendations", limit=30).items()
-        if why["source"] == "live_graph"
-    }
-    assert live & set(elsewhere)
-    assert len(live) <= 0.8 * 30
+def test_a_click_changes_the_next_response(service):
+    for visitor in range(5):
+        service.post(f"visitor{visitor}", ["question", "answer"])
+    assert "answer" not in service.mine(USER, limit=30)
+    service.post(USER, ["question"], "click")
+    found = reasons(service, f"users/{USER}/recommendations", limit=30)
+    assert found["answer"]["source"] == "live_graph"
+    assert sum(why["source"].startswith("live") for why in found.values()) <= 0.8 * 30
 
 
 def test_an_item_that_is_read_after_the_build_reaches_other_users(service, library):
@@ -85,8 +75,8 @@ def test_the_off_switch_belongs_to_the_release(released, library):
         assert notified(service, USER) == {}
 
 
-def test_if_the_graph_fails_the_list_falls_back_and_says_so(service, monkeypatch, elsewhere):
-    service.post(USER, elsewhere[:1])
+def test_if_the_graph_fails_the_list_falls_back_and_says_so(service, monkeypatch, library):
+    service.post(USER, library.items["item_id"][:1])
     monkeypatch.setattr("suggestry.graph.live_graph.View.salsa", lambda *_, **__: 1 / 0)
     found = service.get(f"users/{USER}/recommendations")
     assert (found["fallback"], len(found["recommendations"])) == (True, 10)

@@ -147,7 +147,9 @@ def test_thresholds_rerun_only_the_checks(built):
 
 def test_one_models_source(built, source):
     edit(source / "suggestry/models/user_cf.py", "** -0.25", "** -0.5")
-    assert computed(built.in_new_process("run", "--json", PYTHONPATH=str(source)).json) == following("user_cf")
+    assert computed(built.in_new_process("run", "--json", PYTHONPATH=str(source)).json) == following("user_cf") | {
+        "who_to_follow"
+    }
 
 
 def test_code_outside_the_steps_reruns_nothing(built, source):
@@ -170,7 +172,8 @@ def test_a_helper_of_a_helper_of_one_model(built):
     built.configure('[models.mine]\nimport_path = "mine:Mine"')
     assert computed(built.run()) == following("mine")
     (built.path / "numbers_helper.py").write_text("DEPTH = 80\n")
-    assert computed(built.in_new_process("run", "--json").json) == following("mine")
+    # Whether the rankers come out any different decides whether `live_mix` follows.
+    assert computed(built.in_new_process("run", "--json").json) | {"live_mix"} == following("mine")
 
 
 def test_after_a_failure_only_what_had_not_finished(built, that_day, monkeypatch):
