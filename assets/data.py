@@ -32,10 +32,17 @@ def _specs(table: Table) -> list[dg.AssetSpec]:
     schema, source = FILTERED[table.name], raw(table.name)
     lineage = {name: [(source, name)] for name in schema if name in table.columns}
     return [
-        dg.AssetSpec(source, description=_RAW_ROWS[table.name], kinds={"parquet"}, metadata=columns(table.schema)),
+        dg.AssetSpec(
+            source,
+            description=_RAW_ROWS[table.name],
+            group_name="tables",
+            kinds={"parquet"},
+            metadata=columns(table.schema),
+        ),
         dg.AssetSpec(
             filtered(table.name),
             description=_FILTERED_ROWS[table.name],
+            group_name="tables",
             kinds={"avro"},
             deps=[source],
             metadata=columns(schema, lineage),

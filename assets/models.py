@@ -19,6 +19,7 @@ def model_assets(models: Mapping[str, ChosenModel]) -> dg.AssetsDefinition:
     snapshots = dg.AssetSpec(
         SNAPSHOTS,
         description="One row per user and item that they had seen before the cut. `serve` has all the data.",
+        group_name="models",
         kinds={"parquet"},
         deps=[filtered(table) for table in TABLES],
         metadata=columns(
@@ -35,6 +36,7 @@ def model_assets(models: Mapping[str, ChosenModel]) -> dg.AssetsDefinition:
     examples = dg.AssetSpec(
         EXAMPLES,
         description="One row per sampled candidate, with every model's features and whether it was read after the cut.",
+        group_name="models",
         kinds={"arrow"},
         deps=[SNAPSHOTS, *models],
         metadata=columns(
@@ -50,6 +52,7 @@ def _model(name: str, chosen: ChosenModel) -> dg.AssetSpec:
     return dg.AssetSpec(
         name,
         description=f"One row per user and candidate item, best first. {summary}",
+        group_name="models",
         kinds={"parquet"},
         deps=[SNAPSHOTS],
         metadata=columns(CANDIDATES, lineage),

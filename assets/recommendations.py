@@ -46,6 +46,7 @@ def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
     ranker = dg.AssetSpec(
         RANKER.asset,
         description="One row per segment of users, with the ranker that did best for it on the `eval` cut.",
+        group_name="release",
         kinds={"parquet"},
         deps=[EXAMPLES, *fitted],
         metadata=columns(dict.fromkeys(["segment", "name", "ranker"], pl.String()), {"ranker": [(EXAMPLES, "read")]}),
@@ -53,6 +54,7 @@ def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
     evaluation = dg.AssetSpec(
         EVALUATION.asset,
         description="One row per list, group of users, metric and cut-off, on held-out data. `report` has the plots.",
+        group_name="release",
         kinds={"parquet"},
         deps=[RANKER.asset, *fitted],
         metadata=columns(RESULTS, {"value": scored}),
@@ -60,6 +62,7 @@ def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
     ranked = dg.AssetSpec(
         RANKED.asset,
         description="One row per user and recommended item, in order, with the model that proposed it and its reason.",
+        group_name="release",
         kinds={"parquet"},
         deps=[RANKER.asset, *fitted],
         metadata=columns(lists.RANKED, proposed | {"rank": scored, "score": scored}),
@@ -67,6 +70,7 @@ def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
     search = dg.AssetSpec(
         SEARCH.asset,
         description="One row per file of a LanceDB table that has a full-text index of the items.",
+        group_name="release",
         kinds={"lancedb"},
         deps=[filtered("items")],
         metadata=columns(
@@ -76,6 +80,7 @@ def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
     validated = dg.AssetSpec(
         VALIDATED.asset,
         description="The candidate for release: one row per user's list. Its links review, approve or reject it.",
+        group_name="release",
         kinds={"arrow"},
         deps=[RANKED.asset, EVALUATION.asset, SEARCH.asset, WHO_TO_FOLLOW.asset, LIVE_MIX.asset, *fitted],
         metadata=columns(_LISTS, {column: [(RANKED.asset, source)] for column, source in packed.items()}),
@@ -96,6 +101,7 @@ def _candidate_links(manifest: Result) -> dict[str, Any]:
 
 @dg.asset(
     name=PUBLISHED.asset,
+    group_name="release",
     kinds={"arrow"},
     deps=[VALIDATED.asset],
     metadata=columns(_LISTS, {column: [(VALIDATED.asset, column)] for column in _LISTS}),

@@ -15,6 +15,7 @@ def social_assets() -> list[dg.AssetsDefinition]:
         WHO_TO_FOLLOW.asset,
         description="One row per user and person to follow, in order: from follow-backs, friends of friends and SALSA "
         "on the circle of trust, ranked as items are.",
+        group_name="release",
         kinds={"parquet"},
         deps=[SNAPSHOTS, "real_graph"],
         metadata=columns(RANKED, {"user": people, "item": people, "score": [("real_graph", "score")]}),
@@ -22,6 +23,7 @@ def social_assets() -> list[dg.AssetsDefinition]:
     live_mix = dg.AssetSpec(
         LIVE_MIX.asset,
         description="One row per share of a list for the live graph, with its hit rate when `eval` is replayed.",
+        group_name="release",
         kinds={"parquet"},
         deps=[SNAPSHOTS, RANKER.asset],
         metadata=columns(RESULTS, {"hit_rate": [(RANKER.asset, "ranker"), (SNAPSHOTS, "liked")]}),

@@ -120,7 +120,7 @@ def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
             while not (answers(f"http://{LOOPBACK}:{api}/ready") and answers(f"http://{LOOPBACK}:{ui}/server_info")):
                 pause()
         say(f"\nThe portal:     {Links.of(home).for_admin()}")
-        say(f"The pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/default")
+        say(f"The pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/release")
         say(f"The candidate:  http://{LOOPBACK}:{ui}/review/{waiting}")
         say(f"The API:        http://{LOOPBACK}:{api}/schema")
         say(f"{_curl(api, reader, key)}\n\nCtrl-C stops the demo.")

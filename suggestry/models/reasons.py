@@ -21,7 +21,7 @@ SENTENCES = {
     "follows_you": "Follows you",
     "followed_by": "Followed by people you follow",
     "circle_follows": "Followed in your circle",
-    "followed_together": "Followed by people who follow whom you do",
+    "followed_together": "Followed by people with your taste",
     "much_followed": "Among the most followed",
     "much_followed_in": "Much followed in {}",
     "reads_alike": "Has interests like yours",
