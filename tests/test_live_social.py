@@ -42,8 +42,7 @@ def notified(service, user):
 
 
 def test_a_click_changes_the_next_response(service):
-    for visitor in range(5):
-        service.post(f"visitor{visitor}", ["question", "answer"])
+    service.post("visitor", ["question", "answer"])
     assert "answer" not in service.mine(USER, limit=30)
     service.post(USER, ["question"], "click")
     found = reasons(service, f"users/{USER}/recommendations", limit=30)
