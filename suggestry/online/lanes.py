@@ -9,9 +9,9 @@ from suggestry.data.kinds import INTEREST, PUBLIC_CODES
 from suggestry.graph.live_graph import Found, Side
 from suggestry.models.reasons import explain
 from suggestry.online.live import Live
-from suggestry.online.picks import Picks, Reason, subset
+from suggestry.online.picks import NOTHING, Picks, Reason, subset
 from suggestry.ranking.facts import Mask, Numbers
-from suggestry.releases.release import NO_ITEMS, Indices
+from suggestry.releases.release import Indices
 from suggestry.social.pulse import interleave
 from suggestry.social.settings import FEWEST_IN_COMMON, Shares
 
@@ -19,8 +19,6 @@ _PUBLIC = sum(1 << code for code in PUBLIC_CODES)
 _DID = {"like": "liked", "share": "shared", "comment": "commented on"}
 _MOST_FOLLOWED, _MOST_NAMED = 1_000, 3
 _SAMPLES, _STEPS_WHEN_IDLE = 1_000, 250
-
-NOTHING = Picks(NO_ITEMS, np.zeros(0), lambda _: ("", ""))
 
 
 def walked(live: Live, liked: Sequence[int], now: float, seed: int, *, active: bool) -> Picks:

@@ -32,7 +32,7 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
     request = Request(worker, ask, await worker.current_together())
     live, reader, profile = request.live, request.reader, request.lately.profile
     listed = live.release.lists.get(ask.user_id or ANYONE)
-    own, failed = picks.from_release(live, listed) if listed else picks.searched({}), False
+    own, failed = picks.from_release(live, listed) if listed else picks.NOTHING, False
     interests = profile.get("interests") or []
     if retyped := "interests" in profile and interests != live.release.interests(reader):
         own = picks.without_interests(own, set(live.release.interests(reader)).difference(interests))
@@ -84,14 +84,14 @@ async def similar_items(worker: Worker, item_id: str, ask: Ask) -> Listing:
 
 def popular(worker: Worker, ask: Ask) -> Listing:
     request = Request(worker, ask)
-    unknown = bool(ask.discipline) and not request.live.release.charts.get(f"popular:{(ask.discipline or '').lower()}")
+    unknown = bool(ask.discipline and not picks.discipline_chart(request.live, ask.discipline))
     return request.answer("popular", picks.popular(request.live, ask.discipline), degraded=unknown)
 
 
 def trending(worker: Worker, ask: Ask) -> Listing:
     request = Request(worker, ask)
     live = request.live
-    rising = picks.within_discipline(live, next(picks.charts(live, "trending"), picks.searched({})), ask.discipline)
+    rising = picks.within_discipline(live, next(picks.charts(live, "trending"), picks.NOTHING), ask.discipline)
     return request.answer("trending", chain([rising], picks.popular(live, ask.discipline)))
 
 
@@ -182,7 +182,7 @@ def _with_live(request: Request, released: Picks, walk: Callable[[], Picks], *, 
     live, shares = request.live, request.live.release.settings.shares
 
     def mixed() -> Picks:
-        hottest = lanes.hot(live, request.now) if hot and shares.hot else lanes.NOTHING
+        hottest = lanes.hot(live, request.now) if hot and shares.hot else picks.NOTHING
         return lanes.mixed(released, walk(), hottest, shares, request.allowed)
 
     found = (request.from_graph(mixed) if request.is_live or not request.ask.cursor else None) or released

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from suggestry.models.reasons import explain
 from suggestry.online.live import Live
-from suggestry.releases.release import Indices, Listed
+from suggestry.releases.release import NO_ITEMS, Indices, Listed
 
 _TREND_BOOST = 0.25
 """How much a search hit gains, at most, for being new or popular, and again for trending."""
@@ -28,6 +28,9 @@ class Picks(NamedTuple):
     """Of the item at a position."""
 
 
+NOTHING = Picks(NO_ITEMS, np.zeros(0), lambda _: ("", ""))
+
+
 def from_release(live: Live, listed: Listed) -> Picks:
     def reason(position: int) -> Reason:
         source, why, text, quoted = live.release.why(listed.reasons.item(position))
@@ -42,9 +45,15 @@ def charts(live: Live, *names: str) -> Iterator[Picks]:
     return (from_release(live, listed) for name in names if (listed := live.release.charts.get(name)))
 
 
+def discipline_chart(live: Live, discipline: str) -> Listed | None:
+    return live.release.charts.get(f"popular:{discipline.lower()}")
+
+
 def popular(live: Live, discipline: str | None = None) -> Iterator[Picks]:
     """In the discipline, on the whole site, and then everything else."""
-    yield from charts(live, *([f"popular:{discipline.lower()}"] if discipline else []), "popular", "rest")
+    if discipline and (chart := discipline_chart(live, discipline)):
+        yield from_release(live, chart)
+    yield from charts(live, "popular", "rest")
     if live.catalogue.fresh:
         yield _ranked(dict.fromkeys(live.catalogue.fresh, 1.0), lambda _: ("catalogue", explain("catalogue", None)))
 
@@ -53,7 +62,7 @@ def within_discipline(live: Live, found: Picks, discipline: str | None) -> Picks
     """Those that the discipline's readers read."""
     if not discipline:
         return found
-    chart = live.release.charts.get(f"popular:{discipline.lower()}")
+    chart = discipline_chart(live, discipline)
     return subset(found, np.isin(found.items, chart.items if chart else []))
 
 
