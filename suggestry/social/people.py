@@ -35,10 +35,6 @@ class PeopleModel(ProductModel[Section]):
     def query(self, users: Indices) -> Matrix:
         """These users by all users."""
 
-    def at(self, left: Matrix, right: Matrix, pairs: Pairs) -> np.ndarray:
-        """`left @ right.T`, for the pairs' users and the users that their items are."""
-        return dots(left[pairs.users], right[1:], pairs.cells)
-
 
 class FollowBack(PeopleModel):
     """Those who follow the user, the choosiest first."""
@@ -47,20 +43,24 @@ class FollowBack(PeopleModel):
     proposals = 100
     weight = 3
 
-    def query(self, users: Indices) -> Matrix:
-        return strongest(scaled(self.followers[users], columns=np.maximum(lengths(self.follows), 1) ** -0.1), POSTINGS)
-
-    def traits(self, pairs: Pairs) -> Features:
+    def prepare(self) -> None:
+        super().prepare()
         follows, followers = lengths(self.follows), lengths(self.followers)
         mutual = row_sums(self.follows.multiply(self.followers).tocsr())
-        of_each = {
+        self._choosiness = np.maximum(follows, 1) ** -0.1
+        self._traits = {
             "follows": np.log1p(follows),
             "followers": np.log1p(followers),
             "returns_follows": (mutual + 0.5) / (followers + 1),
             "is_followed_back": (mutual + 0.5) / (follows + 1),
         }
-        theirs = {f"their_{name}": values[pairs.item + 1] for name, values in of_each.items()}
-        return theirs | {f"own_{name}": values[pairs.user] for name, values in of_each.items()}
+
+    def query(self, users: Indices) -> Matrix:
+        return strongest(scaled(self.followers[users], columns=self._choosiness), POSTINGS)
+
+    def traits(self, pairs: Pairs) -> Features:
+        theirs = {f"their_{name}": values[pairs.item + 1] for name, values in self._traits.items()}
+        return theirs | {f"own_{name}": values[pairs.user] for name, values in self._traits.items()}
 
 
 class FriendsOfFriends(PeopleModel):
@@ -72,19 +72,20 @@ class FriendsOfFriends(PeopleModel):
     def prepare(self) -> None:
         super().prepare()
         self._vouches = strongest(scaled(self.follows, np.maximum(lengths(self.follows), 1) ** -0.5), POSTINGS)
+        self._rarity = np.maximum(lengths(self.follows) + lengths(self.followers), 1) ** -0.5
+        self._to_followed = strongest(self.follows, POSTINGS)[:, 1:]
+        self._to_followers = strongest(self.followers, POSTINGS)[:, 1:]
 
     def query(self, users: Indices) -> Matrix:
         return top(self.follows[users], self._vouches, POSTINGS)
 
     def score(self, pairs: Pairs) -> Features:
         """Also the other three ways in which two users can have a third in common."""
-        weight = np.maximum(lengths(self.follows) + lengths(self.followers), 1) ** -0.5
-        out, back = (scaled(each[pairs.users], columns=weight) for each in (self.follows, self.followers))
-        to_followed, to_followers = (strongest(each, POSTINGS)[:, 1:] for each in (self.follows, self.followers))
+        out, back = (scaled(each[pairs.users], columns=self._rarity) for each in (self.follows, self.followers))
         shapes = {
-            "same_choices": (out, to_followers),
-            "same_followers": (back, to_followed),
-            "two_back": (back, to_followers),
+            "same_choices": (out, self._to_followers),
+            "same_followers": (back, self._to_followed),
+            "two_back": (back, self._to_followers),
         }
         return super().score(pairs) | {name: terms(*shape, pairs.cells).total for name, shape in shapes.items()}
 
@@ -120,4 +121,5 @@ class SharedReading(PeopleModel):
         return with_values(alike, alike.data * (terms(tastes, self._readers, alike).number >= FEWEST_IN_COMMON))
 
     def score(self, pairs: Pairs) -> Features:
-        return {"score": self.at(self.learned["tastes"], self.learned["tastes"], pairs)}
+        tastes = self.learned["tastes"]
+        return {"score": dots(tastes[pairs.users], tastes[1:], pairs.cells)}
