@@ -10,6 +10,7 @@ from assets.jobs import build_job, publish_job
 from assets.models import model_assets
 from assets.recommendations import recommendation_assets
 from assets.social import social_assets
+from assets.streams import stream_definitions
 from checks.approval import decide_job
 from checks.sanity import sanity_checks
 from resources.home import HomeResource
@@ -17,6 +18,7 @@ from sensors.approval import publish_when_approved
 from sensors.builds import build_when_out_of_date, daily_build, import_inbox
 from sensors.click_through import daily_click_through
 from sensors.failures import report_failures
+from sensors.firehose import firehose_definitions
 from suggestry.home import Home
 
 # Single-run backfills are in beta, which is nothing that a user can act on.
@@ -46,7 +48,7 @@ def everything(home: Home) -> dg.Definitions:
         sensors=[build_when_out_of_date, import_inbox, publish_when_approved, report_failures],
         schedules=[daily_build(home.settings.schedule.hour), daily_click_through],
     )
-    return dg.Definitions.merge(assets, automation)
+    return dg.Definitions.merge(assets, automation, stream_definitions(home), firehose_definitions(home))
 
 
 @dg.definitions

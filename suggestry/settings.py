@@ -10,15 +10,18 @@ from pydantic import Field, InstanceOf, ValidationError, field_validator
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import TABLES
 from suggestry.errors import SuggestryError
+from suggestry.importing.settings import FirehoseSettings
 from suggestry.mail.settings import MailSettings
 from suggestry.models.base import ChosenModel
 from suggestry.models.registry import BUILT_IN, choose_model
 from suggestry.notices import NoticeSettings
+from suggestry.pipeline.settings import ComputeSettings
 from suggestry.ranking.rules import RuleSettings
 from suggestry.releases.online import ClientSettings, TraceSettings
 from suggestry.releases.policy import ReleaseSettings, Thresholds
 from suggestry.section import Section, unknown
 from suggestry.social.settings import LiveSettings, NotificationSettings
+from suggestry.stream.settings import StreamSettings
 
 
 class InboxSettings(Section):
@@ -49,11 +52,14 @@ class Settings(Section):
     traces: TraceSettings = TraceSettings()
     live: LiveSettings = LiveSettings()
     notifications: NotificationSettings = NotificationSettings()
+    streams: StreamSettings = StreamSettings()
     checks: Thresholds = Thresholds()
     releases: ReleaseSettings = ReleaseSettings()
     notices: NoticeSettings = NoticeSettings()
     mail: MailSettings = MailSettings()
     inbox: InboxSettings = InboxSettings()
+    firehose: FirehoseSettings = FirehoseSettings()
+    compute: ComputeSettings = ComputeSettings()
     schedule: ScheduleSettings = ScheduleSettings()
 
     @field_validator("models", mode="before")

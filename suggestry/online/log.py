@@ -1,7 +1,7 @@
 """The log: every acknowledged write, typed, and numbered in commit order."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,6 +9,7 @@ import msgspec
 from sqlalchemy import Connection, Text, cast, func, select
 
 from suggestry.storage.schema import log
+from suggestry.storage.state import Direct
 
 _ROWS_PER_STATEMENT = 1_000
 
@@ -51,7 +52,13 @@ class Takedown(_Entry):
     hidden: bool
 
 
-Entry = Event | Update | Follow | Takedown
+class Erase(_Entry):
+    """See `erasure.marks`. Whoever follows the log forgets the user who has this mark."""
+
+    mark: str
+
+
+Entry = Event | Update | Follow | Takedown | Erase
 
 decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 _encode = msgspec.json.Encoder().encode
@@ -79,6 +86,11 @@ def end_of_log(db: Connection) -> int:
 def count_posts(db: Connection, after: int) -> int:
     kind = func.json_extract(cast(log.c.entry, Text), "$.type")
     return db.execute(select(func.count()).where(log.c.id > after, kind != "takedown")).scalar_one()
+
+
+def follow(db: Direct, after: int) -> Iterable[tuple[int, int, bytes]]:
+    """The offset, the time of receipt and the encoded form of each entry that has been committed since an offset."""
+    return db.execute("SELECT id, received, entry FROM log WHERE id > ? ORDER BY id", (after,))
 
 
 def read_entries(db: Connection, after: int, until: int) -> Iterator[Entry]:

@@ -181,3 +181,29 @@ traces = Table(
     Column("served", Text, nullable=False),
     Index("traces_by_user", "user_id"),
 )
+
+# `user_id` is there only until the user's rows have been taken out of every file.
+erasures = Table(
+    "erasures", metadata, Column("mark", Text, primary_key=True), Column("user_id", Text), _time_of_insert()
+)
+
+# The state of each continuous query, once it has taken in the log up to `log_offset`.
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("query", Text, nullable=False),
+    Column("log_offset", BigInteger, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+    _time_of_insert(),
+)
+
+# Each object that has been taken from a Firehose prefix, with why it was refused if it was.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("url", Text, primary_key=True),
+    Column("etag", Text, nullable=False),
+    Column("problem", Text),
+    _time_of_insert(),
+)

@@ -11,8 +11,10 @@ from sqlalchemy import URL, Connection, Table, create_engine, event, inspect, te
 
 from suggestry.errors import SuggestryError
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration. Comparing with it spares every command the import of Alembic."""
+
+Direct = sqlite3.Connection
 
 
 class State:
@@ -41,7 +43,7 @@ class State:
             db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
 
-    def direct(self) -> sqlite3.Connection:
+    def direct(self) -> Direct:
         """A bare connection of the caller's own, for the few reads that every request makes."""
         connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
         _configure(connection, None)

@@ -1,0 +1,5 @@
+"""`suggestry stream`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,7 @@
+"""The `[firehose]` table of the settings."""
+
+from suggestry.section import Section
+
+
+class FirehoseSettings(Section):
+    pass

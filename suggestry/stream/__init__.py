@@ -1,0 +1,1 @@
+"""Continuous queries: recommenders that learn from each rating."""

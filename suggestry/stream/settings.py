@@ -1,0 +1,7 @@
+"""The `[streams]` table of the settings."""
+
+from suggestry.section import Section
+
+
+class StreamSettings(Section):
+    pass
