@@ -101,7 +101,7 @@ def _switch_live_graph(home: Home, *, enabled: bool) -> None:
         stdout=subprocess.DEVNULL,
     )
     with closing(home.state.direct()) as db:
-        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        db.rows("PRAGMA wal_checkpoint(TRUNCATE)", ())
 
 
 @contextmanager

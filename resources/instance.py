@@ -1,6 +1,6 @@
 """The one Dagster instance of a home, which the command line, the UI and the daemon share."""
 
-import shutil
+import os
 from pathlib import Path
 
 import dagster as dg
@@ -10,11 +10,27 @@ from suggestry.home import Home
 
 PROJECT = Path(__file__).parent.parent
 """Holds `dagster.yaml` and `workspace.yaml`, in a checkout and in an installed wheel alike."""
+_DATABASE_VARIABLE = "SUGGESTRY_DAGSTER_DATABASE"
+_ON_POSTGRESQL = f"""
+# Follows `database` under [storage] in suggestry.toml.
+storage:
+  postgres:
+    postgres_url:
+      env: {_DATABASE_VARIABLE}
+"""
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
-    folder = home.folder("dagster")
+    """Processes that are started afterwards inherit the database's URL, which so stays out of Dagster's files."""
+    folder, database = home.folder("dagster"), home.storage.database
+    if database:
+        _ = home.state  # Which says what is wrong at once, where Dagster would retry for a minute.
+        os.environ[_DATABASE_VARIABLE] = database.get_secret_value().replace("://", "+psycopg2://", 1)
     with FileLock(folder / "setup.lock"):
-        if not (folder / "dagster.yaml").exists():
-            shutil.copyfile(PROJECT / "dagster.yaml", folder / "dagster.yaml")
+        path = folder / "dagster.yaml"
+        found = path.read_text() if path.exists() else ""
+        wanted = (found or (PROJECT / "dagster.yaml").read_text()).replace(_ON_POSTGRESQL, "")
+        if (wanted := wanted + _ON_POSTGRESQL * bool(database)) != found:
+            path.with_suffix(".new").write_text(wanted)
+            path.with_suffix(".new").replace(path)
         return dg.DagsterInstance.from_config(str(folder))

@@ -12,6 +12,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from suggestry.online.lists import Listing
+from suggestry.online.log import first_receipt
 from suggestry.online.worker import Worker
 from suggestry.releases.history import History
 
@@ -80,9 +81,5 @@ class _Ages(Collector):
                 release.manifest.facts["log_offset"],
             ),
         ):
-            oldest = worker.db.execute(
-                "SELECT received FROM log WHERE id > ? ORDER BY id LIMIT 1", (offset,)
-            ).fetchall()
-            yield GaugeMetricFamily(
-                f"suggestry_{name}_seconds", description, max(now - oldest[0][0] / 1e6, 0) if oldest else 0
-            )
+            oldest = first_receipt(worker.db, offset) or now
+            yield GaugeMetricFamily(f"suggestry_{name}_seconds", description, max(now - oldest, 0))

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
-from sqlalchemy.exc import OperationalError
 
+from suggestry.errors import StorageError
 from suggestry.online.asks import BadCursorError
 from suggestry.online.listing import UnknownItemError
 from suggestry.online.posting import BadPostError
@@ -24,9 +24,10 @@ logger = logging.getLogger(__name__)
 def as_problem(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, Any]]:
     if status_code := next((code for kind, code in _REFUSALS.items() if isinstance(error, kind)), None):
         error = HTTPException(str(error), status_code=status_code)
-    elif isinstance(error, OperationalError):
-        logger.error("The database did not take a request: %s", error.orig)
-        error = HTTPException(f"Nothing was saved: {error.orig}.", status_code=503, headers={"Retry-After": "1"})
+    elif isinstance(error, StorageError):
+        logger.error("%s", error)
+        detail = "The state database is busy, full or away, as the service's log says. It is safe to try again."
+        error = HTTPException(detail, status_code=503, headers={"Retry-After": "1"})
     elif not isinstance(error, HTTPException):
         logger.error("A request failed.", exc_info=error)
         error = HTTPException("The cause is in the service's log.")

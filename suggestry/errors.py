@@ -7,3 +7,7 @@ class SuggestryError(Exception):
 
 class BlockedError(SuggestryError):
     """A candidate cannot go live because a sanity check has not passed."""
+
+
+class StorageError(SuggestryError):
+    """The lake or the state database failed. What was committed before is safe, and the work can be tried again."""

@@ -3,14 +3,20 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from suggestry.errors import SuggestryError
+from suggestry.settings_file import S, read_settings
 from suggestry.storage.lake import Lake
+from suggestry.storage.objects import Bucket, Folder
+from suggestry.storage.settings import StorageSettings
+from suggestry.storage.site import claim_lake
+from suggestry.storage.sqlite import Sqlite
 from suggestry.storage.state import State
 
 if TYPE_CHECKING:
@@ -26,17 +32,36 @@ class Home:
 
     def __init__(self, path: Path | str | None = None) -> None:
         self.path = Path(path or os.environ.get(HOME_VARIABLE) or "suggestry-home").expanduser().resolve()
-        self.lake = Lake(self.path / "lake")
+        self.settings_file = self.path / "suggestry.toml"
 
     @cached_property
     def settings(self) -> "Settings":
         from suggestry.settings import load_settings  # Imports every model, which API workers have no use for.
 
-        return load_settings(self.path / "suggestry.toml")
+        return load_settings(self.settings_file)
+
+    def section(self, table: str, kind: type[S]) -> S:
+        """One table of the settings, as it is now."""
+        return read_settings(self.settings_file, kind, table)
+
+    @cached_property
+    def storage(self) -> StorageSettings:
+        return self.section("storage", StorageSettings)
+
+    @cached_property
+    def lake(self) -> Lake:
+        objects = Bucket(self.storage.lake) if self.storage.lake else Folder(self.path / "lake")
+        return Lake(objects, self.path / "cache" / "releases")
 
     @cached_property
     def state(self) -> State:
-        return State(self.folder() / "state.db")
+        if not self.storage.database:
+            return State(Sqlite(self.folder() / "state.db"))
+        try:
+            from suggestry.storage.postgres import Postgres
+        except ImportError as error:
+            raise SuggestryError(f"PostgreSQL needs Suggestry's `postgres` extra: {error}.") from error
+        return State(Postgres(self.storage.database.get_secret_value()))
 
     def folder(self, *names: str) -> Path:
         """A folder in the home, made if need be. A new home is private, since it holds what people read."""
@@ -53,10 +78,13 @@ class Home:
         except Timeout:
             logger.warning("Waiting for another import or build in %s to finish.", self.path)
             lock.acquire()
-        try:
+        with ExitStack() as held:
+            held.callback(lock.release)
+            if lock.lock_counter == 1:
+                held.enter_context(self.state.database.lock_out_other_hosts())
+                with self.state.read() as db:
+                    claim_lake(db, self.lake)
             yield
-        finally:
-            lock.release()
 
     def is_locked(self) -> bool:
         """Whether another thread or process holds the lock."""

@@ -1,7 +1,6 @@
 """`suggestry.toml`. Each section is defined beside the code that reads it."""
 
 import sys
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ from pydantic import Field, InstanceOf, ValidationError, field_validator
 
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import TABLES
-from suggestry.errors import SuggestryError
 from suggestry.importing.settings import FirehoseSettings
 from suggestry.mail.settings import MailSettings
 from suggestry.models.base import ChosenModel
@@ -20,7 +18,9 @@ from suggestry.ranking.rules import RuleSettings
 from suggestry.releases.online import ClientSettings, TraceSettings
 from suggestry.releases.policy import ReleaseSettings, Thresholds
 from suggestry.section import Section, unknown
+from suggestry.settings_file import describe_mistakes, read_settings
 from suggestry.social.settings import LiveSettings, NotificationSettings
+from suggestry.storage.settings import StorageSettings
 from suggestry.stream.settings import StreamSettings
 
 
@@ -59,6 +59,7 @@ class Settings(Section):
     mail: MailSettings = MailSettings()
     inbox: InboxSettings = InboxSettings()
     firehose: FirehoseSettings = FirehoseSettings()
+    storage: StorageSettings = StorageSettings()
     compute: ComputeSettings = ComputeSettings()
     schedule: ScheduleSettings = ScheduleSettings()
 
@@ -72,7 +73,7 @@ class Settings(Section):
             try:
                 chosen[name] = choose_model(name, tables.get(name, {}))
             except ValidationError as error:
-                raise ValueError(_describe(error, name)) from error
+                raise ValueError(describe_mistakes(error, name)) from error
         return chosen
 
 
@@ -81,18 +82,4 @@ def load_settings(path: Path) -> Settings:
     # Last on the path, so that a model of the user's can sit beside the file and shadow nothing.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    try:
-        return Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {})
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise SuggestryError(f"{path} is not valid TOML: {error}.") from error
-    except ValidationError as error:
-        raise SuggestryError(f"{path}: {_describe(error)}.") from error
-
-
-def _describe(error: ValidationError, *within: str) -> str:
-    """Where each mistake is and what it is. Values are left out, since one may be a secret."""
-    mistakes = []
-    for found in error.errors():
-        place = ".".join(map(str, (*within, *found["loc"])))
-        mistakes.append((f"{place}: " if place else "") + found["msg"].removeprefix("Value error, "))
-    return "; ".join(mistakes)
+    return read_settings(path, Settings)

@@ -1,12 +1,18 @@
 import json
+import os
+import secrets
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
+from unittest.mock import patch
 
+import boto3
 import pytest
 from hypothesis import settings
 
 from suggestry.synthetic.site import generate_site
+from tests.postgres import postgres_server
+from tests.s3 import s3_server
 from tests.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -53,6 +59,33 @@ def waiting(waiting_once, tmp_path):
     site = waiting_once.copy(tmp_path)
     site.first, site.second = site.live(), site.run()["candidate"]
     return site
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def s3():
+    """Makes a bucket, and gives the URL of a prefix in it."""
+
+    def new_lake():
+        boto3.client("s3").create_bucket(Bucket=(bucket := f"site-{secrets.token_hex(4)}"))
+        return f"s3://{bucket}/lake"
+
+    with s3_server() as variables, patch.dict(os.environ, variables):
+        yield new_lake
+
+
+@pytest.fixture(params=["embedded", pytest.param("production", marks=pytest.mark.slow)])
+def storage(request):
+    """Makes the `[storage]` settings of a new site: none, and then S3 with PostgreSQL."""
+    if request.param == "embedded":
+        return lambda: ""
+    s3, postgres = request.getfixturevalue("s3"), request.getfixturevalue("postgres")
+    return lambda: f'[storage]\nlake = "{s3()}"\ndatabase = "{postgres.new_database()}"\n'
 
 
 @pytest.fixture

@@ -183,7 +183,7 @@ def test_posts_count_the_same_once_a_build_has_taken_them_in(released, two_days)
 
 
 def test_a_lost_file_of_totals_is_reported_and_the_traces_still_count(released, two_days, caplog):
-    (released.home.lake.root / keep(released).metadata["file"].value).unlink()
+    (released.path / "lake" / keep(released).metadata["file"].value).unlink()
     assert figures(released, "day") == BOTH_DAYS
     assert "is missing" in caplog.text
 

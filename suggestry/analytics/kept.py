@@ -10,6 +10,7 @@ from suggestry.pipeline.inputs import Result
 from suggestry.pipeline.nodes import Node
 from suggestry.pipeline.planner import Fingerprint, Record
 from suggestry.pipeline.records import load_records, save_record
+from suggestry.storage.objects import MissingError
 
 CLICK_THROUGH = Node("click_through")
 TOTALS = pl.Schema(
@@ -26,10 +27,11 @@ def load_totals(home: Home) -> pl.DataFrame:
         record = load_records(db, asset=CLICK_THROUGH.asset).get(CLICK_THROUGH)
     if not record:
         return TOTALS.to_frame()
-    if (stored := record.result.main).key not in home.lake.keys():  # noqa: SIM118 (a lake is no mapping)
-        logger.warning("%s is missing, so days whose traces have expired are left out.", home.lake.root / stored.key)
+    try:
+        return home.lake.read(record.result.main)
+    except MissingError as error:
+        logger.warning("%s So days whose traces have expired are left out.", error)
         return TOTALS.to_frame()
-    return home.lake.read(stored)
 
 
 def save_totals(home: Home, totals: pl.DataFrame) -> Result:

@@ -10,7 +10,7 @@ from suggestry.clients.tokens import Signer, stored_secret
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.importing.cells import MAX_ID_CHARACTERS
-from suggestry.mail.settings import MailSettings, load_mail_settings
+from suggestry.mail.settings import MailSettings
 from suggestry.ranking.rules import DAY
 
 ADMIN_SECONDS = DAY / 2
@@ -34,7 +34,7 @@ class Links:
 
     @classmethod
     def of(cls, home: Home, clock: Callable[[], float] = time.time) -> Self:
-        return cls(Signer(stored_secret(home.state), clock), load_mail_settings(home.path / "suggestry.toml"))
+        return cls(Signer(stored_secret(home.state), clock), home.section("mail", MailSettings))
 
     @property
     def seconds(self) -> float:

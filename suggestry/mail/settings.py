@@ -1,13 +1,10 @@
 """The `[mail]` section: the digest, its server, and where readers reach the pages."""
 
 import re
-import tomllib
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from suggestry.errors import SuggestryError
 from suggestry.mail.addresses import parse_address
 from suggestry.section import Section
 
@@ -50,12 +47,3 @@ class MailSettings(Section):
         if self.username and self.security == "none":
             raise ValueError('a `username` needs `security` to be "starttls" or "tls", to keep its password secret')
         return self
-
-
-def load_mail_settings(path: Path) -> MailSettings:
-    """This section alone. Reading the whole file imports every model, which API workers have no use for."""
-    try:
-        tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        return MailSettings.model_validate(tables.get("mail", {}))
-    except ValueError as error:
-        raise SuggestryError(f"{path} has a mistake, which `suggestry plan` names.") from error

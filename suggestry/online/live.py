@@ -1,7 +1,6 @@
 """A release, and all that the log has said since it was built."""
 
 import logging
-import sqlite3
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,12 +9,13 @@ import numpy as np
 
 from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, WITHDRAWALS, meanings
 from suggestry.online.catalogue import Catalogue
-from suggestry.online.log import Entry, Event, Follow, Takedown, Update, decode_entry
+from suggestry.online.log import Entry, Event, Follow, Takedown, Update, decode_entry, follow
 from suggestry.online.people import People
 from suggestry.ranking.rules import Rules
 from suggestry.releases.release import Release
 from suggestry.social.magic import MagicRecs, Trigger
 from suggestry.social.pulse import Pulse
+from suggestry.storage.state import Direct
 
 ITEM, USER = "item", "user"
 Target = tuple[str, str]
@@ -71,11 +71,9 @@ class Live:
         for act in np.flatnonzero(times >= since).tolist():
             self._magic.remember(int(followers[act]), (USER, self.people.user_id(followed[act])), times[act])
 
-    def catch_up(self, db: sqlite3.Connection) -> None:
+    def catch_up(self, db: Direct) -> None:
         """Apply every entry that has been committed."""
-        for offset, received, entry in db.execute(
-            "SELECT id, received, entry FROM log WHERE id > ? ORDER BY id", (self.offset,)
-        ):
+        for offset, received, entry in follow(db, self.offset):
             self.offset = offset
             try:
                 self._apply(decode_entry(entry), received / 1e6)

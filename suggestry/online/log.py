@@ -1,17 +1,19 @@
 """The log: every acknowledged write, typed, and numbered in commit order."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Text, cast, func, select
+from sqlalchemy import Connection, LargeBinary, func, select
 
 from suggestry.storage.schema import log
-from suggestry.storage.state import Direct
+from suggestry.storage.state import Direct, insert_new
 
-_ROWS_PER_STATEMENT = 1_000
+_ENTRIES_AT_A_TIME = 20_000
+_FOLLOW = f"SELECT id, received, entry FROM log WHERE id > ? ORDER BY id LIMIT {_ENTRIES_AT_A_TIME}"
+_POSTS = (b'{"type":"ev', b'{"type":"up', b'{"type":"fo')
+"""How the entries begin that a build takes in."""
 
 
 class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, omit_defaults=True, gc=False):
@@ -68,15 +70,9 @@ def append(
     db: Connection, entries: Sequence[Entry], identities: Sequence[bytes] | None = None, now: float | None = None
 ) -> int:
     """Add the entries whose identity, if they have one, is new. Returns how many that was."""
-    received, added = round(1e6 * (now or time.time())), 0
+    received = round(1e6 * (now or time.time()))
     rows = [(identities and identities[number], received, _encode(entry)) for number, entry in enumerate(entries)]
-    # Many rows to a statement, because a thread gives up the GIL for each statement and must then win it back.
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        chunk = rows[start : start + _ROWS_PER_STATEMENT]
-        values = ", ".join(["(?, ?, ?)"] * len(chunk))
-        statement = f"INSERT INTO log (identity, received, entry) VALUES {values} ON CONFLICT DO NOTHING"
-        added += db.exec_driver_sql(statement, tuple(chain.from_iterable(chunk))).rowcount
-    return added
+    return insert_new(db, log, ("identity", "received", "entry"), rows)
 
 
 def end_of_log(db: Connection) -> int:
@@ -84,15 +80,25 @@ def end_of_log(db: Connection) -> int:
 
 
 def count_posts(db: Connection, after: int) -> int:
-    kind = func.json_extract(cast(log.c.entry, Text), "$.type")
-    return db.execute(select(func.count()).where(log.c.id > after, kind != "takedown")).scalar_one()
+    starts = func.substr(log.c.entry, 1, len(_POSTS[0]), type_=LargeBinary)
+    return db.execute(select(func.count()).where(log.c.id > after, starts.in_(_POSTS))).scalar_one()
 
 
-def follow(db: Direct, after: int) -> Iterable[tuple[int, int, bytes]]:
+def follow(db: Direct, after: int) -> Iterator[tuple[int, int, bytes]]:
     """The offset, the time of receipt and the encoded form of each entry that has been committed since an offset."""
-    return db.execute("SELECT id, received, entry FROM log WHERE id > ? ORDER BY id", (after,))
+    while rows := db.rows(_FOLLOW, (after,)):
+        yield from rows
+        if len(rows) < _ENTRIES_AT_A_TIME:
+            return
+        after = rows[-1][0]
+
+
+def first_receipt(db: Direct, after: int) -> float | None:
+    """When the first entry after an offset came, in epoch seconds."""
+    rows = db.rows("SELECT received FROM log WHERE id > ? ORDER BY id LIMIT 1", (after,))
+    return rows[0][0] / 1e6 if rows else None
 
 
 def read_entries(db: Connection, after: int, until: int) -> Iterator[Entry]:
     query = select(log.c.entry).where(log.c.id > after, log.c.id <= until).order_by(log.c.id)
-    return map(decode_entry, db.execute(query).scalars())
+    return map(decode_entry, db.execute(query.execution_options(yield_per=_ENTRIES_AT_A_TIME)).scalars())

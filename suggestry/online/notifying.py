@@ -9,25 +9,19 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import httpx
-from sqlalchemy import Connection, Row, select, tuple_
+from sqlalchemy import Connection, Row, func, select, tuple_
 
 from suggestry.home import Home
 from suggestry.online.live import ITEM, Live, Target
 from suggestry.ranking.rules import DAY
 from suggestry.social.magic import Trigger
 from suggestry.storage.schema import notifications, progress
-from suggestry.storage.state import replace_row
+from suggestry.storage.state import insert_new, replace_row
 
 _AT_A_TIME = 2_000
 _MOST_NAMED = 3
 _RETRY_SECONDS = 5
-_INSERT = """
-INSERT OR IGNORE INTO notifications (user_id, kind, target, moment, actors, people, delivered, "offset")
-SELECT json_extract(value, '$[0]') AS told, :kind, :target, :now,
-    json_extract(value, '$[1]'), json_extract(value, '$[2]'), 0, :offset
-FROM json_each(:rows)
-WHERE (SELECT count(*) FROM notifications WHERE user_id = told AND moment > :now - :day) < :cap
-"""
+_COLUMNS = ("user_id", "kind", "target", "moment", "actors", "people", "delivered", "offset")
 
 logger = logging.getLogger(__name__)
 
@@ -86,18 +80,22 @@ class Notifier:
                 if is_news(live, user_id := live.people.user_id(user), trigger.target, now):
                     yield user_id, len(actors), [live.people.user_id(each) for each in actors[:_MOST_NAMED]]
 
-        rows, (kind, target) = told(), trigger.target
-        values = {
-            "kind": kind,
-            "target": target,
-            "now": now,
-            "offset": offset,
-            "day": DAY,
-            "cap": live.release.settings.notifications.daily_cap,
-        }
-        while batch := list(islice(rows, _AT_A_TIME)):
+        found, cap = told(), live.release.settings.notifications.daily_cap
+        while batch := list(islice(found, _AT_A_TIME)):
             with self._home.state.write() as db:
-                db.exec_driver_sql(_INSERT, values | {"rows": json.dumps(batch)})
+                capped = _at_their_cap(db, [user_id for user_id, _, _ in batch], cap, now)
+                rows = [
+                    (user_id, *trigger.target, now, actors, json.dumps(people), False, offset)
+                    for user_id, actors, people in batch
+                    if user_id not in capped
+                ]
+                insert_new(db, notifications, _COLUMNS, rows)
+
+
+def _at_their_cap(db: Connection, user_ids: list[str], cap: int, now: float) -> set[str]:
+    user = notifications.c.user_id
+    today = select(user).where(user.in_(user_ids), notifications.c.moment > now - DAY)
+    return set(db.scalars(today.group_by(user).having(func.count() >= cap)))
 
 
 def notified_until(db: Connection) -> int:

@@ -2,7 +2,6 @@
 
 import base64
 import secrets
-import sqlite3
 import threading
 from collections import deque
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from suggestry.ranking.rules import DAY
 from suggestry.releases.history import History
 from suggestry.releases.manifests import load_manifests
 from suggestry.storage.schema import traces
-from suggestry.storage.state import State
+from suggestry.storage.state import Direct, State, insert_new
 
 PERSONAL = "recommendations"
 """The route of a user's own list."""
@@ -80,7 +79,7 @@ class Tracer:
             if batch := [self._queue.popleft() for _ in range(len(self._queue))]:
                 try:
                     with self._state.write() as db:
-                        _insert(db, batch)
+                        insert_new(db, traces, Trace._fields, batch)
                 except Exception:
                     self._queue.extendleft(reversed(batch))
                     raise
@@ -95,21 +94,13 @@ class Tracer:
             db.execute(traces.delete().where(traces.c.id.in_(old)))
 
 
-def _insert(db: Connection, batch: list[Trace]) -> None:
-    """As one statement, which runs without the GIL. Row by row, each would have to win it back from the requests."""
-    columns = ", ".join(f"json_extract(value, '$[{number}]')" for number in range(len(Trace._fields)))
-    db.exec_driver_sql(
-        f"INSERT OR IGNORE INTO traces SELECT {columns} FROM json_each(?)", (msgspec.json.encode(batch).decode(),)
-    )
-
-
-def last_visit(db: sqlite3.Connection, user_id: str, client: str | None, before: float) -> list[str]:
+def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> list[str]:
     """The ids on the first page that the user last got from this client, before a moment."""
-    found = db.execute(
-        "SELECT served FROM traces WHERE user_id = ? AND id < ? AND client IS ? AND route = ? AND first_rank = 1 "
-        "ORDER BY id DESC LIMIT 1",
-        (user_id, first_id_at(before), client, PERSONAL),
-    ).fetchall()
+    found = db.rows(
+        "SELECT served FROM traces WHERE user_id = ? AND id < ? AND coalesce(client, '') = ? AND route = ? "
+        "AND first_rank = 1 ORDER BY id DESC LIMIT 1",
+        (user_id, first_id_at(before), client or "", PERSONAL),
+    )
     return [item_id for item_id, _ in msgspec.json.decode(found[0][0])] if found else []
 
 

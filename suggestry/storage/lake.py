@@ -1,22 +1,24 @@
 """The lake: write-once files. A file counts only once a transaction in the state database refers to it."""
 
 import hashlib
-import os
+import io
 import secrets
+import tempfile
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
-from pyarrow import fs
 
 from suggestry.errors import SuggestryError
 from suggestry.hashing import hash_frame
+from suggestry.storage.formats import FORMATS
+from suggestry.storage.objects import Folder, Objects
 
-_FILES = fs.LocalFileSystem(use_mmap=True)
+_BYTES_AT_A_TIME = 2**24
 
 
 @dataclass(frozen=True)
@@ -31,92 +33,89 @@ class Stored:
     """SHA-256 of the file's bytes."""
 
 
-def _write_avro(frame: pl.DataFrame, file: BytesIO) -> None:
-    # polars writes no zoned time to Avro. Every time in the lake is UTC.
-    naive = frame.with_columns(pl.col(pl.Datetime("us", "UTC")).dt.replace_time_zone(None))
-    # It cannot read back a compressed file that has no rows.
-    naive.rechunk().write_avro(file, compression="snappy" if frame.height else "uncompressed", name="Row")
-
-
-def _read_avro(data: bytes) -> pl.DataFrame:
-    return pl.read_avro(BytesIO(data)).with_columns(pl.col(pl.Datetime).dt.replace_time_zone("UTC"))
-
-
-def _write_arrow(frame: pl.DataFrame, file: BytesIO) -> None:
-    # One uncompressed batch, so that a memory map of the file is the table.
-    table = frame.to_arrow(compat_level=pl.CompatLevel.oldest()).combine_chunks()
-    with pa.ipc.new_file(file, table.schema) as writer:
-        writer.write_table(table)
-
-
-_WRITERS: dict[str, Callable[[pl.DataFrame, BytesIO], object]] = {
-    ".parquet": pl.DataFrame.write_parquet,
-    ".avro": _write_avro,
-    ".arrow": _write_arrow,
-}
-_READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
-    ".parquet": pl.read_parquet,
-    ".avro": _read_avro,
-    ".arrow": pl.read_ipc,
-}
-
-
 @dataclass(frozen=True)
 class Lake:
-    root: Path
+    objects: Objects
+    cache: Path
+    """This host's copies of the files that it maps."""
 
     def put(self, name: str, frame: pl.DataFrame) -> Stored:
         """Write a frame durably, under a new key made from `name`, whose suffix gives the format."""
         path = PurePosixPath(name)
         key = str(path.with_stem(f"{path.stem}-{secrets.token_hex(6)}"))
-        _WRITERS[path.suffix](frame, encoded := BytesIO())
-        target = self.root / key
-        _FILES.create_dir(str(target.parent))
-        with _FILES.open_output_stream(str(target)) as file:
-            file.write(encoded.getbuffer())
-        _sync(target)
-        _sync(target.parent)
-        return Stored(key, hash_frame(frame), frame.height, hashlib.sha256(encoded.getbuffer()).hexdigest())
+        with self.objects.create(key) as file:
+            FORMATS[path.suffix].write(frame, pa.PythonFile(digesting := _Digesting(file), "w"))
+        return Stored(key, hash_frame(frame), frame.height, digesting.digest.hexdigest())
 
     def read(self, stored: Stored) -> pl.DataFrame:
-        return _READERS[PurePosixPath(stored.key).suffix](self._verified(stored).to_pybytes())
+        with self.objects.open(stored.key) as file:
+            data = file.read()
+        self._require(stored, hashlib.sha256(data).hexdigest())
+        return FORMATS[PurePosixPath(stored.key).suffix].read(data)
 
     def map(self, stored: Stored) -> pa.Table:
-        """An Arrow file as a table that shares its memory with every other process that maps it."""
-        return pa.ipc.open_file(self._verified(stored)).read_all()
+        """An Arrow file as a table that shares its memory with every other process here that maps it.
 
-    def verify(self, stored: Stored) -> None:
-        """Raise unless the file is there, byte for byte as it was written."""
-        self._verified(stored)
+        What is mapped is a verified copy, so nothing that befalls the lake reaches a release that is being served.
+        """
+        copy = self.cache / stored.checksum
+        try:
+            Lake(Folder(self.cache), self.cache).verify(Stored(copy.name, stored.hash, stored.rows, stored.checksum))
+        except SuggestryError:
+            self._fetch(stored, copy)
+        with pa.memory_map(str(copy)) as mapped:
+            return pa.ipc.open_file(mapped).read_all()
+
+    def verify(self, stored: Stored, take: Callable[[Any], object] = len) -> None:
+        """Raise unless the file is there, byte for byte as it was written. `take` is given each piece of it."""
+        digest = hashlib.sha256()
+        with self.objects.open(stored.key) as file:
+            while piece := file.read_buffer(_BYTES_AT_A_TIME):
+                digest.update(piece)
+                take(piece)
+        self._require(stored, digest.hexdigest())
+
+    def copy_from(self, other: "Lake", stored: Stored) -> None:
+        with self.objects.create(stored.key) as file:
+            other.verify(stored, file.write)
 
     def keys(self) -> set[str]:
-        found = _FILES.get_file_info(fs.FileSelector(str(self.root), allow_not_found=True, recursive=True))
-        return {Path(entry.path).relative_to(self.root).as_posix() for entry in found if entry.is_file}
+        return {key for key in self.objects.keys() if PurePosixPath(key).suffix in FORMATS}  # noqa: SIM118 (no mapping)
 
     def delete(self, keys: Collection[str]) -> None:
         for key in keys:
-            _FILES.delete_file(str(self.root / key))
-            with suppress(OSError):  # The folder goes with its last file.
-                (self.root / key).parent.rmdir()
+            self.objects.delete(key)
 
-    def _verified(self, stored: Stored) -> pa.Buffer:
-        path = self.root / stored.key
-        try:
-            with _FILES.open_input_file(str(path)) as file:
-                data = file.read_buffer()
-        except FileNotFoundError:
-            raise SuggestryError(f"{path} is missing.") from None
-        if hashlib.sha256(data).hexdigest() != stored.checksum:
+    def trim_cache(self, checksums: Collection[str]) -> None:
+        """Keep only these. A process that has mapped another can go on using it."""
+        for copy in self.cache.glob("*"):
+            if copy.name.partition(".")[0] not in checksums:
+                copy.unlink(missing_ok=True)
+
+    def _fetch(self, stored: Stored, copy: Path) -> None:
+        """The copy appears whole or not at all, so workers can share it."""
+        self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileNotFoundError), tempfile.NamedTemporaryFile(dir=self.cache, prefix=f"{copy.name}.") as file:
+            self.verify(stored, file.write)
+            file.flush()
+            Path(file.name).replace(copy)
+
+    def _require(self, stored: Stored, checksum: str) -> None:
+        if checksum != stored.checksum:
             raise SuggestryError(
-                f"{path} has changed since it was written. Restore it from a backup. If it belongs to the latest "
-                "build, you can instead delete it, and `suggestry run` computes it again."
+                f"{self.objects.url(stored.key)} has changed since it was written. Restore it from a backup. If it "
+                "belongs to the latest build, you can instead delete it, and `suggestry run` computes it again."
             )
-        return data
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+class _Digesting(io.RawIOBase):
+    def __init__(self, file: pa.NativeFile) -> None:
+        self._file, self.digest = file, hashlib.sha256()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.digest.update(data)
+        written: int = self._file.write(data)
+        return written

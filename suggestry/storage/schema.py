@@ -35,6 +35,8 @@ def _time_of_insert() -> Column[datetime]:
     return Column("at", UtcTime, nullable=False, default=lambda: datetime.now(UTC))
 
 
+_LONG_ID = BigInteger().with_variant(Integer, "sqlite")  # Whose INTEGER has 64 bits, and alone can be the row's id.
+
 metadata = MetaData()
 
 imports = Table(
@@ -152,7 +154,7 @@ unsubscribed = Table("unsubscribed", metadata, Column("user_id", Text, primary_k
 log = Table(
     "log",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _LONG_ID, primary_key=True),
     Column("identity", LargeBinary, unique=True),
     Column("received", BigInteger, nullable=False),
     Column("entry", LargeBinary, nullable=False),
@@ -170,7 +172,7 @@ builds = Table(
 traces = Table(
     "traces",
     metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("id", _LONG_ID, primary_key=True, autoincrement=False),
     Column("user_id", Text),
     Column("client", Text),
     Column("device", Text),
@@ -179,7 +181,7 @@ traces = Table(
     Column("fallback", Boolean, nullable=False),
     Column("first_rank", Integer, nullable=False),
     Column("served", Text, nullable=False),
-    Index("traces_by_user", "user_id"),
+    Index("traces_by_user", "user_id", postgresql_using="hash"),  # Its B-tree would refuse a long id.
 )
 
 # `user_id` is there only until the user's rows have been taken out of every file.
@@ -207,3 +209,8 @@ deliveries = Table(
     Column("problem", Text),
     _time_of_insert(),
 )
+
+# One row. An erasure or a restore raises `rewrites`, upon which API workers drop what they hold and read it afresh.
+site = Table("site", metadata, Column("id", Text, primary_key=True), Column("rewrites", Integer, nullable=False))
+
+backups = Table("backups", metadata, Column("path", Text, primary_key=True))

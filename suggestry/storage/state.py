@@ -1,65 +1,72 @@
-"""The state database: imports, fingerprints, verdicts, decisions, the live pointer and keys."""
+"""The state database: imports, fingerprints, verdicts, decisions, the live pointer, keys, the log and traces."""
 
-import sqlite3
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import chain
 
-from filelock import FileLock
-from sqlalchemy import URL, Connection, Table, create_engine, event, inspect, text
+from sqlalchemy import Connection, Table, inspect, text
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from suggestry.errors import SuggestryError
+from suggestry.errors import StorageError, SuggestryError
+from suggestry.storage.databases import Database, Direct
 
-REVISION = "0002"
-"""The newest migration. Comparing with it spares every command the import of Alembic."""
+__all__ = ["REVISION", "Direct", "State", "insert_new", "replace_row"]
 
-Direct = sqlite3.Connection
+REVISION = "0003"
+"""The newest migration, and so the version of all that a home stores. It spares most commands Alembic's import."""
+_ROWS_PER_STATEMENT = 1_000
 
 
 class State:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": 30}, hide_parameters=True
-        )
-        event.listen(self._engine, "connect", _configure)
-        weakref.finalize(self, self._engine.dispose)
-        with FileLock(path.with_suffix(".lock")), self.read() as db:
-            if _revision(db) != REVISION:
-                self._migrate()
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        weakref.finalize(self, database.engine.dispose)
+        with self.read() as db:
+            revision = _revision(db)
+        if revision != REVISION:
+            self._migrate()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A consistent view, which neither waits for a writer nor holds one up."""
-        with self._engine.connect() as db:
-            db.exec_driver_sql("BEGIN")
+        with self._naming_failures(), self.database.engine.connect() as db:
+            self.database.begin_reading(db)
             yield db
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction during which nobody else writes, so what it has read still holds when it commits."""
-        with self._engine.begin() as db:
-            db.exec_driver_sql("BEGIN IMMEDIATE")
+        with self._naming_failures(), self.database.engine.begin() as db:
+            self.database.begin_writing(db)
             yield db
 
     def direct(self) -> Direct:
-        """A bare connection of the caller's own, for the few reads that every request makes."""
-        connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
-        _configure(connection, None)
-        connection.execute("PRAGMA mmap_size=1073741824")  # Every commit by another connection empties its cache.
-        return connection
+        return self.database.direct()
 
     def _migrate(self) -> None:
-        from alembic import command, config, util
+        from alembic import command, config
 
         with self.write() as db:
+            if (revision := _revision(db)) and revision > REVISION:
+                raise SuggestryError(
+                    f"A newer Suggestry wrote {self.database.name}: its format is {revision}, and this one knows "
+                    f"formats up to {REVISION}. Upgrade to open it. Nothing was changed."
+                )
+            self.database.make_room(db)
             settings = config.Config(attributes={"connection": db})
             settings.set_main_option("script_location", "suggestry.storage:migrations")
-            try:
-                command.upgrade(settings, "head")
-            except util.CommandError as error:
-                raise SuggestryError("A newer Suggestry wrote this home. Upgrade to open it.") from error
+            command.upgrade(settings, "head")
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except IntegrityError:
+            raise
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]  # Further lines may quote a row.
+            raise StorageError(f"The state database at {self.database.name} failed: {cause}") from error
 
 
 def replace_row(db: Connection, table: Table, **values: object) -> None:
@@ -68,11 +75,21 @@ def replace_row(db: Connection, table: Table, **values: object) -> None:
     db.execute(table.insert(), values)
 
 
+def insert_new(db: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> int:
+    """Insert the rows that no unique key rules out, and say how many those were. Values go to the driver as they are.
+
+    Many rows go in one statement, because a thread gives up the GIL for each and must then win it back from requests.
+    """
+    names = ", ".join(map(db.dialect.identifier_preparer.quote, columns))
+    row = "({})".format(", ".join(["?" if db.dialect.positional else "%s"] * len(columns)))
+    added = 0
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        chunk = rows[start : start + _ROWS_PER_STATEMENT]
+        statement = f"INSERT INTO {table.name} ({names}) VALUES {', '.join([row] * len(chunk))} ON CONFLICT DO NOTHING"
+        added += db.exec_driver_sql(statement, tuple(chain.from_iterable(chunk))).rowcount
+    return added
+
+
 def _revision(db: Connection) -> str | None:
     known = inspect(db).has_table("alembic_version")
     return db.scalar(text("SELECT version_num FROM alembic_version")) if known else None
-
-
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # `read` and `write` begin their own transactions.
-    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")

@@ -1,0 +1,40 @@
+"""What the state needs of a database, beyond what SQLAlchemy makes alike."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from sqlalchemy import Connection, Engine
+
+
+class Direct(Protocol):
+    """A bare connection of one thread's, for the few reads that every request makes. Parameters are `?`."""
+
+    def rows(self, query: str, parameters: Sequence[object]) -> list[Any]:
+        """While a database server is away there are none, so that the live release goes on being served."""
+
+    def close(self) -> None: ...
+
+
+class Database(Protocol):
+    engine: Engine
+    name: str
+    """For messages, so it holds no password."""
+
+    def make_room(self, db: Connection) -> None:
+        """Before the first table is made."""
+
+    def begin_reading(self, db: Connection) -> None: ...
+
+    def begin_writing(self, db: Connection) -> None:
+        """Wait until no other transaction is writing, and keep them out until this one ends."""
+
+    def direct(self) -> Direct: ...
+
+    def lock_out_other_hosts(self) -> AbstractContextManager[object]: ...
+
+    def purge(self) -> None:
+        """Leave no trace of deleted rows in the database's files, as far as that is in a client's power."""
+
+    def count_on_from_rows(self, db: Connection) -> None:
+        """After rows have been inserted with their ids, make sure that later ones get higher ids."""
