@@ -2,15 +2,17 @@
 
 import base64
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from suggestry.errors import SuggestryError
 
 MAX_LIMIT = 100
 MAX_DEPTH = 500
 """Paging ends after this many items."""
+
+T = TypeVar("T")
 
 
 class BadCursorError(SuggestryError):
@@ -62,3 +64,14 @@ class Ask:
     @property
     def is_narrow(self) -> bool:
         return bool(self.categories or self.languages or self.max_age_days or self.discipline)
+
+    def next_page(self, coded: Iterable[tuple[int, T]]) -> tuple[dict[int, T], int, bool]:
+        """By code, what the page holds and then one more if there is any; the page's size; and whether one follows."""
+        passed = set(self.cursor.served if self.cursor else ())
+        size, found = min(self.limit, MAX_DEPTH - len(passed)), dict[int, T]()
+        for code, each in coded:
+            if code not in passed and code not in found:
+                found[code] = each
+                if len(found) > size:
+                    return found, size, len(passed) + size < MAX_DEPTH
+        return found, size, False

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suggestry.online.asks import MAX_DEPTH, Ask
+from suggestry.online.asks import Ask
 from suggestry.online.live import Live
 from suggestry.online.picks import Picks
 from suggestry.ranking.dithering import dither, unlike
@@ -43,31 +43,26 @@ def fill_page(
     live: Live, sources: Iterable[Picks], ask: Ask, barred: Items, now: float, shuffle: Shuffle | None = None
 ) -> Page:
     """The next page of the sources, one after another. `barred` is what the user has seen, written or excluded."""
-    passed = set(ask.cursor.served if ask.cursor else ())
-    limit, codes = min(ask.limit, MAX_DEPTH - len(passed)), live.catalogue.facts.code
-    found: list[tuple[int, int, Picks, int]] = []
-    from_first_source = False
-    for number, picks, start in _stretches(sources):
-        items = picks.items[start : start + _AT_A_TIME].astype(np.int32)
-        order = _shuffled(live, picks, start, now, shuffle) if shuffle else np.arange(len(items))
-        order = order[allowed(live, items, ask, barred, now)[order]]
-        if live.rules.has_caps:
-            order = order[live.rules.spread(np.zeros_like(order), items[order])]
-        from_first_source |= number == 0 and len(order) > 0
-        for position in order.tolist():
-            if (code := codes.item(item := items.item(position))) not in passed:
-                passed.add(code)
-                found.append((code, item, picks, start + position))
-                if len(found) > limit:
-                    break
-        if len(found) > limit:
-            break
+    codes, from_first_source = live.catalogue.facts.code, False
 
+    def showable() -> Iterator[tuple[int, tuple[int, Picks, int]]]:
+        nonlocal from_first_source
+        for number, picks, start in _stretches(sources):
+            items = picks.items[start : start + _AT_A_TIME].astype(np.int32)
+            order = _shuffled(live, picks, start, now, shuffle) if shuffle else np.arange(len(items))
+            order = order[allowed(live, items, ask, barred, now)[order]]
+            if live.rules.has_caps:
+                order = order[live.rules.spread(np.zeros_like(order), items[order])]
+            from_first_source |= number == 0 and len(order) > 0
+            for position in order.tolist():
+                yield codes.item(item := items.item(position)), (item, picks, start + position)
+
+    by_code, size, has_more = ask.next_page(showable())
+    found = list(by_code.values())
     if shuffle and shuffle.last_visit:
-        by_code = {each[0]: each for each in found}
-        found = [by_code[code] for code in unlike(list(by_code), [code_of(each) for each in shuffle.last_visit], limit)]
-    served = [(item, *picks.reason(position)) for _, item, picks, position in found[:limit]]
-    return Page(served, len(found) > limit and len(passed) <= MAX_DEPTH, from_first_source)
+        found = [by_code[code] for code in unlike(list(by_code), [code_of(each) for each in shuffle.last_visit], size)]
+    served = [(item, *picks.reason(position)) for item, picks, position in found[:size]]
+    return Page(served, has_more, from_first_source)
 
 
 def _stretches(sources: Iterable[Picks]) -> Iterator[tuple[int, Picks, int]]:

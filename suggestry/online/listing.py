@@ -12,7 +12,7 @@ from suggestry.online.live import Live
 from suggestry.online.picks import Picks
 from suggestry.online.requests import NOTHING_LATELY, Request
 from suggestry.online.traces import PERSONAL
-from suggestry.online.worker import Serving, Worker
+from suggestry.online.worker import Worker
 from suggestry.releases.cards import WholeItem
 from suggestry.text import interest_terms, search_terms
 
@@ -32,17 +32,15 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
     request = Request(worker, ask, await worker.current_together())
     live, reader, profile = request.live, request.reader, request.lately.profile
     listed = live.release.lists.get(ask.user_id or ANYONE)
-    own, failed = picks.from_release(live, listed) if listed else picks.NOTHING, False
+    own = picks.from_release(live, listed) if listed else picks.NOTHING
     interests = profile.get("interests") or []
     if retyped := "interests" in profile and interests != live.release.interests(reader):
         own = picks.without_interests(own, set(live.release.interests(reader)).difference(interests))
     if request.lately.seen and not reader.liked.any() and (liked := _recent_likes(request)):
-        similar, failed = await _similar(request.serving, liked)
-        own = _before(similar, own)
+        own = _before(await _similar(request, liked), own)
     if retyped:
-        matches, search_failed = await _matching(request.serving, interests)
+        matches = await _matching(request, interests)
         own = picks.woven(own, matches, range(0, 60, 2)) if reader.liked.any() else _before(matches, own)
-        failed |= search_failed
     if live.catalogue.fresh:
         own = picks.woven(own, _fresh_picks(request))
     active = any(request.lately.seen.values())
@@ -54,7 +52,7 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
     )
     discipline = profile.get("discipline", reader.discipline)
     sources = chain([own], _for_anyone(live, discipline))
-    return request.answer(PERSONAL, sources, request.shuffle(ask.user_id or ""), degraded=failed)
+    return request.answer(PERSONAL, sources, request.shuffle(ask.user_id or ""))
 
 
 async def for_visit(worker: Worker, item_ids: Sequence[str], ask: Ask) -> Listing:
@@ -63,29 +61,29 @@ async def for_visit(worker: Worker, item_ids: Sequence[str], ask: Ask) -> Listin
     catalogue = request.live.catalogue
     works = [int(catalogue.facts.work[number]) for each in item_ids if (number := catalogue.number(each)) is not None]
     request.bar(works)
-    similar, failed = await _similar(request.serving, list(dict.fromkeys(works)))
+    similar = await _similar(request, list(dict.fromkeys(works)))
     similar = _with_live(
         request,
         similar,
         lambda: lanes.walked(request.live, works[::-1], request.now, request.visit, active=True),
     )
     sources = chain([similar], _for_anyone(request.live, None))
-    return request.answer("visit", sources, request.shuffle(" ".join(item_ids)), degraded=failed)
+    return request.answer("visit", sources, request.shuffle(" ".join(item_ids)))
 
 
 async def similar_items(worker: Worker, item_id: str, ask: Ask) -> Listing:
     request = Request(worker, ask)
     work = int(request.live.catalogue.facts.work[_visible(request.live, item_id)])
     request.bar([work])
-    similar, failed = await _similar(request.serving, [work])
+    similar = await _similar(request, [work])
     similar = _with_live(request, similar, lambda: lanes.read_alongside(request.live, work))
-    return request.answer("similar", chain([similar], picks.popular(request.live)), degraded=failed)
+    return request.answer("similar", chain([similar], picks.popular(request.live)))
 
 
 def popular(worker: Worker, ask: Ask) -> Listing:
     request = Request(worker, ask)
-    unknown = bool(ask.discipline and not picks.discipline_chart(request.live, ask.discipline))
-    return request.answer("popular", picks.popular(request.live, ask.discipline), degraded=unknown)
+    request.degraded = bool(ask.discipline and not picks.discipline_chart(request.live, ask.discipline))
+    return request.answer("popular", picks.popular(request.live, ask.discipline))
 
 
 def trending(worker: Worker, ask: Ask) -> Listing:
@@ -99,12 +97,10 @@ async def search(worker: Worker, query: str, ask: Ask) -> Listing:
     """Only what matches, so the list may be short."""
     request = Request(worker, ask)
     live, terms = request.live, search_terms(query)
-    hits = await request.serving.hits(terms, _HITS_WHEN_NARROW if ask.is_narrow else _HITS)
-    found = picks.within_discipline(
-        live, picks.searched(picks.relevance(live, terms, hits or [], "search")), ask.discipline
-    )
-    if hits is None:
-        return request.answer("search", chain([found], picks.popular(live, ask.discipline)), degraded=True)
+    hits = await request.hits(terms, _HITS_WHEN_NARROW if ask.is_narrow else _HITS)
+    found = picks.within_discipline(live, picks.searched(picks.relevance(live, terms, hits, "search")), ask.discipline)
+    if request.degraded:
+        return request.answer("search", chain([found], picks.popular(live, ask.discipline)))
     return request.answer("search", [found])
 
 
@@ -147,25 +143,23 @@ def _before(first: Picks, second: Picks) -> Picks:
     return picks.woven(second, first, range(len(first.items)))
 
 
-async def _similar(serving: Serving, items: list[int]) -> tuple[Picks, bool]:
-    """An item that is new since the release is looked for by its title and tags. Also says whether that failed."""
-    live, searched, failed = serving.live, {}, False
+async def _similar(request: Request, items: list[int]) -> Picks:
+    """An item that is new since the release is looked for by its title and tags."""
+    live, searched = request.live, {}
     for seed in [each for each in items if live.catalogue.is_new(each)][:_RECENT_LIKES]:
         terms = live.catalogue.headline_terms(seed)
-        failed |= (hits := await serving.hits(terms, _HITS_PER_INTEREST)) is None
-        searched[seed] = {
-            item: score / 2 for item, score in picks.relevance(live, terms, hits or [], "similar").items()
-        }
-    return picks.similar_to(live, items, searched), failed
+        hits = await request.hits(terms, _HITS_PER_INTEREST)
+        searched[seed] = {item: score / 2 for item, score in picks.relevance(live, terms, hits, "similar").items()}
+    return picks.similar_to(live, items, searched)
 
 
-async def _matching(serving: Serving, interests: list[str]) -> tuple[Picks, bool]:
-    matches, failed = {}, False
+async def _matching(request: Request, interests: list[str]) -> Picks:
+    matches = {}
     for interest in interests[:_MOST_INTERESTS]:
         terms = interest_terms(interest)
-        failed |= (hits := await serving.hits(terms, _HITS_PER_INTEREST)) is None
-        matches[interest] = picks.relevance(serving.live, terms, hits or [], "interest")
-    return picks.of_interest(matches), failed
+        hits = await request.hits(terms, _HITS_PER_INTEREST)
+        matches[interest] = picks.relevance(request.live, terms, hits, "interest")
+    return picks.of_interest(matches)
 
 
 def _fresh_picks(request: Request) -> Picks:

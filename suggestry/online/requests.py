@@ -1,7 +1,8 @@
 """One request's way from its sources to a traced list."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -9,19 +10,20 @@ import msgspec
 import numpy as np
 
 from suggestry.data.tables import ANYONE
-from suggestry.online.asks import MAX_DEPTH, Ask, Cursor
+from suggestry.online.asks import Ask, Cursor
 from suggestry.online.filters import Shuffle, allowed, fill_page
 from suggestry.online.lanes import social_proof
 from suggestry.online.lists import Entry, Listing, ListOf, Person, Reason
 from suggestry.online.live import Lately
 from suggestry.online.picks import Picks
 from suggestry.online.traces import Trace, last_visit, token_of
-from suggestry.online.worker import Serving, Worker
+from suggestry.online.worker import Hits, Serving, Worker
 from suggestry.ranking.facts import Mask, Numbers
 from suggestry.releases.release import NO_ITEMS, Reader
 from suggestry.text import code_of
 
 NOTHING_LATELY = Lately()
+PATIENCE_SECONDS = 2
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -56,9 +58,11 @@ class Request:
         self.barred = np.concatenate(
             [self.reader.seen, self.reader.own, np.array(since, np.int32) if since else NO_ITEMS]
         )
-        period = live.release.settings.client(ask.client).visit_minutes * 60
+        self.client = live.release.settings.client(ask.client)
+        period = self.client.visit_minutes * 60
         self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period) & ~1
-        self._graph_failed = False
+        self.degraded = False
+        """Whether the list lacks a source of its own, which labels it a fallback."""
         self.is_live = bool(ask.cursor and ask.cursor.live)
 
     @property
@@ -73,18 +77,15 @@ class Request:
         return allowed(self.live, items.astype(np.int32), self.ask, self.barred, self.now)
 
     def shuffle(self, who: str) -> Shuffle:
-        ask, client = self.ask, self.live.release.settings.client(self.ask.client)
+        ask, client = self.ask, self.client
         varied = ask.user_id and client.vary_visits and not ask.cursor
         before = last_visit(self.worker.db, ask.user_id or "", ask.client, self.visit) if varied else ()
         return Shuffle(client, f"{who} {ask.client} {self.visit}", self.lately.shown, before)
 
-    def answer(
-        self, route: str, sources: Iterable[Picks], shuffle: Shuffle | None = None, *, degraded: bool = False
-    ) -> Listing:
-        """`degraded`: the first source is not the list's own."""
+    def answer(self, route: str, sources: Iterable[Picks], shuffle: Shuffle | None = None) -> Listing:
         ask, live, catalogue = self.ask, self.live, self.live.catalogue
         page = fill_page(live, sources, ask, self.barred, self.now, shuffle)
-        fallback = degraded or (bool(page.served) and not page.from_first_source)
+        fallback = bool(page.served) and not page.from_first_source
         offers = [Offer(*catalogue.id_and_card(item), Reason(source, text)) for item, source, text in page.served]
         items = [item for item, _, _ in page.served]
         for item, (text, people) in (self.from_graph(lambda: self._social_proof(items)) or {}).items():
@@ -94,25 +95,31 @@ class Request:
 
     def answer_with(self, route: str, offers: Iterable[Offer], *, fallback: bool = False) -> Listing:
         """The next page of offers that have been filtered already."""
-        passed = set(self.ask.cursor.served if self.ask.cursor else ())
-        limit, found = min(self.ask.limit, MAX_DEPTH - len(passed)), list[Offer]()
-        for offer in offers:
-            if (code := offer.code) not in passed:
-                passed.add(code)
-                found.append(offer)
-            if len(found) > limit:
-                break
-        has_more = len(found) > limit and len(passed) <= MAX_DEPTH
-        return self._listing(route, found[:limit], has_more=has_more, fallback=fallback and bool(found))
+        found, size, has_more = self.ask.next_page((offer.code, offer) for offer in offers)
+        return self._listing(route, list(found.values())[:size], has_more=has_more, fallback=fallback and bool(found))
 
     def from_graph(self, work: Callable[[], T]) -> T | None:
-        """None if the live graph is off, or if it fails. A failure labels the list a fallback."""
+        """None if the live graph is off, or if it fails."""
         try:
             return work() if self.live.release.settings.live.enabled else None
         except Exception as error:
-            logger.warning("The live graph failed, so the list falls back: %r", error)
-            self._graph_failed = True
+            self._fall_back("The live graph", error)
             return None
+
+    async def hits(self, terms: list[str], limit: int) -> Hits:
+        return await self.wait_for("Search", asyncio.to_thread(self.serving.search, tuple(terms), limit)) or []
+
+    async def wait_for(self, part: str, work: Awaitable[T]) -> T | None:
+        """None if it fails or is slow."""
+        try:
+            return await asyncio.wait_for(work, PATIENCE_SECONDS)
+        except Exception as error:
+            self._fall_back(part, error)
+            return None
+
+    def _fall_back(self, part: str, error: Exception) -> None:
+        logger.warning("%s failed, so the list falls back: %s", part, type(error).__name__)
+        self.degraded = True
 
     def _social_proof(self, items: list[int]) -> dict[int, tuple[str, list[str]]]:
         followed = NO_ITEMS if (user := self.user) is None else self.live.people.follows[user]
@@ -120,7 +127,7 @@ class Request:
 
     def _listing(self, route: str, offers: list[Offer], *, has_more: bool, fallback: bool) -> Listing:
         ask, earlier = self.ask, self.ask.cursor.served if self.ask.cursor else ()
-        fallback |= self._graph_failed
+        fallback |= self.degraded
         entries = [
             Entry(rank, msgspec.Raw(each.card), each.reason) for rank, each in enumerate(offers, len(earlier) + 1)
         ]

@@ -28,7 +28,6 @@ from suggestry.releases.manifests import load_manifest
 from suggestry.releases.release import NO_ITEMS, Release
 
 POLL_SECONDS = 0.25
-_SEARCH_SECONDS = 2
 
 logger = logging.getLogger(__name__)
 
@@ -46,14 +45,6 @@ class Serving:
 
     live: Live
     search: Callable[[tuple[str, ...], int], Hits]
-
-    async def hits(self, terms: list[str], limit: int) -> Hits | None:
-        """None if search has failed."""
-        try:
-            return await asyncio.wait_for(asyncio.to_thread(self.search, tuple(terms), limit), _SEARCH_SECONDS)
-        except Exception as error:
-            logger.warning("Search failed, so the list falls back: %s", type(error).__name__)
-            return None
 
 
 class Worker:
