@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+_SETTINGS = '[streams.queries]\ntaste = "taste.toml"\n\n[clients.taste]\nstream = "taste"\n'
+
 
 @commands.command()
 def demo(
@@ -40,6 +42,7 @@ def demo(
         raise SuggestryError(f"{folder} is not empty. The demo needs a home of its own.")
     home = Home(folder or tempfile.mkdtemp(prefix="suggestry-demo-"))
     interrupt_on_signals()
+    _declare_a_query(home)
     waiting, reader = _build(home)
     with home.state.write() as db:
         key = create_key(db, Scope.READ, "demo")
@@ -49,6 +52,15 @@ def demo(
     else:
         say(f"  suggestry review {waiting}\n  suggestry ui\n  suggestry serve\n{_curl(API_PORT, reader, key)}")
         say(f"  suggestry link --admin\n  suggestry email --preview --user {reader}")
+        say(f"  suggestry stream {home.path / 'taste.toml'}")
+
+
+def _declare_a_query(home: "Home") -> None:
+    """The standard one. Few of the site's readers rate, so it learns from what they do as well."""
+    from suggestry.stream.plan import template
+
+    (home.folder() / "taste.toml").write_text(template().replace("# implied =", "implied ="), "utf-8")
+    (home.path / "suggestry.toml").write_text(_SETTINGS)
 
 
 def _build(home: "Home") -> tuple[str, str]:
@@ -93,7 +105,7 @@ def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
     from suggestry.home import HOME_VARIABLE
 
     api, ui = free_port(LOOPBACK, API_PORT), free_port(LOOPBACK, UI_PORT)
-    (home.path / "suggestry.toml").write_text(f'[mail]\npublic_url = "http://{LOOPBACK}:{api}"\n')
+    (home.path / "suggestry.toml").write_text(f'{_SETTINGS}\n[mail]\npublic_url = "http://{LOOPBACK}:{api}"\n')
     log = home.path / "servers.log"
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         options = {
@@ -120,6 +132,7 @@ def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
             while not (answers(f"http://{LOOPBACK}:{api}/ready") and answers(f"http://{LOOPBACK}:{ui}/server_info")):
                 pause()
         say(f"\nThe portal:     {Links.of(home).for_admin()}")
+        say(f"The dashboard:  {Links.of(home).for_admin()}?to=streams")
         say(f"The pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/release")
         say(f"The candidate:  http://{LOOPBACK}:{ui}/review/{waiting}")
         say(f"The API:        http://{LOOPBACK}:{api}/schema")

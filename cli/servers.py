@@ -3,11 +3,14 @@
 import os
 import tempfile
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cli.output import AsJson, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from suggestry.home import Home
 
 commands = typer.Typer()
 keys = typer.Typer(help="Manage API keys.", no_args_is_help=True)
@@ -36,12 +39,23 @@ def serve(host: Host = LOOPBACK, port: Port = API_PORT, workers: Annotated[int, 
     from suggestry.home import HOME_VARIABLE, Home
 
     require_free_port(host, port)
+    _check_queries(Home())
     with tempfile.TemporaryDirectory(prefix="suggestry-metrics-") as metrics:
         # Workers add up their metrics through files.
         os.environ |= {HOME_VARIABLE: str(Home().path)} | ({"PROMETHEUS_MULTIPROC_DIR": metrics} if workers > 1 else {})
         # No access log: URLs name users, and a client may put its key in one by mistake.
         options: dict[str, Any] = {"access_log": False, "log_config": LOGGING, "timeout_worker_healthcheck": 60}
         uvicorn.run("serving.app:create_app", factory=True, host=host, port=port, workers=workers, **options)
+
+
+def _check_queries(home: "Home") -> None:
+    """A mistake is better told now than found in a worker's log."""
+    from suggestry.stream.settings import load_stream_sections
+
+    for path in load_stream_sections(home.path / "suggestry.toml").streams.queries.values():
+        from suggestry.stream.plan import load_plan
+
+        load_plan(home.path / path)
 
 
 @commands.command()

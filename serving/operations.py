@@ -10,6 +10,7 @@ from serving.auth import needs
 from serving.metrics import exposition
 from suggestry.keys import Scope
 from suggestry.online.traces import Traced
+from suggestry.online.watching import Progress, watch
 
 
 @get("/health", summary="Whether the process is up")
@@ -32,6 +33,11 @@ async def metrics(state: State) -> Response[bytes]:
     return Response(exposition(state.worker), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
+@get("/v1/streams", summary="Each continuous query's counts and error curves", **needs(Scope.READ))
+async def streams(state: State) -> list[Progress]:
+    return await watch(state.worker.streams)
+
+
 @get(
     "/v1/traces/{token:str}",
     summary="Where a served list came from",
@@ -45,4 +51,4 @@ async def trace(state: State, token: FromPath[str]) -> Traced:
     return found
 
 
-HANDLERS = [health, ready, metrics, trace]
+HANDLERS = [health, ready, metrics, streams, trace]

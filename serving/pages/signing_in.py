@@ -20,7 +20,8 @@ async def sign_in_form() -> Page:
 async def sign_in_with_link(request: AnyRequest, token: FromPath[str]) -> Page:
     """The token moves to a cookie, out of the address that a reader might copy."""
     site_of(request).links.signer.read(Pass, token)
-    return _signed_in(request, token, "/newsfeed" if request.query_params.get("to") == "newsfeed" else "/portal")
+    wanted = request.query_params.get("to")
+    return _signed_in(request, token, f"/{wanted}" if wanted in ("newsfeed", "streams") else "/portal")
 
 
 @post("/sign-in")

@@ -26,6 +26,7 @@ SENTENCES = {
     "much_followed_in": "Much followed in {}",
     "reads_alike": "Has interests like yours",
     "in_circle": "In your circle",
+    "predicted": "You may rate this highly",
     "search": "Matches your search",
     "catalogue": "Also on this site",
 }

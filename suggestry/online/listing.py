@@ -5,7 +5,7 @@ from itertools import chain
 
 from suggestry.data.tables import ANYONE
 from suggestry.errors import SuggestryError
-from suggestry.online import lanes, picks
+from suggestry.online import lanes, picks, predicted
 from suggestry.online.asks import MAX_DEPTH, Ask
 from suggestry.online.lists import Listing
 from suggestry.online.live import Live
@@ -33,6 +33,8 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
     live, reader, profile = request.live, request.reader, request.lately.profile
     listed = live.release.lists.get(ask.user_id or ANYONE)
     own = picks.from_release(live, listed) if listed else picks.NOTHING
+    if request.client.rerank_by:
+        own = await predicted.reranked(request, request.client.rerank_by, own)
     interests = profile.get("interests") or []
     if retyped := "interests" in profile and interests != live.release.interests(reader):
         own = picks.without_interests(own, set(live.release.interests(reader)).difference(interests))
@@ -52,6 +54,8 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
     )
     discipline = profile.get("discipline", reader.discipline)
     sources = chain([own], _for_anyone(live, discipline))
+    if request.client.stream:
+        sources = chain([await predicted.from_query(request, request.client.stream)], sources)
     return request.answer(PERSONAL, sources, request.shuffle(ask.user_id or ""))
 
 

@@ -21,6 +21,7 @@ from suggestry.online.log import Entry, append
 from suggestry.online.notifying import Notifier, notified_until
 from suggestry.online.posting import Batch, PostedEvent, Receipt
 from suggestry.online.search import SearchIndex
+from suggestry.online.streams import Stream, running_streams
 from suggestry.online.traces import Traced, Tracer, id_of, look_up, time_of
 from suggestry.ranking import kernels
 from suggestry.releases.history import live_release
@@ -54,6 +55,7 @@ class Worker:
         self.home, self.clock = home, clock
         self.tracer = Tracer(home.state)
         self.notifier = Notifier(home)
+        self.streams: dict[str, Stream] = {}
         self.db = home.state.direct()
         self._writer = ThreadPoolExecutor(1)  # More would only wait for each other.
         self._serving: Serving | None = None
@@ -143,13 +145,14 @@ class Worker:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Follow the live pointer, the keys and the log, and write traces, until the block ends."""
+        """Follow the live pointer, the keys and the log, write traces and run the queries, until the block ends."""
         chores = [_Chore(work) for work in (self.refresh, self._load_keys, self._write_traces, self._notify)]
         for chore in chores:
             chore.do()
         tasks = [asyncio.create_task(each) for each in (self._follow_log(), *(chore.repeat() for chore in chores))]
         try:
-            yield
+            with running_streams(self.home) as self.streams:
+                yield
         finally:
             for task in tasks:
                 task.cancel()

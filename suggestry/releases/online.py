@@ -19,6 +19,12 @@ class ClientSettings(Section):
     """Requests within one such period are one visit, and get the same order."""
     vary_visits: bool = True
     """Never begin two visits running with the same page."""
+    stream: str | None = None
+    """The continuous query whose list comes before the release's."""
+    rerank_by: str | None = None
+    """The continuous query whose predicted ratings reorder the release's list."""
+    rerank_weight: float = Field(0.5, ge=0, le=1)
+    """Of the predicted order, against the release's."""
 
 
 class TraceSettings(Section):

@@ -1,0 +1,19 @@
+"""The dashboard: each continuous query's error over time."""
+
+from litestar import get
+from litestar.exceptions import PermissionDeniedException
+
+from serving.pages import charts
+from serving.pages.responses import AnyRequest, Page, page
+from serving.pages.sessions import session_of, site_of
+from suggestry.online.watching import watch
+
+
+@get("/streams")
+async def dashboard(request: AnyRequest) -> Page:
+    if not (session := session_of(request)).holder.is_admin:
+        raise PermissionDeniedException("Only an admin can see the dashboard.")
+    return page("streams", session=session, queries=await watch(site_of(request).worker.streams), charts=charts)
+
+
+HANDLERS = [dashboard]

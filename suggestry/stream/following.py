@@ -1,0 +1,75 @@
+"""A run that is fed by a home, and keeps up with its log."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import polars as pl
+
+from suggestry.erasure.marks import erased_among, load_marks
+from suggestry.hashing import hash_value
+from suggestry.home import Home
+from suggestry.stream.checkpoints import Checkpoint, hold_place, is_news, load_checkpoint, save_checkpoint
+from suggestry.stream.history import Beginning, imported_files, posted
+from suggestry.stream.plan import Plan
+from suggestry.stream.run import Run
+from suggestry.stream.state import Snapshot
+
+
+class Follower(Run):
+    """With a name, it carries on from that checkpoint if there is one. Otherwise it begins with the lake."""
+
+    def __init__(self, home: Home, plan: Plan, event_names: dict[str, str], name: str | None = None) -> None:
+        super().__init__(plan, event_names)
+        self._home, self._name, self._db = home, name or "", self.enter_context(closing(home.state.direct()))
+        query, snapshot = plan.hash(), None
+        with home.state.read() as db:
+            self._marks, self._files, beginning = set(load_marks(db)), imported_files(db), Beginning.load(db)
+            self._query = hash_value([query, event_names, self._files])
+            saved = load_checkpoint(db, name, self._query) if name else None
+        if saved and saved.state and (snapshot := Snapshot.decode(saved.state)):
+            self.state.restore(snapshot)
+            self.state.forget(self._marks)
+            beginning = Beginning([], saved.log_offset)
+        elif name:
+            with home.state.write() as db:
+                hold_place(db, name, self._query, beginning.offset)
+        self.offset, self._from_lake = beginning.offset, beginning.events(home.lake)
+
+    def arrivals(self) -> Iterator[pl.DataFrame]:
+        """The events that it has yet to take. Take each frame before asking for the next."""
+        yield from map(self._without_erased, self._from_lake)
+        for events, marks, offset in posted(self._db, self.offset):
+            self._forget(marks)
+            yield from map(self._without_erased, events)
+            self.offset = offset
+
+    def catch_up(self) -> None:
+        self.replay(self.arrivals())
+
+    def is_outdated(self) -> bool:
+        """Whether files of events have been imported, or undone, since it began."""
+        with self._home.state.read() as db:
+            return imported_files(db) != self._files
+
+    def checkpoint(self) -> Callable[[], bool]:
+        """Copy the state, between batches. What is returned saves that copy, from any thread, unless it is refused."""
+        with self._home.state.read() as db:
+            if not is_news(db, self._name, self._query, self.offset):
+                return lambda: True
+            self._forget(set(load_marks(db)))
+        snapshot, offset, forgotten = self.state.snapshot(), self.offset, frozenset(self._marks)
+
+        def save() -> bool:
+            checkpoint = Checkpoint(self._name, self._query, offset, snapshot.encode())
+            with self._home.state.write() as db:
+                return save_checkpoint(db, checkpoint, forgotten)
+
+        return save
+
+    def _forget(self, marks: set[str]) -> None:
+        self.state.forget(marks - self._marks)
+        self._marks |= marks
+
+    def _without_erased(self, events: pl.DataFrame) -> pl.DataFrame:
+        erased = erased_among(events["user_id"].unique(), self._marks) if self._marks else []
+        return events.filter(~pl.col("user_id").is_in(erased)) if erased else events

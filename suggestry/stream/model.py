@@ -1,0 +1,119 @@
+"""A recommender that is always what learning the ratings in its memory, in their order, would give.
+
+So expiry, erasure and restarting are all one thing: a refit on the ratings that remain.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from pydantic import Field, model_validator
+
+from suggestry.section import Section
+from suggestry.stream.learners.base import Floats, Numbers, Steps
+from suggestry.stream.learners.brismf import BrismfSettings
+from suggestry.stream.learners.ensemble import AnyLearner, start_learners
+from suggestry.stream.learners.habits import HabitsSettings
+from suggestry.stream.memory import Memory
+from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, by_lot, floats
+from suggestry.stream.scale import Scale
+
+_REFIT_AT_A_TIME = 100_000
+
+
+class ModelSettings(Section):
+    learners: tuple[AnyLearner, ...] = Field((BrismfSettings(), HabitsSettings()), min_length=1, max_length=10)
+    scale: tuple[float, float] | None = None
+    """The lowest and highest rating. By default, those that have been seen so far."""
+    negatives: int = Field(0, ge=0, le=20)
+    """After each rating, this many known items are drawn by lot and learnt as the lowest of the scale."""
+
+    @model_validator(mode="after")
+    def _have_a_usable_scale(self) -> "ModelSettings":
+        if (self.scale[0] >= self.scale[1]) if self.scale else self.negatives:
+            raise ValueError("give `scale` as the lowest rating and then the highest, such as [0, 1]")
+        return self
+
+
+class Model:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._forget_everything()
+
+    def refit(self, ratings: pl.DataFrame) -> None:
+        """Know these and nothing else. They are a `memory.frame()`, or part of one."""
+        self._forget_everything()
+        for some in ratings.iter_slices(_REFIT_AT_A_TIME):
+            self.test_then_train(some, [])
+
+    def expire(self, moment: float) -> None:
+        if moment >= self.memory.first_expiry:
+            self.refit(self.memory.frame().filter(pl.col(EXPIRES) > moment))
+
+    def knows(self, user_id: str) -> bool:
+        return user_id in self.memory.users.numbers
+
+    def predict(self, users: Numbers, items: Numbers, moment: float) -> Floats:
+        return self._run(Steps(users, items, np.full(len(items), np.nan), np.full(len(items), moment)))
+
+    def predict_for(self, user_id: str, items: Numbers, moment: float) -> Floats:
+        return self.predict(np.full(len(items), self.memory.users.numbers.get(user_id, 0), np.int32), items, moment)
+
+    def rank(self, user_id: str, item_id: str, rating: float, moment: float) -> float:
+        """The item's place among those that the user has not rated, last among equals, or infinity if it is unknown.
+
+        NaN if to recommend it would be no hit: the rating is in the lower half of the scale, or is not their first.
+        """
+        unrated, item = self.memory.unrated_by(user_id), self.memory.items.numbers.get(item_id)
+        if rating < sum(self._scale.bounds) / 2 or (item and item not in unrated):
+            return np.nan
+        scores = self.predict_for(user_id, unrated, moment)
+        return float((scores >= scores[unrated == item]).sum()) if item else np.inf
+
+    def test_then_train(self, learning: pl.DataFrame, tests: Sequence[pl.DataFrame]) -> list[Floats]:
+        """Each test row's prediction, by the model that has learnt exactly the rows of earlier positions."""
+        memory, items_before, ratings_before = self.memory, len(self.memory.items), len(self.memory)
+        lessons = Steps(
+            memory.users.number(learning["user_id"], admit=True),
+            memory.items.number(learning["item_id"], admit=True),
+            floats(learning["rating"]),
+            floats(learning[MOMENT]),
+        )
+        memory.add(*lessons, floats(learning[EXPIRES]))
+        each = 1 + self._settings.negatives
+        lessons = self._with_negatives(lessons, items_before, ratings_before) if each > 1 else lessons
+        if all(_in_step(test, learning) for test in tests):
+            return [self._run(lessons)[::each]] * len(tests)
+
+        parts = [*map(self._questions, tests), lessons]
+        positions = [*(test[POSITION].to_numpy() for test in tests), learning[POSITION].to_numpy().repeat(each)]
+        order = np.concatenate(positions).argsort(kind="stable")
+        predictions = np.empty(len(order))
+        predictions[order] = self._run(Steps(*(np.concatenate(column)[order] for column in zip(*parts, strict=True))))
+        return np.split(predictions, np.cumsum([test.height for test in tests]))[:-1]
+
+    def _forget_everything(self) -> None:
+        self.memory, self._scale = Memory(), Scale(self._settings.scale)
+        self._learner = start_learners(self._settings.learners)
+
+    def _run(self, steps: Steps) -> Floats:
+        return self._scale.around(steps.ratings, lambda standard: self._learner.run(steps._replace(ratings=standard)))
+
+    def _questions(self, test: pl.DataFrame) -> Steps:
+        users, items = self.memory.users.number(test["user_id"]), self.memory.items.number(test["item_id"])
+        return Steps(users, items, np.full(test.height, np.nan), floats(test[MOMENT]))
+
+    def _with_negatives(self, lessons: Steps, items_before: int, ratings_before: int) -> Steps:
+        each = 1 + self._settings.negatives
+        users, items, ratings, moments = Steps._make(column.repeat(each) for column in lessons)
+        steps = np.arange(len(users)) + ratings_before * each
+        known = np.maximum(np.maximum.accumulate(items), items_before)
+        drawn, is_drawn = (by_lot(steps) * known).astype(np.int32) + 1, steps % each > 0
+        ratings[is_drawn] = np.where(drawn == items, np.nan, self._scale.bounds[0])[is_drawn]
+        return Steps(users, np.where(is_drawn, drawn, items), ratings, moments)
+
+
+def _in_step(test: pl.DataFrame, learning: pl.DataFrame) -> bool:
+    """Whether each test is of the very rating that is learnt next, so that one pass does both."""
+    are_same = all(test[name].equals(learning[name]) for name in (POSITION, "user_id", "item_id"))
+    return are_same and bool(np.diff(test[POSITION].to_numpy()).all())

@@ -1,0 +1,57 @@
+"""What an operator is."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+import polars as pl
+from pydantic import AfterValidator, ValidationInfo
+
+from suggestry.section import Section
+from suggestry.stream.state import State
+
+EVENTS, REQUESTS = "events", "requests"
+
+Flow = dict[str, pl.DataFrame]
+"""The rows that one batch has made so far, by the name of each stream."""
+Step = Callable[[Flow], Flow]
+
+
+def _beside_the_query(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser()).resolve()
+
+
+Nearby = Annotated[Path, AfterValidator(_beside_the_query)]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an operator stands in a run."""
+
+    name: str
+    state: State
+    kinds: dict[str, str]
+    """What each name of an event means."""
+    tests: dict[str, tuple[str, int]]
+    """For a model: each `predict_rating` that tests it, with its input and its `rank_every`."""
+    closing: ExitStack
+
+
+class Operator(Section):
+    needs: ClassVar[tuple[str, ...]] = ()
+    """Columns of its input."""
+    only_for: ClassVar[str | None] = None
+    """`EVENTS` or `REQUESTS`, if its input must come from that source."""
+    outputs: ClassVar[tuple[str, ...]] = ("",)
+    """What follows its name in the names of its streams."""
+
+    input: str
+
+    def start(self, place: Place) -> Step:
+        return lambda flow: {place.name: self.apply(flow[self.input], place)}
+
+    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
+        """What it makes must not depend on how its rows are cut into batches."""
+        return rows

@@ -1,0 +1,81 @@
+"""From ratings to a model, and from its predictions to a curve of errors."""
+
+from typing import ClassVar, Literal
+
+import polars as pl
+from pydantic import Field
+
+from suggestry.ranking.rules import DAY
+from suggestry.stream.matching import match
+from suggestry.stream.model import ModelSettings
+from suggestry.stream.operators.base import EVENTS, Flow, Operator, Place, Step
+from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, by_lot
+
+
+class Window(Operator):
+    """Marks each rating with the first boundary at which it is `days` old. The model is refitted without it then."""
+
+    needs = ("timestamp",)
+    only_for = EVENTS
+
+    days: float = Field(ge=0.001, le=100_000)
+    refit_days: float | None = Field(None, ge=0.0001, le=100_000)
+    """Boundaries are this far apart, counting from 1970. By default, a quarter of `days`."""
+
+    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
+        period, seconds = (self.refit_days or self.days / 4) * DAY, pl.col("timestamp").dt.epoch("us") / 1e6
+        boundary = ((seconds.fill_null(pl.col(MOMENT)) + self.days * DAY) / period).ceil() * period
+        current = rows.with_columns(pl.min_horizontal(EXPIRES, boundary)).filter(pl.col(EXPIRES) > pl.col(MOMENT))
+        place.state.counts.expired += rows.height - current.height
+        return current
+
+
+class ExtractTestData(Operator):
+    only_for = EVENTS
+    outputs = (".learning", ".test")
+
+    method: Literal["interleaved", "hold_out"] = "interleaved"
+    share: float = Field(0.1, gt=0, lt=1)
+    """Held out, by lot."""
+    seed: int = Field(0, ge=0, le=1_000_000)
+
+    def start(self, place: Place) -> Step:
+        def split(flow: Flow) -> Flow:
+            learning = test = flow[self.input]
+            if self.method == "hold_out":
+                is_test = by_lot(test[POSITION].to_numpy(), self.seed) < self.share
+                learning, test = learning.filter(~is_test), test.filter(is_test)
+            return {f"{place.name}.learning": learning, f"{place.name}.test": test}
+
+        return split
+
+
+class TrainModel(Operator, ModelSettings):
+    """It also does the work of each `predict_rating` that tests it, so that testing and training are one loop."""
+
+    needs = ("user_id", "item_id", "rating")
+    only_for = EVENTS
+    outputs = ()
+
+    def start(self, place: Place) -> Step:
+        def train(flow: Flow) -> Flow:
+            tests = {name: (flow[stream], rank_every) for name, (stream, rank_every) in place.tests.items()}
+            return match(place.state.models[place.name], flow[self.input], tests)
+
+        return train
+
+
+class TestPrediction(Operator):
+    __test__: ClassVar[bool] = False
+    needs = ("rating", "prediction")
+    only_for = EVENTS
+
+    k: int = Field(10, ge=1, le=1_000_000)
+    """A `rank` up to this is a hit."""
+    moving: int = Field(1_000, ge=1)
+    """The moving measures fade with a mean age of this many tests."""
+    every: int = Field(100, ge=1, le=1_000_000_000)
+    """Tests from one row of its output to the next."""
+
+    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
+        return place.state.accuracies[place.name].add(rows, self.k, self.moving, self.every)

@@ -1,0 +1,88 @@
+"""Select, project and join: DuckDB's SQL, for one row at a time."""
+
+import duckdb
+import polars as pl
+
+from suggestry.data.tables import TIME
+from suggestry.errors import SuggestryError
+from suggestry.importing.readers import read_sheet
+from suggestry.importing.sheets import TextOptions
+from suggestry.stream.operators.base import Flow, Nearby, Operator, Place, Step
+from suggestry.stream.operators.sources import LARGEST_RATING
+from suggestry.stream.rows import NUMBER_IN, visible
+
+_CONFINED = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "enable_progress_bar": False,
+    "timezone": "UTC",
+    "threads": 1,
+    "memory_limit": "2GB",
+    "temp_directory": "",
+    "enable_external_access": False,
+    "lock_configuration": True,
+}
+_IDS, _NUMBERS = ("user_id", "item_id"), ("rating", "prediction")
+_TYPES = dict.fromkeys(_IDS, pl.String()) | dict.fromkeys((*_NUMBERS, "rank"), pl.Float64()) | {"timestamp": TIME}
+
+
+class BadRowError(SuggestryError):
+    """Its message quotes no row, so that it may be logged. `detail` may."""
+
+    def __init__(self, message: str, detail: str) -> None:
+        super().__init__(message)
+        self.detail = detail
+
+
+class Sql(Operator):
+    """`input` is one row, so even an aggregate or a `LIMIT` gives the same for any size of batch."""
+
+    sql: str
+    tables: dict[str, Nearby] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Files to join with. Every column is text."""
+
+    def start(self, place: Place) -> Step:
+        duck = place.closing.enter_context(duckdb.connect())
+        for name, value in _CONFINED.items():
+            duck.execute(f"SET {name} = ?", [value])
+        for name, path in self.tables.items():
+            sheet = read_sheet(path, TextOptions())
+            if sheet.broken:
+                raise SuggestryError(f"{path}, line {sheet.broken[0].line}: {sheet.broken[0].cause}.")
+            duck.register(name, sheet.cells.select(pl.all().replace("", None)).to_arrow())
+
+        def run(flow: Flow) -> Flow:
+            rows = flow[self.input]
+            try:
+                return {place.name: _usable(self._for_each_row(duck, rows))}
+            except (duckdb.Error, pl.exceptions.PolarsError) as error:
+                detail = str(error).partition("\n\n")[0]
+                if rows.is_empty():
+                    raise SuggestryError(f"its SQL has a mistake. {detail}") from None
+                problem = f"The SQL of [{place.name}] failed on a row ({type(error).__name__})."
+                raise BadRowError(problem, detail) from None
+
+        return run
+
+    def _for_each_row(self, duck: duckdb.DuckDBPyConnection, rows: pl.DataFrame) -> pl.DataFrame:
+        statements = duck.extract_statements(self.sql)
+        if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
+            raise SuggestryError("its SQL must be one SELECT.")
+        duck.register("_batch", rows.select(visible(rows)).with_row_index("_row").to_arrow())
+        quoted = ['"{}"'.format(name.replace('"', '""')) for name in visible(rows)]
+        one_row = ", ".join(f"_batch.{name} AS {name}" for name in quoted)
+        made: pl.DataFrame = duck.sql(
+            f"SELECT _batch._row, _made.* FROM _batch, LATERAL (WITH input AS (SELECT {one_row}) "
+            f"FROM ({statements[0].query.strip().rstrip(';')}\n)) _made ORDER BY ALL"
+        ).pl()
+        carried = [name for name in rows.columns if name.startswith("_") and not name.startswith(NUMBER_IN)]
+        return made.select(visible(made)).hstack(rows.select(carried)[made["_row"]] if carried else [])
+
+
+def _usable(rows: pl.DataFrame) -> pl.DataFrame:
+    """The columns that operators know get their types back, and a row that has lost an id or a number is dropped."""
+    typed = rows.cast({name: dtype for name, dtype in _TYPES.items() if name in rows.columns})
+    whole = [pl.col(name).is_not_null() for name in _IDS if name in rows.columns]
+    whole += [pl.col(name).abs() <= LARGEST_RATING for name in _NUMBERS if name in rows.columns]
+    return typed.filter(whole) if whole else typed

@@ -1,0 +1,38 @@
+"""The columns that the engine keeps beside a query's own. Their names start with `_`, and no SQL or file sees them."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suggestry.stream.learners.base import Floats
+
+POSITION = "_position"
+"""Which event a row comes from, counting from 0. Rows always flow in this order."""
+MOMENT = "_moment"
+"""The newest event time, in epoch seconds, when the row arrived. Unlike `timestamp`, it never goes back."""
+EXPIRES = "_expires"
+"""The moment at which a window takes the row out of the model."""
+NUMBER_IN = "_number_in_"
+"""Before a model's name: the item's number there, which saves looking it up again."""
+
+
+def visible(rows: pl.DataFrame) -> list[str]:
+    return [name for name in rows.columns if not name.startswith("_")]
+
+
+def with_series(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
+    """As `with_columns`, which would plan a query and wake the thread pool each time."""
+    return pl.DataFrame(list(({each.name: each for each in (*rows.get_columns(), *columns)}).values()))
+
+
+def floats(column: pl.Series) -> Floats:
+    """Always writable and contiguous, since numba would compile each loop again for any other kind of array."""
+    return np.array(column.to_numpy(), np.float64)
+
+
+def by_lot(positions: NDArray[np.int64], seed: int = 0) -> Floats:
+    """A number in [0, 1) for each position, that is the same in every run (SplitMix64)."""
+    mixed = (positions.astype(np.uint64) + np.uint64((seed << 40) + 1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return np.asarray((mixed >> np.uint64(11)) / 2**53)

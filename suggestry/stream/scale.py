@@ -1,0 +1,51 @@
+"""The rating scale as it is known at each moment, which lets learners work in standard deviations."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numba import njit
+
+from suggestry.stream.learners.base import Floats
+
+_WILDEST, _ENOUGH = 10, 100
+"""After the second's count of ratings, one counts as at most the first's count of deviations from the mean."""
+
+
+class Scale:
+    def __init__(self, stated: tuple[float, float] | None) -> None:
+        self._is_stated, (low, high) = bool(stated), stated or (0.0, 0.0)
+        self._known = np.array([0, (low + high) / 2, 0, low, high])
+        """The count, the mean, the sum of squared deviations, the lowest and the highest."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self._known[3], self._known[4]
+
+    def around(self, ratings: Floats, predict: Callable[[Floats], Floats]) -> Floats:
+        """`predict` gets the ratings standardised. Each prediction is put on the scale as it was before its rating."""
+        standard, mean, spread, low, high = _standardise(self._known, self._is_stated, ratings)
+        predictions: Floats = np.clip(mean + spread * predict(standard), low, high)
+        return predictions
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _standardise(known: Floats, is_stated: bool, ratings: Floats) -> Floats:
+    count, mean, squares, low, high = known
+    spread, found = np.sqrt(squares / max(count, 1)), np.empty((5, len(ratings)))
+    for step, rating in enumerate(ratings):
+        found[0, step], found[1, step], found[2, step], found[3, step], found[4, step] = np.nan, mean, spread, low, high
+        if np.isnan(rating):
+            continue
+        if is_stated:
+            rating = min(max(rating, low), high)
+        else:
+            if count >= _ENOUGH and spread and abs(rating - mean) > _WILDEST * spread:
+                rating = mean + np.sign(rating - mean) * _WILDEST * spread
+            low, high = (min(low, rating), max(high, rating)) if count else (rating, rating)
+        count, change = count + 1, rating - mean
+        mean = mean + change / count if count > 1 else rating
+        squares += change * (rating - mean)
+        spread = np.sqrt(squares / count)
+        found[0, step] = (rating - mean) / spread if spread else 0.0
+    known[0], known[1], known[2], known[3], known[4] = count, mean, squares, low, high
+    return found

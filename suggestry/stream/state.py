@@ -1,0 +1,82 @@
+"""All that a running query remembers, and its form as bytes."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from io import BytesIO
+from typing import Self
+
+import msgspec
+import polars as pl
+
+from suggestry.erasure.marks import erased_among
+from suggestry.stream.accuracy import Accuracy
+from suggestry.stream.model import Model
+
+FORMAT = 1
+
+
+@dataclass
+class Counts:
+    events: int = 0
+    unrated: int = 0
+    """Passed over, for want of an item or a usable rating."""
+    late: int = 0
+    expired: int = 0
+    """So late that a window kept them from the model."""
+
+
+@dataclass
+class State:
+    models: dict[str, Model]
+    accuracies: dict[str, Accuracy] = field(default_factory=lambda: defaultdict(Accuracy))
+    counts: Counts = field(default_factory=Counts)
+    moment: float = 0.0
+    """The newest event time so far."""
+
+    def expire(self) -> None:
+        """A model that has been sent no row lately may be behind event time."""
+        for model in self.models.values():
+            model.expire(self.moment)
+
+    def forget(self, marks: Collection[str]) -> None:
+        """Each model becomes what it would be had the users who bear these marks rated nothing."""
+        for model in self.models.values():
+            if erased := erased_among(model.memory.users.numbers, marks):
+                model.refit(model.memory.frame().filter(~pl.col("user_id").is_in(erased)))
+
+    def snapshot(self) -> "Snapshot":
+        ratings = {name: model.memory.frame() for name, model in self.models.items()}
+        accuracies = {name: replace(each) for name, each in self.accuracies.items()}
+        return Snapshot(ratings, accuracies, replace(self.counts), self.moment)
+
+    def restore(self, snapshot: "Snapshot") -> None:
+        for name, ratings in snapshot.ratings.items():
+            self.models[name].refit(ratings)
+        self.accuracies |= snapshot.accuracies
+        self.counts, self.moment = snapshot.counts, snapshot.moment
+
+
+class Snapshot(msgspec.Struct):
+    """A copy, which another thread may encode while the query runs on: MessagePack, with the ratings as Parquet."""
+
+    ratings: dict[str, pl.DataFrame]
+    accuracies: dict[str, Accuracy]
+    counts: Counts
+    moment: float
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode((FORMAT, self), enc_hook=_as_parquet)
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self | None:
+        """None if it has another format."""
+        version, body = msgspec.msgpack.decode(data, type=tuple[int, msgspec.Raw])
+        if version != FORMAT:
+            return None
+        return msgspec.msgpack.decode(body, type=cls, dec_hook=lambda _, parquet: pl.read_parquet(parquet))
+
+
+def _as_parquet(ratings: pl.DataFrame) -> bytes:
+    ratings.write_parquet(file := BytesIO())
+    return file.getvalue()
