@@ -3,21 +3,16 @@
 import codecs
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, Annotated, Literal
 
 import typer
 
-from cli.output import AsJson, count, print_json, print_table, say, stderr, warn
-
-if TYPE_CHECKING:
-    from suggestry.importing.files import Imported
+from cli.import_summary import print_summary
+from cli.output import AsJson, print_json, print_table, say, stderr
 
 commands = typer.Typer()
 
-_WITHOUT = {
-    "event": "No `event` was found, so each row counts as a save, or as a rating if it has one.",
-    "timestamp": "No `timestamp` was found, so the events have no time.",
-}
+_TEXT = "Text files"
 
 
 class TableName(StrEnum):
@@ -29,15 +24,22 @@ class TableName(StrEnum):
 
 def _known_encoding(name: str) -> str:
     try:
+        "".encode(name)
         return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
     except LookupError:
         raise typer.BadParameter(f"there is no encoding called {name!r}") from None
 
 
+def _usable_separator(separator: str | None) -> str | None:
+    if separator == "" or set(separator or "") & set('"\r\n'):
+        raise typer.BadParameter("give what lies between two values, such as ';', '::' or tab")
+    return "\t" if separator in ("tab", "\\t") else separator
+
+
 @commands.command("import")
 def import_(
     table: TableName,
-    files: Annotated[list[Path], typer.Argument(help="CSV, TSV, JSON Lines, Parquet or Avro, plain or gzipped.")],
+    files: Annotated[list[Path], typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or Avro, plain or gzipped.")],
     maps: Annotated[
         list[str] | None, typer.Option("--map", metavar="OURS=THEIRS", help="The files' name for one of our columns.")
     ] = None,
@@ -48,54 +50,54 @@ def import_(
     skip_bad_rows: Annotated[
         bool, typer.Option("--skip-bad-rows", help="Import the good rows, and write the bad ones to a file.")
     ] = False,
-    encoding: Annotated[str, typer.Option(callback=_known_encoding, help="Of text files.")] = "utf-8",
-    skip_rows: Annotated[int, typer.Option(min=0, help="Lines to pass over above the header.")] = 0,
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read a date such as 03/04/2024.")
+    ] = None,
+    encoding: Annotated[
+        str, typer.Option(callback=_known_encoding, help="Such as cp1252 or utf-16.", rich_help_panel=_TEXT)
+    ] = "utf-8",
+    skip_rows: Annotated[
+        int | None, typer.Option(min=0, help="Lines to pass over above the header.", rich_help_panel=_TEXT)
+    ] = None,
+    separator: Annotated[
+        str | None, typer.Option(callback=_usable_separator, help="Such as ';', '::' or tab.", rich_help_panel=_TEXT)
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="NAME,NAME,...", help="The columns of files that have no header.", rich_help_panel=_TEXT),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add the rows of files to a table, all or none."""
-    from rich.progress import Progress
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     from suggestry.data.tables import TABLES
     from suggestry.home import Home
     from suggestry.importing.files import ImportOptions, import_files
     from suggestry.importing.sheets import TextOptions
+    from suggestry.importing.times import DateOrder
 
     if wrong := [each for each in maps or [] if "=" not in each]:
         raise typer.BadParameter(f"write {wrong[0]!r} as OURS=THEIRS, such as user_id=personId", param_hint="--map")
     mapping = dict(each.split("=", 1) for each in maps or [])
-    options = ImportOptions(mapping, replace, force, skip_bad_rows, TextOptions(encoding, skip_rows))
-    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
-        imported = import_files(
-            Home(), TABLES[table], files, options, lambda path: progress.open(path, "rb", description="Reading")
-        )
+    text = TextOptions(encoding, skip_rows, separator, tuple(columns.split(",")) if columns else ())
+    options = ImportOptions(mapping, replace, force, skip_bad_rows, text, DateOrder(date_order) if date_order else None)
+    layout = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*layout, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+
+        def begin(step: str) -> None:
+            for earlier in progress.task_ids:
+                progress.remove_task(earlier)
+            progress.add_task(step, total=None)
+
+        def open_with_bar(path: Path) -> IO[bytes]:
+            return progress.open(path, "rb", task_id=progress.task_ids[0])
+
+        imported = import_files(Home(), TABLES[table], files, options, open_with_bar, begin)
     if as_json:
         print_json(imported)
     else:
-        _summarise(imported, table)
-
-
-def _summarise(imported: "Imported", table: str) -> None:
-    from suggestry.data.kinds import describe_counts
-    from suggestry.data.tables import UNDATED
-
-    days = [day for day in imported.partitions if day and day != UNDATED]
-    span = f" on {count(len(days), 'day')}, {days[0]} to {days[-1]}" if days else ""
-    say(f"Imported {count(imported.rows, 'row')} of {table}{span} (import {imported.id}).")
-    if imported.replaced:
-        print_table(["Replaced", "Rows before", "Rows after"], [(*vars(each).values(),) for each in imported.replaced])
-        say(f"`suggestry undo-import {imported.id}` brings the earlier rows back.")
-    again = f"`suggestry undo-import {imported.id}`, and then import with --map OURS=THEIRS"
-    if imported.ignored_columns and imported.absent_columns:
-        warn(" ".join(_WITHOUT[name] for name in imported.absent_columns))
-    if imported.ignored_columns:
-        warn(f"Columns left out: {', '.join(imported.ignored_columns)}. To use one: {again}.")
-    if imported.unknown_events:
-        warn(
-            f"Events with unknown names are kept, but filtered out: {describe_counts(imported.unknown_events)}. "
-            'To use one, give it a kind under [events.names] in suggestry.toml, such as BOOKMARK = "save".'
-        )
-    if imported.bad_rows:
-        warn(f"Skipped {count(imported.bad_rows, 'bad row')}: see {imported.bad_rows_file}")
+        print_summary(imported, table)
 
 
 @commands.command()

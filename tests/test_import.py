@@ -9,6 +9,7 @@ import pytest
 
 from suggestry.data.tables import TABLES
 from suggestry.pipeline.build import Build
+from suggestry.releases.export import write_file
 
 MOMENT = datetime(2024, 3, 1, 9, 30, tzinfo=UTC)
 IDS = ["007", "-8845298781299428018", "10.1000/a b#1"]
@@ -46,7 +47,7 @@ def assert_clean(site):
 
 
 @pytest.mark.parametrize("gzipped", [False, True])
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "avro"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "jsonl", "parquet", "avro"])
 def test_every_format_gives_the_same_rows(site, suffix, gzipped):
     content = gzip.compress(encode(suffix)) if gzipped else encode(suffix)
     site("import", "events", site.file(content, f"events.{suffix}" + ".gz" * gzipped))
@@ -63,7 +64,17 @@ def test_every_format_gives_the_same_rows(site, suffix, gzipped):
         ("\n" + CLEAN.replace("\n", "\n,,,,\n\n"), []),
         (CLEAN.replace("user_id", "User ID").replace("item_id", "itemId"), []),
         (CLEAN.replace("user_id", "person"), ["--map", "user_id=person"]),
-        ("Reading log, March\n" + CLEAN, ["--skip-rows", "1"]),
+        ("Reading log, March\n\n" + CLEAN, []),
+        ("sep=;\n" + CLEAN.replace(",", ";"), []),
+        ("Reading log,,,,\n,,,,\n" + CLEAN, ["--skip-rows", "1"]),
+        ("".join('"' + line.replace(",", '"\t"') + '"\n' for line in CLEAN.splitlines()), []),
+        (CLEAN.replace("\n", ",NULL,\\N\n").replace("rating,NULL,\\N", "rating,event_id,client"), []),
+        (
+            CLEAN.partition("\n")[2].replace(",", "::"),
+            ["--separator", "::", "--columns", "user_id,item_id,event,timestamp,rating"],
+        ),
+        (CLEAN.replace("1709285400", "01/03/2024 09:30"), ["--date-order", "dmy"]),
+        (CLEAN.replace("1709285400", "3/1/24 9:30 AM"), ["--date-order", "mdy"]),
         (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
     ],
 )
@@ -83,8 +94,19 @@ def test_times_in_every_spelling(site):
         "2024-03-01 04:30:00-05",
         "2024-03-01 09:30:00 UTC",
         "20240301T093000Z",
+        "20240301093000",
+        "1709285400000000",
+        "1709285400000000000",
+        "2024/3/1 9:30",
+        "2024-03-01 10:30:00 +0100",
+        "1 March 2024 09:30",
+        "01-MAR-24 09:30:00",
+        "01/Mar/2024:11:30:00 +0200",
+        "Fri, 01 Mar 2024 09:30:00 GMT",
+        "March 1st, 2024 at 9:30 am",
+        "Feb 29, 2024 11:30 PM -10:00",
     ]
-    site.load("events", "user_id,item_id,timestamp\n" + "".join(f"{each},x,{each}\n" for each in spellings))
+    site.load("events", "user_id,item_id,timestamp\n" + "".join(f'"{each}",x,"{each}"\n' for each in spellings))
     assert table(site, "events")["timestamp"].to_list() == [MOMENT] * len(spellings)
 
 
@@ -94,11 +116,15 @@ def test_times_in_every_spelling(site):
         (",x,view,,", "line 6, column who: is empty"),
         ("u,,view,,", "line 6, column item_id: is empty"),
         ("u,x,view,yesterday,", "line 6, column timestamp: 'yesterday' is not a time"),
-        ("u,x,view,01-02-03,", "line 6, column timestamp: '01-02-03' is not a time"),
+        ("u,x,view,01-02-03,", "line 6, column timestamp: '01-02-03' is ambiguous"),
         ("u,x,view,2024-02-30,", "line 6, column timestamp: '2024-02-30' is not a time"),
         ("u,x,view,2999-01-01,", "line 6, column timestamp: '2999-01-01' is more than a day in the future"),
         ("u,x,rate,,inf", "line 6, column rating: 'inf' is not a finite number"),
         ("1.2E+18,x,view,,", "line 6, column who: '1.2E+18' is a long number, rounded"),
+        ("u,x,view,03/04/2024,", "'03/04/2024' is ambiguous: say which part comes first, with --date-order"),
+        ("u,x,view,2024-03-01 09:30 EST,", "is not a time"),
+        ('u,x,rate,,"1,234"', "'1,234' is not a finite number"),
+        ("u,x,view,,,more", "line 6: 6 values where the header has 5"),
         ("u,x", "line 6: 2 values where the header has 5"),
         ('u,"x,view,,', "line 6 has a quotation mark that is not closed"),
     ],
@@ -112,6 +138,41 @@ def test_a_bad_row_is_named_and_nothing_changes(site, row, message):
     assert "bad.csv" in refusal
     assert message in refusal
     assert files_in(site.path) == before
+
+
+@pytest.mark.parametrize("dates", [("03/04/2024", "25/04/2024"), ("4/3/24", "4/25/24"), ("3.4.2024", "25.4.2024")])
+def test_one_date_that_can_be_read_only_one_way_settles_its_column(site, dates):
+    site.load("events", "user_id,item_id,timestamp\n" + "".join(f"u,x,{each}\n" for each in dates))
+    assert table(site, "events")["timestamp"].dt.to_string("%F").to_list() == ["2024-04-03", "2024-04-25"]
+
+
+def test_an_import_ends_with_a_summary(site):
+    rows = "a,x,view,2024-03-01\na,y,VIEW,2024-03-09\nb,x,like,\nb,,more,2024-03-02\nc,x,poke,2024-03-02\n"
+    assert site.load("events", "user_id,item_id,event,timestamp\n" + rows).out.splitlines() == [
+        "Imported 5 rows of events (import 1).",
+        "  Users         3",
+        "  Items         2",
+        "  Dates         2024-03-01 to 2024-03-09 (UTC), and 1 row with no time",
+        "  Kinds         view (2), like (1), more (1)",
+        "  Filtered out  1 row with an unknown event name, 1 row about a whole list",
+    ]
+
+
+def test_lists_and_quotation_marks_as_other_programs_write_them(site):
+    site.load("items", """item_id,tags\n1,"['a', 'b c']"\n2,"{a,""b c""}"\n""")
+    site.load("items", 'item_id,title\n1,"Say \\"hi\\", Bob"\n2,Plain\n')
+    site.load("items", "item_id,title\n#3,'Tis so'\n4,'Twas'\n")
+    assert table(site, "items").select("title", "tags").rows() == [
+        ("'Tis so'", None),
+        ('Say "hi", Bob', ["a", "b c"]),
+        ("Plain", ["a", "b c"]),
+        ("'Twas'", None),
+    ]
+
+
+def test_an_export_starts_no_formula_whichever_separator_a_spreadsheet_splits_at(tmp_path):
+    write_file(pl.DataFrame({"id": ["a;=1+1", " +cmd", "a-b", "-1.5"]}), path := tmp_path / "out.tsv.gz")
+    assert gzip.decompress(path.read_bytes()).decode().splitlines() == ["id", "a;'=1+1", "' +cmd", "a-b", "-1.5"]
 
 
 def test_a_refused_first_import_makes_no_home(site):
@@ -135,11 +196,15 @@ def test_skipped_rows_are_written_to_a_file(site):
         (
             "a.csv",
             "person,item_id\n1,2\n",
-            "Its columns are: 'person', 'item_id'. Name the right one with --map user_id=",
+            "Its columns are: 'person', 'item_id'. Name the right one with --map user_id=person",
         ),
         ("a.csv", "userId,User ID,item_id\n1,2,3\n", "both 'userId' and 'User ID' could be user_id"),
         ("a.csv", "user_id,user_id,item_id\n1,2,3\n", "names 'user_id' twice"),
-        ("a.csv", "user_id,item_id\n", "no rows"),
+        ("a.csv", "user_id,item_id,timestamp\n", "no rows"),
+        ("a.csv", "who,what\n1,2\n", "--map user_id=COLUMN --map item_id=COLUMN"),
+        ("a.csv", "Report,,\n" + CLEAN.replace("user_id", "who"), "Line 2 was read as the header"),
+        ("a.dat", "1::2\n3::4\n", "--separator"),
+        ("a.csv", CLEAN.encode("utf-16-le"), "--encoding"),
         ("a.csv", "", "It is empty"),
         ("a.csv", "user_id,item_id,timestamp\nu,x,45366.4\n", "a spreadsheet's day number"),
         ("a.csv", "user_id,item_id\né,2\n".encode("cp1252"), "--encoding"),
@@ -150,7 +215,7 @@ def test_skipped_rows_are_written_to_a_file(site):
         ("a.avro", CLEAN, "not a whole Avro file"),
         ("a.xlsx", CLEAN, "must end in one of"),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_an_unusable_file_is_refused_with_the_cause(site, name, content, message):
     assert message in site("import", "events", site.file(content, name), status=1).err
@@ -239,7 +304,7 @@ def test_tsv_may_or_may_not_be_quoted(site, saved, titles):
 def test_leaving_out_the_kind_is_pointed_out_with_the_way_back(site):
     warning = site.load("events", "user_id,item_id,action\nu,x,displayed\n").err
     assert "each row counts as a save" in warning
-    assert "undo-import 1" in warning
+    assert "`suggestry undo-import 1`, and then import with --map event=action" in warning
 
 
 def test_of_two_ratings_at_one_moment_the_lower_counts(site):

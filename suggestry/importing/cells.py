@@ -1,42 +1,82 @@
 """Turn a column of text into typed values, and say what is wrong with those that will not turn."""
 
+import ast
+import csv
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import msgspec
 import polars as pl
 
 from suggestry.data.tables import TIME, Cell
+from suggestry.importing.times import DateOrder, read_times
 
 MAX_ID_CHARACTERS = 1_000
 
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
-_ISO_FORMATS = ("%FT%T%.f%#z", "%FT%T%.f", "%FT%R%#z", "%FT%R", "%F")
-_BASIC_ISO_FORMATS = ("%Y%m%dT%H%M%S%.f%#z", "%Y%m%dT%H%M%S%.f", "%Y%m%d")
-SMALLEST_EPOCH_IN_MILLISECONDS = 1e11
-"""As seconds this is the year 5138, and as milliseconds 1973."""
+_NO_VALUE = ["NULL", "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT"]
+"""What exports write for a missing number, flag or time. As an id or a title, each could be real."""
 _SPREADSHEET_DAYS = (20_000, 60_000)
 """The years 1954 to 2064. As epoch seconds, a whole column of these would lie within one day of 1970."""
+
+_NOT_A_TIME = "is not a time: write ISO 8601 (2024-03-31T09:30:00Z), or epoch seconds or milliseconds"
+_AMBIGUOUS = "is ambiguous: say which part comes first, with --date-order dmy, mdy or ymd"
 
 _text = pl.col("text")
 _value = pl.col("value")
 
 
-def parse_column(cells: pl.Series, cell: Cell, now: datetime) -> pl.DataFrame:
+def parse_column(cells: pl.Series, cell: Cell, now: datetime, date_order: DateOrder | None = None) -> pl.DataFrame:
     """Each cell's `value`, and the `problem` with it, if any. A blank cell is null and no problem."""
-    blank = _text.str.strip_chars() == ""
-    texts = cells.to_frame("text").select(pl.when(~blank).then(_text))
-    parse, complaint = _PARSERS[cell]
-    problems = [pl.when(_text.is_not_null() & _value.is_null()).then(pl.lit(complaint))]
-    if cell is Cell.PAST_TIME:
-        problems.append(pl.when(_value > now + timedelta(days=1)).then(pl.lit("is more than a day in the future")))
     if cell in (Cell.PAST_TIME, Cell.DATE):
-        days = _text.cast(pl.Float64, strict=False).is_between(*_SPREADSHEET_DAYS)
-        problems.append(pl.when(days & days.all()).then(pl.lit("is a spreadsheet's day number: format it as a date")))
+        return _parse_times(cells, cell, now, date_order)
+    texts = _texts(cells, cell)
+    parse, complaint = _PARSERS[cell]
+    problems = {complaint: _text.is_not_null() & _value.is_null()}
     if cell is Cell.ID:
-        rounded = _text.str.contains(r"^-?\d(\.\d+)?[eE]\+\d\d$")
-        problems.append(pl.when(rounded).then(pl.lit("is a long number, rounded: export the column as text")))
-    return texts.with_columns(value=parse(texts["text"])).select(_value, problem=pl.coalesce(problems))
+        rounded = _text.str.contains(r"^-?\d([.,]\d+)?[eE]\+\d\d$")
+        problems["is a long number, rounded: export the column as text"] = rounded
+    return _with_problems(texts.with_columns(value=parse(texts["text"])), problems)
+
+
+def split_lists(texts: pl.Series) -> pl.Series:
+    parts = texts.str.split("|")
+    if texts.str.contains(r"^[\[{]").any():
+        parts = pl.Series([_split(each) for each in texts], dtype=pl.List(pl.String))
+    return parts.list.eval(pl.element().str.strip_chars()).list.filter(pl.element() != "")
+
+
+def _texts(cells: pl.Series, cell: Cell) -> pl.DataFrame:
+    cells = cells.dt.to_string("iso:strict") if cells.dtype == TIME else cells
+    written = _text.str.contains(r"\S")
+    if cell not in (Cell.ID, Cell.TEXT, Cell.LIST):
+        written &= ~_text.is_in(_NO_VALUE)
+    return cells.to_frame("text").select(pl.when(written).then(_text))
+
+
+def _with_problems(parsed: pl.DataFrame, problems: dict[str, pl.Expr]) -> pl.DataFrame:
+    """The first that applies. As an enum, a problem takes one byte a row."""
+    kinds = pl.Enum(list(problems))
+    first = pl.coalesce(pl.when(applies).then(pl.lit(problem, kinds)) for problem, applies in problems.items())
+    return parsed.select(_value, problem=first)
+
+
+def _parse_times(cells: pl.Series, cell: Cell, now: datetime, order: DateOrder | None) -> pl.DataFrame:
+    late = {"is more than a day in the future": (_value > now + timedelta(days=1)) & (cell is Cell.PAST_TIME)}
+    if cells.dtype == TIME:
+        return _with_problems(cells.to_frame("value"), {_NOT_A_TIME: ~_value.dt.year().is_between(1, 9999)} | late)
+    texts = _texts(cells, cell)
+    whole = texts["text"]
+    if cell is Cell.DATE:  # A bare year or month means its first day.
+        whole = whole.str.strip_chars().str.replace(r"^(\d{4})(\.0)?$", "$1-01").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
+    days = _text.cast(pl.Float64, strict=False).is_between(*_SPREADSHEET_DAYS).fill_null(_text.is_null())
+    problems = {
+        _AMBIGUOUS: pl.col("ambiguous"),
+        _NOT_A_TIME: _text.is_not_null() & _value.is_null(),
+        "is a spreadsheet's day number: format it as a date": _text.is_not_null() & days.all(),
+    }
+    return _with_problems(texts.hstack(read_times(whole, order)), problems | late)
 
 
 def _ids(texts: pl.Series) -> pl.Series:
@@ -44,7 +84,9 @@ def _ids(texts: pl.Series) -> pl.Series:
 
 
 def _numbers(texts: pl.Series) -> pl.Series:
-    numbers = texts.str.strip_chars().str.replace(r"^(-?\d+),(\d\d?)$", "$1.$2").cast(pl.Float64, strict=False)
+    # A comma is a decimal one unless it could mark thousands.
+    pointed = texts.str.strip_chars().str.replace(r"^(-?\d+),(\d\d?|\d{4,})$", "$1.$2")
+    numbers = pointed.cast(pl.Float64, strict=False)
     return numbers.set(~numbers.is_finite(), None)
 
 
@@ -52,58 +94,24 @@ def _flags(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
 
 
-def _lists(texts: pl.Series) -> pl.Series:
-    parts = texts.str.split("|")
-    if texts.str.starts_with("[").any():
-        parts = pl.Series([_split(each) for each in texts], dtype=pl.List(pl.String))
-    return parts.list.eval(pl.element().str.strip_chars()).list.filter(pl.element() != "")
-
-
 def _split(cell: str | None) -> list[str] | None:
-    if cell is None:
+    """A list as JSON, pandas or PostgreSQL writes it, or else text separated by bars."""
+    if cell is None or (cell.startswith(('[{"', '{"')) and '":' in cell):
         return None
-    try:
-        parts = msgspec.json.decode(cell, type=list[str | int | float | None])
-    except msgspec.ValidationError:
-        return None if cell.startswith(("[{", "[[")) else cell.split("|")
-    except msgspec.DecodeError:
-        return cell.split("|")
-    return [str(part) for part in parts if part is not None]
+    if cell.startswith("{") and cell.endswith("}"):
+        with suppress(csv.Error):
+            return next(csv.reader([cell[1:-1]], escapechar="\\"))
+    with suppress(msgspec.DecodeError, ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        parts = ast.literal_eval(cell) if cell.startswith("['") else msgspec.json.decode(cell, type=list)
+        nested = any(isinstance(part, list | dict) for part in parts)
+        return None if nested else [str(part) for part in parts if part is not None]
+    return cell.split("|")
 
 
-def _times(texts: pl.Series) -> pl.Series:
-    texts = texts.str.strip_chars().str.to_uppercase()
-    iso = texts.str.replace(r"^(\S+) (\d)", "${1}T$2").str.replace(r" ?(UTC|GMT)$", "Z").str.replace(r" ([+-])", "$1")
-    times = pl.repeat(None, texts.len(), dtype=TIME, eager=True)
-    # The patterns keep 01-02-03 from being read as the year 1, and 20240131 as seconds.
-    for pattern, formats in ((r"^\d{4}-", _ISO_FORMATS), (r"^(19|20)\d{6}(T|$)", _BASIC_ISO_FORMATS)):
-        for spelling in formats:
-            if (unread := times.is_null() & iso.str.contains(pattern)).any():
-                read = iso.set(~unread, None).str.to_datetime(spelling, time_unit="us", time_zone="UTC", strict=False)
-                times = times.fill_null(read)
-    times = times.fill_null(_epochs(texts))
-    return times.set(~times.dt.year().is_between(1, 9999), None)
-
-
-def _epochs(texts: pl.Series) -> pl.Series:
-    number = pl.when(_text.str.contains(r"^-?\d{1,14}(\.\d+)?$")).then(_text.cast(pl.Float64, strict=False))
-    microseconds = number * pl.when(number.abs() < SMALLEST_EPOCH_IN_MILLISECONDS).then(1e6).otherwise(1e3)
-    return texts.to_frame("text").select(microseconds.round().cast(pl.Int64).cast(TIME)).to_series()
-
-
-def _dates(texts: pl.Series) -> pl.Series:
-    """Times, where a bare year or month means its first day."""
-    whole = texts.str.strip_chars().str.replace(r"^(\d{4})(\.0)?$", "$1-01").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
-    return _times(whole)
-
-
-_NOT_A_TIME = "is not a time: write ISO 8601 (2024-03-31T09:30:00Z), or epoch seconds or milliseconds"
 _PARSERS: dict[Cell, tuple[Callable[[pl.Series], pl.Series], str]] = {
     Cell.ID: (_ids, f"is longer than {MAX_ID_CHARACTERS:,} characters"),
     Cell.TEXT: (pl.Series.clone, ""),
-    Cell.LIST: (_lists, "is not a list of texts"),
-    Cell.NUMBER: (_numbers, "is not a finite number"),
+    Cell.LIST: (split_lists, "is not a list of texts"),
+    Cell.NUMBER: (_numbers, "is not a finite number, such as 4.5"),
     Cell.FLAG: (_flags, "is neither true nor false"),
-    Cell.PAST_TIME: (_times, _NOT_A_TIME),
-    Cell.DATE: (_dates, _NOT_A_TIME),
 }

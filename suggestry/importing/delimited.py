@@ -1,90 +1,104 @@
-"""CSV and TSV."""
+"""CSV and TSV. DuckDB sniffs them but does not split them, because it cannot say which line a row came from."""
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO
 
 import polars as pl
+import pyarrow as pa
 
 from suggestry.importing.sheets import (
     MAX_ROW_CHARACTERS,
+    ROWS_AT_A_TIME,
     BrokenLine,
     Sheet,
     TextOptions,
     UnreadableError,
-    gather,
+    in_chunks,
     limit_columns,
     read_lines,
 )
+from suggestry.importing.sniffing import Dialect, sniff
 
-_WHOLLY_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-
-Row = tuple[int, list[str]]
-"""The line that it starts on, and its values."""
+_values, _value = pl.col("values"), pl.element()
 
 
 def read_delimited(file: IO[bytes], options: TextOptions) -> Sheet:
-    lines, top = read_lines(file, options), [""]
-    while not top[-1].strip(",;\t\r\n ") and (line := next(lines, None)):
-        top.append(line)
-    try:
-        separator = "\t" if "\t" in top[-1] else csv.Sniffer().sniff(top[-1], delimiters=",;").delimiter
-    except csv.Error:  # A single column has no separator.
-        separator = ","
-    every_line = chain(top[1:], lines)
-    rows = _tab_separated(list(every_line)) if separator == "\t" else _quoted(every_line, separator)
-    return _sheet((row for row in rows if "".join(row[1]).strip()), separator)
+    chunks = (pl.Series(chunk, dtype=pl.String) for chunk in in_chunks(read_lines(file, options)))
+    lines = pl.concat([pl.Series(dtype=pl.String), *chunks])
+    if lines.head(1).str.contains("\0").any():
+        raise UnicodeError  # UTF-16 can pass for UTF-8.
+    dialect = sniff(lines, options)
+    lines = lines[dialect.title_lines :]
+    split = _split_plain if _is_plain(lines, dialect.separator) else _split_quoted
+    rows = (chunk.filter(_values.list.join("").str.contains(r"\S")) for chunk in split(lines, dialect))
+    return _sheet((chunk for chunk in rows if chunk.height), dialect.separator, options.columns)
 
 
-def _tab_separated(lines: list[str]) -> Iterator[Row]:
+def _is_plain(lines: pl.Series, separator: str) -> bool:
     """Databases write TSV with no quoting, so where each line is a whole row a quotation mark is just text."""
-    if len({line.count("\t") for line in lines if line.strip()}) > 1:
-        yield from _quoted(iter(lines), "\t")
-        return
-    for number, line in enumerate(lines, 1):
-        values = line.rstrip("\r\n").split("\t")
-        if '"' in line:
-            values = [each[1:-1].replace('""', '"') if _WHOLLY_QUOTED.fullmatch(each) else each for each in values]
-        yield number, values
+    if len(separator) > 1 or not lines.str.contains('"', literal=True).any():
+        return True
+    return separator == "\t" and lines.filter(lines.str.contains(r"\S")).str.count_matches("\t").n_unique() == 1
 
 
-def _quoted(lines: Iterator[str], separator: str) -> Iterator[Row]:
+def _split_plain(lines: pl.Series, dialect: Dialect) -> Iterator[pl.DataFrame]:
+    """The `line` that each row starts on, and its `values`."""
+    unquoted = _value.str.extract(r'^"((?:[^"]|"")*)"$').str.replace_all('""', '"', literal=True).fill_null(_value)
+    numbered = lines.to_frame("values").with_row_index("line", dialect.title_lines + 1)
+    for chunk in numbered.iter_slices(ROWS_AT_A_TIME):
+        rows = chunk.with_columns(_values.str.strip_chars_end("\r\n").str.split(dialect.separator))
+        has_quotes = chunk["values"].str.contains('"', literal=True).any()
+        yield rows.with_columns(_values.list.eval(unquoted)) if has_quotes else rows
+
+
+def _split_quoted(lines: pl.Series, dialect: Dialect) -> Iterator[pl.DataFrame]:
+    if dialect.backslashes:
+        lines = lines.str.replace_many(["\\\\", '\\"'], ["\\", '""'])
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
-    try:
-        for values in reader:
-            yield start, values
-            start = reader.line_num + 1
-    except csv.Error as error:
-        # Where this row ends is unknown, so the rows after it cannot be trusted either.
-        raise UnreadableError(
-            f'line {start} has a quotation mark that is not closed or not doubled ({error}). Write " as "" '
-            "and put the whole value in quotation marks"
-        ) from error
+    reader = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=True, strict=True)
+    first = dialect.title_lines + 1
+
+    def rows() -> Iterator[tuple[int, tuple[str, ...]]]:
+        start = first
+        try:
+            for values in reader:
+                yield start, tuple(values)
+                start = first + reader.line_num
+        except csv.Error as error:
+            # Where this row ends is unknown, so the rows after it cannot be trusted either.
+            raise UnreadableError(
+                f'line {start} has a quotation mark that is not closed or not doubled ({error}). Write " as "" '
+                "and put the whole value in quotation marks"
+            ) from error
+
+    for chunk in in_chunks(rows()):
+        values = pa.array([row for _, row in chunk], pa.large_list(pa.large_string()))
+        yield pl.DataFrame({"line": [line for line, _ in chunk], "values": pl.Series(values)})
 
 
-def _sheet(rows: Iterator[Row], separator: str) -> Sheet:
-    _, header = next(rows, (0, []))
+def _sheet(chunks: Iterator[pl.DataFrame], separator: str, columns: tuple[str, ...]) -> Sheet:
+    if (top := next(chunks, None)) is None:
+        return Sheet(pl.DataFrame(), pl.Series(dtype=pl.Int64))
+    header_line, header = (None, columns) if columns else top.row(0)
     limit_columns(width := len(header))
     named = {position: name.strip() for position, name in enumerate(header) if name.strip()}
     if twice := [name for name in named.values() if list(named.values()).count(name) > 1]:
-        raise UnreadableError(f"the header names {twice[0]!r} twice")
-    broken: list[BrokenLine] = []
+        raise UnreadableError(
+            f"the header names {twice[0]!r} twice. If the file has no header, name its columns with --columns"
+        )
 
-    def whole_rows() -> Iterator[Row]:
-        for line, values in rows:
-            if len(values) < width or (len(values) > width and "".join(values[width:]).strip()):
-                broken.append(
-                    BrokenLine(line, f"{len(values)} values where the header has {width}", separator.join(values))
-                )
-            else:
-                yield line, values
-
-    def frame(chunk: list[list[str]]) -> pl.DataFrame:
-        columns = list(zip(*chunk, strict=False)) or [()] * width
-        cells = pl.DataFrame([pl.Series(name, columns[position], pl.String) for position, name in named.items()])
-        return cells.select(pl.all().str.strip_chars())
-
-    return gather(whole_rows(), frame, broken)
+    is_whole = (_values.list.len() >= width) & ~_values.list.slice(width).list.join("").str.contains(r"\S")
+    # PostgreSQL and MySQL write \N where there is no value.
+    cells = [_values.list.get(position).str.strip_chars().replace("\\N", "") for position in named]
+    frames, lines, broken = [], [], []
+    for chunk in chain([top if columns else top[1:]], chunks):
+        whole = chunk.select(is_whole).to_series()
+        for line, values in chunk.filter(~whole).iter_rows():
+            cause = f"{len(values)} values where {'--columns' if columns else 'the header'} has {width}"
+            broken.append(BrokenLine(line, cause, separator.join(values)))
+        rows = chunk.filter(whole)
+        frames.append(rows.select(**dict(zip(named.values(), cells, strict=True))))
+        lines.append(rows["line"].cast(pl.Int64))
+    return Sheet(pl.concat(frames), pl.concat(lines), broken, header_line, is_untyped=True)

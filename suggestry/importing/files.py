@@ -1,29 +1,30 @@
 """Import files into a home, all or none."""
 
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 from sqlalchemy import Connection
 
-from suggestry.data.kinds import count_unknown_names
-from suggestry.data.merge import in_order, merge_batches, takedowns
+from suggestry.data.merge import in_order, takedowns
 from suggestry.data.tables import EVENTS, ITEMS, UNDATED, WHOLE, Table
+from suggestry.erasure.marks import load_marks
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.importing.ledger import Batches, batches_by_partition, hidden_items, record_import, set_undone
+from suggestry.importing.bad_rows import refusal, write_bad_rows
+from suggestry.importing.ledger import hidden_items, record_import, set_undone
 from suggestry.importing.parsing import Parsed, parse_sheet
 from suggestry.importing.readers import Opener, read_sheet
+from suggestry.importing.replacing import Replacement, replacements
 from suggestry.importing.sheets import TextOptions
+from suggestry.importing.summary import Summary, summarise
+from suggestry.importing.times import DateOrder
 from suggestry.online.log import Takedown, append, end_of_log
 from suggestry.storage.lake import Stored
-
-_BAD_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -34,62 +35,62 @@ class ImportOptions:
     force: bool = False
     skip_bad_rows: bool = False
     text: TextOptions = field(default_factory=TextOptions)
+    date_order: DateOrder | None = None
 
 
 @dataclass(frozen=True)
-class Replacement:
-    partition: str
-    before: int
-    after: int
-
-
-@dataclass(frozen=True)
-class Imported:
-    id: int
-    rows: int
+class Imported(Summary):
+    id: int | None
+    """None if every row was an erased user's."""
     partitions: list[str]
     replaced: list[Replacement]
-    unknown_events: dict[str, int]
     ignored_columns: list[str]
     absent_columns: list[str]
     """Of `event` and `timestamp`, those that a file of events lacks."""
+    erased_rows: int
     bad_rows: int
     bad_rows_file: Path | None
 
 
 def import_files(
-    home: Home, table: Table, paths: Sequence[Path], options: ImportOptions | None = None, opener: Opener | None = None
+    home: Home,
+    table: Table,
+    paths: Sequence[Path],
+    options: ImportOptions | None = None,
+    opener: Opener | None = None,
+    on_step: Callable[[str], object] = lambda step: None,
 ) -> Imported:
     """Nothing is written until every file has been read and accepted."""
     options = options or ImportOptions()
-    files = [_parse(home, table, path, options, opener) for path in paths]
-    bad = pl.concat(
-        file.bad.select(pl.lit(str(path)).alias("file"), pl.all()) for path, file in zip(paths, files, strict=True)
-    )
-    rows = sum(file.rows.height for file in files)
-    if bad.height and not (options.skip_bad_rows and rows):
-        raise SuggestryError(_refusal(bad, any_good=rows > 0))
-    if not rows:
-        raise SuggestryError(f"{', '.join(map(str, paths))}: there are no rows to import.")
+    files = [_parse(home, table, path, options, opener, on_step) for path in paths]
+    if not home.path.exists():  # A first import that is refused makes no home.
+        _refuse_unless_usable(paths, files, options)
 
-    partitions = by_partition(table, [file.rows for file in files])
     with home.lock():
-        replaced = _replacements(home, table, partitions, force=options.force) if options.replace else []
-        bad_rows_file = _write_bad_rows(home, table, bad) if bad.height else None
-        stored = store_batches(home, table, partitions)
-        with home.state.write() as db, _announcing_takedowns(db, home, table, [file.rows for file in files]):
-            names = [path.name for path in paths]
-            number = record_import(db, table.name, names, stored, log_offset=end_of_log(db), replaces=options.replace)
+        with home.state.read() as db:
+            marks = load_marks(db)
+        files = [file.without_erased(table, marks) for file in files]
+        _refuse_unless_usable(paths, files, options)
+        rows, bad = [file.rows for file in files], pl.concat(file.bad for file in files)
+        on_step("Sorting")
+        summary, partitions = summarise(table, rows, home.settings.events.names), by_partition(table, rows)
+        replaced = replacements(home, table, partitions, force=options.force) if options.replace else []
+        on_step("Storing")
+        bad_rows_file = write_bad_rows(home, table.name, bad) if bad.height else None
+        number, names = None, [path.name for path in paths]
+        if stored := store_batches(home, table, partitions):
+            with home.state.write() as db, _announcing_takedowns(db, home, table, rows):
+                offset = end_of_log(db)
+                number = record_import(db, table.name, names, stored, log_offset=offset, replaces=options.replace)
 
-    events = pl.concat(file.rows for file in files) if table is EVENTS else EVENTS.schema.to_frame()
     return Imported(
+        **vars(summary),
         id=number,
-        rows=rows,
         partitions=list(partitions),
         replaced=replaced,
-        unknown_events=count_unknown_names(events, home.settings.events.names),
         ignored_columns=sorted({name for file in files for name in file.ignored_columns}),
         absent_columns=sorted({name for file in files for name in file.absent_columns}),
+        erased_rows=sum(file.erased for file in files),
         bad_rows=bad.height,
         bad_rows_file=bad_rows_file,
     )
@@ -122,59 +123,42 @@ def store_batches(home: Home, table: Table, partitions: dict[str, list[pl.DataFr
     ]
 
 
-def _parse(home: Home, table: Table, path: Path, options: ImportOptions, opener: Opener | None) -> Parsed:
-    names = home.settings.events.names
+def _parse(
+    home: Home,
+    table: Table,
+    path: Path,
+    options: ImportOptions,
+    opener: Opener | None,
+    on_step: Callable[[str], object],
+) -> Parsed:
+    names, now = home.settings.events.names, datetime.now(UTC)
+    on_step(f"Reading {path.name}")
     sheet = read_sheet(path, options.text, opener)
+    on_step(f"Checking {path.name}")
     try:
-        return parse_sheet(sheet, table, mapping=options.mapping, event_names=names, now=datetime.now(UTC))
+        parsed = parse_sheet(
+            sheet, table, mapping=options.mapping, event_names=names, now=now, date_order=options.date_order
+        )
     except SuggestryError as error:
         raise SuggestryError(f"{path}: {error}") from error
+    return replace(parsed, bad=parsed.bad.select(pl.lit(str(path)).alias("file"), pl.all()))
 
 
-def _refusal(bad: pl.DataFrame, *, any_good: bool) -> str:
-    lines = [f"Nothing was imported, because {bad.height:,} {'row is' if bad.height == 1 else 'rows are'} bad:"]
-    for file, line, column, cause, _ in bad.head(_BAD_ROWS_SHOWN).iter_rows():
-        lines.append(f"  {file}, line {line}{f', column {column}' if column else ''}: {cause}")
-    if bad.height > _BAD_ROWS_SHOWN:
-        lines.append(f"  and {bad.height - _BAD_ROWS_SHOWN:,} more")
-    if any_good:
-        lines.append("Mend them, or pass --skip-bad-rows to import the rest and have these written to a file.")
-    return "\n".join(lines)
+def _refuse_unless_usable(paths: Sequence[Path], files: list[Parsed], options: ImportOptions) -> None:
+    bad, any_good = pl.concat(file.bad for file in files), any(file.rows.height for file in files)
+    if bad.height and not (options.skip_bad_rows and any_good):
+        raise SuggestryError(refusal(bad, any_good=any_good))
+    if not (any_good or any(file.erased for file in files)):
+        raise SuggestryError(f"{', '.join(map(str, paths))}: there are no rows to import.")
 
 
 def by_partition(table: Table, files: list[pl.DataFrame]) -> dict[str, list[pl.DataFrame]]:
     """Each partition's batches: one from each file that has rows in it."""
     partitions = defaultdict(list)
     for rows in files:
-        rows = in_order(table, rows)
         if table is EVENTS:
             for (day,), events in rows.group_by(pl.col("timestamp").dt.date().alias("day")):
-                partitions[day.isoformat() if day else UNDATED].append(events)
+                partitions[day.isoformat() if day else UNDATED].append(in_order(table, events))
         elif rows.height:
-            partitions[WHOLE].append(rows)
+            partitions[WHOLE].append(in_order(table, rows))
     return dict(sorted(partitions.items()))
-
-
-def _replacements(home: Home, table: Table, new: dict[str, list[pl.DataFrame]], *, force: bool) -> list[Replacement]:
-    with home.state.read() as db:
-        old = batches_by_partition(db, table.name)
-    changes = []
-    for partition, batches in new.items():
-        found = old.get(partition, Batches())
-        before = merge_batches(table, [home.lake.read(batch) for batch in found.current if batch not in found.posted])
-        changes.append(Replacement(partition or table.name, before.height, merge_batches(table, batches).height))
-    halved = [change for change in changes if change.after * 2 <= change.before]
-    if halved and not force:
-        listed = "".join(f"\n  {each.partition}: {each.before:,} rows before, {each.after:,} after" for each in halved)
-        raise SuggestryError(
-            f"Nothing was imported, because --replace would take away half of the rows or more:{listed}\n"
-            "If that is right, pass --force. To add rows instead, leave out --replace."
-        )
-    return changes
-
-
-def _write_bad_rows(home: Home, table: Table, bad: pl.DataFrame) -> Path:
-    prefix = f"{datetime.now(UTC):%Y-%m-%d}-{table.name}-"
-    with tempfile.NamedTemporaryFile(dir=home.folder("bad-rows"), prefix=prefix, suffix=".jsonl", delete=False) as file:
-        bad.write_ndjson(file.file)
-    return Path(file.name)

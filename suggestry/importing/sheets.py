@@ -11,15 +11,20 @@ import polars as pl
 
 MAX_ROW_CHARACTERS = 16_000_000
 MAX_COLUMNS = 1_000
-_ROWS_AT_A_TIME = 50_000
+ROWS_AT_A_TIME = 50_000
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class TextOptions:
+    """How to read a text file. DuckDB's sniffer settles what is left as `None`."""
+
     encoding: str = "utf-8-sig"
-    skip_rows: int = 0
+    skip_rows: int | None = None
+    separator: str | None = None
+    columns: tuple[str, ...] = ()
+    """The names, for a file that has no header."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,19 @@ class BrokenLine:
 
 @dataclass
 class Sheet:
-    """A file's content. A cell is text (JSON, for a list or an object), or null if its object lacks the key."""
+    """A file's content.
+
+    A cell is text (JSON, for a list or an object), or null if its object lacks the key. Parquet's times stay times.
+    """
 
     cells: pl.DataFrame
     lines: pl.Series
-    """Where each row starts, from 1. In Parquet and Avro, the row's number."""
+    """Where each row starts, from 1. In JSON, Parquet and Avro, the row's number."""
     broken: list[BrokenLine] = field(default_factory=list)
+    header_line: int | None = None
+    """Of delimited text that has a header."""
+    is_untyped: bool = False
+    """Whether the format has no way of its own to say that a value is missing."""
 
 
 class UnreadableError(Exception):
@@ -45,18 +57,23 @@ class UnreadableError(Exception):
 
 def read_lines(file: IO[bytes], options: TextOptions) -> Iterator[str]:
     with io.TextIOWrapper(file, encoding=options.encoding, newline="") as text:
+        skipped = options.skip_rows or 0
         for number, line in enumerate(iter(partial(text.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
             if len(line) > MAX_ROW_CHARACTERS:
                 raise UnreadableError(f"line {number} is longer than {MAX_ROW_CHARACTERS:,} characters")
             # Skipped lines are blanked, not dropped, so that line numbers stay those of the file.
-            yield line if number > options.skip_rows else "\n"
+            yield line if number > skipped else "\n"
+
+
+def in_chunks(rows: Iterator[T]) -> Iterator[list[T]]:
+    """So that few rows are Python objects at once."""
+    return iter(lambda: list(islice(rows, ROWS_AT_A_TIME)), [])
 
 
 def gather(rows: Iterator[tuple[int, T]], frame: Callable[[list[T]], pl.DataFrame], broken: list[BrokenLine]) -> Sheet:
-    """Convert rows a chunk at a time, so that few of them are Python objects at once."""
     frames, lines = [frame([])], [pl.Series([], dtype=pl.Int64)]
     names: set[str] = set()
-    while chunk := list(islice(rows, _ROWS_AT_A_TIME)):
+    for chunk in in_chunks(rows):
         lines.append(pl.Series([line for line, _ in chunk], dtype=pl.Int64))
         frames.append(frame([row for _, row in chunk]))
         names.update(frames[-1].columns)

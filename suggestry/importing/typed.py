@@ -1,6 +1,6 @@
-"""The formats whose values have types: JSON Lines, Avro and Parquet."""
+"""Avro and Parquet, and how their typed values, and JSON's, become cells."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import date
 from itertools import chain
 from typing import IO, Any
@@ -9,30 +9,10 @@ import fastavro
 import msgspec
 import polars as pl
 
-from suggestry.importing.sheets import (
-    BrokenLine,
-    Sheet,
-    TextOptions,
-    UnreadableError,
-    gather,
-    limit_columns,
-    read_lines,
-)
+from suggestry.data.tables import TIME
+from suggestry.importing.sheets import Sheet, TextOptions, UnreadableError, gather, limit_columns
 
-
-def read_json_lines(file: IO[bytes], options: TextOptions) -> Sheet:
-    broken: list[BrokenLine] = []
-    decoder = msgspec.json.Decoder(dict[str, Any])
-
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, line in enumerate(read_lines(file, options), 1):
-            try:
-                if line.strip():
-                    yield number, decoder.decode(line)
-            except (msgspec.DecodeError, RecursionError) as error:
-                broken.append(BrokenLine(number, f"not one JSON object on one line ({error})", line.rstrip()))
-
-    return gather(records(), frame_of_records, broken)
+_EXACT_IN_A_FLOAT = 2**53
 
 
 def read_avro(file: IO[bytes], _: TextOptions) -> Sheet:
@@ -49,15 +29,18 @@ def read_parquet(file: IO[bytes], _: TextOptions) -> Sheet:
     except pl.exceptions.PolarsError as error:
         raise UnreadableError(f"this is not a whole Parquet file ({error})") from error
     limit_columns(typed.width)
-    cells = pl.DataFrame([_column_as_text(column).fill_null("") for column in typed])
+    cells = pl.DataFrame([_cells(column) for column in typed])
     return Sheet(cells, pl.int_range(1, typed.height + 1, eager=True))
 
 
-def _column_as_text(column: pl.Series) -> pl.Series:
+def _cells(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Datetime):
-        return column.dt.convert_time_zone("UTC").dt.to_string("iso:strict")
-    if column.dtype == pl.String or column.dtype.is_integer():
-        return column.cast(pl.String)
+        return column.dt.convert_time_zone("UTC").cast(TIME)
+    if column.dtype.is_float():
+        whole = column.set((column != column.round()) | ~(column.abs() < _EXACT_IN_A_FLOAT), None).cast(pl.Int64)
+        column = whole.cast(pl.String).fill_null(column.fill_nan(None).cast(pl.String))
+    if column.dtype.is_integer() or column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Date, pl.Null):
+        return column.cast(pl.String).fill_null("")
     return pl.Series(column.name, [as_text(value) for value in column.to_list()], pl.String)
 
 
@@ -67,7 +50,7 @@ def as_text(value: object) -> str:
             return value or ""
         case float() if value != value:  # pandas writes a missing number as NaN,
             return ""
-        case float() if value.is_integer() and abs(value) < 2**53:  # and then the id 7 beside it as 7.0.
+        case float() if value.is_integer() and abs(value) < _EXACT_IN_A_FLOAT:  # and then the id 7 beside it as 7.0.
             return str(int(value))
         case bool() | list() | dict():
             return msgspec.json.encode(value).decode()

@@ -15,9 +15,10 @@ from sqlalchemy import Connection, select
 from suggestry.data.kinds import ABOUT_AN_ITEM, meanings
 from suggestry.data.tables import ITEMS, METADATA_PREFIX, UNMENTIONED, Table
 from suggestry.errors import SuggestryError
-from suggestry.importing.cells import MAX_ID_CHARACTERS, SMALLEST_EPOCH_IN_MILLISECONDS
+from suggestry.importing.cells import MAX_ID_CHARACTERS
 from suggestry.importing.parsing import parse_sheet
 from suggestry.importing.sheets import Sheet, UnreadableError
+from suggestry.importing.times import SMALLEST_EPOCH_IN_MILLISECONDS
 from suggestry.importing.typed import as_text, frame_of_records
 from suggestry.online.log import Event, Follow, Update, append
 from suggestry.storage.schema import log

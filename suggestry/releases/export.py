@@ -1,19 +1,20 @@
 """Write a release's lists to a file."""
 
-import gzip
 import logging
-from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
 
 import polars as pl
 
 from suggestry.data.tables import ANYONE
 from suggestry.errors import SuggestryError
+from suggestry.formats import Format, format_of, replacing, write_rows
 from suggestry.home import Home
 from suggestry.releases.history import live_release
 from suggestry.releases.manifests import load_manifest
 from suggestry.releases.packing import unpack
+
+_BEFORE_A_FORMULA = r"""(^|[;\t\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
+"""A spreadsheet that is set to another separator starts a cell at a semicolon or a tab too."""
 
 logger = logging.getLogger(__name__)
 
@@ -47,29 +48,17 @@ def _parts(home: Home, candidate: str | None, *names: str) -> list[pl.DataFrame]
 
 def write_file(rows: pl.DataFrame, path: Path) -> None:
     """The name gives the format."""
-    gzipped = path.suffix.lower() == ".gz"
-    suffix = Path(path.stem if gzipped else path.name).suffix.lower()
-    if suffix not in _WRITERS:
-        raise SuggestryError(f"{path}: the name must end in one of {', '.join(_WRITERS)}, with or without .gz.")
-    with gzip.open(path, "wb") if gzipped else path.open("wb") as file:
-        _WRITERS[suffix](rows, file)
+    file_format = format_of(path)
+    with replacing(path) as file:
+        write_rows(_without_formulas(rows) if file_format in (Format.CSV, Format.TSV) else rows, file, file_format)
 
 
 def _without_formulas(rows: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run. Plain numbers stay as they are."""
     text = pl.col(pl.String)
-    is_formula = text.str.contains(r"^\s*[=+\-@]") & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
+    is_formula = text.str.contains(_BEFORE_A_FORMULA) & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
     if changed := rows.select(pl.sum_horizontal(is_formula.sum())).item():
         logger.warning(
             "%s values that a spreadsheet would run got a leading '. Other formats keep them as they are.", changed
         )
-    return rows.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text))
-
-
-_WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes] | Any], None]] = {
-    ".csv": lambda rows, file: _without_formulas(rows).write_csv(file),
-    ".tsv": lambda rows, file: _without_formulas(rows).write_csv(file, separator="\t"),
-    ".jsonl": lambda rows, file: rows.write_ndjson(file),
-    ".parquet": lambda rows, file: rows.write_parquet(file),
-    ".avro": lambda rows, file: rows.write_avro(file, name="Recommendation"),
-}
+    return rows.with_columns(pl.when(is_formula).then(text.str.replace_all(_BEFORE_A_FORMULA, "$1'$2")).otherwise(text))

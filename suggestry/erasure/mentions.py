@@ -1,0 +1,27 @@
+"""Look for erased users in text that has no columns. Only their marks are known, so each possible id is tried."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from suggestry.erasure.marks import erased_among
+
+_BETWEEN_IDS = [re.compile(each) for each in (",", ";", r"\t", r"\|", "::", '"', "'", r"[,;\t|\"']", r"[^\w.@+-]+")]
+_IN_QUOTES = re.compile(r'"(?:[^"]|"")*+"')
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+
+
+def mentions_erased(text: str, marks: Collection[str]) -> bool:
+    """Whether an erased id stands in the text as a whole value or word: `ann` does in `ann,7`, but not in `anna,7`."""
+    parts = {part.strip() for each in _unquoted(text) for gap in _BETWEEN_IDS for part in (each, *gap.split(each))}
+    return bool(erased_among(parts, marks))
+
+
+def _unquoted(text: str) -> Iterator[str]:
+    yield text
+    for value in _IN_QUOTES.findall(text):
+        yield value[1:-1].replace('""', '"')
+    for value in _JSON_STRING.findall(text):
+        with suppress(ValueError):
+            yield json.loads(value)
