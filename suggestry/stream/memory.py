@@ -4,12 +4,11 @@ from itertools import filterfalse, repeat
 
 import numpy as np
 import polars as pl
-import pyarrow.compute as pc
 from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.stream.learners.base import Floats, Numbers, with_room
-from suggestry.stream.rows import EXPIRES, MOMENT
+from suggestry.stream.rows import EXPIRES, MOMENT, distinct
 
 _RATING = np.dtype(
     [("user", "i4"), ("item", "i4"), ("previous", "i4"), ("rating", "f8"), (MOMENT, "f8"), (EXPIRES, "f8")]
@@ -29,16 +28,14 @@ class Ids:
 
     def number(self, ids: pl.Series, *, admit: bool = False) -> Numbers:
         """0 for a stranger, unless they are admitted."""
-        coded = pc.dictionary_encode(ids.rechunk().to_arrow())
-        distinct = pl.Series(coded.dictionary).to_list()
-        if admit and (new := list(filterfalse(self.numbers.__contains__, distinct))):
+        texts, codes = distinct(ids)
+        if admit and (new := list(filterfalse(self.numbers.__contains__, texts))):
             self.numbers.update(zip(new, range(len(self) + 1, len(self) + len(new) + 1), strict=True))
             self._texts = self._texts.clone().append(pl.Series(new))
             if self._texts.n_chunks() > 8:
                 self._texts = self._texts.rechunk()
-        numbers = np.fromiter(map(self.numbers.get, distinct, repeat(0)), np.int32, len(distinct))
-        found: Numbers = numbers.take(coded.indices.to_numpy())
-        return found
+        numbers = np.fromiter(map(self.numbers.get, texts, repeat(0)), np.int32, len(texts))
+        return numbers.take(codes)
 
     def texts(self, numbers: Numbers) -> pl.Series:
         return self._texts.gather(numbers)

@@ -1,10 +1,13 @@
 """The columns that the engine keeps beside a query's own. Their names start with `_`, and no SQL or file sees them."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from suggestry.stream.learners.base import Floats
+from suggestry.stream.learners.base import Floats, Numbers
 
 POSITION = "_position"
 """Which event a row comes from, counting from 0. Rows always flow in this order."""
@@ -23,6 +26,14 @@ def visible(rows: pl.DataFrame) -> list[str]:
 def with_series(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
     """As `with_columns`, which would plan a query and wake the thread pool each time."""
     return pl.DataFrame(list(({each.name: each for each in (*rows.get_columns(), *columns)}).values()))
+
+
+def distinct(texts: pl.Series) -> tuple[list[Any], Numbers]:
+    """The values in order of first appearance, and each row's place among them."""
+    if len(texts) and texts[0] == texts[-1] and texts.eq_missing(texts[0]).all():  # One user, or one kind of event.
+        return [texts[0]], np.zeros(len(texts), np.int32)
+    coded = pc.dictionary_encode(texts.rechunk().to_arrow(compat_level=pl.CompatLevel.newest()), "encode")
+    return pl.Series(coded.dictionary).to_list(), coded.indices.to_numpy()
 
 
 def floats(column: pl.Series) -> Floats:

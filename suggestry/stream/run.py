@@ -23,7 +23,7 @@ from suggestry.stream.plan import Plan
 from suggestry.stream.rows import POSITION, visible
 from suggestry.stream.state import State
 
-BATCH = 32_768
+BATCH = 131_072
 ASKED = pl.Schema({name: tables.EVENTS.schema[name] for name in ("user_id", "timestamp", "client")})
 _COLUMNS = ["user_id", "item_id", "event", "timestamp", "rating", "client", "device"]
 

@@ -23,13 +23,20 @@ class Scale:
 
     def around(self, ratings: Floats, predict: Callable[[Floats], Floats]) -> Floats:
         """`predict` gets the ratings standardised. Each prediction is put on the scale as it was before its rating."""
-        standard, mean, spread, low, high = _standardise(self._known, self._is_stated, ratings)
-        predictions: Floats = np.clip(mean + spread * predict(standard), low, high)
-        return predictions
+        found = _standardise(self._known, self._is_stated, ratings)
+        return _unstandardise(predict(found[0]), found[1], found[2], found[3], found[4])
+
+
+@njit(cache=True, nogil=True)
+def _unstandardise(standard: Floats, mean: Floats, spread: Floats, low: Floats, high: Floats) -> Floats:
+    for step in range(len(standard)):
+        standard[step] = min(max(mean[step] + spread[step] * standard[step], low[step]), high[step])
+    return standard
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _standardise(known: Floats, is_stated: bool, ratings: Floats) -> Floats:
+    """Five rows: the ratings standardised, and the mean, spread, lowest and highest before each."""
     count, mean, squares, low, high = known
     spread, found = np.sqrt(squares / max(count, 1)), np.empty((5, len(ratings)))
     for step, rating in enumerate(ratings):

@@ -4,14 +4,13 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-import pyarrow.compute as pc
 from pydantic import field_validator
 
 from suggestry.data.kinds import ABOUT_AN_ITEM, INTEREST
 from suggestry.section import unknown
 from suggestry.stream.learners.base import Floats
 from suggestry.stream.operators.base import Nearby, Operator, Place
-from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, with_series
+from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, distinct, with_series
 
 LARGEST_RATING = 1e12
 
@@ -51,12 +50,14 @@ class Events(Source):
         return with_series(rated, pl.Series(MOMENT, moments), pl.Series(EXPIRES, np.full(rated.height, np.inf)))
 
     def _kinds_and_ratings(self, rows: pl.DataFrame, meanings: dict[str, str]) -> tuple[pl.Series, Floats]:
-        names = pc.dictionary_encode(rows["event"].rechunk().to_arrow(), null_encoding="encode")
-        kinds = [meanings.get((name or "").lower()) for name in names.dictionary.to_pylist()]
-        codes, given = names.indices.to_numpy().astype(np.uint32), rows["rating"].to_numpy()
-        is_given = np.array([kind in INTEREST for kind in kinds], bool).take(codes) & ~np.isnan(given)
-        implied = np.array([self.implied.get(kind or "", np.nan) for kind in kinds]).take(codes)
-        return pl.Series("event", kinds, pl.String).gather(codes), np.where(is_given, given, implied)
+        (names, codes), ratings = distinct(rows["event"]), rows["rating"].to_numpy()
+        kinds = [meanings.get((name or "").lower()) for name in names]
+        if not set(kinds).issubset(INTEREST):
+            ratings = np.where(np.array([kind in INTEREST for kind in kinds])[codes], ratings, np.nan)
+        if self.implied:
+            implied = np.array([self.implied.get(kind or "", np.nan) for kind in kinds])[codes]
+            ratings = np.where(np.isnan(ratings), implied, ratings)
+        return rows["event"] if kinds == names else pl.Series("event", kinds, pl.String).gather(codes), ratings
 
 
 class Requests(Source):
