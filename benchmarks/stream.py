@@ -13,7 +13,7 @@ import typer
 
 from benchmarks.timing import race
 from suggestry.data.tables import EVENTS, TIME
-from suggestry.importing.sheets import TextOptions
+from suggestry.importing.files import ImportOptions
 from suggestry.stream.files import Files
 from suggestry.stream.plan import Plan, load_plan, template
 from suggestry.stream.run import Run
@@ -27,7 +27,7 @@ def main(ratings: Path) -> None:
     from river import optim, reco
 
     plan, rmse = _plan(template()), {}
-    (events,) = Files(ratings, None, {}).read_events(TextOptions(), {})
+    (events,) = Files(ratings, None).read_events(ImportOptions(), {})
     rows = events.select("user_id", "item_id", "rating").rows()
     values = events["rating"].to_numpy()
 

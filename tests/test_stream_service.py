@@ -64,7 +64,8 @@ def assert_same_model(run, other):
     assert_frame_equal(run.ask("3"), other.ask("3"), check_exact=True)
 
 
-def test_a_query_starts_from_the_lake_and_carries_on_in_the_log_and_from_its_checkpoint(site):
+def test_a_query_starts_from_the_lake_and_carries_on_in_the_log_and_from_its_checkpoint(site, storage):
+    site.configure(storage())
     site.load("events", EVENTS[:30])
     post(site.home, EVENTS[30:60])
     begin_build(site.home)
@@ -92,7 +93,8 @@ def test_a_checkpoint_is_not_used_for_another_query_other_files_or_another_forma
         assert len(following(site, standard()).model.memory) == 900
 
 
-def test_an_erased_user_leaves_the_model_and_no_checkpoint_brings_them_back(site):
+def test_an_erased_user_leaves_the_model_and_no_checkpoint_brings_them_back(site, storage):
+    site.configure(storage())
     site.load("events", EVENTS[:30])
     post(home := site.home, EVENTS[30:])
     without, _ = replayed(site.folder, standard(), EVENTS.filter(pl.col("user_id") != "20"))

@@ -28,16 +28,16 @@ def chart_of(points: Sequence[dict[str, Any]], measures: Sequence[str]) -> Chart
         [point["tests"] for point in points],
         np.array([[each[name] for each in points] for name in measures]),
     )
-    # A model's first guesses are wild, and would flatten the rest.
+    # A model's first guesses are wild, and would flatten the rest, so those that fall outside are left out.
     settled = values[:, len(points) // 20 :]
     levels = _round_levels(settled.min(), settled.max())
     across = np.interp(tests, [tests[0] - 1e-9, tests[-1]], [LEFT, RIGHT])
-    down = np.interp(values, [levels[0], levels[-1]], [BOTTOM, TOP])
+    down = np.interp(values, [levels[0], levels[-1]], [BOTTOM, TOP], left=np.nan, right=np.nan)
     marked = sorted({int(across.searchsorted(place)) for place in np.linspace(across[0], across[-1], 4)})
     days = (points[-1]["timestamp"] - points[0]["timestamp"]).days
     return Chart(
         {
-            name: " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, line, strict=True))
+            name: " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, line, strict=True) if not np.isnan(y))
             for name, line in zip(measures, down, strict=True)
         },
         [(y, f"{level:.4g}") for y, level in zip(np.linspace(BOTTOM, TOP, len(levels)).tolist(), levels, strict=True)],

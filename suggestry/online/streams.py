@@ -9,9 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from sqlalchemy.exc import OperationalError
-
-from suggestry.errors import SuggestryError
+from suggestry.errors import StorageError, SuggestryError
 from suggestry.home import Home
 from suggestry.stream.checkpoints import drop_others
 from suggestry.stream.settings import StreamSections, load_stream_sections
@@ -65,7 +63,7 @@ class Stream:
             while self._run and time.monotonic() < due and not self._stopping.wait(_POLL_SECONDS):
                 self._owner.submit(self._when_current, lambda _: None).result()
             self._stopping.wait(0 if self._run else _RETRY_SECONDS)
-        with suppress(OperationalError):  # The next start has more of the log to take in, and no more.
+        with suppress(StorageError):  # The next start has more of the log to take in, and no more.
             self._save()
 
     def _start(self) -> None:
@@ -119,7 +117,8 @@ def running_streams(home: Home) -> Iterator[dict[str, Stream]]:
     try:
         sections = load_stream_sections(home.path / "suggestry.toml")
         streams = {name: Stream(home, name, sections) for name in sections.streams.queries}
-        drop_others(home.state, streams)
+        with suppress(StorageError):  # The next start will do it.
+            drop_others(home.state, streams)
     except SuggestryError as error:
         logger.error("No continuous query is running: %s", error)
     with ExitStack() as stack:

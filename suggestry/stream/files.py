@@ -10,9 +10,9 @@ import polars as pl
 
 from suggestry.data.tables import EVENTS, Table
 from suggestry.errors import SuggestryError
+from suggestry.importing.files import ImportOptions
 from suggestry.importing.parsing import parse_sheet
 from suggestry.importing.readers import read_sheet
-from suggestry.importing.sheets import TextOptions
 from suggestry.stream.operators.sinks import File
 from suggestry.stream.operators.sources import Events, Requests
 from suggestry.stream.operators.sql import Sql
@@ -26,35 +26,33 @@ REQUESTS = Table("requests", ("user_id", "timestamp"), {name: EVENTS.columns[nam
 class Files:
     events: Path | None
     requests: Path | None
-    mapping: dict[str, str]
-    """The events file's name for each of our columns."""
 
     @classmethod
-    def of(cls, plan: Plan, events: Path | None, mapping: dict[str, str]) -> Self:
+    def of(cls, plan: Plan, events: Path | None) -> Self:
         """The plan's own, unless `events` is given. Raises if a sink would overwrite any."""
         own, requests = (source.file if (source := plan.first(kind)) else None for kind in (Events, Requests))
         _refuse_to_overwrite(plan, [events, own, requests])
-        return cls(events or own, requests, mapping)
+        return cls(events or own, requests)
 
-    def read_events(self, text: TextOptions, event_names: dict[str, str]) -> list[pl.DataFrame]:
-        return [_in_time_order(self.events, EVENTS, self.mapping, text, event_names)] if self.events else []
+    def read_events(self, options: ImportOptions, event_names: dict[str, str]) -> list[pl.DataFrame]:
+        return [_in_time_order(self.events, EVENTS, options, event_names)] if self.events else []
 
-    def read_requests(self, text: TextOptions) -> pl.DataFrame | None:
-        if not self.requests:
-            return None
-        return REQUESTS.complete(_in_time_order(self.requests, REQUESTS, {}, TextOptions(text.encoding), {}))
+    def read_requests(self) -> pl.DataFrame | None:
+        return (
+            REQUESTS.complete(_in_time_order(self.requests, REQUESTS, ImportOptions(), {})) if self.requests else None
+        )
 
 
-def _in_time_order(
-    path: Path, table: Table, mapping: dict[str, str], text: TextOptions, event_names: dict[str, str]
-) -> pl.DataFrame:
+def _in_time_order(path: Path, table: Table, options: ImportOptions, names: dict[str, str]) -> pl.DataFrame:
     """Rows of one time keep the file's order, and those with none come first."""
-    sheet = read_sheet(path, text)
+    sheet, now = read_sheet(path, options.text), datetime.now(UTC)
     try:
-        parsed = parse_sheet(sheet, table, mapping=mapping, event_names=event_names, now=datetime.now(UTC))
+        parsed = parse_sheet(
+            sheet, table, mapping=options.mapping, event_names=names, now=now, date_order=options.date_order
+        )
     except SuggestryError as error:
         raise SuggestryError(f"{path}: {error}") from error
-    for line, column, cause, _ in parsed.bad.iter_rows():
+    for line, column, cause in parsed.bad["line", "column", "cause"].iter_rows():
         where = f"line {line}" + (f", column {column}" if column else "")
         raise SuggestryError(f"{path}, {where}: {cause}. Bad rows in all: {parsed.bad.height:,}.")
     return parsed.rows.sort("timestamp", maintain_order=True)

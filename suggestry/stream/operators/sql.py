@@ -40,7 +40,7 @@ class Sql(Operator):
 
     sql: str
     tables: dict[str, Nearby] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """Files to join with. Every column is text."""
+    """Files to join with. Their cells are text, apart from Parquet's times."""
 
     def start(self, place: Place) -> Step:
         duck = place.closing.enter_context(duckdb.connect())
@@ -50,7 +50,7 @@ class Sql(Operator):
             sheet = read_sheet(path, TextOptions())
             if sheet.broken:
                 raise SuggestryError(f"{path}, line {sheet.broken[0].line}: {sheet.broken[0].cause}.")
-            duck.register(name, sheet.cells.select(pl.all().replace("", None)).to_arrow())
+            duck.register(name, sheet.cells.with_columns(pl.col(pl.String).replace("", None)).to_arrow())
 
         def run(flow: Flow) -> Flow:
             rows = flow[self.input]
