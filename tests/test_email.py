@@ -151,8 +151,10 @@ def test_addresses_and_items_posted_since_the_build_are_used(service, served_mai
     service.put("/v1/users/newcomer", email="new@example.org", interests=["quokka"])
     service.api.patch("/v1/users/reader-0003", json={"email": "moved@example.org"})
     service.api.patch("/v1/users/reader-0004", json={"email": None})
-    email(service.site, "--user", "reader-0003", "--user", "newcomer")
-    assert served_mailbox.recipients == ["moved", "new"]
+    service.api.patch("/v1/users/reader-0005", json={"email": "posted@example.org"})
+    service.site.load("users", "user_id,email\nreader-0005,imported@example.org\n")
+    email(service.site, "--user", "reader-0003", "--user", "reader-0005", "--user", "newcomer")
+    assert served_mailbox.recipients == ["moved", "imported", "new"]
     assert "<b>Quokkas</b> é" in part(served_mailbox.last(), "plain")
     assert "&lt;b&gt;Quokkas&lt;/b&gt; é" in part(served_mailbox.last(), "html")
     assert "no `email` for reader-0004" in service.site("email", "--user", "reader-0004", status=1).err

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, select
 
+from suggestry.erasure.marks import look_up_erased
 from suggestry.storage.schema import digests, unsubscribed
 from suggestry.storage.state import replace_row
 
@@ -47,11 +48,14 @@ def give_up_claim(db: Connection, user_id: str) -> None:
 
 
 def is_subscribed(db: Connection, user_id: str) -> bool:
-    return db.execute(select(unsubscribed).filter_by(user_id=user_id)).first() is None
+    return db.execute(select(unsubscribed).filter_by(user_id=user_id)).first() is None and not look_up_erased(
+        db, [user_id]
+    )
 
 
 def unsubscribe(db: Connection, user_id: str) -> None:
-    replace_row(db, unsubscribed, user_id=user_id)
+    if not look_up_erased(db, [user_id]):
+        replace_row(db, unsubscribed, user_id=user_id)
 
 
 def resubscribe(db: Connection, user_id: str) -> None:
