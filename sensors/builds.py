@@ -5,7 +5,7 @@ import dagster as dg
 from assets.jobs import BUILD_JOB, BuildConfig
 from resources.home import HomeResource
 from suggestry.hashing import hash_value
-from suggestry.importing.inbox import waiting_files
+from suggestry.importing.dropped import waiting_files
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.code import forget_code
 from suggestry.pipeline.nodes import raw

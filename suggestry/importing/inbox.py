@@ -1,4 +1,4 @@
-"""The inbox: a file dropped in `inbox/<table>/` is imported and deleted, or else moved to `inbox/refused/`."""
+"""The inbox: a file dropped in `inbox/<table>/` is imported, and moved to `inbox/done/` or `inbox/refused/`."""
 
 import logging
 from datetime import UTC, datetime
@@ -12,8 +12,6 @@ from suggestry.home import Home
 from suggestry.importing.dropped import REPORT_SUFFIX, waiting_files
 from suggestry.importing.files import ImportOptions, import_files
 from suggestry.notices import notify
-
-__all__ = ["empty_inbox", "waiting_files"]
 
 logger = logging.getLogger(__name__)
 
@@ -29,20 +27,28 @@ def empty_inbox(home: Home) -> None:
             except SuggestryError as error:
                 _refuse(home, path, str(error))
                 continue
-            path.unlink()  # The lake has its rows, where erasure can reach them.
+            _scrub(home, _move(home, path, "done"))
             erased = f" Left out {imported.erased_rows:,} of erased users." if imported.erased_rows else ""
             unused = f" Columns left out: {', '.join(imported.ignored_columns)}." if imported.ignored_columns else ""
             logger.info("Imported %s rows of %s from %s.%s%s", f"{imported.rows:,}", table, path.name, erased, unused)
 
 
-def _refuse(home: Home, path: Path, reason: str) -> None:
-    folder = home.folder("inbox", "refused", path.parent.name)
-    refused = path.rename(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{path.name}")
-    (report := Path(f"{refused}{REPORT_SUFFIX}")).write_text(f"{reason}\n", encoding="utf-8")
+def _move(home: Home, path: Path, outcome: str) -> Path:
+    folder = home.folder("inbox", outcome, path.parent.name)
+    return path.rename(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{path.name}")
+
+
+def _scrub(home: Home, *paths: Path) -> None:
     with home.state.read() as db:
         marks = load_marks(db)
-    for each in (refused, report) if marks else ():
-        scrub_dropped_file(home, each, marks)
+    for path in paths if marks else ():
+        scrub_dropped_file(home, path, marks)
+
+
+def _refuse(home: Home, path: Path, reason: str) -> None:
+    refused = _move(home, path, "refused")
+    (report := Path(f"{refused}{REPORT_SUFFIX}")).write_text(f"{reason}\n", encoding="utf-8")
+    _scrub(home, refused, report)
     # The reason quotes the file's rows, which stay out of logs and notices.
     message = f"The inbox refused {path.name}. The reason is in {report}."
     logger.warning("%s", message)
