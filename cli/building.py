@@ -98,9 +98,9 @@ def run(
 
 def _bring_up_to_date(home: "Home", *, latest: bool) -> tuple["Standing", list["Node"]]:
     from suggestry.notices import notify
+    from suggestry.pipeline.beginning import begin_build
     from suggestry.pipeline.build import Build
     from suggestry.pipeline.pending import conclude, pending_work
-    from suggestry.pipeline.pinning import begin_build
 
     with home.lock():
         begin_build(home, latest=latest)

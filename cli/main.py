@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cli import building, demo, evaluating, importing, mailing, releasing, reporting, servers, streaming
+from cli import building, demo, evaluating, importing, mailing, releasing, reporting, safekeeping, servers, streaming
 from cli.output import BLOCKED, FAILED, WarningHandler, print_json, warn
 from suggestry.errors import BlockedError, SuggestryError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, importing, building, evaluating, releasing, servers, streaming, mailing, reporting):
+for module in (demo, importing, building, evaluating, releasing, servers, streaming, mailing, reporting, safekeeping):
     app.add_typer(module.commands)
 
 

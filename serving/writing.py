@@ -1,5 +1,6 @@
-"""The routes that need a `write` key. A 2xx means that the change is on disk, and in every worker's next response."""
+"""The routes that need a key to write. A 2xx means that the change is on disk, and in every worker's next response."""
 
+from functools import partial
 from typing import Any
 
 from litestar import Request, delete, post, put, route
@@ -9,6 +10,7 @@ from litestar.params import FromPath, JSONBody
 from serving.auth import needs
 from serving.paths import decode_id
 from suggestry.data.tables import ITEMS, USERS
+from suggestry.erasure.requests import request_erasure
 from suggestry.keys import Scope
 from suggestry.online.posting import PostedEvent, Receipt, checked_follow, checked_update, refuse_misnamed_kinds
 
@@ -50,4 +52,13 @@ async def unfollow(state: State, user_id: FromPath[str], followed_id: FromPath[s
     )
 
 
-HANDLERS = [events, item, user, follow, unfollow]
+@delete(
+    "/users/{user_id:str}",
+    summary="Erase a user: from responses at once, and from files by the next run",
+    **needs(Scope.ADMIN),
+)
+async def erase(state: State, user_id: FromPath[str]) -> None:
+    await state.worker.write(partial(request_erasure, user_id=decode_id(user_id)))
+
+
+HANDLERS = [events, item, user, erase, follow, unfollow]

@@ -11,3 +11,7 @@ class BlockedError(SuggestryError):
 
 class StorageError(SuggestryError):
     """The lake or the state database failed. What was committed before is safe, and the work can be tried again."""
+
+
+class DamagedError(SuggestryError):
+    """A file of the lake is missing, or is not as it was written."""

@@ -13,7 +13,7 @@ from suggestry.online.asks import Ask, Cursor
 from suggestry.online.log import Follow, Update
 from suggestry.online.posting import PostedEvent
 from suggestry.online.worker import Worker
-from suggestry.pipeline.pinning import begin_build
+from suggestry.pipeline.beginning import begin_build
 
 MONDAY = datetime(2025, 3, 3, tzinfo=UTC)
 

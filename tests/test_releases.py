@@ -1,9 +1,13 @@
+import time
+
 import polars as pl
 import pytest
 
 from checks.review_page import render_review
 from suggestry.releases.export import write_file
 from suggestry.releases.review import review
+from tests.readers import events
+from tests.service import in_process
 
 
 def test_export_has_ranked_lists_of_the_live_release_or_a_candidate(waiting, library):
@@ -42,6 +46,31 @@ def test_pruning_keeps_the_live_release_and_the_last_few(released, library):
     released("rollback")
     assert "a" in released.lists()["user_id"]
     assert "b" not in released.lists()["user_id"]
+
+
+@pytest.mark.slow
+def test_the_log_is_pruned_only_where_nothing_needs_it(released, library):
+    def posts():
+        return [each.event_id for each in events(released, "ada")]
+
+    def post_and_release(*names):
+        with in_process(released) as service:
+            for name in names:
+                service.now = time.time() - (name != "recent") * 8 * 86_400
+                service.post(
+                    "ada", [next(items)], event_id=name, timestamp=library.events["timestamp"].max().isoformat()
+                )
+        released.run()
+
+    released.configure('[releases]\napproval = "automatic"\nkeep = 1')
+    items = iter(library.items["item_id"])
+    post_and_release("first", "second")
+    assert posts() == ["first", "second"]  # The release before would replay them.
+    post_and_release("third", "recent")
+    assert posts() == ["third", "recent"]
+    released("rollback")
+    with in_process(released) as service:
+        assert not set(library.items["item_id"][:4]) & set(service.mine("ada", limit=100))
 
 
 def test_the_review_shows_the_same_users_with_titles(waiting, library):

@@ -13,7 +13,7 @@ from definitions import everything
 from suggestry.clients.links import Links
 from suggestry.erasure.marks import mark_of
 from suggestry.online.log import Erase, Event, append, end_of_log
-from suggestry.pipeline.pinning import begin_build
+from suggestry.pipeline.beginning import begin_build
 from suggestry.pipeline.records import load_records
 from suggestry.releases.online import OnlineSettings
 from suggestry.storage.schema import checkpoints, erasures, log

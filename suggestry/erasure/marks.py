@@ -6,10 +6,18 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import Connection, select
 
 from suggestry.storage.schema import erasures
+from suggestry.text import code_of
+
+_MARKS_AT_A_TIME = 10_000
 
 
 def mark_of(user_id: str) -> str:
-    return hashlib.sha256(b"erased " + user_id.encode(errors="replace")).hexdigest()[:32]
+    """It starts with the id's code, by which a release finds the user at once."""
+    return f"{code_of(user_id):08x}{hashlib.sha256(b'erased ' + user_id.encode(errors='replace')).hexdigest()[:24]}"
+
+
+def code_in(mark: str) -> int:
+    return int(mark[:8], 16)
 
 
 def load_marks(db: Connection) -> frozenset[str]:
@@ -19,3 +27,15 @@ def load_marks(db: Connection) -> frozenset[str]:
 def erased_among(user_ids: Iterable[str], marks: Collection[str]) -> list[str]:
     """It costs about a microsecond an id, so give each id once."""
     return [user_id for user_id in user_ids if mark_of(user_id) in marks] if marks else []
+
+
+def look_up_erased(db: Connection, user_ids: Iterable[str | None]) -> set[str]:
+    """For the users of one transaction. The ids are not even looked at unless somebody has been erased."""
+    if not db.exec_driver_sql("SELECT 1 FROM erasures LIMIT 1").first():
+        return set()
+    ids = {mark_of(user_id): user_id for user_id in set(user_ids) if user_id}
+    marks = list(ids)
+    chunks = (marks[start : start + _MARKS_AT_A_TIME] for start in range(0, len(marks), _MARKS_AT_A_TIME))
+    return {
+        ids[mark] for chunk in chunks for mark in db.scalars(select(erasures.c.mark).where(erasures.c.mark.in_(chunk)))
+    }

@@ -1,11 +1,13 @@
 """The release's items, with every change since."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from suggestry.data.tables import ITEMS, METADATA_PREFIX
@@ -72,6 +74,17 @@ class Catalogue:
             self.fresh.put(number, item_terms(item, _HEADLINE), item_terms(item))
             self.headline_terms.cache_clear()
         self._store(number, item)
+
+    def forget_author(self, user_id: str, works: Iterable[int], moment: float) -> None:
+        """`works` are those that the release has them down for."""
+        theirs = np.isin(
+            self.facts.work[: len(self._release.item_ids) + len(self._numbers)],
+            [*works, *self.written_by.get(user_id, ())],
+        )
+        for item in map(self.item, np.flatnonzero(theirs).tolist()):
+            if user_id in (authors := item["author_ids"] or ()):
+                self.update(item["item_id"], {"author_ids": [each for each in authors if each != user_id]}, moment)
+        self.written_by.pop(user_id, None)
 
     def item(self, number: int) -> Item:
         return self._changed.get(number) or self._release.item(number)

@@ -13,7 +13,7 @@ from suggestry.online.asks import Ask
 from suggestry.online.lanes import people_you_follow, reading_alike
 from suggestry.online.lists import Listing, Reason
 from suggestry.online.live import ITEM
-from suggestry.online.notifying import as_it_stands, notifications_of
+from suggestry.online.notifying import SHOWN_DAYS, as_it_stands, notifications_of
 from suggestry.online.requests import Offer, Request, person_card
 from suggestry.online.worker import Worker
 from suggestry.ranking.rules import DAY
@@ -72,7 +72,7 @@ def _all(users: Iterable[int], source: str, reason: str) -> list[Suggestion]:
 
 def _offers(request: Request, suggestions: Iterable[Suggestion]) -> Iterable[Offer]:
     for user, source, text in suggestions:
-        if (user_id := request.live.people.user_id(user)) not in request.ask.exclude:
+        if (user_id := request.live.people.user_id(user)) and user_id not in request.ask.exclude:
             yield Offer(user_id, person_card(user_id), Reason(source, text), is_person=True)
 
 
@@ -84,7 +84,7 @@ async def notifications(worker: Worker, ask: Ask) -> Listing:
     def read() -> list[Row[Any]]:
         worker.notifier.record(live, request.now)
         with worker.home.state.read() as db:
-            return notifications_of(db, user_id, request.now - 30 * DAY)
+            return notifications_of(db, user_id, request.now - SHOWN_DAYS * DAY)
 
     def offers(rows: list[Row[Any]]) -> Iterable[Offer]:
         for found in filter(None, (as_it_stands(live, row, request.now) for row in rows)):

@@ -1,12 +1,13 @@
 """The log: every acknowledged write, typed, and numbered in commit order."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, LargeBinary, func, select
 
+from suggestry.erasure.marks import look_up_erased
 from suggestry.storage.schema import log
 from suggestry.storage.state import Direct, insert_new
 
@@ -63,15 +64,39 @@ class Erase(_Entry):
 Entry = Event | Update | Follow | Takedown | Erase
 
 decode_entry = msgspec.json.Decoder[Entry](Entry).decode
-_encode = msgspec.json.Encoder().encode
+encode_entry = msgspec.json.Encoder().encode
+
+
+def users_in(entry: Entry) -> Sequence[str]:
+    match entry:
+        case Event():
+            return (entry.user_id,)
+        case Follow():
+            return entry.user_id, entry.followed_id
+        case Update():
+            return (entry.id,) if entry.table == "users" else entry.columns.get("author_ids") or ()
+    return ()
+
+
+def without_users(entry: Entry, user_ids: Set[str]) -> Entry | None:
+    """None if it is about one of them. An item stays, but no longer has them in `author_ids`."""
+    if user_ids.isdisjoint(named := users_in(entry)):
+        return entry
+    if isinstance(entry, Update) and entry.table == "items":
+        return Update(
+            entry.table, entry.id, entry.columns | {"author_ids": [id_ for id_ in named if id_ not in user_ids]}
+        )
+    return None
 
 
 def append(
     db: Connection, entries: Sequence[Entry], identities: Sequence[bytes] | None = None, now: float | None = None
 ) -> int:
-    """Add the entries whose identity, if they have one, is new. Returns how many that was."""
+    """Add the entries whose identity, if they have one, is new, and whose user is not erased. Says how many."""
     received = round(1e6 * (now or time.time()))
-    rows = [(identities and identities[number], received, _encode(entry)) for number, entry in enumerate(entries)]
+    erased = look_up_erased(db, (user_id for entry in entries for user_id in users_in(entry)))
+    kept = (without_users(entry, erased) for entry in entries) if erased else entries
+    rows = [(identities and identities[at], received, encode_entry(entry)) for at, entry in enumerate(kept) if entry]
     return insert_new(db, log, ("identity", "received", "entry"), rows)
 
 

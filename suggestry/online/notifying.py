@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import httpx
 from sqlalchemy import Connection, Row, func, select, tuple_
 
+from suggestry.erasure.marks import look_up_erased
 from suggestry.home import Home
 from suggestry.online.live import ITEM, Live, Target
 from suggestry.ranking.rules import DAY
@@ -18,6 +19,7 @@ from suggestry.social.magic import Trigger
 from suggestry.storage.schema import notifications, progress
 from suggestry.storage.state import insert_new, replace_row
 
+SHOWN_DAYS = 30
 _AT_A_TIME = 2_000
 _MOST_NAMED = 3
 _RETRY_SECONDS = 5
@@ -83,11 +85,12 @@ class Notifier:
         found, cap = told(), live.release.settings.notifications.daily_cap
         while batch := list(islice(found, _AT_A_TIME)):
             with self._home.state.write() as db:
+                erased = look_up_erased(db, (each for user_id, _, people in batch for each in (user_id, *people)))
                 capped = _at_their_cap(db, [user_id for user_id, _, _ in batch], cap, now)
                 rows = [
                     (user_id, *trigger.target, now, actors, json.dumps(people), False, offset)
                     for user_id, actors, people in batch
-                    if user_id not in capped
+                    if user_id not in capped and erased.isdisjoint([user_id, *people])
                 ]
                 insert_new(db, notifications, _COLUMNS, rows)
 

@@ -48,6 +48,7 @@ class People:
     def __init__(self, part: pa.Table, reasons: pa.Table) -> None:
         self._ids, self._new_ids = Ids(part), list[str]()
         self._new_numbers: dict[str, int] = {}
+        self._erased: set[int] = set()
         lists = {
             name: Lists(part[name]) for name in ("follows", "reach", "followers", "suggested", "reasons", "similar")
         }
@@ -66,7 +67,25 @@ class People:
             self._new_ids.append(user_id)
         return number
 
+    def forget(self, user_id: str) -> None:
+        if (user := self.number(user_id)) is None:
+            return
+        for followed in self.follows[user].tolist():
+            self.set_follow(user, followed, present=False)
+        for follower in self.followers[user].tolist():
+            self.set_follow(follower, user, present=False)
+        self._erased.add(user)
+        self._ids.forgotten.add(user_id)
+        self._new_numbers.pop(user_id, None)
+
+    @property
+    def newcomers(self) -> list[str]:
+        return list(self._new_numbers)
+
     def user_id(self, user: int) -> str:
+        """Empty for someone who has been erased."""
+        if user in self._erased:
+            return ""
         return self._ids.text(user) if user < len(self._ids) else self._new_ids[user - len(self._ids)]
 
     def set_follow(self, user: int, followed: int, *, present: bool) -> None:

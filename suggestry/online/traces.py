@@ -4,13 +4,16 @@ import base64
 import secrets
 import threading
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, select
 
+from suggestry.erasure.marks import look_up_erased
 from suggestry.ranking.rules import DAY
 from suggestry.releases.history import History
 from suggestry.releases.manifests import load_manifests
@@ -20,6 +23,8 @@ from suggestry.storage.state import Direct, State, insert_new
 PERSONAL = "recommendations"
 """The route of a user's own list."""
 
+NAMING_PEOPLE = ("who_to_follow", "similar_users", "notifications")
+"""The routes whose lists may hold users."""
 _MOST_QUEUED = 200_000
 """If the database takes none for this long, the oldest traces are dropped, and requests go on."""
 _DELETED_AT_A_TIME = 20_000
@@ -79,7 +84,7 @@ class Tracer:
             if batch := [self._queue.popleft() for _ in range(len(self._queue))]:
                 try:
                     with self._state.write() as db:
-                        insert_new(db, traces, Trace._fields, batch)
+                        _insert(db, batch)
                 except Exception:
                     self._queue.extendleft(reversed(batch))
                     raise
@@ -92,6 +97,24 @@ class Tracer:
                 return
         with self._state.write() as db:
             db.execute(traces.delete().where(traces.c.id.in_(old)))
+
+
+def anonymous(trace: Trace, user_ids: Collection[str]) -> Trace:
+    """Without these users, whether it was served to one of them or has them in its list."""
+    if trace.route in NAMING_PEOPLE:
+        served = [("" if id_ in user_ids else id_, source) for id_, source in msgspec.json.decode(trace.served)]
+        trace = trace._replace(served=msgspec.json.encode(served).decode())
+    return trace._replace(user_id=None) if trace.user_id in user_ids else trace
+
+
+def _users_in(trace: Trace) -> list[str | None]:
+    listed = msgspec.json.decode(trace.served) if trace.route in NAMING_PEOPLE else ()
+    return [trace.user_id, *(id_ for id_, _ in listed)]
+
+
+def _insert(db: Connection, batch: list[Trace]) -> None:
+    erased = look_up_erased(db, chain.from_iterable(map(_users_in, batch)))
+    insert_new(db, traces, Trace._fields, [anonymous(each, erased) for each in batch] if erased else batch)
 
 
 def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> list[str]:
@@ -131,8 +154,9 @@ class Traced:
 
 
 def look_up(db: Connection, trace_id: int) -> Traced | None:
-    if not (row := db.execute(select(traces).filter_by(id=trace_id)).first()):
+    if not (stored := db.execute(select(traces).filter_by(id=trace_id)).first()):
         return None
+    row = anonymous(Trace(*stored), look_up_erased(db, _users_in(Trace(*stored))))
     at, history = datetime.fromtimestamp(time_of(row.id), UTC), History.load(db)
     publications = [each for each in history.switches if each.release == row.release and not each.withdraws]
     published = next((each for each in publications if each.at.replace(microsecond=0) <= at), publications[-1])

@@ -24,9 +24,11 @@ from suggestry.online.search import SearchIndex
 from suggestry.online.streams import Stream, running_streams
 from suggestry.online.traces import Traced, Tracer, id_of, look_up, time_of
 from suggestry.ranking import kernels
+from suggestry.releases.caching import trim_cache
 from suggestry.releases.history import live_release
 from suggestry.releases.manifests import load_manifest
 from suggestry.releases.release import NO_ITEMS, Release
+from suggestry.storage.site import count_rewrites
 
 POLL_SECONDS = 0.25
 
@@ -60,7 +62,7 @@ class Worker:
         self._writer = ThreadPoolExecutor(1)  # More would only wait for each other.
         self._serving: Serving | None = None
         self._caught_up: Serving | None = None
-        self._catch_ups = 0
+        self._catch_ups = self._rewrites = 0
         self._scopes: dict[str, Scope] = {}
 
     def current(self) -> Serving:
@@ -125,8 +127,8 @@ class Worker:
     def refresh(self) -> None:
         """Switch to the live release, once it has caught up. If that fails, the present one goes on serving."""
         with self.home.state.read() as db:
-            wanted = live_release(db)
-            if not wanted or (self.release and self.release.id == wanted):
+            wanted, rewrites = live_release(db), count_rewrites(db)
+            if not wanted or (self.release and (self.release.id, self._rewrites) == (wanted, rewrites)):
                 return
             release = Release(self.home.lake, load_manifest(db, wanted))
             live = Live(release, notified_until(db))
@@ -141,7 +143,10 @@ class Worker:
         with suppress(Exception):  # Lists are still worth serving. Each search tries again, and says if it fails.
             index()
         self._serving = Serving(live, lru_cache(maxsize=256)(lambda terms, limit: index().search(list(terms), limit)))
+        self._rewrites = rewrites
         logger.info("Serving release %s.", wanted)
+        with self.home.state.read() as db:
+            trim_cache(db, self.home)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

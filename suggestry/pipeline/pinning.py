@@ -3,26 +3,10 @@
 from sqlalchemy import Connection, func, select
 
 from suggestry.home import Home
-from suggestry.importing.inbox import empty_inbox
-from suggestry.importing.posted import take_in
-from suggestry.online.log import count_posts, end_of_log
+from suggestry.online.log import count_posts
 from suggestry.releases.gate import Status, current_candidate, standing
 from suggestry.releases.history import History
 from suggestry.storage.schema import builds
-
-
-def begin_build(home: Home, *, latest: bool = False) -> None:
-    """Pin the build to the end of the log or, if the last one needs a fix, to where that one was pinned.
-
-    Otherwise live traffic would turn every fix into a full rerun. `latest` overrides that, and imports the inbox too.
-    """
-    with home.lock():
-        if latest:
-            empty_inbox(home)
-        with home.state.read() as db:
-            pinned, end = pinned_offset(db), end_of_log(db)
-            until = end if latest or not awaits_a_fix(db, home) else pinned
-        take_in(home, pinned, until)
 
 
 def finish_build(db: Connection, outcome: Status) -> None:

@@ -1,29 +1,74 @@
-"""Delete what nothing needs any more."""
+"""Delete what nothing needs any more. docs/deployment.md states the rules."""
 
-from suggestry.analytics.kept import CLICK_THROUGH
-from suggestry.online.search import prune_unpacked
+import time
+
+from sqlalchemy import Connection, func, select
+
+from suggestry.home import Home
+from suggestry.online.log import end_of_log
+from suggestry.online.notifying import SHOWN_DAYS
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.records import delete_record, load_records
+from suggestry.pipeline.records import delete_record, is_planned, load_records
+from suggestry.ranking.rules import DAY
+from suggestry.releases.caching import trim_cache
 from suggestry.releases.history import History
 from suggestry.releases.manifests import delete_manifest, load_manifests
+from suggestry.storage.lake import Stored
+from suggestry.storage.schema import batches, builds, checkpoints, log, notifications
+
+_LOG_DAYS = 7
+"""For so long at least, a post is known if it is sent again, and outlives a restore."""
+_ENTRIES_AT_A_TIME = 50_000
 
 
 def prune(build: Build) -> None:
     """Keep imports, current outputs, daily totals, the live release, and the last few releases and candidates."""
-    home, keep = build.home, build.home.settings.releases.keep
+    home = build.home
     with home.lock():
         # Rows go before files, so a rollback that finds a manifest finds its files too.
         with home.state.write() as db:
-            for node in load_records(db).keys() - build.tasks - {CLICK_THROUGH}:
-                delete_record(db, node)
-            history, manifests = History.load(db), load_manifests(db)
-            published = history.releases()
-            sound = [release for release in published if not history.withdrawal(release)]
-            unpublished = [candidate for candidate in manifests if candidate not in published]
-            kept = {*published[: keep + 1], *sound[: keep + 1], *unpublished[:keep], *list(manifests)[:1]}
-            for candidate in manifests.keys() - kept:
-                delete_manifest(db, candidate)
-            results = [*load_manifests(db).values(), *(record.result for record in load_records(db).values())]
-        needed = {part.key for result in results for part in result.parts.values()}
-        prune_unpacked(home, {part.checksum for result in results for part in result.parts.values()})
-        home.lake.delete([key for key in home.lake.keys() - needed if not key.startswith("imports/")])
+            for node, record in load_records(db).items():
+                if is_planned(record) and node not in build.tasks:
+                    delete_record(db, node)
+            _prune_manifests(db, home.settings.releases.keep)
+            db.execute(notifications.delete().where(notifications.c.moment < time.time() - SHOWN_DAYS * DAY))
+        _prune_log(home)
+        delete_unneeded_files(home)
+
+
+def needed_files(db: Connection) -> list[Stored]:
+    results = [*load_manifests(db).values(), *(record.result for record in load_records(db).values())]
+    imported = [Stored(**stored) for stored in db.scalars(select(batches.c.stored))]
+    return list({file.key: file for file in imported + [p for each in results for p in each.parts.values()]}.values())
+
+
+def delete_unneeded_files(home: Home) -> None:
+    """That includes whatever a crash left uncommitted. Hold `home.lock()`."""
+    with home.state.read() as db:
+        needed = needed_files(db)
+        trim_cache(db, home)
+    home.lake.delete(home.lake.keys() - {file.key for file in needed})
+
+
+def _prune_manifests(db: Connection, keep: int) -> None:
+    history, manifests = History.load(db), load_manifests(db)
+    published = history.releases()
+    sound = [release for release in published if not history.withdrawal(release)]
+    unpublished = [candidate for candidate in manifests if candidate not in published]
+    kept = {*published[: keep + 1], *sound[: keep + 1], *unpublished[:keep], *list(manifests)[:1]}
+    for candidate in manifests.keys() - kept:
+        delete_manifest(db, candidate)
+
+
+def _prune_log(home: Home) -> None:
+    """Only what the lake has, and no kept release or checkpoint would replay. The last entry holds the log's place."""
+    with home.state.read() as db:
+        taken_in = db.scalar(select(func.max(builds.c.log_offset))) or 0
+        replayed = [manifest.facts["log_offset"] for manifest in load_manifests(db).values()]
+        recent = select(log.c.id).where(log.c.received > (time.time() - _LOG_DAYS * DAY) * 1e6).order_by(log.c.id)
+        first_kept = db.scalar(recent.limit(1)) or end_of_log(db)
+        until = min(first_kept - 1, taken_in, *replayed, *db.scalars(select(checkpoints.c.log_offset)))
+        start = db.scalar(select(func.min(log.c.id))) or 1
+    for low in range(start, until + 1, _ENTRIES_AT_A_TIME):  # A little at a time, so that posts are not held up.
+        with home.state.write() as db:
+            db.execute(log.delete().where(log.c.id < low + _ENTRIES_AT_A_TIME, log.c.id <= until))

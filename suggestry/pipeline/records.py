@@ -11,6 +11,11 @@ from suggestry.storage.state import replace_row
 _RECORD = TypeAdapter(Record)
 
 
+def is_planned(record: Record) -> bool:
+    """Whether it is a build's. The others, such as the daily totals, have no fingerprint and hold no user's rows."""
+    return bool(record.fingerprint.code)
+
+
 def load_records(db: Connection, **only: str) -> dict[Node, Record]:
     rows = db.execute(select(records).filter_by(**only))
     return {Node(row.asset, row.partition): _RECORD.validate_python(row.record) for row in rows}

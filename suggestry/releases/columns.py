@@ -1,6 +1,6 @@
 """Arrow columns, read straight from their buffers. Arrow's own scalars would take most of a request's time."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from typing import Any
 
 import numpy as np
@@ -47,9 +47,15 @@ class Ids(Texts):
 
     def __init__(self, part: pa.Table) -> None:
         super().__init__(part.column(0))
+        self.forgotten: set[str] = set()
+        """These are not found any more."""
         self._codes, self._rows = (
             np.ascontiguousarray(part[name].to_numpy()).data for name in ("index_code", "index_row")
         )
+
+    def with_code(self, code: int) -> list[str]:
+        places = range(bisect_left(self._codes, code), bisect_right(self._codes, code))
+        return [self.text(self._rows[place]) for place in places]
 
     def find(self, text: str) -> int | None:
         code = code_of(text)
@@ -57,7 +63,7 @@ class Ids(Texts):
             if self._codes[place] != code:
                 break
             if self.text(row := self._rows[place]) == text:
-                return row
+                return None if text in self.forgotten else row
         return None
 
 

@@ -1,6 +1,6 @@
 """Which release is live, which have been, and the way back."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Self
@@ -84,18 +84,26 @@ def roll_back(home: Home, release: str | None = None, *, who: str, why: str = ""
 
     Returns the release that is now live and the one withdrawn. It does not wait for a build.
     """
-    with home.state.write() as db:
-        history, kept = History.load(db), load_manifests(db)
-        if history.live is None:
-            raise SuggestryError("Nothing has been published yet.")
-        earlier = [each for each in history.releases()[1:] if each in kept and not history.withdrawal(each)]
-        if not (release := release or next(iter(earlier), None)):
-            raise SuggestryError("There is no earlier release to go back to.")
-        if release == history.live.release:
-            raise SuggestryError(f"{release} is already live.")
+    with home.state.read() as db:
+        history = History.load(db)
+        release = release or _last_sound(history, load_manifests(db))
         manifest = load_manifest(db, release)
-        if not (publication := history.publication(release)):
-            raise SuggestryError(f"{release} has never been live, so it needs `suggestry approve`.")
-        verify_files(home.lake, manifest)
-        switch_to(db, release, publication.verdicts, who=who, why=why, withdraws=history.live.release)
-    return release, history.live.release
+    if release == history.live_id:
+        raise SuggestryError(f"{release} is already live.")
+    if not (publication := history.publication(release)):
+        raise SuggestryError(f"{release} has never been live, so it needs `suggestry approve`.")
+    verify_files(home.lake, manifest)  # Outside the transaction, which posts wait for.
+    with home.state.write() as db:
+        if History.load(db) != history:
+            raise SuggestryError(f"{live_release(db)} has just been made live. If it should go too, roll back again.")
+        load_manifest(db, release)  # It may have been pruned meanwhile.
+        switch_to(db, release, publication.verdicts, who=who, why=why, withdraws=history.live_id)
+    return release, history.switches[0].release
+
+
+def _last_sound(history: History, kept: Collection[str]) -> str:
+    if history.live is None:
+        raise SuggestryError("Nothing has been published yet.")
+    if not (earlier := [each for each in history.releases()[1:] if each in kept and not history.withdrawal(each)]):
+        raise SuggestryError("There is no earlier release to go back to.")
+    return earlier[0]

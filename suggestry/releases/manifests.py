@@ -1,16 +1,19 @@
 """A manifest names a candidate's files. The candidate keeps it, and its id, as a release."""
 
 from dataclasses import replace
+from typing import Any
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 
 from suggestry.errors import SuggestryError
 from suggestry.pipeline.inputs import Result
-from suggestry.storage.lake import Lake, Stored
+from suggestry.storage.lake import Lake
 from suggestry.storage.schema import manifests
 from suggestry.storage.state import replace_row
 
+FORMAT = 1
+"""Of a release's parts. It lets an API host that has not been upgraded yet keep to the release that it has."""
 _MANIFEST = TypeAdapter(Result)
 
 
@@ -19,18 +22,24 @@ def candidate_id(manifest: Result) -> str:
 
 
 def register_candidate(db: Connection, lake: Lake, built: Result) -> Result:
-    """Save a manifest, using in place of each new file any that a kept manifest has with the same content."""
-    kept = {part.hash: part for manifest in load_manifests(db).values() for part in manifest.parts.values()}
-    shared = {name: kept[part.hash] for name, part in built.parts.items() if _is_sound(lake, kept.get(part.hash))}
-    manifest = replace(built, parts=built.parts | shared)
-    replace_row(db, manifests, id=candidate_id(manifest), manifest=_MANIFEST.dump_python(manifest, mode="json"))
-    return manifest
+    """Save a manifest. Kept ones move to its files wherever theirs have the same bytes, which also mends damage."""
+    keys = {part.checksum: part.key for part in built.parts.values()}
+    for kept in load_manifests(db).values():
+        shared = {name: replace(part, key=keys.get(part.checksum, part.key)) for name, part in kept.parts.items()}
+        replace_manifest(db, replace(kept, parts=shared))
+    replace_row(db, manifests, id=candidate_id(built), manifest=_dump(built))
+    return built
+
+
+def replace_manifest(db: Connection, manifest: Result) -> None:
+    """It keeps its place among the others."""
+    db.execute(manifests.update().filter_by(id=candidate_id(manifest)).values(manifest=_dump(manifest)))
 
 
 def load_manifests(db: Connection) -> dict[str, Result]:
     """By id, the most recently built first."""
     rows = db.execute(select(manifests).order_by(manifests.c.at.desc()))
-    return {row.id: _MANIFEST.validate_python(row.manifest) for row in rows}
+    return {row.id: _load(row.id, row.manifest) for row in rows}
 
 
 def load_manifest(db: Connection, candidate: str) -> Result:
@@ -51,10 +60,11 @@ def verify_files(lake: Lake, manifest: Result) -> None:
         lake.verify(part)
 
 
-def _is_sound(lake: Lake, part: Stored | None) -> bool:
-    try:
-        if part:
-            lake.verify(part)
-    except SuggestryError:
-        return False
-    return part is not None
+def _dump(manifest: Result) -> dict[str, Any]:
+    return {"format": FORMAT, **_MANIFEST.dump_python(manifest, mode="json")}
+
+
+def _load(candidate: str, stored: dict[str, Any]) -> Result:
+    if stored.get("format", 1) > FORMAT:
+        raise SuggestryError(f"A newer Suggestry built {candidate}. Upgrade to use it.")
+    return _MANIFEST.validate_python(stored)

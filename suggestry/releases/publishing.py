@@ -42,14 +42,24 @@ def reject(home: Home, candidate: str, *, who: str, why: str) -> Decision:
 
 def publish(home: Home) -> Standing:
     """Make the current candidate live, if every check has passed and this very content is approved."""
-    with home.lock(), home.state.write() as db:
+    with home.lock():
+        with home.state.read() as db:
+            current = standing(db, home.settings)
+        if current.status is Status.APPROVED:  # Outside the transaction, which posts wait for.
+            verify_files(home.lake, current.manifest)
+        return _switch(home, verified=current.status is Status.APPROVED)
+
+
+def _switch(home: Home, *, verified: bool) -> Standing:
+    with home.state.write() as db:
         current = standing(db, home.settings)
         if current.status is Status.PUBLISHED:
             return current
         if current.status is not Status.APPROVED:
             refusal = BlockedError if current.status is Status.BLOCKED else SuggestryError
             raise refusal(f"Nothing was published. {current.summary}")
-        verify_files(home.lake, current.manifest)
+        if not verified:  # It was approved this instant.
+            verify_files(home.lake, current.manifest)
         require_takedowns_honoured(db, home.lake, current.manifest)
         approval = current.approval or record_decision(
             db, current.candidate, approved=True, compared_with=current.live, who="automatic", why="Every check passed."

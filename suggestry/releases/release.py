@@ -92,6 +92,14 @@ class Release:
             return Reader()
         return Reader(self._seen[row], self._liked[row], self._own[row], self._disciplines.text(row), row)
 
+    def users_with_code(self, code: int) -> list[str]:
+        return self._user_ids.with_code(code)
+
+    def forget(self, user_id: str) -> None:
+        """For this object alone, until the files have been written again without the user."""
+        self._user_ids.forgotten.add(user_id)
+        self.lists.ids.forgotten.add(user_id)
+
     def interests(self, reader: Reader) -> list[str]:
         return [] if reader.row is None else self._interests[reader.row]
 

@@ -6,14 +6,14 @@ import secrets
 import tempfile
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
-from suggestry.errors import SuggestryError
+from suggestry.errors import DamagedError
 from suggestry.hashing import hash_frame
 from suggestry.storage.formats import FORMATS
 from suggestry.storage.objects import Folder, Objects
@@ -59,9 +59,7 @@ class Lake:
         What is mapped is a verified copy, so nothing that befalls the lake reaches a release that is being served.
         """
         copy = self.cache / stored.checksum
-        try:
-            Lake(Folder(self.cache), self.cache).verify(Stored(copy.name, stored.hash, stored.rows, stored.checksum))
-        except SuggestryError:
+        if not Lake(Folder(self.cache), self.cache).is_sound(replace(stored, key=copy.name)):
             self._fetch(stored, copy)
         with pa.memory_map(str(copy)) as mapped:
             return pa.ipc.open_file(mapped).read_all()
@@ -74,6 +72,13 @@ class Lake:
                 digest.update(piece)
                 take(piece)
         self._require(stored, digest.hexdigest())
+
+    def is_sound(self, stored: Stored) -> bool:
+        try:
+            self.verify(stored)
+        except DamagedError:
+            return False
+        return True
 
     def copy_from(self, other: "Lake", stored: Stored) -> None:
         with self.objects.create(stored.key) as file:
@@ -102,9 +107,10 @@ class Lake:
 
     def _require(self, stored: Stored, checksum: str) -> None:
         if checksum != stored.checksum:
-            raise SuggestryError(
-                f"{self.objects.url(stored.key)} has changed since it was written. Restore it from a backup. If it "
-                "belongs to the latest build, you can instead delete it, and `suggestry run` computes it again."
+            raise DamagedError(
+                f"{self.objects.url(stored.key)} has changed since it was written. `suggestry run` computes the latest "
+                "candidate's files again, and any other file of the latest build once you delete it. An import or an "
+                "earlier release needs a backup."
             )
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import fs
 
-from suggestry.errors import StorageError, SuggestryError
+from suggestry.errors import DamagedError, StorageError
 
 
-class MissingError(SuggestryError):
+class MissingError(DamagedError):
     pass
 
 

@@ -1,0 +1,65 @@
+"""`erase`, `user-data`, `backup` and `restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.output import print_json, say, stderr
+
+commands = typer.Typer()
+
+_DASHES = {"ignore_unknown_options": True}
+"""An id may be a negative number."""
+
+
+@commands.command(context_settings=_DASHES)
+def erase(users: Annotated[list[str], typer.Argument(metavar="USER...", help="Their ids.")]) -> None:
+    """Erase users from every response and every file, for good. Nothing more is stored under their ids."""
+    from suggestry.erasure.requests import request_erasure
+    from suggestry.erasure.scrubbing import finish_erasures
+    from suggestry.home import Home
+
+    if mistyped := [user for user in users if user.startswith("--")]:
+        raise typer.BadParameter(f"There is no option {mistyped[0]}.")
+    home = Home()
+    with home.state.write() as db:
+        for user in users:
+            request_erasure(db, user)
+    with stderr.status("No response shows them now. Taking them out of the files"):
+        finish_erasures(home)
+    say(f"Erased {', '.join(users)}. The live release goes on without them, and the next `run` computes the rest anew.")
+
+
+@commands.command(context_settings=_DASHES)
+def user_data(user: Annotated[str, typer.Argument(help="Their id.")]) -> None:
+    """Print what is stored about a user, as JSON."""
+    from suggestry.erasure.disclosure import data_about
+    from suggestry.home import Home
+
+    print_json(data_about(Home(), user))
+
+
+@commands.command()
+def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.", file_okay=False)]) -> None:
+    """Copy the site to a folder, as of one moment. The service can go on running."""
+    from suggestry.backups.taking import back_up
+    from suggestry.home import Home
+
+    with stderr.status("Copying"):
+        label = back_up(Home(), folder)
+    say(f"Backed up the site as of {label.taken_at:%Y-%m-%d %H:%M:%S} UTC to {folder}.")
+
+
+@commands.command()
+def restore(
+    folder: Annotated[Path, typer.Argument(help="What `backup` wrote.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace the site that the home holds.")] = False,
+) -> None:
+    """Put a backup in this home's lake and database. A running service switches to it."""
+    from suggestry.backups.restoring import restore
+    from suggestry.home import Home
+
+    with stderr.status("Verifying and copying"):
+        label = restore(Home(), folder, force=force)
+    say(f"Restored the site as of {label.taken_at:%Y-%m-%d %H:%M:%S} UTC. Its settings are in {folder / 'settings'}.")

@@ -1,0 +1,42 @@
+"""Take a backup."""
+
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+from suggestry.backups.copying import TABLES, copy_files, copy_rows
+from suggestry.backups.folder import BackupFolder, Label
+from suggestry.erasure.scrubbing import finish_erasures
+from suggestry.errors import SuggestryError
+from suggestry.home import Home
+from suggestry.storage.schema import backups
+from suggestry.storage.site import site_id
+from suggestry.storage.sqlite import Sqlite
+from suggestry.storage.state import REVISION, State, replace_row
+
+
+def back_up(home: Home, path: Path) -> Label:
+    """The site as of one moment. Builds wait for it, and the service does not."""
+    folder = BackupFolder(path.expanduser().resolve())
+    if folder.path.exists() and any(folder.path.iterdir()):
+        raise SuggestryError(f"{path} is not empty. Each backup needs a folder of its own.")
+    if folder.path.is_relative_to(home.path / "lake"):
+        raise SuggestryError("A backup cannot be kept in the lake, where pruning would delete it.")
+    with home.lock():
+        finish_erasures(home)
+        folder.path.mkdir(parents=True, exist_ok=True)
+        folder.path.chmod(0o700)
+        with home.state.write() as db:
+            replace_row(db, backups, path=str(folder.path))
+        copy = State(Sqlite(folder.database))
+        with home.state.read() as source, copy.write() as target:
+            label = Label(REVISION, site_id(source), datetime.now(UTC))
+            copy_rows(source, target, TABLES)
+        with copy.read() as db:
+            copy_files(db, home.lake, folder.lake)
+        copy.database.engine.dispose()  # Which leaves the database in one file.
+    folder.settings.mkdir()
+    for file in (*home.path.glob("*.toml"), *home.path.glob("*.py")):
+        shutil.copy(file, folder.settings)
+    folder.finish(label)
+    return label

@@ -1,0 +1,82 @@
+"""Take erased users out of everything that is stored. Each step can be repeated, so a crash only puts it off."""
+
+import shutil
+from collections.abc import Collection
+from dataclasses import asdict, replace
+
+from sqlalchemy import select
+
+from suggestry.backups.folder import tell_backups
+from suggestry.data.tables import TABLES
+from suggestry.erasure.loose_files import scrub_loose_files
+from suggestry.erasure.releases import derive_manifests
+from suggestry.erasure.rows import without_users
+from suggestry.erasure.tables import scrub_tables
+from suggestry.home import Home
+from suggestry.pipeline.nodes import SEARCH, VALIDATED, Node, filtered, raw
+from suggestry.pipeline.pruning import delete_unneeded_files
+from suggestry.pipeline.records import delete_record, is_planned, load_records, save_record
+from suggestry.releases.manifests import candidate_id, replace_manifest
+from suggestry.storage.lake import Stored
+from suggestry.storage.schema import batches, checkpoints, erasures, imports
+from suggestry.storage.site import note_rewrite
+
+_TABLES_THEMSELVES = {asset(table) for table in TABLES for asset in (raw, filtered)}
+
+
+def finish_erasures(home: Home) -> None:
+    with home.state.read() as db:
+        pending = db.execute(select(erasures).where(erasures.c.user_id.is_not(None))).all()
+    if not pending:
+        return
+    user_ids = {row.user_id for row in pending if row.user_id}
+    settle = erasures.update().where(erasures.c.mark.in_([row.mark for row in pending]))
+    with home.lock():
+        tell_backups(home.state)
+        if user_ids:
+            _scrub_lake(home, user_ids)
+            scrub_tables(home.state, user_ids)
+            scrub_loose_files(home, user_ids)
+        delete_unneeded_files(home)
+        shutil.rmtree(home.folder("scratch"))
+        # The id must go before the purge, while the row must still say that the purge is due.
+        with home.state.write() as db:
+            db.execute(settle.values(user_id=""))
+        home.state.database.purge()
+        with home.state.write() as db:
+            db.execute(settle.where(erasures.c.user_id == "").values(user_id=None))
+
+
+def _scrub_lake(home: Home, user_ids: Collection[str]) -> None:
+    """Imports and releases are written again without the users. What was computed from those imports is dropped."""
+    rewritten, changed = _rewrite_batches(home, user_ids)
+    manifests = derive_manifests(home, user_ids)
+    with home.state.write() as db:
+        for number, stored in rewritten.items():
+            db.execute(batches.update().filter_by(id=number).values(stored=asdict(stored)))
+        for manifest in manifests.values():
+            replace_manifest(db, manifest)
+        for node, record in load_records(db).items():
+            if node == VALIDATED:
+                save_record(db, node, replace(record, result=manifests.get(candidate_id(record.result), record.result)))
+            elif node in changed or (changed and is_planned(record) and _mixes_users(node)):
+                delete_record(db, node)
+        db.execute(checkpoints.delete())
+        note_rewrite(db)
+
+
+def _rewrite_batches(home: Home, user_ids: Collection[str]) -> tuple[dict[int, Stored], set[Node]]:
+    """Replaced and undone batches too. Also gives the partitions that are made straight from them."""
+    with home.state.read() as db:
+        found = db.execute(select(batches, imports.c.table).join(imports)).all()
+    rewritten, changed = {}, set()
+    for batch in found:
+        rows = home.lake.read(Stored(**batch.stored))
+        if not (kept := without_users(TABLES[batch.table], rows, user_ids)).equals(rows):
+            rewritten[batch.id] = home.lake.put(f"imports/{batch.table}/{batch.partition}/batch.parquet", kept)
+            changed |= {Node(asset(batch.table), batch.partition) for asset in (raw, filtered)}
+    return rewritten, changed
+
+
+def _mixes_users(node: Node) -> bool:
+    return node.asset not in _TABLES_THEMSELVES and node != SEARCH

@@ -1,0 +1,66 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.readers import events
+from tests.service import in_process
+from tests.site import Site, eventually
+
+
+def test_a_backup_taken_during_posts_restores_the_site_to_any_storage(released, storage, library, tmp_path):
+    item, fresh = library.items["item_id"][0], Site(tmp_path / "fresh")
+    with in_process(released) as service, ThreadPoolExecutor(1) as pool:
+        service.post("ada", [item], event_id="before")
+        posting = pool.submit(lambda: [service.post("bo", [item], event_id=number) for number in range(40)])
+        released("backup", tmp_path / "backup")
+        posting.result()
+    fresh.configure(storage())
+    fresh("restore", tmp_path / "backup")
+    assert fresh.live() == released.live()
+    assert fresh.lists().equals(released.lists())
+    assert fresh("plan", "--json").json["plan"] == []
+    saved = events(fresh, "bo")
+    assert saved == events(released, "bo")[: len(saved)]
+    with in_process(fresh) as service:
+        assert item not in service.mine("ada", limit=100)
+        assert service.post("cy", [item])["accepted"] == len(events(fresh, "cy")) == 1
+    fresh("backup", tmp_path / "second")
+    assert fresh.load("events", "user_id,item_id\nada,x\n")
+
+
+def test_a_running_service_goes_back_but_keeps_later_posts_and_revocations(waiting, library, tmp_path):
+    user, leaked = library.events["user_id"][0], waiting.key("read")
+    waiting("backup", tmp_path / "backup")
+    waiting("approve", waiting.second)
+    waiting("keys", "revoke", leaked)
+    with in_process(waiting) as service:
+        service.set("items", hidden := service.mine(user)[0], "PATCH", hidden=True)
+        assert "Pass --force" in waiting("restore", tmp_path / "backup", status=1).err
+        waiting("restore", tmp_path / "backup", "--force")
+        eventually(lambda: service.client.get("/ready").json()["release"] == waiting.first, seconds=20)
+        assert hidden not in service.mine(user, limit=100)
+        assert service.client.get("/v1/popular", headers={"Authorization": f"Bearer {leaked}"}).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda backup: (backup / "backup.json").unlink(), "never finished"),
+        (lambda backup: next(backup.glob("lake/imports/**/*.parquet")).write_bytes(b"PAR1"), "has changed"),
+        (
+            lambda backup: (backup / "backup.json").write_text(
+                json.dumps(json.loads((backup / "backup.json").read_text()) | {"format": "9999"})
+            ),
+            "A newer Suggestry",
+        ),
+    ],
+)
+def test_a_bad_backup_changes_nothing(site, tmp_path, damage, message):
+    site.load("events", "user_id,item_id\nada,x\n")
+    site("backup", tmp_path / "backup")
+    assert "is not empty" in site("backup", tmp_path / "backup", status=1).err
+    damage(tmp_path / "backup")
+    fresh = Site(tmp_path / "fresh")
+    assert message in fresh("restore", tmp_path / "backup", status=1).err
+    assert fresh("sql", "SELECT count(*) AS n FROM events", "--json").json == [{"n": 0}]
