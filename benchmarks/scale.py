@@ -1,0 +1,142 @@
+"""Two generated sites, one ten times the other, through `import`, `run` and `serve`. For Linux."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from multiprocessing import get_context
+from pathlib import Path
+
+import httpx
+import polars as pl
+import psutil  # type: ignore[import-untyped]
+import typer
+
+from benchmarks.stages import GB, Cost, environment, measure
+from cli.processes import free_port, python_module
+from suggestry.data.tables import TABLES
+from suggestry.home import Home
+from suggestry.keys import Scope, create_key
+from suggestry.releases.gate import standing
+from suggestry.synthetic.site import generate_site
+
+EVENTS_PER_USER, ITEMS_PER_EVENT, DAYS = 20, 0.015, 45
+NEXT_DAY = date(2026, 1, 1)
+_WARM_UP_EVENTS = 20_000
+_REQUESTS = 1000
+_RAW = ("imports/events", "raw_events")
+
+
+def main(folder: Path, events: int = 10_000_000, whole_day: bool = False) -> None:
+    """Builds in FOLDER, which must be new. The added day's run stops after the snapshots, unless --whole-day."""
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    folder.mkdir(parents=True)
+    print("Warming up, so that neither size pays for compiling.")
+    _build(folder / "warm-up", _WARM_UP_EVENTS)
+    costs = []
+    for name, size in (("smaller", events // 10), ("larger", events)):
+        home, cost = _build(folder / name, size)
+        _serve(home, size // EVENTS_PER_USER)
+        costs.append(cost)
+    smaller, larger = costs
+    print(
+        f"Ten times the data takes {larger.seconds / smaller.seconds:.1f} times as long (target: at most 12), "
+        f"in {larger.peak / GB:.2f} GB (target: at most 8)."
+    )
+    _add_a_day(home, folder / "larger" / "next_day.parquet", whole=whole_day)
+
+
+def _build(folder: Path, events: int) -> tuple[Home, Cost]:
+    # In another process, since a child's peak memory starts from its parent's.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        print(pool.submit(_generate, folder, events).result())
+    home, costs = Home(folder / "home"), []
+    for table in TABLES:
+        costs.append(measure(home, "import", table, folder / f"{table}.parquet"))
+        print(f"  {f'import {table}':50}{costs[-1]}")
+    costs.append(measure(home, "run", "--verbose"))
+    print(f"  {'run':50}{costs[-1]}")
+    seconds, used = sum(each.seconds for each in costs), sum(each.processor_seconds for each in costs)
+    whole = Cost(seconds, used, max(each.peak for each in costs))
+    print(f"  {'in all':50}{whole}")
+    return home, whole
+
+
+def _generate(folder: Path, events: int) -> str:
+    site = generate_site(
+        users=events // EVENTS_PER_USER,
+        items=round(events * ITEMS_PER_EVENT),
+        events=events * (DAYS + 1) // DAYS,
+        days=DAYS + 1,
+        end=datetime(NEXT_DAY.year, NEXT_DAY.month, NEXT_DAY.day + 1, tzinfo=UTC),
+    )
+    later = pl.col("timestamp").dt.date() == NEXT_DAY
+    tables = vars(site) | {"events": site.events.filter(~later)}
+    folder.mkdir()
+    for name, rows in (tables | {"next_day": site.events.filter(later)}).items():
+        rows.write_parquet(folder / f"{name}.parquet")
+    return ", ".join(f"{rows.height:,} {name}" for name, rows in tables.items())
+
+
+def _serve(home: Home, users: int) -> None:
+    with home.state.write() as db:
+        current, key = standing(db, home.settings), create_key(db, Scope.READ)
+    print(f"  {'approve':50}{measure(home, 'approve', current.candidate)}")
+    lake, release = _bytes(home, "**/*"), _bytes(home, "validated_recommendations/*")
+    print(f"  The lake has {lake / GB:.2f} GB, of which the release is {release / GB:.2f} GB.")
+    port, start = free_port("127.0.0.1", 0), time.perf_counter()
+    with (
+        python_module("cli", "serve", "--port", port, env=environment(home), stderr=subprocess.DEVNULL) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {key}"}) as api,
+    ):
+        while process.poll() is None and not _is_ready(api):
+            time.sleep(0.05)
+        ready = time.perf_counter() - start
+        for user in range(0, users, max(users // _REQUESTS, 1)):
+            api.get(f"/v1/users/reader-{user:04}/recommendations").raise_for_status()
+        memory = psutil.Process(process.pid).memory_info()
+    print(
+        f"  An API worker is ready in {ready:.1f} s. After {_REQUESTS:,} requests it has "
+        f"{(memory.rss - memory.shared) / GB:.2f} GB of its own, and shares {memory.shared / GB:.2f} GB mapped."
+    )
+
+
+def _is_ready(api: httpx.Client) -> bool:
+    with suppress(httpx.TransportError):
+        return api.get("/ready").is_success
+    return False
+
+
+def _bytes(home: Home, pattern: str) -> int:
+    return sum(path.stat().st_size for path in (home.path / "lake").glob(pattern) if path.is_file())
+
+
+def _add_a_day(home: Home, file: Path, *, whole: bool) -> None:
+    """The system's own access times say what was read. The filtered days, which must be, show that it keeps them."""
+    raw, filtered = (
+        [path for folder in folders for path in (home.path / "lake" / folder).rglob("*") if path.is_file()]
+        for folders in (_RAW, ["filtered_events"])
+    )
+    for path in raw + filtered:
+        os.utime(path, (0, path.stat().st_mtime))
+    print(f"Adding {NEXT_DAY}")
+    print(f"  {'import events':50}{measure(home, 'import', 'events', file)}")
+    cost = measure(home, "run", "--verbose", stop_at=None if whole else "user_cf")
+    print(f"  {'run' if whole else 'run, up to the first model':50}{cost}")
+    plan = subprocess.check_output([sys.executable, "-P", "-m", "cli", "plan", "--json"], env=environment(home))
+    due = sum(each["asset"] in ("raw_events", "filtered_events") for each in json.loads(plan)["plan"])
+    read_raw, read_filtered = (sum(path.stat().st_atime > 0 for path in paths) for paths in (raw, filtered))
+    if not read_filtered:
+        sys.exit("This file system keeps no access times, so nothing can be said of what was read.")
+    print(
+        f"Of the other days' files, it read {read_raw} of {len(raw)} raw ones (target: none), and {read_filtered} of "
+        f"{len(filtered)} filtered ones. Steps still due that take raw events: {due}."
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
