@@ -29,4 +29,4 @@ def outcome(context: dg.AssetExecutionContext, asset: str, result: Result) -> di
     # The UI reads column lineage from materializations alone.
     declared = context.assets_def.metadata_by_key[dg.AssetKey(asset)]
     facts = {name: value for name, value in result.facts.items() if value and name not in _TOO_LONG}
-    return {**declared, "dagster/row_count": result.main.rows, "file": result.main.key, **facts}
+    return {**declared, "dagster/row_count": result.rows, "file": result.main.key, **facts}

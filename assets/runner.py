@@ -13,6 +13,7 @@ from suggestry.home import Home
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.nodes import PUBLISHED, VALIDATED, Node
 from suggestry.pipeline.pending import conclude
+from suggestry.pipeline.progress import reporting_to
 from suggestry.releases.gate import Standing, Status, standing
 
 GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
@@ -85,17 +86,15 @@ class Runner:
         self, name: str, selection: dg.AssetSelection, partition: str | None = None, ops: dict[str, Any] | None = None
     ) -> None:
         jobs = dg.Definitions(jobs=[dg.define_asset_job(name, selection)])
-        result = (
-            dg.Definitions.merge(self.pipeline, jobs)
-            .resolve_job_def(name)
-            .execute_in_process(
+        job = dg.Definitions.merge(self.pipeline, jobs).resolve_job_def(name)
+        with reporting_to(self.report):
+            result = job.execute_in_process(
                 run_config={"ops": ops or {}, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=self.instance,
                 partition_key=partition,
                 tags={RUNNER_TAG: "true"},
                 raise_on_error=False,
             )
-        )
         failed = result.get_step_failure_events()
         # Dagster turns Ctrl-C into a failed step or, between steps, into a run that just ends.
         if not result.success and (not failed or any(_error_name(step) == _INTERRUPTED for step in failed)):

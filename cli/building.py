@@ -22,15 +22,15 @@ commands = typer.Typer()
 
 
 @contextmanager
-def running(home: "Home") -> Iterator["Runner"]:
-    """A runner on the home's Dagster instance, whose progress shows on a terminal."""
+def running(home: "Home", *, verbose: bool = False) -> Iterator["Runner"]:
+    """A runner on the home's Dagster instance, whose progress shows on a terminal or, if `verbose`, line by line."""
     from assets.runner import Runner
     from definitions import pipeline
     from resources.instance import open_instance
 
     assets = pipeline(home)
     with stderr.status("Planning") as status, open_instance(home) as instance:
-        yield Runner(home, assets, instance, status.update)
+        yield Runner(home, assets, instance, warn if verbose else status.update)
 
 
 @commands.command()
@@ -67,13 +67,14 @@ def run(
         bool,
         typer.Option("--latest", help="Take in the inbox, and all that has been posted, even while a fix is awaited."),
     ] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Print each stage and shard as it goes.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Compute what is out of date, run the checks, and stop at the gate."""
     from suggestry.home import Home
     from suggestry.pipeline.pinning import left_in_log
 
-    current, computed = _bring_up_to_date(home := Home(), latest=latest)
+    current, computed = _bring_up_to_date(home := Home(), latest=latest, verbose=verbose)
     if waiting := left_in_log(home):
         warn(waiting)
     if as_json:
@@ -96,7 +97,7 @@ def run(
         raise typer.Exit(BLOCKED)
 
 
-def _bring_up_to_date(home: "Home", *, latest: bool) -> tuple["Standing", list["Node"]]:
+def _bring_up_to_date(home: "Home", *, latest: bool, verbose: bool) -> tuple["Standing", list["Node"]]:
     from suggestry.notices import notify
     from suggestry.pipeline.beginning import begin_build
     from suggestry.pipeline.build import Build
@@ -107,7 +108,7 @@ def _bring_up_to_date(home: "Home", *, latest: bool) -> tuple["Standing", list["
         # Loading Dagster would double the time of a run that has nothing to do.
         if not pending_work(build := Build(home)) and (current := conclude(build)).status != "approved":
             return current, []
-        with running(home) as runner:
+        with running(home, verbose=verbose) as runner:
             try:
                 return runner.run(), runner.computed
             except SuggestryError as error:

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_jsonable_python
 
+_TEXTS_AT_A_TIME = 65_536
+
 
 def hash_value(value: object) -> str:
     """Hash anything that has a JSON form, settings and dataclasses included."""
@@ -23,7 +25,7 @@ def hash_frame(frame: pl.DataFrame) -> str:
     return digest.hexdigest()[:32]
 
 
-def _buffers(column: pl.Series) -> Iterator[bytes]:
+def _buffers(column: pl.Series) -> Iterator[bytes | memoryview]:
     """Bytes that depend on the values alone, which Arrow's own buffers do not."""
     yield np.packbits(column.is_null().to_numpy()).tobytes()
     present = column.drop_nulls()
@@ -35,6 +37,7 @@ def _buffers(column: pl.Series) -> Iterator[bytes]:
         yield from present
     elif column.dtype == pl.String:
         yield present.str.len_bytes().to_numpy().tobytes()
-        yield present.str.join().item().encode()
+        for start in range(0, len(present), _TEXTS_AT_A_TIME):
+            yield present.slice(start, _TEXTS_AT_A_TIME).str.join().cast(pl.Binary).item()
     else:
-        yield present.to_physical().to_numpy().tobytes()
+        yield from (np.ascontiguousarray(chunk.to_numpy()).data for chunk in present.to_physical().get_chunks())

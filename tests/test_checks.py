@@ -13,11 +13,14 @@ from suggestry.releases.sanity import CHECKS
 
 def lists_of(snapshot, rows, evaluation=None):
     numbered = rows.select(snapshot.user_numbers(rows["user_id"]), snapshot.item_numbers(rows["item_id"]), "score")
-    return Lists(numbered, snapshot, snapshot.available, evaluation or {"users": 0})
+    shards = numbered.with_columns(shard=pl.col("user") // 25).partition_by("shard")
+    lists = Lists(shards, snapshot, snapshot.available, evaluation or {"users": 0})
+    lists.given = rows
+    return lists
 
 
 def rows_of(lists):
-    return lists.snapshot.with_ids(lists.rows)
+    return lists.given
 
 
 def failures(lists, live=None, names=CHECKS):

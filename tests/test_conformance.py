@@ -41,7 +41,7 @@ def fitted(model, tables):
 
 
 def failures(model):
-    lists = Lists(model.candidates(), model.snapshot, model.capacity())
+    lists = Lists([model.candidates()], model.snapshot, model.capacity())
     names = checks_for_model(personal=model.personal, steady=model.steady)
     return [found.detail for name in names if not (found := CHECKS[name].judge(lists, {}, Thresholds())).passed]
 

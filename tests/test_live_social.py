@@ -2,14 +2,13 @@
 
 import re
 import shutil
-from dataclasses import replace
 from itertools import count
 from urllib.parse import urlsplit
 
 import polars as pl
 import pytest
 
-from suggestry.social.suggesting import suggest_people
+from suggestry.social.suggesting import Suggester
 from tests.service import in_process
 from tests.site import eventually, failed
 
@@ -134,11 +133,11 @@ def test_users_who_read_alike_are_similar_at_once(service):
 
 
 def test_whom_to_follow_passes_the_same_gate(released, monkeypatch):
-    def to_themselves(site, strengths):
-        found = suggest_people(site, strengths)
-        return replace(found, lists=found.lists.with_columns(item=(pl.col("user") - 1).clip(0)))
+    def to_themselves(suggester, users, suggest=Suggester.suggest):
+        lists, similar = suggest(suggester, users)
+        return lists.with_columns(item=(pl.col("user") - 1).clip(0)), similar
 
-    monkeypatch.setattr("suggestry.pipeline.steps.suggesting.suggest_people", to_themselves)
+    monkeypatch.setattr(Suggester, "suggest", to_themselves)
     shutil.rmtree(released.path / "lake" / "who_to_follow")
     assert "who_to_follow.nothing_already_read" in failed(released.run(status=3))
 

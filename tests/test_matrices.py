@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import nnls
 
-from suggestry.matrices.products import dots, neighbours, regress_on_neighbours, terms, top
+from suggestry.matrices.products import dots, neighbours, regress_on_neighbours, strongest_keys, terms, top, totals
 from suggestry.matrices.rows import unit_rows
 
 seeds = st.integers(0, 10_000)
@@ -20,7 +20,7 @@ def matrix(random, rows, columns):
     )
 
 
-@given(seeds, st.integers(1, 40))
+@given(seeds, st.integers(1, 4) | st.integers(1, 40))
 def test_top_keeps_the_largest_and_breaks_ties_by_column(seed, count):
     random = np.random.default_rng(seed)
     left, right, skip = matrix(random, 6, 9), matrix(random, 9, 30), matrix(random, 6, 30)
@@ -40,6 +40,8 @@ def test_terms_and_dots_equal_the_product(seed):
     each = left.toarray()[rows] * right.toarray().T[columns]
     found = terms(left, right, pairs)
     assert found.total.tolist() == dots(left, right.T.tocsr(), pairs).tolist() == each.sum(axis=1).tolist()
+    assert totals(left, right, pairs).tolist() == found.total.tolist()
+    assert strongest_keys(left, right.T.tocsr(), pairs).tolist() == found.strongest.tolist()
     assert found.largest.tolist() == each.max(axis=1).tolist()
     assert found.number.tolist() == (each > 0).sum(axis=1).tolist()
     assert found.strongest.tolist() == each.argmax(axis=1).tolist()

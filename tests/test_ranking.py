@@ -15,6 +15,7 @@ from suggestry.ranking.contest import BASELINE, BLEND, NETWORK, choose
 from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.dithering import dither, unlike
 from suggestry.ranking.examples import matched_examples
+from suggestry.ranking.facts import facts_of, item_facts
 from suggestry.ranking.learning import fit_logistic, fit_network
 from suggestry.ranking.lists import Lister
 from suggestry.ranking.pool import Sources
@@ -149,8 +150,16 @@ def final_list(events, items=None, ranker=None, names=("popular",), **rules):
     events = pl.DataFrame([*crowd, {"user_id": "me", "item_id": "old"}, *events]).with_columns(timestamp=END)
     snapshot = Snapshot.of(events=events, **({} if items is None else {"items": pl.DataFrame(items)}))
     rankers = dict.fromkeys(SEGMENTS, ranker or Blend(weights={"popular.score/best": 1}))
-    lists = Lister(sources_of(snapshot, names), RuleSettings(**rules)).lists(everyone(snapshot), rankers)
+    lists = Lister(snapshot, RuleSettings(**rules)).lists(sources_of(snapshot, names), everyone(snapshot), rankers)
     return "".join(snapshot.with_ids(lists).filter(user_id="me")["item_id"])
+
+
+def test_a_release_and_the_service_find_the_same_facts_of_an_item(tables):
+    odd = pl.DataFrame({"item_id": ["bare", "odd"], "authors": [None, ["Maß", "MASS", "Bo"]], "source": [None, "É"]})
+    for items in (odd[:1], pl.concat([tables["items"], odd], how="diagonal")):
+        catalogue = Snapshot.of(items=items).catalogue
+        facts = item_facts(catalogue)
+        assert facts.equals(pl.DataFrame(map(facts_of, catalogue.iter_rows(named=True)), facts.schema))
 
 
 def test_the_business_rules():

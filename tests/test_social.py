@@ -16,7 +16,7 @@ from suggestry.social.mixing import RESULTS, best_shares
 from suggestry.social.pulse import interleave
 from suggestry.social.settings import LiveSettings, Shares
 from suggestry.social.strengths import tie_strengths
-from suggestry.social.suggesting import suggest_people
+from suggestry.social.suggesting import Suggester, train
 
 END = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -50,7 +50,17 @@ def test_monte_carlo_pagerank_converges_to_the_exact_one(seed):
             as_vector(trust.circles(graph(ties), graph(ties[:1]), np.uint32([seed]), steps, 12)) - exact
         ).max()
 
-    assert error(1_000_000) < 0.002 < error(100)
+    assert error(1_000_000) < 0.002 < error(20)
+
+
+def test_walks_too_few_to_share_out_are_right_on_average():
+    ties = np.zeros((40, 40))
+    ties[0, 1:] = np.arange(1, 40)
+    first_hops, seeds = graph(np.repeat(ties[:1], 5000, axis=0)), np.random.default_rng(0).integers(2**32, size=5000)
+    found = trust.circles(graph(ties), first_hops, seeds.astype(np.uint32), 20, 40)
+    used = slice(found.starts[-1])
+    mean = np.bincount(found.vertices[used], found.scores[used], 40) / 5000
+    assert mean == pytest.approx(ties[0] / ties.sum(), abs=0.003)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -125,8 +135,9 @@ def test_whom_to_follow():
         follows=pl.DataFrame(follows, ["user_id", "followed_id"], orient="row"),
         events=pl.DataFrame(reading, ["user_id", "item_id"], orient="row"),
     )
-    found = suggest_people(site, tie_strengths(site))
-    lists = found.snapshot.with_ids(found.lists)
+    trained = train(site, tie_strengths(site))
+    found, _ = Suggester(site, tie_strengths(site), trained).suggest(np.arange(site.shape[0], dtype=np.int32))
+    lists = trained.snapshot.with_ids(found)
     assert lists.filter(user_id="me")["item_id", "reason"].rows()[:2] == [
         ("fan", "follows_you"),
         ("pals-pal", "followed_by"),

@@ -186,7 +186,8 @@ def _complete(table: str, rows: pl.DataFrame | None) -> pl.DataFrame:
 
 
 def _distinct(*columns: pl.Series) -> pl.Series:
-    return pl.concat([column.unique() for column in columns]).unique().sort()
+    # A query finds them in parallel, which a series does not.
+    return pl.concat(columns).to_frame("id").lazy().unique().sort("id").collect().to_series()
 
 
 def _positions(ids: pl.Series, known: pl.Series) -> pl.Series:

@@ -11,59 +11,18 @@ from numpy.typing import NDArray
 
 Scores = NDArray[np.float32]
 Positions = NDArray[np.uint32]  # Unsigned, so that Numba need not test for indexing from the end.
-Keys = NDArray[np.uint64]
 
 _LOW_BITS = np.uint64(0xFFFFFFFF)
-_TINY = np.float32(1e-30)
-"""The least that a term adds, so that a column once touched is never zero and is listed once."""
 _SWEEPS = 3
 
 
 class Rows(NamedTuple):
     """A CSR matrix. Row r is `columns[starts[r]:starts[r + 1]]`, with the same slice of `values`."""
 
-    starts: NDArray[np.uint64]
+    starts: Positions
     columns: Positions
     values: Scores
     width: int
-
-
-class _Sums(NamedTuple):
-    """Scratch space for one row of a product. `totals` is all zero between rows."""
-
-    totals: Scores
-    last_source: Positions
-    touched: Positions
-    keys: Keys
-
-
-@njit(cache=True, nogil=True)
-def top_of_product(
-    left: Rows, right: Rows, skip: Rows, count: int
-) -> tuple[NDArray[np.int64], Positions, Scores, Positions]:
-    """The `count` largest entries of each row of `left @ right` that `skip` does not have, smallest first.
-
-    Returns them as CSR, and for each the last cell of `left` that added to it. All values must be positive.
-    """
-    rows, count = len(left.starts) - 1, min(count, right.width)
-    # One spare place, because the loops below write first and decide afterwards whether to keep.
-    spare = right.width + 1
-    sums = _Sums(
-        np.zeros(spare, np.float32), np.empty(spare, np.uint32), np.empty(spare, np.uint32), np.empty(spare, np.uint64)
-    )
-    starts, scores = np.zeros(rows + 1, np.int64), np.empty(rows * count, np.float32)
-    columns, sources = np.empty(rows * count, np.uint32), np.empty(rows * count, np.uint32)
-    for row in range(rows):
-        touched = _add_rows(left, row, right, sums)
-        for cell in range(skip.starts[row], skip.starts[row + 1]):
-            sums.totals[skip.columns[cell]] = 0
-        start = starts[row]
-        starts[row + 1] = start + _take_top(
-            sums, touched, columns[start : start + count], scores[start : start + count]
-        )
-        for place in range(start, starts[row + 1]):
-            sources[place] = sums.last_source[columns[place]]
-    return starts, columns[: starts[-1]], scores[: starts[-1]], sources[: starts[-1]]
 
 
 @njit(cache=True, nogil=True)
@@ -92,6 +51,40 @@ def terms_of_product(left: Rows, right: Rows, pairs: Rows) -> tuple[Scores, Scor
 
 
 @njit(cache=True, nogil=True)
+def cells_of_product(left: Rows, right: Rows, pairs: Rows) -> Scores:
+    """`left @ right` at each cell of `pairs`. Adding to every column is quicker than asking whether it is wanted."""
+    found, dense = np.empty(len(pairs.columns), np.float32), np.zeros(right.width, np.float32)
+    for row in range(len(left.starts) - 1):
+        _clear_row(dense, pairs, row)
+        for outer in range(left.starts[row], left.starts[row + 1]):
+            _add_row(dense, right, left.columns[outer], left.values[outer])
+        for place in range(pairs.starts[row], pairs.starts[row + 1]):
+            found[place] = dense[pairs.columns[place]]
+    return found
+
+
+@njit(cache=True, nogil=True)
+def strongest_of_dots(left: Rows, right: Rows, pairs: Rows) -> Positions:
+    """For `left @ right.T` at each cell of `pairs`, the key of the largest term: of equal ones, the first in `left`."""
+    source, turn = np.zeros(len(pairs.columns), np.uint32), np.zeros(left.width, np.uint64)
+    dense, term = np.zeros(left.width, np.float32), np.zeros(1, np.float32)
+    bits = term.view(np.uint32)
+    for row in range(len(left.starts) - 1):
+        _add_row(dense, left, row, np.float32(1))
+        for outer in range(left.starts[row], left.starts[row + 1]):
+            turn[left.columns[outer]] = _LOW_BITS - outer
+        for place in range(pairs.starts[row], pairs.starts[row + 1]):
+            best, other = np.uint64(0), pairs.columns[place]
+            for cell in range(right.starts[other], right.starts[other + 1]):
+                term[0] = dense[right.columns[cell]] * right.values[cell]
+                best = max(best, np.uint64(bits[0]) << np.uint64(32) | turn[right.columns[cell]])
+            if best > _LOW_BITS:
+                source[place] = left.columns[_LOW_BITS - (best & _LOW_BITS)]
+        _clear_row(dense, left, row)
+    return source
+
+
+@njit(cache=True, nogil=True)
 def dot_products(left: Rows, right: Rows, pairs: Rows) -> Scores:
     """`left @ right.T` at each cell of `pairs`."""
     dots, dense = np.zeros(len(pairs.columns), np.float32), np.zeros(left.width, np.float32)
@@ -111,6 +104,7 @@ def ridge_weights(targets: Rows, vectors: Rows, squares: Scores, near: Rows, pen
     lengths.
     """
     weights, residual = np.zeros(len(near.columns), np.float32), np.zeros(vectors.width, np.float32)
+    moved = np.zeros(len(near.columns), np.bool_)
     for row in range(len(targets.starts) - 1):
         first, last = np.int64(near.starts[row]), np.int64(near.starts[row + 1]) - 1
         _add_row(residual, targets, row, np.float32(1))
@@ -121,10 +115,12 @@ def ridge_weights(targets: Rows, vectors: Rows, squares: Scores, near: Rows, pen
                 step = max(slope / (squares[other] + penalty), -weights[place])
                 if step != 0:
                     weights[place] += step
+                    moved[place] = True
                     _add_row(residual, vectors, other, -step)
         _clear_row(residual, targets, row)
         for place in range(first, last + 1):
-            _clear_row(residual, vectors, near.columns[place])
+            if moved[place]:
+                _clear_row(residual, vectors, near.columns[place])
     return weights
 
 
@@ -136,7 +132,7 @@ def _dot(dense: Scores, matrix: Rows, row: int) -> np.float32:
     return total
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, inline="always")
 def _add_row(dense: Scores, matrix: Rows, row: int, times: np.float32) -> None:
     columns, values = matrix.columns, matrix.values
     for cell in range(matrix.starts[row], matrix.starts[row + 1]):
@@ -148,69 +144,3 @@ def _clear_row(dense: Scores, matrix: Rows, row: int) -> None:
     columns = matrix.columns
     for cell in range(matrix.starts[row], matrix.starts[row + 1]):
         dense[columns[cell]] = 0
-
-
-@njit(cache=True, nogil=True)
-def _add_rows(left: Rows, row: int, right: Rows, sums: _Sums) -> int:
-    """Add one row of `left @ right` into `sums`, and return how many columns that touched."""
-    totals, last_source, touched, _ = sums
-    columns, values = right.columns, right.values
-    count = np.uint64(0)
-    for outer in range(left.starts[row], left.starts[row + 1]):
-        middle, weight = left.columns[outer], left.values[outer]
-        for inner in range(right.starts[middle], right.starts[middle + 1]):
-            column = columns[inner]
-            total = totals[column]
-            touched[count] = column
-            count += np.uint64(total == 0)  # An `if` here would be mispredicted half the time.
-            totals[column] = total + max(weight * values[inner], _TINY)
-            last_source[column] = outer
-    return int(count)
-
-
-@njit(cache=True, nogil=True)
-def _take_top(sums: _Sums, touched: int, columns: Positions, scores: Scores) -> int:
-    """Move the highest totals into `columns` and `scores`, lowest first, and clear the rest. Returns their number.
-
-    A key is a total's bits above its column's complement. Positive floats order as their bits do, so keys order by
-    total, and then by lowest column.
-    """
-    bits, keys = sums.totals.view(np.uint32), sums.keys
-    count = np.uint64(0)
-    for column in sums.touched[:touched]:
-        keys[count] = np.uint64(bits[column]) << np.uint64(32) | _LOW_BITS - np.uint64(column)
-        count += np.uint64(bits[column] != 0)
-        bits[column] = 0
-    top = _largest(keys[:count], len(columns))
-    score_bits = scores.view(np.uint32)
-    for place, key in enumerate(top):
-        columns[place], score_bits[place] = _LOW_BITS - (key & _LOW_BITS), key >> np.uint64(32)
-    return len(top)
-
-
-@njit(cache=True, nogil=True)
-def _largest(keys: Keys, wanted: int) -> Keys:
-    """The `wanted` largest of distinct keys, ascending: a quicksort, in place, that skips all below them."""
-    first = max(len(keys) - wanted, 0)
-    unsorted = [(0, len(keys))]
-    while unsorted:
-        low, high = unsorted.pop()
-        while high - low > 1 and high > first:
-            split = _partition(keys[low:high]) + low
-            unsorted.append((low, split))
-            low = split + 1
-    return keys[first:]
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _partition(keys: Keys) -> int:
-    """Put smaller keys before the middle one and larger keys after it, and return where it ends up."""
-    middle, last = len(keys) // 2, len(keys) - 1
-    pivot, keys[middle] = keys[middle], keys[last]
-    split = np.uint64(0)
-    for position in range(np.uint64(last)):
-        key = keys[position]
-        keys[position], keys[split] = keys[split], key
-        split += np.uint64(key < pivot)
-    keys[last], keys[split] = keys[split], pivot
-    return int(np.int64(split))

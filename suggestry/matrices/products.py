@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from suggestry.matrices import kernels
+from suggestry.matrices import kernels, selection
 from suggestry.matrices.rows import Indices, Matrix, Scores, in_blocks, lengths, row_sums, transposed, with_values
 
 POSTINGS = 1000
@@ -22,10 +22,7 @@ class Terms(NamedTuple):
 
 def top_and_sources(left: Matrix, right: Matrix, count: int, skip: Matrix | None = None) -> tuple[Matrix, Indices]:
     """As `top`, and for each entry the last cell of `left` that added to it."""
-    shape = (left.shape[0], right.shape[1])
-    skip = sparse.csr_array(shape, dtype=np.float32) if skip is None else skip
-    starts, columns, values, sources = kernels.top_of_product(_rows(left), _rows(right), _rows(skip), count)
-    return sparse.csr_array((values, columns.view(np.int32), starts.astype(np.int32)), shape), sources.view(np.int32)
+    return _top(left, right, count, skip, with_sources=True)
 
 
 def top(left: Matrix, right: Matrix, count: int, skip: Matrix | None = None) -> Matrix:
@@ -33,7 +30,7 @@ def top(left: Matrix, right: Matrix, count: int, skip: Matrix | None = None) -> 
 
     A row's entries are stored smallest first. Of equal ones, the lowest column counts as largest.
     """
-    return top_and_sources(left, right, count, skip)[0]
+    return _top(left, right, count, skip, with_sources=False)[0]
 
 
 def strongest(matrix: Matrix, count: int) -> Matrix:
@@ -48,6 +45,16 @@ def terms(left: Matrix, right: Matrix, pairs: Matrix) -> Terms:
     """`left @ right` at each cell of `pairs`."""
     total, largest, number, source = kernels.terms_of_product(_rows(left), _rows(right), _rows(pairs))
     return Terms(total, largest, number, source.view(np.int32))
+
+
+def totals(left: Matrix, right: Matrix, pairs: Matrix) -> Scores:
+    """The `total` of `terms` alone, which is several times quicker."""
+    return kernels.cells_of_product(_rows(left), _rows(right), _rows(pairs))
+
+
+def strongest_keys(left: Matrix, right: Matrix, pairs: Matrix) -> Indices:
+    """The `strongest` of `terms`, for `left @ right.T`. It is to `terms` as `dots` is."""
+    return kernels.strongest_of_dots(_rows(left), _rows(right), _rows(pairs)).view(np.int32)
 
 
 def dots(left: Matrix, right: Matrix, pairs: Matrix) -> Scores:
@@ -71,12 +78,22 @@ def regress_on_neighbours(vectors: Matrix, near: Matrix, penalty: float) -> Matr
     return with_values(near, np.concatenate(in_blocks(solve, vectors.shape[0])))
 
 
+def _top(left: Matrix, right: Matrix, count: int, skip: Matrix | None, *, with_sources: bool) -> tuple[Matrix, Indices]:
+    shape = (left.shape[0], right.shape[1])
+    skip = sparse.csr_array(shape, dtype=np.float32) if skip is None else skip
+    starts, columns, values, sources = selection.top_of_product(
+        _rows(left), _rows(right), _rows(skip), count, with_sources
+    )
+    return sparse.csr_array((values, columns.view(np.int32), starts.astype(np.int32)), shape), sources.view(np.int32)
+
+
 def _rows(matrix: Matrix) -> kernels.Rows:
-    columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    """With no copy, as a rule, since a copy for each block would take time that grows with the square."""
+    starts, columns = (each.astype(np.int32, copy=False).view(np.uint32) for each in (matrix.indptr, matrix.indices))
     values = matrix.data.astype(np.float32, copy=False)
     # Numba would compile everything again for read-only arrays.
-    columns, values = (np.require(each, requirements=["C", "W"]) for each in (columns, values))
-    return kernels.Rows(matrix.indptr.astype(np.uint64), columns, values, matrix.shape[1])
+    starts, columns, values = (np.require(each, requirements=["C", "W"]) for each in (starts, columns, values))
+    return kernels.Rows(starts, columns, values, matrix.shape[1])
 
 
 def _identity(size: int) -> Matrix:

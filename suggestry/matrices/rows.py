@@ -58,6 +58,16 @@ def place_in_row(matrix: Matrix) -> NDArray[np.int64]:
     return np.asarray(np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], lengths(matrix)), np.int64)
 
 
+def places(owners: NDArray[Any]) -> Indices:
+    """Each value's place, from 0, in its run of equal values.
+
+    >>> places(np.array([7, 7, 7, 2, 9, 9])).tolist()
+    [0, 1, 2, 0, 0, 1]
+    """
+    starts = np.flatnonzero(np.append(True, owners[1:] != owners[:-1])).astype(np.int32)
+    return np.arange(len(owners), dtype=np.int32) - starts.repeat(np.diff(starts, append=len(owners)))
+
+
 def row_sums(matrix: Matrix, power: int = 1) -> NDArray[np.float64]:
     return np.bincount(row_of_each_cell(matrix), matrix.data**power, matrix.shape[0]).astype(np.float64)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -111,15 +111,16 @@ class Model(ABC, Generic[SettingsT]):
 
     def candidates(self, users: Indices | None = None, depth: int = DEPTH) -> pl.DataFrame:
         """`CANDIDATES` for these users, or for all."""
+        everyone = self.snapshot.shape[0] if users is None else users
+        return pl.concat(in_blocks(partial(self.block_of_candidates, depth=depth), everyone))
 
-        def complete(block: Indices) -> pl.DataFrame:
-            rows = self.propose(block, depth)
-            return rows.select(
-                (pl.col(name) if name in rows.columns else pl.lit(None)).cast(dtype).alias(name)
-                for name, dtype in CANDIDATES.items()
-            )
-
-        return pl.concat(in_blocks(complete, self.snapshot.shape[0] if users is None else users))
+    def block_of_candidates(self, users: Indices, depth: int = DEPTH) -> pl.DataFrame:
+        """What `propose` gives, as `CANDIDATES`."""
+        rows = self.propose(users, depth)
+        return rows.select(
+            (pl.col(name) if name in rows.columns else pl.lit(None)).cast(dtype).alias(name)
+            for name, dtype in CANDIDATES.items()
+        )
 
     def recommend(self, depth: int = DEPTH) -> pl.DataFrame:
         """Everyone's candidates, with ids in place of numbers."""

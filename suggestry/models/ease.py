@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest, terms, top
+from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest, top, totals
 from suggestry.matrices.rows import Indices, Matrix, lengths, row_sums, scaled, transposed
 from suggestry.models.base import Features, Learned, Pairs
 from suggestry.models.item_vectors import by_readers
@@ -70,7 +70,7 @@ class Ease(ProductModel[EaseSettings]):
         }
         if self._recent_likes is not None:
             products["lately"] = (self._recent_likes[pairs.users], self.index)
-        return {name: terms(left, right, pairs.cells).total for name, (left, right) in products.items()}
+        return {name: totals(left, right, pairs.cells) for name, (left, right) in products.items()}
 
     def traits(self, pairs: Pairs) -> Features:
         return {name: values[pairs.item] for name, values in self._item_traits.items()}

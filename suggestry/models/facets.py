@@ -1,11 +1,10 @@
 """Text and lists, as sparse matrices."""
 
-from functools import lru_cache
-
 import numpy as np
 import polars as pl
 
 from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.memos import once_each
 from suggestry.matrices.products import strongest
 from suggestry.matrices.rows import Matrix, from_cells, scaled, unit_rows
 from suggestry.text import words
@@ -30,7 +29,7 @@ def tf_idf(present: Matrix) -> Matrix:
     return unit_rows(strongest(scaled(present, columns=rarity), _MOST_TERMS))
 
 
-@lru_cache(maxsize=1)  # Three models ask for the same snapshot's.
+@once_each
 def item_terms(snapshot: Snapshot) -> tuple[Matrix, pl.DataFrame]:
     """Items by terms, and each term's `reason` and `evidence`. Terms are words, authors, sources and years."""
     prose = pl.concat_str(

@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest
+from suggestry.matrices.products import regress_on_neighbours, strongest
 from suggestry.matrices.rows import Indices, Matrix, transposed
 from suggestry.models.base import Learned
 from suggestry.models.facets import lacks_content
-from suggestry.models.item_vectors import by_readers_and_words
+from suggestry.models.item_vectors import by_readers_and_words, nearest_by_readers_and_words
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.section import Section
 
@@ -28,7 +28,7 @@ class Hybrid(ProductModel[HybridSettings]):
 
     def fit(self) -> Learned:
         vectors = by_readers_and_words(self.snapshot)
-        near = neighbours(vectors, self.settings.neighbours)
+        near = nearest_by_readers_and_words(self.snapshot, self.settings.neighbours)
         return {"weights": regress_on_neighbours(vectors, near, self.settings.penalty)}
 
     def prepare(self) -> None:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import POSTINGS
+from suggestry.matrices.memos import once_each
+from suggestry.matrices.products import POSTINGS, neighbours
 from suggestry.matrices.rows import Matrix, first_in_rows, lengths, scaled, transposed, unit_rows
 from suggestry.models.facets import item_terms, lacks_content, tf_idf
 
@@ -19,6 +20,19 @@ def by_readers(snapshot: Snapshot) -> Matrix:
     shuffled = active[snapshot.user_ids.gather(active).hash().arg_sort().to_numpy()]
     readers = transposed(scaled(snapshot.likes[shuffled], activity[shuffled] ** -0.25))
     return unit_rows(first_in_rows(readers, POSTINGS), shrink=3)
+
+
+def nearest_by_readers_and_words(snapshot: Snapshot, count: int) -> Matrix:
+    found = _nearest(snapshot)
+    if count not in found:
+        found[count] = neighbours(by_readers_and_words(snapshot), count)
+    return found[count]
+
+
+@once_each
+def _nearest(snapshot: Snapshot) -> dict[int, Matrix]:
+    """By count. Two models ask for the same."""
+    return {}
 
 
 def by_readers_and_words(snapshot: Snapshot) -> Matrix:

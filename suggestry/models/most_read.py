@@ -41,7 +41,8 @@ class MostRead(Chart[MostReadSettings]):
         first, last = (snapshot.days_ago(snapshot.liked[name]) for name in ("first", "last"))
         oldest = np.nanmax(first)
         first, last = np.nan_to_num(first, nan=oldest), np.nan_to_num(last, nan=oldest)
-        in_order, a_usual_day = np.sort(first), max((first < _USUAL_DAYS).sum() / _USUAL_DAYS, 1)
+        order = np.argsort(first)
+        in_order, a_usual_day = first[order], max((first < _USUAL_DAYS).sum() / _USUAL_DAYS, 1)
 
         def busy(days: Days) -> Days:
             return np.searchsorted(in_order, days) / a_usual_day
@@ -49,7 +50,8 @@ class MostRead(Chart[MostReadSettings]):
         def readers(days: Days, half_life: float) -> Days:
             return np.bincount(item, 0.5 ** (days / half_life), snapshot.shape[1]).astype(np.float64)
 
-        lately, busy_first = faded_likes(snapshot, self.settings.half_life_days).sum(axis=0), busy(first)
+        lately, busy_first = faded_likes(snapshot, self.settings.half_life_days).sum(axis=0), np.empty_like(first)
+        busy_first[order] = busy(in_order)  # A search in order stays in the processor's cache.
         self._scores = {"score": lately} | {f"{days}_days": readers(first, days) for days in _HALF_LIVES}
         self._scores |= {f"{days}_busy_days": readers(busy_first, days) for days in _BUSY_HALF_LIVES}
         self.index, self.keys = self.chart_of(lately), keys_of("most_read")

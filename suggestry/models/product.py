@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suggestry.matrices.products import terms, top
-from suggestry.matrices.rows import Indices, Matrix, in_blocks, lengths, row_maxima, row_of_each_cell, scaled
+from suggestry.matrices.products import strongest_keys, terms, top, totals
+from suggestry.matrices.rows import Indices, Matrix, in_blocks, lengths, row_maxima, scaled, transposed
 from suggestry.models.base import Features, Model, Pairs, SettingsT
 
 
@@ -30,32 +30,52 @@ class ProductModel(Model[SettingsT]):
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
         query = self.query(users)
         found = top(query, self._offered, depth, self.snapshot.excluded[users])
-        return best_first(users, found, self.keys[terms(query, self._offered, found).strongest])
+        return best_first(users, found, self.keys, self._evidence(query, found))
 
     def score(self, pairs: Pairs) -> Features:
-        return {"score": terms(self.query(pairs.users), self.index, pairs.cells).total}
+        return {"score": totals(self.query(pairs.users), self.index, pairs.cells)}
 
     def capacity(self) -> NDArray[np.int64]:
         """What the user's longest key alone would give them."""
-        per_key = lengths(self._offered)
 
         def longest(users: Indices) -> NDArray[np.int64]:
             query = self.query(users)
-            return row_maxima(query, per_key[query.indices])
+            return row_maxima(query, self._items_per_key[query.indices])
 
         found = np.concatenate(in_blocks(longest, self.snapshot.shape[0]))
         return np.maximum(found - lengths(self.snapshot.excluded), 0)
+
+    def _evidence(self, query: Matrix, found: Matrix) -> Indices:
+        """By following the user's keys or the items', whichever is less work. The answer is the same."""
+        if self._items_per_key[query.indices].sum() < self._keys_per_item[found.indices].sum():
+            return terms(query, self._offered, found).strongest
+        return strongest_keys(query, self._by_item, found)
 
     @cached_property
     def _offered(self) -> Matrix:
         return scaled(self.index, columns=self.snapshot.recommendable)
 
+    @cached_property
+    def _items_per_key(self) -> NDArray[np.int64]:
+        return lengths(self._offered)
 
-def best_first(users: Indices, found: Matrix, why: pl.DataFrame) -> pl.DataFrame:
-    """What `top` found for these users, as candidates. `why` has a row for each of its cells."""
-    row = row_of_each_cell(found)
-    backwards: Indices = found.indptr[row] + found.indptr[row + 1] - 1 - np.arange(found.nnz)
-    return pl.DataFrame({"user": users[row], "item": found.indices, "score": found.data}).hstack(why)[backwards]
+    @cached_property
+    def _keys_per_item(self) -> NDArray[np.int64]:
+        return np.bincount(self._offered.indices, minlength=self.snapshot.shape[1])
+
+    @cached_property
+    def _by_item(self) -> Matrix:
+        return transposed(self._offered)
+
+
+def best_first(
+    users: Indices, found: Matrix, keys: pl.DataFrame | None = None, key: Indices | None = None
+) -> pl.DataFrame:
+    """What `top` found for these users, as candidates. For each of its cells, `key` gives the row of `keys` to add."""
+    sizes = lengths(found)
+    backwards = (found.indptr[:-1] + found.indptr[1:] - 1).repeat(sizes) - np.arange(found.nnz)
+    rows = pl.DataFrame({"user": users.repeat(sizes), "item": found.indices[backwards], "score": found.data[backwards]})
+    return rows if keys is None or key is None else rows.hstack(keys[key[backwards]])
 
 
 def keys_of(reason: str, evidence: pl.Series | None = None) -> pl.DataFrame:

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from suggestry.matrices.products import neighbours, terms
+from suggestry.matrices.products import terms
 from suggestry.matrices.rows import Indices, Matrix, scaled
 from suggestry.models.base import Features, Learned, Pairs
-from suggestry.models.item_vectors import by_readers_and_words
+from suggestry.models.item_vectors import nearest_by_readers_and_words
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.section import Section
 
@@ -24,7 +24,7 @@ class SimilarItems(ProductModel[SimilarItemsSettings]):
     proposals = 20
 
     def fit(self) -> Learned:
-        near = neighbours(by_readers_and_words(self.snapshot), self.settings.neighbours)
+        near = nearest_by_readers_and_words(self.snapshot, self.settings.neighbours)
         return {"neighbours": scaled(near, columns=self.snapshot.recommendable)}
 
     def prepare(self) -> None:

@@ -41,12 +41,13 @@ class Trending(Chart[TrendingSettings]):
         self._uplift = (recent - usual) / np.sqrt(usual + 3)
         self._trend = np.where(self._uplift >= settings.min_uplift, self._uplift, 0)
         self.index, self.keys = self.chart_of(self._trend), keys_of("trending")
-        self._counts = pl.DataFrame({"recent": recent, "usual": np.rint(usual).astype(np.int64)})
+        counts = pl.DataFrame({"recent": recent, "usual": np.rint(usual).astype(np.int64)})
+        figures = pl.format(f"{{}} new readers in {settings.recent_days:g} days, up from {{}}", "recent", "usual")
+        self._figures = counts.select(evidence=figures)
 
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
         found = super().propose(users, depth)
-        figures = pl.format(f"{{}} new readers in {self.settings.recent_days:g} days, up from {{}}", "recent", "usual")
-        return found.with_columns(self._counts[found["item"]].select(evidence=figures))
+        return found.with_columns(self._figures[found["item"]])
 
     def score(self, pairs: Pairs) -> Features:
         return {"score": self._trend[pairs.item]}

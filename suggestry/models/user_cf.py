@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy import sparse
 
-from suggestry.matrices.products import terms, top_and_sources
+from suggestry.matrices.memos import once_per_block
+from suggestry.matrices.products import terms, top_and_sources, totals
 from suggestry.matrices.rows import (
     Indices,
     Matrix,
@@ -65,18 +66,19 @@ class UserCF(Model[UserCFSettings]):
         self._tastes = unit_rows(scaled(likes, columns=np.maximum(readers, 1) ** -0.25))[:, self._by_readers]
         self._tastes.sort_indices()
         self._readers = first_in_rows(transposed(self._tastes[owners]), self.settings.max_readers)
+        self._keys = keys_of("read_together", self.snapshot.item_ids)
 
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
         neighbours, shared = self._neighbours(users)
         found, voter = top_and_sources(neighbours, self._votes, depth, self.snapshot.excluded[users])
-        return best_first(users, found, keys_of("read_together", self.snapshot.item_ids.gather(shared[voter])))
+        return best_first(users, found, self._keys, shared[voter])
 
     def score(self, pairs: Pairs) -> Features:
         neighbours, _ = self._neighbours(pairs.users)
         votes = terms(neighbours, self._votes, pairs.cells)
         scores = {"score": votes.total, "nearest_voter": votes.largest, "voters": votes.number}
         if not lacks_times(self.snapshot):
-            scores["lately"] = terms(neighbours.sqrt(), self._fresh_votes, pairs.cells).total
+            scores["lately"] = totals(neighbours.sqrt(), self._fresh_votes, pairs.cells)
         return scores
 
     def traits(self, pairs: Pairs) -> Features:
@@ -88,6 +90,7 @@ class UserCF(Model[UserCFSettings]):
         largest = row_maxima(self._tastes, per_item[self._tastes.indices])
         return np.asarray(np.maximum(largest - lengths(self.snapshot.excluded), 0))
 
+    @once_per_block
     def _neighbours(self, users: Indices) -> tuple[Matrix, Indices]:
         """Each user's nearest other libraries, nearest last, and for each an item that they share."""
         tastes = self._tastes[users]

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -13,11 +14,14 @@ from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.importing.ledger import batches_by_partition
 from suggestry.pipeline import graph, planner
-from suggestry.pipeline.inputs import Inputs, Output, Result
-from suggestry.pipeline.nodes import SNAPSHOTS, VALIDATED, Node
+from suggestry.pipeline.cluster import on_cluster
+from suggestry.pipeline.inputs import Inputs, Output, PerUser, Result
+from suggestry.pipeline.nodes import SNAPSHOTS, VALIDATED, Node, filtered, raw
 from suggestry.pipeline.pinning import pinned_offset
 from suggestry.pipeline.planner import Due, Record
+from suggestry.pipeline.progress import report
 from suggestry.pipeline.records import load_records, save_record
+from suggestry.pipeline.shards import Job, Parts, in_process
 from suggestry.releases.manifests import register_candidate
 
 
@@ -58,8 +62,13 @@ class Build:
                 f"{stale[0].node} is out of date: {stale[0].why}. Use `suggestry run`, or the build job."
             )
         inputs = Inputs(self.home.lake, {**task.imported, **self.inputs(task.upstream).results})
+        if node.asset not in (raw("events"), filtered("events")):  # There may be thousands of days, and each is quick.
+            report(f"Computing {node}")
         try:
-            result = self._store(node, task.step(inputs))
+            result, per_user = self._store(node, task.step(inputs))
+            if per_user:
+                job = Job(node, per_user, Inputs(inputs.lake, {**inputs.results, node: result}))
+                result = replace(result, parts=self._in_shards(job) | result.parts)
         except SuggestryError:
             raise
         except Exception as error:
@@ -88,12 +97,25 @@ class Build:
             candidate, facts=candidate.facts | {"log_offset": pinned_offset(db), "run": run_id, "inputs": inputs}
         )
 
-    def _store(self, node: Node, output: Output) -> Result:
+    def _in_shards(self, job: Job) -> Parts:
+        settings, parts = self.home.settings.compute, Parts()
+        shards = job.shards(settings.users_per_shard)
+        if settings.scheduler:
+            finished = on_cluster(job, shards, self.tasks[job.node].modules, settings)
+        else:
+            finished = in_process(job, shards)
+        with closing(finished):
+            for done, found in enumerate(finished, 1):
+                parts |= found
+                report(f"Computing {job.node}: {done:,} of {len(shards):,} shards done")
+        return parts
+
+    def _store(self, node: Node, output: Output) -> tuple[Result, PerUser | None]:
+        """Keeps no hold on the frames, whose memory the shards will need."""
         folder = PurePosixPath(*node)
         parts = {
             PurePosixPath(name).stem: self.home.lake.put(str(folder / name), rows)
             for name, rows in output.parts.items()
         }
-        return Result(
-            {name: replace(part, hash=output.hashes.get(name, part.hash)) for name, part in parts.items()}, output.facts
-        )
+        parts = {name: replace(part, hash=output.hashes.get(name, part.hash)) for name, part in parts.items()}
+        return Result(parts, output.facts), output.per_user

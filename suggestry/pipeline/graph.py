@@ -144,7 +144,8 @@ def _task(
         }
 
     settings = dict(_flattened(to_jsonable_python(keywords, fallback=describe)))
-    return Task(node, partial(step, **keywords), hash_code(*modules), settings, tuple(upstream), imported or {})
+    code = hash_code(*modules)
+    return Task(node, partial(step, **keywords), code, settings, tuple(upstream), imported or {}, tuple(modules))
 
 
 def _flattened(settings: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

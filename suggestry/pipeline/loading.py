@@ -32,6 +32,10 @@ def _load(lake: Lake, parts: tuple[Stored, ...]) -> Snapshot:
     return Snapshot(*(lake.read(part).rechunk() for part in parts))
 
 
+def forget_snapshot() -> None:
+    _load.cache_clear()
+
+
 def learned_parts(learned: Learned) -> dict[str, pl.DataFrame]:
     """Each matrix as one row of its three CSR arrays."""
 

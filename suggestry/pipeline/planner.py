@@ -26,6 +26,8 @@ class Task:
     upstream: tuple[Node, ...] = ()
     imported: Mapping[Node, Result] = field(default_factory=dict)
     """Inputs that no task makes."""
+    modules: tuple[str, ...] = ()
+    """Those that `code` is a hash of."""
 
 
 @dataclass(frozen=True)

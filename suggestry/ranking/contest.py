@@ -95,7 +95,7 @@ def hold_contest(
 
     contest = Contest(weights, sources.snapshot)
     tried = contest.fit(training)
-    trials, pool = Lister(sources, rules).trial(users.to_numpy(), tried)
+    trials, pool = Lister(sources.snapshot, rules).trial(sources, users.to_numpy(), tried)
     chosen = choose(trials, labels, segments)
     winners = contest.fit([latest, *training], only=set(chosen.values()))
     final = pl.concat(

@@ -44,8 +44,22 @@ def facts_of(item: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def item_facts(catalogue: pl.DataFrame) -> pl.DataFrame:
-    needed = catalogue.select("item_id", "work", "recommendable", "published", "born", *GROUPS)
-    return pl.DataFrame(map(facts_of, needed.iter_rows(named=True)), _SCHEMA)
+    """`facts_of` every row."""
+
+    def codes(name: str) -> pl.Expr:
+        members = pl.concat_list(name).list.drop_nulls().fill_null([])
+        names = catalogue.select(members).to_series().explode(empty_as_null=False).unique()
+        coded = pl.element().replace_strict(names, pl.Series(map(group_code, names), dtype=pl.UInt32))
+        return members.list.eval(coded).list.unique().list.sort() if len(names) else members
+
+    return catalogue.select(
+        pl.Series("code", map(code_of, catalogue["item_id"]), pl.UInt32),
+        "work",
+        "recommendable",
+        # numpy divides exactly, where polars multiplies by a reciprocal.
+        *(pl.Series(name, catalogue[name].dt.epoch("us").to_numpy() / 1e6) for name in ("published", "born")),
+        *map(codes, GROUPS),
+    ).cast(_SCHEMA)
 
 
 class Groups:

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suggestry.matrices.rows import Indices, Scores, from_cells, in_blocks, row_maxima, values_at
+from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.rows import Indices, Scores, from_cells, in_blocks, places, row_maxima, values_at
 from suggestry.models.base import DEPTH, Pairs
-from suggestry.ranking.discounting import fit_discount
+from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.facts import ItemFacts, item_facts
-from suggestry.ranking.pool import Sources
+from suggestry.ranking.pool import Columns, Sources
 from suggestry.ranking.rankers import Network, Ranker
 from suggestry.ranking.rules import Rules, RuleSettings
 from suggestry.ranking.segments import segments_of
@@ -31,44 +32,38 @@ _UNREAD_EVERY = 10
 
 
 class Lister:
-    def __init__(self, sources: Sources, rules: RuleSettings) -> None:
-        self._sources, snapshot = sources, sources.snapshot
+    def __init__(self, snapshot: Snapshot, rules: RuleSettings, discount: Discount | None = None) -> None:
+        """By default, the discount is fitted to the snapshot."""
+        self._snapshot, self._segments = snapshot, segments_of(snapshot)
         self._rules = Rules(rules, ItemFacts(item_facts(snapshot.catalogue)))
-        self._segments = segments_of(snapshot)
-        self.discount = fit_discount(snapshot.impressions, snapshot.pairs)
+        discount = discount or fit_discount(snapshot.impressions, snapshot.pairs)
         shown = snapshot.impressions.group_by("user", "item").agg(times=pl.len(), last=pl.max("timestamp"))
-        factors = self.discount.factor(shown["times"].to_numpy(), snapshot.days_ago(shown["last"]))
+        factors = discount.factor(shown["times"].to_numpy(), snapshot.days_ago(shown["last"]))
         self._loss = from_cells(shown["user"], shown["item"], snapshot.shape, 1 - factors)
 
-    def lists(self, users: Indices, rankers: Mapping[str, Ranker]) -> pl.DataFrame:
+    def lists(self, sources: Sources, users: Indices, rankers: Mapping[str, Ranker]) -> pl.DataFrame:
         """`RANKED` rows for these users, each by the ranker of their segment."""
+        return pl.concat(in_blocks(lambda block: self.block_of_lists(sources, block, rankers), users))
 
-        def block(users: Indices) -> pl.DataFrame:
-            proposals = self._sources.proposals(users)
-            pairs = self._sources.pool(users, proposals)
-            columns, worth = self._sources.features(pairs), np.zeros(pairs.cells.nnz, np.float32)
-            for segment, ranker in rankers.items():
-                members = (self._segments.gather(users) == segment).to_numpy()[pairs.row]
-                theirs = columns if members.all() else {name: values[members] for name, values in columns.items()}
-                worth[members] = ranker.worth(theirs, int(members.sum()))
-                if isinstance(ranker, Network) and not ranker.has_seen_zero(_READERS):
-                    worth[members] = _ration(worth[members], pairs.user[members], theirs[_READERS] == 0)
-            # The model that placed an item highest speaks for it.
-            reasons = proposals.sort("place", maintain_order=True).unique(["user", "item"], keep="first").drop("score")
-            return (
-                self._finish(pairs, worth)
-                .join(reasons, ["user", "item"], "left", maintain_order="left")
-                .select(RANKED.names())
-            )
+    def block_of_lists(self, sources: Sources, users: Indices, rankers: Mapping[str, Ranker]) -> pl.DataFrame:
+        proposals = sources.proposals(users)
+        pairs = sources.pool(users, proposals)
+        columns, worth = sources.features(pairs), np.zeros(pairs.cells.nnz, np.float32)
+        for segment, ranker in rankers.items():
+            members = (self._segments.gather(users) == segment).to_numpy()[pairs.row]
+            worth[members] = _worth(ranker, columns, members)
+            if isinstance(ranker, Network) and not ranker.has_seen_zero(_READERS):
+                worth[members] = _ration(worth[members], pairs.user[members], columns[_READERS][members] == 0)
+        return sources.explained(self._finish(pairs, worth), proposals).select(RANKED.names())
 
-        return pl.concat(in_blocks(block, users))
-
-    def trial(self, users: Indices, rankers: Mapping[str, Ranker]) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+    def trial(
+        self, sources: Sources, users: Indices, rankers: Mapping[str, Ranker]
+    ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
         """Each ranker's lists for all of these users, and the pool with each ranker's worth for every pair."""
 
         def block(users: Indices) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
-            pairs = self._sources.pool(users, self._sources.proposals(users))
-            columns = self._sources.features(pairs)
+            pairs = sources.pool(users, sources.proposals(users))
+            columns = sources.features(pairs)
             worths = {name: ranker.worth(columns, pairs.cells.nnz) for name, ranker in rankers.items()}
             pool = pl.DataFrame({"user": pairs.user, "item": pairs.item, **worths})
             return {name: self._finish(pairs, worth) for name, worth in worths.items()}, pool
@@ -78,7 +73,7 @@ class Lister:
         return lists, pl.concat(pool for _, pool in blocks)
 
     def _finish(self, pairs: Pairs, worth: Scores) -> pl.DataFrame:
-        snapshot = self._sources.snapshot
+        snapshot = self._snapshot
         worth = worth * np.maximum(1 - values_at(self._loss, pairs.user, pairs.item), 1e-6)
         worth /= row_maxima(pairs.cells, worth)[pairs.row]
         seen_or_own = values_at(snapshot.excluded, pairs.user, pairs.item) > 0
@@ -89,10 +84,18 @@ class Lister:
         keys = pairs.row[allowed].astype(np.int64) << 32 | ~worth[allowed].view(np.uint32)
         best_first = allowed[np.argsort(keys, kind="stable")]
         user, item = pairs.user[best_first], pairs.item[best_first]
-        rank = (np.arange(len(user)) - np.searchsorted(user, user) + 1).astype(np.int32)
+        rank = places(user) + 1
         # Scores stay with their places when a cap moves items, so that they still fall down the list.
         rows = {"user": user, "item": item[self._rules.spread(user, item)], "rank": rank, "score": worth[best_first]}
         return pl.DataFrame(rows).filter(pl.col("rank") <= DEPTH)
+
+
+def _worth(ranker: Ranker, columns: Columns, members: NDArray[np.bool_]) -> Scores:
+    """Where most pairs are members, scoring the rest too costs less than copying every feature."""
+    chosen = np.flatnonzero(members)
+    if len(chosen) > 0.75 * len(members):
+        return ranker.worth(columns, len(members))[chosen]
+    return ranker.worth({name: values[chosen] for name, values in columns.items()}, len(chosen))
 
 
 def _ration(worth: Scores, user: Indices, unread: NDArray[np.bool_]) -> Scores:

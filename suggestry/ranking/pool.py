@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Indices, Scores, from_cells, lengths, row_maxima
+from suggestry.matrices.rows import Indices, Scores, from_cells, lengths, places, row_maxima
 from suggestry.models.base import CANDIDATES, DEPTH, Model, Pairs
 
 Columns = dict[str, Scores]
 """Features by `<model>.<name>`, each with a value for every pair."""
+
+_PROPOSALS = pl.Schema({**CANDIDATES, "source": pl.UInt16(), "place": pl.Int32()})
 
 
 @dataclass(frozen=True)
@@ -21,40 +23,63 @@ class Sources:
 
     snapshot: Snapshot
     models: Mapping[str, Model[Any]]
-    candidates: Mapping[str, pl.DataFrame]
-    """Their texts may be categorical, which takes less than half the memory."""
+    candidates: Mapping[str, pl.DataFrame] | None = None
+    """Without them, the models are asked block by block."""
 
     def proposals(self, users: Indices) -> pl.DataFrame:
-        """What the models proposed for some users, given in order: each row with its `source` and its `place` there."""
-        found = [CANDIDATES.to_frame().with_columns(source=pl.lit("", pl.String), place=pl.lit(0, pl.Int32))]
-        for name, rows in self.candidates.items() if len(users) else ():
-            start, stop = rows["user"].search_sorted(pl.Series([users[0], users[-1] + 1], dtype=pl.Int32))
-            rows = rows[start:stop].filter(pl.col("user").is_in(pl.Series(users).implode()))
-            owner = rows["user"].to_numpy()
-            place = (np.arange(len(owner)) - np.searchsorted(owner, owner)).astype(np.int32)
-            found.append(rows.cast(CANDIDATES).with_columns(source=pl.lit(name), place=place))
+        """What the models proposed for a block of users, given in order.
+
+        Each row has its `source`, which is a position in `models`, and its `place` in that model's list.
+        """
+        found = [_PROPOSALS.to_frame()]
+        for source, name in enumerate(self.models) if len(users) else ():
+            rows = self._candidates(name, users)
+            found.append(rows.with_columns(source=pl.lit(source, pl.UInt16), place=places(rows["user"].to_numpy())))
         return pl.concat(found).filter(pl.col("item").is_between(0, self.snapshot.shape[1], "left"))
 
     def pool(self, users: Indices, proposals: pl.DataFrame) -> Pairs:
         """The top of each model's list or, for a user whom that leaves short, all of it."""
-        row, item = np.searchsorted(users, proposals["user"].to_numpy()), proposals["item"].to_numpy()
-        quotas = {name: model.proposals for name, model in self.models.items()}
-        kept = (proposals["place"] < proposals["source"].replace_strict(quotas, return_dtype=pl.Int32)).to_numpy()
-        shape = (len(users), self.snapshot.shape[1])
-        kept = kept | (lengths(from_cells(row[kept], item[kept], shape)) < DEPTH)[row]
-        return Pairs(users, from_cells(row[kept], item[kept], shape))
+        user, item, source, place = (proposals[name].to_numpy() for name in ("user", "item", "source", "place"))
+        row, shape = np.searchsorted(users, user), (len(users), self.snapshot.shape[1])
+        kept = place < np.array([model.proposals for model in self.models.values()])[source]
+        cells = from_cells(row[kept], item[kept], shape)
+        if (short := lengths(cells) < DEPTH).any():
+            added = short[row] & ~kept
+            cells += from_cells(row[added], item[added], shape)
+        return Pairs(users, cells)
+
+    def explained(self, lists: pl.DataFrame, proposals: pl.DataFrame) -> pl.DataFrame:
+        """Add the `source`, `reason` and `evidence` of the model that placed each item highest."""
+        pair = (pl.col("user").cast(pl.Int64) * 2**32 + pl.col("item")).alias("pair")
+        claims = proposals.select(pair, claim=pl.col("place").cast(pl.Int64) * 2**32 + pl.int_range(pl.len()))
+        listed = lists.select(pair).with_row_index().join(claims, "pair")
+        best = np.full(lists.height, np.iinfo(np.int64).max)
+        np.minimum.at(best, listed["index"].to_numpy(), listed["claim"].to_numpy())
+        why = proposals.select("source", "reason", "evidence")[best % 2**32]
+        return lists.hstack(
+            why.with_columns(source=pl.Series(list(self.models), dtype=pl.String).gather(why["source"]))
+        )
 
     def features(self, pairs: Pairs) -> Columns:
         """Each score twice: as a logarithm, and relative to the user's best."""
-        columns = {}
+        columns, sizes = {}, lengths(pairs.cells)
         for source, model in self.models.items():
             for name, values in model.score(pairs).items():
                 scores = _finite(values).clip(0)
-                best = row_maxima(pairs.cells, scores)[pairs.row]
+                best = row_maxima(pairs.cells, scores).repeat(sizes)
                 columns[f"{source}.{name}"] = np.log(scores + 0.02 * best + 0.001)
                 columns[f"{source}.{name}/best"] = np.sqrt(scores / (best + 1e-20))
             columns |= {f"{source}.{name}": _finite(values) for name, values in model.traits(pairs).items()}
         return columns
+
+    def _candidates(self, name: str, users: Indices) -> pl.DataFrame:
+        if self.candidates is None:
+            return self.models[name].block_of_candidates(users)
+        rows = self.candidates[name]
+        start, stop = rows["user"].search_sorted(pl.Series([users[0], users[-1] + 1], dtype=pl.Int32))
+        if users[-1] - users[0] < len(users):
+            return rows[start:stop]
+        return rows[start:stop].filter(pl.col("user").is_in(pl.Series(users).implode()))
 
 
 def _finite(values: Any) -> Scores:

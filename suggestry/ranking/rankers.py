@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from suggestry.matrices.rows import Scores
 
@@ -98,3 +98,14 @@ class Network(BaseModel):
 
 
 Ranker = Blend | Network
+
+
+def rankers_frame(names: Mapping[str, str], rankers: Mapping[str, Ranker]) -> pl.DataFrame:
+    """Each `segment`, with its ranker's `name` and the `ranker` as JSON."""
+    rows = [(segment, names[segment], ranker.model_dump_json()) for segment, ranker in rankers.items()]
+    return pl.DataFrame(rows, ["segment", "name", "ranker"], orient="row")
+
+
+def parse_rankers(frame: pl.DataFrame) -> dict[str, Ranker]:
+    parse = TypeAdapter[Ranker](Ranker).validate_json
+    return {segment: parse(ranker) for segment, ranker in frame["segment", "ranker"].iter_rows()}

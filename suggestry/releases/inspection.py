@@ -1,12 +1,16 @@
 """Run the sanity checks on a model's output or on the candidate, and record their verdicts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+import polars as pl
 
 from suggestry.data.cuts import SERVE
+from suggestry.data.snapshot import Snapshot
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.inputs import Inputs
 from suggestry.pipeline.loading import snapshot_in
 from suggestry.pipeline.nodes import EVALUATION, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node
+from suggestry.pipeline.progress import report
 from suggestry.releases.gate import verdict_key
 from suggestry.releases.history import History
 from suggestry.releases.measures import Lists
@@ -19,6 +23,7 @@ from suggestry.releases.verdicts import Measures, Verdict, check_name, save_verd
 def inspect(build: Build, asset: str, checks: Iterable[str]) -> list[Verdict]:
     home, settings = build.home, build.home.settings
     node = Node(asset) if Node(asset) in build.tasks else Node(asset, SERVE)
+    report(f"Checking {node}")
     inputs = build.inputs([Node(SNAPSHOTS, SERVE), node, *([EVALUATION] if node == VALIDATED else [])])
     with home.state.read() as db:
         live = History.load(db).live
@@ -47,8 +52,18 @@ def _judge(asset: str, name: str, lists: Lists, live: Measures, limits: Threshol
 
 def _lists(inputs: Inputs, node: Node) -> Lists:
     snapshot = snapshot_in(inputs, node if node == WHO_TO_FOLLOW else Node(SNAPSHOTS, SERVE))
-    if node != VALIDATED:
-        return Lists(inputs.read(node), snapshot, inputs.read(node, "capacity")["capacity"].to_numpy())
-    served = unpack(inputs.read(node, "lists"), inputs.read(node, "items"))
-    rows = served.select(snapshot.user_numbers(served["user_id"]), snapshot.item_numbers(served["item_id"]), "score")
-    return Lists(rows, snapshot, snapshot.available, inputs.results[EVALUATION].facts["headline"])
+    if node == VALIDATED:
+        headline = inputs.results[EVALUATION].facts["headline"]
+        return Lists(_served(inputs, snapshot), snapshot, snapshot.available, headline)
+    shards = inputs.read_shards(node, "lists" if node == WHO_TO_FOLLOW else "candidates")
+    if "capacity" not in inputs.results[node].parts:  # No check of a model that is not steady asks for it.
+        return Lists(shards, snapshot, snapshot.available)
+    return Lists(shards, snapshot, inputs.read(node, "capacity")["capacity"].to_numpy())
+
+
+def _served(inputs: Inputs, snapshot: Snapshot) -> Iterator[pl.DataFrame]:
+    """The candidate's own lists, matched to the snapshot by id."""
+    lists = inputs.read(VALIDATED, "lists")
+    lists = lists.select(snapshot.user_numbers(lists["user_id"]), "items", "scores")
+    items = snapshot.item_numbers(inputs.read(VALIDATED, "items")["item_id"]).to_frame("item_id")
+    return (unpack(some, items).rename({"item_id": "item"}) for some in lists.iter_slices())

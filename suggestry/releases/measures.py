@@ -1,9 +1,9 @@
 """Measurements of a set of lists, and of the data behind them."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,68 +11,77 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import values_at
+from suggestry.matrices.rows import Indices, places, row_of_each_cell
 
 TOP = 10
 _DAY = timedelta(days=1)
 
 
-@dataclass(frozen=True)
 class Lists:
-    """Lists under inspection, with what they are measured against."""
+    """What the checks need to know of some lists, counted a shard at a time."""
 
-    rows: pl.DataFrame
-    """`user`, `item` and `score`, each user's best first."""
-    snapshot: Snapshot
-    capacity: NDArray[np.int64]
-    """For each user, how many items there were to find."""
-    evaluation: Mapping[str, Any] | None = None
-    """For the final lists, `comparison.headline`. None for one model's candidates."""
+    def __init__(
+        self,
+        shards: Iterable[pl.DataFrame],
+        snapshot: Snapshot,
+        capacity: NDArray[np.int64],
+        evaluation: Mapping[str, Any] | None = None,
+    ) -> None:
+        """A shard has `user`, `item` and `score`, each user's best first. All of a user's rows are in one.
 
-    @cached_property
-    def known(self) -> pl.DataFrame:
-        """The rows whose user and item exist, with the `work` that each item is a record of."""
-        users, items = self.snapshot.shape
-        known = self.rows.select("user", "item").filter(
-            pl.col("user").is_between(0, users, "left"), pl.col("item").is_between(0, items, "left")
-        )
-        return known.with_columns(work=self.snapshot.works[known["item"].to_numpy()])
-
-    @cached_property
-    def lengths(self) -> pl.DataFrame:
+        `capacity` is how many items there were to find for each user. `evaluation` is `comparison.headline` for the
+        final lists, and None for one model's candidates.
+        """
+        self.snapshot, self.evaluation = snapshot, evaluation
+        self.rows = 0
+        self.faults = Counter[str]()
+        """Rows that are `unknown`, `not_finite`, `hidden`, `repeated` or `already_read`."""
+        hidden = snapshot.catalogue["hidden"].to_numpy()
+        self._hidden = hidden | hidden[snapshot.works]
+        self._lengths, self._in_tops = (np.zeros(size, np.int64) for size in snapshot.shape)
+        for rows in shards:
+            self._count(rows)
+        self.lengths = pl.DataFrame({"capacity": capacity, "length": self._lengths})[1:]
         """Each real user's `capacity`, and the `length` of their list. User 0 is `ANYONE`."""
-        lengths = np.bincount(self.known["user"].to_numpy(), minlength=len(self.capacity))
-        return pl.DataFrame({"capacity": self.capacity, "length": lengths})[1:]
-
-    @cached_property
-    def tops(self) -> pl.DataFrame:
-        """The top tens of users who have a history. Newcomers get the same lists by design."""
-        return self.known.filter(self.snapshot.has_history[self.known["user"].to_numpy()]).group_by("user").head(TOP)
-
-    def already_read(self) -> int:
-        return int(np.count_nonzero(values_at(self.snapshot.excluded, self.known["user"], self.known["work"])))
-
-    def repeated(self) -> int:
-        return self.known.height - self.known.select(pl.col("user").cast(pl.Int64) * 2**32 + pl.col("work")).n_unique()
-
-    def hidden(self) -> int:
-        hidden = self.snapshot.catalogue["hidden"]
-        return int((hidden.gather(self.known["item"]) | hidden.gather(self.known["work"])).sum())
-
-    def unknown(self) -> int:
-        return self.rows.height - self.known.height
-
-    def not_finite(self) -> int:
-        return self.rows.height - int(self.rows["score"].is_finite().sum())
 
     def coverage(self) -> int:
-        return self.tops["item"].n_unique()
+        return int(np.count_nonzero(self._in_tops))
 
     def sameness(self) -> float:
         """The share of one user's top ten that is expected in another's."""
-        users = self.tops["user"].n_unique()
-        lists_with_item = np.bincount(self.tops["item"].to_numpy()).astype(np.float64)
-        return float((lists_with_item * (lists_with_item - 1)).sum() / max((users - 1) * self.tops.height, 1))
+        users, lists_with_item = np.count_nonzero(self._lengths[self.snapshot.has_history]), self._in_tops
+        return float((lists_with_item * (lists_with_item - 1.0)).sum() / max((users - 1) * lists_with_item.sum(), 1))
+
+    def _count(self, rows: pl.DataFrame) -> None:
+        snapshot, (users, items) = self.snapshot, self.snapshot.shape
+        known = rows.select("user", "item").filter(
+            pl.col("user").is_between(0, users, "left"), pl.col("item").is_between(0, items, "left")
+        )
+        if not known["user"].is_sorted():
+            known = known.sort("user", maintain_order=True)
+        user, item = (column.to_numpy() for column in known)
+        firsts = (place := places(user)) == 0
+        listed = user[firsts]
+        self._lengths[listed] += np.diff(np.flatnonzero(firsts), append=len(user))
+        # Newcomers get the same lists by design, so only the top tens of users who have a history count.
+        top = np.flatnonzero(place < TOP)
+        np.add.at(self._in_tops, item[top[snapshot.has_history[user[top]]]], 1)
+
+        offered = np.sort(_pairs(user, snapshot.works[item]))
+        theirs = snapshot.excluded[listed]
+        excluded = _pairs(listed[row_of_each_cell(theirs)], theirs.indices)
+        self.rows += rows.height
+        self.faults.update(
+            unknown=rows.height - known.height,
+            not_finite=rows.height - int(rows["score"].is_finite().sum()),
+            hidden=int(self._hidden[item].sum()),
+            repeated=int((offered[1:] == offered[:-1]).sum()),
+            already_read=int((offered.searchsorted(excluded, "right") - offered.searchsorted(excluded)).sum()),
+        )
+
+
+def _pairs(users: Indices, items: Indices) -> NDArray[np.int64]:
+    return users.astype(np.int64) << 32 | items
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The parts of a release. Those with an id are sorted by it, and one refers to another's rows by number."""
 
+from collections.abc import Iterable
 from typing import cast
 
 import msgspec
@@ -15,29 +16,26 @@ from suggestry.ranking.facts import item_facts
 from suggestry.ranking.pool import Sources
 from suggestry.releases.cards import Card
 from suggestry.releases.columns import indexed
+from suggestry.releases.nesting import Nested, number_reasons
 from suggestry.releases.online import OnlineSettings
 
-_REASON = ["source", "reason", "evidence"]
-_LIST = {"reasons": "reasons", "items": "item", "scores": "score"}
+_LIST = ("reasons", "items", "scores")
 
 
-def pack(ranked: pl.DataFrame, sources: Sources, similar: Matrix, online: OnlineSettings) -> dict[str, pl.DataFrame]:
-    snapshot, charts = sources.snapshot, _charts(sources)
-    reasons = pl.concat([ranked.select(_REASON).unique(), charts.select(_REASON)]).unique().sort(_REASON)
-
-    def lists(rows: pl.DataFrame, owner: str) -> pl.DataFrame:
-        numbered = rows.join(
-            reasons.with_row_index("reasons"), _REASON, "left", nulls_equal=True, maintain_order="left"
-        )
-        return numbered.group_by(owner, maintain_order=True).agg(**_LIST)
-
-    by_user = lists(ranked, "user")
+def pack(
+    ranked: Iterable[pl.DataFrame], sources: Sources, similar: Matrix, online: OnlineSettings
+) -> dict[str, pl.DataFrame]:
+    """`ranked` comes in shards."""
+    snapshot = sources.snapshot
+    charts = Nested.of(_charts(sources).sort("chart", maintain_order=True), "chart")
+    reasons, (by_chart, *shards) = number_reasons([charts, *(Nested.of(rows, "user") for rows in ranked)])
+    by_user = pl.concat(shards)
     cards = [
         msgspec.json.encode(Card.of(item)).decode() for item in snapshot.catalogue.drop("text").iter_rows(named=True)
     ]
     return {
         "lists": indexed(by_user.select(snapshot.user_ids.gather(by_user["user"]), *_LIST)),
-        "charts": indexed(lists(charts, "chart").sort("chart")),
+        "charts": indexed(by_chart),
         "reasons": _worded(reasons, snapshot),
         "items": indexed(snapshot.catalogue.drop("recommendable").with_columns(card=pl.Series(cards))),
         "facts": item_facts(snapshot.catalogue),

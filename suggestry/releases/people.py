@@ -1,5 +1,7 @@
 """The parts of a release that are about people. A user's number is their row in `people`."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -7,30 +9,30 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import Matrix, from_cells, values_at
 from suggestry.models.reasons import explain
 from suggestry.releases.columns import indexed
+from suggestry.releases.nesting import Nested, nest, number_reasons
 from suggestry.social.mixing import recent_acts
 from suggestry.social.trust import running_totals
 
 
 def pack_people(
-    snapshot: Snapshot, strengths: Matrix | None, suggested: pl.DataFrame, similar: pl.DataFrame
+    snapshot: Snapshot, strengths: Matrix | None, suggested: Iterable[pl.DataFrame], similar: Iterable[pl.DataFrame]
 ) -> dict[str, pl.DataFrame]:
+    """`suggested` and `similar` come in shards."""
     follows = snapshot.follows
     starts = from_cells(follows["user"], follows["followed"], (snapshot.shape[0],) * 2).indptr
     weights = np.zeros(0) if strengths is None else values_at(strengths, follows["user"], follows["followed"])
     follows = follows.with_columns(reach=running_totals(starts, weights))
 
-    why = ["source", "reason", "evidence"]
-    suggested = suggested.with_columns(evidence=pl.when(reason="much_followed_in").then("evidence"))
-    reasons = suggested.select(why).unique().sort(why)
-    suggested = suggested.join(reasons.with_row_index("reasons"), why, "left", nulls_equal=True, maintain_order="left")
+    shown = {"item": pl.col("item") + 1, "evidence": pl.when(reason="much_followed_in").then("evidence")}
+    reasons, shards = number_reasons([Nested.of(rows.with_columns(**shown), "user") for rows in suggested])
     texts = pl.Series([explain(*each) for each in reasons["reason", "evidence"].iter_rows()], dtype=pl.String)
 
     people = snapshot.profiles.select("user_id", user=pl.int_range(pl.len(), dtype=pl.Int32))
     for lists in (
         follows.group_by("user").agg("reach", follows="followed"),
         follows.group_by("followed").agg(followers="user").rename({"followed": "user"}),
-        suggested.group_by("user").agg("reasons", suggested=pl.col("item") + 1, scores="score"),
-        similar.group_by("user").agg(similar="other"),
+        pl.concat(shards).rename({"items": "suggested"}),
+        pl.concat(nest(rows["user"], similar=rows["other"]) for rows in similar),
     ):
         people = people.join(lists, "user", "left", maintain_order="left")
     moment = pl.col("timestamp").dt.epoch("ms") / 1000

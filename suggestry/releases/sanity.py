@@ -27,10 +27,10 @@ class Check:
     waivable: bool = True
 
 
-def _integrity(description: str, count: Callable[[Lists], int], fault: str) -> Check:
+def _integrity(description: str, kind: str, fault: str) -> Check:
     def judge(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
-        faults = count(lists)
-        return Finding(not faults, f"{faults:,} of {lists.rows.height:,} recommendations {fault}.", {"faults": faults})
+        faults = lists.faults[kind]
+        return Finding(not faults, f"{faults:,} of {lists.rows:,} recommendations {fault}.", {"faults": faults})
 
     advice = "This is a fault in the code that made the lists: start at the first model that fails this check."
     return Check(description, advice, judge, waivable=False)
@@ -137,12 +137,12 @@ CHECKS = {
     "enough_recommendations": Check("Lists are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
     "enough_users": Check("Enough users have a list.", _LOOK_AT_INPUT, _enough_users),
     "nothing_already_read": _integrity(
-        "Nobody gets what they have seen or written.", Lists.already_read, "were seen or written by the user"
+        "Nobody gets what they have seen or written.", "already_read", "were seen or written by the user"
     ),
-    "nothing_repeated": _integrity("No list has a work twice.", Lists.repeated, "repeat another in the list"),
-    "nothing_hidden": _integrity("No hidden item is recommended.", Lists.hidden, "are hidden"),
-    "nothing_unknown": _integrity("Every user and item exists.", Lists.unknown, "name an unknown user or item"),
-    "finite_scores": _integrity("Every score is a finite number.", Lists.not_finite, "have no finite score"),
+    "nothing_repeated": _integrity("No list has a work twice.", "repeated", "repeat another in the list"),
+    "nothing_hidden": _integrity("No hidden item is recommended.", "hidden", "are hidden"),
+    "nothing_unknown": _integrity("Every user and item exists.", "unknown", "name an unknown user or item"),
+    "finite_scores": _integrity("Every score is a finite number.", "not_finite", "have no finite score"),
     "coverage": Check("The lists draw on about as many items as the live ones.", _LOOK_AT_LISTS, _coverage),
     "sameness": Check("The lists are about as personal as the live ones.", _LOOK_AT_LISTS, _sameness),
     "input_volume": Check(

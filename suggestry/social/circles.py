@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from suggestry.matrices.memos import once_per_block
 from suggestry.matrices.rows import Indices, Matrix
 from suggestry.social import trust
 
@@ -17,6 +18,7 @@ class Circles:
     def of(self, users: Indices) -> Matrix:
         return self._matrix(self._walk(users))
 
+    @once_per_block
     def hubs_and_authorities(self, users: Indices) -> tuple[Matrix, Matrix]:
         """Users who are like these, and whom such users follow."""
         hubs, authorities = trust.salsa(self._graph, self._walk(users), trust.CIRCLE)

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from suggestry.matrices.products import POSTINGS, dots, strongest, terms, top
+from suggestry.matrices.memos import once_per_block
+from suggestry.matrices.products import POSTINGS, dots, strongest, terms, top, totals
 from suggestry.matrices.rows import Indices, Matrix, lengths, row_sums, scaled, transposed, with_values
 from suggestry.models.base import Features, Pairs
 from suggestry.models.product import ProductModel, keys_of
@@ -76,6 +77,7 @@ class FriendsOfFriends(PeopleModel):
         self._to_followed = strongest(self.follows, POSTINGS)[:, 1:]
         self._to_followers = strongest(self.followers, POSTINGS)[:, 1:]
 
+    @once_per_block
     def query(self, users: Indices) -> Matrix:
         return top(self.follows[users], self._vouches, POSTINGS)
 
@@ -87,7 +89,7 @@ class FriendsOfFriends(PeopleModel):
             "same_followers": (back, self._to_followed),
             "two_back": (back, self._to_followers),
         }
-        return super().score(pairs) | {name: terms(*shape, pairs.cells).total for name, shape in shapes.items()}
+        return super().score(pairs) | {name: totals(*shape, pairs.cells) for name, shape in shapes.items()}
 
 
 class TrustSalsa(PeopleModel):
@@ -114,12 +116,13 @@ class SharedReading(PeopleModel):
     def prepare(self) -> None:
         super().prepare()
         self._readers = strongest(transposed(self.learned["tastes"]), POSTINGS)
+        self._of_items = self.learned["tastes"][1:]
 
+    @once_per_block
     def query(self, users: Indices) -> Matrix:
         tastes = self.learned["tastes"][users]
         alike = top(tastes, self._readers, 200)
         return with_values(alike, alike.data * (terms(tastes, self._readers, alike).number >= FEWEST_IN_COMMON))
 
     def score(self, pairs: Pairs) -> Features:
-        tastes = self.learned["tastes"]
-        return {"score": dots(tastes[pairs.users], tastes[1:], pairs.cells)}
+        return {"score": dots(self.learned["tastes"][pairs.users], self._of_items, pairs.cells)}

@@ -1,23 +1,28 @@
 """Who To Follow: the item ranker's machinery, on a snapshot whose items are the users."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from suggestry.data.cuts import Cut
 from suggestry.data.holdout import MOST_USERS
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Indices, Matrix, in_blocks, lengths, row_of_each_cell, scaled, unit_rows
-from suggestry.models.base import DEPTH, Model
+from suggestry.matrices.products import top
+from suggestry.matrices.rows import Indices, Matrix, from_cells, in_blocks, lengths, scaled, unit_rows
+from suggestry.models.base import DEPTH, Learned, Model
 from suggestry.models.ease import Ease
 from suggestry.models.popular import Popular
+from suggestry.models.product import best_first
 from suggestry.models.user_cf import UserCF
-from suggestry.ranking.contest import Examples, hold_contest
+from suggestry.ranking.contest import Examples, Outcome, hold_contest
 from suggestry.ranking.examples import list_examples, matched_examples
 from suggestry.ranking.lists import Lister
 from suggestry.ranking.pool import Sources
+from suggestry.ranking.rankers import Ranker
 from suggestry.ranking.rules import RuleSettings
 from suggestry.social.people import FollowBack, FriendsOfFriends, PeopleModel, SharedReading, TrustSalsa
 
@@ -30,55 +35,91 @@ MODELS: dict[str, type[Model[Any]]] = {
     "ease": Ease,
     "popular": Popular,
 }
+SIMILAR = pl.Schema({"user": pl.Int32, "other": pl.Int32, "score": pl.Float32})
+"""Each user's most similar other users, best first."""
 _REASONS = {"read_together": "followed_together", "popular": "much_followed", "discipline": "much_followed_in"}
-_CUTS = 4
+_SAMPLES = 4
 
 
 @dataclass(frozen=True)
-class Suggestions:
+class Trained:
     snapshot: Snapshot
-    lists: pl.DataFrame
-    """`RANKED` rows, whose `item` n is user n + 1."""
-    similar: pl.DataFrame
-    """Each `user`'s most similar `other` users, with their `score`, best first."""
+    """Its item n is user n + 1."""
+    ease: Learned
     chosen: dict[str, str]
+    rankers: dict[str, Ranker]
+    """Both by segment."""
 
 
-def suggest_people(site: Snapshot, strengths: Matrix) -> Suggestions:
-    tastes = unit_rows(scaled(site.likes, columns=np.maximum(lengths(site.readers), 1) ** -0.25))
-    given = {"strengths": strengths, "tastes": tastes}
+def train(site: Snapshot, strengths: Matrix) -> Trained:
     follows = pl.DataFrame(
         {
             "user_id": site.user_ids.gather(site.follows["user"]),
             "item_id": site.user_ids.gather(site.follows["followed"]),
         }
     )
+    contest, snapshot = _hold_contest(site, follows, _given(site, strengths)), _as_items(site, follows)
+    return Trained(snapshot, Ease(snapshot).learned, contest.chosen, contest.shipped)
 
-    def sources(snapshot: Snapshot, users: Indices) -> Sources:
-        models = {
-            name: model(snapshot, learned=given if issubclass(model, PeopleModel) else None)
-            for name, model in MODELS.items()
-        }
-        return Sources(snapshot, models, {name: model.candidates(users) for name, model in models.items()})
 
-    examples = []
-    for share in reversed(range(_CUTS)):  # The last one is tried on.
+class Suggester:
+    def __init__(self, site: Snapshot, strengths: Matrix, trained: Trained) -> None:
+        self._sources = _sources(trained.snapshot, _given(site, strengths), trained.ease)
+        self._lister, self._rankers = Lister(trained.snapshot, RuleSettings()), trained.rankers
+
+    def suggest(self, users: Indices) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """`RANKED` rows, whose `item` n is user n + 1, and `SIMILAR` rows."""
+
+        def block(users: Indices) -> tuple[pl.DataFrame, pl.DataFrame]:
+            lists = self._lister.block_of_lists(self._sources, users, self._rankers)
+            return lists.with_columns(pl.col("reason").replace(_REASONS)), self._similar(users)
+
+        lists, similar = zip(*in_blocks(block, users), strict=True)
+        return pl.concat(lists), pl.concat(similar)
+
+    def _similar(self, users: Indices) -> pl.DataFrame:
+        """SALSA's hubs or, for someone who follows nobody, those who read alike."""
+        salsa = cast(TrustSalsa, self._sources.models["salsa"])
+        reading = cast(SharedReading, self._sources.models["shared_reading"])
+        hubs, _ = salsa.circles.hubs_and_authorities(users)
+        found = hubs + scaled(reading.query(users), lengths(hubs) == 0)
+        itself = from_cells(np.arange(len(users)), users, found.shape)
+        best = top(sparse.eye_array(len(users), format="csr"), found, DEPTH, itself)
+        return best_first(users, best).rename({"item": "other"})
+
+
+def _hold_contest(site: Snapshot, follows: pl.DataFrame, given: Learned) -> Outcome:
+    """Learn from all of the samples but the last, and try on that. One cut gives several, if it has the users."""
+    examples: list[Examples] = []
+    while True:
+        share = _SAMPLES - 1 - len(examples)
         kept, held = Cut("follows", share=share).divide(follows)
-        snapshot = _as_items(site, kept if kept.height else follows)
-        labels = pl.DataFrame([snapshot.user_numbers(held["user_id"]), snapshot.item_numbers(held["item_id"])])
-        users = labels["user"].unique().sort()
-        users = users.sample(min(len(users), MOST_USERS), seed=share).sort()
-        labels, fitted = labels.filter(pl.col("user").is_in(users.implode())), sources(snapshot, users.to_numpy())
-        examples.append(Examples(list_examples(fitted, labels), matched_examples(fitted, labels)))
-    weights = {name: model.weight for name, model in MODELS.items()}
-    contest = hold_contest(examples[:-1], examples[-1], fitted, labels, weights, RuleSettings())
+        sources = _sources(_as_items(site, kept if kept.height else follows), given)
+        for labels in _samples(sources.snapshot, held, seed=share):
+            latest = Examples(list_examples(sources, labels), matched_examples(sources, labels))
+            if len(examples) == _SAMPLES - 1:
+                weights = {name: model.weight for name, model in MODELS.items()}
+                return hold_contest(examples, latest, sources, labels, weights, RuleSettings())
+            examples.append(latest)
+        del sources  # Before the next cut's models are fitted.
 
-    everyone, snapshot = np.arange(site.shape[0], dtype=np.int32), _as_items(site, follows)
-    serving = sources(snapshot, everyone)
-    lists = Lister(serving, RuleSettings()).lists(everyone, contest.shipped)
-    return Suggestions(
-        snapshot, lists.with_columns(pl.col("reason").replace(_REASONS)), _similar(serving, everyone), contest.chosen
-    )
+
+def _samples(snapshot: Snapshot, held: pl.DataFrame, seed: int) -> Iterator[pl.DataFrame]:
+    """The held-out follows of `MOST_USERS` users at a time, or of all if they are fewer."""
+    labels = pl.DataFrame([snapshot.user_numbers(held["user_id"]), snapshot.item_numbers(held["item_id"])])
+    users = labels["user"].unique().sort().sample(fraction=1, shuffle=True, seed=seed)
+    for number in range(max(len(users) // MOST_USERS, 1)):
+        yield labels.filter(pl.col("user").is_in(users.slice(number * MOST_USERS, MOST_USERS).implode()))
+
+
+def _given(site: Snapshot, strengths: Matrix) -> Learned:
+    tastes = unit_rows(scaled(site.likes, columns=np.maximum(lengths(site.readers), 1) ** -0.25))
+    return {"strengths": strengths, "tastes": tastes}
+
+
+def _sources(snapshot: Snapshot, given: Learned, ease: Learned | None = None) -> Sources:
+    learned = {name: given for name, model in MODELS.items() if issubclass(model, PeopleModel)} | {"ease": ease}
+    return Sources(snapshot, {name: model(snapshot, learned=learned.get(name)) for name, model in MODELS.items()})
 
 
 def _as_items(site: Snapshot, follows: pl.DataFrame) -> Snapshot:
@@ -86,24 +127,4 @@ def _as_items(site: Snapshot, follows: pl.DataFrame) -> Snapshot:
     users = site.profiles[1:]
     return Snapshot.of(
         events=follows, users=users, items=users.select(item_id="user_id", author_ids=pl.concat_list("user_id"))
-    )
-
-
-def _similar(sources: Sources, everyone: Indices) -> pl.DataFrame:
-    """SALSA's hubs or, for someone who follows nobody, those who read alike."""
-    salsa, reading = sources.models["salsa"], sources.models["shared_reading"]
-    assert isinstance(salsa, TrustSalsa) and isinstance(reading, SharedReading)  # noqa: PT018
-
-    def block(users: Indices) -> pl.DataFrame:
-        hubs, _ = salsa.circles.hubs_and_authorities(users)
-        found = hubs + scaled(reading.query(users), lengths(hubs) == 0)
-        return pl.DataFrame(
-            {"user": users[row_of_each_cell(found)], "other": found.indices.astype(np.int32), "score": found.data}
-        )
-
-    rows = pl.concat(in_blocks(block, everyone)).filter(pl.col("user") != pl.col("other"))
-    return (
-        rows.sort("user", "score", "other", descending=[False, True, False])
-        .group_by("user", maintain_order=True)
-        .head(DEPTH)
     )

@@ -10,7 +10,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 RESET = 0.3
-STEPS, CIRCLE = 4_000, 200
+STEPS, CIRCLE = 2_000, 200
+_LEAST_PER_EDGE = 0.5
 _ROUNDS = 3
 _EDGES_PER_HUB = 300
 
@@ -35,6 +36,13 @@ class Rows(NamedTuple):
     scores: Weights
 
 
+class _Crowds(NamedTuple):
+    waiting: Weights
+    """How many walks have come to each vertex and not yet gone on."""
+    queue: Vertices
+    """A ring of the vertices at which some wait."""
+
+
 def graph_of(starts: NDArray[Any], targets: NDArray[Any], reach: NDArray[Any]) -> Graph:
     arrays = [
         np.asarray(each, dtype).view()
@@ -54,27 +62,27 @@ def running_totals(starts: NDArray[Any], weights: NDArray[Any]) -> Weights:
 def circles(graph: Graph, first_hops: Graph, seeds: NDArray[np.uint32], steps: int, size: int) -> Rows:
     """Personalised PageRank by Monte Carlo: for each row of `first_hops`, the most visited vertices with their shares.
 
-    A walk starts over, through the row's own edges, with probability `RESET` at each step and at every dead end. So a
-    row may be a user of the graph, or one who has joined since.
+    Walks set out through the row's own edges, so a row may be a user of the graph, or one who has joined since. Each
+    ends with probability `RESET` at every step, and at a dead end. Walks that meet go on as one crowd.
     """
-    rows = len(first_hops.starts) - 1
-    found = _empty_rows(rows, size)
-    visits, touched = np.zeros(len(graph.starts) - 1, np.float32), np.empty(steps, np.int32)
+    rows, width = len(first_hops.starts) - 1, len(graph.starts) - 1
+    found, state = _empty_rows(rows, size), np.zeros(1, np.uint64)
+    visits, touched = np.zeros(width, np.float32), np.empty(width + 1, np.int32)
+    crowds = _Crowds(np.zeros(width, np.float32), np.empty(width + 1, np.int32))
     for row in range(rows):
-        state, vertex, count = np.uint64(seeds[row]), -1, 0
-        for _ in range(steps if first_hops.starts[row + 1] > first_hops.starts[row] else 0):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            draw = (state >> np.uint64(40)) / 2.0**24
-            if vertex < 0 or graph.starts[vertex + 1] == graph.starts[vertex]:
-                vertex = _follow(first_hops, row, draw)
-            elif draw < RESET:
-                vertex = _follow(first_hops, row, draw / RESET)
-            else:
-                vertex = _follow(graph, vertex, (draw - RESET) / (1 - RESET))
+        state[0], first, count, total = seeds[row], 0, 0, 0.0
+        end = _disperse(first_hops, row, steps * RESET, _draw(state), crowds, 0)
+        while first != end:
+            vertex = crowds.queue[first]
+            first = _after(first, crowds)
+            walks, crowds.waiting[vertex] = crowds.waiting[vertex], 0
             touched[count] = vertex
             count += visits[vertex] == 0
-            visits[vertex] += 1
-        _keep_best(found, row, touched[:count], visits, size, 1 / steps)
+            visits[vertex] += walks
+            total += walks
+            end = _disperse(graph, vertex, walks * (1 - RESET), _draw(state), crowds, end)
+        _keep_best(found, row, touched[:count], visits[touched[:count]] / np.float32(max(total, 1)), size)
+        visits[touched[:count]] = 0
     return found
 
 
@@ -85,35 +93,55 @@ def salsa(graph: Graph, circle: Rows, size: int) -> tuple[Rows, Rows]:
     Weight goes from each hub evenly to its authorities and from each of those evenly back. A `RESET` of it returns to
     the circle's own shares in each round, which keeps the result personal.
     """
-    rows, width = len(circle.starts) - 1, len(graph.starts) - 1
+    rows = len(circle.starts) - 1
+    most = _EDGES_PER_HUB * np.diff(circle.starts).max() if rows else 0
     hubs, authorities = _empty_rows(rows, size), _empty_rows(rows, size)
-    followers, weight, touched = np.zeros(width, np.float32), np.zeros(width, np.float32), np.empty(width + 1, np.int32)
+    # The rounds work on a copy of the circle's edges, with authorities numbered from 1, which stays in the cache.
+    number_of, reached = np.zeros(len(graph.starts) - 1, np.uint32), np.empty(most + 2, np.int32)
+    sources, targets = np.empty(most, np.uint32), np.empty(most, np.uint32)
     for row in range(rows):
         members = circle.vertices[circle.starts[row] : circle.starts[row + 1]]
         shares = circle.scores[circle.starts[row] : circle.starts[row + 1]]
-        held, count = shares.copy(), 0
-        for member in members:
+        edges, count, follows = 0, 1, np.empty(len(members), np.float32)
+        for place, member in enumerate(members):
+            follows[place] = max(len(_followed(graph, member)), 1)
+        for place, member in enumerate(members):
             for target in _followed(graph, member):
-                touched[count] = target
-                count += followers[target] == 0
-                followers[target] += 1
-        for _ in range(_ROUNDS):
-            weight[touched[:count]] = 0
-            for place in range(len(members)):
-                targets = _followed(graph, members[place])
-                each = held[place] / max(len(targets), 1)
-                for target in targets:
-                    weight[target] += each
-            for place in range(len(members)):
-                back = np.float32(0)
-                for target in _followed(graph, members[place]):
-                    back += weight[target] / followers[target]
-                held[place] = RESET * shares[place] + (1 - RESET) * back
-        followers[touched[:count]] = 0
-        _keep_best(authorities, row, touched[:count], weight, size, 1.0)
-        weight[members] = held
-        _keep_best(hubs, row, members, weight, size, 1.0)
+                sources[edges], targets[edges] = place, target
+                edges += 1
+        for edge in range(edges):
+            target = targets[edge]
+            new, reached[count] = number_of[target] == 0, target
+            targets[edge] = number_of[target] = number_of[target] + count * new
+            count += new
+        for target in reached[1:count]:
+            number_of[target] = 0
+        held, weight = _rounds(sources[:edges], targets[:edges], shares, follows, count)
+        _keep_best(authorities, row, reached[1:count], weight[1:], size)
+        _keep_best(hubs, row, members, held, size)
     return hubs, authorities
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _rounds(
+    sources: NDArray[np.uint32], targets: NDArray[np.uint32], shares: Weights, follows: Weights, authorities: int
+) -> tuple[Weights, Weights]:
+    held, followers = shares, np.zeros(authorities, np.float32)
+    for target in targets:
+        followers[target] += 1
+    for _ in range(_ROUNDS):
+        weight = _passed(held / follows, sources, targets, authorities)
+        back = _passed(weight / followers, targets, sources, len(shares))
+        held = np.float32(RESET) * shares + np.float32(1 - RESET) * back
+    return held, weight
+
+
+@njit(cache=True, nogil=True)
+def _passed(amounts: Weights, sources: NDArray[np.uint32], targets: NDArray[np.uint32], size: int) -> Weights:
+    received = np.zeros(size, np.float32)
+    for edge in range(len(sources)):
+        received[targets[edge]] += amounts[sources[edge]]
+    return received
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -123,16 +151,47 @@ def _followed(graph: Graph, vertex: int) -> Vertices:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _follow(graph: Graph, row: int, draw: float) -> int:
-    low, high = graph.starts[row], graph.starts[row + 1] - 1
-    point = draw * graph.reach[high]
-    while low < high:
-        middle = (low + high) // 2
-        if graph.reach[middle] <= point:
-            low = middle + 1
-        else:
-            high = middle
-    return int(graph.targets[low])
+def _disperse(graph: Graph, row: int, walks: float, draw: float, crowds: _Crowds, end: int) -> int:
+    """Send walks down a row's edges, and return the queue's new end.
+
+    Where there are enough of them, each edge gets exactly its share. Otherwise whole walks go to evenly spaced points
+    among the edges' weights, starting from `draw`, which is right on average.
+    """
+    low, high = graph.starts[row], graph.starts[row + 1]
+    if low == high:
+        return end
+    if walks >= _LEAST_PER_EDGE * (high - low):
+        scale, before = walks / graph.reach[high - 1], np.float32(0)
+        for edge in range(low, high):
+            end = _arrive(graph.targets[edge], (graph.reach[edge] - before) * scale, crowds, end)
+            before = graph.reach[edge]
+        return end
+    while draw < walks:
+        point, span = draw / walks * graph.reach[high - 1], high - low
+        while span > 1:
+            low += span // 2 * (graph.reach[low + span // 2 - 1] <= point)
+            span -= span // 2
+        end = _arrive(graph.targets[low], 1.0, crowds, end)
+        draw += 1
+    return end
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _arrive(vertex: int, walks: float, crowds: _Crowds, end: int) -> int:
+    before = crowds.waiting[vertex]
+    crowds.waiting[vertex], crowds.queue[end] = before + walks, vertex
+    return _after(end, crowds) if before == 0 and crowds.waiting[vertex] > 0 else end
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _after(place: int, crowds: _Crowds) -> int:
+    return place + 1 if place + 1 < len(crowds.queue) else 0
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _draw(state: NDArray[np.uint64]) -> float:
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return float((state[0] >> np.uint64(40)) / 2.0**24)
 
 
 @njit(cache=True, nogil=True)
@@ -141,15 +200,31 @@ def _empty_rows(rows: int, size: int) -> Rows:
 
 
 @njit(cache=True, nogil=True)
-def _keep_best(found: Rows, row: int, vertices: Vertices, totals: Weights, size: int, scale: float) -> None:
-    """Append the vertices with the highest totals, lower numbers first among equals, and clear all of their totals."""
-    bits, keys = totals.view(np.int32), np.empty(len(vertices), np.int64)
-    for place in range(len(vertices)):  # Positive floats order as their bits do.
-        keys[place] = vertices[place] - (np.int64(bits[vertices[place]]) << 32)
-    best = np.sort(np.partition(keys, size)[:size] if len(keys) > size else keys)
-    start = found.starts[row]
+def _keep_best(found: Rows, row: int, vertices: Vertices, scores: Weights, size: int) -> None:
+    """Append the vertices with the highest scores, lower numbers first among equals."""
+    # Positive floats order as their bits do.
+    keys = vertices - (scores.view(np.int32).astype(np.int64) << 32)
+    _sort_first(keys, size)
+    best, start = keys[:size], found.starts[row]
     found.starts[row + 1] = start + len(best)
-    for place in range(len(best)):
-        vertex = best[place] & 0xFFFFFFFF
-        found.vertices[start + place], found.scores[start + place] = vertex, totals[vertex] * scale
-    totals[vertices] = 0
+    bits = found.scores.view(np.int32)
+    for place, key in enumerate(best):
+        found.vertices[start + place], bits[start + place] = key & 0xFFFFFFFF, -(key >> 32)
+
+
+@njit(cache=True, nogil=True)
+def _sort_first(keys: NDArray[np.int64], count: int) -> None:
+    """Put the `count` least of distinct keys first, in order. Numba's own sort spends its time on wrong guesses."""
+    unsorted = [(0, len(keys))]
+    while unsorted:
+        low, high = unsorted.pop()
+        while high - low > 1 and low < count:
+            middle, split = (low + high) // 2, np.uint64(low)
+            pivot, keys[middle] = keys[middle], keys[high - 1]
+            for position in range(np.uint64(low), np.uint64(high - 1)):
+                key = keys[position]
+                keys[position], keys[split] = keys[split], key
+                split += np.uint64(key < pivot)
+            keys[high - 1], keys[split] = keys[split], pivot
+            unsorted.append((np.int64(split) + 1, high))
+            high = np.int64(split)

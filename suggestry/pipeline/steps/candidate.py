@@ -7,7 +7,7 @@ from suggestry.models.base import ChosenModel
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.loading import load_learned
 from suggestry.pipeline.nodes import EVALUATION, LIVE_MIX, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
-from suggestry.pipeline.sources import load_sources
+from suggestry.pipeline.sources import load_models
 from suggestry.releases.online import OnlineSettings
 from suggestry.releases.packing import pack
 from suggestry.releases.people import pack_people
@@ -15,14 +15,16 @@ from suggestry.social.settings import Shares
 
 
 def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str, Any]) -> Output:
-    sources, similar = load_sources(inputs, SERVE, models), load_learned(inputs, Node("similar_items", SERVE))
+    sources, similar = load_models(inputs, SERVE, models), load_learned(inputs, Node("similar_items", SERVE))
     discount, middle = inputs.results[RANKED].facts["discount"], sources.snapshot.summary["middle_rating"].item()
     settings = OnlineSettings(
         **online, discount=discount, middle_rating=middle, shares=Shares(**inputs.results[LIVE_MIX].facts)
     )
-    parts = pack(inputs.read(RANKED), sources, similar["neighbours"], settings) | {"search": inputs.read(SEARCH)}
+    parts = pack(inputs.read_shards(RANKED, "lists"), sources, similar["neighbours"], settings)
+    parts["search"] = inputs.read(SEARCH)
     strengths = load_learned(inputs, Node("real_graph", SERVE)).get("strengths")
-    parts |= pack_people(sources.snapshot, strengths, inputs.read(WHO_TO_FOLLOW), inputs.read(WHO_TO_FOLLOW, "similar"))
+    suggested, alike = (inputs.read_shards(WHO_TO_FOLLOW, name) for name in ("lists", "similar"))
+    parts |= pack_people(sources.snapshot, strengths, suggested, alike)
     fitted = {
         node.asset: result.hash
         for node, result in inputs.results.items()

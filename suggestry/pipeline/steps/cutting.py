@@ -1,6 +1,7 @@
 """The filtered tables -> one cut's snapshot, with what it holds out."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -16,16 +17,7 @@ from suggestry.pipeline.nodes import filtered
 
 
 def take(inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: float | None) -> Output:
-    tables = {
-        table: pl.concat(
-            [
-                schema.to_frame(),
-                *(inputs.lake.read(each.main) for each in inputs.partitions_of(filtered(table)) if each.main.rows),
-            ],
-            rechunk=True,
-        )
-        for table, schema in FILTERED.items()
-    }
+    tables = {table: _read(inputs, table) for table in FILTERED}
     held = hold_out(cut, tables, rating_scale, max_age_days)
     snapshot = held.snapshot
     if cut.name == SERVE and snapshot.liked.is_empty():
@@ -40,6 +32,12 @@ def take(inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: f
         "held_out": cut.held_out,
     }
     return Output({f"{name}.parquet": rows for name, rows in parts.items()}, facts)
+
+
+def _read(inputs: Inputs, table: str) -> pl.DataFrame:
+    files = [each.main for each in inputs.partitions_of(filtered(table)) if each.main.rows]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars reads an Avro file with one thread.
+        return pl.concat([FILTERED[table].to_frame(), *pool.map(inputs.lake.read, files)], rechunk=True)
 
 
 def _why_there_is_no_interest(inputs: Inputs, events: pl.DataFrame) -> str:

@@ -1,11 +1,10 @@
 """The lists made for the `eval` cut -> how good each is."""
 
-import polars as pl
-
 from suggestry.data.cuts import EVAL, SERVE
 from suggestry.evaluation.comparison import FINAL, compare, headline
 from suggestry.evaluation.profile import profile
 from suggestry.matrices.blas import one_blas_thread
+from suggestry.matrices.rows import places
 from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.nodes import RANKER, SNAPSHOTS, Node
@@ -20,7 +19,9 @@ def evaluate(inputs: Inputs) -> Output:
         lists[name, "baseline" if name == BASELINE else "ranker"] = trials.filter(name=name)
     for node, result in inputs.results.items():
         if node.partition == EVAL and node.asset != SNAPSHOTS and "stands_aside" not in result.facts:
-            lists[node.asset, "model"] = inputs.read(node).with_columns(rank=pl.int_range(1, pl.len() + 1).over("user"))
+            rows = inputs.read_users(node, "candidates").select("user", "item")
+            rows = rows.join(labels, "user", "semi", maintain_order="left")
+            lists[node.asset, "model"] = rows.with_columns(rank=places(rows["user"].to_numpy()) + 1)
 
     parts = {
         "results": compare(lists, labels, snapshot),

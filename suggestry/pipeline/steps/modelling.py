@@ -1,20 +1,34 @@
 """A snapshot -> one model's candidates, and what it has learned."""
 
+from functools import partial
+
 import polars as pl
 
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import CANDIDATES, ChosenModel
-from suggestry.pipeline.inputs import Inputs, Output
-from suggestry.pipeline.loading import learned_parts, load_snapshot
+from suggestry.pipeline.inputs import Inputs, Output, PerUser, ShardWork, shard_name
+from suggestry.pipeline.loading import learned_parts, load_learned, load_snapshot
+from suggestry.pipeline.nodes import Node
+
+_PART = "candidates.parquet"
 
 
 def propose(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
-    (node,), (chosen,) = inputs.results, models.values()
+    (node,), ((name, chosen),) = inputs.results, models.items()
     snapshot = load_snapshot(inputs, node.partition)
     if lacking := chosen.model.lacks(snapshot):
-        return Output({"candidates.parquet": CANDIDATES.to_frame()}, {"stands_aside": f"The site has no {lacking}."})
+        return Output({shard_name(_PART, 0): CANDIDATES.to_frame()}, {"stands_aside": f"The site has no {lacking}."})
     model = chosen.model(snapshot, chosen.settings)
-    parts = {"candidates.parquet": model.candidates(inputs.read(node, "audience")["user"].to_numpy())}
-    if node.partition == SERVE:
+    parts = learned_parts(model.learned)
+    if node.partition != SERVE:  # Its audience is a sample, which one shard holds.
+        return Output(
+            {shard_name(_PART, 0): model.candidates(inputs.read(node, "audience")["user"].to_numpy())} | parts
+        )
+    if model.steady:
         parts["capacity.parquet"] = pl.DataFrame({"capacity": model.capacity()})
-    return Output(parts | learned_parts(model.learned))
+    return Output(parts, per_user=PerUser(snapshot.shape[0], partial(_proposer, name=name, chosen=chosen)))
+
+
+def _proposer(inputs: Inputs, *, name: str, chosen: ChosenModel) -> ShardWork:
+    model = chosen.model(load_snapshot(inputs, SERVE), chosen.settings, load_learned(inputs, Node(name, SERVE)))
+    return lambda users: {_PART: model.candidates(users)}

@@ -1,25 +1,30 @@
 """Every model's candidates, and the rankers -> one list per user."""
 
 from dataclasses import asdict
-
-import numpy as np
-from pydantic import TypeAdapter
+from functools import partial
 
 from suggestry.data.cuts import SERVE
 from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import ChosenModel
-from suggestry.pipeline.inputs import Inputs, Output
+from suggestry.pipeline.inputs import Inputs, Output, PerUser, ShardWork
+from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.nodes import RANKER
-from suggestry.pipeline.sources import load_sources
+from suggestry.pipeline.sources import load_models, with_candidates
+from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.lists import Lister
-from suggestry.ranking.rankers import Ranker
+from suggestry.ranking.rankers import parse_rankers
 from suggestry.ranking.rules import RuleSettings
 
 
 @one_blas_thread()
 def rank(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
-    sources, parse = load_sources(inputs, SERVE, models), TypeAdapter[Ranker](Ranker).validate_json
-    rankers = {segment: parse(ranker) for segment, ranker in inputs.read(RANKER)["segment", "ranker"].iter_rows()}
-    lister = Lister(sources, rules)
-    lists = lister.lists(np.arange(sources.snapshot.shape[0], dtype=np.int32), rankers)
-    return Output({"lists.parquet": lists}, {"discount": asdict(lister.discount)})
+    snapshot = load_snapshot(inputs, SERVE)
+    discount = fit_discount(snapshot.impressions, snapshot.pairs)
+    load = partial(_lister, models=models, rules=rules, discount=discount)
+    return Output({}, {"discount": asdict(discount)}, per_user=PerUser(snapshot.shape[0], load))
+
+
+def _lister(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings, discount: Discount) -> ShardWork:
+    sources, rankers = load_models(inputs, SERVE, models), parse_rankers(inputs.read(RANKER))
+    lister = Lister(sources.snapshot, rules, discount)
+    return lambda users: {"lists.parquet": lister.lists(with_candidates(sources, inputs, SERVE, users), users, rankers)}

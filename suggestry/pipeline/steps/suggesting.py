@@ -4,27 +4,51 @@ import polars as pl
 
 from suggestry.data.cuts import SERVE
 from suggestry.matrices.blas import one_blas_thread
-from suggestry.pipeline.inputs import Inputs, Output
-from suggestry.pipeline.loading import SNAPSHOT_PARTS, load_learned, load_snapshot
-from suggestry.pipeline.nodes import Node
+from suggestry.matrices.rows import Indices, Matrix
+from suggestry.pipeline.inputs import Inputs, Output, PerUser, ShardWork, shard_name
+from suggestry.pipeline.loading import SNAPSHOT_PARTS, learned_parts, load_learned, load_snapshot, snapshot_in
+from suggestry.pipeline.nodes import WHO_TO_FOLLOW, Node
 from suggestry.ranking.lists import RANKED
-from suggestry.social.suggesting import suggest_people
+from suggestry.ranking.rankers import parse_rankers, rankers_frame
+from suggestry.social.suggesting import SIMILAR, Suggester, Trained, train
 
-SIMILAR = pl.Schema({"user": pl.Int32, "other": pl.Int32, "score": pl.Float32})
+_LISTS, _SIMILAR = "lists.parquet", "similar.parquet"
 
 
 @one_blas_thread()
 def suggest(inputs: Inputs) -> Output:
     site = load_snapshot(inputs, SERVE)
     if site.follows.is_empty():
-        nothing = {"lists.parquet": RANKED.to_frame(), "similar.parquet": SIMILAR.to_frame()}
+        nothing = {shard_name(_LISTS, 0): RANKED.to_frame(), shard_name(_SIMILAR, 0): SIMILAR.to_frame()}
         return Output(nothing, {"stands_aside": "The site has no follows."})
-    found = suggest_people(site, load_learned(inputs, Node("real_graph", SERVE))["strengths"])
-    # The sanity checks need the snapshot that the lists' numbers belong to.
+    trained = train(site, _strengths(inputs))
     parts = {
-        "lists": found.lists,
-        "similar": found.similar,
-        "capacity": pl.DataFrame({"capacity": found.snapshot.available}),
+        "rankers": rankers_frame(trained.chosen, trained.rankers),
+        "capacity": pl.DataFrame({"capacity": trained.snapshot.available}),
+        **{name: getattr(trained.snapshot, name) for name in SNAPSHOT_PARTS},
     }
-    parts |= {name: getattr(found.snapshot, name) for name in SNAPSHOT_PARTS}
-    return Output({f"{name}.parquet": rows for name, rows in parts.items()}, {"chosen": found.chosen})
+    return Output(
+        {f"{name}.parquet": rows for name, rows in parts.items()} | learned_parts(trained.ease),
+        {"chosen": trained.chosen},
+        per_user=PerUser(site.shape[0], _suggester),
+    )
+
+
+def _suggester(inputs: Inputs) -> ShardWork:
+    site = load_snapshot(inputs, SERVE)
+    trained = Trained(
+        snapshot_in(inputs, WHO_TO_FOLLOW),
+        load_learned(inputs, WHO_TO_FOLLOW),
+        inputs.results[WHO_TO_FOLLOW].facts["chosen"],
+        parse_rankers(inputs.read(WHO_TO_FOLLOW, "rankers")),
+    )
+    suggester = Suggester(site, _strengths(inputs), trained)
+
+    def work(users: Indices) -> dict[str, pl.DataFrame]:
+        return dict(zip((_LISTS, _SIMILAR), suggester.suggest(users), strict=True))
+
+    return work
+
+
+def _strengths(inputs: Inputs) -> Matrix:
+    return load_learned(inputs, Node("real_graph", SERVE))["strengths"]

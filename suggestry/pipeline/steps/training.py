@@ -11,6 +11,7 @@ from suggestry.pipeline.nodes import EXAMPLES, SNAPSHOTS, Node
 from suggestry.pipeline.sources import load_sources
 from suggestry.ranking.contest import Examples, feature_weights, hold_contest
 from suggestry.ranking.examples import list_examples, matched_examples
+from suggestry.ranking.rankers import rankers_frame
 from suggestry.ranking.rules import RuleSettings
 
 
@@ -31,9 +32,8 @@ def choose_rankers(inputs: Inputs, *, models: dict[str, ChosenModel], rules: Rul
     latest, weights = examples.pop(EVAL), {name: chosen.model.weight for name, chosen in models.items()}
     found = hold_contest(list(examples.values()), latest, sources, labels, weights, rules)
 
-    shipped = [(segment, found.chosen[segment], ranker.model_dump_json()) for segment, ranker in found.shipped.items()]
     parts = {
-        "rankers": pl.DataFrame(shipped, ["segment", "name", "ranker"], orient="row"),
+        "rankers": rankers_frame(found.chosen, found.shipped),
         "trials": pl.concat(
             lists.select("user", "item", "rank", name=pl.lit(name)) for name, lists in found.trials.items()
         ),

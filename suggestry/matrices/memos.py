@@ -1,0 +1,39 @@
+"""Remember a costly answer, for no longer than what it is about exists."""
+
+import threading
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from suggestry.matrices.rows import Indices
+
+Owner = TypeVar("Owner")
+T = TypeVar("T")
+
+
+def once_each(compute: Callable[[Owner], T]) -> Callable[[Owner], T]:
+    """For a function of a snapshot, which several models call. The answer must not refer to the snapshot."""
+    answers: WeakKeyDictionary[Any, T] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def remembered(owner: Owner) -> T:
+        if owner not in answers:
+            answers[owner] = compute(owner)
+        return answers[owner]
+
+    return remembered
+
+
+def once_per_block(method: Callable[[Owner, Indices], T]) -> Callable[[Owner, Indices], T]:
+    """For a method that proposing and scoring both call, in one thread and with the very same array of users."""
+    local = threading.local()
+
+    @wraps(method)
+    def remembered(owner: Owner, users: Indices) -> T:
+        latest: WeakKeyDictionary[Any, tuple[Indices, T]] = vars(local).setdefault("latest", WeakKeyDictionary())
+        if owner not in latest or latest[owner][0] is not users:
+            latest[owner] = users, method(owner, users)
+        return latest[owner][1]
+
+    return remembered

@@ -1,0 +1,132 @@
+"""Per-user work gives one candidate, however it is divided and wherever it is done."""
+
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from cli.processes import free_port
+from suggestry.synthetic.site import generate_site
+from tests.cluster import running_cluster
+from tests.site import PROJECT, Site, eventually
+
+SMALL_SHARDS = "[compute]\nusers_per_shard = 1024\n"
+
+
+def forget(site, *folders):
+    for folder in folders:
+        shutil.rmtree(site.path / "lake" / folder)
+
+
+def on(site, address, wait_seconds=30):
+    site.configure(f'{SMALL_SHARDS}scheduler = "{address}"\nwait_seconds = {wait_seconds}')
+
+
+@pytest.fixture(scope="module")
+def built_once(tmp_path_factory):
+    """In one shard."""
+    site = Site(tmp_path_factory.mktemp("built"))
+    for table, rows in vars(generate_site(users=2500, items=300, events=12_000, days=5)).items():
+        site.load(table, rows)
+    site.candidate = site.run()["candidate"]
+    return site
+
+
+@pytest.fixture
+def built(built_once, tmp_path):
+    return built_once.copy(tmp_path)
+
+
+@pytest.fixture
+def due(released):
+    """A site with some per-user work to do."""
+    forget(released, "ranked_recommendations")
+    return released
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with running_cluster(tmp_path) as cluster:
+        yield cluster
+
+
+@pytest.mark.slow
+def test_shards_of_different_sizes_in_one_build_give_the_same_candidate(built, built_once):
+    built.configure(SMALL_SHARDS)
+    forget(built, "user_cf/serve", "ranked_recommendations", "who_to_follow")
+    done = built("run", "--json", "--verbose")
+    assert "ranked_recommendations: 3 of 3 shards done" in done.err
+    assert done.json["candidate"] == built_once.candidate
+
+
+@pytest.mark.slow
+def test_a_cluster_that_loses_a_worker_gives_the_same_candidate(built, built_once, cluster):
+    cluster.add_workers(2)
+    on(built, cluster.address)
+    forget(
+        built, *(f"{model}/serve" for model in built.home.settings.models), "ranked_recommendations", "who_to_follow"
+    )
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(built.in_new_process, "run", "--json")
+        eventually(lambda: run.done() or any(built.path.glob("lake/ranked_recommendations/*")), seconds=300)
+        eventually(cluster.busy, seconds=5)[0].kill()
+        assert run.result().json["candidate"] == built_once.candidate
+    assert len(cluster.client.nthreads()) == 1
+    assert len(list(built.path.glob("lake/ranked_recommendations/*"))) == 3
+
+
+@pytest.mark.slow
+def test_a_worker_with_other_code_is_refused(due, cluster, tmp_path):
+    shutil.copytree(PROJECT / "suggestry", tmp_path / "source" / "suggestry")
+    with (tmp_path / "source/suggestry/matrices/rows.py").open("a") as helper:
+        helper.write("ROWS_PER_BLOCK = 7\n")
+    cluster.add_workers(1, PYTHONPATH=str(tmp_path / "source"))
+    on(due, cluster.address)
+    assert "has other code than this build" in due.in_new_process("run", status=1).err
+    assert not (due.path / "lake" / "ranked_recommendations").exists()
+
+
+@pytest.mark.slow
+def test_a_worker_without_the_sites_own_model_is_refused(released, cluster):
+    (released.path / "own.py").write_text("from suggestry.models.popular import Popular\nclass Own(Popular): ...\n")
+    released.configure(f'[models.own]\nimport_path = "own:Own"\n[compute]\nscheduler = "{cluster.address}"')
+    cluster.add_workers(1)
+    assert "cannot import own" in released.in_new_process("run", status=1).err
+
+
+@pytest.mark.slow
+def test_a_cluster_with_no_workers_is_not_waited_for_for_ever(due, cluster):
+    on(due, cluster.address, wait_seconds=2)
+    assert "has had no workers for 2 s" in due.in_new_process("run", status=1).err
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_dies_is_named_and_the_next_run_recovers(due, cluster):
+    on(due, cluster.address, wait_seconds=5)
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(due.in_new_process, "run", status=1)
+        eventually(
+            lambda: cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)), seconds=60
+        )
+        cluster.client.close()
+        cluster.scheduler.kill()
+        assert f"{cluster.address} was lost" in run.result().err
+    due.configure("")
+    assert due.run()["candidate"] == due.live()
+
+
+def test_compute_settings_rerun_nothing(released):
+    on(released, "tcp://127.0.0.1:1")
+    assert released("plan", "--json").json == {"plan": [], "checks": False}
+
+
+def test_a_scheduler_that_cannot_be_reached_is_named(due):
+    on(due, address := f"tcp://127.0.0.1:{free_port('127.0.0.1', 0)}", wait_seconds=0.2)
+    assert f"Cannot reach the Dask scheduler at {address}" in due("run", status=1).err
+
+
+def test_without_dask_the_extra_is_named(due, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    on(due, "tcp://127.0.0.1:1")
+    assert "`dask` extra" in due("run", status=1).err
