@@ -68,7 +68,8 @@ class Ask:
     def next_page(self, coded: Iterable[tuple[int, T]]) -> tuple[dict[int, T], int, bool]:
         """By code, what the page holds and then one more if there is any; the page's size; and whether one follows."""
         passed = set(self.cursor.served if self.cursor else ())
-        size, found = min(self.limit, MAX_DEPTH - len(passed)), dict[int, T]()
+        size = min(self.limit, MAX_DEPTH - len(passed))
+        found: dict[int, T] = {}
         for code, each in coded:
             if code not in passed and code not in found:
                 found[code] = each

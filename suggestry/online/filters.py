@@ -19,6 +19,8 @@ from suggestry.text import code_of
 
 _AT_A_TIME = 1_200
 """Of a long source, so that filling a page does not cost a pass over the catalogue."""
+_Showable = Iterator[tuple[int, tuple[int, Picks, int]]]
+"""Each item's code, with its number, its source and its position there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,7 @@ def fill_page(
     """The next page of the sources, one after another. `barred` is what the user has seen, written or excluded."""
     codes, from_first_source = live.catalogue.facts.code, False
 
-    def showable() -> Iterator[tuple[int, tuple[int, Picks, int]]]:
+    def showable() -> _Showable:
         nonlocal from_first_source
         for number, picks, start in _stretches(sources):
             items = picks.items[start : start + _AT_A_TIME].astype(np.int32)

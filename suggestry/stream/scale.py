@@ -38,7 +38,7 @@ def _unstandardise(standard: Floats, mean: Floats, spread: Floats, low: Floats, 
 def _standardise(known: Floats, is_stated: bool, ratings: Floats) -> Floats:
     """Five rows: the ratings standardised, and the mean, spread, lowest and highest before each."""
     count, mean, squares, low, high = known
-    spread, found = np.sqrt(squares / max(count, 1)), np.empty((5, len(ratings)))
+    spread, found = np.sqrt(squares * (1 / max(count, 1))), np.empty((5, len(ratings)))
     for step, rating in enumerate(ratings):
         found[0, step], found[1, step], found[2, step], found[3, step], found[4, step] = np.nan, mean, spread, low, high
         if np.isnan(rating):
@@ -50,9 +50,10 @@ def _standardise(known: Floats, is_stated: bool, ratings: Floats) -> Floats:
                 rating = mean + np.sign(rating - mean) * _WILDEST * spread
             low, high = (min(low, rating), max(high, rating)) if count else (rating, rating)
         count, change = count + 1, rating - mean
-        mean = mean + change / count if count > 1 else rating
+        share = 1 / count
+        mean = mean + change * share if count > 1 else rating
         squares += change * (rating - mean)
-        spread = np.sqrt(squares / count)
+        spread = np.sqrt(squares * share)
         found[0, step] = (rating - mean) / spread if spread else 0.0
     known[0], known[1], known[2], known[3], known[4] = count, mean, squares, low, high
     return found

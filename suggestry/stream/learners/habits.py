@@ -102,7 +102,7 @@ def _run(
         shared[2] += _SHARED_RATE * error * seasoned
         shared[3] += _SHARED_RATE * error * crowding / (1 + crowding)
         item["quality"] += of_item * surprise
-        item["fame"] += (of_item**2 * precision - _DRIFT) / _QUALITY
+        item["fame"] += (of_item**2 * precision - _DRIFT) * (1 / _QUALITY)
         user["bias"] += bias * surprise
         user["bias_var"] += _DRIFT - bias**2 * precision
         user["mood"] = kept * (mood + in_mood * surprise)
@@ -114,6 +114,6 @@ def _run(
         user["mainstream_var"] -= mainstream**2 * precision
         user["count"] += 1
         user["last"] = seconds[step]
-        user["usual_quality"] += better / user["count"]
-        user["usual_fame"] += more_famous / user["count"]
+        user["usual_quality"] += better * (1 / user["count"])
+        user["usual_fame"] += more_famous * (1 / user["count"])
     return predictions

@@ -55,5 +55,7 @@ class Recommend(Operator):
         good = rows if self.min_score is None else rows.filter(pl.col("prediction") >= self.min_score)
         if not any(name.startswith(NUMBER_IN) for name in rows.columns):
             good = good.sort("prediction", maintain_order=True).unique("item_id", keep="last")  # A join may repeat one.
-        best = good.lazy().sort("prediction", "item_id", descending=[True, False]).head(self.k).collect()
+        if (scores := good["prediction"].to_numpy()).size > self.k:  # Far quicker than sorting them all.
+            good = good[np.flatnonzero(scores >= np.partition(scores, -self.k)[-self.k])]
+        best = good.sort("prediction", "item_id", descending=[True, False]).head(self.k)
         return with_series(best, pl.Series("rank", np.arange(1, best.height + 1)))
