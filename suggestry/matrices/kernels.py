@@ -9,11 +9,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from suggestry.matrices.prefetching import prefetch
+
 Scores = NDArray[np.float32]
 Positions = NDArray[np.uint32]  # Unsigned, so that Numba need not test for indexing from the end.
 
 _LOW_BITS = np.uint64(0xFFFFFFFF)
 _SWEEPS = 3
+_AHEAD, _CELLS_PER_LINE = 3, 16
 
 
 class Rows(NamedTuple):
@@ -57,6 +60,7 @@ def cells_of_product(left: Rows, right: Rows, pairs: Rows) -> Scores:
     for row in range(len(left.starts) - 1):
         _clear_row(dense, pairs, row)
         for outer in range(left.starts[row], left.starts[row + 1]):
+            _look_ahead(right, left.columns, outer)
             _add_row(dense, right, left.columns[outer], left.values[outer])
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
             found[place] = dense[pairs.columns[place]]
@@ -74,6 +78,7 @@ def strongest_of_dots(left: Rows, right: Rows, pairs: Rows) -> Positions:
         for outer in range(left.starts[row], left.starts[row + 1]):
             turn[left.columns[outer]] = _LOW_BITS - outer
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
+            _look_ahead(right, pairs.columns, place)
             best, other = np.uint64(0), pairs.columns[place]
             for cell in range(right.starts[other], right.starts[other + 1]):
                 term[0] = dense[right.columns[cell]] * right.values[cell]
@@ -91,6 +96,7 @@ def dot_products(left: Rows, right: Rows, pairs: Rows) -> Scores:
     for row in range(len(left.starts) - 1):
         _add_row(dense, left, row, np.float32(1))
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
+            _look_ahead(right, pairs.columns, place)
             dots[place] = _dot(dense, right, pairs.columns[place])
         _clear_row(dense, left, row)
     return dots
@@ -122,6 +128,17 @@ def ridge_weights(targets: Rows, vectors: Rows, squares: Scores, near: Rows, pen
             if moved[place]:
                 _clear_row(residual, vectors, near.columns[place])
     return weights
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _look_ahead(matrix: Rows, wanted: Positions, place: int) -> None:
+    """Start to load the rows that come soon after `wanted[place]`."""
+    if place + 2 * _AHEAD < len(wanted):
+        prefetch(matrix.starts, wanted[np.int64(place) + 2 * _AHEAD])
+        start = matrix.starts[wanted[np.int64(place) + _AHEAD]]
+        for cell in range(start, start + 3 * _CELLS_PER_LINE, _CELLS_PER_LINE):
+            prefetch(matrix.columns, cell)
+            prefetch(matrix.values, cell)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})

@@ -11,6 +11,7 @@ from suggestry.matrices.rows import Scores
 
 _ROWS_AT_A_TIME = 2048
 """So that the hidden layer stays in the processor's cache."""
+_EXAMPLES_AT_A_TIME = 32_768
 
 
 class Blend(BaseModel):
@@ -35,16 +36,16 @@ class Scaling(BaseModel):
 
     @classmethod
     def of(cls, features: pl.DataFrame) -> Self:
-        # numpy, because a threaded sum could round differently from run to run.
-        seen = {column.name: column.drop_nulls().to_numpy() for column in features}
-        seen = {name: values for name, values in seen.items() if len(values) and values.min() < values.max()}
-        return cls(
-            names=list(seen),
-            low=[values.min() for values in seen.values()],
-            high=[values.max() for values in seen.values()],
-            mean=[values.mean(dtype=np.float64) for values in seen.values()],
-            spread=[values.std(dtype=np.float64) + 1e-3 for values in seen.values()],
-        )
+        scaling = cls(names=[], low=[], high=[], mean=[], spread=[])
+        for column in features:
+            # numpy, because a threaded sum could round differently from run to run.
+            if len(values := column.drop_nulls().to_numpy()) and (low := values.min()) < (high := values.max()):
+                scaling.names.append(column.name)
+                scaling.low.append(float(low))
+                scaling.high.append(float(high))
+                scaling.mean.append(float(values.mean(dtype=np.float64)))
+                scaling.spread.append(float(values.std(dtype=np.float64)) + 1e-3)
+        return scaling
 
     def apply(self, columns: Mapping[str, Scores], size: int) -> Scores:
         """Features by pairs."""
@@ -60,10 +61,14 @@ class Scaling(BaseModel):
 
     def apply_to_frame(self, features: pl.DataFrame) -> Scores:
         """Pairs by features."""
-        filled = {
-            name: features[name].fill_null(mean).to_numpy() for name, mean in zip(self.names, self.mean, strict=True)
-        }
-        return np.ascontiguousarray(self.apply(filled, features.height).T)
+        scaled = np.empty((features.height, len(self.names)), np.float32)
+        for start in range(0, features.height, _EXAMPLES_AT_A_TIME):
+            rows = features.slice(start, _EXAMPLES_AT_A_TIME)
+            filled = {
+                name: rows[name].fill_null(mean).to_numpy() for name, mean in zip(self.names, self.mean, strict=True)
+            }
+            scaled[start : start + rows.height] = self.apply(filled, rows.height).T
+        return scaled
 
 
 class Network(BaseModel):

@@ -9,9 +9,12 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from suggestry.matrices.prefetching import prefetch
+
 RESET = 0.3
 STEPS, CIRCLE = 2_000, 200
 _LEAST_PER_EDGE = 0.5
+_AHEAD = 4
 _ROUNDS = 3
 _EDGES_PER_HUB = 300
 
@@ -75,6 +78,13 @@ def circles(graph: Graph, first_hops: Graph, seeds: NDArray[np.uint32], steps: i
         while first != end:
             vertex = crowds.queue[first]
             first = _after(first, crowds)
+            if first + 2 * _AHEAD < end:
+                prefetch(graph.starts, crowds.queue[first + 2 * _AHEAD])
+                soon = crowds.queue[first + _AHEAD]
+                prefetch(visits, soon)
+                prefetch(graph.targets, graph.starts[soon])
+                prefetch(graph.reach, graph.starts[soon])
+                prefetch(graph.reach, graph.starts[soon + 1] - 1)
             walks, crowds.waiting[vertex] = crowds.waiting[vertex], 0
             touched[count] = vertex
             count += visits[vertex] == 0
@@ -105,9 +115,11 @@ def salsa(graph: Graph, circle: Rows, size: int) -> tuple[Rows, Rows]:
         edges, count, follows = 0, 1, np.empty(len(members), np.float32)
         for place, member in enumerate(members):
             follows[place] = max(len(_followed(graph, member)), 1)
+            prefetch(graph.targets, graph.starts[member])
         for place, member in enumerate(members):
             for target in _followed(graph, member):
                 sources[edges], targets[edges] = place, target
+                prefetch(number_of, target)
                 edges += 1
         for edge in range(edges):
             target = targets[edge]
@@ -226,5 +238,5 @@ def _sort_first(keys: NDArray[np.int64], count: int) -> None:
                 keys[position], keys[split] = keys[split], key
                 split += np.uint64(key < pivot)
             keys[high - 1], keys[split] = keys[split], pivot
-            unsorted.append((np.int64(split) + 1, high))
-            high = np.int64(split)
+            unsorted.append((int(np.int64(split)) + 1, high))
+            high = int(np.int64(split))
