@@ -1,18 +1,17 @@
 """`import`, `imports` and `undo-import`."""
 
-import codecs
+import dataclasses
 from enum import StrEnum
 from pathlib import Path
-from typing import IO, Annotated, Literal
+from typing import IO, Annotated
 
 import typer
 
+from cli.file_options import Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
 from cli.import_summary import print_summary
 from cli.output import AsJson, print_json, print_table, say, stderr
 
 commands = typer.Typer()
-
-_TEXT = "Text files"
 
 
 class TableName(StrEnum):
@@ -22,27 +21,11 @@ class TableName(StrEnum):
     FOLLOWS = "follows"
 
 
-def _known_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-        return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
-    except LookupError:
-        raise typer.BadParameter(f"there is no encoding called {name!r}") from None
-
-
-def _usable_separator(separator: str | None) -> str | None:
-    if separator == "" or set(separator or "") & set('"\r\n'):
-        raise typer.BadParameter("give what lies between two values, such as ';', '::' or tab")
-    return "\t" if separator in ("tab", "\\t") else separator
-
-
 @commands.command("import")
 def import_(
     table: TableName,
     files: Annotated[list[Path], typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or Avro, plain or gzipped.")],
-    maps: Annotated[
-        list[str] | None, typer.Option("--map", metavar="OURS=THEIRS", help="The files' name for one of our columns.")
-    ] = None,
+    maps: Maps = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace the days that the files cover, or the table.")
     ] = False,
@@ -50,22 +33,11 @@ def import_(
     skip_bad_rows: Annotated[
         bool, typer.Option("--skip-bad-rows", help="Import the good rows, and write the bad ones to a file.")
     ] = False,
-    date_order: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read a date such as 03/04/2024.")
-    ] = None,
-    encoding: Annotated[
-        str, typer.Option(callback=_known_encoding, help="Such as cp1252 or utf-16.", rich_help_panel=_TEXT)
-    ] = "utf-8",
-    skip_rows: Annotated[
-        int | None, typer.Option(min=0, help="Lines to pass over above the header.", rich_help_panel=_TEXT)
-    ] = None,
-    separator: Annotated[
-        str | None, typer.Option(callback=_usable_separator, help="Such as ';', '::' or tab.", rich_help_panel=_TEXT)
-    ] = None,
-    columns: Annotated[
-        str | None,
-        typer.Option(metavar="NAME,NAME,...", help="The columns of files that have no header.", rich_help_panel=_TEXT),
-    ] = None,
+    date_order: Dates = None,
+    encoding: Encoding = "utf-8",
+    skip_rows: SkipRows = None,
+    separator: Separator = None,
+    columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Add the rows of files to a table, all or none."""
@@ -73,15 +45,10 @@ def import_(
 
     from suggestry.data.tables import TABLES
     from suggestry.home import Home
-    from suggestry.importing.files import ImportOptions, import_files
-    from suggestry.importing.sheets import TextOptions
-    from suggestry.importing.times import DateOrder
+    from suggestry.importing.files import import_files
 
-    if wrong := [each for each in maps or [] if "=" not in each]:
-        raise typer.BadParameter(f"write {wrong[0]!r} as OURS=THEIRS, such as user_id=personId", param_hint="--map")
-    mapping = dict(each.split("=", 1) for each in maps or [])
-    text = TextOptions(encoding, skip_rows, separator, tuple(columns.split(",")) if columns else ())
-    options = ImportOptions(mapping, replace, force, skip_bad_rows, text, DateOrder(date_order) if date_order else None)
+    options = reading(maps, date_order, encoding, skip_rows, separator, columns)
+    options = dataclasses.replace(options, replace=replace, force=force, skip_bad_rows=skip_bad_rows)
     layout = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(*layout, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
 

@@ -50,9 +50,9 @@ def serve(host: Host = LOOPBACK, port: Port = API_PORT, workers: Annotated[int, 
 
 def _check_queries(home: "Home") -> None:
     """A mistake is better told now than found in a worker's log."""
-    from suggestry.stream.settings import load_stream_sections
+    from suggestry.stream.settings import StreamSettings
 
-    for path in load_stream_sections(home.path / "suggestry.toml").streams.queries.values():
+    for path in home.section("streams", StreamSettings).queries.values():
         from suggestry.stream.plan import load_plan
 
         load_plan(home.path / path)

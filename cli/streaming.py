@@ -3,11 +3,11 @@
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.importing import _known_encoding, _usable_separator
+from cli.file_options import Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
 from cli.output import AsJson, count, print_json, print_table, say, warn
 from suggestry.errors import SuggestryError
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_AS_IMPORT = "For the file of events, as for `import`"
 _HEADINGS = ("Test", "Ratings", "RMSE", "MAE", "Hit rate", "Moving RMSE", "Moving MAE", "Moving hit rate")
 
 
@@ -28,42 +27,33 @@ def stream(
     events: Annotated[
         Path | None, typer.Option("--input", help="Replay this file of events.", show_default="the home's events")
     ] = None,
-    maps: Annotated[list[str] | None, typer.Option("--map", metavar="OURS=THEIRS", rich_help_panel=_AS_IMPORT)] = None,
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, typer.Option(rich_help_panel=_AS_IMPORT)] = None,
-    encoding: Annotated[str, typer.Option(callback=_known_encoding, rich_help_panel=_AS_IMPORT)] = "utf-8",
-    skip_rows: Annotated[int | None, typer.Option(min=0, rich_help_panel=_AS_IMPORT)] = None,
-    separator: Annotated[str | None, typer.Option(callback=_usable_separator, rich_help_panel=_AS_IMPORT)] = None,
-    columns: Annotated[str | None, typer.Option(metavar="NAME,NAME,...", rich_help_panel=_AS_IMPORT)] = None,
+    maps: Maps = None,
+    date_order: Dates = None,
+    encoding: Encoding = "utf-8",
+    skip_rows: SkipRows = None,
+    separator: Separator = None,
+    columns: Columns = None,
     follow: Annotated[bool, typer.Option("--follow", help="Go on following the home's log until Ctrl-C.")] = False,
     show_plan: Annotated[bool, typer.Option("--plan", help="Check the query and print its plan, and no more.")] = False,
     template: Annotated[bool, typer.Option("--template", help="Print the standard query.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a continuous query: a recommender that learns from each rating."""
+    from suggestry.data.kinds import EventSettings
     from suggestry.home import Home
-    from suggestry.importing.files import ImportOptions
-    from suggestry.importing.sheets import TextOptions
-    from suggestry.importing.times import DateOrder
     from suggestry.stream import files, plan
     from suggestry.stream.describing import describe
     from suggestry.stream.following import Follower
     from suggestry.stream.operators.sql import BadRowError
     from suggestry.stream.run import Run
-    from suggestry.stream.settings import load_stream_sections
 
     if template:
         return print(plan.template(), end="")
     if not query:
         raise typer.BadParameter("name a query. `suggestry stream --template > query.toml` makes one")
-    if wrong := [each for each in maps or [] if "=" not in each]:
-        raise typer.BadParameter(f"write {wrong[0]!r} as OURS=THEIRS, such as item_id=movieId", param_hint="--map")
+    options = reading(maps, date_order, encoding, skip_rows, separator, columns)
     home, loaded = Home(), plan.load_plan(query)
-    names = load_stream_sections(home.path / "suggestry.toml").events.names
-    options = ImportOptions(
-        mapping=dict(each.split("=", 1) for each in maps or []),
-        text=TextOptions(encoding, skip_rows, separator, tuple(columns.split(",")) if columns else ()),
-        date_order=DateOrder(date_order) if date_order else None,
-    )
+    names = home.section("events", EventSettings).names
     sources = files.Files.of(loaded, events)
     if follow and (sources.events or sources.requests):
         raise typer.BadParameter("only the home's log can be followed, not a file", param_hint="--follow")

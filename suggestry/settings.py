@@ -2,9 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, InstanceOf, ValidationError, field_validator
+from pydantic import Field, InstanceOf, ValidationError, field_validator, model_validator
 
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import TABLES
@@ -75,6 +75,13 @@ class Settings(Section):
             except ValidationError as error:
                 raise ValueError(describe_mistakes(error, name)) from error
         return chosen
+
+    @model_validator(mode="after")
+    def _name_known_queries(self) -> Self:
+        for name, client in self.clients.items():
+            for query in {client.stream, client.rerank_by} - {None, *self.streams.queries}:
+                raise ValueError(f"clients.{name}: {unknown('query', str(query), list(self.streams.queries))}")
+        return self
 
 
 def load_settings(path: Path) -> Settings:

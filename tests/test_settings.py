@@ -4,6 +4,8 @@ import pytest
 @pytest.mark.parametrize(
     ("toml", "message"),
     [
+        ('[clients.app]\nstream = "taste"', "unknown query 'taste'"),
+        ('[storage]\nlake = "bucket"', "storage.lake: give a bucket"),
         ("[check]", "unknown key 'check'; the nearest is 'checks'"),
         ("[models.user_cf]\nneighbors = 5", "user_cf: unknown key 'neighbors'; the nearest is 'neighbours'"),
         ("[models.usercf]", "unknown model 'usercf'; the nearest is 'user_cf'"),

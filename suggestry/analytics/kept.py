@@ -8,8 +8,8 @@ from suggestry.analytics.dimensions import COUNTS, DIMENSIONS
 from suggestry.home import Home
 from suggestry.pipeline.inputs import Result
 from suggestry.pipeline.nodes import Node
-from suggestry.pipeline.planner import Fingerprint, Record
-from suggestry.pipeline.records import load_records, save_record
+from suggestry.pipeline.planner import Record
+from suggestry.pipeline.records import UNPLANNED, load_records, save_record
 from suggestry.storage.objects import MissingError
 
 CLICK_THROUGH = Node("click_through")
@@ -17,7 +17,6 @@ TOTALS = pl.Schema(
     dict.fromkeys(DIMENSIONS, pl.String) | {"position": pl.Int64, "day": pl.Date} | dict.fromkeys(COUNTS, pl.Int64)
 )
 
-_UNPLANNED = Fingerprint(code="", settings={}, inputs={})
 
 logger = logging.getLogger(__name__)
 
@@ -39,5 +38,5 @@ def save_totals(home: Home, totals: pl.DataFrame) -> Result:
     stored = home.lake.put(f"{CLICK_THROUGH.asset}/totals.parquet", totals)
     result = Result({"totals": stored}, {"days": totals["day"].n_unique()})
     with home.state.write() as db:
-        save_record(db, CLICK_THROUGH, Record(_UNPLANNED, result))
+        save_record(db, CLICK_THROUGH, Record(UNPLANNED, result))
     return result

@@ -15,7 +15,7 @@ from suggestry.erasure.tables import scrub_tables
 from suggestry.home import Home
 from suggestry.pipeline.nodes import SEARCH, VALIDATED, Node, filtered, raw
 from suggestry.pipeline.pruning import delete_unneeded_files
-from suggestry.pipeline.records import delete_record, is_planned, load_records, save_record
+from suggestry.pipeline.records import UNPLANNED, delete_record, load_records, save_record
 from suggestry.releases.manifests import candidate_id, replace_manifest
 from suggestry.storage.lake import Stored
 from suggestry.storage.schema import batches, checkpoints, erasures, imports
@@ -59,7 +59,7 @@ def _scrub_lake(home: Home, user_ids: Collection[str]) -> None:
         for node, record in load_records(db).items():
             if node == VALIDATED:
                 save_record(db, node, replace(record, result=manifests.get(candidate_id(record.result), record.result)))
-            elif node in changed or (changed and is_planned(record) and _mixes_users(node)):
+            elif node in changed or (changed and record.fingerprint != UNPLANNED and _mixes_users(node)):
                 delete_record(db, node)
         db.execute(checkpoints.delete())
         note_rewrite(db)

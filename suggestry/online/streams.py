@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
+from suggestry.data.kinds import EventSettings
 from suggestry.errors import StorageError, SuggestryError
 from suggestry.home import Home
 from suggestry.stream.checkpoints import drop_others
-from suggestry.stream.settings import StreamSections, load_stream_sections
+from suggestry.stream.settings import StreamSettings
 
 if TYPE_CHECKING:
     from suggestry.stream.following import Follower
@@ -26,8 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 class Stream:
-    def __init__(self, home: Home, name: str, sections: StreamSections) -> None:
-        self._home, self._name, self._sections = home, name, sections
+    def __init__(self, home: Home, name: str, settings: StreamSettings, event_names: dict[str, str]) -> None:
+        self._home, self._name, self._settings, self._event_names = home, name, settings, event_names
         self.problem: str | None = None
         self._run: Follower | None = None
         self._owner = ThreadPoolExecutor(1)
@@ -58,7 +59,7 @@ class Stream:
                 self._save()
             except Exception as error:
                 self._report(error)
-            rest = max(self._sections.streams.checkpoint_seconds, _REST * (time.monotonic() - began))
+            rest = max(self._settings.checkpoint_seconds, _REST * (time.monotonic() - began))
             due = time.monotonic() + rest
             while self._run and time.monotonic() < due and not self._stopping.wait(_POLL_SECONDS):
                 self._owner.submit(self._when_current, lambda _: None).result()
@@ -71,9 +72,9 @@ class Stream:
         from suggestry.stream.following import Follower  # A worker with no query need not import the engine.
         from suggestry.stream.plan import load_plan
 
-        plan = load_plan(self._home.path / self._sections.streams.queries[self._name]).without_files()
+        plan = load_plan(self._home.path / self._settings.queries[self._name]).without_files()
         with ExitStack() as unless_ready:
-            run = unless_ready.enter_context(Follower(self._home, plan, self._sections.events.names, self._name))
+            run = unless_ready.enter_context(Follower(self._home, plan, self._event_names, self._name))
             for events in run.arrivals():
                 if self._stopping.is_set():
                     return
@@ -115,8 +116,8 @@ def running_streams(home: Home) -> Iterator[dict[str, Stream]]:
     """The queries that the settings name. A mistake in the settings stops these, but not the release's lists."""
     streams: dict[str, Stream] = {}
     try:
-        sections = load_stream_sections(home.path / "suggestry.toml")
-        streams = {name: Stream(home, name, sections) for name in sections.streams.queries}
+        settings, names = home.section("streams", StreamSettings), home.section("events", EventSettings).names
+        streams = {name: Stream(home, name, settings, names) for name in settings.queries}
         with suppress(StorageError):  # The next start will do it.
             drop_others(home.state, streams)
     except SuggestryError as error:

@@ -8,7 +8,7 @@ from suggestry.home import Home
 from suggestry.online.log import end_of_log
 from suggestry.online.notifying import SHOWN_DAYS
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.records import delete_record, is_planned, load_records
+from suggestry.pipeline.records import UNPLANNED, delete_record, load_records
 from suggestry.ranking.rules import DAY
 from suggestry.releases.caching import trim_cache
 from suggestry.releases.history import History
@@ -28,7 +28,7 @@ def prune(build: Build) -> None:
         # Rows go before files, so a rollback that finds a manifest finds its files too.
         with home.state.write() as db:
             for node, record in load_records(db).items():
-                if is_planned(record) and node not in build.tasks:
+                if record.fingerprint != UNPLANNED and node not in build.tasks:
                     delete_record(db, node)
             _prune_manifests(db, home.settings.releases.keep)
             db.execute(notifications.delete().where(notifications.c.moment < time.time() - SHOWN_DAYS * DAY))

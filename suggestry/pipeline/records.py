@@ -4,16 +4,13 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 
 from suggestry.pipeline.nodes import Node
-from suggestry.pipeline.planner import Record
+from suggestry.pipeline.planner import Fingerprint, Record
 from suggestry.storage.schema import records
 from suggestry.storage.state import replace_row
 
+UNPLANNED = Fingerprint(code="", settings={}, inputs={})
+"""Of what no build makes, such as the daily totals. It must hold no user's rows: pruning and erasure leave it be."""
 _RECORD = TypeAdapter(Record)
-
-
-def is_planned(record: Record) -> bool:
-    """Whether it is a build's. The others, such as the daily totals, have no fingerprint and hold no user's rows."""
-    return bool(record.fingerprint.code)
 
 
 def load_records(db: Connection, **only: str) -> dict[Node, Record]:

@@ -57,7 +57,7 @@ def _without_formulas(rows: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run. Plain numbers stay as they are."""
     text = pl.col(pl.String)
     is_formula = text.str.contains(_BEFORE_A_FORMULA) & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
-    if changed := rows.select(pl.sum_horizontal(is_formula.sum())).item():
+    if changed := rows.select(pl.sum_horizontal(pl.lit(0), is_formula.sum())).item():
         logger.warning(
             "%s values that a spreadsheet would run got a leading '. Other formats keep them as they are.", changed
         )

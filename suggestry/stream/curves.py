@@ -5,19 +5,17 @@ import polars as pl
 from suggestry.home import Home
 from suggestry.pipeline.inputs import Result
 from suggestry.pipeline.nodes import Node
-from suggestry.pipeline.planner import Fingerprint, Record
-from suggestry.pipeline.records import save_record
+from suggestry.pipeline.planner import Record
+from suggestry.pipeline.records import UNPLANNED, save_record
 from suggestry.stream.accuracy import POINT
+from suggestry.stream.following import Follower
+from suggestry.stream.plan import load_plan
 
 STREAM_ERRORS = Node("stream_errors")
 CURVES = pl.Schema({"query": pl.String(), "test": pl.String(), **POINT})
 
 
 def keep_curves(home: Home) -> Result:
-    # Pruning imports this file, and has no use for the engine.
-    from suggestry.stream.following import Follower
-    from suggestry.stream.plan import load_plan
-
     curves, facts = [CURVES.to_frame()], dict[str, object]()
     with home.lock():
         for query, path in home.settings.streams.queries.items():
@@ -28,5 +26,5 @@ def keep_curves(home: Home) -> Result:
             facts |= {f"{query} {name}": run.summary()[name] for name in ("events", "late", "rmse")}
         result = Result({"curves": home.lake.put(f"{STREAM_ERRORS.asset}/curves.parquet", pl.concat(curves))}, facts)
         with home.state.write() as db:
-            save_record(db, STREAM_ERRORS, Record(Fingerprint(code="", settings={}, inputs={}), result))
+            save_record(db, STREAM_ERRORS, Record(UNPLANNED, result))
     return result
