@@ -11,7 +11,6 @@ import msgspec
 import polars as pl
 
 from suggestry.data.tables import TABLES, Table
-from suggestry.erasure.marks import mark_of
 from suggestry.erasure.mentions import mentions_erased
 from suggestry.erasure.rows import AUTHORS, PEOPLE, erased_in, without_users
 from suggestry.errors import SuggestryError
@@ -27,9 +26,9 @@ from suggestry.importing.sheets import Sheet, TextOptions
 logger = logging.getLogger(__name__)
 
 
-def scrub_loose_files(home: Home, user_ids: Collection[str]) -> None:
+def scrub_loose_files(home: Home, marks: Collection[str]) -> None:
     """Each file is replaced whole, and only if it names one of the users."""
-    if not (marks := {mark_of(user_id) for user_id in user_ids}):
+    if not marks:
         return
     with home.lock():
         for path in sorted(path for path in (home.path / "inbox").rglob("*") if path.is_file()):

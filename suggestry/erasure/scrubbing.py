@@ -36,7 +36,7 @@ def finish_erasures(home: Home) -> None:
         if user_ids:
             _scrub_lake(home, user_ids)
             scrub_tables(home.state, user_ids)
-            scrub_loose_files(home, user_ids)
+            scrub_loose_files(home, {row.mark for row in pending if row.user_id})
         delete_unneeded_files(home)
         shutil.rmtree(home.folder("scratch"))
         # The id must go before the purge, while the row must still say that the purge is due.
