@@ -37,20 +37,19 @@ def main(folder: Path, events: int = 10_000_000, whole_day: bool = False) -> Non
     folder.mkdir(parents=True)
     print("Warming up, so that neither size pays for compiling.")
     _build(folder / "warm-up", _WARM_UP_EVENTS)
-    costs = []
-    for name, size in (("smaller", events // 10), ("larger", events)):
-        home, cost = _build(folder / name, size)
-        _serve(home, size // EVENTS_PER_USER)
-        costs.append(cost)
-    smaller, larger = costs
+    sizes = {"smaller": events // 10, "larger": events}
+    smaller, larger = (_build(folder / name, size) for name, size in sizes.items())
     print(
         f"Ten times the data takes {larger.seconds / smaller.seconds:.1f} times as long (target: at most 12), "
         f"in {larger.peak / GB:.2f} GB (target: at most 8)."
     )
-    _add_a_day(home, folder / "larger" / "next_day.parquet", whole=whole_day)
+    for name, size in sizes.items():
+        print(f"Serving the {name} site")
+        _serve(Home(folder / name / "home"), size // EVENTS_PER_USER)
+    _add_a_day(Home(folder / "larger" / "home"), folder / "larger" / "next_day.parquet", whole=whole_day)
 
 
-def _build(folder: Path, events: int) -> tuple[Home, Cost]:
+def _build(folder: Path, events: int) -> Cost:
     # In another process, since a child's peak memory starts from its parent's.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         print(pool.submit(_generate, folder, events).result())
@@ -63,7 +62,7 @@ def _build(folder: Path, events: int) -> tuple[Home, Cost]:
     seconds, used = sum(each.seconds for each in costs), sum(each.processor_seconds for each in costs)
     whole = Cost(seconds, used, max(each.peak for each in costs))
     print(f"  {'in all':50}{whole}")
-    return home, whole
+    return whole
 
 
 def _generate(folder: Path, events: int) -> str:
@@ -91,7 +90,9 @@ def _serve(home: Home, users: int) -> None:
     port, start = free_port("127.0.0.1", 0), time.perf_counter()
     with (
         python_module("cli", "serve", "--port", port, env=environment(home), stderr=subprocess.DEVNULL) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {key}"}) as api,
+        httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {key}"}, timeout=60
+        ) as api,
     ):
         while process.poll() is None and not _is_ready(api):
             time.sleep(0.05)

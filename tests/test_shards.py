@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cli.processes import free_port
+from suggestry.pipeline.build import Build
+from suggestry.pipeline.nodes import RANKED
 from suggestry.synthetic.site import generate_site
 from tests.cluster import running_cluster
 from tests.site import PROJECT, Site, eventually
@@ -57,6 +59,8 @@ def test_shards_of_different_sizes_in_one_build_give_the_same_candidate(built, b
     forget(built, "user_cf/serve", "ranked_recommendations", "who_to_follow")
     done = built("run", "--json", "--verbose")
     assert "ranked_recommendations: 3 of 3 shards done" in done.err
+    ranked = Build(built.home).records[RANKED].result
+    assert ranked.rows == built_once.home.lake.read(Build(built_once.home).records[RANKED].result.main).height
     assert done.json["candidate"] == built_once.candidate
 
 
