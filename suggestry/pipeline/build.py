@@ -16,6 +16,7 @@ from suggestry.importing.ledger import batches_by_partition
 from suggestry.pipeline import graph, planner
 from suggestry.pipeline.cluster import on_cluster
 from suggestry.pipeline.inputs import Inputs, Output, PerUser, Result
+from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.nodes import SNAPSHOTS, VALIDATED, Node, filtered, raw
 from suggestry.pipeline.pinning import pinned_offset
 from suggestry.pipeline.planner import Due, Record
@@ -64,6 +65,7 @@ class Build:
         inputs = Inputs(self.home.lake, {**task.imported, **self.inputs(task.upstream).results})
         if node.asset not in (raw("events"), filtered("events")):  # There may be thousands of days, and each is quick.
             report(f"Computing {node}")
+            release_unused()
         try:
             result, per_user = self._store(node, task.step(inputs))
             if per_user:
@@ -100,6 +102,7 @@ class Build:
     def _in_shards(self, job: Job) -> Parts:
         settings, parts = self.home.settings.compute, Parts()
         shards = job.shards(settings.users_per_shard)
+        release_unused()
         if settings.scheduler:
             finished = on_cluster(job, shards, self.tasks[job.node].modules, settings)
         else:

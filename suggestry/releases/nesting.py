@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -20,6 +21,25 @@ def nest(owners: pl.Series, **columns: pl.Series) -> pl.DataFrame:
     offsets = pl.concat([pl.Series([0]), sizes.cast(pl.Int64).cum_sum()]).to_numpy()
     lists = (pl.Series(name, pa.LargeListArray.from_arrays(offsets, each.to_arrow())) for name, each in columns.items())
     return pl.DataFrame([distinct.alias(owners.name), *lists])
+
+
+def by_number(lists: pl.DataFrame, size: int) -> list[pl.Series]:
+    """The columns of lists, with a row for each of `size` owners, from rows in order of the first column.
+
+    It copies no values, as a join would.
+
+    >>> by_number(pl.DataFrame({"user": [1], "items": [[7, 8]]}), 3)[0].to_list()
+    [[], [7, 8], []]
+    """
+    owners, *columns = lists.rechunk()
+    spread = []
+    for column in columns:
+        sizes = np.zeros(size + 1, np.int64)
+        sizes[owners.to_numpy() + 1] = column.list.len()
+        spread.append(
+            pl.Series(column.name, pa.LargeListArray.from_arrays(sizes.cumsum(), column.to_arrow().flatten()))
+        )
+    return spread
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,7 @@ def pack(
 ) -> dict[str, pl.DataFrame]:
     """`ranked` comes in shards."""
     snapshot = sources.snapshot
-    charts = Nested.of(_charts(sources).sort("chart", maintain_order=True), "chart")
-    reasons, (by_chart, *shards) = number_reasons([charts, *(Nested.of(rows, "user") for rows in ranked)])
-    by_user = pl.concat(shards)
+    reasons, by_chart, by_user = _lists(_charts(sources), ranked)
     cards = [
         msgspec.json.encode(Card.of(item)).decode() for item in snapshot.catalogue.drop("text").iter_rows(named=True)
     ]
@@ -52,6 +50,13 @@ def unpack(lists: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
         "items", "rank", "score", empty_as_null=False
     )
     return flat.select(pl.first(), items["item_id"].gather(flat["items"]), "rank", "score")
+
+
+def _lists(charts: pl.DataFrame, ranked: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The table of reasons, each chart's list, and each user's."""
+    nested = Nested.of(charts.sort("chart", maintain_order=True), "chart")
+    reasons, (by_chart, *shards) = number_reasons([nested, *(Nested.of(rows, "user") for rows in ranked)])
+    return reasons, by_chart, pl.concat(shards, rechunk=True)
 
 
 def _charts(sources: Sources) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import Matrix, from_cells, values_at
 from suggestry.models.reasons import explain
 from suggestry.releases.columns import indexed
-from suggestry.releases.nesting import Nested, nest, number_reasons
+from suggestry.releases.nesting import Nested, by_number, nest, number_reasons
 from suggestry.social.mixing import recent_acts
 from suggestry.social.trust import running_totals
 
@@ -23,21 +23,20 @@ def pack_people(
     weights = np.zeros(0) if strengths is None else values_at(strengths, follows["user"], follows["followed"])
     follows = follows.with_columns(reach=running_totals(starts, weights))
 
-    shown = {"item": pl.col("item") + 1, "evidence": pl.when(reason="much_followed_in").then("evidence")}
-    reasons, shards = number_reasons([Nested.of(rows.with_columns(**shown), "user") for rows in suggested])
+    size = snapshot.shape[0]
+    reasons, suggestions = _suggestions(suggested, size)
     texts = pl.Series([explain(*each) for each in reasons["reason", "evidence"].iter_rows()], dtype=pl.String)
-
-    people = snapshot.profiles.select("user_id", user=pl.int_range(pl.len(), dtype=pl.Int32))
-    for lists in (
-        follows.group_by("user").agg("reach", follows="followed"),
-        follows.group_by("followed").agg(followers="user").rename({"followed": "user"}),
-        pl.concat(shards).rename({"items": "suggested"}),
-        pl.concat(nest(rows["user"], similar=rows["other"]) for rows in similar),
-    ):
-        people = people.join(lists, "user", "left", maintain_order="left")
+    inward = follows.sort("followed", "user")
+    people = [
+        snapshot.user_ids,
+        *by_number(nest(follows["user"], reach=follows["reach"], follows=follows["followed"]), size),
+        *by_number(nest(inward["followed"], followers=inward["user"]), size),
+        *suggestions,
+        *by_number(pl.concat(nest(rows["user"], similar=rows["other"]) for rows in similar), size),
+    ]
     moment = pl.col("timestamp").dt.epoch("ms") / 1000
     return {
-        "people": indexed(people.drop("user").with_columns(pl.exclude("user_id").fill_null([]))),
+        "people": indexed(pl.DataFrame(people)),
         "people_reasons": reasons.select("source", text=texts),
         "recent": recent_acts(snapshot),
         "recent_follows": follows.select("user", "followed", moment=moment)
@@ -45,3 +44,10 @@ def pack_people(
         .sort("moment", "user", "followed")
         .tail(100_000),
     }
+
+
+def _suggestions(suggested: Iterable[pl.DataFrame], size: int) -> tuple[pl.DataFrame, list[pl.Series]]:
+    """The table of reasons, and everyone's `reasons`, `suggested` and `scores`."""
+    shown = {"item": pl.col("item") + 1, "evidence": pl.when(reason="much_followed_in").then("evidence")}
+    reasons, shards = number_reasons([Nested.of(rows.with_columns(**shown), "user") for rows in suggested])
+    return reasons, by_number(pl.concat(shards).rename({"items": "suggested"}), size)
