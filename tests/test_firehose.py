@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import os
 import subprocess
@@ -11,6 +12,7 @@ import dagster as dg
 import polars as pl
 import pytest
 from botocore.exceptions import ClientError
+from botocore.response import StreamingBody
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -81,6 +83,21 @@ def test_late_and_rewritten_objects_are_taken_and_repeats_count_once(site, deliv
     deliver("2024/03/05/10/first", *records, view("d"))
     assert take_deliveries(site.home).objects == 3
     assert sorted(user for user, _ in events(site)) == list("abcd")
+
+
+def test_a_download_that_is_cut_short_is_tried_again(site, deliver, s3):
+    deliver("2024/03/01/09/a", view("a"), view("b"), pack=bytes)
+    half = json.dumps(view("a")).encode()
+    with patch.object(s3, "get_object", return_value={"Body": StreamingBody(io.BytesIO(half), 2 * len(half))}):
+        assert take_deliveries(site.home, s3) == Taken(objects_left=1)
+    assert take_deliveries(site.home, s3) == Taken(objects=1, events=2)
+
+
+def test_an_object_that_is_too_large_is_refused_unread(site, deliver, s3):
+    deliver("2024/03/01/09/a", view("a"), pack=bytes)
+    with patch("suggestry.importing.deliveries.MAX_OBJECT_BYTES", 10), patch.object(s3, "get_object") as get_object:
+        assert take_deliveries(site.home, s3) == Taken(objects=1, bad_records=1)
+    get_object.assert_not_called()
 
 
 def test_bad_records_and_objects_are_set_aside_once(site, deliver, webhook):

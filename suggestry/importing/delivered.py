@@ -52,7 +52,7 @@ def _rows(
     faults: list[BrokenLine],
 ) -> Iterator[tuple[int, Cells]]:
     try:
-        text = unpack(content)
+        text = unpack(delivery, content)
     except UnreadableError as error:
         faults.append(BrokenLine(0, str(error), ""))
         return

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, IncompleteReadError, ResponseStreamingError
 from sqlalchemy import Connection, select
 
 from suggestry.errors import SuggestryError
@@ -68,24 +68,26 @@ def remember(db: Connection, taken: list[Delivery], problems: dict[str, str], se
 
 
 def download(s3: S3Client, delivery: Delivery) -> bytes | None:
-    """Nothing if S3 will not give this one object, which then waits for the next time."""
+    """Nothing if S3 will not give this one object whole. It then waits for the next time."""
+    if delivery.size > MAX_OBJECT_BYTES:
+        return b""  # `unpack` refuses it.
     with _naming_the_cause(delivery.url):
         try:
-            with s3.get_object(Bucket=delivery.bucket, Key=delivery.key)["Body"] as body:
-                return bytes(body.read(MAX_OBJECT_BYTES + 1))
-        except ClientError as error:
+            # Only a read of the whole body checks its length.
+            return bytes(s3.get_object(Bucket=delivery.bucket, Key=delivery.key)["Body"].read())
+        except (ClientError, IncompleteReadError, ResponseStreamingError) as error:
             logger.warning("%s is left for the next time. %s", delivery.url, error)
             return None
 
 
-def unpack(content: bytes) -> str:
+def unpack(delivery: Delivery, content: bytes) -> str:
     """Firehose names an object `.gz` only if it did the zipping itself, so the name is no guide."""
     try:
         if content.startswith(_GZIP_MAGIC):
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_OBJECT_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise UnreadableError("this is not a whole gzip file") from error
-    if len(content) > MAX_OBJECT_BYTES:
+    if max(delivery.size, len(content)) > MAX_OBJECT_BYTES:
         raise UnreadableError(f"it holds more than {MAX_OBJECT_BYTES // 2**20} MB")
     return content.decode("utf-8-sig", "surrogateescape")  # Bytes that are not UTF-8 spoil only their own record.
 
