@@ -48,10 +48,19 @@ Columns = Annotated[
     str | None,
     typer.Option(metavar="NAME,NAME,...", help="The columns of files that have no header.", rich_help_panel=_PANEL),
 ]
+Backslashes = Annotated[
+    bool, typer.Option("--backslashes", help='A quotation mark in a value is written \\".', rich_help_panel=_PANEL)
+]
 
 
 def reading(
-    maps: Maps, date_order: Dates, encoding: Encoding, skip_rows: SkipRows, separator: Separator, columns: Columns
+    maps: Maps,
+    date_order: Dates,
+    encoding: Encoding,
+    skip_rows: SkipRows,
+    separator: Separator,
+    columns: Columns,
+    backslashes: Backslashes,
 ) -> "ImportOptions":
     from suggestry.importing.files import ImportOptions
     from suggestry.importing.sheets import TextOptions
@@ -61,6 +70,6 @@ def reading(
         raise typer.BadParameter(f"write {wrong[0]!r} as OURS=THEIRS, such as user_id=personId", param_hint="--map")
     return ImportOptions(
         mapping=dict(each.split("=", 1) for each in maps or []),
-        text=TextOptions(encoding, skip_rows, separator, tuple(columns.split(",")) if columns else ()),
+        text=TextOptions(encoding, skip_rows, separator, tuple(columns.split(",")) if columns else (), backslashes),
         date_order=DateOrder(date_order) if date_order else None,
     )

@@ -7,7 +7,7 @@ from typing import IO, Annotated
 
 import typer
 
-from cli.file_options import Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
+from cli.file_options import Backslashes, Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
 from cli.import_summary import print_summary
 from cli.output import AsJson, print_json, print_table, say, stderr
 
@@ -38,6 +38,7 @@ def import_(
     skip_rows: SkipRows = None,
     separator: Separator = None,
     columns: Columns = None,
+    backslashes: Backslashes = False,
     as_json: AsJson = False,
 ) -> None:
     """Add the rows of files to a table, all or none."""
@@ -47,7 +48,7 @@ def import_(
     from suggestry.home import Home
     from suggestry.importing.files import import_files
 
-    options = reading(maps, date_order, encoding, skip_rows, separator, columns)
+    options = reading(maps, date_order, encoding, skip_rows, separator, columns, backslashes)
     options = dataclasses.replace(options, replace=replace, force=force, skip_bad_rows=skip_bad_rows)
     layout = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(*layout, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:

@@ -2,12 +2,13 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.file_options import Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
+from cli.file_options import Backslashes, Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
 from cli.output import AsJson, count, print_json, print_table, say, warn
 from suggestry.errors import SuggestryError
 
@@ -33,6 +34,7 @@ def stream(
     skip_rows: SkipRows = None,
     separator: Separator = None,
     columns: Columns = None,
+    backslashes: Backslashes = False,
     follow: Annotated[bool, typer.Option("--follow", help="Go on following the home's log until Ctrl-C.")] = False,
     show_plan: Annotated[bool, typer.Option("--plan", help="Check the query and print its plan, and no more.")] = False,
     template: Annotated[bool, typer.Option("--template", help="Print the standard query.")] = False,
@@ -51,28 +53,34 @@ def stream(
         return print(plan.template(), end="")
     if not query:
         raise typer.BadParameter("name a query. `suggestry stream --template > query.toml` makes one")
-    options = reading(maps, date_order, encoding, skip_rows, separator, columns)
-    home, loaded = Home(), plan.load_plan(query)
+    options = reading(maps, date_order, encoding, skip_rows, separator, columns, backslashes)
+    home, loaded = Home(), replace(plan.load_plan(query), encoding=options.text.encoding)
     names = home.section("events", EventSettings).names
     sources = files.Files.of(loaded, events)
     if follow and (sources.events or sources.requests):
         raise typer.BadParameter("only the home's log can be followed, not a file", param_hint="--follow")
+    if not sources.events and (maps or skip_rows or separator or columns or backslashes):
+        raise typer.BadParameter("--map and the options for a file's layout need a file of events, given with --input")
     if show_plan:
         return _print_plan(describe(loaded), as_json=as_json)
     try:
         with Run(loaded, names) if sources.events else Follower(home, loaded, names) as run:
             arrivals = run.arrivals() if isinstance(run, Follower) else sources.read_events(options, names)
-            run.replay(arrivals, sources.read_requests())
+            run.replay(arrivals, sources.read_requests(options))
             if follow and isinstance(run, Follower):
                 _follow(run)
             else:
-                _require_ratings(run)
+                _require_usable_events(run)
     except BadRowError as error:
         raise SuggestryError(f"{error} {error.detail}") from error
+    for warning in run.warnings():
+        warn(warning)
     return print_json(run.summary()) if as_json else _summarise(run)
 
 
-def _require_ratings(run: "Run") -> None:
+def _require_usable_events(run: "Run") -> None:
+    from suggestry.stream.operators.learning import Window
+
     if not (events := run.state.counts.events):
         raise SuggestryError("There are no events. Import some, or give a file of them with --input.")
     if events == run.state.counts.unrated:
@@ -80,6 +88,11 @@ def _require_ratings(run: "Run") -> None:
             f"None of the {events:,} events has a rating, an item and a known kind. Name a column with --map "
             "rating=COLUMN, name the site's kinds under [events.names] in suggestry.toml, or give the `events` "
             "operator the rating that each kind implies, such as implied = { save = 1 }."
+        )
+    if not run.state.moment and (windows := list(run.plan.all(Window))):
+        raise SuggestryError(
+            f"[{windows[0]}] is a window, but no rating has a time. Name a column with --map timestamp=COLUMN, "
+            "or take the window out."
         )
 
 

@@ -1,8 +1,10 @@
 """Erased users in the files that come in, and in those that lie in the home."""
 
 import gzip
+import io
 import os
 import time
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -11,7 +13,11 @@ from suggestry.data.tables import FOLLOWS, ITEMS
 from suggestry.erasure.loose_files import scrub_loose_files
 from suggestry.erasure.marks import mark_of
 from suggestry.erasure.rows import without_users
+from suggestry.errors import DamagedError, StorageError
 from suggestry.importing.inbox import empty_inbox
+from suggestry.importing.readers import read_sheet
+from suggestry.importing.sheets import TextOptions
+from suggestry.storage.lake import Lake
 from suggestry.storage.schema import erasures
 from tests.test_import import IDS, MOMENT, encode, files_in, table
 
@@ -99,6 +105,37 @@ def test_scrubbing_goes_by_columns_and_touches_no_other_file(site):
     assert other.read_bytes() == b"User ID;email\r\n77;a@example.org\r\n"
     empty_inbox(site.home)
     assert table(site, "items").select("title", "author_ids").rows() == [("T", ["9"]), ("Kept", None)]
+
+
+@pytest.mark.parametrize("erased_first", [True, False])
+@pytest.mark.parametrize("suffix", ["parquet", "json"])
+def test_a_file_whose_columns_are_unknown_loses_only_the_rows_that_hold_the_id(site, suffix, erased_first):
+    rows = pl.DataFrame({"who": ["7", "8", "9"], "with": [[], ["7"], ["77"]], "what": ["x", "y", "Apollo 7"]})
+    getattr(rows, f"write_{suffix}")(content := io.BytesIO())
+    drop(site, f"events/a.{suffix}", content.getvalue())
+    drop(site, "events/b.parquet", encode("parquet")[:-20])
+    if erased_first:
+        erase(site, "7")
+    empty_inbox(site.home)
+    if not erased_first:
+        scrub_loose_files(site.home, {mark_of("7")})
+    (kept,) = [path for path in (site.path / "inbox/refused/events").iterdir() if path.suffix != ".txt"]
+    assert read_sheet(kept, TextOptions()).cells["who", "what"].rows() == [("9", "Apollo 7")]
+
+
+def test_an_id_as_pandas_writes_it_is_scrubbed(site):
+    path = drop(site, "done/events/a.csv", "user_id,item_id\n7.0,x\n8.0,x\n")
+    scrub_loose_files(site.home, {mark_of("7")})
+    assert path.read_text() == "user_id,item_id\n8.0,x\n"
+
+
+@pytest.mark.parametrize("failure", [StorageError, DamagedError])
+def test_a_good_file_waits_in_the_inbox_while_storage_fails(site, failure):
+    drop(site, "events/a.csv", "user_id,item_id\nann,x\n")
+    with patch.object(Lake, "put", side_effect=failure), pytest.raises(failure):
+        empty_inbox(site.home)
+    empty_inbox(site.home)
+    assert table(site, "events").height == 1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])

@@ -75,6 +75,7 @@ def test_every_format_gives_the_same_rows(site, suffix, gzipped):
         ),
         (CLEAN.replace("1709285400", "01/03/2024 09:30"), ["--date-order", "dmy"]),
         (CLEAN.replace("1709285400", "3/1/24 9:30 AM"), ["--date-order", "mdy"]),
+        ("".join("'" + line.replace(",", "','") + "'\n" for line in CLEAN.splitlines()), []),
         (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
     ],
 )
@@ -103,6 +104,7 @@ def test_times_in_every_spelling(site):
         "01-MAR-24 09:30:00",
         "01/Mar/2024:11:30:00 +0200",
         "Fri, 01 Mar 2024 09:30:00 GMT",
+        "Fri Mar 01 2024 10:30:00 GMT+0100 (Central European Time)",
         "March 1st, 2024 at 9:30 am",
         "Feb 29, 2024 11:30 PM -10:00",
     ]
@@ -123,9 +125,13 @@ def test_times_in_every_spelling(site):
         ("1.2E+18,x,view,,", "line 6, column who: '1.2E+18' is a long number, rounded"),
         ("u,x,view,03/04/2024,", "'03/04/2024' is ambiguous: say which part comes first, with --date-order"),
         ("u,x,view,2024-03-01 09:30 EST,", "is not a time"),
-        ('u,x,rate,,"1,234"', "'1,234' is not a finite number"),
+        ('u,x,rate,,"1,234"', "'1,234' is ambiguous, since its comma may mark thousands or decimals"),
+        ("1.2E+018,x,view,,", "'1.2E+018' is a long number, rounded"),
+        ("NULL,x,view,,", "line 6, column who: 'NULL' is empty"),
+        ("who,item_id,event,timestamp,rating", "line 6, column who: 'who' is a column's name"),
+        ("u,x,view,2024-03-04 23:30 (PST),", "is not a time"),
         ("u,x,view,,,more", "line 6: 6 values where the header has 5"),
-        ("u,x", "line 6: 2 values where the header has 5"),
+        ("u,x", "line 6: 2 values where the header has 5 (split at ',', which --separator changes)"),
         ('u,"x,view,,', "line 6 has a quotation mark that is not closed"),
     ],
 )
@@ -144,6 +150,54 @@ def test_a_bad_row_is_named_and_nothing_changes(site, row, message):
 def test_one_date_that_can_be_read_only_one_way_settles_its_column(site, dates):
     site.load("events", "user_id,item_id,timestamp\n" + "".join(f"u,x,{each}\n" for each in dates))
     assert table(site, "events")["timestamp"].dt.to_string("%F").to_list() == ["2024-04-03", "2024-04-25"]
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (["45355", "25/03/2024"], "a spreadsheet's day number"),
+        (["45355", "0"], "a spreadsheet's day number"),
+        (["45355,396"], "a spreadsheet's day number"),
+        (["202403040930"], "may be a date in digits"),
+        (["25032024", "2024-03-25"], "may be a date in digits"),
+        (["202403", "19750304"], "may be a date in digits"),
+        (["04032024"], "is not a time"),
+        (["1.70954E+12"], "a long number, rounded"),
+    ],
+)
+def test_a_number_that_may_not_be_an_epoch_is_refused(site, times, cause):
+    rows = "".join(f'{number},"{each}"\n' for number, each in enumerate(times))
+    assert cause in site.load("items", f"item_id,published\n{rows}", status=1).err.splitlines()[1]
+
+
+def test_an_early_epoch_is_read_among_others(site):
+    site.load("items", "item_id,published\na,86400000\nb,1709285400\nc,19750304\nd,1971\n")
+    assert table(site, "items")["published"].dt.year().to_list() == [1972, 2024, 1975, 1971]
+
+
+def test_ids_and_numbers_as_pandas_and_spreadsheets_write_them(site):
+    site.load("events", "user_id;item_id;event;rating\n1.0;7.0;rate;0,125\n1.5;;more;\n2;NULL;more;\n")
+    found = table(site, "events").select("user_id", "item_id", "rating").rows()
+    assert found == [("1.0", "7", 0.125), ("1.5", None, None), ("2", None, None)]
+
+
+def test_a_header_is_not_taken_for_a_row(site):
+    refusal = site.load("events", "userId,movieId\n1,2\n", "--columns", "user_id,item_id", status=1).err
+    assert "line 1, column user_id: 'userId' is a column's name" in refusal
+
+
+def test_commas_in_every_row_do_not_hide_the_separator(site):
+    rows = "item_id;authors\n" + "".join(f"{number};{{M}}uller, K., {{L}}\n" for number in range(30))
+    assert "split at ',', which --separator changes" in site.load("items", rows, status=1).err
+    site("import", "items", site.file(rows.replace(";", "\t"), "items.tsv"))
+    assert table(site, "items")["authors"].to_list() == [["{M}uller, K., {L}"]] * 30
+
+
+def test_backslashes_that_the_sniffer_does_not_reach_have_an_option(site):
+    rows = "item_id,title\n" + "".join(f'{number},"t"\n' for number in range(300)) + 'z,"Say \\"hi\\""\n'
+    assert "--backslashes" in site.load("items", rows, status=1).err
+    site.load("items", rows, "--backslashes")
+    assert table(site, "items")["title"][-1] == 'Say "hi"'
 
 
 def test_an_import_ends_with_a_summary(site):

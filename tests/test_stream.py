@@ -149,7 +149,7 @@ def test_an_operator_that_feeds_several_runs_once(tmp_path, monkeypatch):
 def test_sql_selects_projects_and_joins(tmp_path):
     (tmp_path / "films.csv").write_text("id,weight\n007,2\n7,3\nx,\n")
     sql = "SELECT user_id, item_id, rating * weight::INT AS rating FROM input JOIN films ON id = item_id"
-    sql += " WHERE rating > 1;"
+    sql += " WHERE rating > 1 AND user_id <> 'é;'; -- The end;"
     events = events_of(list("abcde"), ["007", "7", "7", "x", "y"], [2, 2, 1, 2, 2], range(5))
     _, tested = replayed(tmp_path, through_sql(sql, 'tables = { films = "films.csv" }'), events)
     assert tested.drop("prediction").rows() == [("a", "007", 4), ("b", "7", 6)]
@@ -172,6 +172,10 @@ def test_sql_selects_projects_and_joins(tmp_path):
         (standard().replace('input = "tested"', 'input = "ratings"'), r"\[error\] needs the column prediction"),
         (through_sql("SELECT user_id, item_id FROM input"), r"\[model\] needs the column rating"),
         (through_sql("SELECT stars FROM input"), r'\[shaped\]: its SQL has a mistake.*"stars"'),
+        (through_sql("SELECT *, rating * 2 AS rating FROM input"), "two columns called rating.*REPLACE"),
+        (through_sql("SELECT * REPLACE (epoch(timestamp) AS timestamp) FROM input"), "timestamp of type DOUBLE"),
+        (through_sql("SELECT input.* FROM input, _batch"), "_batch does not exist"),
+        (through_sql("FROM input", 'tables = { input = "a.csv" }'), "cannot be called input"),
         (through_sql("INSTALL httpfs"), "one SELECT"),
         (through_sql("SET enable_external_access = true; SELECT 1"), "one SELECT"),
         (through_sql("FROM read_avro('x.avro')"), "extension"),
@@ -190,12 +194,13 @@ def test_a_mistake_is_named_before_anything_runs(tmp_path, query, named):
 
 def test_the_command_replays_a_file_in_order_of_time(site):
     query = site("stream", "--template").out + table("out", "file", "tested", 'path = "out.csv"')
-    path, events = site.file(query, "q.toml"), site.file("userId,film,rating,timestamp\nb,x,4,9\n=a,x,2,5\nc,x,3,5\n")
+    rows = "b,x,4,2024-03-09\n=c,x,2,2024-03-05\n+a,x,3,2024-03-05\n"
+    path, events = site.file(query, "q.toml"), site.file("userId,film,rating,timestamp\n" + rows * 2)
     assert "in the loop of model" in site("stream", path, "--plan").out
     assert not (site.folder / "out.csv").exists()
     found = site("stream", path, "--input", events, "--map", "item_id=film", "--json").json
     tested = pl.read_csv(site.folder / "out.csv")
-    assert tested["user_id"].to_list() == ["'=a", "c", "b"]
+    assert tested["user_id"].to_list() == ["'=c", "'+a", "b"]
     rmse = ((tested["prediction"] - tested["rating"]) ** 2).mean() ** 0.5
     assert list(found.items())[-2:] == [("events", 3), ("rmse", pytest.approx(rmse))]
     assert not site.path.exists()
@@ -214,6 +219,27 @@ def test_the_command_refuses_what_it_cannot_use_and_keeps_earlier_files(site):
     ):
         assert cause in site("stream", site.file(query, "q.toml"), "--input", events, status=1).err
     assert kept.read_text() == "user_id,item_id,rating\na,b,1\n"
+
+
+def test_the_command_says_when_a_result_would_mean_nothing(site):
+    events = site.file("user_id,item_id,rating\na,b,1\n")
+    windowed = site.file(standard(days=5), "w.toml")
+    assert "no rating has a time" in site("stream", windowed, "--input", events, status=1).err
+    assert "--input" in site("stream", windowed, "--map", "item_id=film", status=2).err
+    starved = site.file(through_sql("FROM input WHERE false"), "s.toml")
+    assert "[model] holds no rating" in site("stream", starved, "--input", events).err
+
+
+def test_the_commands_encoding_and_date_order_reach_its_other_files(site):
+    site.file("user_id,timestamp\nzoë,03/04/2024\n".encode("cp1252"), "requests.csv")
+    site.file("id\ncafé\n".encode("cp1252"), "films.csv")
+    query = through_sql("SELECT input.* FROM input JOIN films ON id = item_id", 'tables = { films = "films.csv" }')
+    query = query.replace('operator = "requests"', 'operator = "requests"\nfile = "requests.csv"')
+    path = site.file(query + table("out", "file", "best", 'path = "out.csv"'), "q.toml")
+    events = site.file("user_id,item_id,rating\na,café,1\n".encode("cp1252"))
+    site("stream", path, "--input", events, "--encoding", "cp1252", "--date-order", "dmy")
+    listed = pl.read_csv(site.folder / "out.csv").select("user_id", "item_id", pl.col("timestamp").str.head(10))
+    assert listed.rows() == [("zoë", "café", "2024-04-03")]
 
 
 def test_the_manuals_query_runs(site):

@@ -1,6 +1,7 @@
 """Queries that follow a home: checkpoints, erasure, lists, the dashboard and the asset."""
 
 import threading
+import time
 from unittest.mock import patch
 
 import dagster as dg
@@ -13,15 +14,17 @@ from definitions import everything
 from suggestry.clients.links import Links
 from suggestry.erasure.marks import mark_of
 from suggestry.online.log import Erase, Event, append, end_of_log
+from suggestry.online.streams import running_streams
 from suggestry.pipeline.beginning import begin_build
 from suggestry.pipeline.records import load_records
 from suggestry.releases.online import OnlineSettings
 from suggestry.storage.schema import checkpoints, erasures, log
+from suggestry.storage.site import note_rewrite
 from suggestry.stream.curves import STREAM_ERRORS
 from suggestry.stream.following import Follower
 from suggestry.stream.state import Snapshot
 from tests.browser import browser_page
-from tests.queries import plan_of, planted, replayed, standard
+from tests.queries import DAY, events_of, plan_of, planted, replayed, standard, table
 from tests.service import in_process
 from tests.site import eventually
 from tests.test_stream import through_sql
@@ -113,6 +116,50 @@ def test_an_erased_user_leaves_the_model_and_no_checkpoint_brings_them_back(site
     with home.state.write() as db:
         db.execute(checkpoints.delete())
     assert_same_model(following(site, standard()), without)
+
+
+def test_a_query_whose_sql_changes_ids_starts_afresh_after_an_erasure(site):
+    query = through_sql("SELECT * REPLACE ('reader ' || user_id AS user_id) FROM input")
+    post(home := site.home, EVENTS)
+    with Follower(home, plan_of(site.folder, query), {}, "taste") as run:
+        run.catch_up()
+        assert run.checkpoint()()
+        erase(home, "20")
+        run.catch_up()
+        assert run.is_outdated()
+        assert not run.checkpoint()()
+    assert [following(site, query).model.knows(f"reader {each}") for each in (20, 21)] == [False, True]
+
+
+def test_a_query_starts_afresh_and_saves_nothing_once_the_past_is_rewritten(site):
+    post(home := site.home, EVENTS[:20])
+    with Follower(home, plan_of(site.folder, standard()), {}, "taste") as run:
+        run.catch_up()
+        save = run.checkpoint()
+        assert not run.is_outdated()
+        with home.state.write() as db:
+            note_rewrite(db)
+        assert run.is_outdated()
+        assert not save()
+
+
+def test_an_event_from_a_fast_clock_does_not_empty_a_window_from_the_lake(site):
+    today = time.time() / DAY
+    post(site.home, events_of(list("abc"), list("xyz"), [1, 2, 3], [today - 0.01, today - 0.01, today + 0.9]))
+    begin_build(site.home)
+    assert len(following(site, standard(days=0.1)).model.memory) == 3
+
+
+def test_a_query_starts_although_its_sql_suits_only_real_ids(site):
+    query = standard().replace('input = "requests"', 'input = "numbered"')
+    plan_of(
+        site.home.folder(), query + table("numbered", "sql", "requests", 'sql = "FROM input WHERE user_id::INT > 0"')
+    )
+    site.configure(QUERIES)
+    post(site.home, EVENTS[:20])
+    with running_streams(site.home) as streams:
+        eventually(lambda: streams["taste"].problem or any(row.state for row in saved(site.home)), seconds=120)
+        assert streams["taste"].problem is None
 
 
 def test_the_asset_records_the_curve_and_no_user(site):

@@ -5,13 +5,14 @@ import os
 import re
 import zlib
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import polars as pl
 
-from suggestry.data.tables import TABLES, Table
-from suggestry.erasure.mentions import mentions_erased
+from suggestry.data.tables import TABLES, Cell, Table
+from suggestry.erasure.mentions import mentions_erased, rows_mentioning
 from suggestry.erasure.rows import AUTHORS, PEOPLE, erased_in, without_users
 from suggestry.errors import SuggestryError
 from suggestry.formats import Format, format_of, replacing, unzipped, write_rows
@@ -20,6 +21,7 @@ from suggestry.importing.bad_rows import BAD_ROWS, FOLDER, bad_rows_without
 from suggestry.importing.cells import split_lists
 from suggestry.importing.columns import match_columns
 from suggestry.importing.dropped import REPORT_SUFFIX, is_being_written
+from suggestry.importing.parsing import cells_of
 from suggestry.importing.readers import read_sheet
 from suggestry.importing.sheets import Sheet, TextOptions
 
@@ -34,34 +36,39 @@ def scrub_loose_files(home: Home, marks: Collection[str]) -> None:
         for path in sorted(path for path in (home.path / "inbox").rglob("*") if path.is_file()):
             if is_being_written(path):
                 logger.warning("%s is still being written. Erased users are left out when it is imported.", path)
-            elif not scrub_dropped_file(home, path, marks):
-                path.unlink()
-                logger.warning("%s is deleted: it can be neither imported nor searched for erased users.", path)
+            else:
+                scrub_dropped_file(home, path, marks)
         for path in sorted((home.path / FOLDER).glob("*")):
             _scrub_bad_rows(path, marks)
 
 
-def scrub_dropped_file(home: Home, path: Path, marks: Collection[str]) -> bool:
-    """Whether the file could be searched. It keeps its time, and so its turn in the inbox."""
+def scrub_dropped_file(home: Home, path: Path, marks: Collection[str]) -> None:
+    """It keeps its time, and so its turn in the inbox, unless it cannot be searched and is deleted."""
     before = path.stat()
     if path.name.endswith(REPORT_SUFFIX):
         _scrub_report(path, marks)
     elif not (_scrub_rows(home, path, marks) or _scrub_lines(path, marks)):
-        return False
+        path.unlink()
+        logger.warning("%s is deleted: it can be neither imported nor searched for erased users.", path)
+        return
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    return True
 
 
 def _scrub_rows(home: Home, path: Path, marks: Collection[str]) -> bool:
     """Go by the columns, if they can be found, so that erasing user 7 spares the rows about item 7."""
-    if not (table := TABLES.get(path.parent.name)):
-        return False
     try:
         sheet = read_sheet(path, TextOptions())
-        theirs = match_columns(sheet, table, home.settings.inbox.map.get(table.name, {}))
     except SuggestryError:
         return False
-    cells = _cells_without(sheet, table, theirs, marks)
+    table, theirs = TABLES.get(path.parent.name), None
+    with suppress(SuggestryError):
+        theirs = match_columns(sheet, table, home.settings.inbox.map.get(table.name, {})) if table else None
+    if table and theirs:
+        cells = _cells_without(sheet, table, theirs, marks)
+    elif sheet.separator or not sheet.cells.width:
+        return False  # Its header may be a row, and its separator another, so it is searched line by line.
+    else:
+        cells = sheet.cells.filter(~rows_mentioning(sheet.cells, marks))
     broken = [each.text for each in sheet.broken if not mentions_erased(each.text, marks)]
     if len(broken) < len(sheet.broken) or not cells.equals(sheet.cells):
         with replacing(path) as file:
@@ -76,7 +83,9 @@ def _scrub_rows(home: Home, path: Path, marks: Collection[str]) -> bool:
 
 
 def _cells_without(sheet: Sheet, table: Table, theirs: dict[str, str], marks: Collection[str]) -> pl.DataFrame:
-    named = pl.DataFrame({ours: sheet.cells[theirs[ours]].cast(pl.String) for ours in PEOPLE if ours in theirs})
+    named = pl.DataFrame(
+        {ours: cells_of(sheet, theirs[ours], Cell.ID).cast(pl.String) for ours in PEOPLE if ours in theirs}
+    )
     if AUTHORS in theirs:
         named = split_lists(sheet.cells[theirs[AUTHORS]]).to_frame(AUTHORS)
     if not (erased := erased_in(named, marks)):

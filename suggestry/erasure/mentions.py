@@ -1,9 +1,11 @@
-"""Look for erased users in text that has no columns. Only their marks are known, so each possible id is tried."""
+"""Look for erased users where no column is known to hold them. With only their marks, each possible id is tried."""
 
 import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+
+import polars as pl
 
 from suggestry.erasure.marks import erased_among
 
@@ -16,6 +18,16 @@ def mentions_erased(text: str, marks: Collection[str]) -> bool:
     """Whether an erased id stands in the text as a whole value or word: `ann` does in `ann,7`, but not in `anna,7`."""
     parts = {part.strip() for each in _unquoted(text) for gap in _BETWEEN_IDS for part in (each, *gap.split(each))}
     return bool(erased_among(parts, marks))
+
+
+def rows_mentioning(cells: pl.DataFrame, marks: Collection[str]) -> pl.Series:
+    """Whether a cell of each row is an erased id, or is a list or an object that mentions one."""
+    found = pl.repeat(False, cells.height, eager=True)
+    for column in cells.select(pl.col(pl.String)):
+        values = column.drop_nulls().unique()
+        nested = [each for each in values.filter(values.str.contains(r"^[\[{]|\|")) if mentions_erased(each, marks)]
+        found |= column.is_in([*erased_among(values, marks), *nested]).fill_null(False)
+    return found
 
 
 def _unquoted(text: str) -> Iterator[str]:

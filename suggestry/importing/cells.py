@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -10,16 +11,22 @@ import msgspec
 import polars as pl
 
 from suggestry.data.tables import TIME, Cell
-from suggestry.importing.times import DateOrder, read_times
+from suggestry.importing.times import DateOrder, doubtful_epochs, read_times
 
 MAX_ID_CHARACTERS = 1_000
 
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 _NO_VALUE = ["NULL", "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT"]
 """What exports write for a missing number, flag or time. As an id or a title, each could be real."""
-_SPREADSHEET_DAYS = (20_000, 60_000)
-"""The years 1954 to 2064. As epoch seconds, a whole column of these would lie within one day of 1970."""
+_SPREADSHEET_DAY = r"^\s*[2-5]\d{4}([.,]\d+)?\s*$"
+"""The years 1954 to 2064."""
+_ROUNDED = r"^-?\d([.,]\d+)?[eE]\+\d{2,3}$"
+_THOUSANDS_OR_DECIMALS = r"^\s*-?[1-9]\d{0,2},\d{3}\s*$"
+_POSTGRES_ARRAY = re.compile(r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\}', re.DOTALL)
 
+_IS_ROUNDED = "is a long number, rounded: export the column as text"
+_TWO_NUMBERS = "is ambiguous, since its comma may mark thousands or decimals: write a decimal point, or no comma"
+_DOUBTFUL_EPOCH = "may be a date in digits, or an epoch near 1970: write ISO 8601, such as 2024-03-31"
 _NOT_A_TIME = "is not a time: write ISO 8601 (2024-03-31T09:30:00Z), or epoch seconds or milliseconds"
 _AMBIGUOUS = "is ambiguous: say which part comes first, with --date-order dmy, mdy or ymd"
 
@@ -33,10 +40,10 @@ def parse_column(cells: pl.Series, cell: Cell, now: datetime, date_order: DateOr
         return _parse_times(cells, cell, now, date_order)
     texts = _texts(cells, cell)
     parse, complaint = _PARSERS[cell]
-    problems = {complaint: _text.is_not_null() & _value.is_null()}
-    if cell is Cell.ID:
-        rounded = _text.str.contains(r"^-?\d([.,]\d+)?[eE]\+\d\d$")
-        problems["is a long number, rounded: export the column as text"] = rounded
+    problems = {_IS_ROUNDED: _text.str.contains(_ROUNDED)} if cell is Cell.ID else {}
+    if cell is Cell.NUMBER:
+        problems[_TWO_NUMBERS] = _text.str.contains(_THOUSANDS_OR_DECIMALS)
+    problems[complaint] = _text.is_not_null() & _value.is_null()
     return _with_problems(texts.with_columns(value=parse(texts["text"])), problems)
 
 
@@ -70,13 +77,15 @@ def _parse_times(cells: pl.Series, cell: Cell, now: datetime, order: DateOrder |
     whole = texts["text"]
     if cell is Cell.DATE:  # A bare year or month means its first day.
         whole = whole.str.strip_chars().str.replace(r"^(\d{4})(\.0)?$", "$1-01").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
-    days = _text.cast(pl.Float64, strict=False).is_between(*_SPREADSHEET_DAYS).fill_null(_text.is_null())
+    times = read_times(whole, order)
     problems = {
         _AMBIGUOUS: pl.col("ambiguous"),
+        "is a spreadsheet's day number: format it as a date": _text.str.contains(_SPREADSHEET_DAY),
+        _IS_ROUNDED: _text.str.contains(_ROUNDED),
         _NOT_A_TIME: _text.is_not_null() & _value.is_null(),
-        "is a spreadsheet's day number: format it as a date": _text.is_not_null() & days.all(),
+        _DOUBTFUL_EPOCH: pl.lit(doubtful_epochs(whole, times["value"])),
     }
-    return _with_problems(texts.hstack(read_times(whole, order)), problems | late)
+    return _with_problems(texts.hstack(times), problems | late)
 
 
 def _ids(texts: pl.Series) -> pl.Series:
@@ -84,9 +93,7 @@ def _ids(texts: pl.Series) -> pl.Series:
 
 
 def _numbers(texts: pl.Series) -> pl.Series:
-    # A comma is a decimal one unless it could mark thousands.
-    pointed = texts.str.strip_chars().str.replace(r"^(-?\d+),(\d\d?|\d{4,})$", "$1.$2")
-    numbers = pointed.cast(pl.Float64, strict=False)
+    numbers = texts.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return numbers.set(~numbers.is_finite(), None)
 
 
@@ -98,7 +105,7 @@ def _split(cell: str | None) -> list[str] | None:
     """A list as JSON, pandas or PostgreSQL writes it, or else text separated by bars."""
     if cell is None or (cell.startswith(('[{"', '{"')) and '":' in cell):
         return None
-    if cell.startswith("{") and cell.endswith("}"):
+    if _POSTGRES_ARRAY.fullmatch(cell):
         with suppress(csv.Error):
             return next(csv.reader([cell[1:-1]], escapechar="\\"))
     with suppress(msgspec.DecodeError, ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

@@ -77,9 +77,10 @@ def _no_column(sheet: Sheet, wanted: str, advice: str = "") -> SuggestryError:
     if sheet.header_line:
         advice += (
             f"\nLine {sheet.header_line} was read as the header. If it is not, pass over the lines above the header "
-            "with --skip-rows N or, if there is none, name the columns with --columns. "
-            "--separator says what lies between them."
+            "with --skip-rows N or, if there is none, name the columns with --columns."
         )
+    if sheet.separator:
+        advice += f"\nIts lines were split at {sheet.separator!r}, which --separator changes."
     return SuggestryError(
         f"there is no column {wanted}. Its columns are: {', '.join(names[:_NAMES_SHOWN])}{more}.{advice}"
     )

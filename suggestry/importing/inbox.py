@@ -7,7 +7,7 @@ from pathlib import Path
 from suggestry.data.tables import TABLES
 from suggestry.erasure.loose_files import scrub_dropped_file
 from suggestry.erasure.marks import load_marks
-from suggestry.errors import SuggestryError
+from suggestry.errors import DamagedError, StorageError, SuggestryError
 from suggestry.home import Home
 from suggestry.importing.dropped import REPORT_SUFFIX, waiting_files
 from suggestry.importing.files import ImportOptions, import_files
@@ -24,6 +24,8 @@ def empty_inbox(home: Home) -> None:
             options = ImportOptions(home.settings.inbox.map.get(table, {}))
             try:
                 imported = import_files(home, TABLES[table], [path], options)
+            except (StorageError, DamagedError):
+                raise  # No fault of the file's, so it waits for the next time.
             except SuggestryError as error:
                 _refuse(home, path, str(error))
                 continue

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import reduce
+from operator import and_
 
 import polars as pl
 
@@ -52,14 +54,15 @@ def parse_sheet(
     if table is ITEMS:
         theirs |= {METADATA_PREFIX + name: name for name in unmatched}
 
+    kinds = {ours: table.columns.get(ours, Cell.TEXT) for ours in theirs}
     parsed = {
-        ours: parse_column(_cells(sheet, name, table, ours), table.columns.get(ours, Cell.TEXT), now, date_order)
-        for ours, name in theirs.items()
+        ours: parse_column(cells_of(sheet, theirs[ours], cell), cell, now, date_order) for ours, cell in kinds.items()
     }
     rows = pl.DataFrame({ours: column["value"] for ours, column in parsed.items()})
     if table is EVENTS:
         rows = _with_default_kinds(EVENTS.complete(rows))
-    problems = [(theirs[ours], column["problem"]) for ours, column in parsed.items()]
+    problems = _stray_headers(sheet, theirs, table.required[0])
+    problems += [(theirs[ours], column["problem"]) for ours, column in parsed.items()]
     problems += [(theirs[ours], problem) for ours, problem in _missing_ids(rows, table, event_names)]
     if table in (ITEMS, USERS):
         rows = _with_unmentioned(rows, pl.DataFrame({ours: sheet.cells[name] for ours, name in theirs.items()}))
@@ -71,10 +74,24 @@ def parse_sheet(
     return Parsed(good, pl.concat([bad, broken]).sort("line"), [] if table is ITEMS else unmatched, absent)
 
 
-def _cells(sheet: Sheet, name: str, table: Table, ours: str) -> pl.Series:
-    """Databases write NULL for no value. As an `event_id` or a `canonical_id`, that would make one row of many."""
-    cells = sheet.cells[name]
-    return cells.replace("NULL", "") if sheet.is_untyped and ours not in table.required else cells
+def cells_of(sheet: Sheet, name: str, cell: Cell) -> pl.Series:
+    """In delimited text, databases write NULL for no value, and pandas writes 7 as 7.0 in a column that has a gap."""
+    if not sheet.separator:
+        return sheet.cells[name]
+    cells = sheet.cells[name].replace("NULL", "")
+    are_floats = cell is Cell.ID and cells.str.ends_with(".0").any() and cells.str.contains(r"^(-?\d+\.0)?$").all()
+    return cells.str.strip_suffix(".0") if are_floats else cells
+
+
+def _stray_headers(sheet: Sheet, theirs: dict[str, str], key: str) -> Problems:
+    """Files that were joined together have them, and so does one that was given `--columns` needlessly."""
+    if not sheet.separator:
+        return []
+    is_header = sheet.cells[theirs[key]].str.contains(rf"(?i)^\W*{key.replace('_', '[ _]?')}$")
+    if len(theirs) > 1:
+        is_header |= reduce(and_, (sheet.cells[name].is_in([name, f"\ufeff{name}"]) for name in theirs.values()))
+    problem = "is a column's name: remove this line or, if it is the only header, leave out --columns"
+    return [(theirs[key], pl.select(pl.when(is_header).then(pl.lit(problem, pl.Enum([problem])))).to_series())]
 
 
 def _with_default_kinds(events: pl.DataFrame) -> pl.DataFrame:

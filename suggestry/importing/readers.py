@@ -7,7 +7,7 @@ from typing import IO
 
 from suggestry.errors import SuggestryError
 from suggestry.formats import Format, format_of, unzipped
-from suggestry.importing.delimited import read_delimited
+from suggestry.importing.delimited import read_delimited, read_tab_separated
 from suggestry.importing.json_records import read_json, read_json_lines
 from suggestry.importing.sheets import Sheet, TextOptions, UnreadableError
 from suggestry.importing.typed import read_avro, read_parquet
@@ -34,7 +34,7 @@ def read_sheet(path: Path, options: TextOptions, opener: Opener | None = None) -
 
 _READERS: dict[Format, Callable[[IO[bytes], TextOptions], Sheet]] = {
     Format.CSV: read_delimited,
-    Format.TSV: read_delimited,
+    Format.TSV: read_tab_separated,
     Format.JSON_LINES: read_json_lines,
     Format.JSON: read_json,
     Format.PARQUET: read_parquet,

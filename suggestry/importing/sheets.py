@@ -25,6 +25,7 @@ class TextOptions:
     separator: str | None = None
     columns: tuple[str, ...] = ()
     """The names, for a file that has no header."""
+    backslashes: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Sheet:
     broken: list[BrokenLine] = field(default_factory=list)
     header_line: int | None = None
     """Of delimited text that has a header."""
-    is_untyped: bool = False
-    """Whether the format has no way of its own to say that a value is missing."""
+    separator: str | None = None
+    """Of delimited text, which has no way of its own to say that a value is missing, or is a number."""
 
 
 class UnreadableError(Exception):

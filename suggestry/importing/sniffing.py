@@ -20,6 +20,7 @@ class Dialect:
     backslashes: bool = False
     """Whether a quotation mark inside a value has a backslash before it, and so is not doubled."""
     title_lines: int = 0
+    quote: str = '"'
 
 
 def sniff(lines: pl.Series, options: TextOptions) -> Dialect:
@@ -34,7 +35,7 @@ def sniff(lines: pl.Series, options: TextOptions) -> Dialect:
 
         def ask(*, ignore_errors: bool) -> tuple[Any, ...]:
             query = f"""
-                SELECT Delimiter, Escape = '\\', SkipRows, len(Columns) FROM sniff_csv(
+                SELECT Delimiter, Quote, Escape = '\\', SkipRows, len(Columns) FROM sniff_csv(
                     ?, all_varchar = true, comment = '', ignore_errors = {ignore_errors}{", delim = ?" * len(given)}
                 )"""
             return duck.execute(query, [str(path), *given]).fetchall()[0]
@@ -42,11 +43,14 @@ def sniff(lines: pl.Series, options: TextOptions) -> Dialect:
         # The sniffer sees a title only if every row is whole. A bad row makes it fail, find a single column, or
         # take all that comes before for the title.
         with suppress(duckdb.Error):
-            separator, backslashes, skipped, width = ask(ignore_errors=False)
+            separator, quote, backslashes, skipped, width = ask(ignore_errors=False)
             if width > 1 and skipped < sample.len() / 2:
                 may_have_title = options.skip_rows is None and not options.columns
-                return Dialect(options.separator or separator, backslashes, written[skipped] if may_have_title else 0)
+                title_lines = written[skipped] if may_have_title else 0
+                # Titles may begin and end with apostrophes, but a line begins with one only where they are quotes.
+                quote = "'" if quote == sample[-1][0] == "'" else '"'
+                return Dialect(options.separator or separator, options.backslashes or backslashes, title_lines, quote)
         try:
-            return Dialect(options.separator or ask(ignore_errors=True)[0])
+            return Dialect(options.separator or ask(ignore_errors=True)[0], options.backslashes)
         except duckdb.Error as error:
             raise UnreadableError("its separator cannot be told. Name it, such as --separator ';'") from error

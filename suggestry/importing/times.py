@@ -24,7 +24,7 @@ _MONTH_NUMBERS = {name[:size]: number for number, name in enumerate(_MONTHS.spli
 _WEEKDAY = r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? )?"
 _CLOCK = (
     r"(?:(?:,? |T|:| AT )(?<hour>\d\d?)(?<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?<half>[AP]M)?"
-    r" ?(?:UTC|GMT|Z)?(?<zone>[+-]\d\d(?::?\d\d)?)?(?: \(.*\))?)?$"
+    r" ?(?:UTC|GMT|Z|\(UTC\))?(?:(?<zone>[+-]\d\d(?::?\d\d)?)(?: \(.*\))?)?)?$"
 )
 _DAY, _NAME, _YEAR = r"(?<day>\d\d?)(?:ST|ND|RD|TH)?", r"(?<month>[A-Z]{3,9})\.?", r"(?<year>\d{4}|\d\d)"
 _PLAIN_DATES = (
@@ -52,6 +52,15 @@ def read_times(texts: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     return found.select(pl.when(pl.col("value").dt.year().is_between(1, 9999)).then("value"), "ambiguous")
 
 
+def doubtful_epochs(texts: pl.Series, times: pl.Series) -> pl.Series:
+    """Dates in digits, such as 202403 or 250320240930, pass for epochs near 1970. Any other epoch vouches for them."""
+    is_near = times.dt.year().is_between(1960, 1979).fill_null(False)
+    if not is_near.any():
+        return is_near
+    is_epoch = (_epochs(texts.str.strip_chars()) == times).fill_null(False)
+    return is_epoch & is_near & (not (is_epoch & ~is_near).any())
+
+
 def _slices(texts: pl.DataFrame) -> list[pl.DataFrame]:
     """Each step makes a copy of the text, so a long column is read in parts."""
     return list(texts.iter_slices(500_000)) or [texts]
@@ -75,7 +84,7 @@ def _machine_times(texts: pl.Series) -> pl.Series:
 
 
 def _epochs(texts: pl.Series) -> pl.Series:
-    number = pl.when(_text.str.contains(r"^-?\d{1,14}(\.\d+)?$")).then(_text.cast(pl.Float64, strict=False))
+    number = pl.when(_text.str.contains(r"^-?(0|[1-9]\d{0,13})(\.\d+)?$")).then(_text.cast(pl.Float64, strict=False))
     scaled = number * pl.when(number.abs() < SMALLEST_EPOCH_IN_MILLISECONDS).then(1e6).otherwise(1e3)
     # With 16 digits it counts microseconds, and with 19 nanoseconds.
     exact = _text.str.extract(r"^(1\d{15})(?:\d{3})?$").cast(pl.Int64)

@@ -70,6 +70,7 @@ class Stream:
     def _start(self) -> None:
         """Any present run serves until the new one has caught up."""
         from suggestry.stream.following import Follower  # A worker with no query need not import the engine.
+        from suggestry.stream.operators.sql import BadRowError
         from suggestry.stream.plan import load_plan
 
         plan = load_plan(self._home.path / self._settings.queries[self._name]).without_files()
@@ -79,7 +80,10 @@ class Stream:
                 if self._stopping.is_set():
                     return
                 run.take(events)
-            run.ask("")  # So that no request waits for the compiler.
+            with suppress(BadRowError):  # Its SQL need only suit the site's own ids.
+                run.ask("")  # So that no request waits for the compiler.
+            for warning in run.warnings():
+                logger.warning("In the query %s, %s", self._name, warning)
             unless_ready.pop_all()
         self._owner.submit(self._replace, run).result()
         logger.info("Running the query %s.", self._name)

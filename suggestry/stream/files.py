@@ -8,11 +8,13 @@ from typing import Self
 
 import polars as pl
 
+from suggestry.data.merge import in_order, merge_batches
 from suggestry.data.tables import EVENTS, Table
 from suggestry.errors import SuggestryError
 from suggestry.importing.files import ImportOptions
 from suggestry.importing.parsing import parse_sheet
 from suggestry.importing.readers import read_sheet
+from suggestry.importing.sheets import TextOptions
 from suggestry.stream.operators.sinks import File
 from suggestry.stream.operators.sources import Events, Requests
 from suggestry.stream.operators.sql import Sql
@@ -35,12 +37,16 @@ class Files:
         return cls(events or own, requests)
 
     def read_events(self, options: ImportOptions, event_names: dict[str, str]) -> list[pl.DataFrame]:
-        return [_in_time_order(self.events, EVENTS, options, event_names)] if self.events else []
+        """As in an import, an event that is repeated counts once."""
+        if not self.events:
+            return []
+        numbered = _in_time_order(self.events, EVENTS, options, event_names).with_columns(place=pl.int_range(pl.len()))
+        return [merge_batches(EVENTS, [in_order(EVENTS, numbered)]).sort("place").drop("place")]
 
-    def read_requests(self) -> pl.DataFrame | None:
-        return (
-            REQUESTS.complete(_in_time_order(self.requests, REQUESTS, ImportOptions(), {})) if self.requests else None
-        )
+    def read_requests(self, options: ImportOptions) -> pl.DataFrame | None:
+        """The other options describe the layout of the events."""
+        shared = ImportOptions(text=TextOptions(options.text.encoding), date_order=options.date_order)
+        return REQUESTS.complete(_in_time_order(self.requests, REQUESTS, shared, {})) if self.requests else None
 
 
 def _in_time_order(path: Path, table: Table, options: ImportOptions, names: dict[str, str]) -> pl.DataFrame:

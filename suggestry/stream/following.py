@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 import polars as pl
+from sqlalchemy import Connection
 
 from suggestry.erasure.marks import erased_among, load_marks
 from suggestry.hashing import hash_value
 from suggestry.home import Home
+from suggestry.storage.site import count_rewrites
 from suggestry.stream.checkpoints import Checkpoint, hold_place, is_news, load_checkpoint, save_checkpoint
 from suggestry.stream.history import Beginning, imported_files, posted
 from suggestry.stream.plan import Plan
@@ -23,8 +25,8 @@ class Follower(Run):
         self._home, self._name, self._db = home, name or "", self.enter_context(closing(home.state.direct()))
         query, snapshot = plan.hash(), None
         with home.state.read() as db:
-            self._marks, self._files, beginning = set(load_marks(db)), imported_files(db), Beginning.load(db)
-            self._query = hash_value([query, event_names, self._files])
+            self._marks, self._past, beginning = set(load_marks(db)), self._load_past(db), Beginning.load(db)
+            self._query = hash_value([query, event_names, self._past])
             saved = load_checkpoint(db, name, self._query) if name else None
         if saved and saved.state and (snapshot := Snapshot.decode(saved.state)):
             self.state.restore(snapshot)
@@ -47,9 +49,9 @@ class Follower(Run):
         self.replay(self.arrivals())
 
     def is_outdated(self) -> bool:
-        """Whether files of events have been imported, or undone, since it began."""
+        """Whether the past has changed since it began, so that only a fresh start can put it right."""
         with self._home.state.read() as db:
-            return imported_files(db) != self._files
+            return self._load_past(db) != self._past
 
     def checkpoint(self) -> Callable[[], bool]:
         """Copy the state, between batches. What is returned saves that copy, from any thread, unless it is refused."""
@@ -62,9 +64,13 @@ class Follower(Run):
         def save() -> bool:
             checkpoint = Checkpoint(self._name, self._query, offset, snapshot.encode())
             with self._home.state.write() as db:
-                return save_checkpoint(db, checkpoint, forgotten)
+                return self._load_past(db) == self._past and save_checkpoint(db, checkpoint, forgotten)
 
         return save
+
+    def _load_past(self, db: Connection) -> list[object]:
+        """What it cannot follow in the log: files, restores and, if it cannot forget a user, erasures."""
+        return [imported_files(db), count_rewrites(db), sorted(load_marks(db)) if self.plan.learns_through_sql else []]
 
     def _forget(self, marks: set[str]) -> None:
         self.state.forget(marks - self._marks)

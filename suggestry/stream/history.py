@@ -1,7 +1,8 @@
 """A home's events: those in the lake, and then those in the log."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 from typing import Self
 
@@ -10,13 +11,13 @@ import polars as pl
 from sqlalchemy import Connection, select
 
 from suggestry.data.merge import merge_batches
-from suggestry.data.tables import EVENTS, UNDATED
+from suggestry.data.tables import EVENTS, TIME, UNDATED
 from suggestry.importing.ledger import batches_by_partition
 from suggestry.importing.posted import posted_tables
 from suggestry.online.log import Erase, Event, decode_entry, follow
 from suggestry.pipeline.pinning import pinned_offset
 from suggestry.storage.lake import Lake, Stored
-from suggestry.storage.schema import imports
+from suggestry.storage.schema import batches, imports
 from suggestry.storage.state import Direct
 
 _ROWS_AT_A_TIME, _ENTRIES_AT_A_TIME = 500_000, 20_000
@@ -28,23 +29,33 @@ class Beginning:
 
     days: list[list[Stored]]
     offset: int
+    imported_at: dict[str, datetime] = field(default_factory=dict)
+    """By each batch's key."""
 
     @classmethod
     def load(cls, db: Connection) -> Self:
         found = batches_by_partition(db, EVENTS.name)
-        return cls([found[day].current for day in sorted(found, key=lambda day: day != UNDATED)], pinned_offset(db))
+        days = [found[day].current for day in sorted(found, key=lambda day: day != UNDATED)]
+        times = select(batches.c.stored, imports.c.at).join(imports).where(imports.c.table == EVENTS.name)
+        # The earliest is last, and so counts.
+        imported_at = {stored["key"]: at for stored, at in db.execute(times.order_by(imports.c.id.desc()))}
+        return cls(days, pinned_offset(db), imported_at)
 
     def events(self, lake: Lake) -> Iterator[pl.DataFrame]:
         """In order of time, some whole days at once."""
-        batches: list[Stored] = []
+        some: list[Stored] = []
         rows = 0
         for number, day in enumerate(self.days, 1):
-            batches, rows = batches + day, rows + sum(each.rows for each in day)
-            if rows >= _ROWS_AT_A_TIME or number == len(self.days):
-                yield merge_batches(EVENTS, [lake.read(each) for each in batches]).sort(
-                    "timestamp", maintain_order=True
-                )
-                batches, rows = [], 0
+            some, rows = some + day, rows + sum(each.rows for each in day)
+            if some and (rows >= _ROWS_AT_A_TIME or number == len(self.days)):
+                yield self._merged(lake, some)
+                some, rows = [], 0
+
+    def _merged(self, lake: Lake, some: list[Stored]) -> pl.DataFrame:
+        """No event counts as newer than its import, just as none in the log counts as newer than its receipt."""
+        frames = [lake.read(each).with_columns(imported=pl.lit(self.imported_at[each.key], TIME)) for each in some]
+        events = merge_batches(EVENTS, frames).with_columns(pl.col("timestamp").clip(upper_bound=pl.col("imported")))
+        return events.drop("imported").sort("timestamp", maintain_order=True)
 
 
 def imported_files(db: Connection) -> list[int]:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from suggestry.errors import SuggestryError
 from suggestry.hashing import hash_value
+from suggestry.importing.sheets import TextOptions
 from suggestry.section import unknown
 from suggestry.stream.operators import learning, recommending, sinks, sources
 from suggestry.stream.operators.base import EVENTS, REQUESTS, Operator
@@ -46,6 +47,8 @@ class Plan:
     """Each comes after all that it needs."""
     origins: dict[str, str]
     """For each operator, `EVENTS` or `REQUESTS`: which of the two sets it running."""
+    encoding: str = TextOptions.encoding
+    """Of the files that its SQL joins with."""
 
     def all(self, kind: type[T]) -> dict[str, T]:
         return {name: each for name, each in self.operators.items() if isinstance(each, kind)}
@@ -60,6 +63,15 @@ class Plan:
     @property
     def plotted(self) -> set[str]:
         return {each.input for each in self.all(sinks.Dashboard).values()}
+
+    @property
+    def learns_through_sql(self) -> bool:
+        """If so, a model may know a user by another id, and cannot be told to forget them."""
+        names = list(self.all(learning.TrainModel))
+        for name in names:
+            if source := self.operators[name].input:
+                names.append(source.partition(".")[0])
+        return not self.all(Sql).keys().isdisjoint(names)
 
     def without_files(self) -> Self:
         kept = {name: each for name, each in self.operators.items() if not isinstance(each, sinks.File)}

@@ -78,6 +78,13 @@ class Run(ExitStack):
         used = [each.model for name, each in self.plan.all(UsesModel).items() if self.plan.origins[name] == REQUESTS]
         return next((self.state.models[name] for name in (*used[-1:], *self.state.models)), None)
 
+    def warnings(self) -> list[str]:
+        return [
+            f"[{name}] holds no rating, so its predictions mean nothing. Check the SQL or window that comes before it."
+            for name, model in self.state.models.items()
+            if self.state.counts.events > self.state.counts.unrated and not len(model.memory)
+        ]
+
     def curves(self) -> dict[str, pl.DataFrame]:
         return {name: self.state.accuracies[name].curve() for name in self.plan.all(TestPrediction)}
 
@@ -99,7 +106,8 @@ class Run(ExitStack):
                 _require(plan, test, flow[each.input], *each.needs, *["rating"] * bool(each.rank_every))
             fused = {test: (each.input, each.rank_every) for test, each in tests.items()}
             try:
-                self._steps[origin].append(step := operator.start(Place(name, self.state, self._kinds, fused, closing)))
+                place = Place(name, self.state, self._kinds, fused, closing, plan.encoding)
+                self._steps[origin].append(step := operator.start(place))
                 flow |= step(flow)
             except SuggestryError as error:
                 raise SuggestryError(f"{plan.path}: [{name}]: {error}") from error

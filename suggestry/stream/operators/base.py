@@ -37,6 +37,7 @@ class Place:
     tests: dict[str, tuple[str, int]]
     """For a model: each `predict_rating` that tests it, with its input and its `rank_every`."""
     closing: ExitStack
+    encoding: str
 
 
 class Operator(Section):

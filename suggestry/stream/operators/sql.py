@@ -1,7 +1,10 @@
 """Select, project and join: DuckDB's SQL, for one row at a time."""
 
+from pathlib import Path
+
 import duckdb
 import polars as pl
+from pydantic import field_validator
 
 from suggestry.data.tables import TIME
 from suggestry.errors import SuggestryError
@@ -42,20 +45,30 @@ class Sql(Operator):
     tables: dict[str, Nearby] = {}  # noqa: RUF012 (pydantic copies defaults)
     """Files to join with. Their cells are text, apart from Parquet's times."""
 
+    @field_validator("tables")
+    @classmethod
+    def _leave_our_names_free(cls, tables: dict[str, Path]) -> dict[str, Path]:
+        if any(name.lower() == "input" or name.startswith("_") for name in tables):
+            raise ValueError("a table cannot be called input, or start with _")
+        return tables
+
     def start(self, place: Place) -> Step:
         duck = place.closing.enter_context(duckdb.connect())
         for name, value in _CONFINED.items():
             duck.execute(f"SET {name} = ?", [value])
         for name, path in self.tables.items():
-            sheet = read_sheet(path, TextOptions())
+            sheet = read_sheet(path, TextOptions(place.encoding))
             if sheet.broken:
                 raise SuggestryError(f"{path}, line {sheet.broken[0].line}: {sheet.broken[0].cause}.")
             duck.register(name, sheet.cells.with_columns(pl.col(pl.String).replace("", None)).to_arrow())
+        select = ""
 
         def run(flow: Flow) -> Flow:
+            nonlocal select
             rows = flow[self.input]
             try:
-                return {place.name: _usable(self._for_each_row(duck, rows))}
+                select = select or _checked(duck, self.sql, rows)
+                return {place.name: _usable(_for_each_row(duck, select, rows))}
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 detail = str(error).partition("\n\n")[0]
                 if rows.is_empty():
@@ -65,19 +78,39 @@ class Sql(Operator):
 
         return run
 
-    def _for_each_row(self, duck: duckdb.DuckDBPyConnection, rows: pl.DataFrame) -> pl.DataFrame:
-        statements = duck.extract_statements(self.sql)
-        if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
-            raise SuggestryError("its SQL must be one SELECT.")
-        duck.register("_batch", rows.select(visible(rows)).with_row_index("_row").to_arrow())
-        quoted = ['"{}"'.format(name.replace('"', '""')) for name in visible(rows)]
-        one_row = ", ".join(f"_batch.{name} AS {name}" for name in quoted)
-        made: pl.DataFrame = duck.sql(
-            f"SELECT _batch._row, _made.* FROM _batch, LATERAL (WITH input AS (SELECT {one_row}) "
-            f"FROM ({statements[0].query.strip().rstrip(';')}\n)) _made ORDER BY ALL"
-        ).pl()
-        carried = [name for name in rows.columns if name.startswith("_") and not name.startswith(NUMBER_IN)]
-        return made.select(visible(made)).hstack(rows.select(carried)[made["_row"]] if carried else [])
+
+def _checked(duck: duckdb.DuckDBPyConnection, sql: str, rows: pl.DataFrame) -> str:
+    """The SELECT, fit to be nested. It is tried alone, since nesting renames a repeated column and exposes ours."""
+    if [each.type for each in duck.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+        raise SuggestryError("its SQL must be one SELECT.")
+    duck.register("input", rows.select(visible(rows)).to_arrow())
+    made = duck.sql(sql)
+    names = [name.lower() for name in made.columns]
+    for name, kind in zip(names, map(str, made.types), strict=True):
+        if names.count(name) > 1:
+            raise SuggestryError(
+                f"its SQL makes two columns called {name}. To change one, write SELECT * REPLACE (... AS {name})."
+            )
+        if name == "timestamp" and not kind.startswith(("TIMESTAMP", "DATE")):
+            raise SuggestryError(f"its SQL makes a timestamp of type {kind}. Use to_timestamp, or cast to TIMESTAMP.")
+    duck.unregister("input")
+    text = bytearray(sql.encode())  # A token's place is counted in bytes.
+    for start, _ in duckdb.tokenize(sql):
+        if text[start] == ord(";"):
+            text[start] = ord(" ")
+    return text.decode()
+
+
+def _for_each_row(duck: duckdb.DuckDBPyConnection, select: str, rows: pl.DataFrame) -> pl.DataFrame:
+    duck.register("_batch", rows.select(visible(rows)).with_row_index("_row").to_arrow())
+    quoted = ['"{}"'.format(name.replace('"', '""')) for name in visible(rows)]
+    one_row = ", ".join(f"_batch.{name} AS {name}" for name in quoted)
+    made: pl.DataFrame = duck.sql(
+        f"SELECT _batch._row, _made.* FROM _batch, LATERAL (WITH input AS (SELECT {one_row}) "
+        f"FROM ({select}\n)) _made ORDER BY ALL"
+    ).pl()
+    carried = [name for name in rows.columns if name.startswith("_") and not name.startswith(NUMBER_IN)]
+    return made.select(visible(made)).hstack(rows.select(carried)[made["_row"]] if carried else [])
 
 
 def _usable(rows: pl.DataFrame) -> pl.DataFrame:
