@@ -1,11 +1,15 @@
 """`erase`, `user-data`, `backup` and `restore`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cli.output import print_json, say, stderr
+from suggestry.errors import SuggestryError
+
+if TYPE_CHECKING:
+    from suggestry.home import Home
 
 commands = typer.Typer()
 
@@ -18,11 +22,10 @@ def erase(users: Annotated[list[str], typer.Argument(metavar="USER...", help="Th
     """Erase users from every response and every file, for good. Nothing more is stored under their ids."""
     from suggestry.erasure.requests import request_erasure
     from suggestry.erasure.scrubbing import finish_erasures
-    from suggestry.home import Home
 
     if mistyped := [user for user in users if user.startswith("--")]:
         raise typer.BadParameter(f"There is no option {mistyped[0]}.")
-    home = Home()
+    home = _existing_home()
     with home.state.write() as db:
         for user in users:
             request_erasure(db, user)
@@ -35,19 +38,17 @@ def erase(users: Annotated[list[str], typer.Argument(metavar="USER...", help="Th
 def user_data(user: Annotated[str, typer.Argument(help="Their id.")]) -> None:
     """Print what is stored about a user, as JSON."""
     from suggestry.erasure.disclosure import data_about
-    from suggestry.home import Home
 
-    print_json(data_about(Home(), user))
+    print_json(data_about(_existing_home(), user))
 
 
 @commands.command()
 def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.", file_okay=False)]) -> None:
     """Copy the site to a folder, as of one moment. The service can go on running."""
     from suggestry.backups.taking import back_up
-    from suggestry.home import Home
 
     with stderr.status("Copying"):
-        label = back_up(Home(), folder)
+        label = back_up(_existing_home(), folder)
     say(f"Backed up the site as of {label.taken_at:%Y-%m-%d %H:%M:%S} UTC to {folder}.")
 
 
@@ -63,3 +64,14 @@ def restore(
     with stderr.status("Verifying and copying"):
         label = restore(Home(), folder, force=force)
     say(f"Restored the site as of {label.taken_at:%Y-%m-%d %H:%M:%S} UTC. Its settings are in {folder / 'settings'}.")
+
+
+def _existing_home() -> "Home":
+    """With SUGGESTRY_HOME unset or wrong, these commands would otherwise succeed on nothing."""
+    from suggestry.home import Home
+    from suggestry.storage.site import is_empty
+
+    with (home := Home()).state.read() as db:
+        if is_empty(db):
+            raise SuggestryError(f"There is no site in {home.path}. Set SUGGESTRY_HOME to the right folder.")
+    return home

@@ -1,11 +1,15 @@
 """The one Dagster instance of a home, which the command line, the UI and the daemon share."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock
+from sqlalchemy.exc import OperationalError
 
+from suggestry.errors import StorageError, SuggestryError
 from suggestry.home import Home
 
 PROJECT = Path(__file__).parent.parent
@@ -20,7 +24,24 @@ storage:
 """
 
 
-def open_instance(home: Home) -> dg.DagsterInstance:
+@contextmanager
+def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
+    try:
+        with _instance(home) as instance:
+            yield instance
+    except SuggestryError:
+        raise
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, OperationalError):  # Dagster may have wrapped it.
+            cause = cause.__cause__
+        if not cause:
+            raise
+        problem = str(cause.orig).partition("\n")[0]
+        raise StorageError(f"The database of Dagster's run history failed: {problem}") from error
+
+
+def _instance(home: Home) -> dg.DagsterInstance:
     """Processes that are started afterwards inherit the database's URL, which so stays out of Dagster's files."""
     folder, database = home.folder("dagster"), home.storage.database
     if database:

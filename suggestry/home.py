@@ -3,19 +3,19 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from suggestry.errors import SuggestryError
+from suggestry.errors import StorageError, SuggestryError
 from suggestry.settings_file import S, read_settings
+from suggestry.storage.claims import claim_lake
 from suggestry.storage.lake import Lake
 from suggestry.storage.objects import Bucket, Folder
 from suggestry.storage.settings import StorageSettings
-from suggestry.storage.site import claim_lake
 from suggestry.storage.sqlite import Sqlite
 from suggestry.storage.state import State
 
@@ -82,9 +82,11 @@ class Home:
             held.callback(lock.release)
             if lock.lock_counter == 1:
                 held.enter_context(self.state.database.lock_out_other_hosts())
-                with self.state.read() as db:
-                    claim_lake(db, self.lake)
+                self._claim_lake()
             yield
+            if lock.lock_counter == 1:
+                with suppress(StorageError):  # The work is committed, and the next holder does this anyway.
+                    self._claim_lake()
 
     def is_locked(self) -> bool:
         """Whether another thread or process holds the lock."""
@@ -93,6 +95,10 @@ class Home:
                 return False
         except Timeout:
             return True
+
+    def _claim_lake(self) -> None:
+        with self.state.read() as db:
+            claim_lake(db, self.lake)
 
     def _build_lock(self) -> BaseFileLock:
         return FileLock(self.folder() / "build.lock", is_singleton=True)

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from suggestry.keys import digest, scopes_by_digest
 from tests.readers import events
 from tests.service import in_process
 from tests.site import Site, eventually
@@ -43,10 +44,31 @@ def test_a_running_service_goes_back_but_keeps_later_posts_and_revocations(waiti
         assert service.client.get("/v1/popular", headers={"Authorization": f"Bearer {leaked}"}).status_code == 401
 
 
+def test_a_lost_database_is_replaced_beside_its_lake(site, tmp_path):
+    site.load("events", "user_id,item_id\nada,x\n")
+    saved_key = site.key("read")
+    site("backup", tmp_path / "backup")
+    site.load("events", "user_id,item_id\nbo,x\n")
+    for path in site.path.glob("state.db*"):
+        path.unlink()
+    new_key = site.key("read")
+    assert "Pass --force" in site("restore", tmp_path / "backup", status=1).err
+    site("restore", tmp_path / "backup", "--force")
+    assert site("sql", "SELECT user_id FROM events", "--json").json == [{"user_id": "ada"}]
+    with site.home.state.read() as db:
+        assert scopes_by_digest(db).keys() == {digest(saved_key), digest(new_key)}
+
+
+@pytest.mark.parametrize("command", ["backup", "erase", "user-data"])
+def test_the_wrong_home_is_not_taken_for_a_site(site, tmp_path, command):
+    assert "There is no site in" in site(command, tmp_path / "name", status=1).err
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda backup: (backup / "backup.json").unlink(), "never finished"),
+        (lambda backup: (backup / "state.db").write_bytes(b""), "state.db has changed"),
         (lambda backup: next(backup.glob("lake/imports/**/*.parquet")).write_bytes(b"PAR1"), "has changed"),
         (
             lambda backup: (backup / "backup.json").write_text(

@@ -71,6 +71,8 @@ def test_a_user_is_gone_from_responses_at_once_and_from_files_by_the_next_run(si
         assert service.get("items/her-new-work")["author_ids"] == []
         assert service.get(f"traces/{token}")["user_id"] is None
         assert HER not in addresses(site.home)
+        assert HER not in site.lists()["user_id"]
+        assert HER not in site("sql", "SELECT DISTINCT user_id FROM events").out
         service.post(HER, ["her-work"])
         service.set("users", HER, email=ADDRESS)
     with in_process(site) as restarted:

@@ -150,6 +150,30 @@ def test_a_lake_is_refused_to_any_other_database(stored, tmp_path):
 
 
 @pytest.mark.slow
+def test_sites_that_share_a_bucket_leave_each_others_files_alone(site, s3, tmp_path):
+    inner = Site(tmp_path / "inner")
+    site.configure(f'[storage]\nlake = "{(lake := s3())}"')
+    inner.configure(f'[storage]\nlake = "{lake}/staging"')
+    for each in (site, inner):
+        each.load("events", "user_id,item_id\nada,x\n")
+    stale = site.copy(tmp_path / "stale")
+    site.load("events", "user_id,item_id\nbo,x\n")
+    assert "that this database does not know" in stale("erase", "cy", status=1).err
+    site("erase", "cy")
+    assert (len(site.home.lake.keys()), len(inner.home.lake.keys())) == (2, 1)
+
+
+@pytest.mark.slow
+def test_nothing_is_committed_under_a_lock_that_a_restart_has_ended(site, postgres):
+    site.configure(f'[storage]\ndatabase = "{postgres.new_database()}"')
+    with site.home.lock():
+        postgres.crash()
+        postgres.start()
+        assert "The state database" in site.load("events", "user_id,item_id\nada,x\n", status=1).err
+    site.load("events", "user_id,item_id\nada,x\n")
+
+
+@pytest.mark.slow
 def test_s3_and_postgresql_give_the_same_release_and_serve_it_from_a_bare_host(
     released, library, s3, postgres, tmp_path
 ):

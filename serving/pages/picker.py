@@ -9,7 +9,7 @@ from serving.pages.responses import AnyRequest, Page, page
 from serving.pages.sessions import session_of, site_of
 from suggestry.data.tables import ANYONE
 from suggestry.online import listing
-from suggestry.releases.columns import Texts
+from suggestry.releases.columns import Ids
 
 _SHOWN = 24
 
@@ -25,10 +25,11 @@ async def readers(request: AnyRequest) -> Page:
     return page("readers", session=session, prefix=prefix, profiles=profiles, has_more=len(found) > _SHOWN)
 
 
-def _starting_with(prefix: str, sorted_ids: Texts, most: int) -> list[str]:
+def _starting_with(prefix: str, sorted_ids: Ids, most: int) -> list[str]:
     start = bisect_left(sorted_ids, prefix.encode(), 0, len(sorted_ids))
-    nearby = map(sorted_ids.text, range(start, min(start + most + 1, len(sorted_ids))))
-    return [user_id for user_id in nearby if user_id != ANYONE and user_id.startswith(prefix)][:most]
+    passed = {ANYONE, *sorted_ids.forgotten}
+    nearby = map(sorted_ids.text, range(start, min(start + most + len(passed), len(sorted_ids))))
+    return [user_id for user_id in nearby if user_id not in passed and user_id.startswith(prefix)][:most]
 
 
 HANDLERS = [readers]

@@ -1,4 +1,4 @@
-"""The site's four tables as they are now: every import, and the posts that no build has taken in yet."""
+"""The site's four tables as they are now: every import, post and erasure, whether or not a build has taken it in."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,8 @@ from sqlalchemy import Connection, select
 from suggestry.data.kinds import kind_of_event
 from suggestry.data.merge import merge_batches, takedowns
 from suggestry.data.tables import EVENTS, ITEMS, WHOLE, Table
+from suggestry.erasure.marks import not_yet_scrubbed
+from suggestry.erasure.rows import without_users
 from suggestry.home import Home
 from suggestry.importing.ledger import Batches, batches_by_partition
 from suggestry.importing.posted import posted_tables
@@ -20,7 +22,9 @@ from suggestry.storage.schema import batches, imports
 def current_events(home: Home) -> Iterator[pl.DataFrame]:
     """A day or a run of posts at a time, and always at least one frame. `kind` is what each `event` means."""
     kind = kind_of_event(home.settings.events.names)
-    return (events.with_columns(kind=kind) for events in _raw_events(home))
+    with home.state.read() as db:
+        erased = not_yet_scrubbed(db)
+    return (without_users(EVENTS, events, erased).with_columns(kind=kind) for events in _raw_events(home))
 
 
 def current_rows(home: Home, table: Table) -> pl.DataFrame:
@@ -30,8 +34,8 @@ def current_rows(home: Home, table: Table) -> pl.DataFrame:
         rows = merge_batches(table, list(_among_posts(db, home.lake, table, found.current)))
         if table is ITEMS and found.history != found.current:
             hidden = takedowns(list(_among_posts(db, home.lake, table, found.history)))
-            return rows.update(hidden, on="item_id", how="full")
-    return rows
+            rows = rows.update(hidden, on="item_id", how="full")
+        return without_users(table, rows, not_yet_scrubbed(db))
 
 
 def _raw_events(home: Home) -> Iterator[pl.DataFrame]:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Table, select
 from suggestry.errors import DamagedError
 from suggestry.pipeline.pruning import needed_files
 from suggestry.storage.lake import Lake
-from suggestry.storage.schema import batches, metadata, site
+from suggestry.storage.schema import batches, imports, metadata, site
 
 TABLES = [table for table in metadata.sorted_tables if table is not site]
 """Each after those that it refers to. A site's id belongs with its lake, so it is never copied."""
@@ -26,7 +26,8 @@ def copy_rows(source: Connection, target: Connection, tables: Iterable[Table]) -
 
 def copy_files(db: Connection, source: Lake, target: Lake) -> None:
     """Those that the database refers to, each verified. Only imports are beyond computing again, and must be whole."""
-    imported, present = {stored["key"] for stored in db.scalars(select(batches.c.stored))}, target.keys()
+    counted = select(batches.c.stored).join(imports).where(~imports.c.undone)
+    imported, present = {stored["key"] for stored in db.scalars(counted)}, target.keys()
     for file in needed_files(db):
         try:
             if not (file.key in present and target.is_sound(file)):
@@ -34,5 +35,5 @@ def copy_files(db: Connection, source: Lake, target: Lake) -> None:
         except DamagedError as error:
             if file.key in imported:
                 raise
-            logger.warning("A computed file was left out. %s", error)
+            logger.warning("A file was left out. %s", error)
             target.delete([file.key])

@@ -1,5 +1,6 @@
 """What a backup's folder holds."""
 
+import hashlib
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ class Label(msgspec.Struct):
     """The state database's revision."""
     site: str
     taken_at: datetime
+    checksum: str
+    """SHA-256 of the database, which has those of the lake's files."""
 
 
 @dataclass(frozen=True)
@@ -43,17 +46,23 @@ class BackupFolder:
     def settings(self) -> Path:
         return self.path / "settings"
 
+    def checksum(self) -> str:
+        with self.database.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
     def finish(self, label: Label) -> None:
         with Folder(self.path).create("backup.json") as file:
             file.write(msgspec.json.encode(label))
 
-    def label(self) -> Label:
+    def verified_label(self) -> Label:
         try:
             label = msgspec.json.decode((self.path / "backup.json").read_bytes(), type=Label)
         except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
             raise SuggestryError(f"{self.path} is not a backup, or it was never finished.") from None
         if label.format > REVISION:
             raise SuggestryError(f"A newer Suggestry wrote {self.path}. Upgrade to restore it.")
+        if label.checksum != self.checksum():
+            raise SuggestryError(f"{self.database} has changed since it was written, so nothing was restored.")
         return label
 
     def marks(self) -> set[str]:

@@ -9,6 +9,7 @@ from suggestry.backups.folder import BackupFolder, Label
 from suggestry.erasure.scrubbing import finish_erasures
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
+from suggestry.storage.objects import sync
 from suggestry.storage.schema import backups
 from suggestry.storage.site import site_id
 from suggestry.storage.sqlite import Sqlite
@@ -30,13 +31,15 @@ def back_up(home: Home, path: Path) -> Label:
             replace_row(db, backups, path=str(folder.path))
         copy = State(Sqlite(folder.database))
         with home.state.read() as source, copy.write() as target:
-            label = Label(REVISION, site_id(source), datetime.now(UTC))
+            site, moment = site_id(source), datetime.now(UTC)
             copy_rows(source, target, TABLES)
         with copy.read() as db:
             copy_files(db, home.lake, folder.lake)
         copy.database.engine.dispose()  # Which leaves the database in one file.
-    folder.settings.mkdir()
-    for file in (*home.path.glob("*.toml"), *home.path.glob("*.py")):
-        shutil.copy(file, folder.settings)
-    folder.finish(label)
+        sync(folder.database)
+        folder.settings.mkdir()
+        for file in (*home.path.glob("*.toml"), *home.path.glob("*.py")):
+            shutil.copy(file, folder.settings)
+        # Under the lock, since an erasure that is waiting for it tells only finished backups.
+        folder.finish(label := Label(REVISION, site, moment, folder.checksum()))
     return label

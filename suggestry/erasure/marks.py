@@ -24,6 +24,11 @@ def load_marks(db: Connection) -> frozenset[str]:
     return frozenset(db.scalars(select(erasures.c.mark)))
 
 
+def not_yet_scrubbed(db: Connection) -> list[str]:
+    """The erased users who are still in the files. Whatever shows files to anyone must leave them out."""
+    return list(db.scalars(select(erasures.c.user_id).where(erasures.c.user_id != "")))
+
+
 def erased_among(user_ids: Iterable[str], marks: Collection[str]) -> list[str]:
     """It costs about a microsecond an id, so give each id once."""
     return [user_id for user_id in user_ids if mark_of(user_id) in marks] if marks else []

@@ -16,7 +16,7 @@ from suggestry.home import Home
 from suggestry.pipeline.inputs import Result
 from suggestry.releases.columns import indexed
 from suggestry.releases.manifests import load_manifests
-from suggestry.storage.lake import Stored
+from suggestry.storage.lake import Lake, Stored
 
 _WITH_PEOPLE = ("lists", "readers", "reasons", "items", "people", "recent", "recent_follows")
 _NAMING_PEOPLE = {"follows": ["reach"], "followers": [], "suggested": ["reasons", "scores"], "similar": []}
@@ -34,7 +34,7 @@ def derive_manifests(home: Home, user_ids: Collection[str]) -> dict[str, Result]
 
     def derive(manifest: Result) -> Result:
         parts = dict(manifest.parts)
-        for name, rows in _changed_parts(lambda name: home.lake.read(manifest.parts[name]), list(user_ids)):
+        for name, rows in _changed_parts(lambda name: _read(home.lake, manifest.parts[name]), list(user_ids)):
             stored = home.lake.put(str(PurePosixPath(parts[name].key).with_stem(name)), rows)
             parts[name] = replace(written.setdefault(stored.hash, stored), hash=parts[name].hash)
         return replace(manifest, parts=parts)
@@ -50,6 +50,13 @@ def derive_manifests(home: Home, user_ids: Collection[str]) -> dict[str, Result]
             }
             derived[candidate] = replace(manifest, parts=manifest.parts | lost)
     return derived
+
+
+def _read(lake: Lake, part: Stored) -> pl.DataFrame:
+    try:
+        return lake.read(part)
+    except DamagedError:  # The live release is served from this host's copy, which may be sound.
+        return pl.DataFrame(lake.map(part))
 
 
 def _changed_parts(read: Callable[[str], pl.DataFrame], user_ids: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:

@@ -9,9 +9,11 @@ from sqlalchemy import select
 from suggestry.backups.folder import tell_backups
 from suggestry.data.tables import TABLES
 from suggestry.erasure.loose_files import scrub_loose_files
+from suggestry.erasure.marks import load_marks
 from suggestry.erasure.releases import derive_manifests
 from suggestry.erasure.rows import without_users
 from suggestry.erasure.tables import scrub_tables
+from suggestry.errors import DamagedError
 from suggestry.home import Home
 from suggestry.pipeline.nodes import SEARCH, VALIDATED, Node, filtered, raw
 from suggestry.pipeline.pruning import delete_unneeded_files
@@ -27,16 +29,15 @@ _TABLES_THEMSELVES = {asset(table) for table in TABLES for asset in (raw, filter
 def finish_erasures(home: Home) -> None:
     with home.state.read() as db:
         pending = db.execute(select(erasures).where(erasures.c.user_id.is_not(None))).all()
+    _scrub_this_host(home)
     if not pending:
         return
     user_ids = {row.user_id for row in pending if row.user_id}
     settle = erasures.update().where(erasures.c.mark.in_([row.mark for row in pending]))
     with home.lock():
-        tell_backups(home.state)
         if user_ids:
             _scrub_lake(home, user_ids)
             scrub_tables(home.state, user_ids)
-            scrub_loose_files(home, {row.mark for row in pending if row.user_id})
         delete_unneeded_files(home)
         shutil.rmtree(home.folder("scratch"))
         # The id must go before the purge, while the row must still say that the purge is due.
@@ -45,6 +46,18 @@ def finish_erasures(home: Home) -> None:
         home.state.database.purge()
         with home.state.write() as db:
             db.execute(settle.where(erasures.c.user_id == "").values(user_id=None))
+
+
+def _scrub_this_host(home: Home) -> None:
+    """Another host may have finished an erasure, and it could not reach these."""
+    note = home.path / "erased.txt"
+    with home.state.read() as db:
+        marks = load_marks(db)
+    if new := marks.difference(note.read_text().split() if note.exists() else ()):
+        with home.lock():
+            tell_backups(home.state)
+            scrub_loose_files(home, new)
+            note.write_text("\n".join(sorted(marks)))
 
 
 def _scrub_lake(home: Home, user_ids: Collection[str]) -> None:
@@ -68,10 +81,17 @@ def _scrub_lake(home: Home, user_ids: Collection[str]) -> None:
 def _rewrite_batches(home: Home, user_ids: Collection[str]) -> tuple[dict[int, Stored], set[Node]]:
     """Replaced and undone batches too. Also gives the partitions that are made straight from them."""
     with home.state.read() as db:
-        found = db.execute(select(batches, imports.c.table).join(imports)).all()
+        found = db.execute(select(batches, imports.c.table, imports.c.undone).join(imports)).all()
     rewritten, changed = {}, set()
     for batch in found:
-        rows = home.lake.read(Stored(**batch.stored))
+        try:
+            rows = home.lake.read(Stored(**batch.stored))
+        except DamagedError as error:
+            if not batch.undone:
+                remedy = f"Put it back, or give it up with `suggestry undo-import {batch.import_id}`."
+                raise DamagedError(f"An erasure cannot be finished. {error} {remedy}") from error
+            home.lake.delete([batch.stored["key"]])
+            continue
         if not (kept := without_users(TABLES[batch.table], rows, user_ids)).equals(rows):
             rewritten[batch.id] = home.lake.put(f"imports/{batch.table}/{batch.partition}/batch.parquet", kept)
             changed |= {Node(asset(batch.table), batch.partition) for asset in (raw, filtered)}

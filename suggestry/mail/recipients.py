@@ -4,7 +4,6 @@ import polars as pl
 
 from suggestry.analytics.current import current_rows
 from suggestry.data.tables import USERS
-from suggestry.erasure.marks import erased_among, load_marks
 from suggestry.home import Home
 
 
@@ -12,6 +11,4 @@ def addresses(home: Home) -> dict[str, str]:
     """By user id, for those who have one, with every import, post and erasure so far."""
     with home.lock():
         users = current_rows(home, USERS).filter(pl.col("email").str.strip_chars() != "")
-    with home.state.read() as db:
-        erased = erased_among(users["user_id"], load_marks(db))
-    return dict(users.remove(pl.col("user_id").is_in(erased)).select("user_id", "email").iter_rows())
+    return dict(users.select("user_id", "email").iter_rows())

@@ -17,7 +17,7 @@ from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.keys import Scope, digest, scopes_by_digest
 from suggestry.online.live import Live
-from suggestry.online.log import Entry, append
+from suggestry.online.log import Entry, append, end_of_log
 from suggestry.online.notifying import Notifier, notified_until
 from suggestry.online.posting import Batch, PostedEvent, Receipt
 from suggestry.online.search import SearchIndex
@@ -128,15 +128,19 @@ class Worker:
         """Switch to the live release, once it has caught up. If that fails, the present one goes on serving."""
         with self.home.state.read() as db:
             wanted, rewrites = live_release(db), count_rewrites(db)
+            if not wanted:  # Not yet, or a restore has gone back to before the first.
+                self._serving = self._caught_up = None
             if not wanted or (self.release and (self.release.id, self._rewrites) == (wanted, rewrites)):
                 return
             release = Release(self.home.lake, load_manifest(db, wanted))
-            live = Live(release, notified_until(db))
+            live, end = Live(release, notified_until(db)), end_of_log(db)
         live_graph.warm_up()
         kernels.warm_up()
         live.people.hubs_and_authorities(NO_ITEMS, "")
         with closing(self.home.state.direct()) as own:
             live.catch_up(own)
+        if live.offset < end:
+            raise NotReadyError("The database went away while the log was being replayed.")
         index = lru_cache(maxsize=1)(
             lambda: SearchIndex(self.home, release.parts["search"], release.manifest.parts["search"].checksum)
         )

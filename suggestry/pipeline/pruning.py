@@ -1,4 +1,4 @@
-"""Delete what nothing needs any more. docs/deployment.md states the rules."""
+"""Delete what nothing needs any more. docs/safekeeping.md states the rules."""
 
 import time
 
@@ -44,10 +44,12 @@ def needed_files(db: Connection) -> list[Stored]:
 
 def delete_unneeded_files(home: Home) -> None:
     """That includes whatever a crash left uncommitted. Hold `home.lock()`."""
-    with home.state.read() as db:
+    present = home.lake.keys()
+    with home.state.write() as db:  # Which fails if the lock was lost before the listing ended.
         needed = needed_files(db)
+    with home.state.read() as db:
         trim_cache(db, home)
-    home.lake.delete(home.lake.keys() - {file.key for file in needed})
+    home.lake.delete(present - {file.key for file in needed})
 
 
 def _prune_manifests(db: Connection, keep: int) -> None:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from suggestry.data.tables import ANYONE
+from suggestry.data.tables import ANYONE, FOLLOWS
+from suggestry.erasure.marks import not_yet_scrubbed
+from suggestry.erasure.rows import without_users
 from suggestry.errors import SuggestryError
 from suggestry.formats import Format, format_of, replacing, write_rows
 from suggestry.home import Home
@@ -13,15 +15,15 @@ from suggestry.releases.history import live_release
 from suggestry.releases.manifests import load_manifest
 from suggestry.releases.packing import unpack
 
-_BEFORE_A_FORMULA = r"""(^|[;\t\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
-"""A spreadsheet that is set to another separator starts a cell at a semicolon or a tab too."""
+_OTHER_SEPARATORS = {Format.CSV: ";\t", Format.TSV: ";,\t"}
+"""A spreadsheet that is set to another separator starts a cell at these too."""
 
 logger = logging.getLogger(__name__)
 
 
 def recommendations(home: Home, candidate: str | None = None) -> pl.DataFrame:
     """`user_id`, `item_id`, `rank` and `score`: of the live release, or of any kept candidate."""
-    return unpack(*_parts(home, candidate, "lists", "items")).filter(pl.col("user_id") != ANYONE)
+    return _of_users(home, unpack(*_parts(home, candidate, "lists", "items")))
 
 
 def similar_items(home: Home, candidate: str | None = None) -> pl.DataFrame:
@@ -35,7 +37,12 @@ def follows(home: Home, candidate: str | None = None) -> pl.DataFrame:
     """`user_id`, `followed_id`, `rank` and `score`: whom each user is suggested to follow."""
     (people,) = _parts(home, candidate, "people")
     rows = unpack(people.select("user_id", "scores", items="suggested"), people.select(item_id="user_id"))
-    return rows.rename({"item_id": "followed_id"}).filter(pl.col("user_id") != ANYONE)
+    return _of_users(home, rows.rename({"item_id": "followed_id"}))
+
+
+def _of_users(home: Home, rows: pl.DataFrame) -> pl.DataFrame:
+    with home.state.read() as db:
+        return without_users(FOLLOWS, rows, [ANYONE, *not_yet_scrubbed(db)])
 
 
 def _parts(home: Home, candidate: str | None, *names: str) -> list[pl.DataFrame]:
@@ -48,17 +55,17 @@ def _parts(home: Home, candidate: str | None, *names: str) -> list[pl.DataFrame]
 
 def write_file(rows: pl.DataFrame, path: Path) -> None:
     """The name gives the format."""
-    file_format = format_of(path)
+    others = _OTHER_SEPARATORS.get(file_format := format_of(path))
     with replacing(path) as file:
-        write_rows(_without_formulas(rows) if file_format in (Format.CSV, Format.TSV) else rows, file, file_format)
+        write_rows(_without_formulas(rows, others) if others else rows, file, file_format)
 
 
-def _without_formulas(rows: pl.DataFrame) -> pl.DataFrame:
+def _without_formulas(rows: pl.DataFrame, separators: str) -> pl.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run. Plain numbers stay as they are."""
-    text = pl.col(pl.String)
-    is_formula = text.str.contains(_BEFORE_A_FORMULA) & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
+    text, formula = pl.col(pl.String), rf"""(^|[{separators}\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
+    is_formula = text.str.contains(formula) & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
     if changed := rows.select(pl.sum_horizontal(pl.lit(0), is_formula.sum())).item():
         logger.warning(
             "%s values that a spreadsheet would run got a leading '. Other formats keep them as they are.", changed
         )
-    return rows.with_columns(pl.when(is_formula).then(text.str.replace_all(_BEFORE_A_FORMULA, "$1'$2")).otherwise(text))
+    return rows.with_columns(pl.when(is_formula).then(text.str.replace_all(formula, "$1'$2")).otherwise(text))

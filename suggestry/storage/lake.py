@@ -2,9 +2,10 @@
 
 import hashlib
 import io
+import re
 import secrets
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -18,6 +19,8 @@ from suggestry.hashing import hash_frame
 from suggestry.storage.formats import FORMATS
 from suggestry.storage.objects import Folder, Objects
 
+CLAIM_PREFIX = "site-"
+_OUR_NAME = re.compile(r"-[0-9a-f]{12}\.(parquet|avro|arrow)$")
 _BYTES_AT_A_TIME = 2**24
 
 
@@ -64,14 +67,10 @@ class Lake:
         with pa.memory_map(str(copy)) as mapped:
             return pa.ipc.open_file(mapped).read_all()
 
-    def verify(self, stored: Stored, take: Callable[[Any], object] = len) -> None:
-        """Raise unless the file is there, byte for byte as it was written. `take` is given each piece of it."""
-        digest = hashlib.sha256()
-        with self.objects.open(stored.key) as file:
-            while piece := file.read_buffer(_BYTES_AT_A_TIME):
-                digest.update(piece)
-                take(piece)
-        self._require(stored, digest.hexdigest())
+    def verify(self, stored: Stored) -> None:
+        """Raise unless the file is there, byte for byte as it was written."""
+        for _ in self._pieces(stored):
+            pass
 
     def is_sound(self, stored: Stored) -> bool:
         try:
@@ -82,10 +81,14 @@ class Lake:
 
     def copy_from(self, other: "Lake", stored: Stored) -> None:
         with self.objects.create(stored.key) as file:
-            other.verify(stored, file.write)
+            for piece in other._pieces(stored):
+                file.write(piece)
 
     def keys(self) -> set[str]:
-        return {key for key in self.objects.keys() if PurePosixPath(key).suffix in FORMATS}  # noqa: SIM118 (no mapping)
+        """Of the files that `put` has written, but for those of any other site's lake that lies within this one."""
+        found = self.objects.keys()
+        others = tuple(key.rpartition(CLAIM_PREFIX)[0] for key in found if re.search(f"/{CLAIM_PREFIX}[0-9a-f]+$", key))
+        return {key for key in found if _OUR_NAME.search(key) and not key.startswith(others)}
 
     def delete(self, keys: Collection[str]) -> None:
         for key in keys:
@@ -97,11 +100,20 @@ class Lake:
             if copy.name.partition(".")[0] not in checksums:
                 copy.unlink(missing_ok=True)
 
+    def _pieces(self, stored: Stored) -> Iterator[pa.Buffer]:
+        """After the last, it raises if they were not what was written."""
+        digest = hashlib.sha256()
+        with self.objects.open(stored.key) as file:
+            while piece := file.read_buffer(_BYTES_AT_A_TIME):
+                digest.update(piece)
+                yield piece
+        self._require(stored, digest.hexdigest())
+
     def _fetch(self, stored: Stored, copy: Path) -> None:
         """The copy appears whole or not at all, so workers can share it."""
         self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileNotFoundError), tempfile.NamedTemporaryFile(dir=self.cache, prefix=f"{copy.name}.") as file:
-            self.verify(stored, file.write)
+            file.writelines(self._pieces(stored))
             file.flush()
             Path(file.name).replace(copy)
 

@@ -16,7 +16,7 @@ class StorageSettings(Section):
     @field_validator("lake")
     @classmethod
     def _be_on_s3(cls, url: str) -> str:
-        if not re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]+(/[^/]+)*/?", url):
+        if not re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]+(/[^/]+)+/?", url):
             raise ValueError("give a bucket and a prefix, such as s3://bucket/suggestry")
         return url.removesuffix("/")
 
