@@ -1,6 +1,7 @@
 """The one Dagster instance of a home, which the command line, the UI and the daemon share."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,10 +36,14 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
         cause: BaseException | None = error
         while cause and not isinstance(cause, OperationalError):  # Dagster may have wrapped it.
             cause = cause.__cause__
-        if not cause:
+        if not isinstance(cause, OperationalError):
             raise
         problem = str(cause.orig).partition("\n")[0]
-        raise StorageError(f"The database of Dagster's run history failed: {problem}") from error
+        # SQLite may report a full disk as an I/O error.
+        room = (
+            "" if home.storage.database else f". The disk has {shutil.disk_usage(home.path).free / 1e6:,.0f} MB free."
+        )
+        raise StorageError(f"The database of Dagster's run history failed: {problem}{room}") from error
 
 
 def _instance(home: Home) -> dg.DagsterInstance:
