@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from serving.auth import needs
 from serving.metrics import exposition
 from suggestry.keys import Scope
-from suggestry.online.traces import Traced
+from suggestry.online.provenance import Traced, look_up
 from suggestry.online.watching import Progress, watch
 
 
@@ -45,8 +45,7 @@ async def streams(state: State) -> list[Progress]:
     **needs(Scope.ADMIN),
 )
 async def trace(state: State, token: FromPath[str]) -> Traced:
-    found: Traced | None = await state.worker.trace(token)
-    if not found:
+    if not (found := await look_up(state.worker, token)):
         raise NotFoundException("There is no such trace, or it is older than the retention period.")
     return found
 

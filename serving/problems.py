@@ -8,6 +8,7 @@ import msgspec
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
 
+from suggestry.clients.tokens import BadTokenError
 from suggestry.errors import StorageError
 from suggestry.online.asks import BadCursorError
 from suggestry.online.listing import UnknownItemError
@@ -16,7 +17,7 @@ from suggestry.online.worker import NotReadyError
 
 MAX_BODY_BYTES = 2_000_000
 
-_REFUSALS = {BadPostError: 400, BadCursorError: 400, UnknownItemError: 404, NotReadyError: 503}
+_REFUSALS = {BadPostError: 400, BadCursorError: 400, BadTokenError: 403, UnknownItemError: 404, NotReadyError: 503}
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,7 @@ from typing import Any, Self
 from pydantic import Field, InstanceOf, ValidationError, field_validator, model_validator
 
 from suggestry.data.kinds import EventSettings
-from suggestry.data.tables import TABLES
-from suggestry.importing.settings import FirehoseSettings
+from suggestry.importing.settings import FirehoseSettings, InboxSettings
 from suggestry.mail.settings import MailSettings
 from suggestry.models.base import ChosenModel
 from suggestry.models.registry import BUILT_IN, choose_model
@@ -22,21 +21,6 @@ from suggestry.settings_file import describe_mistakes, read_settings
 from suggestry.social.settings import LiveSettings, NotificationSettings
 from suggestry.storage.settings import StorageSettings
 from suggestry.stream.settings import StreamSettings
-
-
-class InboxSettings(Section):
-    map: dict[str, dict[str, str]] = Field(default_factory=dict)
-    """For each table, the name that the site's files use for each of our columns."""
-
-    @field_validator("map")
-    @classmethod
-    def _name_known_columns(cls, maps: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
-        for table, columns in maps.items():
-            if table not in TABLES:
-                raise ValueError(unknown("table", table, list(TABLES)))
-            for column in columns.keys() - TABLES[table].columns:
-                raise ValueError(unknown("column", column, list(TABLES[table].columns)))
-        return maps
 
 
 class ScheduleSettings(Section):

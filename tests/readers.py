@@ -8,7 +8,8 @@ from html import unescape
 
 import httpx
 
-from suggestry.online.log import Event, end_of_log, read_entries
+from suggestry.online.entries import Event
+from suggestry.online.log import end_of_log, read_entries
 from tests.site import Site
 
 

@@ -10,7 +10,8 @@ import pytest
 from definitions import everything
 from suggestry.online import listing
 from suggestry.online.asks import Ask, Cursor
-from suggestry.online.log import Follow, Update
+from suggestry.online.provenance import look_up
+from suggestry.online.entries import Follow, Update
 from suggestry.online.posting import PostedEvent
 from suggestry.online.worker import Worker
 from suggestry.pipeline.beginning import begin_build
@@ -33,7 +34,7 @@ class Traffic:
         return served
 
     def items(self, served):
-        return [each["item_id"] for each in asyncio.run(self.worker.trace(served.trace_token)).served]
+        return [each["item_id"] for each in asyncio.run(look_up(self.worker, served.trace_token)).served]
 
     def answer(self, served, place, *events):
         item_id = self.items(served)[place - 1]

@@ -13,7 +13,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
 from suggestry.errors import SuggestryError
-from suggestry.online.log import Event, Takedown, append, count_posts, decode_entry, end_of_log, follow
+from suggestry.online.entries import Event, Takedown, decode_entry
+from suggestry.online.log import append, count_posts, end_of_log, follow
 from suggestry.online.traces import PERSONAL, Trace, Tracer, last_visit
 from suggestry.storage.schema import metadata, notices, progress
 from suggestry.storage.state import REVISION, replace_row

@@ -13,7 +13,8 @@ from sqlalchemy import select
 from definitions import everything
 from suggestry.clients.links import Links
 from suggestry.erasure.marks import mark_of
-from suggestry.online.log import Erase, Event, append, end_of_log
+from suggestry.online.entries import Erase, Event
+from suggestry.online.log import append, end_of_log
 from suggestry.online.streams import running_streams
 from suggestry.pipeline.beginning import begin_build
 from suggestry.pipeline.records import load_records

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 from litestar import post
-from litestar.exceptions import ValidationException
 from litestar.params import FromPath
 
 from serving.auth import needs
 from serving.pages.responses import AnyRequest
 from serving.pages.sessions import site_of
 from serving.paths import decode_id
-from suggestry.clients.links import BadReaderError
 from suggestry.keys import Scope
 
 
@@ -30,10 +28,7 @@ class ReaderLinks:
 )
 async def reader_links(request: AnyRequest, user_id: FromPath[str]) -> ReaderLinks:
     links, reader = site_of(request).links, decode_id(user_id)
-    try:
-        return ReaderLinks(links.to_portal(reader), links.to_newsfeed(reader), int(links.seconds))
-    except BadReaderError as error:
-        raise ValidationException(str(error)) from error
+    return ReaderLinks(links.to_portal(reader), links.to_newsfeed(reader), int(links.seconds))
 
 
 HANDLERS = [reader_links]

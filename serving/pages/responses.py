@@ -6,12 +6,9 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import Request, Response
-from litestar.exceptions import HTTPException
 
 from serving.pages.static_files import static_url
 from serving.problems import as_problem
-from suggestry.clients.links import BadReaderError
-from suggestry.clients.tokens import BadTokenError
 
 AnyRequest = Request[Any, Any, Any]
 Page = Response[str]
@@ -24,7 +21,6 @@ _HEADERS = {
     "X-Robots-Tag": "noindex",
     "Cache-Control": "no-store",
 }
-_REFUSALS: dict[type[Exception], int] = {BadTokenError: 403, BadReaderError: 400}
 _HEADINGS = {400: "That did not work", 403: "This cannot be opened", 404: "This is no longer here", 503: "Back soon"}
 
 
@@ -54,8 +50,6 @@ def redirect(location: str) -> Page:
 
 
 def as_page(request: AnyRequest, error: Exception) -> Page:
-    if type(error) in _REFUSALS:
-        error = HTTPException(str(error), status_code=_REFUSALS[type(error)])
     problem = as_problem(request, error).content
     if (status := problem["status"]) == HTTPStatus.UNAUTHORIZED:
         return page("sign_in", status, mistake=None)

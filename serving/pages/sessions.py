@@ -8,9 +8,10 @@ from litestar.exceptions import NotAuthorizedException, PermissionDeniedExceptio
 
 from serving.pages.responses import AnyRequest, url
 from suggestry.clients.claims import Pass
-from suggestry.clients.links import Links, checked_reader
+from suggestry.clients.links import Links
 from suggestry.clients.tokens import BadTokenError
 from suggestry.keys import scopes_by_digest
+from suggestry.online.posting import checked_id
 from suggestry.online.worker import Worker
 
 COOKIE = "suggestry_pass"
@@ -32,7 +33,7 @@ class Session:
 
     def reader(self, named: str | None) -> str:
         """Whose page this is: the one named, if the session may act for them."""
-        user_id = checked_reader(named or self.holder.user_id or "")
+        user_id = checked_id(named or self.holder.user_id or "")
         if not self.holder.covers(user_id):
             raise PermissionDeniedException("This belongs to another reader.")
         return user_id

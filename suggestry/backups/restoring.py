@@ -17,7 +17,8 @@ from suggestry.erasure.rows import erased_in
 from suggestry.erasure.scrubbing import finish_erasures
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.online.log import end_of_log, read_entries, users_in
+from suggestry.online.entries import users_in
+from suggestry.online.log import end_of_log, read_entries
 from suggestry.storage import schema
 from suggestry.storage.claims import read_claim, write_claim
 from suggestry.storage.lake import CLAIM_PREFIX, Lake, Stored

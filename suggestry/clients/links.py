@@ -7,24 +7,13 @@ from typing import Self
 
 from suggestry.clients.claims import Pass, Showing, Subscription
 from suggestry.clients.tokens import Signer, stored_secret
-from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.importing.cells import MAX_ID_CHARACTERS
 from suggestry.mail.settings import MailSettings
+from suggestry.online.posting import checked_id
 from suggestry.ranking.rules import DAY
 
 ADMIN_SECONDS = DAY / 2
 _UNSUBSCRIBE_SECONDS = 365 * DAY
-
-
-class BadReaderError(SuggestryError):
-    pass
-
-
-def checked_reader(user_id: str) -> str:
-    if not user_id.strip() or len(user_id) > MAX_ID_CHARACTERS:
-        raise BadReaderError(f"A reader's id has from 1 to {MAX_ID_CHARACTERS:,} characters.")
-    return user_id
 
 
 @dataclass(frozen=True)
@@ -45,7 +34,7 @@ class Links:
         return self._url("sign-in", self.signer.sign(Pass(None), ADMIN_SECONDS))
 
     def to_portal(self, user_id: str) -> str:
-        return self._url("sign-in", self.signer.sign(Pass(checked_reader(user_id)), self.seconds))
+        return self._url("sign-in", self.signer.sign(Pass(checked_id(user_id)), self.seconds))
 
     def to_newsfeed(self, user_id: str) -> str:
         return self.to_portal(user_id) + "?to=newsfeed"

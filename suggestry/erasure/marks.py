@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection, select
 
+from suggestry.chunks import in_chunks
 from suggestry.storage.schema import erasures
 from suggestry.text import code_of
 
@@ -39,8 +40,5 @@ def look_up_erased(db: Connection, user_ids: Iterable[str | None]) -> set[str]:
     if not db.exec_driver_sql("SELECT 1 FROM erasures LIMIT 1").first():
         return set()
     ids = {mark_of(user_id): user_id for user_id in set(user_ids) if user_id}
-    marks = list(ids)
-    chunks = (marks[start : start + _MARKS_AT_A_TIME] for start in range(0, len(marks), _MARKS_AT_A_TIME))
-    return {
-        ids[mark] for chunk in chunks for mark in db.scalars(select(erasures.c.mark).where(erasures.c.mark.in_(chunk)))
-    }
+    queries = (select(erasures.c.mark).where(erasures.c.mark.in_(some)) for some in in_chunks(ids, _MARKS_AT_A_TIME))
+    return {ids[mark] for query in queries for mark in db.scalars(query)}

@@ -15,6 +15,7 @@ from suggestry.erasure.rows import without_users
 from suggestry.erasure.tables import scrub_tables
 from suggestry.errors import DamagedError
 from suggestry.home import Home
+from suggestry.importing.batches import store_batch
 from suggestry.pipeline.nodes import SEARCH, VALIDATED, Node, filtered, raw
 from suggestry.pipeline.pruning import delete_unneeded_files
 from suggestry.pipeline.records import UNPLANNED, delete_record, load_records, save_record
@@ -93,7 +94,7 @@ def _rewrite_batches(home: Home, user_ids: Collection[str]) -> tuple[dict[int, S
             home.lake.delete([batch.stored["key"]])
             continue
         if not (kept := without_users(TABLES[batch.table], rows, user_ids)).equals(rows):
-            rewritten[batch.id] = home.lake.put(f"imports/{batch.table}/{batch.partition}/batch.parquet", kept)
+            rewritten[batch.id] = store_batch(home.lake, TABLES[batch.table], batch.partition, kept)
             changed |= {Node(asset(batch.table), batch.partition) for asset in (raw, filtered)}
     return rewritten, changed
 

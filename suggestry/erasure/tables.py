@@ -6,7 +6,7 @@ from collections.abc import Collection
 import msgspec
 from sqlalchemy import ColumnElement, Text, cast, or_, select
 
-from suggestry.online.log import decode_entry, encode_entry, users_in, without_users
+from suggestry.online.entries import decode_entry, encode_entry, users_in, without_users
 from suggestry.online.traces import NAMING_PEOPLE, Trace, anonymous
 from suggestry.storage.schema import digests, log, notifications, traces, unsubscribed
 from suggestry.storage.state import State

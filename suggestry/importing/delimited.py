@@ -9,6 +9,7 @@ from typing import IO
 import polars as pl
 import pyarrow as pa
 
+from suggestry.chunks import in_chunks
 from suggestry.importing.sheets import (
     MAX_ROW_CHARACTERS,
     ROWS_AT_A_TIME,
@@ -16,7 +17,6 @@ from suggestry.importing.sheets import (
     Sheet,
     TextOptions,
     UnreadableError,
-    in_chunks,
     limit_columns,
     read_lines,
 )
@@ -26,7 +26,7 @@ _values, _value = pl.col("values"), pl.element()
 
 
 def read_delimited(file: IO[bytes], options: TextOptions) -> Sheet:
-    chunks = (pl.Series(chunk, dtype=pl.String) for chunk in in_chunks(read_lines(file, options)))
+    chunks = (pl.Series(chunk, dtype=pl.String) for chunk in in_chunks(read_lines(file, options), ROWS_AT_A_TIME))
     lines = pl.concat([pl.Series(dtype=pl.String), *chunks])
     if lines.head(1).str.contains("\0").any():
         raise UnicodeError  # UTF-16 can pass for UTF-8.
@@ -80,7 +80,7 @@ def _split_quoted(lines: pl.Series, dialect: Dialect) -> Iterator[pl.DataFrame]:
                 'and put the whole value in quotation marks or, if the file writes it as \\", pass --backslashes'
             ) from error
 
-    for chunk in in_chunks(rows()):
+    for chunk in in_chunks(rows(), ROWS_AT_A_TIME):
         values = pa.array([row for _, row in chunk], pa.large_list(pa.large_string()))
         yield pl.DataFrame({"line": [line for line, _ in chunk], "values": pl.Series(values)})
 

@@ -1,6 +1,5 @@
 """Import files into a home, all or none."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,12 +9,13 @@ from pathlib import Path
 import polars as pl
 from sqlalchemy import Connection
 
-from suggestry.data.merge import in_order, takedowns
-from suggestry.data.tables import EVENTS, ITEMS, UNDATED, WHOLE, Table
+from suggestry.data.merge import takedowns
+from suggestry.data.tables import ITEMS, Table
 from suggestry.erasure.marks import load_marks
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.importing.bad_rows import refusal, write_bad_rows
+from suggestry.importing.batches import by_partition, store_batches
 from suggestry.importing.ledger import hidden_items, record_import, set_undone
 from suggestry.importing.parsing import Parsed, parse_sheet
 from suggestry.importing.readers import Opener, read_sheet
@@ -23,8 +23,8 @@ from suggestry.importing.replacing import Replacement, replacements
 from suggestry.importing.sheets import TextOptions
 from suggestry.importing.summary import Summary, summarise
 from suggestry.importing.times import DateOrder
-from suggestry.online.log import Takedown, append, end_of_log
-from suggestry.storage.lake import Stored
+from suggestry.online.entries import Takedown
+from suggestry.online.log import append, end_of_log
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def import_files(
 ) -> Imported:
     """Nothing is written until every file has been read and accepted."""
     options = options or ImportOptions()
-    files = [_parse(home, table, path, options, opener, on_step) for path in paths]
+    files = [parse_file(path, table, options, home.settings.events.names, opener, on_step) for path in paths]
     if not home.path.exists():  # A first import that is refused makes no home.
         _refuse_unless_usable(paths, files, options)
 
@@ -78,7 +78,7 @@ def import_files(
         on_step("Storing")
         bad_rows_file = write_bad_rows(home, table.name, bad) if bad.height else None
         number, names = None, [path.name for path in paths]
-        if stored := store_batches(home, table, partitions):
+        if stored := store_batches(home.lake, table, partitions):
             with home.state.write() as db, _announcing_takedowns(db, home, table, rows):
                 offset = end_of_log(db)
                 number = record_import(db, table.name, names, stored, log_offset=offset, replaces=options.replace)
@@ -115,29 +115,20 @@ def _announcing_takedowns(db: Connection, home: Home, table: Table, files: list[
     append(db, [Takedown(item, hidden=item in after) for item in sorted(affected)])
 
 
-def store_batches(home: Home, table: Table, partitions: dict[str, list[pl.DataFrame]]) -> list[tuple[str, Stored]]:
-    return [
-        (partition, home.lake.put(f"imports/{table.name}/{partition}/batch.parquet", batch))
-        for partition, batches in partitions.items()
-        for batch in batches
-    ]
-
-
-def _parse(
-    home: Home,
-    table: Table,
+def parse_file(
     path: Path,
+    table: Table,
     options: ImportOptions,
-    opener: Opener | None,
-    on_step: Callable[[str], object],
+    event_names: dict[str, str],
+    opener: Opener | None = None,
+    on_step: Callable[[str], object] = lambda step: None,
 ) -> Parsed:
-    names, now = home.settings.events.names, datetime.now(UTC)
     on_step(f"Reading {path.name}")
-    sheet = read_sheet(path, options.text, opener)
+    sheet, now = read_sheet(path, options.text, opener), datetime.now(UTC)
     on_step(f"Checking {path.name}")
     try:
         parsed = parse_sheet(
-            sheet, table, mapping=options.mapping, event_names=names, now=now, date_order=options.date_order
+            sheet, table, mapping=options.mapping, event_names=event_names, now=now, date_order=options.date_order
         )
     except SuggestryError as error:
         raise SuggestryError(f"{path}: {error}") from error
@@ -150,15 +141,3 @@ def _refuse_unless_usable(paths: Sequence[Path], files: list[Parsed], options: I
         raise SuggestryError(refusal(bad, any_good=any_good))
     if not (any_good or any(file.erased for file in files)):
         raise SuggestryError(f"{', '.join(map(str, paths))}: there are no rows to import.")
-
-
-def by_partition(table: Table, files: list[pl.DataFrame]) -> dict[str, list[pl.DataFrame]]:
-    """Each partition's batches: one from each file that has rows in it."""
-    partitions = defaultdict(list)
-    for rows in files:
-        if table is EVENTS:
-            for (day,), events in rows.group_by(pl.col("timestamp").dt.date().alias("day")):
-                partitions[day.isoformat() if day else UNDATED].append(in_order(table, events))
-        elif rows.height:
-            partitions[WHOLE].append(in_order(table, rows))
-    return dict(sorted(partitions.items()))

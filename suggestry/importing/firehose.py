@@ -13,7 +13,7 @@ from suggestry.home import Home
 from suggestry.importing.bad_rows import write_bad_rows
 from suggestry.importing.delivered import parse_objects
 from suggestry.importing.deliveries import Delivery, S3Client, download, new_deliveries, remember
-from suggestry.importing.files import by_partition, store_batches
+from suggestry.importing.batches import by_partition, store_batches
 from suggestry.importing.ledger import record_import
 from suggestry.notices import notify
 from suggestry.online.log import end_of_log
@@ -75,7 +75,7 @@ def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     parsed = parse_objects(objects.items(), settings.firehose.map, settings.events.names).without_erased(EVENTS, marks)
     bad_rows_file = write_bad_rows(home, "firehose", parsed.bad) if parsed.bad.height else None
     problems = {url: f"Bad records: {count}" for url, count in parsed.bad["file"].value_counts().iter_rows()}
-    stored = store_batches(home, EVENTS, by_partition(EVENTS, [parsed.rows]))
+    stored = store_batches(home.lake, EVENTS, by_partition(EVENTS, [parsed.rows]))
     source = f"{settings.firehose.url} (objects: {len(objects):,})"
     with home.state.write() as db:
         if stored:

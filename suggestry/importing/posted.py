@@ -1,18 +1,20 @@
 """What was posted to the API becomes batches of the raw tables, as a file's rows do."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 import polars as pl
 from sqlalchemy import select
 
+from suggestry.chunks import in_chunks
 from suggestry.data.tables import EVENTS, FOLLOWS, REMOVED, TABLES, TIME, UNMENTIONED, Table
 from suggestry.home import Home
-from suggestry.importing.files import by_partition, store_batches
+from suggestry.importing.batches import by_partition, store_batches
 from suggestry.importing.ledger import record_import
-from suggestry.online.log import Entry, Event, Follow, Update, read_entries
+from suggestry.online.entries import Entry, Event, Follow, Update
+from suggestry.online.log import read_entries
 from suggestry.storage.schema import builds, imports
 
 _ENTRIES_AT_A_TIME = 200_000
@@ -27,7 +29,7 @@ def take_in(home: Home, after: int, until: int) -> None:
         )
         edges = sorted({after, until, *db.execute(between).scalars()})
         taken = [
-            (table, stop, store_batches(home, table, by_partition(table, [rows])))
+            (table, stop, store_batches(home.lake, table, by_partition(table, [rows])))
             for start, stop in pairwise(edges)
             for table, rows in posted_tables(read_entries(db, start, stop))
         ]
@@ -39,25 +41,21 @@ def take_in(home: Home, after: int, until: int) -> None:
 
 def posted_tables(entries: Iterable[Entry]) -> Iterator[tuple[Table, pl.DataFrame]]:
     """Entries as batches of the four tables, in an order in which they can be merged."""
-    remaining = iter(entries)
-    while chunk := list(islice(remaining, _ENTRIES_AT_A_TIME)):
-        if events := [msgspec.structs.astuple(each) for each in chunk if isinstance(each, Event)]:
-            yield (
-                EVENTS,
-                pl.DataFrame(events, {**EVENTS.schema, "timestamp": pl.Int64}, orient="row").cast({"timestamp": TIME}),
-            )
+    for chunk in in_chunks(entries, _ENTRIES_AT_A_TIME):
+        if events := [each for each in chunk if isinstance(each, Event)]:
+            yield EVENTS, _rows(events, EVENTS.schema)
         if follows := {(each.user_id, each.followed_id): each for each in chunk if isinstance(each, Follow)}:
-            schema: dict[str, Any] = {**FOLLOWS.schema, "timestamp": pl.Int64, REMOVED: pl.Boolean}
-            yield (
-                FOLLOWS,
-                pl.DataFrame(map(msgspec.structs.astuple, follows.values()), schema, orient="row").cast(
-                    {"timestamp": TIME}
-                ),
-            )
+            yield FOLLOWS, _rows(follows.values(), {**FOLLOWS.schema, REMOVED: pl.Boolean()})
         records: dict[str, dict[str, dict[str, Any]]] = {}
         for update in (each for each in chunk if isinstance(each, Update)):
             records.setdefault(update.table, {}).setdefault(update.id, {}).update(update.columns)
         yield from ((TABLES[name], _records(TABLES[name], found)) for name, found in records.items())
+
+
+def _rows(entries: Iterable[Event | Follow], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """An entry's fields are its table's columns, in their order."""
+    rows = [msgspec.structs.astuple(each) for each in entries]
+    return pl.DataFrame(rows, {**schema, "timestamp": pl.Int64()}, orient="row").cast({"timestamp": TIME})
 
 
 def _records(table: Table, records: dict[str, dict[str, Any]]) -> pl.DataFrame:
@@ -65,11 +63,9 @@ def _records(table: Table, records: dict[str, dict[str, Any]]) -> pl.DataFrame:
 
     def column(name: str) -> pl.Series:
         values, dtype = [columns.get(name) for columns in records.values()], table.schema.get(name, pl.String())
-        return (
-            pl.Series(name, values, pl.String).str.to_datetime("%+", time_unit="us", time_zone="UTC")
-            if dtype == TIME
-            else pl.Series(name, values, dtype)
-        )
+        if dtype == TIME:
+            return pl.Series(name, values, pl.String).str.to_datetime("%+", time_unit="us", time_zone="UTC")
+        return pl.Series(name, values, dtype)
 
     unmentioned = [[name for name in names if name not in columns] for columns in records.values()]
     ids = pl.Series(table.required[0], list(records))

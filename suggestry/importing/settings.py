@@ -1,9 +1,23 @@
-"""The `[firehose]` table of the settings."""
+"""The `[inbox]` and `[firehose]` tables of the settings."""
 
 from pydantic import Field, field_validator
 
-from suggestry.data.tables import EVENTS
+from suggestry.data.tables import EVENTS, TABLES, Table
 from suggestry.section import Section, unknown
+
+
+class InboxSettings(Section):
+    map: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For each table, the name that the site's files use for each of our columns."""
+
+    @field_validator("map")
+    @classmethod
+    def _name_known_columns(cls, maps: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        for table, mapping in maps.items():
+            if table not in TABLES:
+                raise ValueError(unknown("table", table, list(TABLES)))
+            _require_columns(TABLES[table], mapping)
+        return maps
 
 
 class FirehoseSettings(Section):
@@ -24,6 +38,10 @@ class FirehoseSettings(Section):
     @field_validator("map")
     @classmethod
     def _name_known_columns(cls, mapping: dict[str, str]) -> dict[str, str]:
-        for column in mapping.keys() - EVENTS.columns:
-            raise ValueError(unknown("column", column, list(EVENTS.columns)))
+        _require_columns(EVENTS, mapping)
         return mapping
+
+
+def _require_columns(table: Table, mapping: dict[str, str]) -> None:
+    for column in mapping.keys() - table.columns:
+        raise ValueError(unknown("column", column, list(table.columns)))

@@ -4,14 +4,16 @@ import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from typing import IO, TypeVar
 
 import polars as pl
 
+from suggestry.chunks import in_chunks
+
 MAX_ROW_CHARACTERS = 16_000_000
 MAX_COLUMNS = 1_000
 ROWS_AT_A_TIME = 50_000
+"""So that few rows are Python objects at once."""
 
 T = TypeVar("T")
 
@@ -66,15 +68,10 @@ def read_lines(file: IO[bytes], options: TextOptions) -> Iterator[str]:
             yield line if number > skipped else "\n"
 
 
-def in_chunks(rows: Iterator[T]) -> Iterator[list[T]]:
-    """So that few rows are Python objects at once."""
-    return iter(lambda: list(islice(rows, ROWS_AT_A_TIME)), [])
-
-
 def gather(rows: Iterator[tuple[int, T]], frame: Callable[[list[T]], pl.DataFrame], broken: list[BrokenLine]) -> Sheet:
     frames, lines = [frame([])], [pl.Series([], dtype=pl.Int64)]
     names: set[str] = set()
-    for chunk in in_chunks(rows):
+    for chunk in in_chunks(rows, ROWS_AT_A_TIME):
         lines.append(pl.Series([line for line, _ in chunk], dtype=pl.Int64))
         frames.append(frame([row for _, row in chunk]))
         names.update(frames[-1].columns)

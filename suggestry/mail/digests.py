@@ -11,17 +11,14 @@ from email.headerregistry import Address
 from suggestry.clients.links import Links
 from suggestry.clients.suggestions import Suggestions
 from suggestry.clients.tokens import Signer, new_secret
-from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.mail import ledger
-from suggestry.mail.addresses import parse_address
 from suggestry.mail.ledger import Outcome
 from suggestry.mail.letters import Letter
-from suggestry.mail.recipients import addresses
+from suggestry.mail.recipients import recipients
 from suggestry.mail.smtp import MailServer, NotSentError, RefusedError
 from suggestry.online import listing
 from suggestry.online.asks import Ask
-from suggestry.online.traces import Trace, Tracer
 from suggestry.online.worker import Worker
 
 CLIENT = "email"
@@ -41,17 +38,16 @@ async def send_digests(
 ) -> Counter[Outcome]:
     with closing(MailServer(home.settings.mail)) as server, closing(Worker(home, clock)) as worker:
         mailing = _Mailing(worker, Links.of(home, clock))
-        return Counter([await mailing.send(server, *reader) for reader in _readers(home, only).items()])
+        return Counter([await mailing.send(server, *reader) for reader in recipients(home, only).items()])
 
 
 async def preview_digests(home: Home, only: Sequence[str] = ()) -> Preview:
     """Count who is due a digest, and write the first. Its links lead nowhere, so that following one records nothing."""
-    with closing(Worker(home)) as worker:
-        worker.tracer = _Untraced(home.state)
+    with closing(Worker(home, traced=False)) as worker:
         mailing = _Mailing(worker, Links(Signer(new_secret()), home.settings.mail))
         outcomes = {
             user_id: mailing.obstacle(user_id) or (Outcome.DUE if address else Outcome.BAD_ADDRESS)
-            for user_id, address in _readers(home, only).items()
+            for user_id, address in recipients(home, only).items()
         }
         first = min(outcomes, key=lambda user_id: outcomes[user_id] is not Outcome.DUE)
         return Preview(Counter(outcomes.values()), first, Letter.of(await mailing.suggest(first), mailing.links))
@@ -103,26 +99,3 @@ class _Mailing:
         with self.state.write() as db:
             ledger.confirm(db, user_id)
         return Outcome.SENT
-
-
-class _Untraced(Tracer):
-    def record(self, trace: Trace) -> None:
-        """A preview is served to nobody."""
-
-
-def _readers(home: Home, only: Sequence[str]) -> dict[str, Address | None]:
-    """Each one's address, or None if it cannot be used."""
-    known = addresses(home)
-    if missing := [user_id for user_id in only if user_id not in known]:
-        raise SuggestryError(f"The users table has no `email` for {', '.join(missing)}.")
-    if not known:
-        raise SuggestryError("Nobody in the users table has an `email`.")
-    return {user_id: _usable(user_id, known[user_id]) for user_id in only or known}
-
-
-def _usable(user_id: str, address: str) -> Address | None:
-    try:
-        return parse_address(address)
-    except ValueError:
-        logger.warning("The `email` of %s is not one address.", user_id)
-        return None

@@ -48,9 +48,7 @@ def give_up_claim(db: Connection, user_id: str) -> None:
 
 
 def is_subscribed(db: Connection, user_id: str) -> bool:
-    return db.execute(select(unsubscribed).filter_by(user_id=user_id)).first() is None and not look_up_erased(
-        db, [user_id]
-    )
+    return not (db.execute(select(unsubscribed).filter_by(user_id=user_id)).first() or look_up_erased(db, [user_id]))
 
 
 def unsubscribe(db: Connection, user_id: str) -> None:

@@ -10,13 +10,14 @@ import numpy as np
 from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, WITHDRAWALS, meanings
 from suggestry.erasure.marks import code_in, erased_among
 from suggestry.online.catalogue import Catalogue
-from suggestry.online.log import Entry, Erase, Event, Follow, Takedown, Update, decode_entry, follow
+from suggestry.online.entries import Entry, Erase, Event, Follow, Takedown, Update, decode_entry
+from suggestry.online.log import follow
 from suggestry.online.people import People
 from suggestry.ranking.rules import Rules
 from suggestry.releases.release import Release
 from suggestry.social.magic import MagicRecs, Trigger
 from suggestry.social.pulse import Pulse
-from suggestry.storage.state import Direct
+from suggestry.storage.databases import Direct
 from suggestry.text import code_of
 
 ITEM, USER = "item", "user"

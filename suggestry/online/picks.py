@@ -34,9 +34,9 @@ NOTHING = Picks(NO_ITEMS, np.zeros(0), lambda _: ("", ""))
 def from_release(live: Live, listed: Listed) -> Picks:
     def reason(position: int) -> Reason:
         source, why, text, quoted = live.release.why(listed.reasons.item(position))
-        return source, explain(why, live.catalogue.quotable_title(quoted)) if live.catalogue.is_changed(
-            quoted
-        ) else text
+        if live.catalogue.is_changed(quoted):
+            text = explain(why, live.catalogue.quotable_title(quoted))
+        return source, text
 
     return Picks(listed.items, listed.scores, reason)
 

@@ -20,7 +20,8 @@ from suggestry.importing.parsing import parse_sheet
 from suggestry.importing.sheets import Sheet, UnreadableError
 from suggestry.importing.times import SMALLEST_EPOCH_IN_MILLISECONDS
 from suggestry.importing.typed import as_text, frame_of_records
-from suggestry.online.log import Event, Follow, Update, append
+from suggestry.online.entries import Event, Follow, Update
+from suggestry.online.log import append
 from suggestry.storage.schema import log
 
 MAX_EVENTS = 1_000
@@ -157,10 +158,14 @@ def _identity(*parts: object) -> bytes:
     return hashlib.blake2b(msgspec.json.encode(parts), digest_size=16).digest()
 
 
-def checked_follow(user_id: str, followed_id: str, now: float, *, removed: bool = False) -> Follow:
-    if not all(0 < len(each.strip()) <= MAX_ID_CHARACTERS for each in (user_id, followed_id)):
+def checked_id(text: str) -> str:
+    if not text.strip() or len(text) > MAX_ID_CHARACTERS:
         raise BadPostError(f"An id has from 1 to {MAX_ID_CHARACTERS:,} characters.")
-    if user_id == followed_id:
+    return text
+
+
+def checked_follow(user_id: str, followed_id: str, now: float, *, removed: bool = False) -> Follow:
+    if checked_id(user_id) == checked_id(followed_id):
         raise BadPostError("Nobody can follow themselves.")
     return Follow(user_id, followed_id, round(now * 1e6), removed)
 

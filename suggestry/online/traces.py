@@ -5,20 +5,17 @@ import secrets
 import threading
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, select
 
 from suggestry.erasure.marks import look_up_erased
 from suggestry.ranking.rules import DAY
-from suggestry.releases.history import History
-from suggestry.releases.manifests import load_manifests
 from suggestry.storage.schema import traces
-from suggestry.storage.state import Direct, State, insert_new
+from suggestry.storage.databases import Direct
+from suggestry.storage.state import State, insert_new
 
 PERSONAL = "recommendations"
 """The route of a user's own list."""
@@ -65,9 +62,9 @@ def time_of(trace_id: int) -> int:
 
 
 class Tracer:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, *, keeps: bool = True) -> None:
         self._state = state
-        self._queue: deque[Trace] = deque(maxlen=_MOST_QUEUED)
+        self._queue: deque[Trace] = deque(maxlen=_MOST_QUEUED if keeps else 0)
         self._flushing = threading.Lock()
         self._counter = secrets.randbits(31)  # Two workers are all but sure to count far apart.
 
@@ -127,43 +124,9 @@ def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> l
     return [item_id for item_id, _ in msgspec.json.decode(found[0][0])] if found else []
 
 
-@dataclass(frozen=True)
-class Provenance:
-    id: str
-    approved_by: str
-    why: str
-    published_at: datetime
-    checks: list[dict[str, Any]]
-    dagster_run: str | None
-    log_offset: int | None
-    inputs: dict[str, str] | None
-    """The content hash of each filtered partition. These last three go when the release is pruned."""
-
-
-@dataclass(frozen=True)
-class Traced:
-    trace_token: str
-    at: datetime
-    user_id: str | None
-    client: str | None
-    device: str | None
-    route: str
-    fallback: bool
-    served: list[dict[str, Any]]
-    release: Provenance
-
-
-def look_up(db: Connection, trace_id: int) -> Traced | None:
+def load_trace(db: Connection, trace_id: int) -> Trace | None:
+    """Without any user who has been erased since."""
     if not (stored := db.execute(select(traces).filter_by(id=trace_id)).first()):
         return None
-    row = anonymous(Trace(*stored), look_up_erased(db, _users_in(Trace(*stored))))
-    at, history = datetime.fromtimestamp(time_of(row.id), UTC), History.load(db)
-    publications = [each for each in history.switches if each.release == row.release and not each.withdraws]
-    published = next((each for each in publications if each.at.replace(microsecond=0) <= at), publications[-1])
-    facts = manifest.facts if (manifest := load_manifests(db).get(row.release)) else {}
-    checks = [{"name": each.name, "passed": each.passed, "detail": each.detail} for each in published.verdicts]
-    made = (facts.get(name) for name in ("run", "log_offset", "inputs"))
-    release = Provenance(row.release, published.who, published.why, published.at, checks, *made)
-    served = enumerate(msgspec.json.decode(row.served), row.first_rank)
-    entries = [{"rank": rank, "item_id": item_id, "source": source} for rank, (item_id, source) in served]
-    return Traced(token_of(row.id), at, row.user_id, row.client, row.device, row.route, row.fallback, entries, release)
+    trace = Trace(*stored)
+    return anonymous(trace, look_up_erased(db, _users_in(trace)))

@@ -16,21 +16,21 @@ from suggestry.errors import SuggestryError
 from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.keys import Scope, digest, scopes_by_digest
+from suggestry.online.chores import Chore
 from suggestry.online.live import Live
-from suggestry.online.log import Entry, append, end_of_log
+from suggestry.online.entries import Entry
+from suggestry.online.log import append, end_of_log
 from suggestry.online.notifying import Notifier, notified_until
 from suggestry.online.posting import Batch, PostedEvent, Receipt
 from suggestry.online.search import SearchIndex
 from suggestry.online.streams import Stream, running_streams
-from suggestry.online.traces import Traced, Tracer, id_of, look_up, time_of
+from suggestry.online.traces import Tracer
 from suggestry.ranking import kernels
 from suggestry.releases.caching import trim_cache
 from suggestry.releases.history import live_release
 from suggestry.releases.manifests import load_manifest
 from suggestry.releases.release import NO_ITEMS, Release
 from suggestry.storage.site import count_rewrites
-
-POLL_SECONDS = 0.25
 
 logger = logging.getLogger(__name__)
 
@@ -53,9 +53,9 @@ class Serving:
 class Worker:
     """Requests use it from one event loop. Only `refresh`, searches and writes run in other threads."""
 
-    def __init__(self, home: Home, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, home: Home, clock: Callable[[], float] = time.time, *, traced: bool = True) -> None:
         self.home, self.clock = home, clock
-        self.tracer = Tracer(home.state)
+        self.tracer = Tracer(home.state, keeps=traced)
         self.notifier = Notifier(home)
         self.streams: dict[str, Stream] = {}
         self.db = home.state.direct()
@@ -88,20 +88,6 @@ class Worker:
     def offset(self) -> int:
         """Of the last entry of the log that has been applied."""
         return self._serving.live.offset if self._serving else 0
-
-    async def trace(self, token: str) -> Traced | None:
-        """One that has just been served may still be queued, here or in another worker, so this waits for it."""
-
-        def read() -> Traced | None:
-            with self.home.state.read() as db:
-                return look_up(db, trace_id) if trace_id else None
-
-        trace_id = id_of(token)
-        for _ in range(8):
-            if (found := await asyncio.to_thread(read)) or abs(self.clock() - time_of(trace_id or 0)) > 3:
-                break
-            await asyncio.sleep(POLL_SECONDS)
-        return found
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         """Do some work in a transaction. When this returns, it is on disk."""
@@ -155,10 +141,16 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Follow the live pointer, the keys and the log, write traces and run the queries, until the block ends."""
-        chores = [_Chore(work) for work in (self.refresh, self._load_keys, self._write_traces, self._notify)]
+        chores = [
+            Chore("Switching to the live release", self.refresh),
+            Chore("Following the log", self._follow_log, blocks=False),
+            Chore("Loading the keys", self._load_keys),
+            Chore("Writing traces", self._write_traces),
+            Chore("Notifying readers", self._notify),
+        ]
         for chore in chores:
             chore.do()
-        tasks = [asyncio.create_task(each) for each in (self._follow_log(), *(chore.repeat() for chore in chores))]
+        tasks = [asyncio.create_task(chore.repeat()) for chore in chores]
         try:
             with running_streams(self.home) as self.streams:
                 yield
@@ -173,12 +165,10 @@ class Worker:
         self._writer.shutdown()
         self.db.close()
 
-    async def _follow_log(self) -> None:
+    def _follow_log(self) -> None:
         """So that the first request after a quiet spell has little to catch up on."""
-        chore = _Chore(lambda: self._serving and self.current())
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            chore.do()
+        if self._serving:
+            self.current()
 
     def _load_keys(self) -> None:
         with self.home.state.read() as db:
@@ -193,25 +183,3 @@ class Worker:
         self.tracer.flush()
         if self.release:
             self.tracer.expire(self.release.settings.traces.retention_days, self.clock())
-
-
-class _Chore:
-    """Work that is tried again and again, and whose failure is logged once."""
-
-    def __init__(self, work: Callable[[], object]) -> None:
-        self._work, self._last_problem = work, ""
-
-    def do(self) -> None:
-        try:
-            self._work()
-            self._last_problem = ""
-        except Exception as error:
-            problem = str(error)
-            if problem != self._last_problem:
-                logger.error("%s failed: %s", self._work.__name__.strip("_<>"), problem)
-            self._last_problem = problem
-
-    async def repeat(self) -> None:
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            await asyncio.to_thread(self.do)

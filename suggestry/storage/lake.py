@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from suggestry.errors import DamagedError
 from suggestry.hashing import hash_frame
-from suggestry.storage.formats import FORMATS
+from suggestry.storage.frames import CODECS
 from suggestry.storage.objects import Folder, Objects
 
 CLAIM_PREFIX = "site-"
@@ -47,14 +47,14 @@ class Lake:
         path = PurePosixPath(name)
         key = str(path.with_stem(f"{path.stem}-{secrets.token_hex(6)}"))
         with self.objects.create(key) as file:
-            FORMATS[path.suffix].write(frame, pa.PythonFile(digesting := _Digesting(file), "w"))
+            CODECS[path.suffix].write(frame, pa.PythonFile(digesting := _Digesting(file), "w"))
         return Stored(key, hash_frame(frame), frame.height, digesting.digest.hexdigest())
 
     def read(self, stored: Stored) -> pl.DataFrame:
         with self.objects.open(stored.key) as file:
             data = file.read()
         self._require(stored, hashlib.sha256(data).hexdigest())
-        return FORMATS[PurePosixPath(stored.key).suffix].read(data)
+        return CODECS[PurePosixPath(stored.key).suffix].read(data)
 
     def map(self, stored: Stored) -> pa.Table:
         """An Arrow file as a table that shares its memory with every other process here that maps it.

@@ -8,10 +8,9 @@ from itertools import chain
 from sqlalchemy import Connection, Table, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from suggestry.chunks import in_chunks
 from suggestry.errors import StorageError, SuggestryError
 from suggestry.storage.databases import Database, Direct
-
-__all__ = ["REVISION", "Direct", "State", "insert_new", "replace_row"]
 
 REVISION = "0003"
 """The newest migration, and so the version of all that a home stores. It spares most commands Alembic's import."""
@@ -83,8 +82,7 @@ def insert_new(db: Connection, table: Table, columns: Sequence[str], rows: Seque
     names = ", ".join(map(db.dialect.identifier_preparer.quote, columns))
     row = "({})".format(", ".join(["?" if db.dialect.positional else "%s"] * len(columns)))
     added = 0
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        chunk = rows[start : start + _ROWS_PER_STATEMENT]
+    for chunk in in_chunks(rows, _ROWS_PER_STATEMENT):
         statement = f"INSERT INTO {table.name} ({names}) VALUES {', '.join([row] * len(chunk))} ON CONFLICT DO NOTHING"
         added += db.exec_driver_sql(statement, tuple(chain.from_iterable(chunk))).rowcount
     return added

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +10,7 @@ import polars as pl
 from suggestry.data.merge import in_order, merge_batches
 from suggestry.data.tables import EVENTS, Table
 from suggestry.errors import SuggestryError
-from suggestry.importing.files import ImportOptions
-from suggestry.importing.parsing import parse_sheet
-from suggestry.importing.readers import read_sheet
+from suggestry.importing.files import ImportOptions, parse_file
 from suggestry.importing.sheets import TextOptions
 from suggestry.stream.operators.sinks import File
 from suggestry.stream.operators.sources import Events, Requests
@@ -51,13 +48,7 @@ class Files:
 
 def _in_time_order(path: Path, table: Table, options: ImportOptions, names: dict[str, str]) -> pl.DataFrame:
     """Rows of one time keep the file's order, and those with none come first."""
-    sheet, now = read_sheet(path, options.text), datetime.now(UTC)
-    try:
-        parsed = parse_sheet(
-            sheet, table, mapping=options.mapping, event_names=names, now=now, date_order=options.date_order
-        )
-    except SuggestryError as error:
-        raise SuggestryError(f"{path}: {error}") from error
+    parsed = parse_file(path, table, options, names)
     for line, column, cause in parsed.bad["line", "column", "cause"].iter_rows():
         where = f"line {line}" + (f", column {column}" if column else "")
         raise SuggestryError(f"{path}, {where}: {cause}. Bad rows in all: {parsed.bad.height:,}.")

@@ -3,22 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
 from typing import Self
 
 import msgspec
 import polars as pl
 from sqlalchemy import Connection, select
 
+from suggestry.chunks import in_chunks
 from suggestry.data.merge import merge_batches
 from suggestry.data.tables import EVENTS, TIME, UNDATED
 from suggestry.importing.ledger import batches_by_partition
 from suggestry.importing.posted import posted_tables
-from suggestry.online.log import Erase, Event, decode_entry, follow
+from suggestry.online.entries import Erase, Event, decode_entry
+from suggestry.online.log import follow
 from suggestry.pipeline.pinning import pinned_offset
 from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports
-from suggestry.storage.state import Direct
+from suggestry.storage.databases import Direct
 
 _ROWS_AT_A_TIME, _ENTRIES_AT_A_TIME = 500_000, 20_000
 
@@ -66,8 +67,7 @@ def imported_files(db: Connection) -> list[int]:
 
 def posted(db: Direct, after: int) -> Iterator[tuple[list[pl.DataFrame], set[str], int]]:
     """Stretches of the log: the events of each, the marks of those erased in it, and its last offset."""
-    rows = iter(follow(db, after))
-    while stretch := list(islice(rows, _ENTRIES_AT_A_TIME)):
+    for stretch in in_chunks(follow(db, after), _ENTRIES_AT_A_TIME):
         entries = [(decode_entry(entry), received) for _, received, entry in stretch]
         # A client's clock that is ahead must not carry event time with it.
         events = [

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 
-class Format(NamedTuple):
+class Codec(NamedTuple):
     write: Callable[[pl.DataFrame, pa.NativeFile], None]
     read: Callable[[bytes], pl.DataFrame]
 
@@ -42,8 +42,8 @@ def _read_arrow(data: bytes) -> pl.DataFrame:
     return pl.DataFrame(pa.ipc.open_file(data).read_all())
 
 
-FORMATS = {
-    ".parquet": Format(_write_parquet, pl.read_parquet),
-    ".avro": Format(_write_avro, _read_avro),
-    ".arrow": Format(_write_arrow, _read_arrow),
+CODECS = {
+    ".parquet": Codec(_write_parquet, pl.read_parquet),
+    ".avro": Codec(_write_avro, _read_avro),
+    ".arrow": Codec(_write_arrow, _read_arrow),
 }

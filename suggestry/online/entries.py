@@ -1,0 +1,78 @@
+"""What an entry of the log can say."""
+
+from collections.abc import Sequence, Set
+from typing import Any
+
+import msgspec
+
+
+class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, omit_defaults=True, gc=False):
+    """Stored as JSON. Times are epoch microseconds."""
+
+
+class Event(_Entry):
+    user_id: str
+    item_id: str | None
+    event: str
+    timestamp: int
+    rating: float | None = None
+    event_id: str | None = None
+    trace_token: str | None = None
+    client: str | None = None
+    device: str | None = None
+
+
+class Update(_Entry):
+    """Sets some columns of an item or a user. The site's own are under `metadata.`, and `published` is ISO 8601."""
+
+    table: str
+    id: str
+    columns: dict[str, Any]
+
+
+class Follow(_Entry):
+    user_id: str
+    followed_id: str
+    timestamp: int
+    removed: bool = False
+
+
+class Takedown(_Entry):
+    """What an imported file says of an item. Builds have it from the file, so only the service reads this."""
+
+    item_id: str
+    hidden: bool
+
+
+class Erase(_Entry):
+    """See `erasure.marks`. Whoever follows the log forgets the user who has this mark."""
+
+    mark: str
+
+
+Entry = Event | Update | Follow | Takedown | Erase
+
+decode_entry = msgspec.json.Decoder[Entry](Entry).decode
+encode_entry = msgspec.json.Encoder().encode
+
+
+def users_in(entry: Entry) -> Sequence[str]:
+    match entry:
+        case Event():
+            return (entry.user_id,)
+        case Follow():
+            return entry.user_id, entry.followed_id
+        case Update():
+            return (entry.id,) if entry.table == "users" else entry.columns.get("author_ids") or ()
+    return ()
+
+
+def without_users(entry: Entry, user_ids: Set[str]) -> Entry | None:
+    """None if it is about one of them. An item stays, but no longer has them in `author_ids`."""
+    if user_ids.isdisjoint(named := users_in(entry)):
+        return entry
+    if isinstance(entry, Update) and entry.table == "items":
+        return Update(
+            entry.table, entry.id, entry.columns | {"author_ids": [id_ for id_ in named if id_ not in user_ids]}
+        )
+    return None
