@@ -27,7 +27,7 @@ THREE = ("--user", "reader-0001", "--user", "reader-0002", "--user", "reader-000
 class Mailbox:
     def __init__(self):
         self.envelopes, self.unknown, self.spam = [], set(), set()
-        self.after_taking = lambda server: None
+        self.after_taking, self.reply = lambda server: None, "250 OK"
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         if address in self.unknown:
@@ -40,7 +40,7 @@ class Mailbox:
             return "451 Try later"
         self.envelopes.append(envelope)
         self.after_taking(server)
-        return "250 OK"
+        return self.reply
 
     @property
     def recipients(self):
@@ -190,6 +190,14 @@ def test_a_connection_lost_during_a_message_repeats_nothing(released, mailbox):
     assert mailbox.recipients == list(THREE[1::2])
 
 
+def test_a_reply_that_makes_no_sense_repeats_nothing(released, mailbox):
+    mailbox.reply = "queued"
+    assert "Run this again" in released("email", *THREE, status=1).err
+    mailbox.reply = "250 OK"
+    assert email(released, *THREE) == {"unconfirmed": 1, "sent": 2}
+    assert mailbox.recipients == list(THREE[1::2])
+
+
 def test_a_server_that_takes_one_message_a_connection_gets_them_all(released):
     with mail_server(released, command_call_limit={"MAIL": 1}):
         assert email(released, *THREE) == {"sent": 3}
@@ -205,8 +213,15 @@ def test_a_refused_digest_holds_up_no_other_and_is_tried_again(released, mailbox
 
 def test_what_is_not_one_address_is_passed_over(released, mailbox):
     rows = 'reader-0001,"a@example.org, b@example.org"\nreader-0002,"a@example.org\nBcc: b@example.org"\n'
+    rows += "reader-0004,=?utf-8?q?a=0D=0ABcc=3A_b?= <a@example.org>\n"
     released.load("users", "user_id,email\n" + rows)
-    assert email(released, *THREE) == {"bad_address": 2, "sent": 1}
+    assert email(released, *THREE, "--user", "reader-0004") == {"bad_address": 3, "sent": 1}
+
+
+def test_a_digest_goes_to_the_very_domain_that_was_given(released, mailbox):
+    released.load("users", "user_id,email\nreader-0001,ada@Straße.example\n")
+    email(released, "--user", "reader-0001")
+    assert mailbox.envelopes[0].rcpt_tos == ["ada@xn--strae-oqa.example"]
 
 
 @pytest.mark.filterwarnings("ignore:Requiring AUTH while not requiring TLS")
@@ -242,6 +257,10 @@ def test_starttls_is_never_skipped(released):
     [
         ("", "set host, sender, public_url under [mail]"),
         ('public_url = "suggest.example.org"', "mail.public_url: give a scheme"),
+        (
+            'public_url = "http://a"\nsender = "a@example.org"\nhost = "smtp..invalid"',
+            "Cannot send through smtp..invalid",
+        ),
         ('sender = "nobody"', "mail.sender: give one address"),
         ('subject = "Two\\nlines"', "mail.subject"),
         ('username = "me"\nsecurity = "none"', "to keep its password secret"),

@@ -4,6 +4,8 @@ import re
 from email.headerregistry import Address
 from email.utils import parseaddr
 
+import idna
+
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _ADDRESS = re.compile(rf"({_ATOM}(?:\.{_ATOM})*)@([\w-]+(?:\.[\w-]+)*)")
 
@@ -16,6 +18,8 @@ def parse_address(text: str) -> Address:
     """
     text = text.strip()
     name, bare = parseaddr(text) if text.count("<") == 1 and text.endswith(">") else ("", text)
-    if not text.isprintable() or not (found := _ADDRESS.fullmatch(bare)):
+    # `email` decodes =?...?= in an address, and writes out whatever that gives, line breaks included.
+    if not text.isprintable() or "=?" in name + bare or not (found := _ADDRESS.fullmatch(bare)):
         raise ValueError("give one address, such as ada@example.org or Ada <ada@example.org>")
-    return Address(name, found[1], found[2].encode("idna").decode())
+    # Python's own codec follows the rules of 2003, by which straße.example is another domain, strasse.example.
+    return Address(name, found[1], found[2] if found[2].isascii() else idna.encode(found[2], uts46=True).decode())

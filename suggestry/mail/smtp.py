@@ -44,14 +44,16 @@ class MailServer:
         self._address(message["To"].addresses[0].addr_spec)
         try:
             code, reply = self._smtp.data(message.as_bytes(policy=_WIRE))
+            if code >= 400:
+                raise smtplib.SMTPDataError(code, reply)
+            if code // 100 != 2:  # smtplib gives -1 for a reply that it cannot read, which is no refusal.
+                raise smtplib.SMTPException("its reply made no sense")
         except smtplib.SMTPDataError as error:
             raise RefusedError(_describe(error)) from error
         except OSError as error:
             raise SuggestryError(
                 f"The mail server was lost during a message: {_describe(error)}. Run this again to send the rest."
             ) from error
-        if code != 250:
-            raise RefusedError(_describe(smtplib.SMTPDataError(code, reply)))
 
     def close(self) -> None:
         with suppress(OSError):
@@ -92,12 +94,12 @@ class MailServer:
                 if settings.username:
                     smtp.login(settings.username, self._password)
                 on_failure.pop_all()
-        except OSError as error:
+        except (OSError, UnicodeError) as error:  # The second is how `socket` refuses a name such as smtp..org.
             raise NotSentError(f"Cannot send through {self._host}:{self._port}: {_describe(error)}.") from error
         return smtp
 
 
-def _describe(error: OSError) -> str:
+def _describe(error: Exception) -> str:
     if isinstance(error, smtplib.SMTPResponseException):
         reply = error.smtp_error
         return f"{error.smtp_code} {reply.decode(errors='replace') if isinstance(reply, bytes) else reply}".rstrip(".")
