@@ -10,9 +10,9 @@ import pytest
 from definitions import everything
 from suggestry.online import listing
 from suggestry.online.asks import Ask, Cursor
-from suggestry.online.provenance import look_up
 from suggestry.online.entries import Follow, Update
 from suggestry.online.posting import PostedEvent
+from suggestry.online.provenance import look_up
 from suggestry.online.worker import Worker
 from suggestry.pipeline.beginning import begin_build
 
@@ -236,6 +236,12 @@ def test_sql_has_no_downloads_and_no_files(site):
     assert select(site, settings) == [(False, False)]
     path = site.file("a\n1\n")
     assert "Permission" in site("sql", f"FROM read_csv('{path}')", status=1).err
+
+
+def test_a_homes_name_is_not_taken_for_a_pattern(site):
+    site = type(site)(site.folder / "site [1] *")
+    site.load("events", "user_id,item_id\nada,x\n")
+    assert select(site, "SELECT user_id FROM events") == [("ada",)]
 
 
 def test_any_answer_is_valid_json(site):

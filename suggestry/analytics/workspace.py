@@ -11,6 +11,7 @@ import duckdb
 import polars as pl
 from pyarrow import parquet
 
+from suggestry.duck import confined_duckdb
 from suggestry.home import Home
 
 
@@ -32,17 +33,5 @@ class Workspace:
 @contextmanager
 def open_workspace(home: Home) -> Iterator[Workspace]:
     # In the home, which is private, and is on a disk where the system's temporary folder may be in memory.
-    with TemporaryDirectory(dir=home.folder("scratch")) as scratch, duckdb.connect() as duck:
-        settings = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "enable_progress_bar": False,
-            "timezone": "UTC",
-            "temp_directory": scratch,
-            "allowed_directories": [scratch],
-            "enable_external_access": False,  # Last, since it fixes the two above.
-        }
-        for name, value in settings.items():
-            duck.execute(f"SET {name} = ?", [value])
+    with TemporaryDirectory(dir=home.folder("scratch")) as scratch, confined_duckdb(Path(scratch)) as duck:
         yield Workspace(duck, Path(scratch))

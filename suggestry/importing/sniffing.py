@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
+from suggestry.duck import confined_duckdb
 from suggestry.importing.sheets import TextOptions, UnreadableError
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 10_000
@@ -30,7 +31,7 @@ def sniff(lines: pl.Series, options: TextOptions) -> Dialect:
     if sample.is_empty():
         return Dialect(",")
     given = [options.separator] if options.separator else []
-    with TemporaryDirectory() as folder, duckdb.connect(config={"autoinstall_known_extensions": False}) as duck:
+    with TemporaryDirectory() as folder, confined_duckdb(Path(folder)) as duck:
         (path := Path(folder, "sample.csv")).write_text("\n".join(sample) + "\n", encoding="utf-8")
 
         def ask(*, ignore_errors: bool) -> tuple[Any, ...]:

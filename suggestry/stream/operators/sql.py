@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import field_validator
 
 from suggestry.data.tables import TIME
+from suggestry.duck import confined_duckdb
 from suggestry.errors import SuggestryError
 from suggestry.importing.readers import read_sheet
 from suggestry.importing.sheets import TextOptions
@@ -14,18 +15,6 @@ from suggestry.stream.operators.base import Flow, Nearby, Operator, Place, Step
 from suggestry.stream.operators.sources import LARGEST_RATING
 from suggestry.stream.rows import NUMBER_IN, visible
 
-_CONFINED = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "enable_progress_bar": False,
-    "timezone": "UTC",
-    "threads": 1,
-    "memory_limit": "2GB",
-    "temp_directory": "",
-    "enable_external_access": False,
-    "lock_configuration": True,
-}
 _IDS, _NUMBERS = ("user_id", "item_id"), ("rating", "prediction")
 _TYPES = dict.fromkeys(_IDS, pl.String()) | dict.fromkeys((*_NUMBERS, "rank"), pl.Float64()) | {"timestamp": TIME}
 
@@ -53,9 +42,8 @@ class Sql(Operator):
         return tables
 
     def start(self, place: Place) -> Step:
-        duck = place.closing.enter_context(duckdb.connect())
-        for name, value in _CONFINED.items():
-            duck.execute(f"SET {name} = ?", [value])
+        duck = place.closing.enter_context(confined_duckdb(threads=1, memory_limit="2GB"))
+        duck.execute("SET lock_configuration = true")
         for name, path in self.tables.items():
             sheet = read_sheet(path, TextOptions(place.encoding))
             if sheet.broken:

@@ -1,0 +1,27 @@
+"""Every DuckDB that Suggestry opens: in memory, and shut off from the machine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+
+@contextmanager
+def confined_duckdb(folder: Path | None = None, **limits: object) -> Iterator[duckdb.DuckDBPyConnection]:
+    """It reaches no extension, no network, no Python variable, and no file outside the folder, where it may spill."""
+    settings = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "enable_progress_bar": False,
+        "timezone": "UTC",
+        **limits,
+        "temp_directory": str(folder or ""),
+        **({"allowed_directories": [str(folder)]} if folder else {}),
+        "enable_external_access": False,  # Last, since it fixes the two above. Nothing can turn it on again.
+    }
+    with duckdb.connect() as duck:
+        for name, value in settings.items():
+            duck.execute(f"SET {name} = ?", [value])
+        yield duck
