@@ -1,9 +1,10 @@
 """The formats of the files that come in and go out. A file's name gives its format."""
 
 import gzip
+import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from enum import Enum, auto
 from pathlib import Path
 from typing import IO, cast
@@ -49,13 +50,17 @@ def unzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file to write, gzipped if its name says so, that takes the place of `path` only once it is whole."""
+    """A file to write, gzipped if its name says so, that takes the place of `path` once it is whole and on disk."""
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
-        with gzip.open(draft, "wb") if _is_gzipped(path) else draft.open("wb") as file:
+        with draft.open("wb") as plain:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
-            yield cast(IO[bytes], file)
+            # A gzip header holds a name, which some programs give to what they unpack.
+            with gzip.GzipFile(path.name, "wb", fileobj=plain) if _is_gzipped(path) else nullcontext(plain) as file:
+                yield cast(IO[bytes], file)
+            plain.flush()
+            os.fsync(plain.fileno())
         draft.replace(path)
     except OSError as error:
         raise SuggestryError(f"{path}: {error.strerror or error}.") from error

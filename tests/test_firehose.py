@@ -5,16 +5,18 @@ import os
 import subprocess
 import sys
 from itertools import count
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import boto3
 import dagster as dg
 import polars as pl
 import pytest
 from botocore.exceptions import ClientError
+from botocore.httpchecksum import Crc32Checksum, StreamingChecksumBody
 from botocore.response import StreamingBody
 from hypothesis import given
 from hypothesis import strategies as st
+from urllib3.exceptions import ReadTimeoutError
 
 from definitions import everything
 from suggestry.errors import SuggestryError
@@ -85,11 +87,16 @@ def test_late_and_rewritten_objects_are_taken_and_repeats_count_once(site, deliv
     assert sorted(user for user, _ in events(site)) == list("abcd")
 
 
-def test_a_download_that_is_cut_short_is_tried_again(site, deliver, s3):
+def test_a_download_that_is_cut_short_stalls_or_is_damaged_is_tried_again(site, deliver, s3):
     deliver("2024/03/01/09/a", view("a"), view("b"), pack=bytes)
     half = json.dumps(view("a")).encode()
-    with patch.object(s3, "get_object", return_value={"Body": StreamingBody(io.BytesIO(half), 2 * len(half))}):
-        assert take_deliveries(site.home, s3) == Taken(objects_left=1)
+    for body in (
+        StreamingBody(io.BytesIO(half), 2 * len(half)),
+        StreamingBody(Mock(**{"read.side_effect": ReadTimeoutError(None, "/", "Read timed out.")}), len(half)),
+        StreamingChecksumBody(io.BytesIO(half), len(half), Crc32Checksum(), "AAAAAA=="),
+    ):
+        with patch.object(s3, "get_object", return_value={"Body": body}):
+            assert take_deliveries(site.home, s3) == Taken(objects_left=1)
     assert take_deliveries(site.home, s3) == Taken(objects=1, events=2)
 
 

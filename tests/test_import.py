@@ -229,6 +229,11 @@ def test_an_export_starts_no_formula_whichever_separator_a_spreadsheet_splits_at
     assert gzip.decompress(path.read_bytes()).decode().splitlines() == ["id", "a;'=1+1", "' +cmd", "a-b", "-1.5"]
 
 
+def test_a_gzipped_export_unpacks_under_its_own_name(tmp_path):
+    write_file(pl.DataFrame({"id": ["a"]}), path := tmp_path / "lists.csv.gz")
+    assert path.read_bytes()[10:].startswith(b"lists.csv\0")
+
+
 def test_a_refused_first_import_makes_no_home(site):
     site.load("events", "user_id,item_id\n,x\n", status=1)
     assert not site.path.exists()

@@ -8,6 +8,10 @@ from urllib.parse import quote
 import polars as pl
 import pytest
 
+from suggestry.data.tables import ITEMS
+from suggestry.home import Home
+from suggestry.online.search import SearchIndex, build_index, documents
+from suggestry.text import search_terms
 from tests.service import in_process
 from tests.site import computed, eventually
 
@@ -236,6 +240,13 @@ def test_of_two_equal_matches_the_more_read_comes_first(tmp_path, released_once)
     site.release()
     with in_process(site) as service:
         assert service.ids("search", q="bee") == ["b", "a", "c"]
+
+
+def test_a_long_word_is_found(site):
+    words = ["우주배경복사관측", "Rindfleischetikettierungsueberwachungsaufgabenuebertragungsgesetz"]
+    files = build_index(documents(ITEMS.complete(pl.DataFrame({"item_id": words, "title": words}))))
+    index = SearchIndex(Home(site.folder / "a [home] #1?%20"), files.to_arrow(), "checksum")
+    assert [item for word in words for item, _ in index.search(search_terms(word), 5)] == words
 
 
 def test_if_search_fails_lists_fall_back_and_say_so(service, site):

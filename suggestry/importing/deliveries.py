@@ -11,7 +11,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError, IncompleteReadError, ResponseStreamingError
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    FlexibleChecksumError,
+    IncompleteReadError,
+    ReadTimeoutError,
+    ResponseStreamingError,
+)
 from sqlalchemy import Connection, select
 
 from suggestry.errors import SuggestryError
@@ -27,6 +34,8 @@ MAX_OBJECT_BYTES = 512 * 2**20
 """Unzipped. Firehose's largest buffer is a quarter of this."""
 _HOUR_FOLDER = re.compile(r"/?(\d{4}/\d\d/\d\d/\d\d)/.")
 _GZIP_MAGIC = b"\x1f\x8b"
+_NOT_WHOLE = (IncompleteReadError, ResponseStreamingError, ReadTimeoutError, FlexibleChecksumError)
+"""botocore raises these from a body's `read`, and does not try again."""
 
 logger = logging.getLogger(__name__)
 
@@ -73,9 +82,9 @@ def download(s3: S3Client, delivery: Delivery) -> bytes | None:
         return b""  # `unpack` refuses it.
     with _naming_the_cause(delivery.url):
         try:
-            # Only a read of the whole body checks its length.
+            # Only a read of the whole body checks its length and its checksum.
             return bytes(s3.get_object(Bucket=delivery.bucket, Key=delivery.key)["Body"].read())
-        except (ClientError, IncompleteReadError, ResponseStreamingError) as error:
+        except (ClientError, *_NOT_WHOLE) as error:
             logger.warning("%s is left for the next time. %s", delivery.url, error)
             return None
 

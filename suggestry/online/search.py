@@ -16,6 +16,8 @@ from suggestry.text import search_terms
 SEARCHED = ("title", "tags", "categories", "authors", "source", "text")
 _TITLE_WEIGHT = 3
 _TEXT_CHARACTERS = 20_000
+_TERM_BYTES = 1_000
+"""LanceDB leaves longer terms out. Its own limit of 40 is five syllables of Korean."""
 _TABLE = "items"
 
 
@@ -43,7 +45,12 @@ def build_index(searched: pl.DataFrame) -> pl.DataFrame:
                 _TABLE, searched.to_arrow(compat_level=pl.CompatLevel.oldest())
             )
             as_given = FTS(
-                base_tokenizer="whitespace", lower_case=False, stem=False, remove_stop_words=False, ascii_folding=False
+                base_tokenizer="whitespace",
+                lower_case=False,
+                stem=False,
+                remove_stop_words=False,
+                ascii_folding=False,
+                max_token_length=_TERM_BYTES,
             )
             table.create_index("terms", config=as_given)
         files = [

@@ -99,7 +99,7 @@ class Folder(Objects):
 
 @dataclass(frozen=True)
 class Bucket(Objects):
-    """The endpoint, the region and the credentials are found as AWS's own tools find them."""
+    """The region and the credentials are found as AWS's own tools find them. Only a variable can give an endpoint."""
 
     root: str
 
