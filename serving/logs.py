@@ -19,5 +19,6 @@ LOGGING: dict[str, Any] = {
         }
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "loggers": {"httpx": {"level": "WARNING"}},  # It would log the URL of each post to a webhook, which is a secret.
     "root": {"handlers": ["stderr"], "level": "INFO"},
 }

@@ -73,7 +73,8 @@ def test_a_user_is_gone_from_responses_at_once_and_from_files_by_the_next_run(si
         assert HER not in addresses(site.home)
         assert HER not in site.lists()["user_id"]
         assert HER not in site("sql", "SELECT DISTINCT user_id FROM events").out
-        service.post(HER, ["her-work"])
+        receipt = service.post(HER, ["her-work"])
+        assert (receipt["erased"], receipt["duplicates"]) == (1, 0)
         service.set("users", HER, email=ADDRESS)
     with in_process(site) as restarted:
         assert_gone(restarted, site.others)

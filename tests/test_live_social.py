@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from suggestry.social.suggesting import Suggester
-from tests.service import in_process
+from tests.service import Service, in_process
 from tests.site import eventually, failed
 
 USER = "reader-0001"
@@ -182,6 +182,15 @@ def test_a_notification_goes_when_its_acts_are_taken_back_and_an_old_follow_make
     assert notified(service, "me") == {}
 
 
+def test_a_notification_passes_the_filters_of_a_list(service):
+    follow(service, "me", "ann", "bo")
+    act(service, ["me"], "preprint", "view")
+    act(service, ["ann", "bo"], "paper")
+    assert list(notified(service, "me")) == ["paper"]
+    service.set("items", "preprint", canonical_id="paper")
+    assert notified(service, "me") == {}
+
+
 def test_there_is_a_daily_cap(service):
     follow(service, "me", "ann", "bo")
     for item in range(8):
@@ -211,6 +220,20 @@ def test_the_webhook_hears_once_across_workers_restarts_and_its_own_failures(rel
         ("me", "x"),
         ("me", "y"),
     ]
+
+
+@pytest.mark.slow
+def test_the_services_log_does_not_give_the_webhook_away(released, webhook):
+    released.configure(webhook.setting.replace("webhook_url", "readers_webhook_url"))
+    service = Service()
+    with released.server("serve", probe="/ready") as service.client:
+        service.client.headers["Authorization"] = f"Bearer {released.key('write')}"
+        follow(service, "me", "ann", "bo")
+        act(service, ["ann", "bo"], "x")
+        eventually(lambda: webhook.bodies, seconds=10)
+    log = (released.folder / "serve.log").read_text()
+    assert "Serving release" in log
+    assert "a-secret" not in log
 
 
 def test_the_newsfeed_shows_notifications_and_follows_people(service, released):

@@ -11,9 +11,9 @@ from suggestry.erasure.marks import load_marks
 from suggestry.hashing import hash_value
 from suggestry.home import Home
 from suggestry.importing.bad_rows import write_bad_rows
+from suggestry.importing.batches import by_partition, store_batches
 from suggestry.importing.delivered import parse_objects
 from suggestry.importing.deliveries import Delivery, S3Client, download, new_deliveries, remember
-from suggestry.importing.batches import by_partition, store_batches
 from suggestry.importing.ledger import record_import
 from suggestry.notices import notify
 from suggestry.online.log import end_of_log

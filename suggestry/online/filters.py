@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from suggestry.data.tables import ANYONE
 from suggestry.online.asks import Ask
-from suggestry.online.live import Live
+from suggestry.online.live import NOTHING_LATELY, Live
 from suggestry.online.picks import Picks
 from suggestry.ranking.dithering import dither, unlike
 from suggestry.ranking.facts import Mask
 from suggestry.ranking.kernels import Items, among
 from suggestry.ranking.rules import DAY
 from suggestry.releases.online import ClientSettings
+from suggestry.releases.release import NO_ITEMS, Reader
 from suggestry.text import code_of
 
 _AT_A_TIME = 1_200
@@ -44,7 +46,7 @@ class Page(NamedTuple):
 def fill_page(
     live: Live, sources: Iterable[Picks], ask: Ask, barred: Items, now: float, shuffle: Shuffle | None = None
 ) -> Page:
-    """The next page of the sources, one after another. `barred` is what the user has seen, written or excluded."""
+    """The next page of the sources, one after another."""
     codes, from_first_source = live.catalogue.facts.code, False
 
     def showable() -> _Showable:
@@ -73,6 +75,15 @@ def _stretches(sources: Iterable[Picks]) -> Iterator[tuple[int, Picks, int]]:
         for number, picks in enumerate(sources)
         for start in range(0, len(picks.items), _AT_A_TIME)
     )
+
+
+def barred_for(live: Live, ask: Ask, reader: Reader) -> Items:
+    """What the user has seen, written or excluded."""
+    user_id, catalogue = ask.user_id or ANYONE, live.catalogue
+    since = [*live.users.get(user_id, NOTHING_LATELY).seen, *catalogue.written_by.get(user_id, ())]
+    if ask.exclude:
+        since += [number for item_id in ask.exclude if (number := catalogue.number(item_id)) is not None]
+    return np.concatenate([reader.seen, reader.own, np.array(since, np.int32) if since else NO_ITEMS])
 
 
 def allowed(live: Live, items: Items, ask: Ask, barred: Items, now: float) -> Mask:

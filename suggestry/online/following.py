@@ -13,7 +13,8 @@ from suggestry.online.asks import Ask
 from suggestry.online.lanes import people_you_follow, reading_alike
 from suggestry.online.lists import Listing, Reason
 from suggestry.online.live import ITEM
-from suggestry.online.notifying import SHOWN_DAYS, as_it_stands, notifications_of
+from suggestry.online.news import as_it_stands
+from suggestry.online.notifying import SHOWN_DAYS, notifications_of
 from suggestry.online.requests import Offer, Request, person_card
 from suggestry.online.worker import Worker
 from suggestry.ranking.rules import DAY

@@ -8,6 +8,7 @@ import numpy as np
 from suggestry.data.kinds import INTEREST, PUBLIC_CODES
 from suggestry.graph.live_graph import Found, Side
 from suggestry.models.reasons import explain
+from suggestry.online.lists import MOST_NAMED
 from suggestry.online.live import Live
 from suggestry.online.picks import NOTHING, Picks, Reason, subset
 from suggestry.ranking.facts import Mask, Numbers
@@ -17,7 +18,7 @@ from suggestry.social.settings import FEWEST_IN_COMMON, Shares
 
 _PUBLIC = sum(1 << code for code in PUBLIC_CODES)
 _DID = {"like": "liked", "share": "shared", "comment": "commented on"}
-_MOST_FOLLOWED, _MOST_NAMED = 1_000, 3
+_MOST_FOLLOWED = 1_000
 _SAMPLES, _STEPS_WHEN_IDLE = 1_000, 250
 
 
@@ -93,7 +94,7 @@ def social_proof(live: Live, followed: Indices, items: list[int]) -> dict[int, t
     proofs = {}
     for item, by_act in actors.items():
         did, people = max(sorted(by_act.items()), key=lambda each: len(each[1]))
-        proofs[item] = (f"{people_you_follow(len(people))} {did} this", sorted(people)[:_MOST_NAMED])
+        proofs[item] = (f"{people_you_follow(len(people))} {did} this", sorted(people)[:MOST_NAMED])
     return proofs
 
 

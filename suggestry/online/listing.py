@@ -8,9 +8,9 @@ from suggestry.errors import SuggestryError
 from suggestry.online import lanes, picks, predicted
 from suggestry.online.asks import MAX_DEPTH, Ask
 from suggestry.online.lists import Listing
-from suggestry.online.live import Live
+from suggestry.online.live import NOTHING_LATELY, Live
 from suggestry.online.picks import Picks
-from suggestry.online.requests import NOTHING_LATELY, Request
+from suggestry.online.requests import Request
 from suggestry.online.traces import PERSONAL
 from suggestry.online.worker import Worker
 from suggestry.releases.cards import WholeItem

@@ -6,6 +6,8 @@ import msgspec
 
 from suggestry.releases.cards import Card
 
+MOST_NAMED = 3
+
 Resource = TypeVar("Resource")
 
 
@@ -13,7 +15,7 @@ class Reason(msgspec.Struct, gc=False, omit_defaults=True):
     source: str
     text: str
     people: list[str] = []
-    """Up to three of the followed users whom the text speaks of."""
+    """Up to `MOST_NAMED` of the followed users whom the text speaks of."""
 
 
 class Person(msgspec.Struct):

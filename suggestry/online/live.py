@@ -44,6 +44,9 @@ class Lately:
     profile: dict[str, Any] = field(default_factory=dict)
 
 
+NOTHING_LATELY = Lately()
+
+
 class Live:
     """For one thread at a time. Its memory grows with the log since the release, and starts afresh at the next."""
 

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, LargeBinary, func, select
 
 from suggestry.erasure.marks import look_up_erased
 from suggestry.online.entries import Entry, decode_entry, encode_entry, users_in, without_users
-from suggestry.storage.schema import log
 from suggestry.storage.databases import Direct
+from suggestry.storage.schema import log
 from suggestry.storage.state import insert_new
 
 _ENTRIES_AT_A_TIME = 20_000

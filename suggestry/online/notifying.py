@@ -1,31 +1,31 @@
 """MagicRecs' triggers become rows of the state database, each once, whichever worker gets there first."""
 
 import json
-import logging
 import threading
 import time
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
 
-import httpx
 from sqlalchemy import Connection, Row, func, select, tuple_
 
+from suggestry.chunks import in_chunks
 from suggestry.erasure.marks import look_up_erased
 from suggestry.home import Home
-from suggestry.online.live import ITEM, Live, Target
+from suggestry.notices import NoticeSettings
+from suggestry.online.lists import MOST_NAMED
+from suggestry.online.live import Live, Target
+from suggestry.online.news import as_it_stands, is_news
 from suggestry.ranking.rules import DAY
 from suggestry.social.magic import Trigger
 from suggestry.storage.schema import notifications, progress
 from suggestry.storage.state import insert_new, replace_row
+from suggestry.webhooks import NO_REPLY, post_json
 
 SHOWN_DAYS = 30
 _AT_A_TIME = 2_000
-_MOST_NAMED = 3
 _RETRY_SECONDS = 5
 _COLUMNS = ("user_id", "kind", "target", "moment", "actors", "people", "delivered", "offset")
-
-logger = logging.getLogger(__name__)
 
 
 class Notifier:
@@ -65,25 +65,30 @@ class Notifier:
         with self._home.state.read() as db:
             if not db.execute(waiting).first():
                 return
-        url = self._home.settings.notices.readers_webhook_url
+        url = self._settings.readers_webhook_url
         with self._home.state.write() as db:
             rows = db.execute(waiting if url else waiting.limit(20_000)).all()
             _mark(db, rows, delivered=True)
         fresh = [found for row in rows if url and now - row.moment < DAY and (found := as_it_stands(live, row, now))]
-        if url and fresh and (problem := _post(str(url.get_secret_value()), fresh)):
+        problem = post_json(url, {"notifications": [each._asdict() for each in fresh]}) if url and fresh else None
+        if problem not in (None, NO_REPLY):
             with self._home.state.write() as db:
                 _mark(db, rows, delivered=False)
             self._next_try = time.monotonic() + _RETRY_SECONDS
             raise ConnectionError(f"The readers' webhook did not take notifications ({problem}).")
 
+    @cached_property
+    def _settings(self) -> NoticeSettings:
+        return self._home.section("notices", NoticeSettings)
+
     def _write(self, live: Live, trigger: Trigger[Target], offset: int, now: float) -> None:
         def told() -> Iterator[tuple[str, int, list[str]]]:
             for user, actors in trigger.recipients():
                 if is_news(live, user_id := live.people.user_id(user), trigger.target, now):
-                    yield user_id, len(actors), [live.people.user_id(each) for each in actors[:_MOST_NAMED]]
+                    yield user_id, len(actors), [live.people.user_id(each) for each in actors[:MOST_NAMED]]
 
-        found, cap = told(), live.release.settings.notifications.daily_cap
-        while batch := list(islice(found, _AT_A_TIME)):
+        cap = live.release.settings.notifications.daily_cap
+        for batch in in_chunks(told(), _AT_A_TIME):
             with self._home.state.write() as db:
                 erased = look_up_erased(db, (each for user_id, _, people in batch for each in (user_id, *people)))
                 capped = _at_their_cap(db, [user_id for user_id, _, _ in batch], cap, now)
@@ -105,65 +110,13 @@ def notified_until(db: Connection) -> int:
     return db.scalar(select(progress.c.offset).filter_by(name="notifications")) or 0
 
 
-class Notification(NamedTuple):
-    user_id: str
-    kind: str
-    id: str
-    actors: int
-    people: list[str]
-
-
-def as_it_stands(live: Live, row: Row[Any], now: float) -> Notification | None:
-    """Without the named people who have taken their act back or been unfollowed. None if it is no longer news."""
-    if not is_news(live, row.user_id, (row.kind, row.target), now):
-        return None
-    people, item = live.people, live.catalogue.number(row.target) if row.kind == ITEM else None
-
-    def follows(user_id: str, other_id: str) -> bool:
-        user, other = people.number(user_id), people.number(other_id)
-        return user is not None and other is not None and people.follows.has(user, other)
-
-    acted = [each for each in row.people if (follows(each, row.target) if item is None else live.stands(each, item))]
-    named = [each for each in acted if follows(row.user_id, each)]
-    actors = row.actors - len(row.people) + len(named)
-    enough = actors >= live.release.settings.notifications.people
-    return Notification(row.user_id, row.kind, row.target, actors, named) if enough else None
-
-
-def is_news(live: Live, user_id: str, target: Target, now: float) -> bool:
-    """Not an item that is hidden, read, the user's own or unpublished, nor the user or someone they follow."""
-    kind, name = target
-    if kind != ITEM:
-        user, other = live.people.number(user_id), live.people.number(name)
-        return user != other and user is not None and other is not None and not live.people.follows.has(user, other)
-    if (item := live.catalogue.number(name)) is None:
-        return False
-    facts, reader, lately = live.catalogue.facts, live.release.reader(user_id), live.users.get(user_id)
-    theirs = item in reader.seen or item in reader.own or item in live.catalogue.written_by.get(user_id, ())
-    return bool(facts.recommendable[item]) and not (
-        facts.published[item] > now or theirs or (lately and item in lately.seen)
-    )
-
-
 def notifications_of(db: Connection, user_id: str, since: float) -> list[Row[Any]]:
     query = select(notifications).filter_by(user_id=user_id).where(notifications.c.moment > since)
     return list(db.execute(query.order_by(notifications.c.moment.desc(), notifications.c.target)))
 
 
-def _mark(db: Connection, rows: Any, *, delivered: bool) -> None:
-    key = tuple_(*notifications.primary_key)
-    for start in range(0, len(rows), _AT_A_TIME):
-        keys = [(row.user_id, row.kind, row.target) for row in rows[start : start + _AT_A_TIME]]
-        db.execute(notifications.update().where(key.in_(keys)).values(delivered=delivered))
-
-
-def _post(url: str, found: list[Notification]) -> str | None:
-    """What went wrong, without the URL, which is a secret."""
-    body = [each._asdict() for each in found]
-    try:
-        reply = httpx.post(url, json={"notifications": body})
-    except httpx.ReadTimeout:  # It has the post, and is slow.
-        return None
-    except httpx.HTTPError as error:
-        return type(error).__name__
-    return None if reply.is_success else f"status {reply.status_code}"
+def _mark(db: Connection, rows: Sequence[Row[Any]], *, delivered: bool) -> None:
+    for keys in in_chunks(((row.user_id, row.kind, row.target) for row in rows), _AT_A_TIME):
+        db.execute(
+            notifications.update().where(tuple_(*notifications.primary_key).in_(keys)).values(delivered=delivered)
+        )

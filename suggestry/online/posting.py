@@ -14,6 +14,7 @@ from sqlalchemy import Connection, select
 
 from suggestry.data.kinds import ABOUT_AN_ITEM, meanings
 from suggestry.data.tables import ITEMS, METADATA_PREFIX, UNMENTIONED, Table
+from suggestry.erasure.marks import look_up_erased
 from suggestry.errors import SuggestryError
 from suggestry.importing.cells import MAX_ID_CHARACTERS
 from suggestry.importing.parsing import parse_sheet
@@ -54,6 +55,8 @@ class Receipt:
     accepted: int
     duplicates: int
     """How many of those had been received before."""
+    erased: int
+    """How many were dropped, being about users who have been erased."""
     unknown_events: dict[str, int]
     """Names that have no kind. Their events are kept, but not used."""
 
@@ -100,8 +103,10 @@ class Batch:
             ).scalars():
                 retried = self.identities[self.earlier_identities[found]]
                 identities = [found if each == retried else each for each in identities]
-        added = append(db, self.events, identities, self.now)
-        return Receipt(len(self.events), len(self.events) - added, dict(self.unknown_events))
+        left_out = len(self.events) - append(db, self.events, identities, self.now)
+        gone = look_up_erased(db, (each.user_id for each in self.events)) if left_out else ()
+        erased = sum(each.user_id in gone for each in self.events) if gone else 0
+        return Receipt(len(self.events), left_out - erased, erased, dict(self.unknown_events))
 
 
 def refuse_misnamed_kinds(rows: list[dict[str, Any]]) -> None:

@@ -11,10 +11,10 @@ import numpy as np
 
 from suggestry.data.tables import ANYONE
 from suggestry.online.asks import Ask, Cursor
-from suggestry.online.filters import Shuffle, allowed, fill_page
+from suggestry.online.filters import Shuffle, allowed, barred_for, fill_page
 from suggestry.online.lanes import social_proof
 from suggestry.online.lists import Entry, Listing, ListOf, Person, Reason
-from suggestry.online.live import Lately
+from suggestry.online.live import NOTHING_LATELY
 from suggestry.online.picks import Picks
 from suggestry.online.traces import Trace, last_visit, token_of
 from suggestry.online.worker import Hits, Serving, Worker
@@ -22,7 +22,6 @@ from suggestry.ranking.facts import Mask, Numbers
 from suggestry.releases.release import NO_ITEMS, Reader
 from suggestry.text import code_of
 
-NOTHING_LATELY = Lately()
 PATIENCE_SECONDS = 2
 
 T = TypeVar("T")
@@ -53,11 +52,7 @@ class Request:
         self.live = live = self.serving.live
         self.reader = live.release.reader(ask.user_id) if ask.user_id else Reader()
         self.lately = live.users.get(ask.user_id or ANYONE, NOTHING_LATELY)
-        since = [*self.lately.seen, *live.catalogue.written_by.get(ask.user_id or ANYONE, ())]
-        since += [number for item_id in ask.exclude if (number := live.catalogue.number(item_id)) is not None]
-        self.barred = np.concatenate(
-            [self.reader.seen, self.reader.own, np.array(since, np.int32) if since else NO_ITEMS]
-        )
+        self.barred = barred_for(live, ask, self.reader)
         self.client = live.release.settings.client(ask.client)
         period = self.client.visit_minutes * 60
         self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period) & ~1

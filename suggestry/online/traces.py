@@ -13,8 +13,8 @@ from sqlalchemy import Connection, select
 
 from suggestry.erasure.marks import look_up_erased
 from suggestry.ranking.rules import DAY
-from suggestry.storage.schema import traces
 from suggestry.storage.databases import Direct
+from suggestry.storage.schema import traces
 from suggestry.storage.state import State, insert_new
 
 PERSONAL = "recommendations"

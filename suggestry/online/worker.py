@@ -17,8 +17,8 @@ from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.keys import Scope, digest, scopes_by_digest
 from suggestry.online.chores import Chore
-from suggestry.online.live import Live
 from suggestry.online.entries import Entry
+from suggestry.online.live import Live
 from suggestry.online.log import append, end_of_log
 from suggestry.online.notifying import Notifier, notified_until
 from suggestry.online.posting import Batch, PostedEvent, Receipt

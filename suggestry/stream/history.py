@@ -17,9 +17,9 @@ from suggestry.importing.posted import posted_tables
 from suggestry.online.entries import Erase, Event, decode_entry
 from suggestry.online.log import follow
 from suggestry.pipeline.pinning import pinned_offset
+from suggestry.storage.databases import Direct
 from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports
-from suggestry.storage.databases import Direct
 
 _ROWS_AT_A_TIME, _ENTRIES_AT_A_TIME = 500_000, 20_000
 
