@@ -1,12 +1,16 @@
 """Per-user work gives one candidate, however it is divided and wherever it is done."""
 
+import gc
 import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import boto3
 import pytest
 
-from cli.processes import free_port
+from cli.processes import free_port, python_module
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.nodes import RANKED
 from suggestry.synthetic.site import generate_site
@@ -21,8 +25,25 @@ def forget(site, *folders):
         shutil.rmtree(site.path / "lake" / folder)
 
 
-def on(site, address, wait_seconds=30):
-    site.configure(f'{SMALL_SHARDS}scheduler = "{address}"\nwait_seconds = {wait_seconds}')
+def on(site, address, wait_seconds=30, storage=""):
+    site.configure(f'{storage}{SMALL_SHARDS}scheduler = "{address}"\nwait_seconds = {wait_seconds}')
+
+
+def move_lake(site, url):
+    """To S3. Returns the bucket's objects."""
+    bucket = boto3.resource("s3").Bucket(url.split("/")[2])
+    for path in filter(Path.is_file, (site.path / "lake").rglob("*")):
+        bucket.put_object(Key=path.relative_to(site.path).as_posix(), Body=path.read_bytes())
+    shutil.rmtree(site.path / "lake")
+    return bucket.objects
+
+
+def has_tasks(cluster):
+    return cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+
+def holds_a_snapshot(cluster):
+    return any(cluster.client.run(lambda: any(type(each).__name__ == "Snapshot" for each in gc.get_objects())).values())
 
 
 @pytest.fixture(scope="module")
@@ -65,19 +86,43 @@ def test_shards_of_different_sizes_in_one_build_give_the_same_candidate(built, b
 
 
 @pytest.mark.slow
-def test_a_cluster_that_loses_a_worker_gives_the_same_candidate(built, built_once, cluster):
+def test_a_cluster_on_s3_that_loses_a_worker_gives_the_same_candidate(built, built_once, cluster, s3):
     cluster.add_workers(2)
-    on(built, cluster.address)
     forget(
         built, *(f"{model}/serve" for model in built.home.settings.models), "ranked_recommendations", "who_to_follow"
     )
+    ranked = move_lake(built, lake := s3()).filter(Prefix="lake/ranked_recommendations/")
+    on(built, cluster.address, storage=f'[storage]\nlake = "{lake}"\n')
     with ThreadPoolExecutor() as pool:
         run = pool.submit(built.in_new_process, "run", "--json")
-        eventually(lambda: run.done() or any(built.path.glob("lake/ranked_recommendations/*")), seconds=300)
+        eventually(lambda: run.done() or any(ranked), seconds=300)
         eventually(cluster.busy, seconds=5)[0].kill()
         assert run.result().json["candidate"] == built_once.candidate
     assert len(cluster.client.nthreads()) == 1
-    assert len(list(built.path.glob("lake/ranked_recommendations/*"))) == 3
+    assert len(list(ranked)) == 3
+    assert not (built.path / "lake").exists()
+
+
+@pytest.mark.slow
+def test_a_worker_lets_go_of_the_data_of_a_build_that_was_killed(due, cluster):
+    cluster.add_workers(1)
+    on(due, cluster.address)
+    with python_module("cli", "run", env=due.environment, stderr=subprocess.DEVNULL) as build:
+        eventually(lambda: holds_a_snapshot(cluster), seconds=60)
+        build.kill()
+    eventually(lambda: not holds_a_snapshot(cluster), seconds=60)
+
+
+@pytest.mark.slow
+def test_a_worker_that_cannot_see_the_lake_is_named(due, cluster):
+    on(due, cluster.address)
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(due.in_new_process, "run", status=1)
+        eventually(lambda: has_tasks(cluster), seconds=60)
+        forget(due, "snapshots")
+        cluster.add_workers(1)
+        (worker,) = cluster.workers
+        assert f"The Dask worker at {worker} could not use the lake" in run.result().err
 
 
 @pytest.mark.slow
@@ -107,12 +152,10 @@ def test_a_cluster_with_no_workers_is_not_waited_for_for_ever(due, cluster):
 
 @pytest.mark.slow
 def test_a_scheduler_that_dies_is_named_and_the_next_run_recovers(due, cluster):
-    on(due, cluster.address, wait_seconds=5)
+    on(due, cluster.address)
     with ThreadPoolExecutor() as pool:
         run = pool.submit(due.in_new_process, "run", status=1)
-        eventually(
-            lambda: cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)), seconds=60
-        )
+        eventually(lambda: has_tasks(cluster), seconds=60)
         cluster.client.close()
         cluster.scheduler.kill()
         assert f"{cluster.address} was lost" in run.result().err
