@@ -9,15 +9,27 @@ from pathlib import Path
 
 import boto3
 import pytest
+from threadpoolctl import threadpool_limits
 
 from cli.processes import free_port, python_module
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.nodes import RANKED
+from suggestry.pipeline.nodes import EXAMPLES, RANKED, Node
 from suggestry.synthetic.site import generate_site
 from tests.cluster import running_cluster
 from tests.site import PROJECT, Site, eventually
 
 SMALL_SHARDS = "[compute]\nusers_per_shard = 1024\n"
+WATCHFUL_MODEL = """
+from threadpoolctl import threadpool_info
+from suggestry.models.popular import Popular
+
+class Watchful(Popular):
+    blas_threads = set()
+
+    def prepare(self):
+        self.blas_threads.update(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+        super().prepare()
+"""
 
 
 def forget(site, *folders):
@@ -161,6 +173,16 @@ def test_a_scheduler_that_dies_is_named_and_the_next_run_recovers(due, cluster):
         assert f"{cluster.address} was lost" in run.result().err
     due.configure("")
     assert due.run()["candidate"] == due.live()
+
+
+def test_a_sites_own_model_runs_with_one_blas_thread_whatever_the_machine(released):
+    (released.path / "watchful.py").write_text(WATCHFUL_MODEL)
+    released.configure('[models.watchful]\nimport_path = "watchful:Watchful"')
+    build = Build(released.home)
+    with threadpool_limits(2, "blas"):
+        for node in (Node("watchful", "serve"), Node("watchful", "eval"), Node(EXAMPLES, "eval")):
+            build.compute(node)
+    assert build.home.settings.models["watchful"].model.blas_threads == {1}
 
 
 def test_compute_settings_rerun_nothing(released):

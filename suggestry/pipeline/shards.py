@@ -31,6 +31,7 @@ class Job:
         everyone = range(self.per_user.users)
         return [everyone[start : start + size] for start in everyone[::size]]
 
+    @one_blas_thread()
     def load(self) -> ShardWork:
         return self.per_user.load(self.inputs)
 

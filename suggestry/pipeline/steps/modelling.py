@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 
 from suggestry.data.cuts import SERVE
+from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import CANDIDATES, ChosenModel
 from suggestry.pipeline.inputs import Inputs, Output, PerUser, ShardWork, shard_name
 from suggestry.pipeline.loading import learned_parts, load_learned, load_snapshot
@@ -13,6 +14,7 @@ from suggestry.pipeline.nodes import Node
 _PART = "candidates.parquet"
 
 
+@one_blas_thread()
 def propose(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
     (node,), ((name, chosen),) = inputs.results, models.items()
     snapshot = load_snapshot(inputs, node.partition)

@@ -15,6 +15,7 @@ from suggestry.ranking.rankers import rankers_frame
 from suggestry.ranking.rules import RuleSettings
 
 
+@one_blas_thread()
 def gather_examples(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
     (cut,) = {node.partition for node in inputs.results}
     sources, labels = load_sources(inputs, cut, models), inputs.read(Node(SNAPSHOTS, cut), "labels")
