@@ -39,7 +39,7 @@ def plan(as_json: AsJson = False) -> None:
     from suggestry.home import Home
     from suggestry.pipeline.build import Build
     from suggestry.pipeline.pending import pending_work
-    from suggestry.pipeline.pinning import left_in_log
+    from suggestry.pipeline.holding import left_in_log
 
     found = (build := Build(Home())).plan()
     checks_due = bool(pending_work(build))
@@ -72,7 +72,7 @@ def run(
 ) -> None:
     """Compute what is out of date, run the checks, and stop at the gate."""
     from suggestry.home import Home
-    from suggestry.pipeline.pinning import left_in_log
+    from suggestry.pipeline.holding import left_in_log
 
     current, computed = _bring_up_to_date(home := Home(), latest=latest, verbose=verbose)
     if waiting := left_in_log(home):

@@ -9,7 +9,7 @@ import typer
 
 from cli.building import running
 from cli.output import AsJson, count, print_json, print_table, say, warn
-from suggestry.people import account_name
+from suggestry.account import account_name
 
 if TYPE_CHECKING:
     from suggestry.releases.review import Sample

@@ -6,7 +6,8 @@ from suggestry.importing.firehose import take_deliveries
 from suggestry.importing.inbox import empty_inbox
 from suggestry.importing.posted import take_in
 from suggestry.online.log import end_of_log
-from suggestry.pipeline.pinning import awaits_a_fix, pinned_offset
+from suggestry.pipeline.holding import awaits_a_fix
+from suggestry.pipeline.pinning import pinned_offset
 from suggestry.releases.gate import current_candidate
 
 

@@ -78,7 +78,8 @@ class Build:
             raise SuggestryError(f"{node} failed with {error!r}, at {where.filename}:{where.lineno}.") from error
         with self.home.state.write() as db:
             if node == VALIDATED:
-                result = register_candidate(db, self.home.lake, self._with_provenance(db, result, run_id))
+                result = self._with_provenance(db, result, run_id)
+                register_candidate(db, result)
             record = Record(planner.fingerprint(task, self.records), result)
             save_record(db, node, record)
         self.records[node] = record

@@ -1,7 +1,7 @@
 """Whether a build has anything to do, and how every build ends."""
 
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.pinning import finish_build
+from suggestry.pipeline.holding import finish_build
 from suggestry.pipeline.planner import fingerprint
 from suggestry.pipeline.pruning import prune
 from suggestry.releases.announcing import announce

@@ -8,13 +8,14 @@ from suggestry.home import Home
 from suggestry.online.log import end_of_log
 from suggestry.online.notifying import SHOWN_DAYS
 from suggestry.pipeline.build import Build
+from suggestry.pipeline.pinning import pinned_offset
 from suggestry.pipeline.records import UNPLANNED, delete_record, load_records
 from suggestry.ranking.rules import DAY
 from suggestry.releases.caching import trim_cache
 from suggestry.releases.history import History
 from suggestry.releases.manifests import delete_manifest, load_manifests
 from suggestry.storage.lake import Stored
-from suggestry.storage.schema import batches, builds, checkpoints, log, notifications
+from suggestry.storage.schema import batches, checkpoints, log, notifications
 
 _LOG_DAYS = 7
 """For so long at least, a post is known if it is sent again, and outlives a restore."""
@@ -65,11 +66,10 @@ def _prune_manifests(db: Connection, keep: int) -> None:
 def _prune_log(home: Home) -> None:
     """Only what the lake has, and no kept release or checkpoint would replay. The last entry holds the log's place."""
     with home.state.read() as db:
-        taken_in = db.scalar(select(func.max(builds.c.log_offset))) or 0
         replayed = [manifest.facts["log_offset"] for manifest in load_manifests(db).values()]
         recent = select(log.c.id).where(log.c.received > (time.time() - _LOG_DAYS * DAY) * 1e6).order_by(log.c.id)
         first_kept = db.scalar(recent.limit(1)) or end_of_log(db)
-        until = min(first_kept - 1, taken_in, *replayed, *db.scalars(select(checkpoints.c.log_offset)))
+        until = min(first_kept - 1, pinned_offset(db), *replayed, *db.scalars(select(checkpoints.c.log_offset)))
         start = db.scalar(select(func.min(log.c.id))) or 1
     for low in range(start, until + 1, _ENTRIES_AT_A_TIME):  # A little at a time, so that posts are not held up.
         with home.state.write() as db:

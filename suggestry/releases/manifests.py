@@ -21,14 +21,13 @@ def candidate_id(manifest: Result) -> str:
     return manifest.hash[:12]
 
 
-def register_candidate(db: Connection, lake: Lake, built: Result) -> Result:
+def register_candidate(db: Connection, built: Result) -> None:
     """Save a manifest. Kept ones move to its files wherever theirs have the same bytes, which also mends damage."""
     keys = {part.checksum: part.key for part in built.parts.values()}
     for kept in load_manifests(db).values():
         shared = {name: replace(part, key=keys.get(part.checksum, part.key)) for name, part in kept.parts.items()}
         replace_manifest(db, replace(kept, parts=shared))
     replace_row(db, manifests, id=candidate_id(built), manifest=_dump(built))
-    return built
 
 
 def replace_manifest(db: Connection, manifest: Result) -> None:
@@ -65,6 +64,6 @@ def _dump(manifest: Result) -> dict[str, Any]:
 
 
 def _load(candidate: str, stored: dict[str, Any]) -> Result:
-    if stored.get("format", 1) > FORMAT:
+    if stored["format"] > FORMAT:
         raise SuggestryError(f"A newer Suggestry built {candidate}. Upgrade to use it.")
     return _MANIFEST.validate_python(stored)
