@@ -1,0 +1,1 @@
+"""The live graph of users and items, which each API worker holds."""

@@ -12,7 +12,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from suggestry.graph.pointers import int32s, int64s, observe, prefetch, publish, top_bit, uint8s
+from suggestry.graph.pointers import int32s, int64s, observe, publish, top_bit, uint8s
+from suggestry.matrices.prefetching import prefetch
 
 Numbers = NDArray[np.int64]
 Vertices = NDArray[np.int32]

@@ -1,4 +1,4 @@
-"""What compiled code needs and Numba lacks: pointers, ordered loads and stores, and prefetching.
+"""What compiled code needs and Numba lacks: pointers, and ordered loads and stores.
 
 Each is one machine instruction or none. Nothing checks an address: the caller keeps its array alive.
 """
@@ -6,7 +6,6 @@ Each is one machine instruction or none. Nothing checks an address: the caller k
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -46,20 +45,6 @@ def observe(_typing: Any, pointer: Any, place: Any) -> Any:
         return builder.load_atomic(builder.gep(arguments[0], [arguments[1]]), "acquire", pointer.dtype.bitwidth // 8)
 
     return pointer.dtype(pointer, types.int64), emit
-
-
-@_intrinsic
-def prefetch(_typing: Any, pointer: Any, place: Any) -> Any:
-    """Start to bring `pointer[place]` into the cache, without waiting for it."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cell = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), cgutils.voidptr_t)
-        to_read, keep_close, as_data = map(cgutils.int32_t, (0, 3, 1))
-        kind = ir.FunctionType(ir.VoidType(), [cell.type, *[cgutils.int32_t] * 3])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [cell.type], kind)
-        builder.call(function, [cell, to_read, keep_close, as_data])
-
-    return types.void(pointer, types.int64), emit
 
 
 @_intrinsic

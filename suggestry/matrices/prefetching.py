@@ -13,7 +13,8 @@ _TO_READ, _INTO_EVERY_CACHE, _AS_DATA = 0, 3, 1
 
 def _typed(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
+        is_pointer = isinstance(array, types.CPointer)
+        data = arguments[0] if is_pointer else context.make_array(array)(context, builder, arguments[0]).data
         address = builder.gep(data, [context.cast(builder, arguments[1], index, types.intp)])
         shape = ir.FunctionType(ir.VoidType(), [_ADDRESS, _NUMBER, _NUMBER, _NUMBER])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [_ADDRESS], shape)
@@ -23,4 +24,4 @@ def _typed(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 prefetch = cast(Callable[[Any, Any], None], intrinsic(_typed))
-"""In compiled code, start to load `array[index]`. It is only a hint, so any index is safe and no result changes."""
+"""In compiled code, start to load `array[index]`, or a pointer's. It is only a hint, so any index is safe."""

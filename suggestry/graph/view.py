@@ -1,0 +1,194 @@
+"""Reading the live graph: its edges, and the recommenders that run on them."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from suggestry.graph import kernels, scoring
+from suggestry.graph.kernels import Indexes, Kinds, Numbers, Vertices, Weights
+from suggestry.graph.segments import Segment
+
+_SEED_BITS = (1 << 63) - 1
+_LEAST_FAN_OUT = 8
+"""The samples that `similar` can spend on each neighbour: a look-up costs as much as several draws."""
+
+
+class Side(IntEnum):
+    USER = kernels.USER
+    ITEM = kernels.ITEM
+
+    @property
+    def other(self) -> "Side":
+        return Side.ITEM if self is Side.USER else Side.USER
+
+
+class Found(NamedTuple):
+    """Vertices, best first, with ties in order of number. Only `salsa` fills `via`; elsewhere it is -1."""
+
+    vertices: Vertices
+    scores: NDArray[np.float32]
+    via: Vertices
+
+
+class View:
+    """The graph as it was after one `add`, for any thread. It keeps its segments in memory while it lives.
+
+    A look-up costs one hash probe in each segment. Repeated edges all count. An unknown vertex has no edges.
+    """
+
+    __slots__ = ("_directory", "_edges", "_segments", "_visible")
+
+    def __init__(self, segments: tuple[Segment, ...], directory: Indexes, edges: int) -> None:
+        self._segments, self._directory, self._edges = segments, directory, edges
+        self._visible = segments[-1].edges
+
+    @property
+    def edges(self) -> int:
+        return self._edges
+
+    def degree(self, side: Side, vertex: int) -> int:
+        """One look-up."""
+        return int(self._degrees(side, np.array([vertex], np.int64))[0])
+
+    def edges_of(self, side: Side, vertex: int, newest: int | None = None) -> tuple[Vertices, Kinds]:
+        """The other ends and kinds of all its edges, or of the `newest` so many, oldest first. Costs their number."""
+        vertices = np.array([vertex], np.int64)
+        counts = self._degrees(side, vertices)
+        return self._gather(side, vertices, counts if newest is None else np.minimum(counts, _size(newest)))
+
+    def sample(self, side: Side, vertex: int, count: int, seed: int) -> tuple[Vertices, Kinds]:
+        """`count` of its edges, drawn uniformly with replacement, or none if it has none. Costs their number."""
+        vertices = np.array([vertex], np.int64)
+        drawn = self._degrees(side, vertices) > 0
+        return self._gather(side, vertices, drawn * _size(count), drawn, seed)
+
+    def salsa(
+        self, side: Side, seeds: ArrayLike, weights: ArrayLike, *, steps: int, count: int, seed: int, reset: float = 0.3
+    ) -> Found:
+        """Items by their share of a random walk's visits. Costs a look-up for each seed and up to two for each step.
+
+        A step goes from an item through one of its users to one of that user's items, which it visits. With chance
+        `reset` it starts instead from a seed, chosen by weight among those with edges. Seeds and their items are not
+        left out. `via` is the last seed item, or item just reached from a seed user, from which a step led to the
+        result: never the result itself, and -1 if there was none.
+        """
+        seeds, weights = _weighted(seeds, weights)
+        visits, via = kernels.walk(
+            self._directory, self._visible, _row(side), seeds, weights, _size(steps), float(reset), _seed(seed)
+        )
+        return Found(*scoring.most_visited(visits, via, _size(count)))
+
+    def subgraph_salsa(
+        self, users: ArrayLike, weights: ArrayLike, *, count: int, rounds: int = 3, most_edges: int = 100
+    ) -> Found:
+        """The users' items by their share of the weight, after it has passed to and fro along those users' edges alone.
+
+        Each user brings their newest `most_edges`, and weight reaches the items `rounds` times: more rounds favour
+        what many of the users share over what the heaviest ones touched. Costs the edges taken times the rounds.
+        """
+        users, weights = _weighted(users, weights)
+        degrees = np.minimum(self._degrees(Side.USER, users), _size(most_edges))
+        usable = (degrees > 0) & (weights > 0)
+        users, weights, degrees = users[usable], weights[usable], degrees[usable]
+        ends, _ = self._gather(Side.USER, users, degrees)
+        items, places, item_degrees = np.unique(ends, return_inverse=True, return_counts=True)
+        shares = scoring.pass_weight(weights / weights.sum(), degrees, places, item_degrees, _size(rounds))
+        return _best(items, shares, count)
+
+    def similar(self, side: Side, vertex: int, *, count: int, samples: int, seed: int) -> Found:
+        """Others on its side by `paths of two edges between them / sqrt(product of their degrees)`.
+
+        That is their cosine if no edge is repeated; repeats can take it above 1. At most `samples` paths are followed,
+        which give an unbiased estimate, and the exact figure where they are enough for all.
+        """
+        first_hops = min(_size(samples), max(samples // _LEAST_FAN_OUT, 1))
+        middles, stands_for = self._spread(side, np.array([vertex], np.int64), np.ones(1), first_hops, seed)
+        second_hops = samples // max(len(middles), 1)
+        ends, paths = self._spread(side.other, middles.astype(np.int64), stands_for, second_hops, seed + 1)
+        elsewhere = ends != vertex
+        others, places = np.unique(ends[elsewhere], return_inverse=True)
+        lengths = np.sqrt(self._degrees(side, others.astype(np.int64)) * self.degree(side, vertex))
+        return _best(others, np.bincount(places, paths[elsewhere]) / lengths, count)
+
+    def social_proof(self, users: ArrayLike, items: ArrayLike, kinds_mask: int) -> tuple[Vertices, Vertices, Kinds]:
+        """Each distinct (position in `items`, user, kind) of the edges between them, in that order.
+
+        A kind counts if bit `1 << kind` of the mask is set. An item listed twice has its first position. Costs a
+        look-up for each vertex, and a scan of the users' edges or of the items', whichever are fewer.
+        """
+        users = np.sort(as_numbers(users))
+        items, positions = np.unique(as_numbers(items), return_index=True)
+        user_degrees, item_degrees = self._degrees(Side.USER, users), self._degrees(Side.ITEM, items)
+        if user_degrees.sum() < item_degrees.sum():
+            who, what, kinds = self._edges_between(Side.USER, users, user_degrees, items)
+        else:
+            what, who, kinds = self._edges_between(Side.ITEM, items, item_degrees, users)
+        keys = positions[np.searchsorted(items, what)] << 34 | who << 3 | kinds
+        keys = np.unique(keys[(1 << kinds) & (kinds_mask & 0xFF) != 0])
+        return (keys >> 34).astype(np.int32), (keys >> 3 & 0x7FFFFFFF).astype(np.int32), (keys & 7).astype(np.uint8)
+
+    def _degrees(self, side: Side, vertices: Numbers) -> Numbers:
+        return kernels.degrees(self._directory, self._visible, _row(side), vertices)
+
+    def _gather(
+        self, side: Side, vertices: Numbers, counts: Numbers, drawn: NDArray[np.bool_] | None = None, seed: int = 0
+    ) -> tuple[Vertices, Kinds]:
+        drawn = np.zeros(len(vertices), np.bool_) if drawn is None else drawn
+        return kernels.gather(self._directory, self._visible, _row(side), vertices, counts, drawn, _seed(seed))
+
+    def _spread(
+        self, side: Side, vertices: Numbers, weights: Weights, most: int, seed: int
+    ) -> tuple[Vertices, Weights]:
+        """Each vertex's neighbours, or `most` random ones, with its weight times the edges that each stands for."""
+        degrees = self._degrees(side, vertices)
+        counts = np.minimum(degrees, most)
+        others, _ = self._gather(side, vertices, counts, degrees > most, seed)
+        return others, np.repeat(weights * degrees / np.maximum(counts, 1), counts)
+
+    def _edges_between(
+        self, side: Side, vertices: Numbers, degrees: Numbers, wanted: Numbers
+    ) -> tuple[Numbers, Numbers, Kinds]:
+        """Both ends and the kind of every edge from `vertices` to `wanted`, which ascends."""
+        others, kinds = self._gather(side, vertices, degrees)
+        places = scoring.places_among(others, wanted)
+        owners = vertices[np.searchsorted(degrees.cumsum(), places, side="right")]
+        return owners, others[places].astype(np.int64), kinds[places]
+
+
+def _best(vertices: Vertices, scores: NDArray[np.floating[Any]], count: int) -> Found:
+    """`vertices` must ascend."""
+    rounded = scores.astype(np.float32)
+    best = np.argsort(-rounded, kind="stable")[: _size(count)]
+    return Found(vertices[best], rounded[best], np.full(len(best), -1, np.int32))
+
+
+def as_numbers(values: ArrayLike) -> Numbers:
+    """Always a copy: Numba would compile again for a read-only or strided array."""
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.dtype.kind not in "iu" and len(array)):
+        raise ValueError("Vertices and kinds must be flat arrays of integers.")
+    return array.astype(np.int64)
+
+
+def _weighted(seeds: ArrayLike, weights: ArrayLike) -> tuple[Numbers, Weights]:
+    seeds, weights = as_numbers(seeds), np.array(weights, np.float64)
+    if seeds.shape != weights.shape:
+        raise ValueError("Each seed needs one weight.")
+    return seeds, weights
+
+
+def _size(number: int) -> int:
+    if number < 0:
+        raise ValueError(f"A count cannot be negative, and {number} is.")
+    return int(number)
+
+
+def _row(side: Side) -> int:
+    """A side's row in the directory, as the plain integer that Numba dispatches on fastest."""
+    return kernels.USER if side == Side.USER else kernels.ITEM
+
+
+def _seed(seed: int) -> int:
+    return int(seed) & _SEED_BITS
