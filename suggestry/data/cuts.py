@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 
-from suggestry.data.history import end_of_data
+from suggestry.data.history import end_of_data, since
 from suggestry.data.tables import UNDATED
 
 SERVE, EVAL = "serve", "eval"
@@ -40,7 +40,7 @@ class Cut:
     def divide(self, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The events that may be learnt from, and those held out."""
         if self.start:
-            later = (pl.col("timestamp") >= self.start).fill_null(False)
+            later = since(self.start)
             return events.filter(~later), events.filter(later, pl.col("timestamp") < self.end)
         if self.share is None:
             return events, events.clear()

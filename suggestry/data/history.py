@@ -5,9 +5,15 @@ from datetime import datetime
 import polars as pl
 
 from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, WITHDRAWALS
+from suggestry.data.tables import TIME
 
 _USUAL_DAYS = 28
 _MEANINGFUL_SHARE = 0.1
+
+
+def since(moment: datetime | None) -> pl.Expr:
+    """Whether a row's `timestamp` is that moment or later. False where either is absent."""
+    return (pl.col("timestamp") >= pl.lit(moment, TIME)).fill_null(False)
 
 
 def without_retries(events: pl.DataFrame) -> pl.DataFrame:

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from suggestry.data.cuts import EVAL, SERVE, Cut
-from suggestry.data.history import range_of_ratings
+from suggestry.data.history import range_of_ratings, since
 from suggestry.data.snapshot import RatingScale, Snapshot
-from suggestry.data.tables import TIME
 
 MOST_USERS = 16_000
 """Of a cut that holds something out."""
@@ -36,8 +35,8 @@ def hold_out(cut: Cut, tables: dict[str, pl.DataFrame], scale: RatingScale, max_
         items = items.filter((pl.col("published") < cut.start) | pl.col("item_id").is_in(past["item_id"].implode()))
     if cut.name != EVAL:  # A takedown or a new URL has no bearing on what people chose then.
         items = items.drop("hidden", "url", "metadata")
+    follows = tables["follows"].filter(~since(cut.start))
     # Only the evaluation has a use for users who first appear in the held-out part.
-    follows = tables["follows"].filter(~(pl.col("timestamp") >= pl.lit(cut.start, TIME)).fill_null(False))
     known = (pl.concat([past, future]) if cut.name == EVAL else past).select("user_id").unique()
     users = known.join(tables["users"], on="user_id", how="left")
     snapshot = Snapshot.of(
@@ -60,8 +59,8 @@ def hold_out(cut: Cut, tables: dict[str, pl.DataFrame], scale: RatingScale, max_
 
 
 def _reachable(reading: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
-    known = pl.DataFrame([snapshot.user_numbers(reading["user_id"]), snapshot.item_numbers(reading["item_id"])])
-    works = known.drop_nulls().with_columns(item=pl.lit(snapshot.catalogue["work"]).gather("item")).unique()
+    known = snapshot.numbers_of(reading).drop_nulls()
+    works = known.with_columns(item=pl.lit(snapshot.catalogue["work"]).gather("item")).unique()
     excluded = pl.DataFrame(dict(zip(("user", "item"), snapshot.excluded.tocoo().coords, strict=True))).cast(pl.Int32)
     return works.filter(snapshot.recommendable[works["item"].to_numpy()]).join(
         excluded, on=["user", "item"], how="anti"

@@ -121,6 +121,10 @@ class Snapshot:
         """Null where the id is unknown."""
         return _positions(ids, self.item_ids).alias("item")
 
+    def numbers_of(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The `user` and `item` of each row's `user_id` and `item_id`. Null where the id is unknown."""
+        return pl.DataFrame([self.user_numbers(rows["user_id"]), self.item_numbers(rows["item_id"])])
+
     def with_ids(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`user_id` and `item_id` in place of `user` and `item`."""
         ids = self.user_ids.gather(rows["user"]), self.item_ids.gather(rows["item"])

@@ -128,7 +128,7 @@ class Model(ABC, Generic[SettingsT]):
 
 
 class ChosenModel:
-    """A model's class, with the site's settings for it."""
+    """A model's class, with the site's settings for it. No dataclass, which a fingerprint would try to take apart."""
 
     def __init__(self, model: type[Model[Any]], settings: Section) -> None:
         self.model, self.settings = model, settings

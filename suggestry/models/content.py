@@ -10,7 +10,7 @@ from suggestry.matrices.rows import Indices, Matrix, from_cells, lengths, scaled
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence, item_terms, lacks_content, tf_idf
 from suggestry.models.product import ProductModel, keys_of
-from suggestry.models.recency import faded_likes, lacks_times
+from suggestry.models.recency import recent_likes
 from suggestry.section import Section
 from suggestry.text import STOP_WORDS, words
 
@@ -38,7 +38,7 @@ class Content(ProductModel[Section]):
     def prepare(self) -> None:
         present, names = item_terms(self.snapshot)
         self._texts, self._tags = tf_idf(present), tf_idf(incidence(self.snapshot.catalogue["tags"])[0])
-        self._recent_likes = None if lacks_times(self.snapshot) else faded_likes(self.snapshot, 14, by="last")
+        self._recent_likes = recent_likes(self.snapshot)
         self._interests, self._mentions, wanted = _stated_interests(self.snapshot, present, names)
         self.index = strongest(transposed(sparse.hstack([self._texts, self._mentions], "csr")), POSTINGS)
         self.keys = pl.concat([names, keys_of("interest", wanted)])

@@ -9,7 +9,7 @@ from suggestry.matrices.rows import Indices, Matrix, lengths, row_sums, scaled, 
 from suggestry.models.base import Features, Learned, Pairs
 from suggestry.models.item_vectors import by_readers
 from suggestry.models.product import ProductModel, keys_of
-from suggestry.models.recency import faded_likes, lacks_times
+from suggestry.models.recency import recent_likes
 from suggestry.section import Section
 
 _STEPS_PER_ITEM = 60
@@ -51,7 +51,7 @@ class Ease(ProductModel[EaseSettings]):
     def prepare(self) -> None:
         self.index, self._steps = self.learned["index"], self.learned["steps"]
         self.keys = keys_of("read_together", self.snapshot.item_ids)
-        self._recent_likes = None if lacks_times(self.snapshot) else faded_likes(self.snapshot, 14, by="last")
+        self._recent_likes = recent_likes(self.snapshot)
         self._item_traits = dict(
             zip(("inflow", "closeness", "explained"), np.log(self.learned["sums"].toarray()), strict=True)
         )

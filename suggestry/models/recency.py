@@ -15,5 +15,10 @@ def faded_likes(snapshot: Snapshot, half_life_days: float, *, undated: float = 0
     return with_values(snapshot.likes, weights + _FAINTEST)
 
 
+def recent_likes(snapshot: Snapshot) -> Matrix | None:
+    """What each user has been reading lately, if the log has times."""
+    return None if lacks_times(snapshot) else faded_likes(snapshot, 14, by="last")
+
+
 def lacks_times(snapshot: Snapshot) -> str | None:
     return None if snapshot.liked["first"].count() else "events with times"

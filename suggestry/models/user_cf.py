@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy import sparse
 
+from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.memos import once_per_block
 from suggestry.matrices.products import terms, top_and_sources, totals
 from suggestry.matrices.rows import (
@@ -41,7 +42,6 @@ class UserCF(Model[UserCFSettings]):
     Users with identical libraries are one neighbour with all of their votes. Otherwise the nearest neighbours of
     someone who has read only the day's top story would be others who have too, and who have nothing to add.
 
-    >>> from suggestry.data.snapshot import Snapshot
     >>> events = pl.DataFrame({"user_id": ["ada", "bo", "bo"], "item_id": ["x", "x", "y"]})
     >>> UserCF(Snapshot.of(events=events)).recommend().select("user_id", "item_id", "evidence").rows()
     [('ada', 'y', 'x')]
@@ -63,7 +63,7 @@ class UserCF(Model[UserCFSettings]):
 
         # With the rarest item last in each row, the evidence is the rarest that a user shares with a neighbour.
         self._by_readers = np.argsort(-readers, kind="stable")
-        self._tastes = unit_rows(scaled(likes, columns=np.maximum(readers, 1) ** -0.25))[:, self._by_readers]
+        self._tastes = tastes_of(self.snapshot)[:, self._by_readers]
         self._tastes.sort_indices()
         self._readers = first_in_rows(transposed(self._tastes[owners]), self.settings.max_readers)
         self._keys = keys_of("read_together", self.snapshot.item_ids)
@@ -95,10 +95,14 @@ class UserCF(Model[UserCFSettings]):
         """Each user's nearest other libraries, nearest last, and for each an item that they share."""
         tastes = self._tastes[users]
         near, cell = top_and_sources(tastes, self._readers, self.settings.neighbours, self._library[users])
-        return sparse.csr_array((near.data**2, near.indices, near.indptr), near.shape), self._by_readers[
-            tastes.indices[cell]
-        ]
+        squared = sparse.csr_array((near.data**2, near.indices, near.indptr), near.shape)
+        return squared, self._by_readers[tastes.indices[cell]]
 
     @cached_property
     def _fresh_votes(self) -> Matrix:
         return transposed(self._library) @ faded_likes(self.snapshot, 3)
+
+
+def tastes_of(snapshot: Snapshot) -> Matrix:
+    """Users by items, as unit rows in which an item weighs readers ^ -1/4."""
+    return unit_rows(scaled(snapshot.likes, columns=np.maximum(lengths(snapshot.readers), 1) ** -0.25))

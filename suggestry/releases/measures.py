@@ -16,6 +16,9 @@ from suggestry.matrices.rows import Indices, places, row_of_each_cell
 TOP = 10
 _DAY = timedelta(days=1)
 
+Headline = Mapping[str, Any]
+"""See `comparison.headline`."""
+
 
 class Lists:
     """What the checks need to know of some lists, counted a shard at a time."""
@@ -25,12 +28,11 @@ class Lists:
         shards: Iterable[pl.DataFrame],
         snapshot: Snapshot,
         capacity: NDArray[np.int64],
-        evaluation: Mapping[str, Any] | None = None,
+        evaluation: Headline | None = None,
     ) -> None:
         """A shard has `user`, `item` and `score`, each user's best first. All of a user's rows are in one.
 
-        `capacity` is how many items there were to find for each user. `evaluation` is `comparison.headline` for the
-        final lists, and None for one model's candidates.
+        `capacity` is how many items there were to find for each user. Only the final lists have an `evaluation`.
         """
         self.snapshot, self.evaluation = snapshot, evaluation
         self.rows = 0

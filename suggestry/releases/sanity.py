@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from suggestry.releases.measures import DailyVolume, Lists
+from suggestry.releases.measures import DailyVolume, Headline, Lists
 from suggestry.releases.policy import Thresholds
 from suggestry.releases.verdicts import Measures
 
@@ -34,6 +34,17 @@ def _integrity(description: str, kind: str, fault: str) -> Check:
 
     advice = "This is a fault in the code that made the lists: start at the first model that fails this check."
     return Check(description, advice, judge, waivable=False)
+
+
+def _quality(description: str, compare: Callable[[Headline, Measures, Thresholds], Finding]) -> Check:
+    def judge(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+        result = lists.evaluation or {}
+        if result["users"] < limits.min_held_out_users:
+            return Finding(True, f"Only {result['users']:,} users have held-out reading, too few to tell.", {})
+        return compare(result, live, limits)
+
+    advice = "Look at `suggestry evaluate` for the model that has fallen, and at recent changes to the settings."
+    return Check(description, advice, judge)
 
 
 def _allowance(lists: Lists, limits: Thresholds) -> float:
@@ -103,20 +114,14 @@ def _input_volume(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
     return Finding(not falls, detail, sizes | {"last_complete_day": last_day})
 
 
-def _against_baseline(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
-    result = lists.evaluation or {}
-    if result["users"] < limits.min_held_out_users:
-        return Finding(True, f"Only {result['users']:,} users have held-out reading, too few to tell.", {})
+def _against_baseline(result: Headline, live: Measures, limits: Thresholds) -> Finding:
     (final, *_), (baseline, *_), (*_, lead_at_most) = result["final"], result["baseline"], result["lead"]
     detail = f"On held-out data the lists score NDCG@20 {final:.3f}, and “most read lately” {baseline:.3f}."
     return Finding(lead_at_most >= -limits.max_loss_to_baseline * baseline, detail, {})
 
 
-def _against_live(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
+def _against_live(result: Headline, live: Measures, limits: Thresholds) -> Finding:
     """Some weeks are harder to predict than others, so a fall counts only if the baseline has not fallen with it."""
-    result = lists.evaluation or {}
-    if result["users"] < limits.min_held_out_users:
-        return Finding(True, f"Only {result['users']:,} users have held-out reading, too few to tell.", {})
     (ndcg, low, high), (baseline, *_) = result["final"], result["baseline"]
     worse = (
         bool(live)
@@ -127,9 +132,6 @@ def _against_live(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
     return Finding(not worse, detail, {"ndcg": ndcg, "low": low, "baseline": baseline})
 
 
-_LOOK_AT_EVALUATION = (
-    "Look at `suggestry evaluate` for the model that has fallen, and at recent changes to the settings."
-)
 _LOOK_AT_INPUT = "Look at `suggestry imports` for missing or replaced data, and at recent changes to the settings."
 _LOOK_AT_LISTS = "Look in `suggestry review` for items that crowd out the rest, and in the log for a bot."
 
@@ -150,12 +152,8 @@ CHECKS = {
         "Look at `suggestry imports` for a missing or cut-off file, and at filtered_events for unknown event names.",
         _input_volume,
     ),
-    "quality_against_baseline": Check(
-        "The lists are not clearly worse than “most read lately”.", _LOOK_AT_EVALUATION, _against_baseline
-    ),
-    "quality_against_live": Check(
-        "The lists are not clearly worse than the live ones.", _LOOK_AT_EVALUATION, _against_live
-    ),
+    "quality_against_baseline": _quality("The lists are not clearly worse than “most read lately”.", _against_baseline),
+    "quality_against_live": _quality("The lists are not clearly worse than the live ones.", _against_live),
 }
 
 

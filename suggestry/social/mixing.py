@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from suggestry.data.history import since
 from suggestry.data.snapshot import Snapshot
 from suggestry.social.pulse import SEEDS, Items, Pulse, interleave
 from suggestry.social.settings import LiveSettings, Shares
@@ -22,7 +23,7 @@ RESULTS = pl.Schema({"walk": pl.Float64, "hot": pl.Float64, "hit_rate": pl.Float
 
 def recent_acts(snapshot: Snapshot, before: datetime | None = None) -> pl.DataFrame:
     """What a live graph starts with: `user`, `item`, `kind` and `moment`, in epoch seconds or NaN, oldest first."""
-    acts = snapshot.acts.filter(~(pl.col("timestamp") >= before).fill_null(False)) if before else snapshot.acts
+    acts = snapshot.acts.filter(~since(before)) if before else snapshot.acts
     moment = pl.col("timestamp").dt.epoch("ms") / 1000
     if end := before or snapshot.now:
         acts = acts.filter((moment >= end.timestamp() - _RECENT_DAYS * 86_400).fill_null(True))
@@ -35,13 +36,13 @@ def try_shares(snapshot: Snapshot, start: datetime, lists: Mapping[int, Items], 
         Shares(0, 0),
         *(Shares(*each) for each in product(_WALK, _HOT) if sum(each) <= settings.max_share + 1e-9),
     ]
-    pulse, later = Pulse(snapshot.shape[1], settings.segments), snapshot.acts.filter(pl.col("timestamp") >= start)
+    pulse, later = Pulse(snapshot.shape[1], settings.segments), snapshot.acts.filter(since(start))
     pulse.add(*(column.to_numpy(writable=True) for column in recent_acts(snapshot, start)), live=False)
     user, item, kind = (later[name].to_numpy(writable=True) for name in ("user", "item", "kind"))
     moment = later["timestamp"].dt.epoch("ms").to_numpy() / 1000
 
     read: dict[int, dict[int, None]] = defaultdict(dict)
-    theirs = snapshot.acts.filter(pl.col("user").is_in(list(lists)), ~(pl.col("timestamp") >= start).fill_null(False))
+    theirs = snapshot.acts.filter(pl.col("user").is_in(list(lists)), ~since(start))
     for reader, each in theirs["user", "item"].iter_rows():
         read[reader][each] = None
     candidates = np.flatnonzero(np.isin(user, list(lists)))

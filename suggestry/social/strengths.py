@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
+from suggestry.data.history import since
 from suggestry.data.kinds import INTEREST
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import TIME
@@ -68,7 +69,7 @@ def _learn(snapshot: Snapshot) -> Callable[[Table], Table] | None:
     if now is None or not acts["timestamp"].count():
         return None
     start = now - min(_LONGEST_PERIOD, (now - acts.select(pl.min("timestamp")).item()) / 4)
-    later = (pl.col("timestamp") >= start).fill_null(False)
+    later = since(start)
     earlier, follows, followers = (rows.filter(~later) for rows in doings)
     ties, then = _features(earlier, follows, followers, start)
     acted = acts.filter(later).select(*_TIE, acted=True).unique()

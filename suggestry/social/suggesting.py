@@ -12,12 +12,12 @@ from suggestry.data.cuts import Cut
 from suggestry.data.holdout import MOST_USERS
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.products import top
-from suggestry.matrices.rows import Indices, Matrix, from_cells, in_blocks, lengths, scaled, unit_rows
+from suggestry.matrices.rows import Indices, Matrix, from_cells, in_blocks, lengths, scaled
 from suggestry.models.base import DEPTH, Learned, Model
 from suggestry.models.ease import Ease
 from suggestry.models.popular import Popular
 from suggestry.models.product import best_first
-from suggestry.models.user_cf import UserCF
+from suggestry.models.user_cf import UserCF, tastes_of
 from suggestry.ranking.contest import Examples, Outcome, hold_contest
 from suggestry.ranking.examples import list_examples, matched_examples
 from suggestry.ranking.lists import Lister
@@ -106,15 +106,14 @@ def _hold_contest(site: Snapshot, follows: pl.DataFrame, given: Learned) -> Outc
 
 def _samples(snapshot: Snapshot, held: pl.DataFrame, seed: int) -> Iterator[pl.DataFrame]:
     """The held-out follows of `MOST_USERS` users at a time, or of all if they are fewer."""
-    labels = pl.DataFrame([snapshot.user_numbers(held["user_id"]), snapshot.item_numbers(held["item_id"])])
+    labels = snapshot.numbers_of(held)
     users = labels["user"].unique().sort().sample(fraction=1, shuffle=True, seed=seed)
     for number in range(max(len(users) // MOST_USERS, 1)):
         yield labels.filter(pl.col("user").is_in(users.slice(number * MOST_USERS, MOST_USERS).implode()))
 
 
 def _given(site: Snapshot, strengths: Matrix) -> Learned:
-    tastes = unit_rows(scaled(site.likes, columns=np.maximum(lengths(site.readers), 1) ** -0.25))
-    return {"strengths": strengths, "tastes": tastes}
+    return {"strengths": strengths, "tastes": tastes_of(site)}
 
 
 def _sources(snapshot: Snapshot, given: Learned, ease: Learned | None = None) -> Sources:

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
+from suggestry.data.tables import TIME
 from suggestry.synthetic import sampling
-from suggestry.synthetic.sampling import DAY, SECOND, TIMESTAMP
+from suggestry.synthetic.sampling import DAY, SECOND
 
 CLIENTS = {"web": 0.7, "app": 0.3}
 REACTIONS_PER_READ = {"save": 0.35, "like": 0.07, "rate": 0.06, "share": 0.03, "comment": 0.02}
@@ -34,7 +35,7 @@ def make_events(rng: Generator, count: int, readers: pl.DataFrame, papers: pl.Da
             pl.lit(readers["user_id"]).gather(pl.col("reader")),
             pl.lit(papers["item_id"]).gather(pl.col("paper")),
             "event",
-            pl.col("time").cast(TIMESTAMP).alias("timestamp"),
+            pl.col("time").cast(TIME).alias("timestamp"),
             *("rating", "client", "device", "trace_token"),
         )
     )

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from suggestry.synthetic.sampling import DAY, TIMESTAMP, Ints, pick, pick_by_share, pick_from_each, pick_in_groups
+from suggestry.data.tables import TIME
+from suggestry.synthetic.sampling import DAY, Ints, pick, pick_by_share, pick_from_each, pick_in_groups
 from suggestry.synthetic.vocabulary import LANGUAGES, TOPICS, WORDS, fill, invent_names
 
 DUPLICATE_SHARE = 0.01
@@ -23,7 +24,7 @@ def make_papers(rng: Generator, count: int, topics: int, readers: pl.DataFrame, 
     original = np.concatenate([np.arange(works), rng.choice(works, duplicates, replace=False)])
     item_id = "10.5555/synth." + pl.int_range(count, eager=True).cast(pl.String).str.zfill(5)
     papers = _write(rng, topic).hstack(_credit(rng, topic, readers))
-    return papers.with_columns(topic=topic, published=pl.Series(published).cast(TIMESTAMP))[original].select(
+    return papers.with_columns(topic=topic, published=pl.Series(published).cast(TIME))[original].select(
         item_id.alias("item_id"),
         pl.all(),
         canonical_id=pl.when(pl.int_range(count) >= works).then(item_id.gather(original)),

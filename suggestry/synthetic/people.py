@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from suggestry.synthetic.sampling import TIMESTAMP, pick_by_share, pick_by_weight, pick_in_groups, pick_times
+from suggestry.data.tables import TIME
+from suggestry.synthetic.sampling import pick_by_share, pick_by_weight, pick_in_groups, pick_times
 from suggestry.synthetic.vocabulary import LANGUAGES, TOPICS, TOPICS_PER_DISCIPLINE
 
 SILENT_SHARE = 0.05
@@ -44,7 +45,7 @@ def make_follows(rng: Generator, readers: pl.DataFrame, window: range) -> pl.Dat
             {
                 "user_id": readers["user_id"].gather(np.concatenate([follower, followed[mutual]])),
                 "followed_id": readers["user_id"].gather(np.concatenate([followed, follower[mutual]])),
-                "timestamp": pl.Series(pick_times(rng, window, count + int(mutual.sum()))).cast(TIMESTAMP),
+                "timestamp": pl.Series(pick_times(rng, window, count + int(mutual.sum()))).cast(TIME),
             }
         )
         .filter(pl.col("user_id") != pl.col("followed_id"))

@@ -13,7 +13,6 @@ Floats = NDArray[np.float64]
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
-TIMESTAMP = pl.Datetime("us", "UTC")
 
 
 def pick(rng: Generator, options: Sequence[str], count: int) -> pl.Series:

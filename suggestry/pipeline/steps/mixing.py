@@ -20,7 +20,7 @@ def measure(inputs: Inputs, *, cut: Cut, live: LiveSettings) -> Output:
     if cut.start and live.enabled:
         final = load_snapshot(inputs, EVAL).with_ids(inputs.read(RANKER, "final").sort("user", "rank"))
         snapshot = load_snapshot(inputs, SERVE)
-        numbered = pl.DataFrame([snapshot.user_numbers(final["user_id"]), snapshot.item_numbers(final["item_id"])])
+        numbered = snapshot.numbers_of(final)
         lists = {user: rows["item"].to_numpy() for (user,), rows in numbered.group_by("user", maintain_order=True)}
         results = try_shares(snapshot, cut.start, lists, live)
     shares = best_shares(results, live)
