@@ -3,22 +3,20 @@
 import os
 import shutil
 import sqlite3
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
 import typer
 
+from benchmarks.commands import server, suggestry
 from benchmarks.load import Measured, posting, reading, wrk
-from cli.processes import free_port, python_module
 from suggestry.data.tables import TABLES
-from suggestry.home import HOME_VARIABLE, Home
+from suggestry.home import Home
 from suggestry.importing.files import import_files
 from suggestry.keys import Scope, create_key
 from suggestry.synthetic.site import generate_site
@@ -34,11 +32,11 @@ def main(folder: Path, seconds: int = 10) -> None:
     if not folder.exists():
         _import_site(Home(folder))
     _switch_live_graph(Home(folder), enabled=False)
-    with _copy(folder) as (home, key), _server(home, *_BARE) as peer, _server(home, "cli", "serve") as ours:
+    with _copy(folder) as (home, key), server(home, *_BARE) as (peer, _), server(home, "cli", "serve") as (ours, _):
         print("With the live graph off (target: a ratio of 0.25):")
         _compare_reads(peer, ours, key, seconds)
     _switch_live_graph(Home(folder), enabled=True)
-    with _copy(folder) as (home, key), _server(home, *_BARE) as peer, _server(home, "cli", "serve") as ours:
+    with _copy(folder) as (home, key), server(home, *_BARE) as (peer, _), server(home, "cli", "serve") as (ours, _):
         for start in range(0, USERS // 10, 1000):
             rows = [
                 {"user_id": f"reader-{10 * user:04}", "item_id": f"10.5555/synth.{user:05}"}
@@ -94,29 +92,9 @@ def _import_site(home: Home) -> None:
 def _switch_live_graph(home: Home, *, enabled: bool) -> None:
     settings = f'[releases]\napproval = "automatic"\nkeep = 1\n[live]\nenabled = {str(enabled).lower()}\n'
     (home.path / "suggestry.toml").write_text(settings)
-    subprocess.run(
-        [sys.executable, "-m", "cli", "run"],
-        env=os.environ | {HOME_VARIABLE: str(home.path)},
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
+    suggestry(home, "run")
     with closing(home.state.direct()) as db:
         db.rows("PRAGMA wal_checkpoint(TRUNCATE)", ())
-
-
-@contextmanager
-def _server(home: Home, *command: str) -> Iterator[int]:
-    port = free_port("127.0.0.1", 0)
-    environment = os.environ | {HOME_VARIABLE: str(home.path)}
-    with python_module(*command, "--port", port, env=environment, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(httpx.TransportError):
-                httpx.get(f"http://127.0.0.1:{port}/ready")
-                break
-            time.sleep(0.2)
-        else:
-            sys.exit(f"{command} has stopped.")
-        yield port
 
 
 def _sqlite_rate(path: Path, seconds: int) -> float:

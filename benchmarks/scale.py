@@ -2,11 +2,9 @@
 
 import json
 import os
-import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from datetime import UTC, date, datetime
 from multiprocessing import get_context
 from pathlib import Path
@@ -16,8 +14,8 @@ import polars as pl
 import psutil  # type: ignore[import-untyped]
 import typer
 
-from benchmarks.stages import GB, Cost, environment, measure
-from cli.processes import free_port, python_module
+from benchmarks.commands import server, suggestry
+from benchmarks.stages import GB, Cost, measure
 from suggestry.data.tables import TABLES
 from suggestry.home import Home
 from suggestry.keys import Scope, create_key
@@ -87,29 +85,19 @@ def _serve(home: Home, users: int) -> None:
     print(f"  {'approve':50}{measure(home, 'approve', current.candidate)}")
     lake, release = _bytes(home, "**/*"), _bytes(home, "validated_recommendations/*")
     print(f"  The lake has {lake / GB:.2f} GB, of which the release is {release / GB:.2f} GB.")
-    port, start = free_port("127.0.0.1", 0), time.perf_counter()
+    start, headers = time.perf_counter(), {"Authorization": f"Bearer {key}"}
     with (
-        python_module("cli", "serve", "--port", port, env=environment(home), stderr=subprocess.DEVNULL) as process,
-        httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {key}"}, timeout=60
-        ) as api,
+        server(home, "cli", "serve") as (port, pid),
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60) as api,
     ):
-        while process.poll() is None and not _is_ready(api):
-            time.sleep(0.05)
         ready = time.perf_counter() - start
         for user in range(0, users, max(users // _REQUESTS, 1)):
             api.get(f"/v1/users/reader-{user:04}/recommendations").raise_for_status()
-        memory = psutil.Process(process.pid).memory_info()
+        memory = psutil.Process(pid).memory_info()
     print(
         f"  An API worker is ready in {ready:.1f} s. After {_REQUESTS:,} requests it has "
         f"{(memory.rss - memory.shared) / GB:.2f} GB of its own, and shares {memory.shared / GB:.2f} GB mapped."
     )
-
-
-def _is_ready(api: httpx.Client) -> bool:
-    with suppress(httpx.TransportError):
-        return api.get("/ready").is_success
-    return False
 
 
 def _bytes(home: Home, pattern: str) -> int:
@@ -128,7 +116,7 @@ def _add_a_day(home: Home, file: Path, *, whole: bool) -> None:
     print(f"  {'import events':50}{measure(home, 'import', 'events', file)}")
     cost = measure(home, "run", "--verbose", stop_at=None if whole else "user_cf")
     print(f"  {'run' if whole else 'run, up to the first model':50}{cost}")
-    plan = subprocess.check_output([sys.executable, "-P", "-m", "cli", "plan", "--json"], env=environment(home))
+    plan = suggestry(home, "plan", "--json")
     due = sum(each["asset"] in ("raw_events", "filtered_events") for each in json.loads(plan)["plan"])
     read_raw, read_filtered = (sum(path.stat().st_atime > 0 for path in paths) for paths in (raw, filtered))
     if not read_filtered:

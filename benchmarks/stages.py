@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 import psutil  # type: ignore[import-untyped]
 
-from suggestry.home import HOME_VARIABLE, Home
+from benchmarks.commands import command_line, environment
+from suggestry.home import Home
 
 GB = 1e9
 _SECONDS_BETWEEN_SAMPLES = 0.05
@@ -30,15 +31,11 @@ class Cost:
         return f"{self.seconds:7.1f} s {self.processor_seconds:7.1f} s of CPU {self.peak / GB:5.2f} GB"
 
 
-def environment(home: Home) -> dict[str, str]:
-    return os.environ | {HOME_VARIABLE: str(home.path)}
-
-
 def measure(home: Home, *arguments: object, stop_at: str | None = None) -> Cost:
     """Prints each stage that takes a second or more. `stop_at` names a stage at whose start to press Ctrl-C."""
-    command, start = [sys.executable, "-P", "-m", "cli", *map(str, arguments)], time.perf_counter()
+    start = time.perf_counter()
     child = subprocess.Popen(
-        command,
+        command_line(*arguments),
         env=environment(home),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -1,9 +1,6 @@
 """A whole `run`, evaluation included, beside one fit of `implicit`'s ALS with 256 factors."""
 
-import os
 import resource
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,21 +11,18 @@ import typer
 from implicit.als import AlternatingLeastSquares
 from scipy import sparse
 
+from benchmarks.commands import suggestry
 from suggestry.data.snapshot import Snapshot
+from suggestry.home import Home
 from suggestry.matrices.blas import one_blas_thread
 
 
 def main(events: Path) -> None:
     """EVENTS is a CSV file with `user_id` and `item_id`."""
     with tempfile.TemporaryDirectory() as home:
-        for command in (["import", "events", str(events)], ["run"]):
-            start = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-m", "cli", *command],
-                env=os.environ | {"SUGGESTRY_HOME": home},
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
+        suggestry(Home(home), "import", "events", events)
+        start = time.perf_counter()
+        suggestry(Home(home), "run")
     ours, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
 
     likes = sparse.csr_matrix(Snapshot.of(events=pl.read_csv(events, infer_schema=False)).likes)
