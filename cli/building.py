@@ -38,8 +38,8 @@ def plan(as_json: AsJson = False) -> None:
     """Show what `run` would compute, and why."""
     from suggestry.home import Home
     from suggestry.pipeline.build import Build
-    from suggestry.pipeline.pending import pending_work
     from suggestry.pipeline.holding import left_in_log
+    from suggestry.pipeline.pending import pending_work
 
     found = (build := Build(Home())).plan()
     checks_due = bool(pending_work(build))
