@@ -103,7 +103,7 @@ def test_a_cluster_on_s3_that_loses_a_worker_gives_the_same_candidate(built, bui
     forget(
         built, *(f"{model}/serve" for model in built.home.settings.models), "ranked_recommendations", "who_to_follow"
     )
-    ranked = move_lake(built, lake := s3()).filter(Prefix="lake/ranked_recommendations/")
+    ranked = move_lake(built, lake := s3()).filter(Prefix="lake/ranked_recommendations/lists")
     on(built, cluster.address, storage=f'[storage]\nlake = "{lake}"\n')
     with ThreadPoolExecutor() as pool:
         run = pool.submit(built.in_new_process, "run", "--json")
