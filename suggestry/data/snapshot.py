@@ -184,7 +184,8 @@ class Snapshot:
 
 def _complete(table: str, rows: pl.DataFrame | None) -> pl.DataFrame:
     schema = FILTERED[table]
-    rows = pl.concat([schema.to_frame(), *([] if rows is None else [rows])], how="diagonal_relaxed")
+    given = [] if rows is None else [rows.cast({pl.selectors.datetime(): TIME})]
+    rows = pl.concat([schema.to_frame(), *given], how="diagonal_relaxed")
     defaults = {"events": [pl.col("event").fill_null("save")], "items": [pl.col("hidden").fill_null(False)]}
     return rows.select(schema.names()).with_columns(defaults.get(table, []))
 
