@@ -168,9 +168,8 @@ def test_the_asset_records_the_curve_and_no_user(site):
     site.configure(QUERIES)
     post(home := site.home, EVENTS)
     job = everything(home).resolve_job_def("replay_streams")
-    shown = job.execute_in_process(instance=dg.DagsterInstance.ephemeral()).asset_materializations_for_node(
-        "stream_errors"
-    )
+    with dg.DagsterInstance.ephemeral() as instance:
+        shown = job.execute_in_process(instance=instance).asset_materializations_for_node("stream_errors")
     with home.state.read() as db:
         curve = home.lake.read(load_records(db)[STREAM_ERRORS].result.main)
     run, _ = replayed(site.folder, standard(), EVENTS)
