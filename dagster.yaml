@@ -10,6 +10,10 @@ run_coordinator:
   module: dagster.core.run_coordinator
   class: DefaultRunCoordinator
 
+# Otherwise every event of a run is printed where `suggestry ui` runs. The UI shows them all either way.
+python_logs:
+  python_log_level: INFO
+
 # Captured output could hold a user's rows, where nothing would erase them.
 compute_logs:
   module: dagster.core.storage.noop_compute_log_manager

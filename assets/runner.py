@@ -19,6 +19,7 @@ from suggestry.releases.gate import Standing, Status, standing
 GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
 RUNNER_TAG = "suggestry/runner"
 """Marks the runs that a `Runner` starts. Whoever called it reports their failures."""
+_UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 _INTERRUPTED, _CHECK_FAILED = "DagsterExecutionInterruptedError", "DagsterAssetCheckFailedError"
 
 
@@ -33,6 +34,7 @@ class Runner:
     def run(self) -> Standing:
         """Compute what is out of date, check it, and stop at the gate."""
         with self.home.lock():
+            self._close_killed_runs()
             build = self.compute()
             self._check()
             if self._standing().status is Status.APPROVED:
@@ -61,6 +63,11 @@ class Runner:
                 runs[partitions.name if isinstance(partitions, dg.DynamicPartitionsDefinition) else None].append(node)
             for step, nodes in runs.items():
                 self._materialize(nodes, step)
+
+    def _close_killed_runs(self) -> None:
+        """Dagster would show them as running for ever. A live one would hold the lock."""
+        for run in self.instance.get_runs(dg.RunsFilter(tags={RUNNER_TAG: "true"}, statuses=_UNFINISHED)):
+            self.instance.report_run_failed(run, "Its process was killed. A later run has carried on.")
 
     def _materialize(self, nodes: list[Node], step: str | None) -> None:
         assets = list(dict.fromkeys(node.asset for node in nodes))
@@ -92,7 +99,7 @@ class Runner:
                 run_config={"ops": ops or {}, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=self.instance,
                 partition_key=partition,
-                tags={RUNNER_TAG: "true"},
+                tags={RUNNER_TAG: "true"} | ({"assets": _named(job)} if name == "compute" else {}),
                 raise_on_error=False,
             )
         failed = result.get_step_failure_events()
@@ -105,6 +112,12 @@ class Runner:
     def _standing(self) -> Standing:
         with self.home.state.read() as db:
             return standing(db, self.home.settings)
+
+
+def _named(job: dg.JobDefinition) -> str:
+    """For the UI's list of runs, in which they all have one name."""
+    names = sorted(key.to_user_string() for key in job.asset_layer.selected_asset_keys)
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def describe_failures(events: Iterable[dg.DagsterEvent]) -> str:

@@ -16,8 +16,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, importing, building, evaluating, releasing, servers, streaming, mailing, reporting, safekeeping):
-    app.add_typer(module.commands)
+for heading, modules in {
+    "Getting started": (demo, importing),
+    "Building and releasing": (building, evaluating, releasing),
+    "Serving": (servers, streaming, mailing, reporting),
+    "Safekeeping": (safekeeping,),
+}.items():
+    for module in modules:
+        for entry in (*module.commands.registered_commands, *module.commands.registered_groups):
+            entry.rich_help_panel = heading
+        app.add_typer(module.commands)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -37,13 +37,14 @@ def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> 
     # Dagster imports from the working folder first, where the user may have an `assets/` or a `definitions.py`.
     os.chdir(folder)
     interrupt_on_signals()
-    quiet = ("--log-level", "warning", "--code-server-log-level", "warning")
+    # A code server warns whenever it is replaced, which is every minute.
+    quiet = ("--log-level", "warning", "--code-server-log-level", "error")
     with (
         suppress(KeyboardInterrupt),
         open_instance(home) as instance,
         python_module("dagster._daemon", "run", "--workspace", workspace, *quiet),
         WorkspaceProcessContext(
-            instance, WorkspaceFileTarget([str(workspace)]), version=__version__, code_server_log_level="warning"
+            instance, WorkspaceFileTarget([str(workspace)]), version=__version__, code_server_log_level="error"
         ) as context,
     ):
         app = create_app_from_workspace_process_context(context)

@@ -3,13 +3,13 @@
 import html
 import logging
 
-import httpx
 from pydantic import HttpUrl, Secret
 from sqlalchemy import select
 
 from suggestry.section import Section
 from suggestry.storage.schema import notices
 from suggestry.storage.state import State, replace_row
+from suggestry.webhooks import post_json
 
 logger = logging.getLogger(__name__)
 
@@ -27,13 +27,8 @@ def notify(state: State, settings: NoticeSettings, key: str, text: str) -> None:
     with state.read() as db:
         if settings.webhook_url is None or db.scalar(select(notices.c.key).filter_by(key=key)):
             return
-    try:
-        # Slack reads <...> as links and mentions, and a notice may quote a site's own names.
-        reply = httpx.post(str(settings.webhook_url.get_secret_value()), json={"text": html.escape(text, quote=False)})
-        problem = None if reply.is_success else f"status {reply.status_code}"
-    except httpx.HTTPError as error:
-        problem = type(error).__name__  # Its text may hold the URL, which is a secret.
-    if problem:
+    # Slack reads <...> as links and mentions, and a notice may quote a site's own names.
+    if problem := post_json(settings.webhook_url, {"text": html.escape(text, quote=False)}):
         logger.warning("The webhook did not take a notice (%s).", problem)
         return
     with state.write() as db:

@@ -16,6 +16,7 @@ import pytest
 from moto.s3.exceptions import S3ClientError
 from moto.s3.models import S3Backend
 
+from resources.instance import open_instance
 from suggestry.pipeline.beginning import begin_build
 from suggestry.pipeline.pruning import needed_files
 from tests.readers import events
@@ -94,6 +95,8 @@ def test_a_killed_run_carries_on_to_the_same_candidate(released, library, tmp_pa
     for site in crashed:
         assert site.live() == released.live()
         assert_recovers(site, whole.run()["candidate"])
+        with open_instance(site.home) as instance:
+            assert all(run.is_finished for run in instance.get_runs())
 
 
 def test_a_killed_publish_leaves_one_release_or_the_other(waiting, tmp_path):

@@ -4,6 +4,7 @@ import heapq
 from dataclasses import dataclass
 
 from suggestry.data.tables import ANYONE
+from suggestry.erasure.marks import not_yet_scrubbed
 from suggestry.errors import SuggestryError
 from suggestry.hashing import hash_value
 from suggestry.home import Home
@@ -64,6 +65,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
         except SuggestryError as error:  # Its replacement is then all the more urgent.
             warnings.append(f"The live release cannot be shown: {error}")
         publication, decisions = History.load(db).publication(candidate), list_decisions(db, candidate=candidate)
+        passed = {ANYONE, *not_yet_scrubbed(db)}
 
     status: Status | None = current.status
     summary, verdicts = current.summary, current.verdicts
@@ -74,17 +76,18 @@ def review(home: Home, candidate: str | None = None) -> Review:
     elif status is not Status.PUBLISHED and (change := change_since_build(home)):
         warnings.append(change)
     samples = [
-        Sample(user, _history(new, user), _list(new, user), _list(live, user)) for user in [*_sample(new), ANYONE]
+        Sample(user, _history(new, user), _list(new, user), _list(live, user))
+        for user in [*_sample(new, passed), ANYONE]
     ]
     return Review(
         candidate, current.live, status, summary, warnings, manifest.facts["now"], verdicts, decisions, samples
     )
 
 
-def _sample(release: Release) -> list[str]:
+def _sample(release: Release, passed: set[str]) -> list[str]:
     """The users whose ids hash lowest, so a reviewer meets the same ones build after build. Two may be newcomers."""
     everyone = map(release.lists.ids.text, range(len(release.lists.ids)))
-    shuffled = heapq.nsmallest(100 * SAMPLE_SIZE, filter(None, everyone), key=hash_value)
+    shuffled = heapq.nsmallest(100 * SAMPLE_SIZE, (user for user in everyone if user not in passed), key=hash_value)
     newcomers = [user for user in shuffled if not len(release.reader(user).seen)]
     readers = [user for user in shuffled if user not in newcomers]
     return readers[: SAMPLE_SIZE - len(newcomers[:2])] + newcomers[:2]

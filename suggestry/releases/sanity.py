@@ -107,7 +107,9 @@ def _input_volume(lists: Lists, live: Measures, limits: Thresholds) -> Finding:
         for day in volume.complete_days_after(date.fromisoformat(checked_until)):
             events, usual = volume.events.get(day, 0), volume.usual(day)
             if usual >= limits.min_daily_events and _fell(events, usual, limits.max_daily_fall):
-                falls.append(f"{day} has {events:,} events where such a day has had at least {usual:,}")
+                falls.append(
+                    f"{day} has {events:,} event{'s' * (events != 1)} where such a day has had at least {usual:,}"
+                )
     summary = ", ".join(f"{size:,} {table}" for table, size in sizes.items())
     last_day = volume.last_complete_day and volume.last_complete_day.isoformat()
     detail = f"The input has shrunk: {'; '.join(falls[:5])}." if falls else f"The input has {summary}."

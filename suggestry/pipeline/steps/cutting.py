@@ -36,7 +36,7 @@ def take(inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: f
 
 def _read(inputs: Inputs, table: str) -> pl.DataFrame:
     files = [each.main for each in inputs.partitions_of(filtered(table)) if each.main.rows]
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars reads an Avro file with one thread.
+    with ThreadPoolExecutor(8) as pool:  # polars reads an Avro file with one thread, and S3 keeps each waiting.
         return pl.concat([FILTERED[table].to_frame(), *pool.map(inputs.lake.read, files)], rechunk=True)
 
 
