@@ -16,12 +16,12 @@ from sqlalchemy import Engine, event
 from cli.main import main
 from suggestry.storage.objects import Objects
 
-fatal, points = int(sys.argv[1]), count(1)
+points = count(1)
 create, delete = Objects.create, Objects.delete
 
 
 def point(*_):
-    if next(points) == fatal:
+    if next(points) == int(sys.argv[1]):
         os.kill(os.getpid(), signal.SIGKILL)
 
 

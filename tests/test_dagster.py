@@ -105,6 +105,7 @@ def test_a_build_that_fails_is_reported_and_not_started_over_and_over(waiting, d
     assert "ZeroDivisionError" in text
 
 
+@pytest.mark.slow
 def test_the_inbox_takes_finished_files_and_sets_bad_ones_aside(waiting, deployment, webhook, library):
     waiting.configure(webhook.setting + '[inbox.map.events]\nuser_id = "who"')
     drop(waiting, "arriving.csv", "who,item_id\nhalf", age=0)
@@ -123,6 +124,7 @@ def test_the_inbox_takes_finished_files_and_sets_bad_ones_aside(waiting, deploym
     assert "bad.csv" in webhook.texts[0]
 
 
+@pytest.mark.slow
 def test_the_daily_schedule_and_latest_take_in_the_inbox(waiting, deployment, library):
     for reader in ("nightly", "by-hand"):
         drop(waiting, "day.csv", f"user_id,item_id\n{reader},{library.events['item_id'][0]}\n")

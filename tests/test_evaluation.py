@@ -76,6 +76,7 @@ def test_a_release_has_each_items_similar_items(released, library):
     assert sum(topic[item] == topic[other] for item, other in nearest) > 0.7 * len(nearest)
 
 
+@pytest.mark.slow
 @settings(max_examples=8, suppress_health_check=[HealthCheck.too_slow])
 @given(
     st.lists(

@@ -319,6 +319,7 @@ def test_the_next_build_learns_from_posts(service, site, library):
     assert raw(site, "events").filter(user_id="newcomer").height >= 2
 
 
+@pytest.mark.slow
 def test_a_fix_after_a_blocked_build_reruns_only_its_part_while_events_arrive(service, site, library):
     service.post("early", library.items["item_id"][:2])
     site.configure("[checks]\nmin_recommendations = 1000")

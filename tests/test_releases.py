@@ -33,6 +33,7 @@ def test_an_exported_csv_runs_nothing_in_a_spreadsheet(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_pruning_keeps_the_live_release_and_the_last_few(released, library):
     released.configure('[releases]\napproval = "automatic"\nkeep = 1')
     ids = [released.live()]

@@ -145,6 +145,7 @@ def test_thresholds_rerun_only_the_checks(built):
     assert any("100% are needed" in check["detail"] for check in report["checks"])
 
 
+@pytest.mark.slow
 def test_one_models_source(built, source):
     edit(source / "suggestry/models/user_cf.py", "** -0.25", "** -0.5")
     assert computed(built.in_new_process("run", "--json", PYTHONPATH=str(source)).json) == following("user_cf") | {
@@ -152,6 +153,7 @@ def test_one_models_source(built, source):
     }
 
 
+@pytest.mark.slow
 def test_code_outside_the_steps_reruns_nothing(built, source):
     edit(source / "suggestry/releases/sanity.py", "different items", "distinct items")
     report = built.in_new_process("run", "--json", PYTHONPATH=str(source)).json
@@ -159,6 +161,7 @@ def test_code_outside_the_steps_reruns_nothing(built, source):
     assert any("distinct items" in check["detail"] for check in report["checks"])
 
 
+@pytest.mark.slow
 def test_a_helper_of_a_helper_of_one_model(built):
     (built.path / "numbers_helper.py").write_text("DEPTH = 15\n")
     (built.path / "helper.py").write_text("from numbers_helper import DEPTH\n")
@@ -202,6 +205,7 @@ def test_after_one_asset_was_materialized_by_hand(built):
     assert computed(built.run()) == following("user_cf") - {"user_cf[serve]"}
 
 
+@pytest.mark.slow
 def test_a_range_of_days_by_hand_gives_each_its_own_version(built, that_day):
     built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
     days = {"dagster/asset_partition_range_start": "2025-12-09", "dagster/asset_partition_range_end": "2025-12-11"}
@@ -222,6 +226,7 @@ def test_a_deleted_file_is_made_again_and_nothing_else(built):
     assert computed(built.run()) == {f"filtered_events[{DAY}]"}
 
 
+@pytest.mark.slow
 def test_a_day_that_is_undone_leaves_the_build(built, built_once, history):
     number = built.load("events", f"user_id,item_id\nu,{history.items['item_id'][0]}\n", "--json").json["id"]
     assert built.run()["candidate"] != built_once.first["candidate"]
@@ -230,6 +235,7 @@ def test_a_day_that_is_undone_leaves_the_build(built, built_once, history):
     assert not (built.path / "lake" / "filtered_events" / "undated").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", ["1", "5"])
 def test_shuffled_rows_and_another_thread_count_give_the_same_candidate(site, released_once, library, threads):
     for table, rows in vars(library).items():

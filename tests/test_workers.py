@@ -33,6 +33,7 @@ def ids(response):
     return [entry["resource"]["id"] for entry in response.raise_for_status().json()["recommendations"]]
 
 
+@pytest.mark.slow
 def test_two_workers(waiting):
     def every_list():
         paths = [

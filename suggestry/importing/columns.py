@@ -33,7 +33,8 @@ def match_columns(sheet: Sheet, table: Table, mapping: dict[str, str]) -> dict[s
     if missing := [ours for ours in table.required if ours not in matched]:
         likely = likely_columns([name for name in found if name not in matched.values()], missing)
         maps = map_options({ours: likely.get(ours, "COLUMN") for ours in missing})
-        raise _no_column(sheet, " or ".join(missing), f" Name the right {'ones' if missing[1:] else 'one'} with {maps}")
+        advice = f" Name the right {'ones' if missing[1:] else 'one'} with {maps}"
+        raise _no_column(sheet, " or ".join(missing), advice, is_header=len(likely) == len(missing))
     return matched
 
 
@@ -70,16 +71,16 @@ def map_options(mapping: dict[str, str]) -> str:
     return " ".join(f"--map {shlex.quote(f'{ours}={theirs}')}" for ours, theirs in mapping.items())
 
 
-def _no_column(sheet: Sheet, wanted: str, advice: str = "") -> SuggestryError:
+def _no_column(sheet: Sheet, wanted: str, advice: str = "", *, is_header: bool = False) -> SuggestryError:
     if not (names := [repr(name[:100]) for name in sheet.cells.columns]):
         return SuggestryError(f"there is no column {wanted}. It is empty.")
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    if sheet.header_line:
+    if sheet.header_line and not is_header:
         advice += (
             f"\nLine {sheet.header_line} was read as the header. If it is not, pass over the lines above the header "
             "with --skip-rows N or, if there is none, name the columns with --columns."
         )
-    if sheet.separator:
+    if sheet.separator and not is_header:
         advice += f"\nIts lines were split at {sheet.separator!r}, which --separator changes."
     return SuggestryError(
         f"there is no column {wanted}. Its columns are: {', '.join(names[:_NAMES_SHOWN])}{more}.{advice}"
