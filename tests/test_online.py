@@ -284,7 +284,8 @@ def test_ten_retention_periods_of_one_off_visitors_level_off(service, site):
         sizes.append((stored()[1], sum(trace.size for trace in ours.traces)))
     tracemalloc.stop()
     assert sizes[-1][0] <= sizes[2][0] + 2
-    assert sizes[-1][1] <= sizes[2][1] + 20_000
+    # The least of three, since an idle thread may still hold the trace that it has just looked up.
+    assert min(memory for _, memory in sizes[-3:]) <= sizes[2][1] + 10_000
 
 
 def raw(site, table):
