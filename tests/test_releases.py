@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -50,20 +51,22 @@ def test_pruning_keeps_the_live_release_and_the_last_few(released, library):
 
 
 @pytest.mark.slow
-def test_the_log_is_pruned_only_where_nothing_needs_it(released, library):
+def test_the_log_is_pruned_only_where_nothing_needs_it(released, library, monkeypatch):
     def posts():
         return [each.event_id for each in events(released, "ada")]
 
     def post_and_release(*names):
         with in_process(released) as service:
             for name in names:
-                service.now = time.time() - (name != "recent") * 8 * 86_400
+                service.now = next_week if name == "recent" else time.time()
                 service.post(
                     "ada", [next(items)], event_id=name, timestamp=library.events["timestamp"].max().isoformat()
                 )
         released.run()
 
     released.configure('[releases]\napproval = "automatic"\nkeep = 1')
+    next_week = time.time() + 8 * 86_400
+    monkeypatch.setattr("suggestry.pipeline.pruning.time", SimpleNamespace(time=lambda: next_week))
     items = iter(library.items["item_id"])
     post_and_release("first", "second")
     assert posts() == ["first", "second"]  # The release before would replay them.

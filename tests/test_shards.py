@@ -4,6 +4,7 @@ import gc
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -55,6 +56,7 @@ def has_tasks(cluster):
 
 
 def holds_a_snapshot(cluster):
+    time.sleep(1)  # Looking holds the worker's GIL, and would otherwise starve its work.
     return any(cluster.client.run(lambda: any(type(each).__name__ == "Snapshot" for each in gc.get_objects())).values())
 
 
@@ -119,8 +121,8 @@ def test_a_cluster_on_s3_that_loses_a_worker_gives_the_same_candidate(built, bui
 def test_a_worker_lets_go_of_the_data_of_a_build_that_was_killed(due, cluster):
     cluster.add_workers(1)
     on(due, cluster.address)
-    with python_module("cli", "run", env=due.environment, stderr=subprocess.DEVNULL) as build:
-        eventually(lambda: holds_a_snapshot(cluster), seconds=60)
+    with python_module("cli", "run", env=due.environment) as build:
+        eventually(lambda: holds_a_snapshot(cluster), seconds=180)
         build.kill()
     eventually(lambda: not holds_a_snapshot(cluster), seconds=60)
 
