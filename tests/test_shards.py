@@ -2,7 +2,6 @@
 
 import gc
 import shutil
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
