@@ -23,6 +23,7 @@ from cli.processes import free_port, python_module
 from suggestry.home import Home
 
 PROJECT = Path(__file__).parent.parent
+os.environ.setdefault("SUGGESTRY_HOME", "")
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Site:
     def __call__(self, *arguments, status=0):
         out, err = io.StringIO(), io.StringIO()
         with (
-            patch.dict(os.environ, self.environment),
+            _home_variable(self.path),
             nullcontext() if self._history else patch("resources.instance.open_instance", _in_memory),
             redirect_stdout(out),
             redirect_stderr(err),
@@ -120,6 +121,16 @@ class Site:
             client.process = process
             eventually(lambda: client.get(probe).is_success, seconds=120)
             yield client
+
+
+@contextmanager
+def _home_variable(path):
+    """Not `patch.dict`, which rebuilds the C environment, and can crash a thread in which polars is reading it."""
+    before, os.environ["SUGGESTRY_HOME"] = os.environ["SUGGESTRY_HOME"], str(path)
+    try:
+        yield
+    finally:
+        os.environ["SUGGESTRY_HOME"] = before
 
 
 def _in_memory(home):

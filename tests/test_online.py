@@ -283,7 +283,7 @@ def test_ten_retention_periods_of_one_off_visitors_level_off(service, site):
         ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/suggestry/online/*")])
         sizes.append((stored()[1], sum(trace.size for trace in ours.traces)))
     tracemalloc.stop()
-    assert sizes[-1][0] <= sizes[2][0] + 2
+    assert sizes[-1][0] <= sizes[2][0] + 10  # Each period writes about four pages.
     # The least of three, since an idle thread may still hold the trace that it has just looked up.
     assert min(memory for _, memory in sizes[-3:]) <= sizes[2][1] + 10_000
 
