@@ -45,9 +45,9 @@ class Takedown(_Entry):
 
 
 class Erase(_Entry):
-    """See `erasure.marks`. Whoever follows the log forgets the user who has this mark."""
+    """Whoever follows the log forgets this user. The id is blanked once it is out of every file."""
 
-    mark: str
+    user_id: str = ""
 
 
 Entry = Event | Update | Follow | Takedown | Erase
@@ -58,7 +58,7 @@ encode_entry = msgspec.json.Encoder().encode
 
 def users_in(entry: Entry) -> Sequence[str]:
     match entry:
-        case Event():
+        case Event() | Erase():
             return (entry.user_id,)
         case Follow():
             return entry.user_id, entry.followed_id
@@ -75,4 +75,4 @@ def without_users(entry: Entry, user_ids: Set[str]) -> Entry | None:
         return Update(
             entry.table, entry.id, entry.columns | {"author_ids": [id_ for id_ in named if id_ not in user_ids]}
         )
-    return None
+    return Erase() if isinstance(entry, Erase) else None

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, WITHDRAWALS, meanings
-from suggestry.erasure.marks import code_in, erased_among
 from suggestry.online.catalogue import Catalogue
 from suggestry.online.entries import Entry, Erase, Event, Follow, Takedown, Update, decode_entry
 from suggestry.online.log import follow
@@ -18,7 +17,6 @@ from suggestry.releases.release import Release
 from suggestry.social.magic import MagicRecs, Trigger
 from suggestry.social.pulse import Pulse
 from suggestry.storage.databases import Direct
-from suggestry.text import code_of
 
 ITEM, USER = "item", "user"
 Target = tuple[str, str]
@@ -116,18 +114,15 @@ class Live:
                     self._tell(user, (USER, entry.followed_id), entry.timestamp / 1e6, stands=not entry.removed)
             case Takedown():
                 self.catalogue.update(entry.item_id, {"hidden": entry.hidden}, received)
-            case Erase():
-                self._forget(entry.mark, received)
+            case Erase() if entry.user_id:
+                self._forget(entry.user_id, received)
 
-    def _forget(self, mark: str, moment: float) -> None:
+    def _forget(self, user_id: str, moment: float) -> None:
         """Their edges stay in the live graph, but nothing leads from those to an id."""
-        code = code_in(mark)
-        since = (each for each in (*self.people.newcomers, *self.catalogue.written_by) if code_of(each) == code)
-        for user_id in erased_among({*self.release.users_with_code(code), *since}, [mark]):
-            self.catalogue.forget_author(user_id, self.release.reader(user_id).own.tolist(), moment)
-            self.release.forget(user_id)
-            self.people.forget(user_id)
-            self.users.pop(user_id, None)
+        self.catalogue.forget_author(user_id, self.release.reader(user_id).own.tolist(), moment)
+        self.release.forget(user_id)
+        self.people.forget(user_id)
+        self.users.pop(user_id, None)
 
     def _apply_event(self, event: Event, received: float) -> None:
         kind = self._kinds.get(event.event.lower())

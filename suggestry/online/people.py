@@ -78,10 +78,6 @@ class People:
         self._ids.forgotten.add(user_id)
         self._new_numbers.pop(user_id, None)
 
-    @property
-    def newcomers(self) -> list[str]:
-        return list(self._new_numbers)
-
     def user_id(self, user: int) -> str:
         """Empty for someone who has been erased."""
         if user in self._erased:

@@ -89,6 +89,15 @@ class Worker:
         """Of the last entry of the log that has been applied."""
         return self._serving.live.offset if self._serving else 0
 
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        """Read from the database off the event loop, so that a stalled one holds up this request alone."""
+
+        def look() -> T:
+            with self.home.state.read() as db:
+                return work(db)
+
+        return await asyncio.to_thread(look)
+
     async def write(self, work: Callable[[Connection], T]) -> T:
         """Do some work in a transaction. When this returns, it is on disk."""
 

@@ -1,6 +1,6 @@
 """Arrow columns, read straight from their buffers. Arrow's own scalars would take most of a request's time."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -52,10 +52,6 @@ class Ids(Texts):
         self._codes, self._rows = (
             np.ascontiguousarray(part[name].to_numpy()).data for name in ("index_code", "index_row")
         )
-
-    def with_code(self, code: int) -> list[str]:
-        places = range(bisect_left(self._codes, code), bisect_right(self._codes, code))
-        return [self.text(self._rows[place]) for place in places]
 
     def find(self, text: str) -> int | None:
         code = code_of(text)

@@ -92,9 +92,6 @@ class Release:
             return Reader()
         return Reader(self._seen[row], self._liked[row], self._own[row], self._disciplines.text(row), row)
 
-    def users_with_code(self, code: int) -> list[str]:
-        return self._user_ids.with_code(code)
-
     def forget(self, user_id: str) -> None:
         """For this object alone, until the files have been written again without the user."""
         self._user_ids.forgotten.add(user_id)

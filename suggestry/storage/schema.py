@@ -150,6 +150,24 @@ digests = Table(
     _time_of_insert(),
 )
 unsubscribed = Table("unsubscribed", metadata, Column("user_id", Text, primary_key=True), _time_of_insert())
+# A reader whose mail server has refused them for good, with a hash of the address, so that a new one is tried.
+bounces = Table(
+    "bounces",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("address_hash", Text, nullable=False),
+    _time_of_insert(),
+)
+
+# How often a reader's links have been revoked. A link holds only while it names the current count.
+link_revocations = Table(
+    "link_revocations",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("count", Integer, nullable=False),
+    _time_of_insert(),
+)
+
 # Every acknowledged write, numbered in commit order. `received` is in epoch microseconds.
 log = Table(
     "log",

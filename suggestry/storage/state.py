@@ -12,7 +12,7 @@ from suggestry.chunks import in_chunks
 from suggestry.errors import StorageError, SuggestryError
 from suggestry.storage.databases import Database, Direct
 
-REVISION = "0003"
+REVISION = "0004"
 """The newest migration, and so the version of all that a home stores. It spares most commands Alembic's import."""
 _ROWS_PER_STATEMENT = 1_000
 
