@@ -5,7 +5,8 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 
-from suggestry.data.history import end_of_data, since
+from suggestry.data.activity import end_of_data
+from suggestry.data.history import since
 from suggestry.data.tables import UNDATED
 
 SERVE, EVAL = "serve", "eval"

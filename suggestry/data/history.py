@@ -1,4 +1,4 @@
-"""What a log says once it is read as a whole: who likes what, and when the data ends."""
+"""What a log says once it is read as a whole: who likes what."""
 
 from datetime import datetime
 
@@ -6,9 +6,6 @@ import polars as pl
 
 from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, WITHDRAWALS
 from suggestry.data.tables import TIME
-
-_USUAL_DAYS = 28
-_MEANINGFUL_SHARE = 0.1
 
 
 def since(moment: datetime | None) -> pl.Expr:
@@ -83,20 +80,3 @@ def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
         pl.col("liked").is_null() | (pl.col("timestamp") <= pl.col("first"))
     )
     return unread.select("user", "item", "timestamp").sort(pl.all())
-
-
-def daily_activity(log: pl.DataFrame) -> pl.DataFrame:
-    """Each `day` with any interest shown, oldest first, with its number of `events` and its `newest` one."""
-    times = log.filter(pl.col("event").is_in(INTEREST)).select("timestamp").drop_nulls()
-    days = times.group_by(day=pl.col("timestamp").dt.date())
-    return days.agg(events=pl.len(), newest=pl.col("timestamp").max()).sort("day")
-
-
-def end_of_data(days: pl.DataFrame) -> datetime | None:
-    """The newest event of the newest day that has a meaningful share of a usual day's activity.
-
-    So a test event on top of an old log does not move "now" past everything that has happened.
-    """
-    usual = pl.col("events").tail(_USUAL_DAYS).median()
-    meaningful = days.filter(pl.col("events") > _MEANINGFUL_SHARE * usual)
-    return meaningful["newest"][-1] if meaningful.height else None

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suggestry.data import history
+from suggestry.data import activity, history
 from suggestry.data.filters import FILTERED
 from suggestry.data.tables import ANYONE, TIME
 from suggestry.data.works import duplicate_records
@@ -38,7 +38,7 @@ class Snapshot:
     follows: pl.DataFrame
     """Each `user`, whom they have `followed`, in that order, and the `timestamp`."""
     days: pl.DataFrame
-    """See `history.daily_activity`."""
+    """See `activity.daily_activity`."""
     summary: pl.DataFrame
     """One row: `now`, `middle_rating`, and the size of each table."""
 
@@ -74,8 +74,8 @@ class Snapshot:
         )
         scale = rating_scale or history.range_of_ratings(log["rating"])
         middle = sum(scale) / 2 if scale else None
-        pairs, days = history.summarise_pairs(log, middle), history.daily_activity(log)
-        now = now or history.end_of_data(days)
+        pairs, days = history.summarise_pairs(log, middle), activity.daily_activity(log)
+        now = now or activity.end_of_data(days)
         sizes = {"events": history.count_interest(log), "items": items.height, "users": users.height}
         catalogue = item_ids.to_frame("item_id").join(items, on="item_id", how="left", maintain_order="left")
         return cls(
