@@ -51,7 +51,7 @@ def demo(
         _serve(home, waiting, reader, key)
     else:
         say(f"  suggestry review {waiting}\n  suggestry ui\n  suggestry serve\n{_curl(API_PORT, reader, key)}")
-        say(f"  suggestry link --admin\n  suggestry email --preview --user {reader}")
+        say(f"  suggestry link --admin\n  suggestry link {reader}\n  suggestry email --preview --user {reader}")
         say(f"  suggestry stream {home.path / 'taste.toml'}")
 
 
@@ -132,6 +132,7 @@ def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
             while not (answers(f"http://{LOOPBACK}:{api}/ready") and answers(f"http://{LOOPBACK}:{ui}/server_info")):
                 pause()
         say(f"\nThe portal:     {Links.of(home).for_admin()}")
+        say(f"As a reader:    {Links.of(home).to_portal(reader)}")
         say(f"The dashboard:  {Links.of(home).for_admin()}?to=streams")
         say(f"The pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/release")
         say(f"The candidate:  http://{LOOPBACK}:{ui}/review/{waiting}")

@@ -22,7 +22,9 @@ _WORDING = {
     "unsubscribed": "Unsubscribed",
     "nothing_to_suggest": "Nothing to suggest",
     "bad_address": "No usable address",
-    "refused": "Refused by the mail server, and tried again by the next run",
+    "refused": "Refused by the mail server",
+    "bounced": "Not tried, since the mail server has refused the address for good",
+    "deferred": "Put off by the mail server, and tried again by the next run",
 }
 
 
@@ -31,6 +33,9 @@ def email(
     users: Annotated[list[str] | None, typer.Option("--user", help="Only this reader. Can be repeated.")] = None,
     preview: Annotated[bool, typer.Option("--preview", help="Print one digest. Send and record nothing.")] = False,
     html: Annotated[Path | None, typer.Option(help="With --preview: write its HTML to this file.")] = None,
+    retry_bounced: Annotated[
+        bool, typer.Option("--retry-bounced", help="Also try addresses that the mail server has refused for good.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Send a digest of recommendations to each reader who is due one. Safe to run again."""
@@ -43,14 +48,14 @@ def email(
     if html and not preview:
         raise typer.BadParameter("It goes with --preview.", param_hint="--html")
     if preview:
-        _show(asyncio.run(preview_digests(Home(), users or ())), html, as_json=as_json)
+        _show(asyncio.run(preview_digests(Home(), users or (), retry_bounced=retry_bounced)), html, as_json=as_json)
         return
-    outcomes = asyncio.run(send_digests(Home(), users or ()))
+    outcomes = asyncio.run(send_digests(Home(), users or (), retry_bounced=retry_bounced))
     if as_json:
         print_json(_counts(outcomes))
     else:
         say(_summary(outcomes))
-    if outcomes[Outcome.REFUSED]:
+    if outcomes[Outcome.REFUSED] or outcomes[Outcome.DEFERRED]:
         raise typer.Exit(FAILED)
 
 
@@ -59,15 +64,24 @@ def link(
     user: Annotated[str | None, typer.Argument(help="The reader's id.")] = None,
     newsfeed: Annotated[bool, typer.Option("--newsfeed", help="Lead to the newsfeed, not the portal.")] = False,
     admin: Annotated[bool, typer.Option("--admin", help="Sign in for 12 hours to pick any reader.")] = False,
+    revoke: Annotated[bool, typer.Option("--revoke", help="End every link that the reader has been given.")] = False,
 ) -> None:
-    """Print a link that signs a reader, or an admin, in to the portal and the newsfeed."""
+    """Print a link that signs a reader, or an admin, in to the portal and the newsfeed, or revoke a reader's."""
     from suggestry.clients.links import Links
+    from suggestry.clients.revocations import revoke_links
     from suggestry.home import Home
 
-    if admin == (user is not None) or (admin and newsfeed):
+    if admin == (user is not None) or (admin and (newsfeed or revoke)):
         raise typer.BadParameter("Give a reader's id, or --admin alone.")
-    links = Links.of(Home())
-    print(links.for_admin() if user is None else links.to_newsfeed(user) if newsfeed else links.to_portal(user))
+    if user is None:
+        print(Links.of(Home()).for_admin())
+    elif revoke:
+        with Home().state.write() as db:
+            revoke_links(db, user)
+        say(f"The links of {user} are revoked, and they are signed out. New links will work.")
+    else:
+        links = Links.of(Home()).for_reader(user)
+        print(links.newsfeed if newsfeed else links.portal)
 
 
 def _show(preview: "Preview", html: Path | None, *, as_json: bool) -> None:

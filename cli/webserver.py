@@ -15,7 +15,9 @@ from starlette.routing import Route
 
 from assets.links import EVALUATION_PAGE, review_page
 from checks.review_page import render_review
-from cli.processes import interrupt_on_signals, python_module
+from cli.daemon import watched_daemon
+from cli.origins import OwnOriginOnly
+from cli.processes import interrupt_on_signals
 from resources.instance import PROJECT, open_instance
 from suggestry.errors import SuggestryError
 from suggestry.evaluation.outcome import load_evaluation
@@ -25,24 +27,22 @@ from suggestry.pipeline.code import forget_code
 from suggestry.releases.review import review
 
 _PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
 }
 
 
 def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> None:
-    _ = home.settings  # A mistake in them reads better here than as a broken code location.
+    settings = home.settings  # A mistake in them reads better here than as a broken code location.
     folder, workspace = home.folder("dagster"), PROJECT / "workspace.yaml"
     os.environ |= {HOME_VARIABLE: str(home.path), "DAGSTER_HOME": str(folder)}
     # Dagster imports from the working folder first, where the user may have an `assets/` or a `definitions.py`.
     os.chdir(folder)
     interrupt_on_signals()
-    # A code server warns whenever it is replaced, which is every minute.
-    quiet = ("--log-level", "warning", "--code-server-log-level", "error")
     with (
         suppress(KeyboardInterrupt),
         open_instance(home) as instance,
-        python_module("dagster._daemon", "run", "--workspace", workspace, *quiet),
+        watched_daemon(home, instance, workspace),
         WorkspaceProcessContext(
             instance, WorkspaceFileTarget([str(workspace)]), version=__version__, code_server_log_level="error"
         ) as context,
@@ -53,7 +53,8 @@ def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> 
             Route(EVALUATION_PAGE, _page(lambda: render_report(load_evaluation(Home())))),
         ]
         on_start()
-        uvicorn.run(app, host=host, port=port, log_level="warning", timeout_graceful_shutdown=2)
+        guarded = OwnOriginOnly(app, host, settings.notices)
+        uvicorn.run(guarded, host=host, port=port, log_level="warning", timeout_graceful_shutdown=2)
 
 
 def _page(make: Callable[..., str]) -> Callable[[Request], Response]:

@@ -1,20 +1,35 @@
 """Tell the team when a run fails."""
 
+from datetime import UTC, datetime, timedelta
+
 import dagster as dg
 
 from assets.runner import RUNNER_TAG, describe_failures
 from resources.home import HomeResource
-from suggestry.notices import notify
+from suggestry.notices import is_wanted, notify
+
+_NEWS_FOR = timedelta(days=1)
 
 
-@dg.run_failure_sensor(default_status=dg.DefaultSensorStatus.RUNNING)
-def report_failures(context: dg.RunFailureSensorContext, home: HomeResource) -> None:
-    """Sends the cause of a failed run to the webhook."""
-    run, steps = context.dagster_run, context.get_step_failure_events()
-    # With no failed step, the run's process died. With only failed checks, the gate has already spoken.
-    cause = describe_failures(steps) if steps else context.failure_event.message
-    if cause and RUNNER_TAG not in run.tags:
-        with home.open() as opened:
-            settings = opened.settings.notices
-            text = f"The {run.job_name} run failed: {cause}\n{settings.ui_url.rstrip('/')}/runs/{run.run_id}"
-            notify(opened.state, settings, f"run:{run.run_id}", text)
+@dg.sensor(default_status=dg.DefaultSensorStatus.RUNNING)
+def report_failures(context: dg.SensorEvaluationContext, home: HomeResource) -> None:
+    """Sends the cause of a failed run to the webhook, and keeps trying for a day."""
+    lately = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], updated_after=datetime.now(UTC) - _NEWS_FOR)
+    if not (runs := [run for run in context.instance.get_runs(lately) if RUNNER_TAG not in run.tags]):
+        return
+    with home.open() as opened:
+        settings = opened.settings.notices
+        for run in runs:
+            key = f"run:{run.run_id}"
+            if is_wanted(opened.state, settings, key) and (cause := _cause(context.instance, run)):
+                text = f"The {run.job_name} run failed: {cause}\n{settings.ui_url.rstrip('/')}/runs/{run.run_id}"
+                if not notify(opened.state, settings, key, text):
+                    return
+
+
+def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
+    """With no failed step, the run's process died. With only failed checks, the gate has already spoken."""
+    kinds = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}
+    events = [entry.get_dagster_event() for entry in instance.all_logs(run.run_id, of_type=kinds)]
+    steps = [event for event in events if event.is_step_failure]
+    return describe_failures(steps) if steps else "\n".join(event.message or "" for event in events)

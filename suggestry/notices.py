@@ -9,7 +9,7 @@ from sqlalchemy import select
 from suggestry.section import Section
 from suggestry.storage.schema import notices
 from suggestry.storage.state import State, replace_row
-from suggestry.webhooks import post_json
+from suggestry.webhooks import NO_REPLY, post_json
 
 logger = logging.getLogger(__name__)
 
@@ -22,14 +22,21 @@ class NoticeSettings(Section):
     """Where the team reaches `suggestry ui`, for the links in notices."""
 
 
-def notify(state: State, settings: NoticeSettings, key: str, text: str) -> None:
-    """Send a notice, unless one with this key has been delivered. A webhook that is down never stops a build."""
+def is_wanted(state: State, settings: NoticeSettings, key: str) -> bool:
+    """Whether there is a webhook, and it has not had the notice with this key."""
     with state.read() as db:
-        if settings.webhook_url is None or db.scalar(select(notices.c.key).filter_by(key=key)):
-            return
+        return settings.webhook_url is not None and not db.scalar(select(notices.c.key).filter_by(key=key))
+
+
+def notify(state: State, settings: NoticeSettings, key: str, text: str) -> bool:
+    """Send a notice, if it is wanted. False if the webhook did not take it, which never stops a build."""
+    if settings.webhook_url is None or not is_wanted(state, settings, key):
+        return True
     # Slack reads <...> as links and mentions, and a notice may quote a site's own names.
-    if problem := post_json(settings.webhook_url, {"text": html.escape(text, quote=False)}):
+    problem = post_json(settings.webhook_url, {"text": html.escape(text, quote=False)})
+    if problem not in (None, NO_REPLY):
         logger.warning("The webhook did not take a notice (%s).", problem)
-        return
+        return False
     with state.write() as db:
         replace_row(db, notices, key=key)
+    return True

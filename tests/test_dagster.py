@@ -93,14 +93,9 @@ def test_a_build_that_fails_is_reported_and_not_started_over_and_over(waiting, d
     monkeypatch.setattr("suggestry.models.user_cf.UserCF.prepare", lambda self: 1 / 0)
     (run,) = deployment.tick("build_when_out_of_date")
     assert deployment.tick("build_when_out_of_date") == []
-    context = dg.build_run_status_sensor_context(
-        "report_failures",
-        run.get_run_failure_event(),
-        deployment.instance,
-        run.dagster_run,
-        resources=deployment.defs.resources,
-    )
-    deployment.defs.resolve_sensor_def("report_failures")(context.for_run_failure())
+    assert not run.success
+    for webhook.status in (503, 200, 200):
+        deployment.tick("report_failures")
     (text,) = webhook.texts
     assert "ZeroDivisionError" in text
 

@@ -14,10 +14,12 @@ from email import message_from_bytes, policy
 import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
+from sqlalchemy import select
 
 from cli.processes import free_port
 from suggestry.mail.digests import send_digests
-from tests.readers import events, served
+from suggestry.storage.schema import traces
+from tests.readers import attributes, events, served
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data:DeprecationWarning")
 
@@ -26,18 +28,26 @@ THREE = ("--user", "reader-0001", "--user", "reader-0002", "--user", "reader-000
 
 class Mailbox:
     def __init__(self):
-        self.envelopes, self.unknown, self.spam = [], set(), set()
+        self.envelopes, self.refusals, self.asked = [], {}, []
+        self.object_at = lambda step: None
         self.after_taking, self.reply = lambda server: None, "250 OK"
 
+    async def handle_MAIL(self, server, session, envelope, address, options):  # noqa: N802
+        if objection := self.object_at("MAIL"):
+            return objection
+        envelope.mail_from = address
+        return "250 OK"
+
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
-        if address in self.unknown:
-            return "550 No such mailbox"
+        self.asked.append(name := address.partition("@")[0])
+        if objection := self.refusals.get(name) or self.object_at("RCPT"):
+            return objection
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
-        if self.spam.intersection(envelope.rcpt_tos):
-            return "451 Try later"
+        if objection := self.object_at("DATA"):
+            return objection
         self.envelopes.append(envelope)
         self.after_taking(server)
         return self.reply
@@ -99,6 +109,19 @@ def email(site, *options, status=0):
     return {name: found for name, found in site("email", "--json", *options, status=status).json.items() if found}
 
 
+class Clock:
+    """Moves only when it is slept on."""
+
+    def __init__(self):
+        self.now = time.time()
+
+    async def sleep(self, seconds):
+        self.now += seconds
+
+    def send(self, site, *only):
+        return asyncio.run(send_digests(site.home, only, lambda: self.now, self.sleep))
+
+
 def part(message, subtype):
     return message.get_body([subtype]).get_content()
 
@@ -124,9 +147,15 @@ def test_a_digests_links_are_tracked(service, served_mailbox):
     displayed = events(service.site, "reader-0001", "displayed")
     assert len(items) == len(displayed) == 5
 
+    with service.visitor() as scanner:
+        pages = [scanner.get(link, follow_redirects=True) for link in reversed(links)]
+        assert (len(scanner.cookies), any("data-showing" in page.text for page in pages)) == (0, False)
+    assert not events(service.site, "reader-0001", "click")
+
     with service.visitor() as reader:
-        assert reader.get(items[1]).headers["location"] == f"https://example.org/papers/{displayed[1].item_id}"
-        assert "Suggested for you" in reader.get(portal, follow_redirects=True).text
+        assert f"https://example.org/papers/{displayed[1].item_id}" in attributes(reader.get(items[1]), "href")
+        reader.post(items[1]).raise_for_status()
+        assert "Suggested for you" in reader.post(portal, follow_redirects=True).text
     (click,) = events(service.site, "reader-0001", "click")
     trace = service.api.get(f"/v1/traces/{click.trace_token}").json()
     assert (click.client, trace["client"], trace["served"][1]["item_id"]) == ("email", "email", click.item_id)
@@ -203,12 +232,50 @@ def test_a_server_that_takes_one_message_a_connection_gets_them_all(released):
         assert email(released, *THREE) == {"sent": 3}
 
 
-def test_a_refused_digest_holds_up_no_other_and_is_tried_again(released, mailbox):
-    mailbox.unknown, mailbox.spam = {"reader-0001@example.org"}, {"reader-0002@example.org"}
-    assert email(released, *THREE, status=1) == {"refused": 2, "sent": 1}
+def test_an_unknown_address_is_remembered_and_other_refusals_are_tried_again(released, mailbox):
+    for_good = ["550 No such mailbox", "550 5.1.1 <spam@example.org>: User unknown"]
+    for_now = ["550 relay not permitted", "554 5.7.1 Access denied", "553 5.1.8 No such domain", "552 5.2.2 Over"]
+    mailbox.refusals = {f"reader-000{number}": reply for number, reply in enumerate(for_good + for_now, 1)}
+    seven = [word for number in range(1, 8) for word in ("--user", f"reader-000{number}")]
+    assert email(released, *seven, status=1) == {"refused": 6, "sent": 1}
     assert not events(released, "reader-0001")
-    mailbox.unknown = mailbox.spam = set()
-    assert email(released, *THREE) == {"sent": 2, "already_sent": 1}
+    mailbox.refusals = {}
+    assert email(released, *seven) == {"bounced": 2, "sent": 4, "already_sent": 1}
+    released.load("users", "user_id,email\nreader-0001,moved@example.org\n")
+    assert email(released, *THREE) == {"sent": 1, "bounced": 1, "already_sent": 1}
+    assert email(released, *THREE, "--retry-bounced") == {"sent": 1, "already_sent": 2}
+
+
+@pytest.mark.parametrize(("step", "reply"), [("MAIL", "421 Slow down"), ("RCPT", "450 4.7.1 No"), ("DATA", "454 Rate")])
+def test_a_server_that_limits_the_rate_gets_every_digest_once(released, mailbox, library, step, reply):
+    clock, taken = Clock(), []
+    mailbox.after_taking = lambda _: taken.append(clock.now)
+    mailbox.object_at = lambda at: at == step and sum(each > clock.now - 1 for each in taken) >= 14 and reply
+    assert clock.send(released) == {"sent": 60}
+    with released.home.state.read() as db:
+        traced = db.scalars(select(traces.c.user_id)).all()
+    assert sorted(mailbox.recipients) == sorted(traced) == library.users["user_id"].to_list()
+
+
+def test_a_stated_rate_is_kept_to(released):
+    clock, taken = Clock(), []
+    with mail_server(released, 'security = "none"\nmax_per_second = 0.25') as mailbox:
+        mailbox.after_taking = lambda _: taken.append(clock.now)
+        clock.send(released, *THREE[1::2])
+    assert [each - taken[0] for each in taken] == pytest.approx([0, 4, 8])
+
+
+def test_mailboxes_that_are_put_off_hold_up_no_other(released, mailbox):
+    mailbox.refusals = {f"reader-00{number:02}": "452 4.2.2 Mailbox full" for number in range(1, 11)}
+    assert Clock().send(released, *mailbox.refusals, "reader-0011") == {"deferred": 10, "sent": 1}
+
+
+def test_a_server_that_stays_busy_is_left_for_the_next_run(released, mailbox):
+    mailbox.object_at = lambda step: step == "DATA" and "451 Try later"
+    assert Clock().send(released) == {"deferred": 60}
+    assert len(mailbox.asked) < 10
+    mailbox.object_at = lambda step: None
+    assert email(released, *THREE) == {"sent": 3}
 
 
 def test_what_is_not_one_address_is_passed_over(released, mailbox):

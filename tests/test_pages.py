@@ -1,13 +1,20 @@
 """The portal and the newsfeed over HTTP: who may see and do what."""
 
+import hashlib
 import time
 from contextlib import ExitStack
 from urllib.parse import quote
 
 import pytest
+from itsdangerous import URLSafeSerializer
+from sqlalchemy import select
 
+from suggestry.clients.claims import Showing
 from suggestry.clients.links import Links
+from suggestry.clients.tokens import stored_secret
+from suggestry.storage.schema import traces
 from tests.readers import attributes, events, key, report, served
+from tests.site import eventually
 
 DAY = 86_400
 
@@ -64,7 +71,7 @@ def test_a_link_that_is_old_cut_short_or_for_another_purpose_signs_nobody_in(ser
         (old.to_portal("reader-0001"), "has expired"),
         (old.for_admin(), "has expired"),
         (links.to_portal("reader-0001")[:-5], "not valid"),
-        (links.to_unsubscribe("reader-0001").replace("/unsubscribe/", "/sign-in/"), "not valid"),
+        (links.for_reader("reader-0001").unsubscribe.replace("/unsubscribe/", "/sign-in/"), "not valid"),
     ]:
         visitor = visit()
         refusal = visitor.get(link)
@@ -79,8 +86,68 @@ def test_an_admin_picks_any_reader(visit):
     offered = [href for href in attributes(admin.get("/readers?q=reader-001"), "href") if "=reader-001" in href]
     assert offered[:10] == [f"/portal?reader=reader-001{digit}" for digit in range(10)]
     page = admin.get(offered[3])
-    assert report(admin, page, "save", attributes(page, "data-showing")[1]).status_code == 204
     assert "<b>reader-0013</b>" in page.text
+
+
+def test_an_admins_look_changes_nothing(service, visit):
+    def traced():
+        with service.site.home.state.read() as db:
+            return set(db.scalars(select(traces.c.user_id)))
+
+    admin, before = visit("--admin"), service.api.get("/v1/users/reader-0014/recommendations?client=x").json()
+    page = admin.get("/newsfeed?reader=reader-0015")
+    card, form = attributes(page, "data-showing")[1], {"csrf_token": attributes(page, "data-csrf-token")[0]}
+    form |= {"reader": "reader-0015", "add": "spam", "follow": "reader-0001"}
+    posts = [admin.post(path, data=form) for path in ("/portal/interests", "/newsfeed/follows")]
+    assert [each.status_code for each in (report(admin, page, "save", card), *posts)] == [403] * 3
+    own = Links.of(service.site.home).for_reader("reader-0015")
+    mailed = own.to_item(Showing("reader-0015", before["trace_token"], "email", None, "paper"))
+    service.put("/v1/items/paper", title="A paper")
+    for visitor, link in [(admin, f"/read/{card}"), (visit(), f"/read/{card}"), (admin, mailed)]:
+        assert (visitor.get(link).status_code, visitor.post(link).status_code) == (200, 204)
+    visit("reader-0016").get("/portal")
+    eventually(lambda: "reader-0016" in traced(), seconds=20)
+    assert "reader-0015" not in traced()
+    assert not events(service.site, "reader-0015")
+
+
+@pytest.mark.parametrize(("user_id", "how"), [("ada", "command"), ("bo", "api"), ("cy", "erasure")])
+def test_every_link_of_a_reader_ends_with_revocation_or_erasure(service, visit, user_id, how):
+    visitor, other = visit(user_id), visit("reader-0017")
+    page, own = visitor.get("/portal"), Links.of(service.site.home).for_reader(user_id)
+    card, path = attributes(page, "data-showing")[1], f"/v1/users/{user_id}"
+    links = [own.portal, own.portal_from_mail, own.unsubscribe, f"/read/{card}"]
+    assert not any(visit().get(link).is_error for link in links)
+    if how == "command":
+        service.site("link", user_id, "--revoke")
+    else:
+        service.api.delete(path + "/links" * (how == "api")).raise_for_status()
+
+    assert {visit().request(method, link).status_code for link in links for method in ("GET", "POST")} == {403}
+    assert visit().post(own.unsubscribe.replace("/unsubscribe/", "/resubscribe/")).status_code == 403
+    assert (visitor.get("/portal").status_code, report(visitor, page, "save", card).status_code) == (401, 401)
+    assert other.get("/portal").status_code == 200
+    if how == "erasure":
+        assert service.api.post(path + "/links").status_code == 410
+        assert "erased" in service.site("link", user_id, status=1).err
+    else:
+        again = visit(user_id)
+        card = attributes(again.get("/portal"), "data-showing")[1]
+        assert again.get(f"/read/{card}").status_code == 303
+
+
+def test_links_in_the_first_format_hold_until_they_are_revoked(service, visit, library):
+    secret = stored_secret(service.site.home.state)
+    signer, expires = URLSafeSerializer(secret, signer_kwargs={"digest_method": hashlib.sha256}), time.time() + DAY
+    showing = ["di", "AAAAAAAAAAA", "email", None, library.items["item_id"][0]]
+    links = [
+        f"/sign-in/{signer.dumps([expires, 'di', None], salt='Pass')}",
+        f"/unsubscribe/{signer.dumps([expires, 'di'], salt='Subscription')}",
+        f"/read/{signer.dumps([expires, *showing], salt='Showing')}",
+    ]
+    assert [visit().get(link).status_code for link in links] == [303, 200, 200]
+    service.site("link", "di", "--revoke")
+    assert [visit().get(link).status_code for link in links] == [403] * 3
 
 
 def test_an_admin_key_signs_in_until_it_is_revoked(service, visit):
@@ -177,7 +244,10 @@ def test_a_sites_text_is_only_text(service, visit):
 
 def test_a_tracked_link_records_a_click_and_leads_to_the_items_own_url(service, visit):
     _, link = page_with(service, visit, "wombat", url="https://example.org/é")
-    followed = visit().get(link, params={"url": "https://example.com"})
+    for onlooker in (visit().get(link), visit("wombat").get(link, headers={"Sec-Purpose": "prefetch"})):
+        assert "https://example.org/%C3%A9" in attributes(onlooker, "href")
+    assert not events(service.site, "wombat")
+    followed = visit("wombat").get(link, params={"url": "https://example.com"})
     assert followed.headers["location"] == "https://example.org/%C3%A9"
     assert followed.headers["referrer-policy"] == "no-referrer"
     assert "set-cookie" not in followed.headers

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from suggestry.clients.claims import Showing
+from suggestry.clients.links import Links
 from tests.browser import browser_page
 from tests.readers import events, served
 from tests.site import eventually
@@ -32,20 +34,22 @@ def reported(service, user_id, kind, at_least=1):
     return eventually(lambda: len(found := events(service.site, user_id, kind)) >= at_least and found, seconds=20)
 
 
-def test_an_admin_uses_the_portal_as_a_reader(service, page):
+def test_a_reader_uses_the_portal(service, page):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    page.goto(service.link("--admin"))
-    page.get_by_role("link", name="reader-0002").click()
+    page.goto(service.link("reader-0002"))
     cards, titles = page.get_by_role("article"), page.locator("article h2")
     displayed = reported(service, "reader-0002", "displayed", 12)
     assert len(reported(service, "reader-0002", "in_view")) < len(displayed) == 12
-    saved, dismissed, shared = (each.item_id for each in displayed[:3])
+    saved, dismissed, copied, shared = (each.item_id for each in displayed[:4])
 
     cards.nth(0).get_by_role("button", name="Save").click()
     expect(cards.nth(0).get_by_role("button", name="Saved")).to_be_disabled()
     cards.nth(2).get_by_role("button", name="Share").click()
     expect(page.get_by_role("status")).to_contain_text("Copied")
-    assert page.evaluate("navigator.clipboard.readText()") == f"https://example.org/papers/{shared}"
+    assert page.evaluate("navigator.clipboard.readText()") == f"https://example.org/papers/{copied}"
+    page.evaluate("() => { navigator.share = async () => {} }")
+    cards.nth(3).get_by_role("button", name="Share").click()
+    expect(page.get_by_role("status")).to_contain_text("People who follow you")
     cards.nth(1).get_by_role("button", name="Dismiss").click()
     expect(cards).to_have_count(11)
     page.get_by_role("link", name="Show more").click()
@@ -56,6 +60,32 @@ def test_an_admin_uses_the_portal_as_a_reader(service, page):
         assert (event.item_id, event.trace_token) == (item_id, displayed[0].trace_token)
         assert (event.client, event.device) == ("portal", "desktop")
     assert len({each.trace_token for each in reported(service, "reader-0002", "received", 2)}) == 2
+
+
+def test_an_admin_only_looks(service, page):
+    page.goto(service.link("--admin"))
+    page.get_by_role("link", name="reader-0007").click()
+    expect(page.get_by_role("button", name="Save").first).to_be_disabled()
+    page.get_by_role("link", name="Show more").click()
+    expect(page.get_by_role("article")).to_have_count(24)
+    assert not events(service.site, "reader-0007")
+
+
+def test_a_digests_links_take_a_reader_straight_there(service, page):
+    service.put("/v1/items/near", title="Near", url=(url := f"{service.url}/health?a=1&b=2"))
+    token = service.api.get("/v1/users/reader-0008/recommendations").json()["trace_token"]
+    links = Links.of(service.site.home).for_reader("reader-0008")
+    link = links.to_item(Showing("reader-0008", token, "email", None, "near"))
+    without_scripts = page.context.browser.new_context(java_script_enabled=False).new_page()
+    for each in (without_scripts, page):
+        assert not events(service.site, "reader-0008")
+        each.goto(link, wait_until="commit")
+        each.wait_for_url(url)
+    (click,) = reported(service, "reader-0008", "click")
+    assert (click.item_id, click.client, click.device) == ("near", "email", "desktop")
+    page.goto(links.portal_from_mail, wait_until="commit")
+    page.wait_for_url("**/portal")
+    expect(page.get_by_role("article")).to_have_count(12)
 
 
 def test_the_portal_works_by_keyboard(service, page):

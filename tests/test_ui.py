@@ -1,4 +1,7 @@
+import psutil
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from tests.browser import browser_page
 from tests.site import eventually
@@ -31,3 +34,31 @@ def test_approving_in_the_dagster_ui_changes_what_the_api_serves(waiting, librar
         launchpad.get_by_role("button", name="Launch Run").click()
         eventually(lambda: served()["release"] == waiting.second, seconds=180)
         assert served()["fallback"] is False
+
+
+def test_the_ui_refuses_other_sites_and_outlives_its_daemon(site, webhook):
+    site.configure(webhook.setting + 'ui_url = "https://pipeline.example.org"')
+    with site.server("ui", probe="/server_info") as ui:
+
+        def ask(**headers):
+            return ui.post("/graphql", json={"query": "{ version }"}, headers=headers).status_code
+
+        def socket(origin):
+            return connect(
+                f"ws://127.0.0.1:{ui.base_url.port}/graphql", origin=origin, subprotocols=["graphql-ws"], proxy=None
+            )
+
+        def daemons():
+            return [each for each in psutil.Process(ui.process.pid).children() if "dagster._daemon" in each.cmdline()]
+
+        assert ask(Host="pipeline.example.org", Origin="https://pipeline.example.org") == 200
+        assert ask(Origin="https://other.example") == ask(Host="other.example") == 403
+        with socket("https://pipeline.example.org"), pytest.raises(InvalidStatus, match="403"), socket("null"):
+            pass
+
+        (first,) = daemons()
+        first.terminate()
+        eventually(lambda: webhook.texts, seconds=90)
+        (second,) = eventually(daemons, seconds=30)
+        assert (second.pid != first.pid, "daemon stopped" in webhook.texts[0]) == (True, True)
+    assert not second.is_running()

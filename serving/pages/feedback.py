@@ -8,9 +8,10 @@ from litestar.params import FromPath, JSONBody
 
 from serving.pages.devices import device_of
 from serving.pages.responses import AnyRequest, Page, page, redirect
-from serving.pages.sessions import session_of_post, site_of
+from serving.pages.sessions import session_if_any, session_of_post, site_of
 from suggestry.clients.articles import Article
 from suggestry.clients.claims import Showing
+from suggestry.mail.settings import CLIENT
 from suggestry.online import listing
 
 
@@ -26,22 +27,43 @@ class Reports(msgspec.Struct):
 
 @post("/portal/events", status_code=204)
 async def report(request: AnyRequest, data: JSONBody[Reports]) -> None:
-    site, session = site_of(request), session_of_post(request, data.csrf_token)
-    events = [site.links.signer.read(Showing, each.showing).event(each.event) for each in data.reports]
-    for event in events:
-        session.reader(str(event.user_id))
-    await site.worker.post_events(events)
+    site, session = site_of(request), await session_of_post(request, data.csrf_token)
+    signer = (await site.links()).signer
+    reported = [(signer.read(Showing, each.showing), each.event) for each in data.reports]
+    for showing, _ in reported:
+        session.actor(showing.user_id)
+    await site.worker.post_events([showing.event(kind) for showing, kind in reported if showing.trace_token])
 
 
 @get("/read/{token:str}")
 async def read(request: AnyRequest, token: FromPath[str]) -> Page:
-    """A tracked link. It names an item and never a URL, so it leads only where the catalogue says."""
+    """A tracked link. It names an item and never a URL, so it leads only where the catalogue says.
+
+    Mail scanners and link previews fetch it too. So it is a click by itself only when the reader follows it from
+    their own page. Anyone else gets a page whose script reports the click and goes on to the item.
+    """
     site = site_of(request)
-    showing = site.links.signer.read(Showing, token)
+    showing, session = await site.claim(Showing, token), await session_if_any(request)
     article = Article.of(listing.item(site.worker, showing.item_id or ""))
-    clicked = msgspec.structs.replace(showing, device=showing.device or device_of(request))
-    await site.worker.post_events([clicked.event("click")])
-    return redirect(article.url) if article.url else page("article", article=article)
+    is_own = session and session.holder.user_id == showing.user_id
+    if is_own and showing.client != CLIENT and "sec-purpose" not in request.headers:
+        await _record_click(request, showing)
+        if article.url:
+            return redirect(article.url)
+    return page("article", article=article)
 
 
-HANDLERS = [report, read]
+@post("/read/{token:str}", status_code=204)
+async def click(request: AnyRequest, token: FromPath[str]) -> None:
+    showing, session = await site_of(request).claim(Showing, token), await session_if_any(request)
+    if not (session and session.holder.is_admin):
+        await _record_click(request, showing)
+
+
+async def _record_click(request: AnyRequest, showing: Showing) -> None:
+    if showing.trace_token:
+        clicked = msgspec.structs.replace(showing, device=showing.device or device_of(request))
+        await site_of(request).worker.post_events([clicked.event("click")])
+
+
+HANDLERS = [report, read, click]

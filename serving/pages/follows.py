@@ -10,8 +10,8 @@ from suggestry.online.posting import checked_follow
 @post("/newsfeed/follows")
 async def follow(request: AnyRequest) -> Page:
     form, worker = await form_of(request), site_of(request).worker
-    session = session_of_post(request, form.get("csrf_token", ""))
-    reader = session.reader(form.get("reader"))
+    session = await session_of_post(request, form.get("csrf_token", ""))
+    reader = session.actor(form.get("reader"))
     await worker.post(checked_follow(reader, form.get("follow", ""), worker.clock()))
     return redirect(session.url("/newsfeed", reader))
 

@@ -18,8 +18,8 @@ MAX_CHARACTERS = 100
 @post("/portal/interests")
 async def edit_interests(request: AnyRequest) -> Page:
     form, worker = await form_of(request), site_of(request).worker
-    session = session_of_post(request, form.get("csrf_token", ""))
-    reader = session.reader(form.get("reader"))
+    session = await session_of_post(request, form.get("csrf_token", ""))
+    reader = session.actor(form.get("reader"))
     before = cast(list[str], listing.profile(worker, reader)["interests"])
     after = _adding(form.get("add", ""), [each for each in before if each != form.get("remove")])
     if after != before:

@@ -1,14 +1,18 @@
-"""The API route with which a site's back end gets a reader's links."""
+"""The API routes with which a site's back end gets a reader's links, and revokes them."""
 
+import asyncio
 from dataclasses import dataclass
 
-from litestar import post
+from litestar import delete, post
+from litestar.exceptions import HTTPException
 from litestar.params import FromPath
 
 from serving.auth import needs
 from serving.pages.responses import AnyRequest
 from serving.pages.sessions import site_of
 from serving.paths import decode_id
+from suggestry.clients.links import ErasedReaderError
+from suggestry.clients.revocations import revoke_links
 from suggestry.keys import Scope
 
 
@@ -27,8 +31,18 @@ class ReaderLinks:
     **needs(Scope.WRITE),
 )
 async def reader_links(request: AnyRequest, user_id: FromPath[str]) -> ReaderLinks:
-    links, reader = site_of(request).links, decode_id(user_id)
-    return ReaderLinks(links.to_portal(reader), links.to_newsfeed(reader), int(links.seconds))
+    links = await site_of(request).links()
+    try:
+        own = await asyncio.to_thread(links.for_reader, decode_id(user_id))
+    except ErasedReaderError as error:
+        raise HTTPException(str(error), status_code=410) from error
+    return ReaderLinks(own.portal, own.newsfeed, int(links.seconds))
 
 
-HANDLERS = [reader_links]
+@delete("/v1/users/{user_id:str}/links", summary="Revoke every link that a user has been given", **needs(Scope.WRITE))
+async def revoke_reader_links(request: AnyRequest, user_id: FromPath[str]) -> None:
+    reader = decode_id(user_id)
+    await site_of(request).worker.write(lambda db: revoke_links(db, reader))
+
+
+HANDLERS = [reader_links, revoke_reader_links]

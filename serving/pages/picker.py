@@ -16,7 +16,7 @@ _SHOWN = 24
 
 @get("/readers")
 async def readers(request: AnyRequest) -> Page:
-    session, worker = session_of(request), site_of(request).worker
+    session, worker = await session_of(request), site_of(request).worker
     if not session.holder.is_admin:
         raise PermissionDeniedException("Only an admin can pick a reader.")
     prefix = request.query_params.get("q", "")

@@ -1,14 +1,16 @@
 """Who is looking at a page. The cookie holds a signed `Pass`, so the service stores no sessions."""
 
+import asyncio
 import hmac
 from dataclasses import dataclass
-from functools import cached_property
+from typing import TypeVar
 
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 
 from serving.pages.responses import AnyRequest, url
-from suggestry.clients.claims import Pass
+from suggestry.clients.claims import Pass, Showing, Subscription
 from suggestry.clients.links import Links
+from suggestry.clients.revocations import holds
 from suggestry.clients.tokens import BadTokenError
 from suggestry.keys import scopes_by_digest
 from suggestry.online.posting import checked_id
@@ -16,14 +18,24 @@ from suggestry.online.worker import Worker
 
 COOKIE = "suggestry_pass"
 
+C = TypeVar("C", Pass, Showing, Subscription)
+
 
 @dataclass
 class Site:
     worker: Worker
+    _links: Links | None = None
 
-    @cached_property
-    def links(self) -> Links:
-        return Links.of(self.worker.home, self.worker.clock)
+    async def links(self) -> Links:
+        self._links = self._links or await asyncio.to_thread(Links.of, self.worker.home, self.worker.clock)
+        return self._links
+
+    async def claim(self, kind: type[C], token: str) -> C:
+        """What a token says, unless it has expired or been revoked, or its reader has been erased."""
+        claim = (await self.links()).signer.read(kind, token)
+        if not await self.worker.read(lambda db: holds(db, claim)):
+            raise BadTokenError("This link no longer works.")
+        return claim
 
 
 @dataclass(frozen=True)
@@ -32,11 +44,17 @@ class Session:
     csrf_token: str
 
     def reader(self, named: str | None) -> str:
-        """Whose page this is: the one named, if the session may act for them."""
+        """Whose page this is: the one named, if the session may see theirs."""
         user_id = checked_id(named or self.holder.user_id or "")
         if not self.holder.covers(user_id):
             raise PermissionDeniedException("This belongs to another reader.")
         return user_id
+
+    def actor(self, named: str | None) -> str:
+        """The reader whose history a post changes, which only they may do."""
+        if self.holder.is_admin:
+            raise PermissionDeniedException("An admin can look at a reader's pages, but cannot act for them.")
+        return self.reader(named)
 
     def url(self, path: str, reader: str | None, cursor: str | None = None) -> str:
         """An admin's URLs name the reader, so that each tab can show another."""
@@ -48,22 +66,26 @@ def site_of(request: AnyRequest) -> Site:
     return site
 
 
-def session_of(request: AnyRequest) -> Session:
+async def session_if_any(request: AnyRequest) -> Session | None:
     site, token = site_of(request), request.cookies.get(COOKIE, "")
     try:
-        holder = site.links.signer.read(Pass, token)
-    except BadTokenError as error:
-        raise NotAuthorizedException from error
-    if holder.key_digest:
-        with site.worker.home.state.read() as db:
-            if holder.key_digest not in scopes_by_digest(db):
-                raise NotAuthorizedException
-    return Session(holder, site.links.signer.seal(token))
+        holder = await site.claim(Pass, token)
+    except BadTokenError:
+        return None
+    if holder.key_digest and holder.key_digest not in await site.worker.read(scopes_by_digest):
+        return None
+    return Session(holder, (await site.links()).signer.seal(token))
 
 
-def session_of_post(request: AnyRequest, csrf_token: str) -> Session:
+async def session_of(request: AnyRequest) -> Session:
+    if not (session := await session_if_any(request)):
+        raise NotAuthorizedException
+    return session
+
+
+async def session_of_post(request: AnyRequest, csrf_token: str) -> Session:
     """Only a page that this session was served knows its token."""
-    session = session_of(request)
+    session = await session_of(request)
     if not hmac.compare_digest(csrf_token.encode(), session.csrf_token.encode()):
         raise PermissionDeniedException("The page is out of date. Reload it and try again.")
     return session

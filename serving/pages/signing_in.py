@@ -8,7 +8,7 @@ from serving.pages.responses import AnyRequest, Page, page, redirect
 from serving.pages.sessions import COOKIE, form_of, session_of_post, site_of
 from suggestry.clients.claims import Pass
 from suggestry.clients.links import ADMIN_SECONDS
-from suggestry.keys import Scope, digest
+from suggestry.keys import Scope, digest, scopes_by_digest
 
 
 @get("/sign-in")
@@ -19,9 +19,17 @@ async def sign_in_form() -> Page:
 @get("/sign-in/{token:str}")
 async def sign_in_with_link(request: AnyRequest, token: FromPath[str]) -> Page:
     """The token moves to a cookie, out of the address that a reader might copy."""
-    site_of(request).links.signer.read(Pass, token)
+    await site_of(request).claim(Pass, token)
+    if request.query_params.get("from") == "email":  # A mail scanner stops here, and so is served no list.
+        return page("entering", token=token)
     wanted = request.query_params.get("to")
-    return _signed_in(request, token, f"/{wanted}" if wanted in ("newsfeed", "streams") else "/portal")
+    return await _signed_in(request, token, f"/{wanted}" if wanted in ("newsfeed", "streams") else "/portal")
+
+
+@post("/sign-in/{token:str}")
+async def sign_in_from_mail(request: AnyRequest, token: FromPath[str]) -> Page:
+    await site_of(request).claim(Pass, token)
+    return await _signed_in(request, token, "/portal")
 
 
 @post("/sign-in")
@@ -29,25 +37,26 @@ async def sign_in_with_key(request: AnyRequest) -> Page:
     if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
         raise PermissionDeniedException("Sign in from this site's own form.")
     site, key = site_of(request), (await form_of(request)).get("key", "").strip()
-    if site.worker.scope_of(key) is not Scope.ADMIN:
+    if (await site.worker.read(scopes_by_digest)).get(digest(key)) is not Scope.ADMIN:
         return page("sign_in", 403, mistake="That is not an admin key.")
-    return _signed_in(request, site.links.signer.sign(Pass(None, digest(key)), ADMIN_SECONDS), "/readers")
+    token = (await site.links()).signer.sign(Pass(None, digest(key)), ADMIN_SECONDS)
+    return await _signed_in(request, token, "/readers")
 
 
 @post("/sign-out")
 async def sign_out(request: AnyRequest) -> Page:
-    session_of_post(request, (await form_of(request)).get("csrf_token", ""))
+    await session_of_post(request, (await form_of(request)).get("csrf_token", ""))
     response = redirect("/sign-in")
     response.delete_cookie(COOKIE)
     return response
 
 
-def _signed_in(request: AnyRequest, token: str, path: str) -> Page:
-    links, response = site_of(request).links, redirect(path)
+async def _signed_in(request: AnyRequest, token: str, path: str) -> Page:
+    links, response = await site_of(request).links(), redirect(path)
     secure = request.url.scheme == "https" or links.settings.base_url.startswith("https:")
     seconds = int(max(links.seconds, ADMIN_SECONDS))
     response.set_cookie(COOKIE, token, max_age=seconds, secure=secure, httponly=True, samesite="lax")
     return response
 
 
-HANDLERS = [sign_in_form, sign_in_with_link, sign_in_with_key, sign_out]
+HANDLERS = [sign_in_form, sign_in_with_link, sign_in_from_mail, sign_in_with_key, sign_out]

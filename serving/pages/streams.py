@@ -11,7 +11,7 @@ from suggestry.online.watching import watch
 
 @get("/streams")
 async def dashboard(request: AnyRequest) -> Page:
-    if not (session := session_of(request)).holder.is_admin:
+    if not (session := await session_of(request)).holder.is_admin:
         raise PermissionDeniedException("Only an admin can see the dashboard.")
     return page("streams", session=session, queries=await watch(site_of(request).worker.streams), charts=charts)
 

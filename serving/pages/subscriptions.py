@@ -12,26 +12,27 @@ from suggestry.mail import ledger
 @get("/unsubscribe/{token:str}")
 async def subscription(request: AnyRequest, token: FromPath[str]) -> Page:
     """Only asks, because mail scanners open every link."""
-    with site_of(request).worker.home.state.read() as db:
-        return page("subscription", token=token, subscribed=ledger.is_subscribed(db, _subscriber(request, token)))
+    user_id = await _subscriber(request, token)
+    subscribed = await site_of(request).worker.read(lambda db: ledger.is_subscribed(db, user_id))
+    return page("subscription", token=token, subscribed=subscribed)
 
 
 @post("/unsubscribe/{token:str}", status_code=200)
 async def unsubscribe(request: AnyRequest, token: FromPath[str]) -> Page:
-    user_id = _subscriber(request, token)
+    user_id = await _subscriber(request, token)
     await site_of(request).worker.write(lambda db: ledger.unsubscribe(db, user_id))
     return page("subscription", token=token, subscribed=False)
 
 
 @post("/resubscribe/{token:str}", status_code=200)
 async def resubscribe(request: AnyRequest, token: FromPath[str]) -> Page:
-    user_id = _subscriber(request, token)
+    user_id = await _subscriber(request, token)
     await site_of(request).worker.write(lambda db: ledger.resubscribe(db, user_id))
     return page("subscription", token=token, subscribed=True)
 
 
-def _subscriber(request: AnyRequest, token: str) -> str:
-    return site_of(request).links.signer.read(Subscription, token).user_id
+async def _subscriber(request: AnyRequest, token: str) -> str:
+    return (await site_of(request).claim(Subscription, token)).user_id
 
 
 HANDLERS = [subscription, unsubscribe, resubscribe]

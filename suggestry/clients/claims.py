@@ -1,4 +1,4 @@
-"""What each kind of token allows."""
+"""What each kind of token allows. A reader's says how often their links had been revoked when it was made."""
 
 import hashlib
 
@@ -14,6 +14,7 @@ class Pass(Claim, frozen=True):
     user_id: str | None
     key_digest: str | None = None
     """Of the key that an admin signed in with. Revoking that ends the pass."""
+    revocations: int = 0
 
     @property
     def is_admin(self) -> bool:
@@ -27,19 +28,30 @@ class Subscription(Claim, frozen=True):
     """To stop or restart a reader's digests."""
 
     user_id: str
+    revocations: int = 0
 
 
 class Showing(Claim, frozen=True):
     """To report on a list that was served, or on one of its items."""
 
     user_id: str
-    trace_token: str
+    trace_token: str | None
+    """None in an admin's view of the list, of which nothing is recorded."""
     client: str | None
     device: str | None
     item_id: str | None = None
+    revocations: int = 0
 
     def event(self, kind: str) -> PostedEvent:
         """Its id follows from what it says, so it counts once however often it is reported."""
         identity = msgspec.json.encode([self.user_id, self.trace_token, self.item_id, kind])
         event_id = hashlib.blake2b(identity, digest_size=16).hexdigest()
-        return PostedEvent(**msgspec.structs.asdict(self), event=kind, event_id=event_id)
+        return PostedEvent(
+            user_id=self.user_id,
+            item_id=self.item_id,
+            event=kind,
+            event_id=event_id,
+            trace_token=self.trace_token,
+            client=self.client,
+            device=self.device,
+        )

@@ -1,12 +1,14 @@
 """Who may be sent a digest. One is claimed before it is sent, so a crash can lose one but never repeat one."""
 
+import hashlib
 from datetime import UTC, datetime, timedelta
+from email.headerregistry import Address
 from enum import StrEnum
 
 from sqlalchemy import Connection, select
 
 from suggestry.erasure.marks import look_up_erased
-from suggestry.storage.schema import digests, unsubscribed
+from suggestry.storage.schema import bounces, digests, unsubscribed
 from suggestry.storage.state import replace_row
 
 
@@ -21,6 +23,8 @@ class Outcome(StrEnum):
     NOTHING_TO_SUGGEST = "nothing_to_suggest"
     BAD_ADDRESS = "bad_address"
     REFUSED = "refused"
+    BOUNCED = "bounced"
+    DEFERRED = "deferred"
 
 
 def obstacle(db: Connection, user_id: str, now: float, min_days_between: float) -> Outcome | None:
@@ -41,10 +45,24 @@ def claim(db: Connection, user_id: str, now: float, min_days_between: float) -> 
 
 def confirm(db: Connection, user_id: str) -> None:
     db.execute(digests.update().filter_by(user_id=user_id).values(confirmed=True))
+    db.execute(bounces.delete().filter_by(user_id=user_id))
 
 
 def give_up_claim(db: Connection, user_id: str) -> None:
     db.execute(digests.delete().filter_by(user_id=user_id))
+
+
+def record_bounce(db: Connection, user_id: str, address: Address) -> None:
+    if not look_up_erased(db, [user_id]):
+        replace_row(db, bounces, user_id=user_id, address_hash=_hash(address))
+
+
+def has_bounced(db: Connection, user_id: str, address: Address) -> bool:
+    return db.scalar(select(bounces.c.address_hash).filter_by(user_id=user_id)) == _hash(address)
+
+
+def _hash(address: Address) -> str:
+    return hashlib.sha256(address.addr_spec.encode()).hexdigest()
 
 
 def is_subscribed(db: Connection, user_id: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from suggestry.clients.links import Links
+from suggestry.clients.links import ReaderLinks
 from suggestry.clients.suggestions import Suggestions
 
 _TEMPLATES = Environment(
@@ -29,13 +29,12 @@ class Letter:
     unsubscribe_url: str
 
     @classmethod
-    def of(cls, suggestions: Suggestions, links: Links) -> Self:
-        user_id, subject = suggestions.showing.user_id, links.settings.subject
-        unsubscribe_url = links.to_unsubscribe(user_id)
+    def of(cls, suggestions: Suggestions, links: ReaderLinks, subject: str) -> Self:
+        unsubscribe_url = links.unsubscribe
         values = {
             "subject": subject,
             "entries": [(each, links.to_item(each.showing)) for each in suggestions.entries],
-            "portal_url": links.to_portal(user_id),
+            "portal_url": links.portal_from_mail,
             "unsubscribe_url": unsubscribe_url,
         }
         text, html = (_TEMPLATES.get_template(name).render(values) for name in ("digest.txt", "digest.html"))

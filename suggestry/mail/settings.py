@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from suggestry.mail.addresses import parse_address
 from suggestry.section import Section
 
+CLIENT = "email"
 PASSWORD_VARIABLE = "SUGGESTRY_SMTP_PASSWORD"
 
 
@@ -24,6 +25,8 @@ class MailSettings(Section):
     port: int | None = Field(None, ge=1, le=65535)
     security: Literal["starttls", "tls", "none"] = "starttls"
     username: str | None = None
+    max_per_second: float | None = Field(None, ge=0.001)
+    """Messages. With or without it, a run slows down when the server asks it to."""
 
     @property
     def base_url(self) -> str:

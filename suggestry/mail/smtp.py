@@ -1,6 +1,7 @@
 """Hand messages to a mail server, and say for each failure whether the message may have gone."""
 
 import os
+import re
 import smtplib
 import ssl
 from contextlib import ExitStack, suppress
@@ -16,6 +17,10 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _TIMEOUT_SECONDS = 60
 # At the usual 78, a long `List-Unsubscribe` would be folded into encoded words, which mail programs do not read there.
 _WIRE = SMTP.clone(max_line_length=998)
+# The enhanced status codes are those of RFC 3463. X.1.7 and X.1.8 are about the sender's address.
+_ABOUT_THE_MAILBOX = re.compile(r"[45]\.(1\.([0-46]|10)|2\.[12])\b")
+_ANY_STATUS = re.compile(r"[45]\.\d+\.\d+")
+_ABOUT_US = re.compile(r"\b(relay(ing)?|sender|auth\w*|spam\w*|\w+list\w*|blocked|policy|quota|limit|full)\b", re.I)
 
 
 class NotSentError(SuggestryError):
@@ -24,6 +29,18 @@ class NotSentError(SuggestryError):
 
 class RefusedError(NotSentError):
     """The server will not take this message, but may take others."""
+
+
+class BouncedError(RefusedError):
+    """The server says that the recipient's address will never take mail."""
+
+
+class DeferredError(NotSentError):
+    """The server may take this message later."""
+
+
+class BusyError(DeferredError):
+    """The server may take no message at all for a while."""
 
 
 class MailServer:
@@ -37,7 +54,9 @@ class MailServer:
             raise SuggestryError("The SMTP username and password must be ASCII.")
         self._settings, self.sender = settings, parse_address(settings.sender or "")
         self._host, self._port = settings.host or "", settings.port or _PORTS[settings.security]
-        self._smtp = self._connect()
+        self._smtp = smtplib.SMTP(local_hostname=self.sender.domain)
+        with suppress(BusyError):  # The first message tries again.
+            self._smtp = self._connect()
 
     def send(self, message: EmailMessage) -> None:
         """After any error but a `NotSentError`, the message may or may not have gone."""
@@ -49,7 +68,7 @@ class MailServer:
             if code // 100 != 2:  # smtplib gives -1 for a reply that it cannot read, which is no refusal.
                 raise smtplib.SMTPException("its reply made no sense")
         except smtplib.SMTPDataError as error:
-            raise RefusedError(_describe(error)) from error
+            raise (BusyError if _is_temporary(error) else RefusedError)(_describe(error)) from error
         except OSError as error:
             raise SuggestryError(
                 f"The mail server was lost during a message: {_describe(error)}. Run this again to send the rest."
@@ -65,9 +84,11 @@ class MailServer:
             self._begin()
             code, reply = self._smtp.rcpt(recipient)
         except OSError as error:
-            raise NotSentError(f"The mail server takes no mail from {self.sender}: {_describe(error)}.") from error
+            kind = BusyError if _is_temporary(error) else NotSentError
+            raise kind(f"The mail server takes no mail from {self.sender}: {_describe(error)}.") from error
         if code not in (250, 251):
-            raise RefusedError(_describe(smtplib.SMTPResponseException(code, reply)))
+            text = reply.decode(errors="replace")
+            raise _kind_of_refusal(code, text)(f"{code} {text}".rstrip("."))
 
     def _begin(self) -> None:
         """Servers limit the messages on one connection, so a failure gets one try on a new one."""
@@ -95,8 +116,22 @@ class MailServer:
                     smtp.login(settings.username, self._password)
                 on_failure.pop_all()
         except (OSError, UnicodeError) as error:  # The second is how `socket` refuses a name such as smtp..org.
-            raise NotSentError(f"Cannot send through {self._host}:{self._port}: {_describe(error)}.") from error
+            kind = BusyError if _is_temporary(error) else NotSentError
+            raise kind(f"Cannot send through {self._host}:{self._port}: {_describe(error)}.") from error
         return smtp
+
+
+def _kind_of_refusal(code: int, text: str) -> type[NotSentError]:
+    """Of a recipient. Servers also object to the sender at this step, and that must not strike every reader off."""
+    if code // 100 == 4:
+        return DeferredError if _ABOUT_THE_MAILBOX.match(text) else BusyError
+    is_unknown = _ABOUT_THE_MAILBOX.match(text) or (code in (550, 551, 553) and not _ANY_STATUS.match(text))
+    is_passing = text.startswith("5.2.2") or _ABOUT_US.search(re.sub(r"\S+@\S+", "", text))
+    return BouncedError if is_unknown and not is_passing else RefusedError
+
+
+def _is_temporary(error: Exception) -> bool:
+    return isinstance(error, smtplib.SMTPResponseException) and error.smtp_code // 100 == 4
 
 
 def _describe(error: Exception) -> str:

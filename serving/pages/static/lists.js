@@ -29,6 +29,7 @@ function check(response) {
 
 // For what the reader does not wait on. The service counts a repeated report once.
 function postInBackground(reports) {
+  if ("readOnly" in cards.dataset) return;
   for (let start = 0; start < reports.length; start += BATCH) {
     const batch = reports.slice(start, start + BATCH);
     post(batch).catch((error) => error instanceof Refused || setTimeout(postInBackground, RETRY_MS, batch));
@@ -83,23 +84,27 @@ const actions = {
     announce("Dismissed. It will not be suggested again.");
   },
 
+  // A copied link may be for the reader alone, so only what goes through the share sheet is reported as shared.
   async share(card) {
-    if (await handOver(card.dataset.share)) await post([reportOf("share", card)]);
+    const text = card.dataset.share;
+    if (!navigator.share) return copy(text);
+    try {
+      await navigator.share({ text });
+    } catch (error) {
+      return error.name === "AbortError" || copy(text);
+    }
+    await post([reportOf("share", card)]);
+    announce("Shared. People who follow you may be told.");
   },
 };
 
-// By the device's share sheet, the clipboard or, where the browser allows neither, a box to copy from.
-async function handOver(text) {
+// To the clipboard or, where the browser does not allow that, in a box to copy from.
+async function copy(text) {
   try {
-    if (navigator.share) {
-      await navigator.share({ text });
-    } else {
-      await navigator.clipboard.writeText(text);
-      announce("Copied. Paste it wherever you like.");
-    }
-    return true;
-  } catch (error) {
-    return error.name !== "AbortError" && prompt("Copy this to share it:", text) !== null;
+    await navigator.clipboard.writeText(text);
+    announce("Copied. Paste it wherever you like.");
+  } catch {
+    prompt("Copy this to share it:", text);
   }
 }
 
