@@ -59,7 +59,7 @@ def _run(instance: dg.DagsterInstance, workspace: Path, ending: threading.Event)
                 if (status := daemon.poll()) is not None:
                     return f"stopped with status {status}"
                 if time.monotonic() >= next_check:
-                    if _is_silent(instance):
+                    if is_silent(instance):
                         return "stopped sending heartbeats"
                     next_check = time.monotonic() + _SILENT_SECONDS / 10
     except OSError as error:
@@ -67,7 +67,7 @@ def _run(instance: dg.DagsterInstance, workspace: Path, ending: threading.Event)
     return None
 
 
-def _is_silent(instance: dg.DagsterInstance) -> bool:
+def is_silent(instance: dg.DagsterInstance) -> bool:
     try:
         beats, since = instance.get_daemon_heartbeats(), time.time() - _SILENT_SECONDS
     except Exception:  # With Dagster's database away, a new daemon would do no better.

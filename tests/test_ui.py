@@ -3,6 +3,9 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from cli.daemon import is_silent, watched_daemon
+from cli.processes import python_module
+from resources.instance import open_instance
 from tests.browser import browser_page
 from tests.site import eventually
 
@@ -56,9 +59,26 @@ def test_the_ui_refuses_other_sites_and_outlives_its_daemon(site, webhook):
         with socket("https://pipeline.example.org"), pytest.raises(InvalidStatus, match="403"), socket("null"):
             pass
 
+        with open_instance(site.home) as instance:
+            eventually(lambda: not is_silent(instance), seconds=90)
         (first,) = daemons()
         first.terminate()
         eventually(lambda: webhook.texts, seconds=90)
         (second,) = eventually(daemons, seconds=30)
         assert (second.pid != first.pid, "daemon stopped" in webhook.texts[0]) == (True, True)
     assert not second.is_running()
+
+
+def test_a_daemon_that_hangs_is_replaced(site, webhook, monkeypatch):
+    started = []
+
+    def hanging(*arguments):
+        started.append(arguments)
+        return python_module("timeit", "import time; time.sleep(600)")
+
+    site.configure(webhook.setting)
+    monkeypatch.setattr("cli.daemon.python_module", hanging)
+    monkeypatch.setattr("cli.daemon._SILENT_SECONDS", 0)
+    with open_instance(site.home) as instance, watched_daemon(site.home, instance, site.folder):
+        eventually(lambda: len(started) > 1, seconds=90)
+    assert "heartbeats" in webhook.texts[0]

@@ -58,7 +58,7 @@ def record_bounce(db: Connection, user_id: str, address: Address) -> None:
 
 
 def has_bounced(db: Connection, user_id: str, address: Address) -> bool:
-    return db.scalar(select(bounces.c.address_hash).filter_by(user_id=user_id)) == _hash(address)
+    return bool(db.execute(select(bounces).filter_by(user_id=user_id, address_hash=_hash(address))).first())
 
 
 def _hash(address: Address) -> str:
