@@ -10,7 +10,7 @@ from suggestry.pipeline.inputs import Result
 
 Sources = Mapping[str, Sequence[tuple[str, str]]]
 """For each column, the assets and columns that it comes from."""
-_TOO_LONG = ("inputs", "made_from")
+_TOO_LONG = ("inputs", "made_from", "days")
 
 
 def columns(schema: Mapping[str, pl.DataType], sources: Sources | None = None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from suggestry.pipeline.build import Build
 from suggestry.pipeline.nodes import SNAPSHOTS, raw
 
 DAYS = dg.DynamicPartitionsDefinition(name="days")
-"""Each UTC day that has events, and `undated`. Dynamic, because a log may be old, sparse or without times."""
+"""Each UTC day that has events, `sparse` and `undated`. Dynamic, because a log may be old, or have gaps or no times."""
 
 CUTS = dg.DynamicPartitionsDefinition(name="cuts")
 """`serve`, `eval`, and the ranker's training cuts."""

@@ -1,7 +1,10 @@
-"""`import`, `imports` and `undo-import`."""
+"""`import`, `imports`, `undo-import`, `posts` and `withdraw-post`."""
 
 import dataclasses
+from contextlib import closing
+from datetime import timedelta
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -9,7 +12,7 @@ import typer
 
 from cli.file_options import Backslashes, Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
 from cli.import_summary import print_summary
-from cli.output import AsJson, print_json, print_table, say, stderr
+from cli.output import AsJson, count, print_json, print_table, say, stderr
 
 commands = typer.Typer()
 
@@ -104,3 +107,55 @@ def undo_import(
 
     files.undo_import(Home(), number, redo=redo)
     say(f"Import {number} {'counts again' if redo else 'is undone'}. `suggestry run` builds with that.")
+
+
+@commands.command()
+def posts(
+    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to list.")] = 20,
+    backdated: Annotated[
+        bool, typer.Option("--backdated", help="Only posts with an event dated over a day before they came.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the latest posts of events to the API, newest first."""
+    from suggestry.home import Home
+    from suggestry.importing.withdrawing import recent_posts
+
+    with Home().state.read() as db, closing(recent_posts(db)) as recent:
+        wanted = (each for each in recent if not backdated or each.at - each.oldest > timedelta(days=1))
+        found = list(islice(wanted, limit))
+    if as_json:
+        print_json({"posts": found})
+        return
+    rows = [
+        (
+            str(each.id),
+            each.at,
+            each.events,
+            each.users,
+            each.oldest.date(),
+            each.newest.date(),
+            ", ".join(each.clients),
+        )
+        for each in found
+    ]
+    print_table(
+        ["Post", "When (UTC)", "Events", "Users", "From", "To", "Clients"], rows, wrap=["When (UTC)", "Clients"]
+    )
+
+
+@commands.command()
+def withdraw_post(
+    numbers: Annotated[list[int], typer.Argument(min=1, max=2**62, help="From `suggestry posts`.")],
+    as_json: AsJson = False,
+) -> None:
+    """Take the events of posts out again, whether or not a build has taken them in."""
+    from suggestry.home import Home
+    from suggestry.importing.withdrawing import withdraw_posts
+
+    done = withdraw_posts(Home(), numbers)
+    if as_json:
+        print_json(done)
+        return
+    say(f"Withdrew {count(done.events, 'event')}. `suggestry undo-import {done.import_id} --redo` reverses that.")
+    say("A release that has learnt from the post stays as it is. `suggestry run` builds one without it.")

@@ -55,7 +55,8 @@ def stream(
         raise typer.BadParameter("name a query. `suggestry stream --template > query.toml` makes one")
     options = reading(maps, date_order, encoding, skip_rows, separator, columns, backslashes)
     home, loaded = Home(), replace(plan.load_plan(query), encoding=options.text.encoding)
-    names = home.section("events", EventSettings).names
+    settings = home.section("events", EventSettings)
+    names = settings.names
     sources = files.Files.of(loaded, events)
     if follow and (sources.events or sources.requests):
         raise typer.BadParameter("only the home's log can be followed, not a file", param_hint="--follow")
@@ -64,7 +65,7 @@ def stream(
     if show_plan:
         return _print_plan(describe(loaded), as_json=as_json)
     try:
-        with Run(loaded, names) if sources.events else Follower(home, loaded, names) as run:
+        with Run(loaded, names, settings.rating_scale) if sources.events else Follower(home, loaded, names) as run:
             arrivals = run.arrivals() if isinstance(run, Follower) else sources.read_events(options, names)
             run.replay(arrivals, sources.read_requests(options))
             if follow and isinstance(run, Follower):

@@ -14,12 +14,13 @@ from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ASGIApp
 
 from serving import operations, reading, writing
+from serving.bodies import MAX_BODY_BYTES, LimitedRequest
 from serving.metrics import timed
 from serving.pages import linking
 from serving.pages.router import pages_router
 from serving.pages.sessions import Site
 from serving.paths import route_on_raw_path
-from serving.problems import MAX_BODY_BYTES, as_problem
+from serving.problems import as_problem
 from suggestry.home import Home
 from suggestry.online.worker import Worker
 
@@ -53,6 +54,7 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
         ],
         state=State({"worker": worker, "site": Site(worker)}),
         lifespan=[lambda _: worker.running(), _rare_collections],
+        request_class=LimitedRequest,
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: as_problem},
         openapi_config=openapi,

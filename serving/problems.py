@@ -8,16 +8,22 @@ import msgspec
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
 
+from serving.bodies import MAX_BODY_BYTES
 from suggestry.clients.tokens import BadTokenError
 from suggestry.errors import StorageError
 from suggestry.online.asks import BadCursorError
 from suggestry.online.listing import UnknownItemError
-from suggestry.online.posting import BadPostError
+from suggestry.online.posting import BadPostError, ErasedError
 from suggestry.online.worker import NotReadyError
 
-MAX_BODY_BYTES = 2_000_000
-
-_REFUSALS = {BadPostError: 400, BadCursorError: 400, BadTokenError: 403, UnknownItemError: 404, NotReadyError: 503}
+_REFUSALS = {
+    BadPostError: 400,
+    BadCursorError: 400,
+    BadTokenError: 403,
+    UnknownItemError: 404,
+    ErasedError: 410,
+    NotReadyError: 503,
+}
 
 logger = logging.getLogger(__name__)
 

@@ -117,6 +117,27 @@ def test_a_wild_rating_does_not_spoil_the_model(tmp_path):
     run, tested = replayed(tmp_path, standard(), pl.concat([events[:3_000], wild, events[3_000:]]))
     assert (tested["prediction"] - tested["rating"])[-1_000:].std() < 0.5
     assert run.summary()["unrated"] == 1
+    assert run.summary()["rmse"] == pytest.approx(replayed(tmp_path, standard(), events)[0].summary()["rmse"], rel=0.1)
+
+
+@pytest.mark.parametrize("split", ["interleaved", "hold_out"])
+def test_a_rating_off_the_models_scale_is_tested_as_its_end(tmp_path, split):
+    def rmse(rating):
+        events = pl.concat([events_of(range(30), range(30), [rating] * 30, [15_000] * 30), planted(300)])
+        return replayed(tmp_path, standard(model="scale = [1, 5]", split=split), events)[0].summary()["rmse"]
+
+    assert rmse(4500) == rmse(5)
+
+
+def test_a_rating_off_the_sites_scale_is_left_out_of_files_and_replays(site):
+    site.configure("[events]\nrating_scale = [1, 5]")
+    query, events = site.file(standard(), "query.toml"), planted(50).with_columns(pl.col("rating").clip(1, 5))
+    wild = site.file(pl.concat([events, events_of(["0"], ["0"], [4500], [15_050])]))
+    site("import", "events", wild)
+    expected = site("stream", query, "--input", site.file(events), "--json").json["rmse"]
+    for options in (["--input", wild], []):
+        summary = site("stream", query, *options, "--json").json
+        assert (summary["rmse"], summary["unrated"]) == (expected, 1)
 
 
 def test_predictions_keep_to_a_stated_scale(tmp_path):

@@ -12,14 +12,14 @@ from sqlalchemy import select
 
 from definitions import everything
 from suggestry.clients.links import Links
-from suggestry.erasure.marks import mark_of
-from suggestry.online.entries import Erase, Event
+from suggestry.erasure.requests import request_erasure
+from suggestry.online.entries import Event
 from suggestry.online.log import append, end_of_log
 from suggestry.online.streams import running_streams
 from suggestry.pipeline.beginning import begin_build
 from suggestry.pipeline.records import load_records
 from suggestry.releases.online import OnlineSettings
-from suggestry.storage.schema import checkpoints, erasures, log
+from suggestry.storage.schema import checkpoints, log
 from suggestry.storage.site import note_rewrite
 from suggestry.stream.curves import STREAM_ERRORS
 from suggestry.stream.following import Follower
@@ -47,8 +47,7 @@ def post(home, events):
 
 def erase(home, user_id):
     with home.state.write() as db:
-        db.execute(erasures.insert(), {"mark": mark_of(user_id)})
-        append(db, [Erase(mark_of(user_id))])
+        request_erasure(db, user_id)
 
 
 def saved(home):

@@ -1,4 +1,4 @@
-"""How busy each day of a log is, and when its data ends."""
+"""How busy each day of a log is, and when its data begins and ends."""
 
 from datetime import datetime
 
@@ -8,6 +8,8 @@ from suggestry.data.kinds import INTEREST
 
 _USUAL_DAYS = 28
 _MEANINGFUL_SHARE = 0.1
+_FEW_EVENTS = 20
+"""More than this in a day is activity, however much busier other days are."""
 
 
 def daily_activity(log: pl.DataFrame) -> pl.DataFrame:
@@ -20,8 +22,25 @@ def daily_activity(log: pl.DataFrame) -> pl.DataFrame:
 def end_of_data(days: pl.DataFrame) -> datetime | None:
     """The newest event of the newest day that has a meaningful share of a usual day's activity.
 
-    So a test event on top of an old log does not move "now" past everything that has happened.
+    So test events on top of an old log do not move "now" past everything that has happened, on however many days.
     """
+    if days.is_empty():
+        return None
+    sizes = days["events"].sort()
+    typical = sizes.filter(sizes.cum_sum() >= sizes.sum() / 2)[0]  # The size of the day that the median event is in.
+    active = days.filter(pl.col("events") > min(_MEANINGFUL_SHARE * typical, _FEW_EVENTS))
     usual = pl.col("events").tail(_USUAL_DAYS).median()
-    meaningful = days.filter(pl.col("events") > _MEANINGFUL_SHARE * usual)
-    return meaningful["newest"][-1] if meaningful.height else None
+    newest: datetime = active.filter(pl.col("events") > _MEANINGFUL_SHARE * usual)["newest"][-1]
+    return newest
+
+
+def without_strays(days: pl.DataFrame, now: datetime) -> pl.DataFrame:
+    """The days from the site's real beginning to `now`, so that wrong dates do not make a young site look old.
+
+    Earlier days count only if, with the empty ones between them, they average a meaningful share of the recent rate.
+    """
+    days = days.filter(pl.col("day") <= now.date())
+    ages, since = (now.date() - days["day"]).dt.total_days() + 1, days["events"].cum_sum(reverse=True)
+    is_half = since >= since[0] / 2
+    recent_rate = since.filter(is_half)[-1] / ages.filter(is_half)[-1]
+    return days[(since - ages * min(_MEANINGFUL_SHARE * recent_rate, _FEW_EVENTS)).arg_max() :]

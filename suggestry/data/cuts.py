@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 
-from suggestry.data.activity import end_of_data
+from suggestry.data.activity import end_of_data, without_strays
 from suggestry.data.history import since
 from suggestry.data.tables import UNDATED
 
@@ -16,7 +16,8 @@ _TRAINING_SHARES = 3
 _FEWEST_PERIODS, _MOST_PERIODS = 3, 12
 _VISITS_ENOUGH = 12_000
 """Older periods are added until they hold this many visits. A busy site does better with only the recent ones."""
-_STRAY_SHARE = 0.002
+_FIRST_SHARE = 0.002
+"""The days that hold no more than this share of the events, at the start, are too slight to count in the span."""
 _A_MONDAY = date(1970, 1, 5)
 
 
@@ -56,13 +57,14 @@ def choose_cuts(days: pl.DataFrame, undated: int) -> list[Cut]:
     `days` is the log's `daily_activity` with `visits`, the number of users on each day. Training periods start on
     fixed dates, so that tomorrow's build reuses them.
     """
-    now = end_of_data(days)
-    # A few events with a wrong date must not make a young site look old.
-    days = days.filter(pl.col("events").cum_sum() > _STRAY_SHARE * pl.col("events").sum())
-    span = (now.date() - days["day"][0]).days + 1 if now else 0
-    if now is None or span < 5 or days["events"].sum() < undated:
+    if (now := end_of_data(days)) is None:
         return _by_share()
-    period = _period(days.filter(pl.col("day") <= now.date()), span)
+    days = without_strays(days, now)
+    days = days.filter(pl.col("events").cum_sum() > _FIRST_SHARE * pl.col("events").sum())
+    span = (now.date() - days["day"][0]).days + 1
+    if span < 5 or days["events"].sum() < undated:
+        return _by_share()
+    period = _period(days, span)
     if days.filter(pl.col("newest") < now - period)["events"].sum() < days["events"].sum() / 4:
         return _by_share()
 

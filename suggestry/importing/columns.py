@@ -44,7 +44,7 @@ def find_columns(found: Sequence[str], table: Table, mapping: dict[str, str]) ->
     for ours in table.columns:
         wanted = mapping.get(ours, ours)
         free = found if ours in mapping else [name for name in found if name not in mapping.values()]
-        matches = [wanted] if wanted in free else [name for name in free if _letters(name) == _letters(wanted)]
+        matches = [wanted] if wanted in free else [name for name in free if letters(name) == letters(wanted)]
         if len(matches) > 1:
             choice = map_options({ours: matches[0]})
             raise SuggestryError(f"both {matches[0]!r} and {matches[1]!r} could be {ours}. Choose one: {choice}")
@@ -59,7 +59,7 @@ def likely_columns(unused: Sequence[str], missing: Sequence[str]) -> dict[str, s
         ours: name
         for ours in missing
         for name in reversed(unused)
-        if ours in _USUAL_NAMES and re.fullmatch(_USUAL_NAMES[ours], _letters(name))
+        if ours in _USUAL_NAMES and re.fullmatch(_USUAL_NAMES[ours], letters(name))
     }
 
 
@@ -87,5 +87,6 @@ def _no_column(sheet: Sheet, wanted: str, advice: str = "", *, is_header: bool =
     )
 
 
-def _letters(name: str) -> str:
+def letters(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name).lower()

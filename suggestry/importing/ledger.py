@@ -62,8 +62,8 @@ def list_imports(db: Connection) -> list[Import]:
 
 
 def set_undone(db: Connection, number: int, *, undone: bool) -> None:
-    if not db.execute(imports.update().filter_by(id=number, posted=False).values(undone=undone)).rowcount:
-        raise SuggestryError(f"There is no import of files numbered {number}. `suggestry imports` lists them.")
+    if not db.execute(imports.update().filter_by(id=number).values(undone=undone)).rowcount:
+        raise SuggestryError(f"There is no import numbered {number}. `suggestry imports` lists them.")
 
 
 def batches_by_partition(db: Connection, table: str) -> dict[str, Batches]:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -21,8 +21,10 @@ from suggestry.importing.parsing import parse_sheet
 from suggestry.importing.sheets import Sheet, UnreadableError
 from suggestry.importing.times import SMALLEST_EPOCH_IN_MILLISECONDS
 from suggestry.importing.typed import as_text, frame_of_records
-from suggestry.online.entries import Event, Follow, Update
+from suggestry.online.entries import Event, Follow, Update, users_in
 from suggestry.online.log import append
+from suggestry.online.misnaming import misnamed_keys
+from suggestry.online.retries import Pair, Stance, find_retries, opinions_since, stance, start_of_instant
 from suggestry.storage.schema import log
 
 MAX_EVENTS = 1_000
@@ -30,6 +32,9 @@ RETRY_SECONDS = 600
 """An event with neither id nor time is a retry of an equal one for at least this long, and at most twice as long."""
 _MAX_METADATA = 100
 _IS_DATE = re.compile(r"\d{4}-|(19|20)\d{6}(T|$)")
+_DATE_BEFORE_TIME = re.compile(r"^((?:19|20)\d{6})(?=\d{6}$)")
+_FIRST_EPOCH = datetime(1980, 1, 1, tzinfo=UTC).timestamp()
+"""A smaller number is likelier to be a date in digits, such as 202403, or to come from a clock that was never set."""
 
 Text = Annotated[str, msgspec.Meta(max_length=MAX_ID_CHARACTERS)]
 
@@ -50,6 +55,10 @@ class BadPostError(SuggestryError):
     """Nothing of the post was written."""
 
 
+class ErasedError(SuggestryError):
+    """The change is about a user who has been erased, so it was not written."""
+
+
 @dataclass(frozen=True)
 class Receipt:
     accepted: int
@@ -67,9 +76,11 @@ class Batch:
 
     events: list[Event]
     identities: list[bytes]
-    earlier_identities: dict[bytes, int]
-    """For the position of each event with neither id nor time, its identity in the period before this one."""
-    unknown_events: dict[str, int]
+    earlier_identities: dict[int, bytes]
+    """By the position of each event with neither id nor time, its identity in the period before this one."""
+    untimed: set[int]
+    """The positions of the events that came with no time."""
+    kinds: dict[str, str]
     now: float
 
     @classmethod
@@ -78,44 +89,102 @@ class Batch:
             raise BadPostError(f"A post may have {MAX_EVENTS:,} events, and this has {len(rows):,}.")
         kinds, period = meanings(names), int(now // RETRY_SECONDS)
         events, identities, earlier = [], [], {}
+        untimed = {position for position, row in enumerate(rows) if row.timestamp in (None, "")}
+        ties: dict[object, tuple[Stance, int]] = {}
         for position, row in enumerate(rows):
             try:
                 events.append(event := _checked(row, kinds, now))
             except ValueError as error:
                 raise BadPostError(f"Nothing was saved. {error} - at `$[{position}]`") from error
+            if position not in untimed and (said := stance(event, kinds)) is not None:
+                # Builds know order only by time, so a change of mind at one given time comes a microsecond later.
+                last, moment = ties.get(tie := (event.user_id, event.item_id, event.timestamp), (said, event.timestamp))
+                event.timestamp = moment + (said != last)
+                ties[tie] = said, event.timestamp
             what = (event.user_id, event.item_id, kinds.get(event.event.lower(), event.event))
             if event.event_id:
                 identities.append(_identity(event.event_id))
-            elif row.timestamp not in (None, ""):
+            elif position not in untimed:
                 identities.append(_identity(*what, event.timestamp))
             else:
                 identities.append(_identity(*what, event.trace_token, event.rating, period))
-                earlier[_identity(*what, event.trace_token, event.rating, period - 1)] = position
-        return cls(
-            events, identities, earlier, Counter(each.event for each in events if each.event.lower() not in kinds), now
-        )
+                earlier[position] = _identity(*what, event.trace_token, event.rating, period - 1)
+        return cls(events, identities, earlier, untimed, kinds, now)
 
     def write(self, db: Connection) -> Receipt:
-        identities = list(self.identities)
-        if self.earlier_identities:
-            for found in db.execute(
-                select(log.c.identity).where(log.c.identity.in_(self.earlier_identities))
-            ).scalars():
-                retried = self.identities[self.earlier_identities[found]]
-                identities = [found if each == retried else each for each in identities]
-        left_out = len(self.events) - append(db, self.events, identities, self.now)
+        new = self._without_retries(db) if self.untimed else list(zip(self.events, self.identities, strict=True))
+        left_out = len(self.events) - append(db, [event for event, _ in new], [each for _, each in new], self.now)
         gone = look_up_erased(db, (each.user_id for each in self.events)) if left_out else ()
         erased = sum(each.user_id in gone for each in self.events) if gone else 0
-        return Receipt(len(self.events), left_out - erased, erased, dict(self.unknown_events))
+        unknown = Counter(each.event for each in self.events if each.event.lower() not in self.kinds)
+        return Receipt(len(self.events), left_out - erased, erased, dict(unknown))
+
+    def _without_retries(self, db: Connection) -> list[tuple[Event, bytes]]:
+        """Each event with its identity, less the retries that the log could not tell by that alone."""
+        wanted = log.c.identity.in_({*self.identities, *self.earlier_identities.values()})
+        stored = dict(db.execute(select(log.c.identity, log.c.id).where(wanted)).tuples().all())
+        equals = [
+            stored.get(self.earlier_identities.get(position)) or stored.get(identity)
+            for position, identity in enumerate(self.identities)
+        ]
+        opinions: dict[Pair, list[int]] = defaultdict(list)
+        new = {}
+        for position, event in enumerate(self.events):
+            if stance(event, self.kinds) is not None:
+                opinions[event.user_id, event.item_id].append(position)
+            elif not equals[position]:
+                new[position] = event, self.identities[position]
+        if opinions:
+            new |= self._new_opinions(db, opinions, equals, set(stored))
+        return [new[position] for position in sorted(new)]
+
+    def _new_opinions(
+        self, db: Connection, opinions: dict[Pair, list[int]], equals: list[int | None], taken: set[bytes]
+    ) -> dict[int, tuple[Event, bytes]]:
+        """By position. One that came with no time is stamped later than the user's last on the item.
+
+        `equals` has the offset of an equal of each event, if the log has one, and `taken` the identities in use.
+        """
+        guessed = [each for each in opinions.values() if not self.earlier_identities.keys().isdisjoint(each)]
+        offsets = [offset for positions in guessed for position in positions if (offset := equals[position])]
+        history = opinions_since(db, min([start_of_instant(db, round(self.now * 1e6)), *offsets]), opinions, self.kinds)
+        new = {}
+        for pair, positions in opinions.items():
+            before, posted = history.get(pair, []), [self.events[position] for position in positions]
+            retries = find_retries(before, posted, [bool(equals[position]) for position in positions], self.kinds)
+            latest = max((each.timestamp for each in before), default=0)
+            for position, event, is_retry in zip(positions, posted, retries, strict=True):
+                identity, is_guessed = self.identities[position], position in self.earlier_identities
+                if is_retry if is_guessed else identity in taken:
+                    continue
+                moment = max(event.timestamp, latest + 1) if position in self.untimed else event.timestamp
+                identity = _identity(identity, moment) if identity in taken else identity
+                new[position], latest = (
+                    (msgspec.structs.replace(event, timestamp=moment), identity),
+                    max(latest, moment),
+                )
+                taken.add(identity)
+        return new
 
 
-def refuse_misnamed_kinds(rows: list[dict[str, Any]]) -> None:
-    """A row with no `event` is a save, which must not befall a dismissal that was sent as `event_type`."""
+def refuse_misnamed_keys(rows: list[dict[str, Any]]) -> None:
+    for complaint in misnamed_keys(rows):
+        raise BadPostError(f"Nothing was saved. {complaint}")
+
+
+def refuse_off_scale(rows: list[PostedEvent], scale: tuple[float, float] | None) -> None:
     for position, row in enumerate(rows):
-        if "event" not in row and (others := row.keys() - PostedEvent.__struct_fields__):
+        if scale and row.rating is not None and not scale[0] <= row.rating <= scale[1]:
             raise BadPostError(
-                f"Nothing was saved. There is no `event`, and {min(others)!r} is no column - at `$[{position}]`"
+                f"Nothing was saved. `rating` is {row.rating:g}, and events.rating_scale runs from {scale[0]:g} to "
+                f"{scale[1]:g} - at `$[{position}]`"
             )
+
+
+def write_change(db: Connection, change: Update | Follow, now: float) -> None:
+    if not append(db, [change], now=now):
+        erased = min(look_up_erased(db, users_in(change)))
+        raise ErasedError(f"Nothing was saved. The user {erased!r} has been erased, and that id cannot be used again.")
 
 
 def _checked(row: PostedEvent, kinds: dict[str, str], now: float) -> Event:
@@ -148,14 +217,15 @@ def _id(value: str | int | None) -> str | None:
 
 
 def _seconds(timestamp: Any) -> float:
+    text = _DATE_BEFORE_TIME.sub(r"\1T", str(timestamp).removesuffix(".0"))
     try:
-        moment = datetime.fromisoformat(timestamp) if isinstance(timestamp, str) and _IS_DATE.match(timestamp) else None
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else float(timestamp)
+        moment = datetime.fromisoformat(text) if _IS_DATE.match(text) else None
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else float(text)
         seconds /= 1000 if not moment and abs(seconds) >= SMALLEST_EPOCH_IN_MILLISECONDS else 1
     except (ValueError, OverflowError):
-        seconds = math.nan
-    if not seconds >= 0:
-        raise ValueError("`timestamp` is not ISO 8601, or epoch seconds or milliseconds, from 1970 on")
+        moment, seconds = None, math.nan
+    if not seconds >= (0 if moment else _FIRST_EPOCH):
+        raise ValueError("`timestamp` is not ISO 8601 from 1970 on, or epoch seconds or milliseconds from 1980 on")
     return seconds
 
 

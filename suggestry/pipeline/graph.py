@@ -1,17 +1,16 @@
 """Every task of a build, for given settings and data."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import date, datetime
 from functools import partial
 
-import polars as pl
 from pydantic_core import to_jsonable_python
 
-from suggestry.data.cuts import EVAL, SERVE, Cut, choose_cuts
-from suggestry.data.tables import TABLES, TIME, UNDATED, WHOLE
+from suggestry.data.cuts import EVAL, SERVE, choose_cuts
+from suggestry.data.tables import TABLES, WHOLE
 from suggestry.importing.ledger import Batches
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.code import hash_code
+from suggestry.pipeline.days import activity, batches_of, partition_days
 from suggestry.pipeline.inputs import Output, Result
 from suggestry.pipeline.nodes import (
     EVALUATION,
@@ -50,18 +49,19 @@ Imports = Mapping[str, Mapping[str, Batches]]
 
 def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) -> Iterator[Task]:
     """Upstream tasks first. Which cuts there are depends on the filtered events, so `records` can change the tasks."""
-    yield from _tables(settings, imports)
+    partitions = partition_days(imports["events"])
+    yield from _tables(settings, {**imports, "events": {name: batches_of(days) for name, days in partitions.items()}})
     models, rules = settings.models, settings.rules
     tables = [Node(filtered(table)) for table in TABLES if table != "events"]
 
     def fitted(cut: str) -> list[Node]:
         return [Node(asset, cut) for asset in (SNAPSHOTS, *models)]
 
-    cuts = _cuts(imports["events"], records)
+    cuts = choose_cuts(*activity(partitions, records))
     for cut in cuts:
         snapshot, days = (
             Node(SNAPSHOTS, cut.name),
-            [Node(filtered("events"), day) for day in imports["events"] if cut.needs(day)],
+            [Node(filtered("events"), name) for name, held in partitions.items() if any(map(cut.needs, held))],
         )
         scale = settings.events.rating_scale
         yield _task(snapshot, cutting.take, days + tables, cut=cut, rating_scale=scale, max_age_days=rules.max_age_days)
@@ -106,24 +106,6 @@ def _tables(settings: Settings, imports: Imports) -> Iterator[Task]:
                 yield _task(kept, filtering.events, [merged], names=settings.events.names)
             else:
                 yield _task(kept, filtering.records, [merged], table=table)
-
-
-def _cuts(days: Mapping[str, Batches], records: Mapping[Node, Record]) -> list[Cut]:
-    dated, undated = [], 0
-    for day, batches in days.items():
-        if record := records.get(Node(filtered("events"), day)):
-            facts = record.result.facts
-        else:  # Until a day has been filtered, its imports give a forecast.
-            rows = sum(batch.rows for batch in batches.current)
-            facts = {"interest": rows, "visits": rows, "newest": f"{day}T12:00Z"}
-        if day == UNDATED:
-            undated = facts["interest"]
-        elif facts["interest"]:
-            dated.append(
-                (date.fromisoformat(day), facts["interest"], facts["visits"], datetime.fromisoformat(facts["newest"]))
-            )
-    schema = pl.Schema({"day": pl.Date(), "events": pl.Int64(), "visits": pl.Int64(), "newest": TIME})
-    return choose_cuts(pl.DataFrame(dated, schema, orient="row"), undated)
 
 
 def _task(

@@ -7,6 +7,9 @@ from suggestry.data.tables import WHOLE
 SNAPSHOTS, EXAMPLES = "snapshots", "training_examples"
 """These assets, and the models, are partitioned by cut."""
 
+SPARSE = "sparse"
+"""The partition of raw and filtered events that days with few rows share."""
+
 
 class Node(NamedTuple):
     """One partition of one asset."""

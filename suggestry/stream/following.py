@@ -6,12 +6,13 @@ from contextlib import closing
 import polars as pl
 from sqlalchemy import Connection
 
+from suggestry.data.kinds import EventSettings
 from suggestry.erasure.marks import erased_among, load_marks
 from suggestry.hashing import hash_value
 from suggestry.home import Home
 from suggestry.storage.site import count_rewrites
 from suggestry.stream.checkpoints import Checkpoint, hold_place, is_news, load_checkpoint, save_checkpoint
-from suggestry.stream.history import Beginning, imported_files, posted
+from suggestry.stream.history import Beginning, imports_outside_the_log, posted
 from suggestry.stream.plan import Plan
 from suggestry.stream.run import Run
 from suggestry.stream.state import Snapshot
@@ -21,12 +22,13 @@ class Follower(Run):
     """With a name, it carries on from that checkpoint if there is one. Otherwise it begins with the lake."""
 
     def __init__(self, home: Home, plan: Plan, event_names: dict[str, str], name: str | None = None) -> None:
-        super().__init__(plan, event_names)
+        scale = home.section("events", EventSettings).rating_scale
+        super().__init__(plan, event_names, scale)
         self._home, self._name, self._db = home, name or "", self.enter_context(closing(home.state.direct()))
         query, snapshot = plan.hash(), None
         with home.state.read() as db:
             self._marks, self._past, beginning = set(load_marks(db)), self._load_past(db), Beginning.load(db)
-            self._query = hash_value([query, event_names, self._past])
+            self._query = hash_value([query, event_names, self._past, *(scale or ())])
             saved = load_checkpoint(db, name, self._query) if name else None
         if saved and saved.state and (snapshot := Snapshot.decode(saved.state)):
             self.state.restore(snapshot)
@@ -40,8 +42,10 @@ class Follower(Run):
     def arrivals(self) -> Iterator[pl.DataFrame]:
         """The events that it has yet to take. Take each frame before asking for the next."""
         yield from map(self._without_erased, self._from_lake)
-        for events, marks, offset in posted(self._db, self.offset):
-            self._forget(marks)
+        for events, erases, offset in posted(self._db, self.offset):
+            if erases:
+                with self._home.state.read() as db:
+                    self._forget(set(load_marks(db)))
             yield from map(self._without_erased, events)
             self.offset = offset
 
@@ -70,7 +74,11 @@ class Follower(Run):
 
     def _load_past(self, db: Connection) -> list[object]:
         """What it cannot follow in the log: files, restores and, if it cannot forget a user, erasures."""
-        return [imported_files(db), count_rewrites(db), sorted(load_marks(db)) if self.plan.learns_through_sql else []]
+        return [
+            imports_outside_the_log(db),
+            count_rewrites(db),
+            sorted(load_marks(db)) if self.plan.learns_through_sql else [],
+        ]
 
     def _forget(self, marks: set[str]) -> None:
         self.state.forget(marks - self._marks)

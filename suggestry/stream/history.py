@@ -59,14 +59,14 @@ class Beginning:
         return events.drop("imported").sort("timestamp", maintain_order=True)
 
 
-def imported_files(db: Connection) -> list[int]:
-    """The imports of events that count. They do not pass through the log, so a change here calls for a fresh start."""
-    wanted = select(imports.c.id).filter_by(table=EVENTS.name, posted=False, undone=False)
+def imports_outside_the_log(db: Connection) -> list[int]:
+    """Files of events that count, and posts that no longer do. A change here calls for a fresh start."""
+    wanted = select(imports.c.id).filter_by(table=EVENTS.name).where(imports.c.posted == imports.c.undone)
     return list(db.scalars(wanted.order_by(imports.c.id)))
 
 
-def posted(db: Direct, after: int) -> Iterator[tuple[list[pl.DataFrame], set[str], int]]:
-    """Stretches of the log: the events of each, the marks of those erased in it, and its last offset."""
+def posted(db: Direct, after: int) -> Iterator[tuple[list[pl.DataFrame], bool, int]]:
+    """Stretches of the log: the events of each, whether anyone is erased in it, and its last offset."""
     for stretch in in_chunks(follow(db, after), _ENTRIES_AT_A_TIME):
         entries = [(decode_entry(entry), received) for _, received, entry in stretch]
         # A client's clock that is ahead must not carry event time with it.
@@ -75,5 +75,5 @@ def posted(db: Direct, after: int) -> Iterator[tuple[list[pl.DataFrame], set[str
             for each, received in entries
             if isinstance(each, Event)
         ]
-        marks = {each.mark for each, _ in entries if isinstance(each, Erase)}
-        yield [frame for _, frame in posted_tables(events)], marks, stretch[-1][0]
+        erases = any(isinstance(each, Erase) for each, _ in entries)
+        yield [frame for _, frame in posted_tables(events)], erases, stretch[-1][0]

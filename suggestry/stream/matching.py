@@ -5,14 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from suggestry.stream.learners.base import Floats
 from suggestry.stream.model import Model
-from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, with_series
+from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, floats, with_series
 
 
 def match(
     model: Model, learning: pl.DataFrame, tests: Mapping[str, tuple[pl.DataFrame, int]]
 ) -> dict[str, pl.DataFrame]:
-    """Learn, and give each stream of tests a `prediction`. One that comes with an n ranks every nth event too."""
+    """Learn, and give each stream of tests a `prediction`. One that comes with an n ranks every nth event too.
+
+    A wild rating counts in a test as it would in learning, so that one cannot swamp the error.
+    """
     streams = [learning, *(rows for rows, _ in tests.values())]
     positions, moments = ([rows[name].to_numpy() for rows in streams] for name in (POSITION, MOMENT))
     ranked = [
@@ -22,7 +26,7 @@ def match(
     ranked_at = np.unique(
         np.concatenate([each[rows] for each, rows in zip(positions[1:], ranked, strict=True)] or [[]])
     )
-    predictions = [np.empty(rows.height) for rows in streams[1:]]
+    predictions = [np.empty((3, rows.height)) for rows in streams[1:]]
     ranks = [np.full(rows.height * bool(every), np.nan) for rows, every in tests.values()]
     expiries, starts = learning[EXPIRES].to_numpy(), [0] * len(streams)
 
@@ -39,12 +43,22 @@ def match(
                 test = streams[number + 1].row(row, named=True)
                 ranks[number][row] = model.rank(test["user_id"], test["item_id"], test["rating"], moment)
         for number, found in enumerate(model.test_then_train(pieces[0], pieces[1:])):
-            predictions[number][starts[number + 1] : ends[number + 1]] = found
+            predictions[number][:, starts[number + 1] : ends[number + 1]] = found
         starts = ends
 
     return {
         name: with_series(
-            rows, pl.Series("prediction", predicted), *[pl.Series("rank", places, nan_to_null=True)] * bool(every)
+            _with_limited_ratings(rows, least, most),
+            pl.Series("prediction", predicted),
+            *[pl.Series("rank", places, nan_to_null=True)] * bool(every),
         )
-        for (name, (rows, every)), predicted, places in zip(tests.items(), predictions, ranks, strict=True)
+        for (name, (rows, every)), (predicted, least, most), places in zip(
+            tests.items(), predictions, ranks, strict=True
+        )
     }
+
+
+def _with_limited_ratings(rows: pl.DataFrame, least: Floats, most: Floats) -> pl.DataFrame:
+    if "rating" not in rows.columns or not rows["rating"].dtype.is_numeric():
+        return rows
+    return with_series(rows, pl.Series("rating", floats(rows["rating"]).clip(least, most), nan_to_null=True))

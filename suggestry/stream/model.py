@@ -54,7 +54,9 @@ class Model:
         return user_id in self.memory.users.numbers
 
     def predict(self, users: Numbers, items: Numbers, moment: float) -> Floats:
-        return self._run(Steps(users, items, np.full(len(items), np.nan), np.full(len(items), moment)))
+        steps = Steps(users, items, np.full(len(items), np.nan), np.full(len(items), moment))
+        predictions: Floats = self._run(steps)[0]
+        return predictions
 
     def predict_for(self, user_id: str, items: Numbers, moment: float) -> Floats:
         return self.predict(np.full(len(items), self.memory.users.numbers.get(user_id, 0), np.int32), items, moment)
@@ -71,7 +73,7 @@ class Model:
         return float((scores >= scores[unrated == item]).sum()) if item else np.inf
 
     def test_then_train(self, learning: pl.DataFrame, tests: Sequence[pl.DataFrame]) -> list[Floats]:
-        """Each test row's prediction, by the model that has learnt exactly the rows of earlier positions."""
+        """What `Scale.around` gives for each test row, once exactly the rows of earlier positions are learnt."""
         memory, items_before, ratings_before = self.memory, len(self.memory.items), len(self.memory)
         lessons = Steps(
             memory.users.number(learning["user_id"], admit=True),
@@ -83,14 +85,16 @@ class Model:
         each = 1 + self._settings.negatives
         lessons = self._with_negatives(lessons, items_before, ratings_before) if each > 1 else lessons
         if all(_in_step(test, learning) for test in tests):
-            return [self._run(lessons)[::each]] * len(tests)
+            return [self._run(lessons)[:, ::each]] * len(tests)
 
         parts = [*map(self._questions, tests), lessons]
         positions = [*(test[POSITION].to_numpy() for test in tests), learning[POSITION].to_numpy().repeat(each)]
         order = np.concatenate(positions).argsort(kind="stable")
-        predictions = np.empty(len(order))
-        predictions[order] = self._run(Steps(*(np.concatenate(column)[order] for column in zip(*parts, strict=True))))
-        return np.split(predictions, np.cumsum([test.height for test in tests]))[:-1]
+        predictions = np.empty((3, len(order)))
+        predictions[:, order] = self._run(
+            Steps(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
+        )
+        return np.split(predictions, np.cumsum([test.height for test in tests]), axis=1)[:-1]
 
     def _forget_everything(self) -> None:
         self.memory, self._scale = Memory(), Scale(self._settings.scale)

@@ -31,9 +31,11 @@ _COLUMNS = ["user_id", "item_id", "event", "timestamp", "rating", "client", "dev
 class Run(ExitStack):
     """For one thread at a time. Closing it writes its files."""
 
-    def __init__(self, plan: Plan, event_names: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, plan: Plan, event_names: dict[str, str] | None = None, rating_scale: tuple[float, float] | None = None
+    ) -> None:
         super().__init__()
-        self.plan, self._kinds = plan, meanings(event_names or {})
+        self.plan, self._kinds, self._rating_scale = plan, meanings(event_names or {}), rating_scale
         self.state = State({name: Model(each) for name, each in plan.all(TrainModel).items()})
         self.columns: dict[str, list[str]] = {}
         """Of each stream."""
@@ -106,7 +108,7 @@ class Run(ExitStack):
                 _require(plan, test, flow[each.input], *each.needs, *["rating"] * bool(each.rank_every))
             fused = {test: (each.input, each.rank_every) for test, each in tests.items()}
             try:
-                place = Place(name, self.state, self._kinds, fused, closing, plan.encoding)
+                place = Place(name, self.state, self._kinds, fused, closing, plan.encoding, self._rating_scale)
                 self._steps[origin].append(step := operator.start(place))
                 flow |= step(flow)
             except SuggestryError as error:

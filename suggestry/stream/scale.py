@@ -22,9 +22,13 @@ class Scale:
         return self._known[3], self._known[4]
 
     def around(self, ratings: Floats, predict: Callable[[Floats], Floats]) -> Floats:
-        """`predict` gets the ratings standardised. Each prediction is put on the scale as it was before its rating."""
+        """Three rows: each step's prediction, and the least and the most that a rating could then count as.
+
+        `predict` gets the ratings standardised. Each prediction is put on the scale as it was before its rating.
+        """
         found = _standardise(self._known, self._is_stated, ratings)
-        return _unstandardise(predict(found[0]), found[1], found[2], found[3], found[4])
+        found[4] = _unstandardise(predict(found[0]), found[1], found[2], found[3], found[4])
+        return found[4:]
 
 
 @njit(cache=True, nogil=True)
@@ -36,18 +40,18 @@ def _unstandardise(standard: Floats, mean: Floats, spread: Floats, low: Floats, 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _standardise(known: Floats, is_stated: bool, ratings: Floats) -> Floats:
-    """Five rows: the ratings standardised, and the mean, spread, lowest and highest before each."""
+    """The ratings standardised and, before each: the mean, spread, lowest, highest, and the limits on a rating."""
     count, mean, squares, low, high = known
-    spread, found = np.sqrt(squares * (1 / max(count, 1))), np.empty((5, len(ratings)))
+    spread, found = np.sqrt(squares * (1 / max(count, 1))), np.empty((7, len(ratings)))
     for step, rating in enumerate(ratings):
         found[0, step], found[1, step], found[2, step], found[3, step], found[4, step] = np.nan, mean, spread, low, high
+        reach = _WILDEST * spread if count >= _ENOUGH and spread else np.inf
+        least, most = (low, high) if is_stated else (mean - reach, mean + reach)
+        found[5, step], found[6, step] = least, most
         if np.isnan(rating):
             continue
-        if is_stated:
-            rating = min(max(rating, low), high)
-        else:
-            if count >= _ENOUGH and spread and abs(rating - mean) > _WILDEST * spread:
-                rating = mean + np.sign(rating - mean) * _WILDEST * spread
+        rating = min(max(rating, least), most)
+        if not is_stated:
             low, high = (min(low, rating), max(high, rating)) if count else (rating, rating)
         count, change = count + 1, rating - mean
         share = 1 / count

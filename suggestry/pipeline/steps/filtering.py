@@ -1,9 +1,10 @@
-"""A raw table, or one day of raw events -> Avro."""
+"""A raw table, or one partition of raw events -> Avro."""
 
 import polars as pl
 
 from suggestry.data.filters import filter_events, filter_follows, filter_items, filter_users
 from suggestry.data.kinds import INTEREST, count_unknown_names
+from suggestry.data.tables import UNDATED
 from suggestry.pipeline.inputs import Facts, Inputs, Output
 
 
@@ -13,11 +14,13 @@ def events(inputs: Inputs, *, names: dict[str, str]) -> Output:
     facts: Facts = {"dropped_rows": raw.height - kept.height, "unknown_events": count_unknown_names(raw, names)}
     # The cuts are chosen from these.
     interest = kept.filter(pl.col("event").is_in(INTEREST))
-    newest = interest.select(pl.max("timestamp")).item()
-    facts |= {
-        "interest": interest.height,
-        "visits": interest["user_id"].n_unique(),
-        "newest": newest and newest.isoformat(),
+    days = interest.group_by(day=pl.col("timestamp").dt.date()).agg(
+        pl.len(), pl.col("user_id").n_unique(), pl.max("timestamp")
+    )
+    facts["interest"] = interest.height
+    facts["days"] = {
+        str(day or UNDATED): [count, visits, newest and newest.isoformat()]
+        for day, count, visits, newest in days.sort("day").iter_rows()
     }
     return Output({"events.avro": kept}, facts)
 

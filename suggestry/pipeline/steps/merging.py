@@ -1,4 +1,4 @@
-"""Imported batches -> a raw table, or one day of raw events."""
+"""Imported batches -> a raw table, or one partition of raw events."""
 
 import polars as pl
 

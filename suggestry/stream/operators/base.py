@@ -38,6 +38,8 @@ class Place:
     """For a model: each `predict_rating` that tests it, with its input and its `rank_every`."""
     closing: ExitStack
     encoding: str
+    rating_scale: tuple[float, float] | None
+    """The site's, if its settings declare one."""
 
 
 class Operator(Section):

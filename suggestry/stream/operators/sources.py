@@ -35,7 +35,7 @@ class Events(Source):
 
     def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
         state, counts = place.state, place.state.counts
-        kinds, ratings = self._kinds_and_ratings(rows, place.kinds)
+        kinds, ratings = self._kinds_and_ratings(rows, place)
         positions = pl.Series(POSITION, np.arange(counts.events, counts.events + rows.height))
         rated = with_series(rows, kinds, pl.Series("rating", ratings), positions)
         if not (usable := (np.abs(ratings) <= LARGEST_RATING) & rows["item_id"].is_not_null().to_numpy()).all():
@@ -49,9 +49,11 @@ class Events(Source):
         counts.late += int((seconds < moments).sum())
         return with_series(rated, pl.Series(MOMENT, moments), pl.Series(EXPIRES, np.full(rated.height, np.inf)))
 
-    def _kinds_and_ratings(self, rows: pl.DataFrame, meanings: dict[str, str]) -> tuple[pl.Series, Floats]:
+    def _kinds_and_ratings(self, rows: pl.DataFrame, place: Place) -> tuple[pl.Series, Floats]:
         (names, codes), ratings = distinct(rows["event"]), rows["rating"].to_numpy()
-        kinds = [meanings.get((name or "").lower()) for name in names]
+        kinds = [place.kinds.get((name or "").lower()) for name in names]
+        if scale := place.rating_scale:
+            ratings = np.where((ratings < scale[0]) | (ratings > scale[1]), np.nan, ratings)
         if not set(kinds).issubset(INTEREST):
             ratings = np.where(np.array([kind in INTEREST for kind in kinds])[codes], ratings, np.nan)
         if self.implied:
