@@ -83,7 +83,7 @@ def test_a_date_in_digits_is_that_date(service, digits):
     assert logged(service, user)[0].timestamp == datetime(2025, 12, 30, tzinfo=UTC).timestamp() * 1e6
 
 
-@pytest.mark.parametrize("pause", [0, 1, 400])
+@pytest.mark.parametrize("pause", [0, 1, 140])  # Four posts take less than the time for which a retry is known.
 @given(st.lists(st.lists(st.sampled_from([SAVE, REMOVE, LIKE, FOUR, TWO]), min_size=1, max_size=4), max_size=4))
 def test_the_last_opinion_is_last_in_time_and_a_retry_adds_nothing(service, pause, posts):
     user = next(USERS)

@@ -59,7 +59,7 @@ def recent_posts(db: Connection) -> Generator[Post, None, None]:
 
 
 def withdraw_posts(home: Home, numbers: Sequence[int]) -> Withdrawal:
-    """Move the posts' events, all or none, out of the log and of the imports that builds made, into an undone import."""
+    """Move the posts' events, all or none, from the log and from builds' imports into an undone import."""
     with home.lock():
         with home.state.read() as db:
             posts = [_find(db, number) for number in sorted(set(numbers))]

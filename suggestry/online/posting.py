@@ -122,7 +122,7 @@ class Batch:
     def _without_retries(self, db: Connection) -> list[tuple[Event, bytes]]:
         """Each event with its identity, less the retries that the log could not tell by that alone."""
         wanted = log.c.identity.in_({*self.identities, *self.earlier_identities.values()})
-        stored = dict(db.execute(select(log.c.identity, log.c.id).where(wanted)).tuples().all())
+        stored = dict(db.execute(select(log.c.identity, log.c.id).where(wanted)).all())
         equals = [
             stored.get(self.earlier_identities.get(position)) or stored.get(identity)
             for position, identity in enumerate(self.identities)
