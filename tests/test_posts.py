@@ -5,7 +5,7 @@ from itertools import count, groupby
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from suggestry.analytics.current import current_events
@@ -84,6 +84,7 @@ def test_a_date_in_digits_is_that_date(service, digits):
 
 
 @pytest.mark.parametrize("pause", [0, 1, 140])  # Four posts take less than the time for which a retry is known.
+@example(posts=[[SAVE, REMOVE], [SAVE, LIKE, REMOVE]])
 @given(st.lists(st.lists(st.sampled_from([SAVE, REMOVE, LIKE, FOUR, TWO]), min_size=1, max_size=4), max_size=4))
 def test_the_last_opinion_is_last_in_time_and_a_retry_adds_nothing(service, pause, posts):
     user = next(USERS)

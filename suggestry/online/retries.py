@@ -1,7 +1,7 @@
 """Tell a retry from a change of mind: of save, remove and save, the last equals the first but is no retry of it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 
 from sqlalchemy import Connection, LargeBinary, func, select
@@ -56,20 +56,30 @@ def find_retries(before: Sequence[Event], posted: Sequence[Event], known: Sequen
     A turn is a run of opinions with one stance. A post may begin by repeating the turns with which `before` ends,
     and an opinion may be repeated within its turn. Anything else is said anew.
     """
+    old, new = [(said, set(turn)) for said, turn in _turns(before, kinds)], _turns(posted, kinds)
+    repeated = {_content(event, kinds) for event, is_known in zip(posted, known, strict=True) if is_known}
 
-    def turns(events: Sequence[Event]) -> Iterator[tuple[Stance, list[object]]]:
-        for said, turn in groupby(events, lambda each: stance(each, kinds)):
-            yield said, [(kinds[each.event.lower()], each.trace_token, each.event_id) for each in turn]
+    def continues(size: int) -> bool:
+        """Whether the post's first turns are the last ones stored. It may add to the very last."""
+        return all(
+            said == was and (number == size or (stored & repeated).issuperset(turn))
+            for number, ((was, stored), (said, turn)) in enumerate(zip(old[-size:], new, strict=False), 1)
+        )
 
-    old, new = list(turns(before)), list(turns(posted))
-    old_stances, new_stances = [said for said, _ in old], [said for said, _ in new]
-    sizes = range(min(len(old), len(new)), 0, -1)
-    overlap = next((size for size in sizes if old_stances[-size:] == new_stances[:size]), 0)
-    retries: list[bool] = []
+    overlap = next(filter(continues, range(min(len(old), len(new)), 0, -1)), 0)
+    retries = []
     for number, (_, turn) in enumerate(new):
-        stored = set(old[number - overlap][1]) if number < overlap and all(retries) else set()
-        repeated = set()
+        heard = old[number - overlap][1] & repeated if number < overlap else set()
         for opinion in turn:
-            retries.append(opinion in repeated or (opinion in stored and known[len(retries)]))
-            repeated.add(opinion)
+            retries.append(opinion in heard)
+            heard.add(opinion)
     return retries
+
+
+def _turns(events: Sequence[Event], kinds: Kinds) -> list[tuple[Stance, list[object]]]:
+    runs = groupby(events, lambda each: stance(each, kinds))
+    return [(said, [_content(each, kinds) for each in turn]) for said, turn in runs]
+
+
+def _content(event: Event, kinds: Kinds) -> object:
+    return kinds[event.event.lower()], event.rating, event.trace_token, event.event_id
