@@ -20,15 +20,14 @@ _DASHES = {"ignore_unknown_options": True}
 @commands.command(context_settings=_DASHES)
 def erase(users: Annotated[list[str], typer.Argument(metavar="USER...", help="Their ids.")]) -> None:
     """Erase users from every response and every file, for good. Nothing more is stored under their ids."""
-    from suggestry.erasure.requests import request_erasure
+    from suggestry.erasure.requests import request_erasures
     from suggestry.erasure.scrubbing import finish_erasures
 
     if mistyped := [user for user in users if user.startswith("--")]:
         raise typer.BadParameter(f"There is no option {mistyped[0]}.")
     home = _existing_home()
     with home.state.write() as db:
-        for user in users:
-            request_erasure(db, user)
+        request_erasures(db, users)
     with stderr.status("No response shows them now. Taking them out of the files"):
         finish_erasures(home)
     say(f"Erased {', '.join(users)}. The live release goes on without them, and the next `run` computes the rest anew.")

@@ -1,4 +1,4 @@
-"""What keeps the daily totals before their traces expire."""
+"""What keeps the asset of daily totals up to date."""
 
 import dagster as dg
 

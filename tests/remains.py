@@ -6,7 +6,8 @@ import io
 import polars as pl
 from sqlalchemy import select
 
-from suggestry.storage.schema import metadata
+from suggestry.online.expired import unpack
+from suggestry.storage.schema import expired_traces, metadata
 
 _READERS = {"parquet": pl.read_parquet, "avro": pl.read_avro}
 
@@ -20,6 +21,7 @@ def places_with(site, text):
             contents[f"lake/{key}"] = file.read()
     with home.state.read() as db:
         contents |= {name: repr(db.execute(select(table)).all()).encode() for name, table in metadata.tables.items()}
+        contents["expired_traces"] = repr([*map(unpack, db.scalars(select(expired_traces.c.packed)))]).encode()
     return {name for name, content in contents.items() if text.encode() in _plain(name, content)}
 
 

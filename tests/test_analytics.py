@@ -6,15 +6,23 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 import pytest
+from sqlalchemy import func
 
 from definitions import everything
+from suggestry.erasure.requests import request_erasure
+from suggestry.erasure.scrubbing import finish_erasures
 from suggestry.online import listing
 from suggestry.online.asks import Ask, Cursor
 from suggestry.online.entries import Follow, Update
 from suggestry.online.posting import PostedEvent
 from suggestry.online.provenance import look_up
+from suggestry.online.traces import Trace, token_of
 from suggestry.online.worker import Worker
 from suggestry.pipeline.beginning import begin_build
+from suggestry.pipeline.build import Build
+from suggestry.pipeline.pending import conclude
+from suggestry.storage.schema import anonymous_feedback, expired_traces
+from tests.remains import places_with
 
 MONDAY = datetime(2025, 3, 3, tzinfo=UTC)
 
@@ -137,8 +145,10 @@ def test_feedback_comes_from_files_too_under_the_sites_own_names(released, traff
     assert figures(released, "position") == {1: (1, 1, 0), 2: (1, 1, 0), 3: (1, 0, 1)}
 
 
-def test_the_count_is_the_same_in_small_batches(released, two_days, monkeypatch):
-    monkeypatch.setattr("suggestry.analytics.served._TRACES_AT_A_TIME", 1)
+def test_the_count_is_the_same_in_small_batches(released, traffic, two_days, monkeypatch):
+    monkeypatch.setattr("suggestry.analytics.traced._TRACES_AT_A_TIME", 1)
+    assert figures(released, "day") == BOTH_DAYS
+    traffic.expire(before_hours=24)
     assert figures(released, "day") == BOTH_DAYS
 
 
@@ -155,6 +165,54 @@ def test_totals_outlive_their_traces_and_a_partly_expired_day_does_not_replace_t
     keep(released)
     assert figures(released, "day") == expected
     assert figures(released, "day", "--until", "2025-03-03") == {"2025-03-03": (6, 2, 1)}
+
+
+def count_rows(site, table):
+    with site.home.state.read() as db:
+        return db.scalar(func.count().select().select_from(table))
+
+
+def test_a_run_alone_keeps_the_totals_however_late_it_comes(released, traffic, two_days):
+    for hours, waiting in ((12, 1), (24, 0), (24 * 500, 0)):
+        traffic.expire(before_hours=hours)
+        assert figures(released, "day") == BOTH_DAYS
+        conclude(Build(released.home))
+        assert figures(released, "day") == BOTH_DAYS
+        assert count_rows(released, expired_traces) == waiting
+
+
+def test_expired_traces_name_no_reader_and_take_bounded_room(released, traffic, monkeypatch, caplog):
+    monkeypatch.setattr("suggestry.online.expired._MOST_BYTES", 500)
+    for day in range(10):
+        traffic.serve(24 * day, 3)
+        traffic.expire(before_hours=24 * day + 1)
+    assert 0 < count_rows(released, expired_traces) < 10
+    assert "2025-03-12" in figures(released, "day")
+    assert "dropped uncounted" in caplog.text
+    assert "expired_traces" not in places_with(released, "visitor")
+
+
+@pytest.mark.parametrize("expired_hours", [0, 24])
+def test_an_erasure_changes_no_rate(released, traffic, two_days, expired_hours):
+    tracer, listed = traffic.worker.tracer, '[["visitor","circle"],["bo","circle"]]'
+    suggesting = tracer.new_id(MONDAY.timestamp())
+    tracer.record(Trace(suggesting, "ada", None, None, "who_to_follow", "r", False, 1, listed))
+    tracer.flush()
+    traffic.post(PostedEvent("ada", "visitor", "click", trace_token=token_of(suggesting)))
+    traffic.expire(before_hours=expired_hours)
+    before = released("report", "--json").json
+    assert before["total"]["clicks"] == 4
+    with released.home.state.write() as db:
+        request_erasure(db, "visitor")
+    assert released("report", "--json").json == before
+    assert "visitor" not in released("sql", "FROM served", "--json").out
+    finish_erasures(released.home)
+    assert released("report", "--json").json == before
+    assert places_with(released, "visitor").isdisjoint({"traces", "expired_traces"})
+    traffic.expire(before_hours=100)
+    conclude(Build(released.home))
+    assert released("report", "--json").json == before
+    assert count_rows(released, anonymous_feedback) == 0
 
 
 def test_late_feedback_reaches_a_day_that_has_been_kept(released, traffic):

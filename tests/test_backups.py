@@ -1,12 +1,18 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import select
 
+from suggestry.erasure.marks import look_up_erased
 from suggestry.keys import digest, scopes_by_digest
+from suggestry.online.posting import Batch, PostedEvent
+from suggestry.storage.schema import BY_READER, link_revocations, log
 from tests.readers import events
 from tests.service import in_process
 from tests.site import Site, eventually
+from tests.test_erasure import fill_tables_by_reader
 
 
 def test_a_backup_taken_during_posts_restores_the_site_to_any_storage(released, storage, library, tmp_path):
@@ -42,6 +48,54 @@ def test_a_running_service_goes_back_but_keeps_later_posts_and_revocations(waiti
         eventually(lambda: service.client.get("/ready").json()["release"] == waiting.first, seconds=20)
         assert hidden not in service.mine(user, limit=100)
         assert service.client.get("/v1/popular", headers={"Authorization": f"Bearer {leaked}"}).status_code == 401
+
+
+def post(site, event_id):
+    with site.home.state.write() as db:
+        return Batch.of([PostedEvent("ada", "x", "view", event_id=event_id)], {}, 1.7e9).write(db)
+
+
+def test_a_retry_is_known_after_a_restore(site, storage, tmp_path):
+    site.configure(storage())
+    for event_id in ("pruned", "before"):
+        post(site, event_id)
+    site("backup", tmp_path / "backup")
+    with site.home.state.write() as db:
+        db.execute(log.delete().filter_by(id=1))
+    for event_id in ("pruned", "after"):
+        post(site, event_id)
+    site("restore", tmp_path / "backup", "--force")
+    assert [post(site, event_id).duplicates for event_id in ("pruned", "before", "after", "new")] == [1, 1, 1, 0]
+
+
+def test_a_restore_keeps_refusals_and_revocations_but_not_an_erased_readers(site, tmp_path):
+    site.load("events", "user_id,item_id\nada,x\n")
+    for user in ("ada", "gone"):
+        fill_tables_by_reader(site, user)
+    site("backup", tmp_path / "backup")
+    fill_tables_by_reader(site, "bo")
+    with site.home.state.write() as db:
+        db.execute(link_revocations.update().values(count=2))
+    site("erase", "gone")
+    site("restore", tmp_path / "backup", "--force")
+    with site.home.state.read() as db:
+        assert [set(db.scalars(select(table.c.user_id))) for table in BY_READER] == [{"ada", "bo"}] * 4
+        assert set(db.scalars(select(link_revocations.c["count"]))) == {2}
+
+
+def test_two_sites_erasures_both_hold_after_a_restore_and_none_is_passed_over(site, tmp_path):
+    other, backup = Site(tmp_path / "other"), tmp_path / "backup"
+    for each in (site, other):
+        each.load("events", "user_id,item_id\nada,x\nbo,x\ncy,x\n")
+    other("backup", backup)
+    other("erase", "ada")
+    site("erase", "bo")
+    site("restore", backup, "--force")
+    assert site("sql", "SELECT user_id FROM events", "--json").json == [{"user_id": "cy"}]
+    with site.home.state.read() as db:
+        assert look_up_erased(db, ["ada", "bo", "cy"]) == {"ada", "bo"}
+    shutil.rmtree(backup / "erased-keys")
+    assert "Copy `erased-keys/` too" in Site(tmp_path / "fresh")("restore", backup, status=1).err
 
 
 def test_a_lost_database_is_replaced_beside_its_lake(site, tmp_path):

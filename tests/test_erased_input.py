@@ -11,7 +11,7 @@ import pytest
 
 from suggestry.data.tables import FOLLOWS, ITEMS
 from suggestry.erasure.loose_files import scrub_loose_files
-from suggestry.erasure.marks import mark_of
+from suggestry.erasure.marks import digest_of, load_keys, marks_of
 from suggestry.erasure.rows import without_users
 from suggestry.errors import DamagedError, StorageError
 from suggestry.importing.inbox import empty_inbox
@@ -24,7 +24,11 @@ from tests.test_import import IDS, MOMENT, encode, files_in, table
 
 def erase(site, user_id):
     with site.home.state.write() as db:
-        db.execute(erasures.insert(), {"mark": mark_of(user_id)})
+        db.execute(erasures.insert(), {"mark": digest_of(user_id, load_keys(db)[0])})
+
+
+def marks(user_id):
+    return marks_of([digest_of(user_id, "key")], ["key"])
 
 
 def drop(site, name, content, age=60):
@@ -68,7 +72,7 @@ def test_bad_rows_hold_nothing_of_an_erased_user(site, erased_first):
     site.load("events", rows, "--map", "user_id=who", "--skip-bad-rows")
     site.load("items", "item_id,author_ids,hidden\nx,bob|ann lee,bad\ny,bob,\n", "--skip-bad-rows")
     if not erased_first:
-        scrub_loose_files(site.home, {mark_of("ann lee")})
+        scrub_loose_files(site.home, marks("ann lee"))
     bad = pl.read_ndjson(next((site.path / "bad-rows").glob("*-events-*")))
     assert bad.select("line", pl.col("row").is_null()).rows() == [(3, True), (4, False), (5, False)]
     assert b"ann lee" not in loose_bytes(site).replace(b"ann leeds", b"")
@@ -88,7 +92,7 @@ def test_the_inbox_keeps_nothing_of_an_erased_user(site):
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "jsonl", "parquet", "avro"])
 def test_a_waiting_file_loses_one_users_rows_and_still_imports(site, suffix, gzipped):
     drop(site, f"events/a.{suffix}" + ".gz" * gzipped, (gzip.compress if gzipped else bytes)(encode(suffix)))
-    scrub_loose_files(site.home, {mark_of(IDS[2])})
+    scrub_loose_files(site.home, marks(IDS[2]))
     empty_inbox(site.home)
     found = table(site, "events").select("user_id", "timestamp", "rating").rows()
     assert found == [(each, MOMENT, 4.5) for each in sorted(IDS[:2])]
@@ -100,7 +104,7 @@ def test_scrubbing_goes_by_columns_and_touches_no_other_file(site):
     events = drop(site, "refused/events/a.csv", "who;item_id\n7;8\n8;7\n7\n9\n")
     other = drop(site, "users/a.csv", "User ID;email\r\n77;a@example.org\r\n")
     drop(site, "items/a.jsonl", '{"item_id": 7, "title": "T", "author_ids": [7, 9]}\n{"item_id": 8}')
-    scrub_loose_files(site.home, {mark_of("7")})
+    scrub_loose_files(site.home, marks("7"))
     assert events.read_text() == "who,item_id\n8,7\n9\n"
     assert other.read_bytes() == b"User ID;email\r\n77;a@example.org\r\n"
     empty_inbox(site.home)
@@ -118,14 +122,14 @@ def test_a_file_whose_columns_are_unknown_loses_only_the_rows_that_hold_the_id(s
         erase(site, "7")
     empty_inbox(site.home)
     if not erased_first:
-        scrub_loose_files(site.home, {mark_of("7")})
+        scrub_loose_files(site.home, marks("7"))
     (kept,) = [path for path in (site.path / "inbox/refused/events").iterdir() if path.suffix != ".txt"]
     assert read_sheet(kept, TextOptions()).cells["who", "what"].rows() == [("9", "Apollo 7")]
 
 
 def test_an_id_as_pandas_writes_it_is_scrubbed(site):
     path = drop(site, "done/events/a.csv", "user_id,item_id\n7.0,x\n8.0,x\n")
-    scrub_loose_files(site.home, {mark_of("7")})
+    scrub_loose_files(site.home, marks("7"))
     assert path.read_text() == "user_id,item_id\n8.0,x\n"
 
 
@@ -141,7 +145,7 @@ def test_a_good_file_waits_in_the_inbox_while_storage_fails(site, failure):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_a_file_that_cannot_be_parsed_loses_the_lines_that_mention_the_user(site, encoding):
     path = drop(site, "refused/events/a.log", 'zoë::1\r\nzoëy::2\r\n3,"zoë"\r\n'.encode(encoding))
-    scrub_loose_files(site.home, {mark_of("zoë")})
+    scrub_loose_files(site.home, marks("zoë"))
     assert path.read_bytes() == "zoëy::2\r\n".encode(encoding)
 
 
@@ -149,7 +153,7 @@ def test_a_file_that_cannot_be_searched_goes_and_an_upload_is_left_to_finish(sit
     damaged = drop(site, "refused/events/a.parquet", encode("parquet")[:-20])
     uploading = drop(site, "events/a.csv.part", "user_id,item_id\n007,x\nb", age=5)
     abandoned = drop(site, "events/b.csv.part", "user_id,item_id\n007,x\nb", age=86_400)
-    scrub_loose_files(site.home, {mark_of("007")})
+    scrub_loose_files(site.home, marks("007"))
     assert not damaged.exists()
     assert uploading.read_text() == "user_id,item_id\n007,x\nb"
     assert abandoned.read_text() == "user_id,item_id\nb"

@@ -1,9 +1,18 @@
+import hashlib
 import os
+import random
 
 import polars as pl
 import pytest
+from sqlalchemy import event, select
+from sqlalchemy.exc import IntegrityError
 
+from suggestry.erasure.marks import look_up_erased, not_yet_scrubbed
+from suggestry.erasure.requests import request_erasures
+from suggestry.erasure.scrubbing import finish_erasures
 from suggestry.mail.recipients import addresses
+from suggestry.storage.schema import BY_READER, bounces, digests, link_revocations, notifications, unsubscribed
+from suggestry.storage.state import insert_new, replace_row
 from tests.remains import places_with
 from tests.service import in_process
 from tests.site import Site, computed, eventually
@@ -147,3 +156,62 @@ def test_a_user_is_given_their_data_and_nobody_elses(site, library):
     assert [each["ids"] for each in data["lists_served"]] == [served]
     assert data["recommendations"]
     assert site.others[1] not in repr(data)
+
+
+@pytest.fixture
+def small(tmp_path, storage):
+    site = Site(tmp_path / "small")
+    site.configure(storage())
+    site.load("events", "user_id,item_id\nada,x\nbo,x\n")
+    return site
+
+
+def fill_tables_by_reader(site, user_id):
+    with site.home.state.write() as db:
+        replace_row(db, digests, user_id=user_id, confirmed=True)
+        replace_row(db, unsubscribed, user_id=user_id)
+        replace_row(db, bounces, user_id=user_id, address_hash="hash")
+        replace_row(db, link_revocations, user_id=user_id, count=1)
+
+
+def test_what_is_left_of_an_id_cannot_be_worked_out_without_the_sites_key(tmp_path):
+    notes = []
+    for site in (Site(tmp_path / "one"), Site(tmp_path / "other")):
+        site.load("events", "user_id,item_id\nada,x\nbo,x\n")
+        site("backup", site.path / "backup")
+        site("erase", "ada")
+        assert places_with(site, hashlib.sha256(b"erased ada").hexdigest()[:24]) == set()
+        (key,) = next(site.path.glob("backup/erased-keys/*")).read_text().split()
+        assert not [place for place in places_with(site, key) if "erased.txt" in place or "erased/" in place]
+        notes.append((site.path / "erased.txt").read_text())
+    assert notes[0][:8] != notes[1][:8]
+    assert notes[0][-8:] != notes[1][-8:]
+
+
+def test_more_erasures_than_a_statement_has_parameters_take_few_statements(small):
+    home, users, statements = small.home, ["ada", *map(str, range(66_000))], []
+    with home.state.write() as db:
+        request_erasures(db, users)
+    event.listen(home.state.database.engine, "before_cursor_execute", lambda *each: statements.append(each[2]))
+    finish_erasures(home)
+    assert len(statements) < 500
+    with home.state.read() as db:
+        assert not_yet_scrubbed(db) == []
+        assert look_up_erased(db, ["bo", *users]) == set(users)
+    assert small("sql", "SELECT user_id FROM events", "--json").json == [{"user_id": "bo"}]
+
+
+def test_the_longest_id_has_one_row_in_each_table_which_is_disclosed_and_erased(small):
+    user = "".join(map(chr, random.Random(0).choices(range(0x4E00, 0x9FFF), k=1_000)))
+    told = (user, "user", user[::-1], 1e9, 1, "[]", False, 1)
+    for added in (1, 0):
+        fill_tables_by_reader(small, user)
+        with small.home.state.write() as db:
+            assert insert_new(db, notifications, notifications.c.keys(), [told]) == added
+    with pytest.raises(IntegrityError), small.home.state.write() as db:
+        db.execute(unsubscribed.insert(), {"user_id": user})
+    data = small("user-data", user).json
+    assert all(data[name] for name in ("notifications", "last_digest", "unsubscribed", "mail_refused", "links_revoked"))
+    small("erase", user)
+    with small.home.state.read() as db:
+        assert not any(db.execute(select(table)).first() for table in (notifications, *BY_READER))

@@ -21,10 +21,15 @@ from suggestry.storage.schema import batches, imports
 
 def current_events(home: Home) -> Iterator[pl.DataFrame]:
     """A day or a run of posts at a time, and always at least one frame. `kind` is what each `event` means."""
-    kind = kind_of_event(home.settings.events.names)
     with home.state.read() as db:
         erased = not_yet_scrubbed(db)
-    return (without_users(EVENTS, events, erased).with_columns(kind=kind) for events in _raw_events(home))
+    return (without_users(EVENTS, events, erased) for events in stored_events(home))
+
+
+def stored_events(home: Home) -> Iterator[pl.DataFrame]:
+    """As `current_events`, with those of erased users who are not yet scrubbed: to be counted, and never shown."""
+    kind = kind_of_event(home.settings.events.names)
+    return (events.with_columns(kind=kind) for events in _raw_events(home))
 
 
 def current_rows(home: Home, table: Table) -> pl.DataFrame:

@@ -1,30 +1,51 @@
 """Daily totals: counted afresh from the traces while those last, and as they were kept after that."""
 
+import time
 from collections.abc import Sequence
 from datetime import date
 
 import polars as pl
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DIMENSIONS, Days
 from suggestry.analytics.kept import TOTALS, load_totals, save_totals
 from suggestry.analytics.served import oldest_traced_day, served_items
+from suggestry.analytics.traced import traced_ids
 from suggestry.home import Home
+from suggestry.online.traces import first_id_at, time_of
 from suggestry.pipeline.inputs import Result
+from suggestry.ranking.rules import DAY
+from suggestry.storage.schema import anonymous_feedback, expired_traces, traces
 
 
 def daily_totals(home: Home, days: Days = ALL_DAYS) -> pl.DataFrame:
     """One row per combination of the dimensions, up to this moment."""
-    kept = load_totals(home).filter(pl.col("day").is_between(days.first, days.last))
     counted = _count(home, days)
-    # Asked after the count, because traces may expire during it.
-    expired = _expired_days(kept, counted, oldest_traced_day(home) or date.max)
+    # Asked after the count, because traces may be kept and deleted during it.
+    oldest = oldest_traced_day(home) or date.max
+    kept = load_totals(home).filter(pl.col("day").is_between(days.first, days.last))
+    expired = _expired_days(kept, counted, oldest)
     is_expired = pl.col("day").is_in(expired)
     return pl.concat([kept.filter(is_expired), counted.filter(~is_expired)]).sort(DIMENSIONS)
 
 
 def keep_totals(home: Home) -> Result:
+    """Save the totals, and only then delete the traces of the days that have wholly expired."""
     with home.lock():
-        return save_totals(home, daily_totals(home))
+        with home.state.read() as db:
+            is_done = _of_expired_days(db)
+        result = save_totals(home, daily_totals(home))
+        with home.state.write() as db:
+            db.execute(expired_traces.delete().where(is_done))
+            left = traced_ids(db)
+            db.execute(anonymous_feedback.delete().where(~anonymous_feedback.c.trace_id.between(left.start, left.stop)))
+        return result
+
+
+def has_expired_days(home: Home) -> bool:
+    """Whether `keep_totals` would free any traces. That is so once a day at most."""
+    with home.state.read() as db:
+        return db.scalar(select(expired_traces.c.first_id).where(_of_expired_days(db)).limit(1)) is not None
 
 
 def add_up(totals: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
@@ -33,12 +54,19 @@ def add_up(totals: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
 
 
 def _count(home: Home, days: Days) -> pl.DataFrame:
-    each = (add_up(items.with_columns(served=1), DIMENSIONS).cast(TOTALS) for items in served_items(home, days))
+    items_served = served_items(home, days, expired_too=True)
+    each = (add_up(items.with_columns(served=1), DIMENSIONS).cast(TOTALS) for items in items_served)
     return add_up(pl.concat(each), DIMENSIONS)
 
 
+def _of_expired_days(db: Connection) -> ColumnElement[bool]:
+    oldest = db.scalar(select(func.min(traces.c.id)))
+    in_force_since = min(time.time(), time_of(oldest)) if oldest else time.time()
+    return expired_traces.c.last_id < first_id_at(in_force_since // DAY * DAY)
+
+
 def _expired_days(kept: pl.DataFrame, counted: pl.DataFrame, oldest_traced: date) -> list[date]:
-    """The days that have lost traces since they were kept. Traces expire oldest first, so no later day has.
+    """The days that have lost traces since they were kept. Traces go oldest first, so no later day has.
 
     The retention setting cannot tell: workers follow the live release's, and it may have been shorter before.
     """

@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import select
 
-from suggestry.erasure.marks import load_marks
+from suggestry.erasure.marks import digests_in, keys_in, load_keys, load_marks, marks_of, with_key
 from suggestry.errors import SuggestryError
 from suggestry.storage.lake import Lake
 from suggestry.storage.objects import Folder
@@ -65,22 +66,48 @@ class BackupFolder:
             raise SuggestryError(f"{self.database} has changed since it was written, so nothing was restored.")
         return label
 
-    def marks(self) -> set[str]:
-        """Of the users who have been erased since it was taken."""
-        return {path.name for path in self.path.glob("erased/*")}
+    def marks(self, keys: Sequence[str]) -> frozenset[str]:
+        """Of the users who have been erased since it was taken. The first key is for hashes that have none."""
+        digests = self._lines("erased") | {with_key(path.name, keys[0]) for path in self._unkeyed()}
+        try:
+            return marks_of(digests, {*keys, *self._lines("erased-keys")})
+        except KeyError:
+            raise SuggestryError(
+                f"{self.path / 'erased'} cannot be read without its key, so nothing was restored. "
+                "Copy `erased-keys/` too, from the backup that it came from."
+            ) from None
 
-    def add_marks(self, marks: Iterable[str]) -> None:
-        for mark in set(marks) - self.marks():
-            with Folder(self.path).create(f"erased/{mark}"):
-                pass
+    def add_marks(self, marks: frozenset[str], key: str) -> None:
+        """Hashes that have no key are given this one. A backup's own database may lack the keys, so they go along."""
+        unkeyed = self._unkeyed()
+        marks |= marks_of((with_key(path.name, key) for path in unkeyed), [key])
+        self._add_lines("erased-keys", keys_in(marks))
+        self._add_lines("erased", digests_in(marks))
+        with suppress(OSError):  # They still bar their users.
+            for path in unkeyed:
+                path.unlink()
+
+    def _unkeyed(self) -> list[Path]:
+        """Format 0003 has an empty file for each user, named by their hash."""
+        return list(self.path.glob("erased/" + "[0-9a-f]" * 32))
+
+    def _lines(self, folder: str) -> set[str]:
+        """A line that a crash cut short has no end, and is left out."""
+        return {line for path in self.path.glob(f"{folder}/*.txt") for line in path.read_text().split("\n")[:-1]}
+
+    def _add_lines(self, folder: str, lines: Iterable[str]) -> None:
+        """A file is named by its content, so that two backups' folders can be merged by copying."""
+        if content := "".join(f"{line}\n" for line in sorted(set(lines) - self._lines(folder))).encode():
+            with Folder(self.path).create(f"{folder}/{hashlib.sha256(content).hexdigest()[:16]}.txt") as file:
+                file.write(content)
 
 
 def tell_backups(state: State) -> None:
     """So that a backup keeps erased users out even when it is restored to a new home, which knows nothing of them."""
     with state.read() as db:
-        marks, paths = load_marks(db), db.scalars(select(backups.c.path)).all()
+        marks, keys, paths = load_marks(db), load_keys(db), db.scalars(select(backups.c.path)).all()
     for folder in (BackupFolder(Path(path)) for path in paths if Path(path, "backup.json").exists()):
         try:
-            folder.add_marks(marks)
+            folder.add_marks(marks, keys[0])
         except SuggestryError as error:
             logger.warning("A backup could not be told of the erasure. %s", error)

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, select
 from suggestry.backups.copying import copy_files
 from suggestry.backups.folder import BackupFolder, Label
 from suggestry.backups.merging import replace_rows
-from suggestry.erasure.marks import erased_among, load_marks
-from suggestry.erasure.requests import request_erasure
+from suggestry.erasure.marks import digests_in, erased_among, keys_in, load_keys, load_marks, marks_of, not_yet_scrubbed
+from suggestry.erasure.requests import request_erasures
 from suggestry.erasure.rows import erased_in
 from suggestry.erasure.scrubbing import finish_erasures
 from suggestry.errors import SuggestryError
@@ -20,6 +20,7 @@ from suggestry.home import Home
 from suggestry.online.entries import users_in
 from suggestry.online.log import end_of_log, read_entries
 from suggestry.storage import schema
+from suggestry.storage.bulk import replace_all
 from suggestry.storage.claims import read_claim, write_claim
 from suggestry.storage.lake import CLAIM_PREFIX, Lake, Stored
 from suggestry.storage.objects import MissingError
@@ -61,19 +62,19 @@ def _make_way(home: Home, label: Label, *, force: bool) -> None:
 
 
 def _put_back(home: Home, source: Connection, folder: BackupFolder, label: Label) -> None:
+    with home.state.read() as db:
+        marks = load_marks(db) | folder.marks(load_keys(source) + load_keys(db)) | load_marks(source)
     copy_files(source, folder.lake, home.lake)
     with home.state.read() as db:
-        marks = load_marks(db) | folder.marks() | load_marks(source)
         write_claim(home.lake, site_id(db))  # The import that it names may be about to go.
-    scrubbed = set(source.scalars(select(schema.erasures.c.mark).filter_by(user_id=None)))
-    erased = set(_bearers(source, folder.lake, marks - scrubbed))
+    scrubbed = marks_of(source.scalars(select(schema.erasures.c.mark).filter_by(user_id=None)).all(), load_keys(source))
+    erased = {*_bearers(source, folder.lake, marks - scrubbed), *not_yet_scrubbed(source)}
     with home.state.write() as db:
         replace_rows(source, db, same_site=site_id(db) == label.site)
         home.state.database.count_on_from_rows(db)
-        for mark in marks - load_marks(db):
-            replace_row(db, schema.erasures, mark=mark)
-        for user_id in erased:
-            request_erasure(db, user_id)
+        replace_all(db, schema.erasure_keys, [{"key": key} for key in keys_in(marks).difference(load_keys(db))])
+        replace_all(db, schema.erasures, [{"mark": digest} for digest in digests_in(marks - load_marks(db))])
+        request_erasures(db, erased)
         replace_row(db, schema.backups, path=str(folder.path))
         note_rewrite(db)
 
@@ -94,5 +95,5 @@ def _bearers(db: Connection, lake: Lake, marks: Collection[str]) -> Iterator[str
         with suppress(MissingError):  # Of an import that was undone.
             yield from erased_in(lake.read(Stored(**stored)), marks)
     yield from erased_among({user for entry in read_entries(db, 0, end_of_log(db)) for user in users_in(entry)}, marks)
-    for table in (schema.traces, schema.notifications, schema.digests, schema.unsubscribed):
+    for table in (schema.traces, schema.notifications, *schema.BY_READER):
         yield from erased_among(filter(None, db.scalars(select(table.c.user_id).distinct())), marks)

@@ -14,7 +14,7 @@ from suggestry.online.traces import time_of, token_of
 from suggestry.releases.history import live_release
 from suggestry.releases.manifests import load_manifest
 from suggestry.releases.release import Release
-from suggestry.storage.schema import digests, notifications, traces, unsubscribed
+from suggestry.storage.schema import bounces, digests, link_revocations, notifications, traces, unsubscribed
 
 
 def data_about(home: Home, user_id: str) -> dict[str, Any]:
@@ -39,6 +39,8 @@ def data_about(home: Home, user_id: str) -> dict[str, Any]:
             ],
             "last_digest": next((row["at"] for row in _rows(db, digests, user_id)), None),
             "unsubscribed": next((row["at"] for row in _rows(db, unsubscribed, user_id)), None),
+            "mail_refused": next((row["at"] for row in _rows(db, bounces, user_id)), None),
+            "links_revoked": next((row["at"] for row in _rows(db, link_revocations, user_id)), None),
         }
 
 

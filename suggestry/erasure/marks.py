@@ -1,28 +1,53 @@
-"""What is kept of an erased user: a hash of their id, by which to know their rows if those come again."""
+"""What is kept of an erased user: a keyed hash of their id, by which to know their rows if those come again.
+
+A *digest* is that hash after the name of its key. It is what is stored, and without the key no id can be tried against
+it. A *mark* is a digest after the key itself, so that it can be used on its own, and is never stored. A site has one
+key until a restore brings it the digests of another.
+"""
 
 import hashlib
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from sqlalchemy import Connection, select
 
 from suggestry.chunks import in_chunks
-from suggestry.storage.schema import erasures
-from suggestry.text import code_of
+from suggestry.storage.schema import erasure_keys, erasures
 
-_MARKS_AT_A_TIME = 10_000
-
-
-def mark_of(user_id: str) -> str:
-    """It starts with the id's code, by which a release finds the user at once."""
-    return f"{code_of(user_id):08x}{hashlib.sha256(b'erased ' + user_id.encode(errors='replace')).hexdigest()[:24]}"
+_DIGESTS_AT_A_TIME = 10_000
 
 
-def code_in(mark: str) -> int:
-    return int(mark[:8], 16)
+def digest_of(user_id: str, key: str) -> str:
+    return _keyed(hashlib.sha256(b"erased " + user_id.encode(errors="replace")).hexdigest()[:24], key)
+
+
+def with_key(unkeyed: str, key: str) -> str:
+    """The digest of the user who had this hash in format 0003: a CRC, and then the hash that `digest_of` keys."""
+    return _keyed(unkeyed[8:], key)
+
+
+def marks_of(digests: Iterable[str], keys: Iterable[str]) -> frozenset[str]:
+    """Raises KeyError if a digest's key is not among these."""
+    by_name = {_name(key): key for key in keys}
+    return frozenset(f"{by_name[digest.partition('-')[0]]}:{digest}" for digest in digests)
+
+
+def digests_in(marks: Iterable[str]) -> set[str]:
+    return {mark.partition(":")[2] for mark in marks}
+
+
+@lru_cache(maxsize=4)
+def keys_in(marks: frozenset[str]) -> frozenset[str]:
+    return frozenset(mark.partition(":")[0] for mark in marks)
+
+
+def load_keys(db: Connection) -> list[str]:
+    """The first is for new erasures. It is the oldest, and so is in the most backups."""
+    return list(db.scalars(select(erasure_keys.c.key).order_by(erasure_keys.c.at)))
 
 
 def load_marks(db: Connection) -> frozenset[str]:
-    return frozenset(db.scalars(select(erasures.c.mark)))
+    return marks_of(db.scalars(select(erasures.c.mark)).all(), load_keys(db))
 
 
 def not_yet_scrubbed(db: Connection) -> list[str]:
@@ -31,14 +56,26 @@ def not_yet_scrubbed(db: Connection) -> list[str]:
 
 
 def erased_among(user_ids: Iterable[str], marks: Collection[str]) -> list[str]:
-    """It costs about a microsecond an id, so give each id once."""
-    return [user_id for user_id in user_ids if mark_of(user_id) in marks] if marks else []
+    """It costs some microseconds an id, so give each id once. Marks that are used again should be a frozenset."""
+    if not (keys := keys_in(frozenset(marks))):
+        return []
+    return [user_id for user_id in user_ids if any(f"{key}:{digest_of(user_id, key)}" in marks for key in keys)]
 
 
 def look_up_erased(db: Connection, user_ids: Iterable[str | None]) -> set[str]:
     """For the users of one transaction. The ids are not even looked at unless somebody has been erased."""
-    if not db.exec_driver_sql("SELECT 1 FROM erasures LIMIT 1").first():
+    keys = db.exec_driver_sql("SELECT key FROM erasure_keys WHERE EXISTS (SELECT 1 FROM erasures)").scalars().all()
+    if not keys:
         return set()
-    ids = {mark_of(user_id): user_id for user_id in set(user_ids) if user_id}
-    queries = (select(erasures.c.mark).where(erasures.c.mark.in_(some)) for some in in_chunks(ids, _MARKS_AT_A_TIME))
-    return {ids[mark] for query in queries for mark in db.scalars(query)}
+    ids = {digest_of(user_id, key): user_id for user_id in set(user_ids) if user_id for key in keys}
+    queries = (select(erasures.c.mark).where(erasures.c.mark.in_(some)) for some in in_chunks(ids, _DIGESTS_AT_A_TIME))
+    return {ids[digest] for query in queries for digest in db.scalars(query)}
+
+
+def _keyed(hashed: str, key: str) -> str:
+    return f"{_name(key)}-{hashlib.blake2b(hashed.encode(), key=key.encode(), digest_size=16).hexdigest()}"
+
+
+@lru_cache
+def _name(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:8]

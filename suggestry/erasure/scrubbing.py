@@ -8,8 +8,9 @@ from sqlalchemy import select
 
 from suggestry.backups.folder import tell_backups
 from suggestry.data.tables import TABLES
+from suggestry.erasure.feedback import keep_feedback
 from suggestry.erasure.loose_files import scrub_loose_files
-from suggestry.erasure.marks import load_marks
+from suggestry.erasure.marks import digests_in, keys_in, load_marks, marks_of
 from suggestry.erasure.releases import derive_manifests
 from suggestry.erasure.rows import without_users
 from suggestry.erasure.tables import scrub_tables
@@ -20,6 +21,7 @@ from suggestry.pipeline.nodes import SEARCH, VALIDATED, Node, filtered, raw
 from suggestry.pipeline.pruning import delete_unneeded_files
 from suggestry.pipeline.records import UNPLANNED, delete_record, load_records, save_record
 from suggestry.releases.manifests import candidate_id, replace_manifest
+from suggestry.storage.bulk import among
 from suggestry.storage.lake import Stored
 from suggestry.storage.schema import batches, checkpoints, erasures, imports
 from suggestry.storage.site import note_rewrite
@@ -34,7 +36,7 @@ def finish_erasures(home: Home) -> None:
     if not pending:
         return
     user_ids = {row.user_id for row in pending if row.user_id}
-    settle = erasures.update().where(erasures.c.mark.in_([row.mark for row in pending]))
+    settled = [erasures.update().where(each) for each in among(erasures.c.mark, (row.mark for row in pending))]
     with home.lock():
         if user_ids:
             _scrub_lake(home, user_ids)
@@ -43,10 +45,12 @@ def finish_erasures(home: Home) -> None:
         shutil.rmtree(home.folder("scratch"))
         # The id must go before the purge, while the row must still say that the purge is due.
         with home.state.write() as db:
-            db.execute(settle.values(user_id=""))
+            for settle in settled:
+                db.execute(settle.values(user_id=""))
         home.state.database.purge()
         with home.state.write() as db:
-            db.execute(settle.where(erasures.c.user_id == "").values(user_id=None))
+            for settle in settled:
+                db.execute(settle.where(erasures.c.user_id == "").values(user_id=None))
 
 
 def _scrub_this_host(home: Home) -> None:
@@ -54,17 +58,18 @@ def _scrub_this_host(home: Home) -> None:
     note = home.path / "erased.txt"
     with home.state.read() as db:
         marks = load_marks(db)
-    if new := marks.difference(note.read_text().split() if note.exists() else ()):
+    if new := digests_in(marks).difference(note.read_text().split() if note.exists() else ()):
         with home.lock():
             tell_backups(home.state)
-            scrub_loose_files(home, new)
-            note.write_text("\n".join(sorted(marks)))
+            scrub_loose_files(home, marks_of(new, keys_in(marks)))
+            note.write_text("\n".join(sorted(digests_in(marks))))
 
 
 def _scrub_lake(home: Home, user_ids: Collection[str]) -> None:
     """Imports and releases are written again without the users. What was computed from those imports is dropped."""
     rewritten, changed = _rewrite_batches(home, user_ids)
     manifests = derive_manifests(home, user_ids)
+    keep_feedback(home, user_ids)
     with home.state.write() as db:
         for number, stored in rewritten.items():
             db.execute(batches.update().filter_by(id=number).values(stored=asdict(stored)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import Connection, LargeBinary, func, select
 
 from suggestry.erasure.marks import look_up_erased
-from suggestry.online.entries import Entry, decode_entry, encode_entry, users_in, without_users
+from suggestry.online.entries import Entry, Erase, decode_entry, encode_entry, users_in, without_users
 from suggestry.storage.databases import Direct
 from suggestry.storage.schema import log
 from suggestry.storage.state import insert_new
@@ -23,7 +23,8 @@ def append(
     """Add the entries whose identity, if they have one, is new, and whose user is not erased. Says how many."""
     received = round(1e6 * (now or time.time()))
     erased = look_up_erased(db, (user_id for entry in entries for user_id in users_in(entry)))
-    kept = (without_users(entry, erased) for entry in entries) if erased else entries
+    # A user may be erased again, when a restore has brought their rows back.
+    kept = (each if isinstance(each, Erase) else without_users(each, erased) for each in entries) if erased else entries
     rows = [(identities and identities[at], received, encode_entry(entry)) for at, entry in enumerate(kept) if entry]
     return insert_new(db, log, ("identity", "received", "entry"), rows)
 

@@ -1,6 +1,7 @@
 """Traces: what was served to whom. Requests queue them, and a thread writes them in batches."""
 
 import base64
+import math
 import secrets
 import threading
 from collections import deque
@@ -12,6 +13,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from suggestry.erasure.marks import look_up_erased
+from suggestry.online.expired import set_aside
 from suggestry.ranking.rules import DAY
 from suggestry.storage.databases import Direct
 from suggestry.storage.schema import traces
@@ -24,7 +26,9 @@ NAMING_PEOPLE = ("who_to_follow", "similar_users", "notifications")
 """The routes whose lists may hold users."""
 _MOST_QUEUED = 200_000
 """If the database takes none for this long, the oldest traces are dropped, and requests go on."""
-_DELETED_AT_A_TIME = 20_000
+_EXPIRED_AT_A_TIME = 5_000
+_SECONDS_BETWEEN_EXPIRIES = 60
+"""Traces that expire together compress better."""
 
 
 class Trace(NamedTuple):
@@ -67,6 +71,7 @@ class Tracer:
         self._queue: deque[Trace] = deque(maxlen=_MOST_QUEUED if keeps else 0)
         self._flushing = threading.Lock()
         self._counter = secrets.randbits(31)  # Two workers are all but sure to count far apart.
+        self._expired_at = -math.inf
 
     def new_id(self, now: float) -> int:
         self._counter = (self._counter + 1) % 2**31
@@ -87,13 +92,19 @@ class Tracer:
                     raise
 
     def expire(self, retention_days: float, now: float) -> None:
-        """A little at a time, so that posts are not held up."""
-        old = select(traces.c.id).where(traces.c.id < first_id_at(now - retention_days * DAY)).limit(_DELETED_AT_A_TIME)
+        """Set old traces aside for the daily totals. A little at a time, so that posts are not held up."""
+        if abs(now - self._expired_at) < _SECONDS_BETWEEN_EXPIRIES:
+            return
+        old = select(traces).where(traces.c.id < first_id_at(now - retention_days * DAY)).order_by(traces.c.id)
         with self._state.read() as db:
-            if db.execute(old).first() is None:
+            if db.execute(old.limit(1)).first() is None:
                 return
         with self._state.write() as db:
-            db.execute(traces.delete().where(traces.c.id.in_(old)))
+            if batch := [Trace(*row)._replace(user_id=None) for row in db.execute(old.limit(_EXPIRED_AT_A_TIME))]:
+                set_aside(db, batch)
+                db.execute(traces.delete().where(traces.c.id <= batch[-1].id))
+        if len(batch) < _EXPIRED_AT_A_TIME:
+            self._expired_at = now
 
 
 def anonymous(trace: Trace, user_ids: Collection[str]) -> Trace:
@@ -104,13 +115,13 @@ def anonymous(trace: Trace, user_ids: Collection[str]) -> Trace:
     return trace._replace(user_id=None) if trace.user_id in user_ids else trace
 
 
-def _users_in(trace: Trace) -> list[str | None]:
+def users_in_trace(trace: Trace) -> list[str | None]:
     listed = msgspec.json.decode(trace.served) if trace.route in NAMING_PEOPLE else ()
     return [trace.user_id, *(id_ for id_, _ in listed)]
 
 
 def _insert(db: Connection, batch: list[Trace]) -> None:
-    erased = look_up_erased(db, chain.from_iterable(map(_users_in, batch)))
+    erased = look_up_erased(db, chain.from_iterable(map(users_in_trace, batch)))
     insert_new(db, traces, Trace._fields, [anonymous(each, erased) for each in batch] if erased else batch)
 
 
@@ -129,4 +140,4 @@ def load_trace(db: Connection, trace_id: int) -> Trace | None:
     if not (stored := db.execute(select(traces).filter_by(id=trace_id)).first()):
         return None
     trace = Trace(*stored)
-    return anonymous(trace, look_up_erased(db, _users_in(trace)))
+    return anonymous(trace, look_up_erased(db, users_in_trace(trace)))

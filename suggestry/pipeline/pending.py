@@ -1,11 +1,18 @@
 """Whether a build has anything to do, and how every build ends."""
 
+import logging
+
+from suggestry.analytics.totals import has_expired_days, keep_totals
+from suggestry.errors import DamagedError
+from suggestry.home import Home
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.holding import finish_build
 from suggestry.pipeline.planner import fingerprint
 from suggestry.pipeline.pruning import prune
 from suggestry.releases.announcing import announce
 from suggestry.releases.gate import Standing, standing, verdict_key
+
+logger = logging.getLogger(__name__)
 
 
 def pending_work(build: Build) -> list[object]:
@@ -20,10 +27,19 @@ def pending_work(build: Build) -> list[object]:
 
 
 def conclude(build: Build) -> Standing:
-    """Prune, and tell the team where the candidate stands if they have not heard yet."""
+    """Keep the daily totals, prune, and tell the team where the candidate stands if they have not heard yet."""
+    _count_expired_days(build.home)
     prune(build)
     with build.home.state.write() as db:
         current = standing(db, build.home.settings)
         finish_build(db, current.status)
     announce(build.home, current)
     return current
+
+
+def _count_expired_days(home: Home) -> None:
+    try:
+        if has_expired_days(home):
+            keep_totals(home)
+    except DamagedError as error:  # The traces can wait, and the build does not need the totals.
+        logger.warning("The click-through totals were not kept. %s", error)

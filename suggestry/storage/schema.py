@@ -1,4 +1,8 @@
-"""The tables of the state database. A change here needs a revision in `migrations/versions/`."""
+"""The tables of the state database. A change here needs a revision in `migrations/versions/`.
+
+PostgreSQL's B-trees refuse a long id. So an index on an id is a hash there, and a primary key that holds one is an
+exclusion constraint over a hash, which `ON CONFLICT` can only be told to `DO NOTHING` about.
+"""
 
 from datetime import UTC, datetime
 
@@ -119,6 +123,7 @@ notifications = Table(
     Column("delivered", Boolean, nullable=False),
     Column("offset", BigInteger, nullable=False),
     Index("notifications_by_delivery", "delivered"),
+    Index("notifications_by_user", "user_id", postgresql_using="hash"),
 )
 progress = Table(
     "progress", metadata, Column("name", Text, primary_key=True), Column("offset", BigInteger, nullable=False)
@@ -167,6 +172,8 @@ link_revocations = Table(
     Column("count", Integer, nullable=False),
     _time_of_insert(),
 )
+BY_READER = (digests, unsubscribed, bounces, link_revocations)
+"""The tables with one row for a reader. An erasure deletes it, and a restore leaves it standing."""
 
 # Every acknowledged write, numbered in commit order. `received` is in epoch microseconds.
 log = Table(
@@ -199,13 +206,30 @@ traces = Table(
     Column("fallback", Boolean, nullable=False),
     Column("first_rank", Integer, nullable=False),
     Column("served", Text, nullable=False),
-    Index("traces_by_user", "user_id", postgresql_using="hash"),  # Its B-tree would refuse a long id.
+    Index("traces_by_user", "user_id", postgresql_using="hash"),
+)
+# Runs of traces that have expired, compressed and without their readers, until the daily totals have them.
+expired_traces = Table(
+    "expired_traces",
+    metadata,
+    Column("first_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("last_id", BigInteger, nullable=False),
+    Column("packed", LargeBinary, nullable=False),
+)
+# The feedback on a place in a served list, where an erasure has taken the event that told of it.
+anonymous_feedback = Table(
+    "anonymous_feedback",
+    metadata,
+    Column("trace_id", BigInteger, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("kind", Text, primary_key=True),
 )
 
-# `user_id` is there only until the user's rows have been taken out of every file.
+# `mark` is a digest: see `erasure.marks`. `user_id` is there only until the user is out of every file.
 erasures = Table(
     "erasures", metadata, Column("mark", Text, primary_key=True), Column("user_id", Text), _time_of_insert()
 )
+erasure_keys = Table("erasure_keys", metadata, Column("key", Text, primary_key=True), _time_of_insert())
 
 # The state of each continuous query, once it has taken in the log up to `log_offset`.
 checkpoints = Table(
