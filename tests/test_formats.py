@@ -47,8 +47,8 @@ def serving(site, old):
 
 
 def assert_whole(site, old, erased):
-    assert site("imports", "--json").json["imports"][0].items() >= old.imports[0].items()
-    assert [each["id"] for each in site("imports", "--json").json["imports"]] == [each["id"] for each in old.imports]
+    for now, then in zip(site("imports", "--json").json["imports"], old.imports, strict=True):
+        assert now.items() >= then.items()
     assert site("sql", "SELECT count(*) AS n FROM events WHERE user_id NOT LIKE 'erased%'", "--json").json == old.events
     days = site("report", "--json", "--by", "day").json["by"]["day"]
     assert days == old.report["by"]["day"]

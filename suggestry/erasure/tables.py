@@ -6,7 +6,7 @@ Each table is read once, however many the users, and outside any write, so that 
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, select
+from sqlalchemy import Connection, Executable, Row, bindparam, select
 
 from suggestry.online.entries import decode_entry, encode_entry, users_in, without_users
 from suggestry.online.expired import pack, unpack
@@ -83,5 +83,5 @@ def _scrub_notifications(state: State, user_ids: set[str]) -> None:
             db.execute(change.filter_by(user_id=row.user_id, kind=row.kind, target=row.target))
 
 
-def _stream(db: Connection, query: Select[Any]) -> Iterable[Row[Any]]:
+def _stream(db: Connection, query: Executable) -> Iterable[Any]:
     return db.execute(query.execution_options(yield_per=_ROWS_AT_A_TIME))

@@ -19,6 +19,7 @@ import polars as pl
 
 from suggestry.analytics.totals import keep_totals
 from suggestry.clients.links import Links
+from suggestry.erasure.requests import request_erasure
 from suggestry.mail.ledger import unsubscribe
 from suggestry.storage.schema import traces
 from suggestry.storage.state import replace_row
@@ -56,8 +57,8 @@ def make(site):
         run.catch_up()
         run.checkpoint()()
         facts["stream"] = run.summary()
-    with in_process(site) as service:
-        service.client.delete("/v1/users/erased-pending").raise_for_status()
+    with site.home.state.write() as db:
+        request_erasure(db, "erased-pending")
     return facts | {
         "imports": site("imports", "--json").json["imports"],
         "report": site("report", "--json", "--by", "day").json,
@@ -68,10 +69,10 @@ def make(site):
 
 
 def serve(site, reader):
-    """Two days, each with a click. Only totals are left of the first."""
+    """The library's last two days, each with a click. Only totals are left of the first."""
     for day in range(2):
         with in_process(site) as service:
-            service.now += day * DAY
+            service.now += (day - 2) * DAY
             listed = service.get(f"users/{reader}/recommendations")
             clicked = listed["recommendations"][0]["resource"]["id"]
             service.post(reader, [clicked], "click", trace_token=listed["trace_token"], event_id=f"click-{day}")

@@ -69,7 +69,7 @@ def _key_marks(db: sa.Connection) -> None:
 
 
 def _key_by_hash(table: str, key: str) -> None:
-    """A primary key is a B-tree, whose entries hold 2,704 bytes at most. Replication then needs to be told of rows."""
+    """A primary key is a B-tree, whose entries hold 2,704 bytes at most. Without one, replication uses whole rows."""
     op.execute(
         f"ALTER TABLE {table} DROP CONSTRAINT {table}_pkey, "
         f"ADD CONSTRAINT {table}_key EXCLUDE USING hash ({key} WITH =), REPLICA IDENTITY FULL"
