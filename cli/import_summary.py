@@ -41,6 +41,7 @@ def _facts(imported: "Imported") -> dict[str, str]:
 
 def _warn_of_what_is_unused(imported: "Imported") -> None:
     from suggestry.data.kinds import describe_counts
+    from suggestry.data.listed import describe_unlisted
     from suggestry.importing.columns import likely_columns, map_options
 
     if unused := imported.ignored_columns:
@@ -56,5 +57,7 @@ def _warn_of_what_is_unused(imported: "Imported") -> None:
             f"Events with unknown names are kept, but filtered out: {describe_counts(imported.unknown_events)}. "
             'To use one, give it a kind under [events.names] in suggestry.toml, such as BOOKMARK = "save".'
         )
+    if imported.unlisted_events:
+        warn(describe_unlisted(imported.unlisted_events, imported.unlisted_ids))
     if imported.bad_rows:
         warn(f"Skipped {count(imported.bad_rows, 'bad row')}: see {imported.bad_rows_file}")

@@ -2,7 +2,10 @@
 
 from urllib.parse import unquote
 
+from litestar.exceptions import ValidationException
 from litestar.types import ASGIApp, Receive, Scope, Send
+
+from suggestry.importing.cells import MAX_ID_CHARACTERS
 
 
 def route_on_raw_path(app: ASGIApp) -> ASGIApp:
@@ -15,4 +18,6 @@ def route_on_raw_path(app: ASGIApp) -> ASGIApp:
 
 
 def decode_id(segment: str) -> str:
-    return unquote(segment)
+    if len(text := unquote(segment)) > MAX_ID_CHARACTERS:
+        raise ValidationException(f"An id has from 1 to {MAX_ID_CHARACTERS:,} characters.")
+    return text

@@ -10,6 +10,7 @@ from litestar.exceptions import ValidationException
 from litestar.openapi.spec import OpenAPIType, Operation, Parameter, Schema
 
 from suggestry.online.asks import MAX_LIMIT, Ask, Cursor
+from suggestry.section import unknown
 
 MAX_EXCLUDED = 500
 
@@ -37,8 +38,9 @@ _REPEATABLE = ("exclude", "category", "language")
 
 
 @lru_cache(maxsize=256)  # A client's requests differ in their paths more than in their queries.
-def _parsed(query_string: bytes) -> _Query:
+def _parsed(query_string: bytes, own: tuple[str, ...]) -> _Query:
     """By hand, because Litestar's handling of ten parameters would cost as much as making the list."""
+    _refuse_unknown(query_string, [*_Query.__struct_fields__, *own])
     given: dict[str, Any] = {}
     for name, value in parse_qsl(query_string.decode(errors="replace")):
         if name in _REPEATABLE:
@@ -52,8 +54,22 @@ def _parsed(query_string: bytes) -> _Query:
         raise ValidationException(str(error).replace("`$.", "`")) from error
 
 
-def ask_of(request: Request[Any, Any, Any], user_id: str | None = None) -> Ask:
-    query = _parsed(request.scope["query_string"])
+def _refuse_unknown(query_string: bytes, known: list[str]) -> None:
+    """A misspelt filter that was passed over would give an unfiltered list."""
+    for name, _ in parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True):
+        if name not in known:
+            mistake = unknown("parameter", name[:100], known)
+            raise ValidationException(f"The query has an {mistake}{'' if known else '; this route takes none'}.")
+
+
+def refuse_parameters(request: Request[Any, Any, Any]) -> None:
+    """For a route that takes none."""
+    _refuse_unknown(request.scope["query_string"], [])
+
+
+def ask_of(request: Request[Any, Any, Any], user_id: str | None = None, *, own: tuple[str, ...] = ()) -> Ask:
+    """`own` names the parameters that the route reads itself."""
+    query = _parsed(request.scope["query_string"], own)
     return Ask(
         limit=query.limit,
         cursor=Cursor.decode(query.cursor) if query.cursor else None,

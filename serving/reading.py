@@ -14,7 +14,7 @@ from litestar.response.base import ASGIResponse
 from serving.auth import needs
 from serving.metrics import count_list
 from serving.paths import decode_id
-from serving.queries import ListOperation, ask_of
+from serving.queries import ListOperation, ask_of, refuse_parameters
 from suggestry.keys import Scope
 from suggestry.online import following, listing
 from suggestry.online.lists import Listing, ListOf, Person
@@ -54,7 +54,8 @@ async def visit(request: AnyRequest, state: State, data: JSONBody[Visit]) -> ASG
 
 
 @get("/items/{item_id:str}", summary="An item", raises=[NotFoundException], **_READ)
-async def item(state: State, item_id: FromPath[str]) -> WholeItem:
+async def item(request: AnyRequest, state: State, item_id: FromPath[str]) -> WholeItem:
+    refuse_parameters(request)
     return listing.item(state.worker, decode_id(item_id))
 
 
@@ -77,11 +78,12 @@ async def trending(request: AnyRequest, state: State) -> ASGIResponse:
 async def search(
     request: AnyRequest, state: State, q: Annotated[str, QueryParameter(min_length=1, max_length=1000)]
 ) -> ASGIResponse:
-    return _reply("search", await listing.search(state.worker, q, ask_of(request)))
+    return _reply("search", await listing.search(state.worker, q, ask_of(request, own=("q",))))
 
 
 @get("/users/{user_id:str}", summary="A user's discipline and interests", **_READ)
-async def user(state: State, user_id: FromPath[str]) -> dict[str, Any]:
+async def user(request: AnyRequest, state: State, user_id: FromPath[str]) -> dict[str, Any]:
+    refuse_parameters(request)
     return {"id": decode_id(user_id), **listing.profile(state.worker, decode_id(user_id))}
 
 

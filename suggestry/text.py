@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from hashlib import blake2b
 from zlib import crc32
 
 import polars as pl
@@ -51,5 +52,16 @@ def _stem(word: str) -> str:
 
 
 def code_of(text: str) -> int:
-    """A number for a text that needs no dictionary, and is the same in every release."""
+    """A number for a text that is the same in every release, to seed or index by. Two texts may well share one."""
     return crc32(text.encode(errors="replace"))
+
+
+def key_of(text: str) -> int:
+    """A 64-bit number that can stand for a text. Its low half is `code_of` the text, so an index can find it.
+
+    >>> code_of("plumless") == code_of("buckeroo"), key_of("plumless") == key_of("buckeroo")
+    (True, False)
+    """
+    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=4).digest(), "little") << 32 | code_of(
+        text
+    )

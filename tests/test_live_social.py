@@ -27,7 +27,13 @@ def follow(service, user, *others, method="PUT"):
         service.client.request(method, f"/v1/users/{user}/follows/{other}").raise_for_status()
 
 
+def put(service, *items):
+    for item in items:
+        service.set("items", item, "PATCH", url=f"/{item}")
+
+
 def act(service, users, item, event="like"):
+    put(service, item)
     for user in users:
         service.post(user, [item], event, event_id=next(_EVENT_IDS))
 
@@ -41,6 +47,7 @@ def notified(service, user):
 
 
 def test_a_click_changes_the_next_response(service):
+    put(service, "question", "answer")
     service.post("visitor", ["question", "answer"])
     assert "answer" not in service.mine(USER, limit=30)
     service.post(USER, ["question"], "click")
@@ -51,6 +58,7 @@ def test_a_click_changes_the_next_response(service):
 
 def test_an_item_that_is_read_after_the_build_reaches_other_users(service, library):
     latest = library.events.filter(user_id=USER, event="view").sort("timestamp")["item_id"][-3:].to_list()
+    put(service, "brand-new")
     for visitor in range(20):
         service.post(f"visitor{visitor}", [*latest, "brand-new"])
     assert "brand-new" in service.mine(USER, limit=20)

@@ -15,7 +15,12 @@ def filter_events(raw: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
 
 
 def filter_items(raw: pl.DataFrame) -> pl.DataFrame:
-    """Every item, hidden ones too, with the site's own columns as one JSON object."""
+    """Every item, hidden ones too, with the site's own columns as one JSON object.
+
+    A row that only lifts a takedown does not make an item of its id.
+    """
+    is_bare = pl.all_horizontal(pl.exclude("item_id", "hidden").is_null())
+    raw = raw.remove(is_bare & ~pl.col("hidden"))
     own = {name.removeprefix(METADATA_PREFIX): raw[name] for name in raw.columns if name.startswith(METADATA_PREFIX)}
     metadata = pl.DataFrame(own).to_struct().struct.json_encode() if own else pl.lit(None, pl.String)
     return raw.select(*ITEMS.columns, metadata=metadata).with_columns(pl.col("hidden").fill_null(False))

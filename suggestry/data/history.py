@@ -4,7 +4,8 @@ from datetime import datetime
 
 import polars as pl
 
-from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, WITHDRAWALS
+from suggestry.data.kinds import IMPRESSIONS, INTEREST, WITHDRAWALS
+from suggestry.data.opinions import is_liked, opinion_of_each_event
 from suggestry.data.tables import TIME
 
 
@@ -34,27 +35,14 @@ def range_of_ratings(ratings: pl.Series) -> tuple[float, float] | None:
 
 
 def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
-    """Whether each user likes each item that they have seen.
-
-    The latest opinion decides, so a save undoes an earlier removal but a mere view does not. A rating below the middle
-    of the scale is an opinion against. Where times are equal or absent, the opinion against wins.
-    """
-    against = pl.col("event").is_in(WITHDRAWALS) | (pl.col("rating") < pl.lit(middle, pl.Float64)).fill_null(False)
-    in_favour = ~against & (~pl.col("event").is_in(GLANCES) | pl.col("rating").is_not_null())
-    moment = pl.col("timestamp").dt.epoch().fill_null(-(2**62))
+    """Each user's `opinion` of each item that they have seen, and whether that means it is `liked`."""
     return (
         log.lazy()
         .filter(~pl.col("event").is_in(IMPRESSIONS))
-        .with_columns(against=pl.when(against).then(moment), in_favour=pl.when(in_favour).then(moment))
+        .with_columns(opinion=opinion_of_each_event(middle))
         .group_by("user", "item")
-        .agg(pl.max("against", "in_favour"), first=pl.min("timestamp"), last=pl.max("timestamp"))
-        .select(
-            "user",
-            "item",
-            "first",
-            "last",
-            liked=pl.col("against").is_null() | (pl.col("in_favour") > pl.col("against")).fill_null(False),
-        )
+        .agg(first=pl.min("timestamp"), last=pl.max("timestamp"), opinion=pl.max("opinion"))
+        .with_columns(liked=is_liked(pl.col("opinion")))
         .sort("user", "item")
         .collect()
     )

@@ -22,10 +22,19 @@ class Holdout:
     """Each `user` of the audience, and `item` that they like in the held-out part and could have been recommended."""
 
 
-def hold_out(cut: Cut, tables: dict[str, pl.DataFrame], scale: RatingScale, max_age_days: float | None) -> Holdout:
+def hold_out(
+    cut: Cut,
+    tables: dict[str, pl.DataFrame],
+    scale: RatingScale,
+    max_age_days: float | None,
+    *,
+    only_listed: bool = False,
+) -> Holdout:
     """`tables` are the four filtered ones."""
     if cut.name == SERVE:
-        snapshot = Snapshot.of(rating_scale=scale, max_age_days=max_age_days, now=None, **tables)
+        snapshot = Snapshot.of(
+            rating_scale=scale, max_age_days=max_age_days, only_listed=only_listed, now=None, **tables
+        )
         everyone = pl.DataFrame({"user": np.arange(snapshot.shape[0], dtype=np.int32)})
         return Holdout(snapshot, everyone, snapshot.pairs.select("user", "item").clear())
 
@@ -42,6 +51,7 @@ def hold_out(cut: Cut, tables: dict[str, pl.DataFrame], scale: RatingScale, max_
     snapshot = Snapshot.of(
         rating_scale=scale,
         max_age_days=max_age_days,
+        only_listed=only_listed,
         now=cut.start,
         events=past,
         items=items,

@@ -17,6 +17,9 @@ from suggestry.matrices.rows import Indices, Matrix, from_cells, lengths, transp
 
 RatingScale = tuple[float, float] | None
 
+SHOWABLE = pl.col("listed") & ~pl.col("hidden") & (pl.col("work") == pl.int_range(pl.len()))
+"""Whether a row of a catalogue may be shown at all, whatever its age."""
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -26,11 +29,14 @@ class Snapshot:
     """
 
     pairs: pl.DataFrame
-    """Each `user` and `item` that they have seen, in that order, with `liked` and its `first` and `last` time."""
+    """Each `user` and `item` that they have seen, in that order, with `opinion`, `liked`, `first` and `last`."""
     profiles: pl.DataFrame
     """Everyone in any table, after `ANYONE`."""
     catalogue: pl.DataFrame
-    """Every item in the items table or in events, with the record of its `work` and whether it is `recommendable`."""
+    """Every item in the items table or in events, with the record of its `work`.
+
+    It is `listed` unless the site has a catalogue that lacks it. See also `recommendable`.
+    """
     impressions: pl.DataFrame
     """Each `user`, `item` and `timestamp` of a day on which it was shown to them, up to their reading it."""
     acts: pl.DataFrame
@@ -49,9 +55,12 @@ class Snapshot:
         rating_scale: RatingScale = None,
         max_age_days: float | None = None,
         now: datetime | None = None,
+        only_listed: bool = False,
         **tables: pl.DataFrame,
     ) -> Self:
         """From `events`, `items`, `users` and `follows`, any of which may be absent or lack optional columns.
+
+        With `only_listed`, an id that `items` lacks is not recommendable.
 
         >>> Snapshot.of(events=pl.DataFrame({"user_id": ["ada"], "item_id": ["x"]})).likes.nnz
         1
@@ -78,10 +87,11 @@ class Snapshot:
         now = now or activity.end_of_data(days)
         sizes = {"events": history.count_interest(log), "items": items.height, "users": users.height}
         catalogue = item_ids.to_frame("item_id").join(items, on="item_id", how="left", maintain_order="left")
+        listed = item_ids.is_in(items["item_id"].implode()) | (not only_listed)
         return cls(
             pairs=pairs,
             profiles=user_ids.to_frame("user_id").join(users, on="user_id", how="left", maintain_order="left"),
-            catalogue=_with_eligibility(catalogue.with_columns(work=works), pairs, now, max_age_days),
+            catalogue=_with_eligibility(catalogue.with_columns(work=works, listed=listed), pairs, now, max_age_days),
             impressions=history.impressions(log, pairs),
             acts=history.acts(log, pairs),
             follows=follows.select(
@@ -136,7 +146,7 @@ class Snapshot:
 
     @cached_property
     def recommendable(self) -> NDArray[np.bool_]:
-        """For each item, whether anyone may be shown it: it is not hidden, a duplicate or too old."""
+        """For each item, whether anyone may be shown it: it is listed, and not hidden, a duplicate or too old."""
         return self.catalogue["recommendable"].to_numpy()
 
     @cached_property
@@ -210,4 +220,4 @@ def _with_eligibility(
     )
     oldest = now - timedelta(days=max_age_days) if now and max_age_days else None
     too_old = (pl.col("born") < pl.lit(oldest, TIME)).fill_null(False)
-    return dated.with_columns(recommendable=(pl.col("work") == pl.int_range(pl.len())) & ~pl.col("hidden") & ~too_old)
+    return dated.with_columns(recommendable=SHOWABLE & ~too_old)

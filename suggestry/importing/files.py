@@ -23,6 +23,7 @@ from suggestry.importing.replacing import Replacement, replacements
 from suggestry.importing.sheets import TextOptions
 from suggestry.importing.summary import Summary, summarise
 from suggestry.importing.times import DateOrder
+from suggestry.importing.unlisted import unlisted_ids
 from suggestry.online.entries import Takedown
 from suggestry.online.log import append, end_of_log
 
@@ -47,6 +48,9 @@ class Imported(Summary):
     ignored_columns: list[str]
     absent_columns: list[str]
     """Of `event` and `timestamp`, those that a file of events lacks."""
+    unlisted_events: int
+    """About ids that the items table lacks."""
+    unlisted_ids: int
     erased_rows: int
     bad_rows: int
     bad_rows_file: Path | None
@@ -75,6 +79,7 @@ def import_files(
         on_step("Sorting")
         summary, partitions = summarise(table, rows, home.settings.events.names), by_partition(table, rows)
         replaced = replacements(home, table, partitions, force=options.force) if options.replace else []
+        unlisted = unlisted_ids(home, table, rows)
         on_step("Storing")
         bad_rows_file = write_bad_rows(home, table.name, bad) if bad.height else None
         number, names = None, [path.name for path in paths]
@@ -90,6 +95,8 @@ def import_files(
         replaced=replaced,
         ignored_columns=sorted({name for file in files for name in file.ignored_columns}),
         absent_columns=sorted({name for file in files for name in file.absent_columns}),
+        unlisted_events=len(unlisted),
+        unlisted_ids=unlisted.n_unique(),
         erased_rows=sum(file.erased for file in files),
         bad_rows=bad.height,
         bad_rows_file=bad_rows_file,

@@ -8,7 +8,7 @@ from suggestry.matrices.rows import lengths, row_maxima
 from suggestry.models.base import Features, Pairs
 from suggestry.models.chart import Chart
 from suggestry.models.product import keys_of
-from suggestry.models.recency import faded_likes
+from suggestry.models.recency import bounded, chart_votes, faded_likes
 from suggestry.section import Section
 
 _HALF_LIVES = (0.25, 3, 10, 30)
@@ -48,9 +48,9 @@ class MostRead(Chart[MostReadSettings]):
             return np.searchsorted(in_order, days) / a_usual_day
 
         def readers(days: Days, half_life: float) -> Days:
-            return np.bincount(item, 0.5 ** (days / half_life), snapshot.shape[1]).astype(np.float64)
+            return np.bincount(item, bounded(user, 0.5 ** (days / half_life)), snapshot.shape[1]).astype(np.float64)
 
-        lately, busy_first = faded_likes(snapshot, self.settings.half_life_days).sum(axis=0), np.empty_like(first)
+        lately, busy_first = chart_votes(snapshot, self.settings.half_life_days).sum(axis=0), np.empty_like(first)
         busy_first[order] = busy(in_order)  # A search in order stays in the processor's cache.
         self._scores = {"score": lately} | {f"{days}_days": readers(first, days) for days in _HALF_LIVES}
         self._scores |= {f"{days}_busy_days": readers(busy_first, days) for days in _BUSY_HALF_LIVES}

@@ -10,7 +10,7 @@ from suggestry.matrices.rows import Indices, Matrix, lengths, row_maxima, row_of
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence
 from suggestry.models.product import ProductModel, keys_of
-from suggestry.models.recency import faded_likes
+from suggestry.models.recency import chart_votes
 from suggestry.section import Section
 
 _WHOLE_SITE = 0.1
@@ -41,7 +41,7 @@ class Popular(ProductModel[PopularSettings]):
 
     def prepare(self) -> None:
         snapshot = self.snapshot
-        reading = scaled(faded_likes(snapshot, self.settings.half_life_days, undated=1), columns=snapshot.recommendable)
+        reading = scaled(chart_votes(snapshot, self.settings.half_life_days, undated=1), columns=snapshot.recommendable)
         self._disciplines, disciplines = incidence(snapshot.profiles["discipline"])
         self._categories, categories = incidence(snapshot.catalogue["categories"])
         overall = reading.sum(axis=0)

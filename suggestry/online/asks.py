@@ -24,26 +24,26 @@ class Cursor:
     """It names what has been served, so that pages neither repeat nor skip when the list changes under them."""
 
     visit: int
-    """When it began, in even epoch seconds."""
+    """When it began, in epoch seconds."""
     served: tuple[int, ...]
-    """The codes of the items' ids, which mean the same in the next release."""
+    """`key_of` each id, which means the same in the next release."""
     live: bool = False
     """Whether the first page drew on the live graph. If not, no later one does, so that the list stays one list."""
 
     def encode(self) -> str:
-        packed = struct.pack(f"<{1 + len(self.served)}I", self.visit | self.live, *self.served)
+        packed = struct.pack(f"<I?{len(self.served)}Q", self.visit, self.live, *self.served)
         return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
     @classmethod
     def decode(cls, text: str) -> Self:
         try:
             packed = base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
-            visit, *served = struct.unpack(f"<{len(packed) // 4}I", packed)
+            visit, live, *served = struct.unpack(f"<I?{len(packed) // 8}Q", packed)
         except (ValueError, struct.error):
             served = []
         if not 0 < len(served) < MAX_DEPTH:
             raise BadCursorError("`cursor` is not the `next_cursor` of an earlier page.")
-        return cls(visit & ~1, tuple(served), bool(visit & 1))
+        return cls(visit, tuple(served), live)
 
 
 @dataclass(slots=True)
@@ -60,19 +60,21 @@ class Ask:
     languages: Sequence[str] = ()
     max_age_days: float | None = None
     discipline: str | None = None
+    archive: bool = False
+    """Whether items may be older than `rules.max_age_days`."""
 
     @property
     def is_narrow(self) -> bool:
         return bool(self.categories or self.languages or self.max_age_days or self.discipline)
 
-    def next_page(self, coded: Iterable[tuple[int, T]]) -> tuple[dict[int, T], int, bool]:
-        """By code, what the page holds and then one more if there is any; the page's size; and whether one follows."""
+    def next_page(self, keyed: Iterable[tuple[int, T]]) -> tuple[dict[int, T], int, bool]:
+        """By key, what the page holds and then one more if there is any; the page's size; and whether one follows."""
         passed = set(self.cursor.served if self.cursor else ())
         size = min(self.limit, MAX_DEPTH - len(passed))
         found: dict[int, T] = {}
-        for code, each in coded:
-            if code not in passed and code not in found:
-                found[code] = each
+        for key, each in keyed:
+            if key not in passed and key not in found:
+                found[key] = each
                 if len(found) > size:
                     return found, size, len(passed) + size < MAX_DEPTH
         return found, size, False

@@ -10,14 +10,18 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from suggestry.data.snapshot import SHOWABLE
 from suggestry.data.tables import ITEMS, METADATA_PREFIX
 from suggestry.online.fresh import FreshIndex
 from suggestry.online.search import SEARCHED, item_terms
 from suggestry.ranking.facts import ItemFacts, facts_of
 from suggestry.releases.cards import Card
 from suggestry.releases.release import Item, Release
+from suggestry.text import key_of
 
 _HEADLINE = ("title", "tags")
+_FEWEST_READERS = 3
+"""Where there is no catalogue, a new id is taken for an item once this many have read it."""
 
 
 class Catalogue:
@@ -26,6 +30,9 @@ class Catalogue:
     def __init__(self, release: Release) -> None:
         self._release = release
         self._numbers: dict[str, int] = {}
+        self._new_by_key: dict[int, int] = {}
+        self._readers: dict[int, set[int]] = defaultdict(set)
+        """Of the ids that have too few to be listed."""
         self._unlisted_works: dict[str, int] = {}
         """By a `canonical_id` that was no item's id when it was first given."""
         self._changed: dict[int, Item] = {}
@@ -33,7 +40,9 @@ class Catalogue:
             lambda number: (release.item_ids.text(number), release.cards[number])
         )
         self.headline_terms = lru_cache(maxsize=20_000)(self._headline_terms)
-        self.facts = ItemFacts(pl.DataFrame(release.parts["facts"]))
+        # The release's own `recommendable` leaves out the archive, which search may show. `Rules` sees to age.
+        showable = pl.DataFrame(release.parts["items"].select(["listed", "hidden", "work"])).select(SHOWABLE)
+        self.facts = ItemFacts(pl.DataFrame(release.parts["facts"]).with_columns(recommendable=showable.to_series()))
         self._hidden = release.parts["items"]["hidden"].to_numpy()
         self.fresh = FreshIndex()
         self.written_by: dict[str, set[int]] = defaultdict(set)
@@ -43,18 +52,37 @@ class Catalogue:
         number = self._numbers.get(item_id)
         return self._release.item_ids.find(item_id) if number is None else number
 
+    def key(self, number: int) -> int:
+        return key_of(self.id_and_card(number)[0])
+
+    def with_keys(self, keys: Iterable[int]) -> set[int]:
+        wanted, rows_with_code = set(keys), self._release.item_ids.rows_with_code
+        released = {row for key in wanted for row in rows_with_code(key % 2**32) if self.key(row) == key}
+        return released | {self._new_by_key[key] for key in wanted if key in self._new_by_key}
+
     def admit(self, item_id: str, moment: float) -> int:
         """The item's number, which is new if this is the first that has been heard of it."""
         if (number := self.number(item_id)) is None:
             number = self._numbers[item_id] = len(self._release.item_ids) + len(self._numbers)
+            self._new_by_key[key_of(item_id)] = number
             known = {
                 "item_id": item_id,
                 "hidden": False,
+                "listed": False,
                 "work": self._unlisted_works.get(item_id, number),
                 "born": datetime.fromtimestamp(moment, UTC),
             }
             self._store(number, dict.fromkeys([*ITEMS.columns, "metadata"]) | known)
         return number
+
+    def count_reader(self, number: int, user: int, *, likes: bool) -> None:
+        if self._release.only_listed or not self.is_new(number) or self._changed[number]["listed"]:
+            return
+        readers = self._readers[number]
+        (readers.add if likes else readers.discard)(user)
+        if len(readers) >= _FEWEST_READERS:
+            del self._readers[number]
+            self._store(number, self._changed[number] | {"listed": True})
 
     def update(self, item_id: str, columns: dict[str, Any], moment: float) -> None:
         number = self.admit(item_id, moment)
@@ -63,6 +91,7 @@ class Catalogue:
             name.removeprefix(METADATA_PREFIX): value for name, value in columns.items() if name not in ITEMS.columns
         }
         item = before | {name: value for name, value in columns.items() if name in ITEMS.columns}
+        item["listed"] |= bool(columns.keys() - {"hidden"})
         item["metadata"] = msgspec.json.encode(msgspec.json.decode(before["metadata"] or "{}") | own)
         if columns.get("published"):
             item["published"] = item["born"] = datetime.fromisoformat(columns["published"])
@@ -89,6 +118,10 @@ class Catalogue:
     def item(self, number: int) -> Item:
         return self._changed.get(number) or self._release.item(number)
 
+    def is_visible(self, number: int) -> bool:
+        record, work = self.item(number), self.item(int(self.facts.work[number]))
+        return work["listed"] and not (record["hidden"] or work["hidden"])
+
     def is_changed(self, number: int) -> bool:
         return number in self._changed
 
@@ -110,11 +143,16 @@ class Catalogue:
         known = self._release.first_record_of(canonical_id) if known is None else known
         if known is None:
             return self._unlisted_works.setdefault(canonical_id, record)
-        return record if known == record else int(self.facts.work[known])
+        work = record if known == record else int(self.facts.work[known])
+        if work != record and not (unlisted := self.item(work))["listed"] and not unlisted["hidden"]:
+            self._store(work, unlisted | {"work": record})  # Only events have named it, so the record stands for it.
+            return record
+        return work
 
     def _headline_terms(self, number: int) -> list[str]:
         return item_terms(self.item(number), _HEADLINE)
 
     def _store(self, number: int, item: Item) -> None:
         self._changed[number] = item | {"card": msgspec.json.encode(Card.of(item))}
-        self.facts.put(number, facts_of(item | {"recommendable": item["work"] == number and not item["hidden"]}))
+        showable = item["listed"] and not item["hidden"] and item["work"] == number
+        self.facts.put(number, facts_of(item | {"recommendable": showable}))

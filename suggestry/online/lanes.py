@@ -55,13 +55,17 @@ def reading_alike(live: Live, user: int) -> list[int]:
     return [other for other in found.vertices.tolist() if len(own & read_by(other)) >= FEWEST_IN_COMMON]
 
 
-def mixed(released: Picks, walk: Picks, hot: Picks, shares: Shares, allowed: Callable[[Numbers], Mask]) -> Picks:
+def mixed(
+    live: Live, released: Picks, walk: Picks, hot: Picks, shares: Shares, allowed: Callable[[Numbers], Mask]
+) -> Picks:
     """Each lane gets its share of what can be shown. A live pick takes the score of the release's item above it."""
     if not len(walk.items) + len(hot.items):
         return released
     lanes, sizes = (released, walk, hot), [len(lane.items) for lane in (released, walk, hot)]
     items = np.concatenate([lane.items for lane in lanes])
     kept = np.flatnonzero(allowed(items))
+    in_release, from_graph = np.split(kept, [kept.searchsorted(sizes[0])])
+    kept = np.concatenate([in_release, from_graph[live.pulse.is_fair(items[from_graph])]])
     first_walk, first_hot = kept.searchsorted([sizes[0], sizes[0] + sizes[1]]).tolist()
     origin = kept[interleave(first_walk, first_hot - first_walk, len(kept) - first_hot, shares)]
     if sizes[0]:

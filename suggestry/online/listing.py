@@ -1,8 +1,10 @@
 """Every list that the service gives: which sources it draws on, in which order."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 
+from suggestry.data.opinions import is_liked
 from suggestry.data.tables import ANYONE
 from suggestry.errors import SuggestryError
 from suggestry.online import lanes, picks, predicted
@@ -45,7 +47,7 @@ async def recommendations(worker: Worker, ask: Ask) -> Listing:
         own = picks.woven(own, matches, range(0, 60, 2)) if reader.liked.any() else _before(matches, own)
     if live.catalogue.fresh:
         own = picks.woven(own, _fresh_picks(request))
-    active = any(request.lately.seen.values())
+    active = any(map(is_liked, request.lately.seen.values()))
     own = _with_live(
         request,
         own,
@@ -99,7 +101,7 @@ def trending(worker: Worker, ask: Ask) -> Listing:
 
 async def search(worker: Worker, query: str, ask: Ask) -> Listing:
     """Only what matches, so the list may be short."""
-    request = Request(worker, ask)
+    request = Request(worker, replace(ask, archive=True))
     live, terms = request.live, search_terms(query)
     hits = await request.hits(terms, _HITS_WHEN_NARROW if ask.is_narrow else _HITS)
     found = picks.within_discipline(live, picks.searched(picks.relevance(live, terms, hits, "search")), ask.discipline)
@@ -125,7 +127,7 @@ def profile(worker: Worker, user_id: str) -> dict[str, object]:
 def _visible(live: Live, item_id: str) -> int:
     catalogue = live.catalogue
     number = catalogue.number(item_id)
-    if number is None or any(catalogue.item(each)["hidden"] for each in {number, int(catalogue.facts.work[number])}):
+    if number is None or not catalogue.is_visible(number):
         raise UnknownItemError
     return number
 
@@ -138,9 +140,8 @@ def _for_anyone(live: Live, discipline: str | None) -> Iterable[Picks]:
 
 def _recent_likes(request: Request) -> list[int]:
     """Newest first."""
-    reader, since = request.reader, request.lately.seen
-    earlier = [item for item in reader.seen[reader.liked > 0][:_RECENT_LIKES].tolist() if item not in since]
-    return ([item for item, liked in reversed(since.items()) if liked] + earlier)[:_RECENT_LIKES]
+    history = request.lately.history(request.reader)
+    return list(islice((item for item, liked in history if liked), _RECENT_LIKES))
 
 
 def _before(first: Picks, second: Picks) -> Picks:
@@ -181,7 +182,7 @@ def _with_live(request: Request, released: Picks, walk: Callable[[], Picks], *, 
 
     def mixed() -> Picks:
         hottest = lanes.hot(live, request.now) if hot and shares.hot else picks.NOTHING
-        return lanes.mixed(released, walk(), hottest, shares, request.allowed)
+        return lanes.mixed(live, released, walk(), hottest, shares, request.allowed)
 
     found = (request.from_graph(mixed) if request.is_live or not request.ask.cursor else None) or released
     request.is_live |= found is not released

@@ -2,18 +2,20 @@
 
 import logging
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from suggestry.data.kinds import GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, WITHDRAWALS, meanings
+from suggestry.data.kinds import ABOUT_AN_ITEM, IMPRESSIONS, INTEREST, PUBLIC_CODES, meanings
+from suggestry.data.opinions import NO_OPINION, is_liked, opinion_of
 from suggestry.online.catalogue import Catalogue
 from suggestry.online.entries import Entry, Erase, Event, Follow, Takedown, Update, decode_entry
 from suggestry.online.log import follow
 from suggestry.online.people import People
 from suggestry.ranking.rules import Rules
-from suggestry.releases.release import Release
+from suggestry.releases.release import Reader, Release
 from suggestry.social.magic import MagicRecs, Trigger
 from suggestry.social.pulse import Pulse
 from suggestry.storage.databases import Direct
@@ -33,13 +35,21 @@ class Lately:
     """What one user has done since the release. Items are the numbers of their works."""
 
     number: int = -1
-    seen: dict[int, bool] = field(default_factory=dict)
-    """Whether they like each, oldest first."""
+    seen: dict[int, int] = field(default_factory=dict)
+    """Their opinion of each, counting what the release knows. Oldest first."""
     shown: dict[int, tuple[int, float, object]] = field(default_factory=dict)
     """How many times each was shown to them, when it last was, and on what occasion."""
     public_since_withdrawal: dict[int, set[int]] = field(default_factory=dict)
     """For an item that they have withdrawn from, the public kinds of act since. Earlier ones no longer stand."""
     profile: dict[str, Any] = field(default_factory=dict)
+
+    def history(self, released: Reader) -> Iterator[tuple[int, bool]]:
+        """All that they have seen, newest first, with whether they like it."""
+        for item, opinion in reversed(self.seen.items()):
+            yield item, is_liked(opinion)
+        for item, opinion in zip(released.seen, released.opinions, strict=True):
+            if item not in self.seen:
+                yield int(item), is_liked(int(opinion))
 
 
 NOTHING_LATELY = Lately()
@@ -126,7 +136,7 @@ class Live:
 
     def _apply_event(self, event: Event, received: float) -> None:
         kind = self._kinds.get(event.event.lower())
-        if event.item_id is None or not (kind in INTEREST or kind in WITHDRAWALS or kind in IMPRESSIONS):
+        if event.item_id is None or kind is None or kind not in ABOUT_AN_ITEM:
             return
         moment, user = min(event.timestamp / 1e6, received), self._lately(event.user_id)
         number = self.catalogue.admit(event.item_id, moment)
@@ -137,19 +147,25 @@ class Live:
             now = event.trace_token or int(moment)
             user.shown[work] = (times + (now != occasion), max(last, moment), now)
         else:
-            low = event.rating is not None and self._middle_rating is not None and event.rating < self._middle_rating
-            is_repeat, liked_before = work in user.seen, user.seen.pop(work, True)
-            user.seen[work] = not low and kind not in WITHDRAWALS and (liked_before or kind not in GLANCES)
-            is_public = _CODES.get(kind or "") in PUBLIC_CODES
-            # One reader coming back again and again must not make an item hot.
-            if user.seen[work] and (is_public or not is_repeat):
-                self._acts.append((user.number, work, _CODES[kind or ""], np.nan if is_repeat else moment))
-            if not user.seen[work]:
+            before = user.seen.pop(work) if work in user.seen else self.release.reader(event.user_id).opinion(work)
+            opinion = opinion_of(kind, event.rating, event.timestamp, self._middle_rating)
+            user.seen[work] = max(opinion, before or NO_OPINION)
+            likes, is_repeat = is_liked(user.seen[work]), before is not None
+            self.catalogue.count_reader(work, user.number, likes=likes)
+            if not likes:
                 user.public_since_withdrawal[work] = set()
-            elif is_public and work in user.public_since_withdrawal:
-                user.public_since_withdrawal[work].add(_CODES[kind or ""])
-            if is_public or not user.seen[work]:
-                self._tell(user.number, (ITEM, self.catalogue.id_and_card(work)[0]), moment, stands=user.seen[work])
+                self._tell(user.number, (ITEM, self.catalogue.id_and_card(work)[0]), moment, stands=False)
+            elif is_liked(opinion):  # Not a withdrawal that came late, and has been overruled.
+                self._add_interest(user, work, _CODES[kind], moment, is_repeat=is_repeat)
+
+    def _add_interest(self, user: Lately, work: int, kind: int, moment: float, *, is_repeat: bool) -> None:
+        # One reader coming back again and again must not make an item hot.
+        if kind in PUBLIC_CODES or not is_repeat:
+            self._acts.append((user.number, work, kind, np.nan if is_repeat else moment))
+        if kind in PUBLIC_CODES:
+            if work in user.public_since_withdrawal:
+                user.public_since_withdrawal[work].add(kind)
+            self._tell(user.number, (ITEM, self.catalogue.id_and_card(work)[0]), moment, stands=True)
 
     def _tell(self, actor: int, target: Target, moment: float, *, stands: bool) -> None:
         if not stands:

@@ -20,7 +20,7 @@ from suggestry.online.traces import Trace, last_visit, token_of
 from suggestry.online.worker import Hits, Serving, Worker
 from suggestry.ranking.facts import Mask, Numbers
 from suggestry.releases.release import NO_ITEMS, Reader
-from suggestry.text import code_of
+from suggestry.text import key_of
 
 PATIENCE_SECONDS = 2
 
@@ -35,9 +35,9 @@ class Offer(msgspec.Struct, gc=False):
     is_person: bool = False
 
     @property
-    def code(self) -> int:
+    def key(self) -> int:
         """A person and an item may have the same id."""
-        return code_of(self.id) ^ self.is_person
+        return key_of(self.id) ^ self.is_person
 
 
 def person_card(user_id: str) -> bytes:
@@ -55,7 +55,7 @@ class Request:
         self.barred = barred_for(live, ask, self.reader)
         self.client = live.release.settings.client(ask.client)
         period = self.client.visit_minutes * 60
-        self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period) & ~1
+        self.visit = ask.cursor.visit if ask.cursor else int(self.now // period * period)
         self.degraded = False
         """Whether the list lacks a source of its own, which labels it a fallback."""
         self.is_live = bool(ask.cursor and ask.cursor.live)
@@ -90,7 +90,7 @@ class Request:
 
     def answer_with(self, route: str, offers: Iterable[Offer], *, fallback: bool = False) -> Listing:
         """The next page of offers that have been filtered already."""
-        found, size, has_more = self.ask.next_page((offer.code, offer) for offer in offers)
+        found, size, has_more = self.ask.next_page((offer.key, offer) for offer in offers)
         return self._listing(route, list(found.values())[:size], has_more=has_more, fallback=fallback and bool(found))
 
     def from_graph(self, work: Callable[[], T]) -> T | None:
@@ -126,7 +126,7 @@ class Request:
         entries = [
             Entry(rank, msgspec.Raw(each.card), each.reason) for rank, each in enumerate(offers, len(earlier) + 1)
         ]
-        cursor = Cursor(self.visit, (*earlier, *[each.code for each in offers]), self.is_live)
+        cursor = Cursor(self.visit, (*earlier, *[each.key for each in offers]), self.is_live)
         served = msgspec.json.encode([(each.id, each.reason.source) for each in offers]).decode()
         trace_id, release = self.worker.tracer.new_id(self.now), self.live.release.id
         self.worker.tracer.record(

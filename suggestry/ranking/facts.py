@@ -9,24 +9,23 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.ranking.kernels import in_groups
-from suggestry.text import code_of
+from suggestry.text import key_of
 
 Numbers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 GROUPS = ("source", "authors", "categories", "language")
 _SCALARS: dict[str, Any] = {
-    "code": pl.UInt32,
     "work": pl.Int32,
     "recommendable": pl.Boolean,
     "published": pl.Float64,
     "born": pl.Float64,
 }
-_SCHEMA = pl.Schema({**_SCALARS, **dict.fromkeys(GROUPS, pl.List(pl.UInt32))})
+_SCHEMA = pl.Schema({**_SCALARS, **dict.fromkeys(GROUPS, pl.List(pl.UInt64))})
 
 
 def group_code(name: str) -> int:
-    return code_of(name.casefold())
+    return key_of(name.casefold())
 
 
 def facts_of(item: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,7 +34,6 @@ def facts_of(item: Mapping[str, Any]) -> dict[str, Any]:
     groups = {name: [item[name]] if isinstance(item[name], str) else item[name] or () for name in GROUPS}
     codes = {name: sorted(set(map(group_code, members))) for name, members in groups.items()}
     return {
-        "code": code_of(item["item_id"]),
         "work": item["work"],
         "recommendable": item["recommendable"],
         **times,
@@ -49,11 +47,10 @@ def item_facts(catalogue: pl.DataFrame) -> pl.DataFrame:
     def codes(name: str) -> pl.Expr:
         members = pl.concat_list(name).list.drop_nulls().fill_null([])
         names = catalogue.select(members).to_series().explode(empty_as_null=False).unique()
-        coded = pl.element().replace_strict(names, pl.Series(map(group_code, names), dtype=pl.UInt32))
+        coded = pl.element().replace_strict(names, pl.Series(map(group_code, names), dtype=pl.UInt64))
         return members.list.eval(coded).list.unique().list.sort() if len(names) else members
 
     return catalogue.select(
-        pl.Series("code", map(code_of, catalogue["item_id"]), pl.UInt32),
         "work",
         "recommendable",
         # numpy divides exactly, where polars multiplies by a reciprocal.
@@ -79,7 +76,7 @@ class Groups:
         return positions, self._codes[cells]
 
     def has_any(self, items: NDArray[np.int32], names: Iterable[str]) -> Mask:
-        wanted = np.array([group_code(name) for name in names], np.uint32)
+        wanted = np.array([group_code(name) for name in names], np.uint64)
         return in_groups(items, self._starts, self._counts, self._codes, wanted)
 
     def put(self, item: int, codes: list[int]) -> None:
@@ -93,7 +90,6 @@ class Groups:
 class ItemFacts:
     """`item_facts`, which the service keeps up to date as items are put. Times are epoch seconds, or NaN."""
 
-    code: NDArray[np.uint32]
     work: NDArray[np.int32]
     recommendable: Mask
     published: NDArray[np.float64]

@@ -37,8 +37,8 @@ def in_groups(
     items: Items,
     starts: NDArray[np.int64],
     counts: NDArray[np.int64],
-    codes: NDArray[np.uint32],
-    wanted: NDArray[np.uint32],
+    codes: NDArray[np.uint64],
+    wanted: NDArray[np.uint64],
 ) -> Mask:
     found = np.zeros(len(items), np.bool_)
     for place, item in enumerate(items):
@@ -62,7 +62,7 @@ def noisy_order(ranks: Floats, deviation: float, seed: int) -> NDArray[np.intp]:
 
 def warm_up() -> None:
     """Compile or load each kernel, so that no request pays for it."""
-    items, times, sizes, codes = np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.uint32)
+    items, times, sizes, codes = np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.uint64)
     current(items, np.zeros(0, np.bool_), times, 0.0, times, 0.0)
     among(items, items, items)
     in_groups(items, sizes, sizes, codes, codes)

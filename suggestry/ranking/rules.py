@@ -29,7 +29,8 @@ class Rules:
     def allow(self, items: Items, seen_or_own: Mask, now: float | None, published_by: float = inf) -> Mask:
         """Which items may be shown: not those that are read, the user's own, hidden, duplicates, too old or too new.
 
-        Only the service gives `published_by`, because a build does not look at the clock.
+        Only the service gives `published_by`, because a build does not look at the clock. With no `now`, nothing is too
+        old.
         """
         facts = self._facts
         oldest = now - self._max_age_days * DAY if now is not None and self._max_age_days else -inf
@@ -43,14 +44,18 @@ class Rules:
         """An order of the rows that keeps the caps for as long as it can. Rows come by owner, best first."""
         if not self._caps:
             return np.arange(len(items))
-        turn = np.max([_earlier(groups, owners, items) // cap for groups, cap in self._caps], axis=0)
-        return np.lexsort((turn, owners))
+        return np.lexsort((self.turns(owners, items), owners))
+
+    def turns(self, owners: Numbers, items: Numbers) -> Numbers:
+        """For each row, how many times over the rows above it have used up one of its caps."""
+        turns: Numbers = np.max([_earlier(groups, owners, items) // cap for groups, cap in self._caps], axis=0)
+        return turns
 
 
 def _earlier(groups: Groups, owners: Numbers, items: Numbers) -> Numbers:
     """For each row of some lists, the most rows above it in its list that share one of its groups."""
     rows, codes = groups.of(items)
-    keys = owners[rows].astype(np.int64) << 32 | codes
+    keys = owners[rows].astype(np.int64) << 32 | np.unique(codes, return_inverse=True)[1]
     order = np.argsort(keys, kind="stable")
     earlier = np.zeros(len(items), np.int64)
     np.maximum.at(earlier, rows[order], np.arange(len(rows)) - np.searchsorted(keys[order], keys[order]))

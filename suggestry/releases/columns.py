@@ -1,6 +1,7 @@
 """Arrow columns, read straight from their buffers. Arrow's own scalars would take most of a request's time."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -54,13 +55,16 @@ class Ids(Texts):
         )
 
     def find(self, text: str) -> int | None:
-        code = code_of(text)
-        for place in range(bisect_left(self._codes, code), len(self._codes)):
-            if self._codes[place] != code:
-                break
-            if self.text(row := self._rows[place]) == text:
+        for row in self.rows_with_code(code_of(text)):
+            if self.text(row) == text:
                 return None if text in self.forgotten else row
         return None
+
+    def rows_with_code(self, code: int) -> Iterator[int]:
+        place = bisect_left(self._codes, code)
+        while place < len(self._codes) and self._codes[place] == code:
+            yield self._rows[place]
+            place += 1
 
 
 class Lists:

@@ -12,7 +12,7 @@ from suggestry.storage.lake import Lake
 from suggestry.storage.schema import manifests
 from suggestry.storage.state import replace_row
 
-FORMAT = 1
+FORMAT = 2
 """Of a release's parts. It lets an API host that has not been upgraded yet keep to the release that it has."""
 _MANIFEST = TypeAdapter(Result)
 

@@ -23,7 +23,7 @@ _LIST = ("reasons", "items", "scores")
 
 
 def pack(
-    ranked: Iterable[pl.DataFrame], sources: Sources, similar: Matrix, online: OnlineSettings
+    ranked: Iterable[pl.DataFrame], sources: Sources, similar: Matrix, online: OnlineSettings, *, only_listed: bool
 ) -> dict[str, pl.DataFrame]:
     """`ranked` comes in shards."""
     snapshot = sources.snapshot
@@ -39,7 +39,7 @@ def pack(
         "facts": item_facts(snapshot.catalogue),
         "similar": _similar(similar),
         "readers": indexed(_readers(snapshot)),
-        "online": pl.DataFrame({"settings": online.model_dump_json()}),
+        "online": pl.DataFrame({"settings": online.model_dump_json(), "only_listed": only_listed}),
     }
 
 
@@ -106,14 +106,14 @@ def _similar(similar: Matrix) -> pl.DataFrame:
 
 
 def _readers(snapshot: Snapshot) -> pl.DataFrame:
-    """Each user and author: what they have `seen`, newest first, whether they `liked` it, and their `own` items."""
+    """Each user and author: what they have `seen`, newest first, their `opinions` of it, and their `own` items."""
     newest_first = snapshot.pairs.sort("user", "last", "item", descending=[False, True, False], nulls_last=True)
-    seen = newest_first.group_by("user").agg(seen="item", liked=pl.col("liked").cast(pl.UInt8))
+    seen = newest_first.group_by("user").agg(seen="item", opinions="opinion")
     written = snapshot.catalogue.select("work", user_id="author_ids").explode("user_id").drop_nulls()
     return (
         snapshot.profiles.select("user_id", "discipline", "interests")
-        .join(seen.select(snapshot.user_ids.gather(seen["user"]), "seen", "liked"), "user_id", "left")
+        .join(seen.select(snapshot.user_ids.gather(seen["user"]), "seen", "opinions"), "user_id", "left")
         .join(written.group_by("user_id").agg(own="work"), "user_id", "full", coalesce=True)
-        .with_columns(pl.col("seen", "liked", "own", "interests").fill_null([]), pl.col("discipline").fill_null(""))
+        .with_columns(pl.col("seen", "opinions", "own", "interests").fill_null([]), pl.col("discipline").fill_null(""))
         .sort("user_id")
     )

@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from suggestry.data.opinions import is_liked
 from suggestry.pipeline.inputs import Result
 from suggestry.releases.columns import Ids, Lists, TextLists, Texts
+from suggestry.releases.first_format import upgraded
 from suggestry.releases.manifests import candidate_id
 from suggestry.releases.online import OnlineSettings
 from suggestry.storage.lake import Lake
@@ -37,11 +39,21 @@ _decode_why = msgspec.json.Decoder(Why).decode
 class Reader(NamedTuple):
     seen: Indices = NO_ITEMS
     """Newest first."""
-    liked: NDArray[Any] = NO_ITEMS
-    """For each item seen, 1 or 0."""
+    opinions: NDArray[Any] = NO_ITEMS
+    """Of each item seen."""
     own: Indices = NO_ITEMS
     discipline: str = ""
     row: int | None = None
+
+    @property
+    def liked(self) -> NDArray[np.bool_]:
+        liked: NDArray[np.bool_] = is_liked(self.opinions)
+        return liked
+
+    def opinion(self, item: int) -> int | None:
+        """None if they have not seen it."""
+        found = self.opinions[self.seen == item]
+        return int(found[0]) if len(found) else None
 
 
 class Shelf:
@@ -62,6 +74,10 @@ class Release:
     def __init__(self, lake: Lake, manifest: Result) -> None:
         self.id, self.manifest = candidate_id(manifest), manifest
         parts = {name: lake.map(part) for name, part in manifest.parts.items()}
+        if "listed" not in parts["items"].column_names:
+            parts = upgraded(parts)
+        self.only_listed: bool = parts["online"]["only_listed"][0].as_py()
+        """Whether the site has a catalogue, outside which nothing is served."""
         self.lists, self.charts = Shelf(parts["lists"]), Shelf(parts["charts"])
         self.item_ids = Ids(parts["items"])
         self.cards, self.titles = Texts(parts["items"]["card"]), Texts(parts["items"]["title"])
@@ -70,7 +86,7 @@ class Release:
         self._items, readers, reasons = parts["items"], parts["readers"], parts["reasons"]
         self._similar = [Lists(parts["similar"][name]) for name in ("items", "scores")]
         self._user_ids, self._disciplines = Ids(readers), Texts(readers["discipline"])
-        self._seen, self._liked, self._own = (Lists(readers[name]) for name in ("seen", "liked", "own"))
+        self._seen, self._opinions, self._own = (Lists(readers[name]) for name in ("seen", "opinions", "own"))
         self._interests = TextLists(readers["interests"])
         self._whys = Texts(reasons["why"])
 
@@ -90,7 +106,7 @@ class Release:
     def reader(self, user_id: str) -> Reader:
         if (row := self._user_ids.find(user_id)) is None:
             return Reader()
-        return Reader(self._seen[row], self._liked[row], self._own[row], self._disciplines.text(row), row)
+        return Reader(self._seen[row], self._opinions[row], self._own[row], self._disciplines.text(row), row)
 
     def forget(self, user_id: str) -> None:
         """For this object alone, until the files have been written again without the user."""

@@ -3,6 +3,7 @@
 import heapq
 from dataclasses import dataclass
 
+from suggestry.data.listed import describe_unlisted
 from suggestry.data.tables import ANYONE
 from suggestry.erasure.marks import not_yet_scrubbed
 from suggestry.errors import SuggestryError
@@ -75,6 +76,8 @@ def review(home: Home, candidate: str | None = None) -> Review:
         summary = f"{candidate} is {'live' if status else 'an earlier build'}. The newest is {current.candidate}."
     elif status is not Status.PUBLISHED and (change := change_since_build(home)):
         warnings.append(change)
+    if (unlisted := manifest.facts.get("unlisted")) and unlisted["events"]:
+        warnings.append(describe_unlisted(**unlisted))
     samples = [
         Sample(user, _history(new, user), _list(new, user), _list(live, user))
         for user in [*_sample(new, passed), ANYONE]

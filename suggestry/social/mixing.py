@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 import polars as pl
@@ -61,6 +61,7 @@ def try_shares(snapshot: Snapshot, start: datetime, lists: Mapping[int, Items], 
                 [each for each in lane.tolist() if each not in seen]
                 for lane in (lists[int(user[position])], walked, pulse.hot(now, exact=True))
             ]
+            lanes[1] = list(compress(lanes[1], pulse.is_fair(np.array(lanes[1], np.int32))))
             hits += [wanted in _top(lanes, shares) for shares in options]
         seen.pop(wanted, None)
         seen[wanted] = None

@@ -20,20 +20,22 @@ _HALF_LIFE = 6 * 3600
 _WALKED, _HOT = 60, 60
 _SLOTS = 1 << 24
 _IS_PUBLIC = np.isin(np.arange(8), PUBLIC_CODES)
-_FEWEST_READS, _LEAST_HEAT = 2, 0.01
-"""One reader is not enough to put an item before everyone, and nor is reading that is days old."""
+_LEAST_HEAT = 0.01
+"""Reading that is days old is not enough to put an item before everyone."""
+_NOBODY, _SEVERAL = -1, -2
 
 Items = NDArray[np.int32]
 
 
 class Pulse:
-    """The live graph, and each item's heat: its reads, halved every six hours. One thread at a time may use it."""
+    """The live graph, and each item's heat: its readers, halved every six hours. One thread at a time may use it."""
 
     def __init__(self, items: int, segments: int) -> None:
         self.graph = LiveGraph(segments=segments)
         self._log_heat = np.full(items, -np.inf)
         """log2 of the heat as it would be at time zero, so that nothing has to be decayed as time passes."""
-        self._is_live, self._reads = np.zeros(items, np.bool_), np.zeros(items)
+        self._reads, self._live_reader = np.zeros(items), np.full(items, _NOBODY, np.int32)
+        """Who has read each item since the release: `_NOBODY`, one user, or `_SEVERAL`."""
         self._hottest: Items | None = None
         self._maybe_public = np.zeros(_SLOTS, np.bool_)
         self._stale, self._next_ranking = False, 0.0
@@ -42,20 +44,31 @@ class Pulse:
         """Acts, oldest first. `live` ones are those that the release has not learnt from. A moment may be NaN."""
         self.graph.add(users, items, kinds)
         size = int(items.max(initial=0)) + 1
-        self._log_heat, self._is_live = with_room(self._log_heat, size, -np.inf), with_room(self._is_live, size)
-        self._reads = with_room(self._reads, size)
-        np.add.at(self._reads, items, 1)
+        self._log_heat, self._reads = with_room(self._log_heat, size, -np.inf), with_room(self._reads, size)
+        self._live_reader = with_room(self._live_reader, size, _NOBODY)
         public = _IS_PUBLIC[kinds]
         self._maybe_public[_slots(users[public], items[public])] = True
+        _, firsts = np.unique(users.astype(np.int64) << 32 | items, return_index=True)
+        users, items, moments = users[firsts], items[firsts], moments[firsts]
+        np.add.at(self._reads, items, 1)
         dated = ~np.isnan(moments)
         np.logaddexp2.at(self._log_heat, items[dated], moments[dated] / _HALF_LIFE)
-        self._is_live[items] |= live
-        self._stale |= live
+        if live:
+            unread = self._live_reader[items] == _NOBODY
+            self._live_reader[items[unread]] = users[unread]
+            self._live_reader[items[self._live_reader[items] != users]] = _SEVERAL
+            self._stale = True
 
     def is_live(self, items: Items) -> NDArray[np.bool_]:
         """Whether each has been read since the release."""
-        known = items < len(self._is_live)
-        return self._is_live[items * known] & known
+        return np.asarray(self._readers_of(items) != _NOBODY)
+
+    def is_fair(self, items: Items) -> NDArray[np.bool_]:
+        """False for all but the first of the items that one and the same user alone has read since the release."""
+        readers = self._readers_of(items)
+        fair = readers < 0
+        fair[np.unique(readers, return_index=True)[1]] = True
+        return fair
 
     def may_have_acted_publicly(self, users: Items, items: Items) -> bool:
         """False if none of the users has on any of the items, which is usual, and far cheaper than asking the graph."""
@@ -74,18 +87,20 @@ class Pulse:
         return Found(found.vertices[best], scores[best], found.via[best])
 
     def hot(self, now: float, *, exact: bool = False) -> Items:
-        """Of the hottest items, those that have been read since the release."""
+        """Of the hottest items, those that several users have read since the release."""
         # Ranking takes a pass over the catalogue, so unless it must be `exact` it may use a fiftieth of the time.
         if self._hottest is None or (self._stale and (exact or time.monotonic() >= self._next_ranking)):
             start = time.monotonic()
-            top = np.argpartition(-self._log_heat, min(_HOT, len(self._log_heat) - 1))[:_HOT]
-            top = top[np.lexsort((top, -self._log_heat[top]))]
-            self._hottest, self._stale = (
-                top[self._is_live[top] & (self._reads[top] >= _FEWEST_READS)].astype(np.int32),
-                False,
-            )
+            heat = np.where(self._live_reader < 0, self._log_heat, -np.inf)
+            top = np.argpartition(-heat, min(_HOT, len(heat) - 1))[:_HOT]
+            top = top[np.lexsort((top, -heat[top]))]
+            self._hottest, self._stale = top[self._live_reader[top] == _SEVERAL].astype(np.int32), False
             self._next_ranking = start + 50 * (time.monotonic() - start)
         return self._hottest[self._log_heat[self._hottest] >= now / _HALF_LIFE + math.log2(_LEAST_HEAT)]
+
+    def _readers_of(self, items: Items) -> Items:
+        known = items < len(self._live_reader)
+        return np.where(known, self._live_reader[items * known], _NOBODY)
 
     def _heat(self, items: Items, now: float) -> NDArray[np.float64]:
         return np.asarray(np.exp2(np.minimum(self._log_heat[items] - now / _HALF_LIFE, 30)))

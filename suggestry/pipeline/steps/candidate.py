@@ -20,7 +20,9 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     settings = OnlineSettings(
         **online, discount=discount, middle_rating=middle, shares=Shares(**inputs.results[LIVE_MIX].facts)
     )
-    parts = pack(inputs.read_shards(RANKED, "lists"), sources, similar["neighbours"], settings)
+    unlisted = inputs.results[Node(SNAPSHOTS, SERVE)].facts.get("unlisted")
+    ranked = inputs.read_shards(RANKED, "lists")
+    parts = pack(ranked, sources, similar["neighbours"], settings, only_listed=unlisted is not None)
     parts["search"] = inputs.read(SEARCH)
     strengths = load_learned(inputs, Node("real_graph", SERVE)).get("strengths")
     suggested, alike = (inputs.read_shards(WHO_TO_FOLLOW, name) for name in ("lists", "similar"))
@@ -35,6 +37,6 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     now = sources.snapshot.now
     return Output(
         {f"{name}.arrow": frame for name, frame in parts.items()},
-        {"now": now and now.isoformat(), "made_from": made_from},
+        {"now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted},
         {"search": inputs.results[SEARCH].main.hash},
     )

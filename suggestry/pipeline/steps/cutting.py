@@ -9,6 +9,7 @@ from suggestry.data.cuts import SERVE, Cut
 from suggestry.data.filters import FILTERED
 from suggestry.data.holdout import hold_out
 from suggestry.data.kinds import INTEREST, describe_counts
+from suggestry.data.listed import has_catalogue, known_ids, unlisted
 from suggestry.data.snapshot import RatingScale
 from suggestry.errors import SuggestryError
 from suggestry.pipeline.inputs import Inputs, Output
@@ -16,9 +17,12 @@ from suggestry.pipeline.loading import SNAPSHOT_PARTS
 from suggestry.pipeline.nodes import filtered
 
 
-def take(inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: float | None) -> Output:
+def take(
+    inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: float | None, imported_items: int = 0
+) -> Output:
     tables = {table: _read(inputs, table) for table in FILTERED}
-    held = hold_out(cut, tables, rating_scale, max_age_days)
+    only_listed = has_catalogue(tables["items"], tables["events"]["item_id"], imported_items)
+    held = hold_out(cut, tables, rating_scale, max_age_days, only_listed=only_listed)
     snapshot = held.snapshot
     if cut.name == SERVE and snapshot.liked.is_empty():
         raise SuggestryError(_why_there_is_no_interest(inputs, tables["events"]))
@@ -26,11 +30,14 @@ def take(inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: f
         "audience": held.audience,
         "labels": held.labels,
     }
-    facts = {
+    facts: dict[str, object] = {
         "now": snapshot.now and snapshot.now.isoformat(),
         "audience": held.audience.height,
         "held_out": cut.held_out,
     }
+    if cut.name == SERVE and only_listed:
+        ids = unlisted(tables["events"]["item_id"], known_ids(tables["items"]))
+        facts["unlisted"] = {"events": len(ids), "ids": ids.n_unique()}
     return Output({f"{name}.parquet": rows for name, rows in parts.items()}, facts)
 
 

@@ -1,0 +1,56 @@
+"""What events say of whether a user likes an item. Builds and the service share this rule.
+
+The latest opinion decides, so a save undoes an earlier removal but a mere view does not. A rating below the middle of
+the scale is an opinion against. Where times are equal or absent, the opinion against wins.
+
+An opinion is a number that grows with its time, and is odd if it is against. A user's verdict is their greatest one,
+so it does not depend on the order in which events arrive.
+"""
+
+from typing import Any
+
+import polars as pl
+
+from suggestry.data.kinds import ENDORSEMENTS, WITHDRAWALS
+
+NO_OPINION = 0
+_ORIGIN = -(2**60)
+"""In epoch microseconds, long before any real time."""
+_UNDATED = _ORIGIN + 1
+
+
+def opinion_of(kind: str, rating: float | None, microseconds: int | None, middle: float | None) -> int:
+    """
+    >>> is_liked(max(opinion_of("dismiss", None, 1, 3), opinion_of("view", None, 2, 3)))
+    False
+    """
+    found: int = _opinion(
+        withdraws=kind in WITHDRAWALS,
+        endorses=kind in ENDORSEMENTS,
+        is_rated=rating is not None,
+        is_low=rating is not None and middle is not None and rating < middle,
+        moment=_UNDATED if microseconds is None else microseconds,
+    )
+    return found
+
+
+def opinion_of_each_event(middle: float | None) -> pl.Expr:
+    """`opinion_of` each row's `event`, `rating` and `timestamp`."""
+    found: pl.Expr = _opinion(
+        withdraws=pl.col("event").is_in(WITHDRAWALS),
+        endorses=pl.col("event").is_in(ENDORSEMENTS),
+        is_rated=pl.col("rating").is_not_null(),
+        is_low=(pl.col("rating") < pl.lit(middle, pl.Float64)).fill_null(False),
+        moment=pl.col("timestamp").dt.epoch("us").fill_null(_UNDATED),
+    )
+    return found
+
+
+def is_liked(opinion: Any) -> Any:
+    """Of a number, an array or an expression."""
+    return opinion % 2 == 0
+
+
+def _opinion(*, withdraws: Any, endorses: Any, is_rated: Any, is_low: Any, moment: Any) -> Any:
+    """In operators that mean the same for plain values and for expressions."""
+    return (2 * (moment - _ORIGIN) + (withdraws | is_low)) * (withdraws | endorses | is_rated)
