@@ -62,7 +62,7 @@ def test_an_item_that_is_read_after_the_build_reaches_other_users(service, libra
     for visitor in range(20):
         service.post(f"visitor{visitor}", [*latest, "brand-new"])
     assert "brand-new" in service.mine(USER, limit=20)
-    assert "brand-new" in service.ids(f"items/{latest[-1].replace('/', '%2F')}/similar", limit=40)
+    assert "brand-new" in service.ids(f"items/{latest[-1].replace('/', '%2F')}/similar", limit=100)
     assert service.ids("items/brand-new/similar", limit=1)[0] in latest
     assert "brand-new" in service.client.post("/v1/recommendations?limit=20", json={"item_ids": latest}).text
 

@@ -8,9 +8,13 @@ import polars as pl
 import pytest
 
 from suggestry.data.listed import has_catalogue
+from suggestry.data.snapshot import Snapshot
+from suggestry.models.most_read import MostRead
+from suggestry.models.popular import Popular
 from suggestry.online.live import NOTHING_LATELY, Live
 from suggestry.releases.manifests import load_manifest
 from suggestry.releases.release import Release
+from suggestry.storage.lake import Lake
 from tests.service import in_process
 from tests.site import Site
 
@@ -106,6 +110,23 @@ def test_with_no_items_table_a_new_id_needs_three_readers_and_a_few_items_are_no
         assert "new" in everything(service)
 
 
+def test_a_release_of_the_first_format_is_held_to_its_catalogue(catalogued, monkeypatch):
+    def as_first_format(lake, part, read=Lake.map):
+        table = read(lake, part)
+        if "opinions" in table.column_names:
+            liked = pl.DataFrame(table)["opinions"].list.eval((1 - pl.element() % 2).cast(pl.UInt8))
+            table = table.append_column("liked", liked.to_arrow())
+        return table.drop_columns(list({"listed", "only_listed", "opinions"} & set(table.column_names)))
+
+    monkeypatch.setattr(Lake, "map", as_first_format)
+    with in_process(catalogued) as service:
+        for user in "abc":
+            service.post(user, ["story0", "undefined", "new"], "like")
+        assert everything(service) == {*STORIES, *TWINS}
+        service.post("fickle", ["story0"])
+        assert "Bees story0”" not in str(service.get("users/fickle/recommendations", limit=100))
+
+
 def test_a_file_of_items_is_a_catalogue_however_little_of_the_log_it_covers():
     items = pl.DataFrame({"item_id": ["a", "b"], "hidden": False})
     read = pl.Series([f"a?from={number}" for number in range(9)])
@@ -195,8 +216,8 @@ def test_the_service_and_a_rebuild_agree_on_what_is_seen_liked_and_withdrawn(cat
         return [set(service.ids("search", q="story0 story1", user_id=user)) for user in users[:30]]
 
     def rebuild():
-        with_waivers = "[checks]\nmax_coverage_fall = 1\nmax_sameness_rise = 1\nmin_held_out_users = 1000\n"
-        catalogued.configure(SETTINGS + with_waivers)
+        lenient = "[checks]\nmax_coverage_fall = 1\nmax_sameness_rise = 1\nmin_held_out_users = 1000\n"
+        catalogued.configure(SETTINGS + lenient)
         catalogued.release()
 
     with in_process(catalogued) as service:
@@ -213,6 +234,17 @@ def test_the_service_and_a_rebuild_agree_on_what_is_seen_liked_and_withdrawn(cat
     assert min(Counter(served.values())[liked] for liked in (True, False)) > 50
 
 
+@pytest.mark.parametrize("chart", [MostRead, Popular])
+def test_one_reader_cannot_write_the_charts_of_a_quiet_site(chart):
+    crowd = [
+        (f"u{user}", STORIES[(user + step) % 24], YESTERDAY - timedelta(40)) for user in range(30) for step in range(4)
+    ]
+    pushed = [("pusher", f"pushed{number}", YESTERDAY) for number in range(100)]
+    events = pl.DataFrame(crowd + pushed, ["user_id", "item_id", "timestamp"], orient="row")
+    top = chart(Snapshot.of(events=events, now=YESTERDAY)).recommend(10).filter(user_id="")["item_id"]
+    assert top.is_in(STORIES).sum() == 10
+
+
 def test_one_reader_gains_at_most_one_place_in_ten(released, library):
     users = library.events["user_id"].unique().sort()[:30]
 
@@ -226,7 +258,7 @@ def test_one_reader_gains_at_most_one_place_in_ten(released, library):
         pushed = service.ids("popular", limit=100, cursor=service.get("popular", limit=90)["next_cursor"])
         before = tops(service)
         for kind in ("view", "like"):
-            service.post("pusher", pushed, kind)
+            service.post("pusher", pushed, kind, timestamp=library.events["timestamp"].max().isoformat())
         for old, new in zip(before, tops(service), strict=True):
             assert places([new]) <= places([old]) + 2  # Its one place, and one that dithering may draw in.
         assert places(tops(service)) - places(before) <= len(users)
