@@ -116,7 +116,7 @@ def test_a_release_of_the_first_format_is_held_to_its_catalogue(catalogued, monk
         if "opinions" in table.column_names:
             liked = pl.DataFrame(table)["opinions"].list.eval((1 - pl.element() % 2).cast(pl.UInt8))
             table = table.append_column("liked", liked.to_arrow())
-        return table.drop_columns(list({"listed", "only_listed", "opinions"} & set(table.column_names)))
+        return table.drop_columns(list({"listed", "opinions"} & set(table.column_names)))
 
     monkeypatch.setattr(Lake, "map", as_first_format)
     with in_process(catalogued) as service:

@@ -76,7 +76,7 @@ class Catalogue:
         return number
 
     def count_reader(self, number: int, user: int, *, likes: bool) -> None:
-        if self._release.only_listed or not self.is_new(number) or self._changed[number]["listed"]:
+        if self._release.settings.only_listed or not self.is_new(number) or self._changed[number]["listed"]:
             return
         readers = self._readers[number]
         (readers.add if likes else readers.discard)(user)

@@ -1,5 +1,7 @@
 """What a release of format 1 does not record, as far as it can be told from what it does."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -21,9 +23,10 @@ def upgraded(parts: dict[str, pa.Table]) -> dict[str, pa.Table]:
 
     liked = Lists(readers["liked"])
     opinions = np.where(liked.values, NO_OPINION, opinion_of("dismiss", None, None, None))
+    settings = json.loads(parts["online"]["settings"][0].as_py())
     return parts | {
         "items": parts["items"].append_column("listed", items["listed"].to_arrow()),
         "facts": item_facts(items.with_columns(recommendable=pl.DataFrame(parts["facts"])["recommendable"])).to_arrow(),
         "readers": readers.append_column("opinions", pa.LargeListArray.from_arrays(liked.offsets, opinions)),
-        "online": parts["online"].append_column("only_listed", pa.array([only_listed])),
+        "online": pa.table({"settings": [json.dumps(settings | {"only_listed": only_listed})]}),
     }

@@ -41,6 +41,8 @@ class OnlineSettings(BaseModel):
     notifications: NotificationSettings
     discount: Discount
     clients: dict[str, ClientSettings]
+    only_listed: bool
+    """Whether the site has a catalogue, outside which nothing is served."""
 
     def client(self, name: str | None) -> ClientSettings:
         return self.clients.get(name or DEFAULT_CLIENT) or self.clients.get(DEFAULT_CLIENT) or _DEFAULTS

@@ -23,7 +23,7 @@ _LIST = ("reasons", "items", "scores")
 
 
 def pack(
-    ranked: Iterable[pl.DataFrame], sources: Sources, similar: Matrix, online: OnlineSettings, *, only_listed: bool
+    ranked: Iterable[pl.DataFrame], sources: Sources, similar: Matrix, online: OnlineSettings
 ) -> dict[str, pl.DataFrame]:
     """`ranked` comes in shards."""
     snapshot = sources.snapshot
@@ -39,7 +39,7 @@ def pack(
         "facts": item_facts(snapshot.catalogue),
         "similar": _similar(similar),
         "readers": indexed(_readers(snapshot)),
-        "online": pl.DataFrame({"settings": online.model_dump_json(), "only_listed": only_listed}),
+        "online": pl.DataFrame({"settings": online.model_dump_json()}),
     }
 
 

@@ -76,8 +76,6 @@ class Release:
         parts = {name: lake.map(part) for name, part in manifest.parts.items()}
         if "listed" not in parts["items"].column_names:
             parts = upgraded(parts)
-        self.only_listed: bool = parts["online"]["only_listed"][0].as_py()
-        """Whether the site has a catalogue, outside which nothing is served."""
         self.lists, self.charts = Shelf(parts["lists"]), Shelf(parts["charts"])
         self.item_ids = Ids(parts["items"])
         self.cards, self.titles = Texts(parts["items"]["card"]), Texts(parts["items"]["title"])

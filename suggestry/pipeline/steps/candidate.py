@@ -17,12 +17,12 @@ from suggestry.social.settings import Shares
 def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str, Any]) -> Output:
     sources, similar = load_models(inputs, SERVE, models), load_learned(inputs, Node("similar_items", SERVE))
     discount, middle = inputs.results[RANKED].facts["discount"], sources.snapshot.summary["middle_rating"].item()
-    settings = OnlineSettings(
-        **online, discount=discount, middle_rating=middle, shares=Shares(**inputs.results[LIVE_MIX].facts)
-    )
+    shares = Shares(**inputs.results[LIVE_MIX].facts)
     unlisted = inputs.results[Node(SNAPSHOTS, SERVE)].facts.get("unlisted")
-    ranked = inputs.read_shards(RANKED, "lists")
-    parts = pack(ranked, sources, similar["neighbours"], settings, only_listed=unlisted is not None)
+    settings = OnlineSettings(
+        **online, discount=discount, middle_rating=middle, shares=shares, only_listed=unlisted is not None
+    )
+    parts = pack(inputs.read_shards(RANKED, "lists"), sources, similar["neighbours"], settings)
     parts["search"] = inputs.read(SEARCH)
     strengths = load_learned(inputs, Node("real_graph", SERVE)).get("strengths")
     suggested, alike = (inputs.read_shards(WHO_TO_FOLLOW, name) for name in ("lists", "similar"))
