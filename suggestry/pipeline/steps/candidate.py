@@ -17,8 +17,10 @@ from suggestry.social.settings import Shares
 def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str, Any]) -> Output:
     sources, similar = load_models(inputs, SERVE, models), load_learned(inputs, Node("similar_items", SERVE))
     discount, middle = inputs.results[RANKED].facts["discount"], sources.snapshot.summary["middle_rating"].item()
+    shares = Shares(**inputs.results[LIVE_MIX].facts)
+    unlisted = inputs.results[Node(SNAPSHOTS, SERVE)].facts.get("unlisted")
     settings = OnlineSettings(
-        **online, discount=discount, middle_rating=middle, shares=Shares(**inputs.results[LIVE_MIX].facts)
+        **online, discount=discount, middle_rating=middle, shares=shares, only_listed=unlisted is not None
     )
     parts = pack(inputs.read_shards(RANKED, "lists"), sources, similar["neighbours"], settings)
     parts["search"] = inputs.read(SEARCH)
@@ -35,6 +37,6 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     now = sources.snapshot.now
     return Output(
         {f"{name}.arrow": frame for name, frame in parts.items()},
-        {"now": now and now.isoformat(), "made_from": made_from},
+        {"now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted},
         {"search": inputs.results[SEARCH].main.hash},
     )
