@@ -2,6 +2,7 @@
 
 import logging
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -64,8 +65,9 @@ class Home:
         return State(Postgres(self.storage.database.get_secret_value()))
 
     def folder(self, *names: str) -> Path:
-        """A folder in the home, made if need be. A new home is private, since it holds what people read."""
+        """A folder in the home, made if need be."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._make_private()
         (folder := self.path.joinpath(*names)).mkdir(parents=True, exist_ok=True)
         return folder
 
@@ -95,6 +97,22 @@ class Home:
                 return False
         except Timeout:
             return True
+
+    def _make_private(self) -> None:
+        """The home holds what people read, and the secret that signs links. Closing it closes all that is in it."""
+        mode = stat.S_IMODE(self.path.stat().st_mode)
+        outsiders = stat.S_IRWXO if mode & stat.S_ISGID else stat.S_IRWXO | stat.S_IRWXG  # Setgid shares it on purpose.
+        if not mode & outsiders:
+            return
+        if not mode & stat.S_ISVTX:  # A sticky folder, such as /tmp, is everybody's.
+            with suppress(OSError):
+                self.path.chmod(mode & ~outsiders)
+                logger.warning("Other users could read %s, so it has been closed to them.", self.path)
+                return
+        raise SuggestryError(
+            f"Other users can read {self.path}, and it is not Suggestry's to close. Have its owner run `chmod go-rwx` "
+            f"on it, or set {HOME_VARIABLE} to a folder of your own."
+        )
 
     def _claim_lake(self) -> None:
         with self.state.read() as db:
