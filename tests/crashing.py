@@ -14,10 +14,10 @@ from itertools import count
 from sqlalchemy import Engine, event
 
 from cli.main import main
-from suggestry.storage.objects import Objects
+from suggestry.storage.objects import Folder, Objects
 
 points = count(1)
-create, delete = Objects.create, Objects.delete
+create, delete = Folder.create, Objects.delete
 
 
 def point(*_):
@@ -39,7 +39,7 @@ def after_statement(db, cursor, statement, *_):
 
 
 if __name__ == "__main__":
-    Objects.create, Objects.delete = create_between_points, lambda *arguments: point(delete(*arguments))
+    Folder.create, Objects.delete = create_between_points, lambda *arguments: point(delete(*arguments))
     event.listen(Engine, "after_cursor_execute", after_statement)
     event.listen(Engine, "commit", point)
     atexit.register(lambda: print(next(points) - 1, file=sys.stderr))

@@ -3,15 +3,15 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import fs
 
 from suggestry.errors import DamagedError, StorageError
+from suggestry.storage import s3
 
 
 class MissingError(DamagedError):
@@ -28,11 +28,9 @@ class Objects(ABC):
     @abstractmethod
     def _files(self) -> fs.FileSystem: ...
 
-    @contextmanager
-    def create(self, key: str) -> Iterator[pa.NativeFile]:
-        """The object is durable when the block ends."""
-        with self._failing_to("write", key), self._files.open_output_stream(self._path(key), None) as file:
-            yield file
+    @abstractmethod
+    def create(self, key: str) -> AbstractContextManager[pa.NativeFile]:
+        """The object is durable when the block ends. If that fails, no part of it is left."""
 
     @contextmanager
     def open(self, key: str) -> Iterator[pa.NativeFile]:
@@ -83,7 +81,7 @@ class Folder(Objects):
             new = [folder for folder in path.parents if not folder.exists()]
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                with super().create(key) as file:
+                with self._files.open_output_stream(self._path(key), None) as file:
                     yield file
             except BaseException:
                 path.unlink(missing_ok=True)  # On a full disk, half a file would keep it full.
@@ -99,7 +97,7 @@ class Folder(Objects):
 
 @dataclass(frozen=True)
 class Bucket(Objects):
-    """The region and the credentials are found as AWS's own tools find them. Only a variable can give an endpoint."""
+    """The credentials are found as AWS's own tools find them. Only a variable can give an endpoint."""
 
     root: str
 
@@ -108,14 +106,17 @@ class Bucket(Objects):
 
     @property
     def _files(self) -> fs.FileSystem:
-        variable = os.environ.get
-        return _s3(variable("AWS_ENDPOINT_URL_S3") or variable("AWS_ENDPOINT_URL"))
+        return s3.file_system(self._name)
 
+    @property
+    def _name(self) -> str:
+        return self._path("").partition("/")[0]
 
-@cache
-def _s3(endpoint: str | None) -> fs.FileSystem:
-    # Arrow's constructor does not read the endpoint's variables. Without the delay, a small file takes three requests.
-    return fs.S3FileSystem(endpoint_override=endpoint, allow_delayed_open=True, connect_timeout=10, request_timeout=60)
+    @contextmanager
+    def create(self, key: str) -> Iterator[pa.NativeFile]:
+        with self._failing_to("write", key):
+            yield (content := pa.BufferOutputStream())
+            s3.upload(self._name, self._path(key).partition("/")[2], content.getvalue())
 
 
 def sync(path: Path) -> None:
