@@ -1,8 +1,10 @@
 """Prometheus metrics, summed over the workers."""
 
+import asyncio
 import os
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
@@ -11,8 +13,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from suggestry.errors import StorageError
 from suggestry.online.lists import Listing
 from suggestry.online.log import first_receipt
+from suggestry.online.requests import PATIENCE_SECONDS
 from suggestry.online.worker import Worker
 from suggestry.releases.history import History
 
@@ -48,9 +52,13 @@ def count_list(name: str, listing: Listing) -> None:
     _lists_of(name, "empty" if not listing.recommendations else "fallback" if listing.fallback else "ok").inc()
 
 
-def exposition(worker: Worker) -> bytes:
+async def exposition(worker: Worker) -> bytes:
+    try:
+        history = await asyncio.wait_for(worker.read(History.load), PATIENCE_SECONDS)
+    except (StorageError, TimeoutError):
+        history = None
     registry = CollectorRegistry()
-    registry.register(_Ages(worker))
+    registry.register(_Gauges(worker, history))
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         registry.register(MultiProcessCollector(None))  # type: ignore[no-untyped-call]
     else:
@@ -58,16 +66,20 @@ def exposition(worker: Worker) -> bytes:
     return generate_latest(registry)
 
 
-class _Ages(Collector):
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+@dataclass(eq=False)
+class _Gauges(Collector):
+    worker: Worker
+    history: History | None
+    """None while the database is away. The ages are then unknown, and are left out."""
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        worker, now = self._worker, self._worker.clock()
-        if not (release := worker.release):
+        worker, now = self.worker, self.worker.clock()
+        yield GaugeMetricFamily(
+            "suggestry_database_up", "Whether the state database answers.", self.history is not None
+        )
+        if self.history is None or not (release := worker.release):
             return
-        with worker.home.state.read() as db:
-            published = History.load(db).publication(release.id)
+        published = self.history.publication(release.id)
         age = GaugeMetricFamily(
             "suggestry_release_age_seconds", "Since the served release was published.", labels=["release"]
         )

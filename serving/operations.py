@@ -30,7 +30,7 @@ async def ready(state: State) -> dict[str, str]:
     **needs(Scope.READ),
 )
 async def metrics(state: State) -> Response[bytes]:
-    return Response(exposition(state.worker), headers={"Content-Type": CONTENT_TYPE_LATEST})
+    return Response(await exposition(state.worker), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
 @get("/v1/streams", summary="Each continuous query's counts and error curves", **needs(Scope.READ))

@@ -5,9 +5,10 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 
 from cli.processes import free_port
@@ -27,6 +28,29 @@ class Server:
 
     def crash(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    @contextmanager
+    def stalled(self):
+        """Every process of the server is stopped, so its sockets stay open and say nothing."""
+        postmaster = psutil.Process(int((self._data / "postmaster.pid").read_text().split()[0]))
+        postmaster.suspend()
+        processes = postmaster.children()
+        try:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in (*processes, postmaster):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+    def files_with(self, url, text):
+        """Of one database's tables, indexes and catalogues."""
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("CHECKPOINT")
+            [(oid,)] = connection.execute("SELECT oid FROM pg_database WHERE datname = current_database()")
+        return [path for path in (self._data / "base" / str(oid)).iterdir() if text.encode() in path.read_bytes()]
 
     def new_database(self):
         url, name = f"postgresql://suggestry:hunter2@127.0.0.1:{self._port}", f"site_{secrets.token_hex(4)}"

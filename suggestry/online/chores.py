@@ -1,35 +1,59 @@
 """Work that a worker does again and again."""
 
 import asyncio
+import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
 
 POLL_SECONDS = 0.25
+_STOP_SECONDS = 15
 
 logger = logging.getLogger(__name__)
 
 
 class Chore:
-    """A failure is logged once, however often it recurs."""
+    """A coroutine runs on the event loop, and other work in its own thread. A failure that recurs is logged once."""
 
-    def __init__(self, name: str, work: Callable[[], object], *, blocks: bool = True) -> None:
-        self._name, self._work, self._blocks = name, work, blocks
+    def __init__(self, name: str, work: Callable[[], object]) -> None:
+        self._name, self._work, self._thread = name, work, ThreadPoolExecutor(1)
         self._last_problem: str | None = None
 
-    def do(self) -> None:
+    async def do(self) -> None:
         try:
-            self._work()
+            if inspect.iscoroutinefunction(self._work):
+                await self._work()
+            else:
+                await asyncio.wrap_future(self._thread.submit(self._work))
             self._last_problem = None
         except Exception as error:
             if (problem := str(error) or type(error).__name__) != self._last_problem:
                 logger.error("%s failed: %s", self._name, problem)
             self._last_problem = problem
 
-    async def repeat(self) -> None:
-        """In another thread if it blocks, and otherwise on the event loop."""
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            if self._blocks:
-                await asyncio.to_thread(self.do)
-            else:
-                self.do()
+    async def repeat(self, until: asyncio.Event) -> None:
+        with self._thread:
+            while not await _is_set_soon(until):
+                await self.do()
+
+
+@asynccontextmanager
+async def doing(*chores: Chore) -> AsyncIterator[None]:
+    """Do each once, and then again and again until the block ends. A round that has begun is given time to finish."""
+    for chore in chores:
+        await chore.do()
+    stopping = asyncio.Event()
+    rounds = asyncio.gather(*(chore.repeat(stopping) for chore in chores))
+    try:
+        yield
+    finally:
+        stopping.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(rounds, _STOP_SECONDS)
+
+
+async def _is_set_soon(event: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), POLL_SECONDS)
+    return event.is_set()

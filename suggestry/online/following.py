@@ -3,9 +3,6 @@
 import asyncio
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any
-
-from sqlalchemy import Row
 
 from suggestry.data.tables import ANYONE
 from suggestry.models.reasons import explain
@@ -81,13 +78,11 @@ async def notifications(worker: Worker, ask: Ask) -> Listing:
     """The last 30 days', newest first, less those that are no longer news."""
     request, user_id = Request(worker, ask), ask.user_id or ANYONE
     live = request.live
+    async with worker.transactions.deadline():
+        await worker.notifier.record(live, request.now)
+        rows = await worker.transactions.read(lambda db: notifications_of(db, user_id, request.now - SHOWN_DAYS * DAY))
 
-    def read() -> list[Row[Any]]:
-        worker.notifier.record(live, request.now)
-        with worker.home.state.read() as db:
-            return notifications_of(db, user_id, request.now - SHOWN_DAYS * DAY)
-
-    def offers(rows: list[Row[Any]]) -> Iterable[Offer]:
+    def offers() -> Iterable[Offer]:
         for found in filter(None, (as_it_stands(live, row, request.now) for row in rows)):
             item = live.catalogue.number(found.id) if found.kind == ITEM else None
             did = "started following them" if item is None else "liked, shared or commented on this"
@@ -95,4 +90,4 @@ async def notifications(worker: Worker, ask: Ask) -> Listing:
             reason = Reason("magic_recs", f"{people_you_follow(found.actors)} {did}", found.people)
             yield Offer(found.id, card, reason, is_person=item is None)
 
-    return request.answer_with("notifications", offers(await asyncio.to_thread(read)))
+    return request.answer_with("notifications", offers())

@@ -1,11 +1,13 @@
 """MagicRecs' triggers become rows of the state database, each once, whichever worker gets there first."""
 
+import asyncio
 import json
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from collections import deque
+from collections.abc import AsyncIterator, Iterable, Sequence
+from functools import cached_property, partial
+from itertools import islice
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Row, func, select, tuple_
 
@@ -16,6 +18,7 @@ from suggestry.notices import NoticeSettings
 from suggestry.online.lists import MOST_NAMED
 from suggestry.online.live import Live, Target
 from suggestry.online.news import as_it_stands, is_news
+from suggestry.online.transactions import Transactions
 from suggestry.ranking.rules import DAY
 from suggestry.social.magic import Trigger
 from suggestry.storage.schema import notifications, progress
@@ -24,80 +27,110 @@ from suggestry.webhooks import NO_REPLY, post_json
 
 SHOWN_DAYS = 30
 _AT_A_TIME = 2_000
+_PER_TURN = 20
 _RETRY_SECONDS = 5
 _COLUMNS = ("user_id", "kind", "target", "moment", "actors", "people", "delivered", "offset")
 
+T = TypeVar("T")
+Told = tuple[str, int, list[str]]
+"""A user, how many of those whom they follow have acted, and the ones to name."""
+
 
 class Notifier:
-    """Runs beside the event loop. It only reads `Live`, where nothing that it looks at is ever removed."""
+    """It reads `Live` on the event loop, and hands only plain values to the threads that write and post."""
 
     def __init__(self, home: Home) -> None:
-        self._home, self._recording = home, threading.Lock()
+        self._home, self._db, self._recording = home, Transactions(home.state), asyncio.Lock()
+        self._trigger: Trigger[Target] | None = None
+        self._untold: deque[tuple[int, list[int]]] = deque()
+        """The rest of `_trigger`'s recipients. It gives them only once, so they are kept through a failure."""
         self._next_try = 0.0
 
-    def record(self, live: Live, now: float) -> None:
-        with self._recording:
-            while batch := [live.triggers.popleft() for _ in range(min(len(live.triggers), 100))]:
-                try:
-                    self._record(live, batch, now)
-                except Exception:
-                    live.triggers.extendleft(reversed(batch))
-                    raise
+    async def record(self, live: Live, now: float) -> None:
+        """If it fails or is cancelled, the next call carries on."""
+        window = live.release.settings.notifications.window_hours * 3600
+        async with self._recording:
+            while batch := list(islice(live.triggers, 100)):
+                done = await self._db.read(notified_until)
+                for offset, trigger in batch:
+                    # Another worker may have been first, and what is old is no news.
+                    if offset > done and now - trigger.moment <= window:
+                        await self._tell(live, trigger, offset, now)
+                    if live.triggers[0][1] is trigger:  # A full queue may have dropped it meanwhile.
+                        live.triggers.popleft()
+                await self._db.write(partial(_note_progress, offset=batch[-1][0]))
 
-    def _record(self, live: Live, batch: list[tuple[int, Trigger[Target]]], now: float) -> None:
-        with self._home.state.read() as db:
-            done = notified_until(db)
-        for offset, trigger in batch:
-            # Another worker may have been first, and what is old is no news.
-            if offset > done and now - trigger.moment <= live.release.settings.notifications.window_hours * 3600:
-                self._write(live, trigger, offset, now)
-        with self._home.state.write() as db:
-            replace_row(db, progress, name="notifications", offset=max(notified_until(db), batch[-1][0]))
-
-    def deliver(self, live: Live, now: float) -> None:
+    async def deliver(self, live: Live, now: float) -> None:
         """Post to the webhook what no worker has. Rows are claimed first, so a crash loses them and repeats none."""
         if time.monotonic() < self._next_try:
             return
         # Only what this worker has caught up with, since it must judge whether each still holds.
-        waiting = (
-            select(notifications).filter_by(delivered=False).where(notifications.c.offset <= live.offset).limit(500)
-        )
-        with self._home.state.read() as db:
-            if not db.execute(waiting).first():
-                return
+        waiting = select(notifications).filter_by(delivered=False).where(notifications.c.offset <= live.offset)
+        if not await self._db.read(lambda db: db.execute(waiting.limit(1)).first()):
+            return
         url = self._settings.readers_webhook_url
-        with self._home.state.write() as db:
-            rows = db.execute(waiting if url else waiting.limit(20_000)).all()
-            _mark(db, rows, delivered=True)
-        fresh = [found for row in rows if url and now - row.moment < DAY and (found := as_it_stands(live, row, now))]
-        problem = post_json(url, {"notifications": [each._asdict() for each in fresh]}) if url and fresh else None
+
+        def claim(db: Connection) -> Sequence[Row[Any]]:
+            _mark(db, rows := db.execute(waiting.limit(500 if url else 20_000)).all(), delivered=True)
+            return rows
+
+        rows = await self._db.write(claim)
+        if not url:
+            return
+        recent = (row for row in rows if now - row.moment < DAY)
+        fresh = [found._asdict() async for row in _in_turns(recent) if (found := as_it_stands(live, row, now))]
+        problem = await asyncio.to_thread(post_json, url, {"notifications": fresh}) if fresh else None
         if problem not in (None, NO_REPLY):
-            with self._home.state.write() as db:
-                _mark(db, rows, delivered=False)
+            await self._db.write(partial(_mark, rows=rows, delivered=False))
             self._next_try = time.monotonic() + _RETRY_SECONDS
             raise ConnectionError(f"The readers' webhook did not take notifications ({problem}).")
+
+    def close(self) -> None:
+        self._db.close()
 
     @cached_property
     def _settings(self) -> NoticeSettings:
         return self._home.section("notices", NoticeSettings)
 
-    def _write(self, live: Live, trigger: Trigger[Target], offset: int, now: float) -> None:
-        def told() -> Iterator[tuple[str, int, list[str]]]:
-            for user, actors in trigger.recipients():
-                if is_news(live, user_id := live.people.user_id(user), trigger.target, now):
-                    yield user_id, len(actors), [live.people.user_id(each) for each in actors[:MOST_NAMED]]
+    async def _tell(self, live: Live, trigger: Trigger[Target], offset: int, now: float) -> None:
+        if trigger is not self._trigger:
+            self._trigger, self._untold = trigger, deque(trigger.recipients())
+        name, cap = live.people.user_id, live.release.settings.notifications.daily_cap
+        while batch := list(islice(self._untold, _AT_A_TIME)):
+            told = [
+                (user_id, len(actors), [name(each) for each in actors[:MOST_NAMED]])
+                async for user, actors in _in_turns(batch)
+                if is_news(live, user_id := name(user), trigger.target, now)
+            ]
+            if told:
+                await self._db.write(
+                    partial(_insert, told=told, target=trigger.target, offset=offset, cap=cap, now=now)
+                )
+            for _ in batch:
+                self._untold.popleft()
 
-        cap = live.release.settings.notifications.daily_cap
-        for batch in in_chunks(told(), _AT_A_TIME):
-            with self._home.state.write() as db:
-                erased = look_up_erased(db, (each for user_id, _, people in batch for each in (user_id, *people)))
-                capped = _at_their_cap(db, [user_id for user_id, _, _ in batch], cap, now)
-                rows = [
-                    (user_id, *trigger.target, now, actors, json.dumps(people), False, offset)
-                    for user_id, actors, people in batch
-                    if user_id not in capped and erased.isdisjoint([user_id, *people])
-                ]
-                insert_new(db, notifications, _COLUMNS, rows)
+
+async def _in_turns(values: Iterable[T]) -> AsyncIterator[T]:
+    """Let requests go first after every few."""
+    for few in in_chunks(values, _PER_TURN):
+        for value in few:
+            yield value
+        await asyncio.sleep(0)
+
+
+def _insert(db: Connection, told: list[Told], target: Target, offset: int, cap: int, now: float) -> None:
+    erased = look_up_erased(db, (each for user_id, _, people in told for each in (user_id, *people)))
+    capped = _at_their_cap(db, [user_id for user_id, _, _ in told], cap, now)
+    rows = [
+        (user_id, *target, now, actors, json.dumps(people), False, offset)
+        for user_id, actors, people in told
+        if user_id not in capped and erased.isdisjoint([user_id, *people])
+    ]
+    insert_new(db, notifications, _COLUMNS, rows)
+
+
+def _note_progress(db: Connection, offset: int) -> None:
+    replace_row(db, progress, name="notifications", offset=max(notified_until(db), offset))
 
 
 def _at_their_cap(db: Connection, user_ids: list[str], cap: int, now: float) -> set[str]:

@@ -30,7 +30,7 @@ class _Edges:
         return others
 
     def has(self, user: int, other: int) -> bool:
-        """Unlike the whole list, this changes nothing, so another thread may ask."""
+        """Unlike the whole list, this costs no merge."""
         if (present := self._changes.get(user, {}).get(other)) is not None:
             return present
         return other in self._merged.get(user, self.released(user))

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +15,7 @@ from suggestry.errors import SuggestryError
 from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.keys import Scope, digest, scopes_by_digest
-from suggestry.online.chores import Chore
+from suggestry.online.chores import Chore, doing
 from suggestry.online.entries import Entry
 from suggestry.online.live import Live
 from suggestry.online.log import append, end_of_log
@@ -25,6 +24,7 @@ from suggestry.online.posting import Batch, PostedEvent, Receipt
 from suggestry.online.search import SearchIndex
 from suggestry.online.streams import Stream, running_streams
 from suggestry.online.traces import Tracer
+from suggestry.online.transactions import Transactions
 from suggestry.ranking import kernels
 from suggestry.releases.caching import trim_cache
 from suggestry.releases.history import live_release
@@ -33,6 +33,9 @@ from suggestry.releases.release import NO_ITEMS, Release
 from suggestry.storage.site import count_rewrites
 
 logger = logging.getLogger(__name__)
+
+_LOOP_PATIENCE_SECONDS = 1
+"""How long the event loop waits for a silent database, once, before it goes on without it."""
 
 T = TypeVar("T")
 Hits = list[tuple[str, float]]
@@ -51,15 +54,15 @@ class Serving:
 
 
 class Worker:
-    """Requests use it from one event loop. Only `refresh`, searches and writes run in other threads."""
+    """Requests use it from one event loop, and nothing else touches the `Live` that is being served."""
 
     def __init__(self, home: Home, clock: Callable[[], float] = time.time, *, traced: bool = True) -> None:
         self.home, self.clock = home, clock
         self.tracer = Tracer(home.state, keeps=traced)
         self.notifier = Notifier(home)
         self.streams: dict[str, Stream] = {}
-        self.db = home.state.direct()
-        self._writer = ThreadPoolExecutor(1)  # More would only wait for each other.
+        self.db = home.state.direct(_LOOP_PATIENCE_SECONDS)
+        self.transactions = Transactions(home.state)
         self._serving: Serving | None = None
         self._caught_up: Serving | None = None
         self._catch_ups = self._rewrites = 0
@@ -91,21 +94,13 @@ class Worker:
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         """Read from the database off the event loop, so that a stalled one holds up this request alone."""
-
-        def look() -> T:
-            with self.home.state.read() as db:
-                return work(db)
-
-        return await asyncio.to_thread(look)
+        async with self.transactions.deadline():
+            return await self.transactions.read(work)
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         """Do some work in a transaction. When this returns, it is on disk."""
-
-        def commit() -> T:
-            with self.home.state.write() as db:
-                return work(db)
-
-        return await asyncio.get_running_loop().run_in_executor(self._writer, commit)
+        async with self.transactions.deadline():
+            return await self.transactions.write(work)
 
     async def post_events(self, rows: list[PostedEvent]) -> Receipt:
         names = self.release.settings.event_names if self.release else {}
@@ -115,9 +110,13 @@ class Worker:
         await self.write(lambda db: append(db, [entry], now=self.clock()))
 
     def scope_of(self, key: str) -> Scope | None:
-        if (hashed := digest(key)) not in self._scopes:  # It may have been made a moment ago.
-            self._load_keys()
-        return self._scopes.get(hashed)
+        return self.scope_of_digest(digest(key))
+
+    def scope_of_digest(self, hashed: str) -> Scope | None:
+        if scope := self._scopes.get(hashed):
+            return scope
+        made_since = self.db.rows("SELECT scope FROM api_keys WHERE digest = ? AND NOT revoked", (hashed,))
+        return Scope(made_since[0][0]) if made_since else None
 
     def refresh(self) -> None:
         """Switch to the live release, once it has caught up. If that fails, the present one goes on serving."""
@@ -152,29 +151,23 @@ class Worker:
         """Follow the live pointer, the keys and the log, write traces and run the queries, until the block ends."""
         chores = [
             Chore("Switching to the live release", self.refresh),
-            Chore("Following the log", self._follow_log, blocks=False),
+            Chore("Following the log", self._follow_log),
             Chore("Loading the keys", self._load_keys),
             Chore("Writing traces", self._write_traces),
             Chore("Notifying readers", self._notify),
         ]
-        for chore in chores:
-            chore.do()
-        tasks = [asyncio.create_task(chore.repeat()) for chore in chores]
         try:
-            with running_streams(self.home) as self.streams:
-                yield
+            async with doing(*chores):
+                with running_streams(self.home) as self.streams:
+                    yield
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
             self.close()
 
     def close(self) -> None:
-        self.tracer.flush()
-        self._writer.shutdown()
-        self.db.close()
+        with closing(self.db), closing(self.transactions), closing(self.notifier):
+            self.tracer.flush()
 
-    def _follow_log(self) -> None:
+    async def _follow_log(self) -> None:
         """So that the first request after a quiet spell has little to catch up on."""
         if self._serving:
             self.current()
@@ -183,10 +176,10 @@ class Worker:
         with self.home.state.read() as db:
             self._scopes = scopes_by_digest(db)
 
-    def _notify(self) -> None:
+    async def _notify(self) -> None:
         if serving := self._serving:
-            self.notifier.record(serving.live, self.clock())
-            self.notifier.deliver(serving.live, self.clock())
+            await self.notifier.record(serving.live, self.clock())
+            await self.notifier.deliver(serving.live, self.clock())
 
     def _write_traces(self) -> None:
         self.tracer.flush()

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from sqlalchemy import Connection, Engine
 
+from suggestry.errors import StorageError
+
 
 class Direct(Protocol):
     """A bare connection of one thread's, for the few reads that every request makes. Parameters are `?`."""
@@ -20,6 +22,8 @@ class Database(Protocol):
     engine: Engine
     name: str
     """For messages, so it holds no password."""
+    request_seconds: float | None
+    """How long a request waits for a transaction. None if the database cannot stall apart from the service."""
 
     def make_room(self, db: Connection) -> None:
         """Before the first table is made."""
@@ -29,7 +33,8 @@ class Database(Protocol):
     def begin_writing(self, db: Connection) -> None:
         """Wait until no other transaction is writing, and keep them out until this one ends."""
 
-    def direct(self) -> Direct: ...
+    def direct(self, patience: float) -> Direct:
+        """A server that is silent for `patience` seconds counts as away."""
 
     def lock_out_other_hosts(self) -> AbstractContextManager[object]: ...
 
@@ -38,3 +43,9 @@ class Database(Protocol):
 
     def count_on_from_rows(self, db: Connection) -> None:
         """After rows have been inserted with their ids, make sure that later ones get higher ids."""
+
+
+def failure(database: Database, cause: object) -> StorageError:
+    """The error to raise when the state database fails."""
+    first_line = str(cause).partition("\n")[0]  # Further lines may quote a row.
+    return StorageError(f"The state database at {database.name} failed: {first_line}")

@@ -1,18 +1,23 @@
 """PostgreSQL. Our tables are in a schema of their own, so that Dagster's can share the database."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, create_engine, event, func, inspect, make_url, select
+from sqlalchemy.exc import InvalidatePoolError
 from sqlalchemy.schema import CreateSchema
 
 from suggestry.errors import StorageError
+from suggestry.storage.databases import failure
+from suggestry.storage.postgres_purge import purge
+from suggestry.storage.postgres_session import Session, SilenceError
 from suggestry.storage.schema import metadata
 
 _WRITING, _BUILDING = 0x5367_7901, 0x5367_7902
@@ -21,24 +26,26 @@ _SCHEMA = "suggestry_state"
 """Not `suggestry`, which a role of that name would search first on Dagster's connections too."""
 _SESSION = f"""
 SET search_path = {_SCHEMA}; SET lock_timeout = '30s'; SET timezone = 'UTC';
-SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3
+SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;
+SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'
 """
-"""The keepalives free the locks of a host that has vanished."""
-_holders: dict[str, psycopg.Connection[Any]] = {}
+"""The keepalives free the locks of a host that has vanished. A build's lock is held by an idle session."""
+_ANSWER_SECONDS, _RETRY_SECONDS = 5, 0.1
+_holders: dict[str, Session] = {}
 """By URL, the session on which this process holds `_BUILDING`."""
 
 logger = logging.getLogger(__name__)
 
 
 class Postgres:
+    request_seconds: float | None = _ANSWER_SECONDS
+
     def __init__(self, url: str) -> None:
         self._url, self.name = url, make_url(url).set(query={}).render_as_string(hide_password=True)
-        self.engine = create_engine(
-            "postgresql+psycopg://", creator=self._connect, pool_pre_ping=True, hide_parameters=True
-        )
-        self.away_until: float | None = None
-        """Direct connections leave the server alone until then, or until the pool has reached it."""
-        event.listen(self.engine, "checkout", lambda *_: setattr(self, "away_until", None))
+        self.engine = create_engine("postgresql+psycopg://", creator=self._connect, hide_parameters=True)
+        event.listen(self.engine, "checkout", self._ping)
+        self.last_write = 0.0
+        """When this process last began one, by the monotonic clock."""
 
     def make_room(self, db: Connection) -> None:
         if not inspect(db).has_schema(_SCHEMA):
@@ -53,9 +60,10 @@ class Postgres:
         if holder := _holders.get(self._url):  # After a restart, another host may have had the lake to itself.
             with self._naming_failures():
                 holder.execute("SELECT 1")
+        self.last_write = time.monotonic()
 
-    def direct(self) -> "_Direct":
-        return _Direct(self)
+    def direct(self, patience: float) -> "_Direct":
+        return _Direct(self, patience)
 
     @contextmanager
     def lock_out_other_hosts(self) -> Iterator[None]:
@@ -63,7 +71,8 @@ class Postgres:
             with self._naming_failures():
                 if connection.execute("SELECT pg_try_advisory_lock(%s)", [_BUILDING]).fetchone() != (True,):
                     logger.warning("Waiting for an import or build on another host to finish.")
-                    connection.execute(f"SET lock_timeout = 0; SELECT pg_advisory_lock({_BUILDING})")
+                    connection.execute("SET lock_timeout = 0; SET statement_timeout = 0")
+                    connection.execute(f"SELECT pg_advisory_lock({_BUILDING})")
             _holders[self._url] = connection
             try:
                 yield
@@ -72,7 +81,7 @@ class Postgres:
 
     def purge(self) -> None:
         with closing(self.session()) as connection, self._naming_failures():
-            connection.execute("VACUUM " + ", ".join(metadata.tables))
+            purge(connection, _WRITING)
 
     def count_on_from_rows(self, db: Connection) -> None:
         for table in metadata.tables.values():
@@ -80,7 +89,7 @@ class Postgres:
                 sequence = func.pg_get_serial_sequence(table.name, column.name)
                 db.execute(select(func.setval(sequence, func.greatest(func.max(column), func.nextval(sequence)))))
 
-    def session(self) -> psycopg.Connection[Any]:
+    def session(self) -> Session:
         """A connection outside the pool, on which each statement commits."""
         with self._naming_failures():
             connection = self._connect()
@@ -92,14 +101,23 @@ class Postgres:
         try:
             yield
         except psycopg.Error as error:
-            raise StorageError(f"The state database at {self.name} failed: {error}") from error
+            raise failure(self, error) from error
 
-    def _connect(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(self._url, connect_timeout=5, tcp_user_timeout=5_000)
+    def _connect(self) -> Session:
+        connection = Session.connect(self._url, connect_timeout=_ANSWER_SECONDS, tcp_user_timeout=5_000)
         connection.adapters.register_dumper(str, _WithoutNul)
-        connection.execute(_SESSION)
-        connection.commit()
+        with connection.patience(_ANSWER_SECONDS):
+            connection.execute(_SESSION)
+            connection.commit()
         return connection
+
+    def _ping(self, connection: Session, *_: object) -> None:
+        """As `pool_pre_ping`, which would wait for a stalled server for ever."""
+        try:
+            with connection.patience(_ANSWER_SECONDS):
+                self.engine.dialect.do_ping(connection)  # type: ignore[arg-type]
+        except psycopg.Error as error:
+            raise InvalidatePoolError from error
 
 
 class _WithoutNul(StrDumperUnknown):
@@ -110,30 +128,47 @@ class _WithoutNul(StrDumperUnknown):
 
 
 class _Direct:
-    def __init__(self, database: Postgres) -> None:
-        self._database, self._connection = database, database.session()
+    """Once a query has failed, a thread repeats it until the server answers, and callers do not wait meanwhile."""
+
+    def __init__(self, database: Postgres, patience: float) -> None:
+        self._database, self._patience, self._connection = database, patience, database.session()
+        self._lookout, self._failed_at, self._closed = threading.Thread(), 0.0, threading.Event()
 
     def rows(self, query: str, parameters: Sequence[object]) -> list[Any]:
-        started = time.monotonic()
-        if started < (self._database.away_until or 0):
+        if self._lookout.is_alive() and self._database.last_write < self._failed_at:
             return []
+        query = query.replace("?", "%s")
         try:
-            found = self._fetch(query.replace("?", "%s"), parameters)
+            return self._fetch(query, parameters)
         except (psycopg.OperationalError, StorageError) as error:
-            if self._database.away_until is None:
+            self._failed_at = time.monotonic()
+            if not self._lookout.is_alive():
                 logger.error("Lists are served as of the last write seen, until the database is back. %s", error)
-            # Requests wait while this tries, so it takes a tenth of the time at most.
-            self._database.away_until = started + 10 * (time.monotonic() - started)
+                self._lookout = threading.Thread(target=self._await_answer, args=(query, parameters), daemon=True)
+                self._lookout.start()
             return []
-        self._database.away_until = None
-        return found
 
     def close(self) -> None:
+        self._closed.set()
         self._connection.close()
 
     def _fetch(self, query: str, parameters: Sequence[object]) -> list[Any]:
         try:
-            return self._connection.execute(query, parameters, binary=True).fetchall()
+            return _ask(self._connection, query, parameters, self._patience)
+        except SilenceError:
+            raise
         except psycopg.OperationalError:  # The server may have restarted since the last time.
+            self._connection.close()
             self._connection = self._database.session()
-            return self._connection.execute(query, parameters, binary=True).fetchall()
+            return _ask(self._connection, query, parameters, self._patience)
+
+    def _await_answer(self, query: str, parameters: Sequence[object]) -> None:
+        while not self._closed.wait(_RETRY_SECONDS):
+            with suppress(psycopg.Error, StorageError), closing(self._database.session()) as connection:
+                _ask(connection, query, parameters, patience=60)  # Longer than the server waits for a lock.
+                return
+
+
+def _ask(connection: Session, query: str, parameters: Sequence[object], patience: float) -> list[Any]:
+    with connection.patience(patience):
+        return connection.execute(query, parameters, binary=True).fetchall()

@@ -1,8 +1,8 @@
 """The embedded database."""
 
 import sqlite3
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,23 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, event
 
 from suggestry.errors import StorageError
+from suggestry.storage.databases import failure
 
 _WAIT_SECONDS = 30
+_WAL_BYTES = 2**22
+"""A write-ahead log that has outgrown this is checkpointed, and cut back to it when it starts over."""
+_PRAGMAS = f"""
+PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;
+PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit={_WAL_BYTES}
+"""
 
 
 class Sqlite:
+    request_seconds: float | None = None
+
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path
+        self._wal = Path(f"{path.resolve()}-wal")
         self.engine = create_engine(URL.create("sqlite", database=self.name), hide_parameters=True)
         event.listen(self.engine, "do_connect", lambda *_: self._connect())
 
@@ -27,9 +37,19 @@ class Sqlite:
         db.exec_driver_sql("BEGIN")
 
     def begin_writing(self, db: Connection) -> None:
-        db.exec_driver_sql("BEGIN IMMEDIATE")
+        """Checkpoints are made here, under the write lock.
 
-    def direct(self) -> "_Direct":
+        SQLite's automatic ones run after that lock is released, and before 3.51.3 a checkpoint that starts beside
+        another connection's commit can corrupt the file: https://sqlite.org/wal.html#walresetbug
+        """
+        db.exec_driver_sql("BEGIN IMMEDIATE")
+        if self._wal.stat().st_size > _WAL_BYTES:
+            with self._session() as other:  # A connection cannot checkpoint within its own transaction.
+                other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            db.exec_driver_sql("ROLLBACK")  # Only a transaction that begins afterwards starts the log over.
+            db.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def direct(self, patience: float) -> "_Direct":
         return _Direct(self._connect())
 
     def lock_out_other_hosts(self) -> AbstractContextManager[object]:
@@ -37,23 +57,28 @@ class Sqlite:
 
     def purge(self) -> None:
         """Even `secure_delete` leaves copies of rows that have moved between pages, so the file is written anew."""
-        try:
-            with closing(self._connect()) as connection:
-                connection.execute("VACUUM")
-                busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        except sqlite3.OperationalError as error:
-            raise StorageError(f"The state database at {self.name} failed: {error}.") from error
+        with self._session() as connection:
+            connection.execute("VACUUM")
+            busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()  # Takes the write lock.
         if busy:
             raise StorageError(f"A long read keeps deleted rows in {self.name}-wal. Try again when it has ended.")
 
     def count_on_from_rows(self, db: Connection) -> None:
         """SQLite does so by itself."""
 
+    @contextmanager
+    def _session(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(self._connect()) as connection:
+                yield connection
+        except sqlite3.OperationalError as error:
+            raise failure(self, error) from error
+
     def _connect(self) -> sqlite3.Connection:
         # With no isolation level, transactions begin only where we say.
         connection = sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         with FileLock(self._path.with_suffix(".lock")):  # The change to WAL does not wait for another's.
-            connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+            connection.executescript(_PRAGMAS)
         return connection
 
 

@@ -7,10 +7,11 @@ from itertools import chain
 
 from sqlalchemy import Connection, Table, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from suggestry.chunks import in_chunks
-from suggestry.errors import StorageError, SuggestryError
-from suggestry.storage.databases import Database, Direct
+from suggestry.errors import SuggestryError
+from suggestry.storage.databases import Database, Direct, failure
 
 REVISION = "0004"
 """The newest migration, and so the version of all that a home stores. It spares most commands Alembic's import."""
@@ -40,8 +41,8 @@ class State:
             self.database.begin_writing(db)
             yield db
 
-    def direct(self) -> Direct:
-        return self.database.direct()
+    def direct(self, patience: float = 30) -> Direct:
+        return self.database.direct(patience)
 
     def _migrate(self) -> None:
         from alembic import command, config
@@ -64,8 +65,9 @@ class State:
         except IntegrityError:
             raise
         except DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]  # Further lines may quote a row.
-            raise StorageError(f"The state database at {self.database.name} failed: {cause}") from error
+            raise failure(self.database, error.orig) from error
+        except PoolTimeoutError as error:
+            raise failure(self.database, "every connection to it is busy") from error
 
 
 def replace_row(db: Connection, table: Table, **values: object) -> None:
