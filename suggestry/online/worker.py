@@ -110,10 +110,7 @@ class Worker:
         await self.write(lambda db: append(db, [entry], now=self.clock()))
 
     def scope_of(self, key: str) -> Scope | None:
-        return self.scope_of_digest(digest(key))
-
-    def scope_of_digest(self, hashed: str) -> Scope | None:
-        if scope := self._scopes.get(hashed):
+        if scope := self._scopes.get(hashed := digest(key)):
             return scope
         made_since = self.db.rows("SELECT scope FROM api_keys WHERE digest = ? AND NOT revoked", (hashed,))
         return Scope(made_since[0][0]) if made_since else None
