@@ -32,12 +32,12 @@ def test_sqlite_checkpoints_only_while_no_other_connection_can_commit(site, monk
 
     monkeypatch.setattr(sqlite3, "connect", watched)
     state = site.home.state
-    for number in range(40):
+    for number in range(100):
         with state.write() as db:
             assert db.scalar(text("PRAGMA wal_autocheckpoint")) == 0
             db.execute(notices.insert().values(key=f"{number:0250000}"))
     assert set(rival_could_write) == {False}
-    assert (site.path / "state.db-wal").stat().st_size < 5e6 < path.stat().st_size
+    assert (site.path / "state.db-wal").stat().st_size < 2e7 < path.stat().st_size
 
 
 @pytest.fixture

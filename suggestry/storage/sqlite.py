@@ -13,7 +13,7 @@ from suggestry.errors import StorageError
 from suggestry.storage.databases import failure
 
 _WAIT_SECONDS = 30
-_WAL_BYTES = 2**22
+_WAL_BYTES = 2**24
 """A write-ahead log that has outgrown this is checkpointed, and cut back to it when it starts over."""
 _PRAGMAS = f"""
 PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;
