@@ -17,7 +17,7 @@ from suggestry.erasure.tables import scrub_tables
 from suggestry.errors import DamagedError
 from suggestry.home import Home
 from suggestry.importing.batches import store_batch
-from suggestry.pipeline.nodes import SEARCH, VALIDATED, Node, filtered, raw
+from suggestry.pipeline.nodes import SEARCH, SPARSE, VALIDATED, Node, filtered, raw
 from suggestry.pipeline.pruning import delete_unneeded_files
 from suggestry.pipeline.records import UNPLANNED, delete_record, load_records, save_record
 from suggestry.releases.manifests import candidate_id, replace_manifest
@@ -105,4 +105,4 @@ def _rewrite_batches(home: Home, user_ids: Collection[str]) -> tuple[dict[int, S
 
 
 def _mixes_users(node: Node) -> bool:
-    return node.asset not in _TABLES_THEMSELVES and node != SEARCH
+    return node.partition == SPARSE or (node.asset not in _TABLES_THEMSELVES and node != SEARCH)

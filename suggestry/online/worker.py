@@ -16,11 +16,11 @@ from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.keys import Scope, digest, scopes_by_digest
 from suggestry.online.chores import Chore, doing
-from suggestry.online.entries import Entry
+from suggestry.online.entries import Follow, Update
 from suggestry.online.live import Live
-from suggestry.online.log import append, end_of_log
+from suggestry.online.log import end_of_log
 from suggestry.online.notifying import Notifier, notified_until
-from suggestry.online.posting import Batch, PostedEvent, Receipt
+from suggestry.online.posting import Batch, PostedEvent, Receipt, write_change
 from suggestry.online.search import SearchIndex
 from suggestry.online.streams import Stream, running_streams
 from suggestry.online.traces import Tracer
@@ -106,8 +106,8 @@ class Worker:
         names = self.release.settings.event_names if self.release else {}
         return await self.write(Batch.of(rows, names, self.clock()).write)
 
-    async def post(self, entry: Entry) -> None:
-        await self.write(lambda db: append(db, [entry], now=self.clock()))
+    async def post(self, change: Update | Follow) -> None:
+        await self.write(lambda db: write_change(db, change, self.clock()))
 
     def scope_of(self, key: str) -> Scope | None:
         if scope := self._scopes.get(hashed := digest(key)):
