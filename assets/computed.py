@@ -7,8 +7,8 @@ import dagster as dg
 
 from assets.metadata import outcome
 from resources.home import HomeResource
-from suggestry.pipeline.inputs import Result
-from suggestry.pipeline.nodes import Node
+from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.results import Result
 
 
 class Only(dg.Config):

@@ -5,9 +5,9 @@ import dagster as dg
 from assets.computed import partitioned_assets, whole_asset
 from assets.metadata import columns
 from assets.partitions import DAYS
+from suggestry.artifacts.nodes import filtered, raw
 from suggestry.data.filters import FILTERED
 from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, USERS, Table
-from suggestry.pipeline.nodes import filtered, raw
 
 _RAW_ROWS = {
     "events": "One row per imported event, under the site's own name for it. Repeats are merged.",

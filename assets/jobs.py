@@ -4,8 +4,8 @@ import dagster as dg
 
 from assets.runner import GATE, Runner
 from resources.home import HomeResource
-from suggestry.pipeline.beginning import begin_build
-from suggestry.pipeline.nodes import PUBLISHED
+from suggestry.artifacts.nodes import PUBLISHED
+from suggestry.pipeline.lifecycle import begin_build
 from suggestry.releases.gate import Status
 
 BUILD_JOB = "build"

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import dagster as dg
 import yaml
 
-from suggestry.account import account_name
+from suggestry.core.account import account_name
 
 EVALUATION_PAGE = "/evaluation"
 

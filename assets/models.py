@@ -9,9 +9,9 @@ import polars as pl
 from assets.computed import partitioned_assets
 from assets.metadata import columns
 from assets.partitions import CUTS
+from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, filtered
 from suggestry.data.tables import TABLES, TIME
 from suggestry.models.base import CANDIDATES, ChosenModel
-from suggestry.pipeline.nodes import EXAMPLES, SNAPSHOTS, filtered
 
 
 def model_assets(models: Mapping[str, ChosenModel]) -> dg.AssetsDefinition:

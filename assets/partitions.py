@@ -2,8 +2,8 @@
 
 import dagster as dg
 
+from suggestry.artifacts.nodes import SNAPSHOTS, raw
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.nodes import SNAPSHOTS, raw
 
 DAYS = dg.DynamicPartitionsDefinition(name="days")
 """Each UTC day that has events, `sparse` and `undated`. Dynamic, because a log may be old, or have gaps or no times."""

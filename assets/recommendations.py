@@ -9,11 +9,7 @@ from assets.computed import whole_asset
 from assets.links import EVALUATION_PAGE, gate_links
 from assets.metadata import columns, outcome
 from resources.home import HomeResource
-from suggestry.evaluation.comparison import RESULTS
-from suggestry.models.base import CANDIDATES
-from suggestry.online.search import SEARCHED
-from suggestry.pipeline.inputs import Result
-from suggestry.pipeline.nodes import (
+from suggestry.artifacts.nodes import (
     EVALUATION,
     EXAMPLES,
     LIVE_MIX,
@@ -26,9 +22,13 @@ from suggestry.pipeline.nodes import (
     WHO_TO_FOLLOW,
     filtered,
 )
-from suggestry.ranking import lists
-from suggestry.releases.manifests import candidate_id
+from suggestry.artifacts.results import Result
+from suggestry.bundle.manifests import candidate_id
+from suggestry.evaluation.comparison import RESULTS
+from suggestry.models.base import CANDIDATES
+from suggestry.ranking import list_builder
 from suggestry.releases.publishing import publish
+from suggestry.search.index import SEARCHED
 
 _LISTS = {
     "user_id": pl.String(),
@@ -65,7 +65,7 @@ def recommendation_assets(models: list[str]) -> list[dg.AssetsDefinition]:
         group_name="release",
         kinds={"parquet"},
         deps=[RANKER.asset, *fitted],
-        metadata=columns(lists.RANKED, proposed | {"rank": scored, "score": scored}),
+        metadata=columns(list_builder.RANKED, proposed | {"rank": scored, "score": scored}),
     )
     search = dg.AssetSpec(
         SEARCH.asset,

@@ -8,13 +8,13 @@ from typing import Any
 import dagster as dg
 
 from assets.partitions import update_partitions
+from suggestry.artifacts.nodes import PUBLISHED, VALIDATED, Node
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.nodes import PUBLISHED, VALIDATED, Node
-from suggestry.pipeline.pending import conclude
+from suggestry.pipeline.lifecycle import conclude
 from suggestry.pipeline.progress import reporting_to
-from suggestry.releases.gate import Standing, Status, standing
+from suggestry.releases.gate import GateState, Status, gate_state
 
 GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
 RUNNER_TAG = "suggestry/runner"
@@ -31,13 +31,13 @@ class Runner:
     report: Callable[[str], object] = lambda doing: None
     computed: list[Node] = field(default_factory=list)
 
-    def run(self) -> Standing:
+    def run(self) -> GateState:
         """Compute what is out of date, check it, and stop at the gate."""
         with self.home.lock():
             self._close_killed_runs()
             build = self.compute()
             self._check()
-            if self._standing().status is Status.APPROVED:
+            if self._gate_state().status is Status.APPROVED:
                 self.publish()
             return conclude(build)
 
@@ -79,7 +79,7 @@ class Runner:
         self.computed += nodes
 
     def _check(self) -> None:
-        missing = [verdict for verdict in self._standing().verdicts if verdict.missing]
+        missing = [verdict for verdict in self._gate_state().verdicts if verdict.missing]
         if not missing:
             return
         self.report("Running the sanity checks")
@@ -109,9 +109,9 @@ class Runner:
         if causes := describe_failures(failed):
             raise SuggestryError(causes)
 
-    def _standing(self) -> Standing:
+    def _gate_state(self) -> GateState:
         with self.home.state.read() as db:
-            return standing(db, self.home.settings)
+            return gate_state(db, self.home.settings)
 
 
 def _named(job: dg.JobDefinition) -> str:

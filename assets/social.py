@@ -4,9 +4,9 @@ import dagster as dg
 
 from assets.computed import whole_asset
 from assets.metadata import columns
-from suggestry.pipeline.nodes import LIVE_MIX, RANKER, SNAPSHOTS, WHO_TO_FOLLOW
-from suggestry.ranking.lists import RANKED
-from suggestry.social.mixing import RESULTS
+from suggestry.artifacts.nodes import LIVE_MIX, RANKER, SNAPSHOTS, WHO_TO_FOLLOW
+from suggestry.live.mixing import RESULTS
+from suggestry.ranking.list_builder import RANKED
 
 
 def social_assets() -> list[dg.AssetsDefinition]:

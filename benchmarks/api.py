@@ -17,7 +17,7 @@ from benchmarks.commands import server, suggestry
 from benchmarks.load import Measured, posting, reading, wrk
 from suggestry.data.tables import TABLES
 from suggestry.home import Home
-from suggestry.importing.files import import_files
+from suggestry.ingest.files import import_files
 from suggestry.keys import Scope, create_key
 from suggestry.synthetic.site import generate_site
 

@@ -12,13 +12,14 @@ import typer
 from cli.building import running
 from suggestry.data.tables import EVENTS, ITEMS
 from suggestry.home import Home
-from suggestry.importing.files import import_files
-from suggestry.online import listing
-from suggestry.online.asks import Ask
-from suggestry.online.lists import with_cards
-from suggestry.online.posting import PostedEvent
-from suggestry.online.worker import Worker
+from suggestry.ingest.files import import_files
+from suggestry.ingest.posts import PostedEvent
+from suggestry.recommend import routes
+from suggestry.recommend.query import Query
+from suggestry.recommend.responses import with_cards
 from suggestry.releases.export import recommendations
+from suggestry.service.lists import serve
+from suggestry.service.worker import Worker
 
 TOP, DAY = 20, 86_400
 _KINDS = {"VIEW": "view", "LIKE": "like", "BOOKMARK": "save", "FOLLOW": "save", "COMMENT CREATED": "comment"}
@@ -79,7 +80,7 @@ async def _replay(home: Home, past: pl.DataFrame, week: pl.DataFrame) -> tuple[C
         while last_day and last_day[0][0] < now - DAY:
             last_day.popleft()
         if item not in read[user] and user in released:
-            served = with_cards(await listing.recommendations(worker, Ask(TOP, user_id=user)))
+            served = with_cards(await serve(worker, routes.RECOMMENDATIONS, Query(TOP, user_id=user)))
             lists = {
                 "release": released[user],
                 "most read in the last day": [each for each, _ in Counter(each for _, each in last_day).most_common()],

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.timing import race
-from suggestry.social.magic import MagicRecs
+from suggestry.graph.magic_recs import MagicRecs
 
 USERS, FOLLOWERS, EARLIER_ACTORS, ACTS = 1_000_000, 100_000, 10, 200
 

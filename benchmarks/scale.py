@@ -19,7 +19,7 @@ from benchmarks.stages import GB, Cost, measure
 from suggestry.data.tables import TABLES
 from suggestry.home import Home
 from suggestry.keys import Scope, create_key
-from suggestry.releases.gate import standing
+from suggestry.releases.gate import gate_state
 from suggestry.synthetic.site import generate_site
 
 EVENTS_PER_USER, ITEMS_PER_EVENT, DAYS = 20, 0.015, 45
@@ -81,7 +81,7 @@ def _generate(folder: Path, events: int) -> str:
 
 def _serve(home: Home, users: int) -> None:
     with home.state.write() as db:
-        current, key = standing(db, home.settings), create_key(db, Scope.READ)
+        current, key = gate_state(db, home.settings), create_key(db, Scope.READ)
     print(f"  {'approve':50}{measure(home, 'approve', current.candidate)}")
     lake, release = _bytes(home, "**/*"), _bytes(home, "validated_recommendations/*")
     print(f"  The lake has {lake / GB:.2f} GB, of which the release is {release / GB:.2f} GB.")

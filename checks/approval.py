@@ -9,7 +9,7 @@ from assets.runner import GATE
 from resources.home import HomeResource
 from suggestry.home import Home
 from suggestry.releases.announcing import announce
-from suggestry.releases.gate import Status, standing
+from suggestry.releases.gate import Status, gate_state
 from suggestry.releases.publishing import approve, reject
 
 GATE_SPEC = dg.AssetCheckSpec(
@@ -22,7 +22,7 @@ GATE_SPEC = dg.AssetCheckSpec(
 
 def gate_result(home: Home) -> dg.AssetCheckResult:
     with home.state.read() as db:
-        current = standing(db, home.settings)
+        current = gate_state(db, home.settings)
     announce(home, current)
     return dg.AssetCheckResult(
         check_name=GATE.name,

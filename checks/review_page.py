@@ -1,8 +1,8 @@
 """The page on which a person reviews a candidate."""
 
 from assets.links import decision_form
-from suggestry.pages import render
-from suggestry.releases.review import Review
+from suggestry.core.rendering import render
+from suggestry.pipeline.review import Review
 
 
 def render_review(review: Review) -> str:

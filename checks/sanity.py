@@ -7,11 +7,11 @@ import dagster as dg
 from assets.runner import GATE
 from checks.approval import GATE_SPEC, gate_result
 from resources.home import HomeResource
-from suggestry.pipeline.nodes import VALIDATED, WHO_TO_FOLLOW
+from suggestry.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW
+from suggestry.pipeline.checking import inspect
 from suggestry.releases.gate import required_checks
-from suggestry.releases.inspection import inspect
-from suggestry.releases.sanity import CHECKS
-from suggestry.settings import Settings
+from suggestry.settings.site import Settings
+from suggestry.validation.checks import CHECKS
 
 
 def sanity_checks(settings: Settings) -> list[dg.AssetChecksDefinition]:

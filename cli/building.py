@@ -14,9 +14,9 @@ from suggestry.errors import SuggestryError
 
 if TYPE_CHECKING:
     from assets.runner import Runner
+    from suggestry.artifacts.nodes import Node
     from suggestry.home import Home
-    from suggestry.pipeline.nodes import Node
-    from suggestry.releases.gate import Standing
+    from suggestry.releases.gate import GateState
 
 commands = typer.Typer()
 
@@ -38,8 +38,7 @@ def plan(as_json: AsJson = False) -> None:
     """Show what `run` would compute, and why."""
     from suggestry.home import Home
     from suggestry.pipeline.build import Build
-    from suggestry.pipeline.holding import left_in_log
-    from suggestry.pipeline.pending import pending_work
+    from suggestry.pipeline.lifecycle import left_in_log, pending_work
 
     found = (build := Build(Home())).plan()
     checks_due = bool(pending_work(build))
@@ -72,7 +71,7 @@ def run(
 ) -> None:
     """Compute what is out of date, run the checks, and stop at the gate."""
     from suggestry.home import Home
-    from suggestry.pipeline.holding import left_in_log
+    from suggestry.pipeline.lifecycle import left_in_log
 
     current, computed = _bring_up_to_date(home := Home(), latest=latest, verbose=verbose)
     if waiting := left_in_log(home):
@@ -97,11 +96,10 @@ def run(
         raise typer.Exit(BLOCKED)
 
 
-def _bring_up_to_date(home: "Home", *, latest: bool, verbose: bool) -> tuple["Standing", list["Node"]]:
+def _bring_up_to_date(home: "Home", *, latest: bool, verbose: bool) -> tuple["GateState", list["Node"]]:
     from suggestry.notices import notify
-    from suggestry.pipeline.beginning import begin_build
     from suggestry.pipeline.build import Build
-    from suggestry.pipeline.pending import conclude, pending_work
+    from suggestry.pipeline.lifecycle import begin_build, conclude, pending_work
 
     with home.lock():
         begin_build(home, latest=latest)
@@ -116,7 +114,7 @@ def _bring_up_to_date(home: "Home", *, latest: bool, verbose: bool) -> tuple["St
                 raise
 
 
-def _report(current: "Standing", computed: list["Node"]) -> None:
+def _report(current: "GateState", computed: list["Node"]) -> None:
     say(f"Computed {_summarise(computed)}." if computed else "Nothing was out of date.")
     if now := current.manifest.facts["now"]:
         say(f"The data ends at {datetime.fromisoformat(now):%Y-%m-%d %H:%M} UTC, which is “now” for this build.")

@@ -90,7 +90,7 @@ def _build(home: "Home") -> tuple[str, str]:
 
 def _import(home: "Home", **tables: "pl.DataFrame") -> None:
     from suggestry.data.tables import TABLES
-    from suggestry.importing.files import import_files
+    from suggestry.ingest.files import import_files
 
     with tempfile.TemporaryDirectory() as folder:
         for name, rows in tables.items():

@@ -9,7 +9,7 @@ from cli.building import running
 from cli.output import AsJson, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from suggestry.evaluation.outcome import Evaluation
+    from suggestry.analytics.evaluation import Evaluation
 
 commands = typer.Typer()
 
@@ -22,10 +22,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure every model, every ranker and the final list on held-out data."""
-    from suggestry.evaluation.outcome import load_evaluation
-    from suggestry.evaluation.report import render_report
+    from suggestry.analytics.evaluation import load_evaluation
+    from suggestry.analytics.evaluation_report import render_report
+    from suggestry.artifacts.nodes import EVALUATION
     from suggestry.home import Home
-    from suggestry.pipeline.nodes import EVALUATION
 
     home = Home()
     with running(home) as runner, home.lock():
@@ -43,7 +43,7 @@ def evaluate(
 
 
 def _print(found: "Evaluation") -> None:
-    from suggestry.evaluation.outcome import SHOWN
+    from suggestry.analytics.evaluation import SHOWN
 
     say(f"Held out: {found.held_out}.\n")
     if lists := found.table("all"):

@@ -49,7 +49,7 @@ def import_(
 
     from suggestry.data.tables import TABLES
     from suggestry.home import Home
-    from suggestry.importing.files import import_files
+    from suggestry.ingest.files import import_files
 
     options = reading(maps, date_order, encoding, skip_rows, separator, columns, backslashes)
     options = dataclasses.replace(options, replace=replace, force=force, skip_bad_rows=skip_bad_rows)
@@ -75,7 +75,7 @@ def import_(
 def imports(as_json: AsJson = False) -> None:
     """List the imports."""
     from suggestry.home import Home
-    from suggestry.importing.ledger import list_imports
+    from suggestry.ingest.ledger import list_imports
 
     with Home().state.read() as db:
         found = list_imports(db)
@@ -103,7 +103,7 @@ def undo_import(
 ) -> None:
     """Take an import out again, and bring back any rows that it replaced."""
     from suggestry.home import Home
-    from suggestry.importing import files
+    from suggestry.ingest import files
 
     files.undo_import(Home(), number, redo=redo)
     say(f"Import {number} {'counts again' if redo else 'is undone'}. `suggestry run` builds with that.")
@@ -119,7 +119,7 @@ def posts(
 ) -> None:
     """List the latest posts of events to the API, newest first."""
     from suggestry.home import Home
-    from suggestry.importing.withdrawing import recent_posts
+    from suggestry.ingest.withdrawal import recent_posts
 
     with Home().state.read() as db, closing(recent_posts(db)) as recent:
         wanted = (each for each in recent if not backdated or each.at - each.oldest > timedelta(days=1))
@@ -151,7 +151,7 @@ def withdraw_post(
 ) -> None:
     """Take the events of posts out again, whether or not a build has taken them in."""
     from suggestry.home import Home
-    from suggestry.importing.withdrawing import withdraw_posts
+    from suggestry.ingest.withdrawal import withdraw_posts
 
     done = withdraw_posts(Home(), numbers)
     if as_json:

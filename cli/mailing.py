@@ -10,7 +10,7 @@ from cli.output import FAILED, AsJson, count, print_json, say, warn
 
 if TYPE_CHECKING:
     from suggestry.mail.digests import Preview
-    from suggestry.mail.ledger import Outcome
+    from suggestry.mail.ledger import DigestOutcome
 
 commands = typer.Typer()
 
@@ -43,7 +43,7 @@ def email(
 
     from suggestry.home import Home
     from suggestry.mail.digests import preview_digests, send_digests
-    from suggestry.mail.ledger import Outcome
+    from suggestry.mail.ledger import DigestOutcome
 
     if html and not preview:
         raise typer.BadParameter("It goes with --preview.", param_hint="--html")
@@ -55,7 +55,7 @@ def email(
         print_json(_counts(outcomes))
     else:
         say(_summary(outcomes))
-    if outcomes[Outcome.REFUSED] or outcomes[Outcome.DEFERRED]:
+    if outcomes[DigestOutcome.REFUSED] or outcomes[DigestOutcome.DEFERRED]:
         raise typer.Exit(FAILED)
 
 
@@ -97,10 +97,10 @@ def _show(preview: "Preview", html: Path | None, *, as_json: bool) -> None:
         warn(_summary(preview.outcomes))
 
 
-def _counts(outcomes: Mapping["Outcome", int]) -> dict[str, int]:
+def _counts(outcomes: Mapping["DigestOutcome", int]) -> dict[str, int]:
     return dict.fromkeys(_WORDING, 0) | {outcome.value: readers for outcome, readers in outcomes.items()}
 
 
-def _summary(outcomes: Mapping["Outcome", int]) -> str:
+def _summary(outcomes: Mapping["DigestOutcome", int]) -> str:
     counts = _counts(outcomes).items()
     return "\n".join(f"{_WORDING[name]}: {count(readers, 'reader')}." for name, readers in counts if readers)

@@ -9,17 +9,17 @@ import typer
 
 from cli.building import running
 from cli.output import AsJson, count, print_json, print_table, say, warn
-from suggestry.account import account_name
+from suggestry.core.account import account_name
 
 if TYPE_CHECKING:
-    from suggestry.releases.review import Sample
+    from suggestry.pipeline.review import Sample
 
 commands = typer.Typer()
 
 Who = Annotated[
     str, typer.Option("--by", default_factory=account_name, show_default="this account", help="Who decides.")
 ]
-Why = Annotated[str, typer.Option(help="The reason, for the record.")]
+WhyOption = Annotated[str, typer.Option(help="The reason, for the record.")]
 
 
 class Exportable(StrEnum):
@@ -32,7 +32,7 @@ class Exportable(StrEnum):
 def review(candidate: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
     """Show a candidate's checks, and a sample of its lists beside the live ones."""
     from suggestry.home import Home
-    from suggestry.releases import review as reviewing
+    from suggestry.pipeline import review as reviewing
 
     found = reviewing.review(Home(), candidate)
     if as_json:
@@ -59,12 +59,12 @@ def approve(
     candidate: str,
     who: Who,
     waive: Annotated[list[str] | None, typer.Option(metavar="CHECK", help="Accept that this check failed.")] = None,
-    why: Why = "",
+    why: WhyOption = "",
 ) -> None:
     """Approve a candidate, and publish it."""
     from suggestry.home import Home
+    from suggestry.pipeline.review import change_since_build
     from suggestry.releases import publishing
-    from suggestry.releases.freshness import change_since_build
 
     home = Home()
     with home.lock():
@@ -77,7 +77,7 @@ def approve(
 
 
 @commands.command()
-def reject(candidate: str, who: Who, why: Why) -> None:
+def reject(candidate: str, who: Who, why: WhyOption) -> None:
     """Reject a candidate."""
     from checks.approval import show_gate
     from resources.instance import open_instance
@@ -107,11 +107,11 @@ def releases(as_json: AsJson = False) -> None:
         print_table(["Release", "Status", "Published (UTC)", "Approved by"], releases)
         say()
         acts = [(each.at, each.who, each.act, each.why) for each in found.history]
-        print_table(["When (UTC)", "Who", "Did", "Why"], acts, wrap=["Did", "Why"])
+        print_table(["When (UTC)", "Who", "Did", "WhyOption"], acts, wrap=["Did", "WhyOption"])
 
 
 @commands.command()
-def rollback(who: Who, release: Annotated[str | None, typer.Argument()] = None, why: Why = "") -> None:
+def rollback(who: Who, release: Annotated[str | None, typer.Argument()] = None, why: WhyOption = "") -> None:
     """Withdraw the live release, and go back to the one before it or to RELEASE."""
     from suggestry.home import Home
     from suggestry.releases.history import roll_back
@@ -137,8 +137,9 @@ def export(
     candidate: Annotated[str | None, typer.Option(metavar="ID", help="In place of the live release.")] = None,
 ) -> None:
     """Write every user's recommendations or people to follow, or every item's similar items, to a file."""
+    from suggestry.core.formats import write_file
     from suggestry.home import Home
-    from suggestry.releases.export import follows, recommendations, similar_items, write_file
+    from suggestry.releases.export import follows, recommendations, similar_items
 
     rows = {"recommendations": recommendations, "follows": follows, "similar": similar_items}[what](Home(), candidate)
     write_file(rows, file)

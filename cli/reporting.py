@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.output import AsJson, count, print_json, print_table, say, warn
-from suggestry.analytics.dimensions import COUNTS, DENOMINATOR, DIMENSIONS, RATES, Days
+from suggestry.analytics.dimensions import COUNTS, DENOMINATOR, DIMENSIONS, RATES, DayRange
 
 if TYPE_CHECKING:
     import polars as pl
@@ -76,8 +76,8 @@ def _dimensions(options: list[str]) -> list[str]:
     return names
 
 
-def _days(since: datetime | None, until: datetime | None) -> Days:
-    days = Days(since.date() if since else date.min, until.date() if until else date.max)
+def _days(since: datetime | None, until: datetime | None) -> DayRange:
+    days = DayRange(since.date() if since else date.min, until.date() if until else date.max)
     if days.first > days.last:
         raise typer.BadParameter("it is after --until", param_hint="--since")
     return days

@@ -20,8 +20,8 @@ _DASHES = {"ignore_unknown_options": True}
 @commands.command(context_settings=_DASHES)
 def erase(users: Annotated[list[str], typer.Argument(metavar="USER...", help="Their ids.")]) -> None:
     """Erase users from every response and every file, for good. Nothing more is stored under their ids."""
-    from suggestry.erasure.requests import request_erasures
-    from suggestry.erasure.scrubbing import finish_erasures
+    from suggestry.privacy.requests import request_erasures
+    from suggestry.privacy.scrubbing import finish_erasures
 
     if mistyped := [user for user in users if user.startswith("--")]:
         raise typer.BadParameter(f"There is no option {mistyped[0]}.")
@@ -36,7 +36,7 @@ def erase(users: Annotated[list[str], typer.Argument(metavar="USER...", help="Th
 @commands.command(context_settings=_DASHES)
 def user_data(user: Annotated[str, typer.Argument(help="Their id.")]) -> None:
     """Print what is stored about a user, as JSON."""
-    from suggestry.erasure.disclosure import data_about
+    from suggestry.privacy.disclosure import data_about
 
     print_json(data_about(_existing_home(), user))
 

@@ -50,7 +50,7 @@ def serve(host: Host = LOOPBACK, port: Port = API_PORT, workers: Annotated[int, 
 
 def _check_queries(home: "Home") -> None:
     """A mistake is better told now than found in a worker's log."""
-    from suggestry.stream.settings import StreamSettings
+    from suggestry.settings.streams import StreamSettings
 
     for path in home.section("streams", StreamSettings).queries.values():
         from suggestry.stream.plan import load_plan

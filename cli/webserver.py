@@ -19,12 +19,12 @@ from cli.daemon import watched_daemon
 from cli.origins import OwnOriginOnly
 from cli.processes import interrupt_on_signals
 from resources.instance import PROJECT, open_instance
+from suggestry.analytics.evaluation import load_evaluation
+from suggestry.analytics.evaluation_report import render_report
+from suggestry.artifacts.code import forget_code
 from suggestry.errors import SuggestryError
-from suggestry.evaluation.outcome import load_evaluation
-from suggestry.evaluation.report import render_report
 from suggestry.home import HOME_VARIABLE, Home
-from suggestry.pipeline.code import forget_code
-from suggestry.releases.review import review
+from suggestry.pipeline.review import review
 
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",

@@ -4,8 +4,8 @@ import dagster as dg
 
 from assets.jobs import publish_job
 from resources.home import HomeResource
-from suggestry.pipeline.code import forget_code
-from suggestry.releases.gate import Status, current_candidate, standing
+from suggestry.artifacts.code import forget_code
+from suggestry.releases.gate import Status, current_candidate, gate_state
 from suggestry.releases.history import History
 
 
@@ -16,7 +16,7 @@ def publish_when_approved(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     with home.open() as opened, opened.state.read() as db:
         if not current_candidate(db):
             return dg.SkipReason("There is no candidate yet.")
-        current, switches = standing(db, opened.settings), len(History.load(db).switches)
+        current, switches = gate_state(db, opened.settings), len(History.load(db).switches)
     if current.status is not Status.APPROVED:
         return dg.SkipReason(current.summary)
     # A failed run uses up its key, so approving again must give a new one.

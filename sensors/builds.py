@@ -4,12 +4,12 @@ import dagster as dg
 
 from assets.jobs import BUILD_JOB, BuildConfig
 from resources.home import HomeResource
-from suggestry.hashing import hash_value
-from suggestry.importing.dropped import waiting_files
+from suggestry.artifacts.code import forget_code
+from suggestry.artifacts.nodes import raw
+from suggestry.core.hashing import hash_value
+from suggestry.ingest.inbox_files import waiting_files
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.code import forget_code
-from suggestry.pipeline.nodes import raw
-from suggestry.pipeline.pending import pending_work
+from suggestry.pipeline.lifecycle import pending_work
 
 _LATEST = dg.RunConfig(ops={"bring_up_to_date": BuildConfig(latest=True)})
 

@@ -16,8 +16,8 @@ def firehose_definitions(home: Home) -> dg.Definitions:
     # Only now, so that a site with no Firehose does not wait for AWS's libraries to load.
     from dagster_aws.s3 import S3Resource
 
-    from suggestry.importing.deliveries import new_deliveries
-    from suggestry.importing.firehose import take_deliveries
+    from suggestry.ingest.firehose import take_deliveries
+    from suggestry.ingest.firehose_objects import new_deliveries
 
     @dg.op
     def take_objects(context: dg.OpExecutionContext, home: HomeResource, firehose_s3: S3Resource) -> None:

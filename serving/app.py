@@ -22,7 +22,7 @@ from serving.pages.sessions import Site
 from serving.paths import route_on_raw_path
 from serving.problems import as_problem
 from suggestry.home import Home
-from suggestry.online.worker import Worker
+from suggestry.service.worker import Worker
 
 
 @asynccontextmanager

@@ -14,11 +14,11 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from suggestry.errors import StorageError
-from suggestry.online.lists import Listing
-from suggestry.online.log import first_receipt
-from suggestry.online.requests import PATIENCE_SECONDS
-from suggestry.online.worker import Worker
+from suggestry.eventlog.log import first_receipt
+from suggestry.recommend.request import PATIENCE_SECONDS
+from suggestry.recommend.responses import Page
 from suggestry.releases.history import History
+from suggestry.service.worker import Worker
 
 _OWN = CollectorRegistry()
 _LATENCY = Histogram(
@@ -48,8 +48,8 @@ def timed(app: ASGIApp) -> ASGIApp:
     return measure
 
 
-def count_list(name: str, listing: Listing) -> None:
-    _lists_of(name, "empty" if not listing.recommendations else "fallback" if listing.fallback else "ok").inc()
+def count_list(page: Page) -> None:
+    _lists_of(page.route, "empty" if not page.entries else "fallback" if page.fallback else "ok").inc()
 
 
 async def exposition(worker: Worker) -> bytes:

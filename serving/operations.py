@@ -7,10 +7,12 @@ from litestar.params import FromPath
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from serving.auth import needs
+from serving.context import AnyRequest
 from serving.metrics import exposition
+from serving.queries import refuse_parameters
 from suggestry.keys import Scope
-from suggestry.online.provenance import Traced, look_up
-from suggestry.online.watching import Progress, watch
+from suggestry.service.provenance import Traced, look_up
+from suggestry.service.stream_status import Progress, watch
 
 
 @get("/health", summary="Whether the process is up")
@@ -34,7 +36,8 @@ async def metrics(state: State) -> Response[bytes]:
 
 
 @get("/v1/streams", summary="Each continuous query's counts and error curves", **needs(Scope.READ))
-async def streams(state: State) -> list[Progress]:
+async def streams(request: AnyRequest, state: State) -> list[Progress]:
+    refuse_parameters(request)
     return await watch(state.worker.streams)
 
 
@@ -44,7 +47,8 @@ async def streams(state: State) -> list[Progress]:
     raises=[NotFoundException],
     **needs(Scope.ADMIN),
 )
-async def trace(state: State, token: FromPath[str]) -> Traced:
+async def trace(request: AnyRequest, state: State, token: FromPath[str]) -> Traced:
+    refuse_parameters(request)
     if not (found := await look_up(state.worker, token)):
         raise NotFoundException("There is no such trace, or it is older than the retention period.")
     return found

@@ -11,10 +11,10 @@ from litestar.exceptions import HTTPException
 from serving.bodies import MAX_BODY_BYTES
 from suggestry.clients.tokens import BadTokenError
 from suggestry.errors import StorageError
-from suggestry.online.asks import BadCursorError
-from suggestry.online.listing import UnknownItemError
-from suggestry.online.posting import BadPostError, ErasedError
-from suggestry.online.worker import NotReadyError
+from suggestry.ingest.posts import BadPostError, ErasedError
+from suggestry.live.catalogue import UnknownItemError
+from suggestry.recommend.query import BadCursorError
+from suggestry.service.worker import NotReadyError
 
 _REFUSALS = {
     BadPostError: 400,

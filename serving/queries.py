@@ -9,7 +9,8 @@ from litestar import Request
 from litestar.exceptions import ValidationException
 from litestar.openapi.spec import OpenAPIType, Operation, Parameter, Schema
 
-from suggestry.online.asks import MAX_LIMIT, Ask, Cursor
+from suggestry.live.eligibility import Filters
+from suggestry.recommend.query import MAX_LIMIT, Cursor, Query
 from suggestry.section import unknown
 
 MAX_EXCLUDED = 500
@@ -67,19 +68,17 @@ def refuse_parameters(request: Request[Any, Any, Any]) -> None:
     _refuse_unknown(request.scope["query_string"], [])
 
 
-def ask_of(request: Request[Any, Any, Any], user_id: str | None = None, *, own: tuple[str, ...] = ()) -> Ask:
+def query_of(request: Request[Any, Any, Any], user_id: str | None = None, *, own: tuple[str, ...] = ()) -> Query:
     """`own` names the parameters that the route reads itself."""
     query = _parsed(request.scope["query_string"], own)
-    return Ask(
+    return Query(
         limit=query.limit,
         cursor=Cursor.decode(query.cursor) if query.cursor else None,
         client=query.client or None,
         device=query.device or None,
         user_id=user_id or query.user_id or None,
         exclude=query.exclude,
-        categories=query.category,
-        languages=query.language,
-        max_age_days=query.max_age_days or None,
+        filters=Filters(tuple(query.category), tuple(query.language), query.max_age_days or None),
         discipline=query.discipline or None,
     )
 

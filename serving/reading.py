@@ -1,26 +1,27 @@
 """The routes that need a `read` key."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated, Any
 
 import msgspec
-from litestar import Request, get, post
-from litestar.datastructures import State
+from litestar import get, post
 from litestar.exceptions import NotFoundException, ValidationException
 from litestar.openapi import ResponseSpec
 from litestar.params import FromPath, JSONBody, QueryParameter
 from litestar.response.base import ASGIResponse
 
 from serving.auth import needs
+from serving.context import AnyRequest, worker_of
 from serving.metrics import count_list
 from serving.paths import decode_id
-from serving.queries import ListOperation, ask_of, refuse_parameters
+from serving.queries import ListOperation, query_of, refuse_parameters
+from suggestry.bundle.cards import Card, WholeItem
 from suggestry.keys import Scope
-from suggestry.online import following, listing
-from suggestry.online.lists import Listing, ListOf, Person
-from suggestry.releases.cards import Card, WholeItem
-
-AnyRequest = Request[Any, Any, Any]
+from suggestry.recommend import people, routes
+from suggestry.recommend.query import Query
+from suggestry.recommend.responses import ListOf, Person
+from suggestry.service import lists
 
 _READ = needs(Scope.READ)
 
@@ -41,60 +42,55 @@ class Visit(msgspec.Struct):
 
 @get("/users/{user_id:str}/recommendations", summary="A user's recommendations", **_LIST)
 async def recommendations(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
-    ask = ask_of(request, decode_id(user_id))
-    found = await listing.recommendations(request.app.state.worker, ask)
-    # Under load this lets all waiting requests make their lists before any is sent, which is kinder to the caches.
-    await asyncio.sleep(0)
-    return _reply("recommendations", found)
+    return await _reply(request, routes.RECOMMENDATIONS, query_of(request, decode_id(user_id)))
 
 
 @post("/recommendations", summary="Recommendations for an anonymous visit", status_code=200, **_LIST)
-async def visit(request: AnyRequest, state: State, data: JSONBody[Visit]) -> ASGIResponse:
-    return _reply("visit", await listing.for_visit(state.worker, list(map(str, data.item_ids)), ask_of(request)))
+async def visit(request: AnyRequest, data: JSONBody[Visit]) -> ASGIResponse:
+    return await _reply(request, routes.VISIT, replace(query_of(request), item_ids=list(map(str, data.item_ids))))
 
 
 @get("/items/{item_id:str}", summary="An item", raises=[NotFoundException], **_READ)
-async def item(request: AnyRequest, state: State, item_id: FromPath[str]) -> WholeItem:
+async def item(request: AnyRequest, item_id: FromPath[str]) -> WholeItem:
     refuse_parameters(request)
-    return listing.item(state.worker, decode_id(item_id))
+    return worker_of(request).item(decode_id(item_id))
 
 
 @get("/items/{item_id:str}/similar", summary="Items like this one", **_LIST)
-async def similar(request: AnyRequest, state: State, item_id: FromPath[str]) -> ASGIResponse:
-    return _reply("similar", await listing.similar_items(state.worker, decode_id(item_id), ask_of(request)))
+async def similar(request: AnyRequest, item_id: FromPath[str]) -> ASGIResponse:
+    return await _reply(request, routes.SIMILAR, replace(query_of(request), item_ids=[decode_id(item_id)]))
 
 
 @get("/popular", summary="The most read items", **_LIST)
-async def popular(request: AnyRequest, state: State) -> ASGIResponse:
-    return _reply("popular", listing.popular(state.worker, ask_of(request)))
+async def popular(request: AnyRequest) -> ASGIResponse:
+    return await _reply(request, routes.POPULAR, query_of(request))
 
 
 @get("/trending", summary="Items that are read much more than before", **_LIST)
-async def trending(request: AnyRequest, state: State) -> ASGIResponse:
-    return _reply("trending", listing.trending(state.worker, ask_of(request)))
+async def trending(request: AnyRequest) -> ASGIResponse:
+    return await _reply(request, routes.TRENDING, query_of(request))
 
 
 @get("/search", summary="Items that match some words", **_LIST)
-async def search(
-    request: AnyRequest, state: State, q: Annotated[str, QueryParameter(min_length=1, max_length=1000)]
-) -> ASGIResponse:
-    return _reply("search", await listing.search(state.worker, q, ask_of(request, own=("q",))))
+async def search(request: AnyRequest, q: Annotated[str, QueryParameter(min_length=1, max_length=1000)]) -> ASGIResponse:
+    query = query_of(request, own=("q",))
+    return await _reply(request, routes.SEARCH, replace(query, words=q, filters=query.filters._replace(archive=True)))
 
 
 @get("/users/{user_id:str}", summary="A user's discipline and interests", **_READ)
-async def user(request: AnyRequest, state: State, user_id: FromPath[str]) -> dict[str, Any]:
+async def user(request: AnyRequest, user_id: FromPath[str]) -> dict[str, Any]:
     refuse_parameters(request)
-    return {"id": decode_id(user_id), **listing.profile(state.worker, decode_id(user_id))}
+    return {"id": decode_id(user_id), **worker_of(request).profile(decode_id(user_id))}
 
 
 @get("/users/{user_id:str}/who-to-follow", summary="Whom a user might follow", **_list_of(Person))
-async def who_to_follow(request: AnyRequest, state: State, user_id: FromPath[str]) -> ASGIResponse:
-    return _reply("who_to_follow", await following.who_to_follow(state.worker, ask_of(request, decode_id(user_id))))
+async def who_to_follow(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
+    return await _reply(request, people.who_to_follow, query_of(request, decode_id(user_id)))
 
 
 @get("/users/{user_id:str}/similar", summary="Users like this one", **_list_of(Person))
-async def similar_users(request: AnyRequest, state: State, user_id: FromPath[str]) -> ASGIResponse:
-    return _reply("similar_users", await following.similar_users(state.worker, ask_of(request, decode_id(user_id))))
+async def similar_users(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
+    return await _reply(request, people.similar_users, query_of(request, decode_id(user_id)))
 
 
 @get(
@@ -102,12 +98,14 @@ async def similar_users(request: AnyRequest, state: State, user_id: FromPath[str
     summary="The items and people that those whom a user follows have acted on",
     **_list_of(dict[str, Any]),
 )
-async def notifications(request: AnyRequest, state: State, user_id: FromPath[str]) -> ASGIResponse:
-    return _reply("notifications", await following.notifications(state.worker, ask_of(request, decode_id(user_id))))
+async def notifications(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
+    return await _reply(request, lists.notifications(worker_of(request)), query_of(request, decode_id(user_id)))
 
 
-def _reply(name: str, found: Listing) -> ASGIResponse:
-    count_list(name, found)
+async def _reply(request: AnyRequest, route: lists.AnyRoute, query: Query) -> ASGIResponse:
+    found = await lists.serve(worker_of(request), route, query, on_page=count_list)
+    # Under load this lets all waiting requests make their lists before any is sent, which is kinder to the caches.
+    await asyncio.sleep(0)
     return ASGIResponse(body=msgspec.json.encode(found), media_type="application/json")
 
 

@@ -11,18 +11,16 @@ from serving.auth import needs
 from serving.paths import decode_id
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import ITEMS, USERS
-from suggestry.erasure.requests import request_erasure
-from suggestry.keys import Scope
-from suggestry.online.entries import Follow, Update
-from suggestry.online.posting import (
+from suggestry.ingest.posts import (
     PostedEvent,
     Receipt,
     checked_follow,
     checked_update,
     refuse_misnamed_keys,
     refuse_off_scale,
-    write_change,
 )
+from suggestry.keys import Scope
+from suggestry.privacy.requests import request_erasure
 
 _FOLLOW = "/users/{user_id:str}/follows/{followed_id:str}"
 _WRITE = needs(Scope.WRITE)
@@ -42,19 +40,19 @@ async def events(request: Request[Any, Any, Any], state: State, data: JSONBody[l
 async def item(
     request: Request[Any, Any, Any], state: State, item_id: FromPath[str], data: JSONBody[dict[str, Any]]
 ) -> None:
-    await _write(state, checked_update(ITEMS, decode_id(item_id), data, whole=request.method == "PUT"))
+    await state.worker.post(checked_update(ITEMS, decode_id(item_id), data, whole=request.method == "PUT"))
 
 
 @route("/users/{user_id:str}", summary="Set a user (PUT), or some of their columns (PATCH)", **_UPDATE)
 async def user(
     request: Request[Any, Any, Any], state: State, user_id: FromPath[str], data: JSONBody[dict[str, Any]]
 ) -> None:
-    await _write(state, checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
+    await state.worker.post(checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
 
 
 @put(_FOLLOW, summary="Follow a user", status_code=204, **_WRITE)
 async def follow(state: State, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
-    await _write(state, checked_follow(decode_id(user_id), decode_id(followed_id), state.worker.clock()))
+    await state.worker.post(checked_follow(decode_id(user_id), decode_id(followed_id), state.worker.clock()))
 
 
 @delete(_FOLLOW, summary="Stop following a user", **_WRITE)
@@ -71,10 +69,6 @@ async def unfollow(state: State, user_id: FromPath[str], followed_id: FromPath[s
 )
 async def erase(state: State, user_id: FromPath[str]) -> None:
     await state.worker.write(partial(request_erasure, user_id=decode_id(user_id)))
-
-
-async def _write(state: State, change: Update | Follow) -> None:
-    await state.worker.write(partial(write_change, change=change, now=state.worker.clock()))
 
 
 HANDLERS = [events, item, user, erase, follow, unfollow]

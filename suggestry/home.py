@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from suggestry.core.settings_file import S, read_settings
 from suggestry.errors import StorageError, SuggestryError
-from suggestry.settings_file import S, read_settings
 from suggestry.storage.claims import claim_lake
 from suggestry.storage.lake import Lake
 from suggestry.storage.objects import Bucket, Folder
@@ -21,7 +21,7 @@ from suggestry.storage.sqlite import Sqlite
 from suggestry.storage.state import State
 
 if TYPE_CHECKING:
-    from suggestry.settings import Settings
+    from suggestry.settings.site import Settings
 
 HOME_VARIABLE = "SUGGESTRY_HOME"
 
@@ -37,7 +37,7 @@ class Home:
 
     @cached_property
     def settings(self) -> "Settings":
-        from suggestry.settings import load_settings  # Imports every model, which API workers have no use for.
+        from suggestry.settings.site import load_settings  # Imports every model, which API workers have no use for.
 
         return load_settings(self.settings_file)
 

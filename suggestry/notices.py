@@ -6,10 +6,10 @@ import logging
 from pydantic import HttpUrl, Secret
 from sqlalchemy import select
 
+from suggestry.core.webhooks import NO_REPLY, post_json
 from suggestry.section import Section
 from suggestry.storage.schema import notices
 from suggestry.storage.state import State, replace_row
-from suggestry.webhooks import NO_REPLY, post_json
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import settings
 
 from suggestry.synthetic.site import generate_site
-from tests.postgres import postgres_server
-from tests.s3 import s3_server
-from tests.site import Site
+from tests.helpers.postgres import postgres_server
+from tests.helpers.s3 import s3_server
+from tests.helpers.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -79,7 +79,7 @@ def s3():
         yield new_lake
 
 
-@pytest.fixture(params=["embedded", pytest.param("production", marks=pytest.mark.slow)])
+@pytest.fixture(params=["embedded", pytest.param("production", tombstones=pytest.mark.slow)])
 def storage(request):
     """Makes the `[storage]` settings of a new site: none, and then S3 with PostgreSQL."""
     if request.param == "embedded":

@@ -12,7 +12,7 @@ LEFT, RIGHT, TOP, BOTTOM = 48, 548, 10, 210
 
 
 @dataclass(frozen=True)
-class Chart:
+class LineChart:
     lines: dict[str, str]
     """For each measure, the `points` of a polyline."""
     levels: list[tuple[float, str]]
@@ -20,7 +20,7 @@ class Chart:
     """Along the bottom."""
 
 
-def chart_of(points: Sequence[dict[str, Any]], measures: Sequence[str]) -> Chart | None:
+def chart_of(points: Sequence[dict[str, Any]], measures: Sequence[str]) -> LineChart | None:
     """Each test takes the same width, so a quiet spell takes none. The labels along the bottom give the times."""
     if not (points := [point for point in points if point[measures[0]] is not None]):
         return None
@@ -35,7 +35,7 @@ def chart_of(points: Sequence[dict[str, Any]], measures: Sequence[str]) -> Chart
     down = np.interp(values, [levels[0], levels[-1]], [BOTTOM, TOP], left=np.nan, right=np.nan)
     marked = sorted({int(across.searchsorted(place)) for place in np.linspace(across[0], across[-1], 4)})
     days = (points[-1]["timestamp"] - points[0]["timestamp"]).days
-    return Chart(
+    return LineChart(
         {
             name: " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, line, strict=True) if not np.isnan(y))
             for name, line in zip(measures, down, strict=True)

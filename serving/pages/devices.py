@@ -1,6 +1,6 @@
 """The `device` of a page's traces and events."""
 
-from serving.pages.responses import AnyRequest
+from serving.context import AnyRequest
 
 
 def device_of(request: AnyRequest) -> str:

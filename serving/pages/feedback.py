@@ -6,13 +6,13 @@ import msgspec
 from litestar import get, post
 from litestar.params import FromPath, JSONBody
 
+from serving.context import AnyRequest
 from serving.pages.devices import device_of
-from serving.pages.responses import AnyRequest, Page, page, redirect
+from serving.pages.responses import HtmlResponse, page, redirect
 from serving.pages.sessions import session_if_any, session_of_post, site_of
 from suggestry.clients.articles import Article
 from suggestry.clients.claims import Showing
-from suggestry.mail.settings import CLIENT
-from suggestry.online import listing
+from suggestry.settings.mail import CLIENT
 
 
 class Report(msgspec.Struct):
@@ -36,7 +36,7 @@ async def report(request: AnyRequest, data: JSONBody[Reports]) -> None:
 
 
 @get("/read/{token:str}")
-async def read(request: AnyRequest, token: FromPath[str]) -> Page:
+async def read(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     """A tracked link. It names an item and never a URL, so it leads only where the catalogue says.
 
     Mail scanners and link previews fetch it too. So it is a click by itself only when the reader follows it from
@@ -44,7 +44,7 @@ async def read(request: AnyRequest, token: FromPath[str]) -> Page:
     """
     site = site_of(request)
     showing, session = await site.claim(Showing, token), await session_if_any(request)
-    article = Article.of(listing.item(site.worker, showing.item_id or ""))
+    article = Article.of(site.worker.item(showing.item_id or ""))
     is_own = session and session.holder.user_id == showing.user_id
     if is_own and showing.client != CLIENT and "sec-purpose" not in request.headers:
         await _record_click(request, showing)

@@ -2,13 +2,14 @@
 
 from litestar import post
 
-from serving.pages.responses import AnyRequest, Page, redirect
+from serving.context import AnyRequest
+from serving.pages.responses import HtmlResponse, redirect
 from serving.pages.sessions import form_of, session_of_post, site_of
-from suggestry.online.posting import checked_follow
+from suggestry.ingest.posts import checked_follow
 
 
 @post("/newsfeed/follows")
-async def follow(request: AnyRequest) -> Page:
+async def follow(request: AnyRequest) -> HtmlResponse:
     form, worker = await form_of(request), site_of(request).worker
     session = await session_of_post(request, form.get("csrf_token", ""))
     reader = session.actor(form.get("reader"))

@@ -5,22 +5,22 @@ from typing import cast
 from litestar import post
 from litestar.exceptions import ValidationException
 
-from serving.pages.responses import AnyRequest, Page, redirect
+from serving.context import AnyRequest
+from serving.pages.responses import HtmlResponse, redirect
 from serving.pages.sessions import form_of, session_of_post, site_of
 from suggestry.data.tables import USERS
-from suggestry.online import listing
-from suggestry.online.posting import checked_update
+from suggestry.ingest.posts import checked_update
 
 MAX_INTERESTS = 10
 MAX_CHARACTERS = 100
 
 
 @post("/portal/interests")
-async def edit_interests(request: AnyRequest) -> Page:
+async def edit_interests(request: AnyRequest) -> HtmlResponse:
     form, worker = await form_of(request), site_of(request).worker
     session = await session_of_post(request, form.get("csrf_token", ""))
     reader = session.actor(form.get("reader"))
-    before = cast(list[str], listing.profile(worker, reader)["interests"])
+    before = cast(list[str], worker.profile(reader)["interests"])
     after = _adding(form.get("add", ""), [each for each in before if each != form.get("remove")])
     if after != before:
         await worker.post(checked_update(USERS, reader, {"interests": after}, whole=False))

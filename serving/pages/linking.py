@@ -8,7 +8,7 @@ from litestar.exceptions import HTTPException
 from litestar.params import FromPath
 
 from serving.auth import needs
-from serving.pages.responses import AnyRequest
+from serving.context import AnyRequest
 from serving.pages.sessions import site_of
 from serving.paths import decode_id
 from suggestry.clients.links import ErasedReaderError

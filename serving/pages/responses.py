@@ -1,17 +1,16 @@
 """Pages, redirects and refusals, each with the headers that keep a reader's tokens and reading to this site."""
 
 from http import HTTPStatus
-from typing import Any
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from litestar import Request, Response
+from litestar import Response
 
+from serving.context import AnyRequest
 from serving.pages.static_files import static_url
 from serving.problems import as_problem
 
-AnyRequest = Request[Any, Any, Any]
-Page = Response[str]
+HtmlResponse = Response[str]
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -40,16 +39,16 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals |= {"url": url, "static_url": static_url, "session": None, "reader": None, "client": None}
 
 
-def page(template: str, status: int = 200, **values: object) -> Page:
+def page(template: str, status: int = 200, **values: object) -> HtmlResponse:
     html = _TEMPLATES.get_template(f"{template}.html").render(values)
     return Response(html, status_code=status, media_type="text/html", headers=_HEADERS)
 
 
-def redirect(location: str) -> Page:
+def redirect(location: str) -> HtmlResponse:
     return Response("", status_code=303, media_type="text/html", headers=_HEADERS | {"Location": location})
 
 
-def as_page(request: AnyRequest, error: Exception) -> Page:
+def as_page(request: AnyRequest, error: Exception) -> HtmlResponse:
     problem = as_problem(request, error).content
     if (status := problem["status"]) == HTTPStatus.UNAUTHORIZED:
         return page("sign_in", status, mistake=None)

@@ -7,14 +7,15 @@ from typing import TypeVar
 
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 
-from serving.pages.responses import AnyRequest, url
+from serving.context import AnyRequest
+from serving.pages.responses import url
 from suggestry.clients.claims import Pass, Showing, Subscription
 from suggestry.clients.links import Links
 from suggestry.clients.revocations import holds
 from suggestry.clients.tokens import BadTokenError
+from suggestry.ingest.posts import checked_id
 from suggestry.keys import scopes_by_digest
-from suggestry.online.posting import checked_id
-from suggestry.online.worker import Worker
+from suggestry.service.worker import Worker
 
 COOKIE = "suggestry_pass"
 

@@ -4,7 +4,8 @@ from litestar import get, post
 from litestar.exceptions import PermissionDeniedException
 from litestar.params import FromPath
 
-from serving.pages.responses import AnyRequest, Page, page, redirect
+from serving.context import AnyRequest
+from serving.pages.responses import HtmlResponse, page, redirect
 from serving.pages.sessions import COOKIE, form_of, session_of_post, site_of
 from suggestry.clients.claims import Pass
 from suggestry.clients.links import ADMIN_SECONDS
@@ -12,12 +13,12 @@ from suggestry.keys import Scope, digest, scopes_by_digest
 
 
 @get("/sign-in")
-async def sign_in_form() -> Page:
+async def sign_in_form() -> HtmlResponse:
     return page("sign_in", mistake=None)
 
 
 @get("/sign-in/{token:str}")
-async def sign_in_with_link(request: AnyRequest, token: FromPath[str]) -> Page:
+async def sign_in_with_link(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     """The token moves to a cookie, out of the address that a reader might copy."""
     await site_of(request).claim(Pass, token)
     if request.query_params.get("from") == "email":  # A mail scanner stops here, and so is served no list.
@@ -27,13 +28,13 @@ async def sign_in_with_link(request: AnyRequest, token: FromPath[str]) -> Page:
 
 
 @post("/sign-in/{token:str}")
-async def sign_in_from_mail(request: AnyRequest, token: FromPath[str]) -> Page:
+async def sign_in_from_mail(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     await site_of(request).claim(Pass, token)
     return await _signed_in(request, token, "/portal")
 
 
 @post("/sign-in")
-async def sign_in_with_key(request: AnyRequest) -> Page:
+async def sign_in_with_key(request: AnyRequest) -> HtmlResponse:
     if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
         raise PermissionDeniedException("Sign in from this site's own form.")
     site, key = site_of(request), (await form_of(request)).get("key", "").strip()
@@ -44,14 +45,14 @@ async def sign_in_with_key(request: AnyRequest) -> Page:
 
 
 @post("/sign-out")
-async def sign_out(request: AnyRequest) -> Page:
+async def sign_out(request: AnyRequest) -> HtmlResponse:
     await session_of_post(request, (await form_of(request)).get("csrf_token", ""))
     response = redirect("/sign-in")
     response.delete_cookie(COOKIE)
     return response
 
 
-async def _signed_in(request: AnyRequest, token: str, path: str) -> Page:
+async def _signed_in(request: AnyRequest, token: str, path: str) -> HtmlResponse:
     links, response = await site_of(request).links(), redirect(path)
     secure = request.url.scheme == "https" or links.settings.base_url.startswith("https:")
     seconds = int(max(links.seconds, ADMIN_SECONDS))

@@ -3,14 +3,15 @@
 from litestar import get, post
 from litestar.params import FromPath
 
-from serving.pages.responses import AnyRequest, Page, page
+from serving.context import AnyRequest
+from serving.pages.responses import HtmlResponse, page
 from serving.pages.sessions import site_of
 from suggestry.clients.claims import Subscription
 from suggestry.mail import ledger
 
 
 @get("/unsubscribe/{token:str}")
-async def subscription(request: AnyRequest, token: FromPath[str]) -> Page:
+async def subscription(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     """Only asks, because mail scanners open every link."""
     user_id = await _subscriber(request, token)
     subscribed = await site_of(request).worker.read(lambda db: ledger.is_subscribed(db, user_id))
@@ -18,14 +19,14 @@ async def subscription(request: AnyRequest, token: FromPath[str]) -> Page:
 
 
 @post("/unsubscribe/{token:str}", status_code=200)
-async def unsubscribe(request: AnyRequest, token: FromPath[str]) -> Page:
+async def unsubscribe(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     user_id = await _subscriber(request, token)
     await site_of(request).worker.write(lambda db: ledger.unsubscribe(db, user_id))
     return page("subscription", token=token, subscribed=False)
 
 
 @post("/resubscribe/{token:str}", status_code=200)
-async def resubscribe(request: AnyRequest, token: FromPath[str]) -> Page:
+async def resubscribe(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     user_id = await _subscriber(request, token)
     await site_of(request).worker.write(lambda db: ledger.resubscribe(db, user_id))
     return page("subscription", token=token, subscribed=True)

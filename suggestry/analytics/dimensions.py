@@ -13,11 +13,11 @@ DENOMINATOR = "served"
 
 
 @dataclass(frozen=True)
-class Days:
+class DayRange:
     """UTC days, both ends included."""
 
     first: date = date.min
     last: date = date.max
 
 
-ALL_DAYS = Days()
+ALL_DAYS = DayRange()

@@ -5,11 +5,11 @@ import logging
 import polars as pl
 
 from suggestry.analytics.dimensions import COUNTS, DIMENSIONS
+from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.planner import Record
+from suggestry.artifacts.records import UNPLANNED, load_records, save_record
+from suggestry.artifacts.results import Result
 from suggestry.home import Home
-from suggestry.pipeline.inputs import Result
-from suggestry.pipeline.nodes import Node
-from suggestry.pipeline.planner import Record
-from suggestry.pipeline.records import UNPLANNED, load_records, save_record
 from suggestry.storage.objects import MissingError
 
 CLICK_THROUGH = Node("click_through")

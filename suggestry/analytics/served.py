@@ -6,14 +6,14 @@ from datetime import date
 import polars as pl
 from sqlalchemy import select
 
-from suggestry.analytics.current import stored_events
-from suggestry.analytics.dimensions import ALL_DAYS, FEEDBACK, Days
+from suggestry.analytics.dimensions import ALL_DAYS, FEEDBACK, DayRange
 from suggestry.analytics.traced import read_traces, traced_ids
 from suggestry.analytics.workspace import open_workspace
-from suggestry.erasure.marks import not_yet_scrubbed
+from suggestry.core.times import DAY
+from suggestry.eventlog.tombstones import not_yet_scrubbed
+from suggestry.eventlog.traces import NAMING_PEOPLE, Trace, first_id_at, id_of, time_of, token_of
 from suggestry.home import Home
-from suggestry.online.traces import NAMING_PEOPLE, Trace, first_id_at, id_of, time_of, token_of
-from suggestry.ranking.rules import DAY
+from suggestry.ingest.current import stored_events
 from suggestry.storage.schema import anonymous_feedback, traces
 
 _EPOCH = date(1970, 1, 1)
@@ -39,7 +39,7 @@ LEFT JOIN unnamed ON unnamed.trace_id = id AND place = position
 """
 
 
-def served_items(home: Home, days: Days = ALL_DAYS, *, expired_too: bool = False) -> Iterator[pl.DataFrame]:
+def served_items(home: Home, days: DayRange = ALL_DAYS, *, expired_too: bool = False) -> Iterator[pl.DataFrame]:
     """One row per served item, with 1 or 0 for each kind of feedback. In batches, of which there is at least one."""
     with home.state.read() as db:
         # They end at the newest trace, so that the count ends even while lists are being served.
@@ -69,7 +69,7 @@ def feedback_in(events: pl.DataFrame, ids: range) -> pl.DataFrame:
     )
 
 
-def _within(days: Days, ids: range) -> range:
+def _within(days: DayRange, ids: range) -> range:
     start, stop = (first_id_at(day * DAY) for day in ((days.first - _EPOCH).days, (days.last - _EPOCH).days + 1))
     return range(max(start, ids.start), min(stop, ids.stop)) or range(0)
 

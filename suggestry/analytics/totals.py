@@ -7,18 +7,18 @@ from datetime import date
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DIMENSIONS, Days
+from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DIMENSIONS, DayRange
 from suggestry.analytics.kept import TOTALS, load_totals, save_totals
 from suggestry.analytics.served import oldest_traced_day, served_items
 from suggestry.analytics.traced import traced_ids
+from suggestry.artifacts.results import Result
+from suggestry.core.times import DAY
+from suggestry.eventlog.traces import first_id_at, time_of
 from suggestry.home import Home
-from suggestry.online.traces import first_id_at, time_of
-from suggestry.pipeline.inputs import Result
-from suggestry.ranking.rules import DAY
 from suggestry.storage.schema import anonymous_feedback, expired_traces, traces
 
 
-def daily_totals(home: Home, days: Days = ALL_DAYS) -> pl.DataFrame:
+def daily_totals(home: Home, days: DayRange = ALL_DAYS) -> pl.DataFrame:
     """One row per combination of the dimensions, up to this moment."""
     counted = _count(home, days)
     # Asked after the count, because traces may be kept and deleted during it.
@@ -53,7 +53,7 @@ def add_up(totals: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     return totals.group_by(by).agg(sums) if by else totals.select(sums)
 
 
-def _count(home: Home, days: Days) -> pl.DataFrame:
+def _count(home: Home, days: DayRange) -> pl.DataFrame:
     items_served = served_items(home, days, expired_too=True)
     each = (add_up(items.with_columns(served=1), DIMENSIONS).cast(TOTALS) for items in items_served)
     return add_up(pl.concat(each), DIMENSIONS)

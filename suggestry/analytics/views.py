@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from suggestry.analytics.current import current_events, current_rows
 from suggestry.analytics.served import served_items
 from suggestry.analytics.totals import daily_totals
 from suggestry.data.filters import filter_follows, filter_items, filter_users
 from suggestry.data.tables import FOLLOWS, ITEMS, USERS
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
+from suggestry.ingest.current import current_events, current_rows
 from suggestry.releases.export import recommendations
 from suggestry.releases.history import live_release
 

@@ -11,7 +11,7 @@ import duckdb
 import polars as pl
 from pyarrow import parquet
 
-from suggestry.duck import confined_duckdb
+from suggestry.core.duck import confined_duckdb
 from suggestry.home import Home
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, Table, select
 
 from suggestry.errors import DamagedError
-from suggestry.pipeline.pruning import needed_files
+from suggestry.releases.retention import needed_files
 from suggestry.storage.lake import Lake
 from suggestry.storage.schema import batches, imports, metadata, site
 

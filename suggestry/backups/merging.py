@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, func, select
 
 from suggestry.backups.copying import TABLES, copy_rows
-from suggestry.online.log import end_of_log
+from suggestry.eventlog.log import end_of_log
 from suggestry.storage.bulk import among, replace_all
 from suggestry.storage.schema import (
     BY_READER,

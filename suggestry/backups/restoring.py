@@ -8,17 +8,25 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection, select
 
+from suggestry.backup_folder import BackupFolder, Label
 from suggestry.backups.copying import copy_files
-from suggestry.backups.folder import BackupFolder, Label
 from suggestry.backups.merging import replace_rows
-from suggestry.erasure.marks import digests_in, erased_among, keys_in, load_keys, load_marks, marks_of, not_yet_scrubbed
-from suggestry.erasure.requests import request_erasures
-from suggestry.erasure.rows import erased_in
-from suggestry.erasure.scrubbing import finish_erasures
 from suggestry.errors import SuggestryError
+from suggestry.eventlog.entries import users_in
+from suggestry.eventlog.erased_rows import erased_in
+from suggestry.eventlog.log import end_of_log, read_entries
+from suggestry.eventlog.tombstones import (
+    digests_in,
+    erased_among,
+    keys_in,
+    load_keys,
+    load_tombstones,
+    not_yet_scrubbed,
+    tombstones_of,
+)
 from suggestry.home import Home
-from suggestry.online.entries import users_in
-from suggestry.online.log import end_of_log, read_entries
+from suggestry.privacy.requests import request_erasures
+from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.storage import schema
 from suggestry.storage.bulk import replace_all
 from suggestry.storage.claims import read_claim, write_claim
@@ -63,17 +71,21 @@ def _make_way(home: Home, label: Label, *, force: bool) -> None:
 
 def _put_back(home: Home, source: Connection, folder: BackupFolder, label: Label) -> None:
     with home.state.read() as db:
-        marks = load_marks(db) | folder.marks(load_keys(source) + load_keys(db)) | load_marks(source)
+        tombstones = (
+            load_tombstones(db) | folder.tombstones(load_keys(source) + load_keys(db)) | load_tombstones(source)
+        )
     copy_files(source, folder.lake, home.lake)
     with home.state.read() as db:
         write_claim(home.lake, site_id(db))  # The import that it names may be about to go.
-    scrubbed = marks_of(source.scalars(select(schema.erasures.c.mark).filter_by(user_id=None)).all(), load_keys(source))
-    erased = {*_bearers(source, folder.lake, marks - scrubbed), *not_yet_scrubbed(source)}
+    scrubbed = tombstones_of(
+        source.scalars(select(schema.erasures.c.mark).filter_by(user_id=None)).all(), load_keys(source)
+    )
+    erased = {*_bearers(source, folder.lake, tombstones - scrubbed), *not_yet_scrubbed(source)}
     with home.state.write() as db:
         replace_rows(source, db, same_site=site_id(db) == label.site)
         home.state.database.count_on_from_rows(db)
-        replace_all(db, schema.erasure_keys, [{"key": key} for key in keys_in(marks).difference(load_keys(db))])
-        replace_all(db, schema.erasures, [{"mark": digest} for digest in digests_in(marks - load_marks(db))])
+        replace_all(db, schema.erasure_keys, [{"key": key} for key in keys_in(tombstones).difference(load_keys(db))])
+        replace_all(db, schema.erasures, [{"mark": digest} for digest in digests_in(tombstones - load_tombstones(db))])
         request_erasures(db, erased)
         replace_row(db, schema.backups, path=str(folder.path))
         note_rewrite(db)
@@ -87,13 +99,15 @@ def _restore_settings(folder: BackupFolder, home: Home) -> None:
             shutil.copy(file, home.path)
 
 
-def _bearers(db: Connection, lake: Lake, marks: Collection[str]) -> Iterator[str]:
+def _bearers(db: Connection, lake: Lake, tombstones: Collection[str]) -> Iterator[str]:
     """A mark does not give away its id, so every id in the backup is tried."""
-    if not marks:
+    if not tombstones:
         return
     for stored in db.scalars(select(schema.batches.c.stored)).all():
         with suppress(MissingError):  # Of an import that was undone.
-            yield from erased_in(lake.read(Stored(**stored)), marks)
-    yield from erased_among({user for entry in read_entries(db, 0, end_of_log(db)) for user in users_in(entry)}, marks)
+            yield from erased_in(lake.read(Stored(**stored)), tombstones)
+    yield from erased_among(
+        {user for entry in read_entries(db, 0, end_of_log(db)) for user in users_in(entry)}, tombstones
+    )
     for table in (schema.traces, schema.notifications, *schema.BY_READER):
-        yield from erased_among(filter(None, db.scalars(select(table.c.user_id).distinct())), marks)
+        yield from erased_among(filter(None, db.scalars(select(table.c.user_id).distinct())), tombstones)

@@ -4,11 +4,11 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+from suggestry.backup_folder import BackupFolder, Label
 from suggestry.backups.copying import TABLES, copy_files, copy_rows
-from suggestry.backups.folder import BackupFolder, Label
-from suggestry.erasure.scrubbing import finish_erasures
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
+from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.storage.objects import sync
 from suggestry.storage.schema import backups
 from suggestry.storage.site import site_id

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import quote
 
-from suggestry.releases.cards import WholeItem
+from suggestry.bundle.cards import WholeItem
 
 _AUTHORS_NAMED = 3
 _EXCERPT_CHARACTERS = 280

@@ -5,7 +5,7 @@ import hashlib
 import msgspec
 
 from suggestry.clients.tokens import Claim
-from suggestry.online.posting import PostedEvent
+from suggestry.ingest.posts import PostedEvent
 
 
 class Pass(Claim, frozen=True):

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from suggestry.clients.claims import Pass, Showing, Subscription
 from suggestry.clients.revocations import count_revocations
 from suggestry.clients.tokens import BadTokenError, Claim, Signer, stored_secret
+from suggestry.core.times import DAY
 from suggestry.home import Home
-from suggestry.mail.settings import MailSettings
-from suggestry.online.posting import checked_id
-from suggestry.ranking.rules import DAY
+from suggestry.ingest.posts import checked_id
+from suggestry.settings.mail import MailSettings
 from suggestry.storage.state import State
 
 ADMIN_SECONDS = DAY / 2

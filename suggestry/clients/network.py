@@ -6,10 +6,11 @@ from typing import Any, Self
 import msgspec
 
 from suggestry.clients.claims import Showing
-from suggestry.online import following
-from suggestry.online.asks import Ask
-from suggestry.online.lists import Listing, ListOf
-from suggestry.online.worker import Worker
+from suggestry.recommend import people
+from suggestry.recommend.query import Query
+from suggestry.recommend.responses import ListOf, ServedList
+from suggestry.service.lists import notifications, serve
+from suggestry.service.worker import Worker
 
 _NOTIFICATIONS, _PEOPLE = 3, 4
 
@@ -23,22 +24,22 @@ class Mention:
 
 
 @dataclass(frozen=True)
-class Network:
+class Sidebar:
     notifications: list[Mention]
     to_follow: list[Mention]
 
     @classmethod
-    async def of(cls, worker: Worker, ask: Ask) -> Self:
-        notified = await following.notifications(worker, replace(ask, limit=_NOTIFICATIONS))
-        suggested = await following.who_to_follow(worker, replace(ask, limit=_PEOPLE))
-        return cls(_mentions(notified, ask), _mentions(suggested, ask))
+    async def of(cls, worker: Worker, query: Query) -> Self:
+        notified = await serve(worker, notifications(worker), replace(query, limit=_NOTIFICATIONS))
+        suggested = await serve(worker, people.who_to_follow, replace(query, limit=_PEOPLE))
+        return cls(_mentions(notified, query), _mentions(suggested, query))
 
 
-def _mentions(found: Listing, ask: Ask) -> list[Mention]:
-    assert ask.user_id
+def _mentions(found: ServedList, query: Query) -> list[Mention]:
+    assert query.user_id
     mentions = []
     for entry in msgspec.json.decode(msgspec.json.encode(found), type=ListOf[dict[str, Any]]).recommendations:
-        card, showing = entry.resource, Showing(ask.user_id, found.trace_token, ask.client, ask.device)
+        card, showing = entry.resource, Showing(query.user_id, found.trace_token, query.client, query.device)
         of_item = msgspec.structs.replace(showing, item_id=card["id"]) if "title" in card else None
         mentions.append(Mention(card.get("title") or card["id"], entry.reason.text, of_item))
     return mentions

@@ -3,8 +3,8 @@
 from sqlalchemy import Connection, select
 
 from suggestry.clients.claims import Pass, Showing, Subscription
-from suggestry.erasure.marks import look_up_erased
-from suggestry.online.posting import checked_id
+from suggestry.eventlog.tombstones import look_up_erased
+from suggestry.ingest.posts import checked_id
 from suggestry.storage.schema import link_revocations
 from suggestry.storage.state import replace_row
 

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from suggestry.clients.articles import Article
 from suggestry.clients.claims import Showing
-from suggestry.online import listing
-from suggestry.online.asks import Ask
-from suggestry.online.lists import Listing, with_cards
-from suggestry.online.worker import Worker
+from suggestry.live.catalogue import UnknownItemError
+from suggestry.recommend.query import Query
+from suggestry.recommend.responses import ServedList, with_cards
+from suggestry.service.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Suggestions:
     next_cursor: str | None
 
     @classmethod
-    def of(cls, worker: Worker, ask: Ask, found: Listing) -> Self:
-        assert ask.user_id
-        showing, entries = Showing(ask.user_id, found.trace_token, ask.client, ask.device), []
+    def of(cls, worker: Worker, query: Query, found: ServedList) -> Self:
+        assert query.user_id
+        showing, entries = Showing(query.user_id, found.trace_token, query.client, query.device), []
         for entry in with_cards(found).recommendations:
-            with suppress(listing.UnknownItemError):  # It has been taken down this instant.
-                item = listing.item(worker, entry.resource.id)
+            with suppress(UnknownItemError):  # It has been taken down this instant.
+                item = worker.item(entry.resource.id)
                 entries.append(Suggestion(Article.of(item), entry.reason.text, replace(showing, item_id=item.id)))
         return cls(entries, showing, found.next_cursor)

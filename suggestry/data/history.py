@@ -48,7 +48,7 @@ def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
     )
 
 
-def acts(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+def interactions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     """The events of interest that have not been withdrawn: `user`, `item`, `kind` as a code, and `timestamp`."""
     kind = pl.col("event").replace_strict(INTEREST, range(len(INTEREST)), default=None, return_dtype=pl.UInt8)
     standing = log.select("user", "item", "timestamp", kind=kind).drop_nulls("kind")

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Indices
 from suggestry.data import activity, history
 from suggestry.data.filters import FILTERED
 from suggestry.data.tables import ANYONE, TIME
 from suggestry.data.works import duplicate_records
-from suggestry.matrices.rows import Indices, Matrix, from_cells, lengths, transposed
+from suggestry.matrices.rows import Matrix, from_cells, lengths, transposed
 
 RatingScale = tuple[float, float] | None
 
@@ -39,8 +40,8 @@ class Snapshot:
     """
     impressions: pl.DataFrame
     """Each `user`, `item` and `timestamp` of a day on which it was shown to them, up to their reading it."""
-    acts: pl.DataFrame
-    """See `history.acts`. Oldest first."""
+    interactions: pl.DataFrame
+    """See `history.interactions`. Oldest first."""
     follows: pl.DataFrame
     """Each `user`, whom they have `followed`, in that order, and the `timestamp`."""
     days: pl.DataFrame
@@ -93,7 +94,7 @@ class Snapshot:
             profiles=user_ids.to_frame("user_id").join(users, on="user_id", how="left", maintain_order="left"),
             catalogue=_with_eligibility(catalogue.with_columns(work=works, listed=listed), pairs, now, max_age_days),
             impressions=history.impressions(log, pairs),
-            acts=history.acts(log, pairs),
+            interactions=history.interactions(log, pairs),
             follows=follows.select(
                 "timestamp",
                 user=_positions(follows["user_id"], user_ids),
@@ -213,11 +214,11 @@ def _positions(ids: pl.Series, known: pl.Series) -> pl.Series:
 def _with_eligibility(
     catalogue: pl.DataFrame, pairs: pl.DataFrame, now: datetime | None, max_age_days: float | None
 ) -> pl.DataFrame:
-    """Adds `born`, which is when an item was published or else first read, and `recommendable`."""
-    first_read = pairs.group_by(work="item").agg(born=pl.col("first").min())
+    """Adds `appeared`, which is when an item was published or else first read, and `recommendable`."""
+    first_read = pairs.group_by(work="item").agg(appeared=pl.col("first").min())
     dated = catalogue.join(first_read, on="work", how="left", maintain_order="left").with_columns(
-        pl.col("hidden").fill_null(False), born=pl.coalesce("published", "born")
+        pl.col("hidden").fill_null(False), appeared=pl.coalesce("published", "appeared")
     )
     oldest = now - timedelta(days=max_age_days) if now and max_age_days else None
-    too_old = (pl.col("born") < pl.lit(oldest, TIME)).fill_null(False)
+    too_old = (pl.col("appeared") < pl.lit(oldest, TIME)).fill_null(False)
     return dated.with_columns(recommendable=SHOWABLE & ~too_old)

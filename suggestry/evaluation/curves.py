@@ -16,7 +16,7 @@ _KEPT = np.geomspace(1e-3, 1, 60)
 
 
 def curves(pool: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """`pool` has `user`, `item` and each ranker's worth. Scales differ, so a threshold is the share scored below it."""
+    """`pool` has `user`, `item` and each ranker's scores. Scales differ, so a threshold is the share below it."""
     read = pool.join(labels.with_columns(read=True), ["user", "item"], "left", maintain_order="left")["read"]
     is_read, found = read.fill_null(False).to_numpy(), [CURVES.to_frame()]
     for ranker in pool.drop("user", "item") if 0 < is_read.sum() < len(is_read) else ():

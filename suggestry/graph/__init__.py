@@ -1,1 +1,1 @@
-"""The live graph of users and items, which each API worker holds."""
+"""Graph algorithms: GraphJet, the circle of trust and SALSA, RealGraph, and MagicRecs."""

@@ -7,12 +7,12 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, select
 
-from suggestry.erasure.marks import look_up_erased
+from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.storage.schema import bounces, digests, unsubscribed
 from suggestry.storage.state import replace_row
 
 
-class Outcome(StrEnum):
+class DigestOutcome(StrEnum):
     """What a run does for one reader."""
 
     SENT = "sent"
@@ -27,16 +27,16 @@ class Outcome(StrEnum):
     DEFERRED = "deferred"
 
 
-def obstacle(db: Connection, user_id: str, now: float, min_days_between: float) -> Outcome | None:
+def obstacle(db: Connection, user_id: str, now: float, min_days_between: float) -> DigestOutcome | None:
     if not is_subscribed(db, user_id):
-        return Outcome.UNSUBSCRIBED
+        return DigestOutcome.UNSUBSCRIBED
     last = db.execute(select(digests).filter_by(user_id=user_id)).first()
     if last and datetime.fromtimestamp(now, UTC) < last.at + timedelta(days=min_days_between):
-        return Outcome.ALREADY_SENT if last.confirmed else Outcome.UNCONFIRMED
+        return DigestOutcome.ALREADY_SENT if last.confirmed else DigestOutcome.UNCONFIRMED
     return None
 
 
-def claim(db: Connection, user_id: str, now: float, min_days_between: float) -> Outcome | None:
+def claim(db: Connection, user_id: str, now: float, min_days_between: float) -> DigestOutcome | None:
     """Take the right to send a reader's digest, or say what stands in the way."""
     if not (found := obstacle(db, user_id, now, min_days_between)):
         replace_row(db, digests, user_id=user_id, confirmed=False, at=datetime.fromtimestamp(now, UTC))

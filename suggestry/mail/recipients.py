@@ -6,11 +6,11 @@ from email.headerregistry import Address
 
 import polars as pl
 
-from suggestry.analytics.current import current_rows
+from suggestry.core.addresses import parse_address
 from suggestry.data.tables import USERS
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.mail.addresses import parse_address
+from suggestry.ingest.current import current_rows
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from functools import partial
 
+from suggestry.core.addresses import parse_address
 from suggestry.errors import SuggestryError
-from suggestry.mail.addresses import parse_address
-from suggestry.mail.settings import PASSWORD_VARIABLE, MailSettings
+from suggestry.settings.mail import PASSWORD_VARIABLE, MailSettings
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _TIMEOUT_SECONDS = 60

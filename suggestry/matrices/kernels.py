@@ -9,9 +9,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Scores
 from suggestry.matrices.prefetching import prefetch
 
-Scores = NDArray[np.float32]
 Positions = NDArray[np.uint32]  # Unsigned, so that Numba need not test for indexing from the end.
 
 _LOW_BITS = np.uint64(0xFFFFFFFF)

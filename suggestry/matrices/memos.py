@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from suggestry.matrices.rows import Indices
+from suggestry.core.arrays import Indices
 
 Owner = TypeVar("Owner")
 T = TypeVar("T")

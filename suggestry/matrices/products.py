@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from suggestry.core.arrays import Indices, Scores
 from suggestry.matrices import kernels, selection
-from suggestry.matrices.rows import Indices, Matrix, Scores, in_blocks, lengths, row_sums, transposed, with_values
+from suggestry.matrices.rows import Matrix, in_blocks, lengths, row_sums, transposed, with_values
 
 POSTINGS = 1000
 """A search follows at most this many entries of one item or word. That keeps its time linear."""

@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from suggestry.core.arrays import Indices, Scores
+
 Matrix: TypeAlias = sparse.csr_array
-Indices = NDArray[np.int32]
-Scores = NDArray[np.float32]
 
 ROWS_PER_BLOCK = 1024
 """Fixed, so that the number of threads changes nothing."""

@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from suggestry.matrices.kernels import Positions, Rows, Scores
+from suggestry.core.arrays import Scores
+from suggestry.matrices.kernels import Positions, Rows
 
 Keys = NDArray[np.uint64]
 

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Indices
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Indices, Matrix, in_blocks, row_of_each_cell
+from suggestry.matrices.rows import Matrix, in_blocks, row_of_each_cell
 from suggestry.section import Section
 
 CANDIDATES = pl.Schema(

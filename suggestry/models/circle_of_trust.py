@@ -2,16 +2,17 @@
 
 import polars as pl
 
+from suggestry.core.arrays import Indices
 from suggestry.data.kinds import PUBLIC_CODES
 from suggestry.data.snapshot import Snapshot
+from suggestry.graph.circles import Circles
+from suggestry.graph.real_graph import tie_strengths
 from suggestry.matrices.products import strongest
-from suggestry.matrices.rows import Indices, Matrix, from_cells
+from suggestry.matrices.rows import Matrix, from_cells
 from suggestry.models.base import Learned
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import faded_likes
 from suggestry.section import Section
-from suggestry.social.circles import Circles
-from suggestry.social.strengths import tie_strengths
 
 _ITEMS_PER_MEMBER = 100
 
@@ -29,7 +30,7 @@ class CircleOfTrust(ProductModel[Section]):
 
     @classmethod
     def lacks(cls, snapshot: Snapshot) -> str | None:
-        public = snapshot.acts["kind"].is_in(PUBLIC_CODES).any()
+        public = snapshot.interactions["kind"].is_in(PUBLIC_CODES).any()
         return None if snapshot.follows.height and public else "follows together with likes, shares or comments"
 
     def fit(self) -> Learned:
@@ -37,7 +38,7 @@ class CircleOfTrust(ProductModel[Section]):
 
     def prepare(self) -> None:
         snapshot = self.snapshot
-        public = snapshot.acts.filter(pl.col("kind").is_in(PUBLIC_CODES))
+        public = snapshot.interactions.filter(pl.col("kind").is_in(PUBLIC_CODES))
         spoken_for = from_cells(public["user"], public["item"], snapshot.shape).sign()
         self.index = strongest(spoken_for.multiply(faded_likes(snapshot, 30, undated=1)).tocsr(), _ITEMS_PER_MEMBER)
         self.keys = keys_of("circle", pl.repeat(None, snapshot.shape[0], dtype=pl.String, eager=True))

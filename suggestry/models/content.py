@@ -4,15 +4,16 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from suggestry.core.arrays import Indices
+from suggestry.core.text import STOP_WORDS, words
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.products import POSTINGS, dots, strongest, top
-from suggestry.matrices.rows import Indices, Matrix, from_cells, lengths, scaled, transposed, unit_rows
+from suggestry.matrices.rows import Matrix, from_cells, lengths, scaled, transposed, unit_rows
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence, item_terms, lacks_content, tf_idf
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
 from suggestry.section import Section
-from suggestry.text import STOP_WORDS, words
 
 _PROFILE_TERMS = 200
 

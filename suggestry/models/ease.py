@@ -4,8 +4,9 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
+from suggestry.core.arrays import Indices
 from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest, top, totals
-from suggestry.matrices.rows import Indices, Matrix, lengths, row_sums, scaled, transposed
+from suggestry.matrices.rows import Matrix, lengths, row_sums, scaled, transposed
 from suggestry.models.base import Features, Learned, Pairs
 from suggestry.models.item_vectors import by_readers
 from suggestry.models.product import ProductModel, keys_of

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from suggestry.core.text import words
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.memos import once_each
 from suggestry.matrices.products import strongest
 from suggestry.matrices.rows import Matrix, from_cells, scaled, unit_rows
-from suggestry.text import words
 
 _MOST_TERMS = 200
 """Of one item."""

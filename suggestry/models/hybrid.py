@@ -2,9 +2,10 @@
 
 from pydantic import Field
 
+from suggestry.core.arrays import Indices
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.products import regress_on_neighbours, strongest
-from suggestry.matrices.rows import Indices, Matrix, transposed
+from suggestry.matrices.rows import Matrix, transposed
 from suggestry.models.base import Learned
 from suggestry.models.facets import lacks_content
 from suggestry.models.item_vectors import by_readers_and_words, nearest_by_readers_and_words

@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from suggestry.core.arrays import Indices, Scores
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.products import POSTINGS, dots, strongest, top
-from suggestry.matrices.rows import Indices, Matrix, Scores, lengths, scaled, transposed
+from suggestry.matrices.rows import Matrix, lengths, scaled, transposed
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence
 from suggestry.models.product import ProductModel, keys_of

@@ -56,7 +56,7 @@ class MostRead(Chart[MostReadSettings]):
         self._scores |= {f"{days}_busy_days": readers(busy_first, days) for days in _BUSY_HALF_LIVES}
         self.index, self.keys = self.chart_of(lately), keys_of("most_read")
 
-        published = np.nan_to_num(snapshot.days_ago(snapshot.catalogue["born"]), nan=oldest)
+        published = np.nan_to_num(snapshot.days_ago(snapshot.catalogue["appeared"]), nan=oldest)
         age, idle = np.where(lengths(snapshot.readers) > 0, 0, published), np.full(snapshot.shape[1], oldest)
         np.maximum.at(age, item, first)
         np.minimum.at(idle, item, last)

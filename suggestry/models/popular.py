@@ -5,8 +5,9 @@ import polars as pl
 from pydantic import Field
 from scipy import sparse
 
+from suggestry.core.arrays import Indices
 from suggestry.matrices.products import POSTINGS, strongest, top
-from suggestry.matrices.rows import Indices, Matrix, lengths, row_maxima, row_of_each_cell, row_sums, scaled, transposed
+from suggestry.matrices.rows import Matrix, lengths, row_maxima, row_of_each_cell, row_sums, scaled, transposed
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence
 from suggestry.models.product import ProductModel, keys_of

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Indices
 from suggestry.matrices.products import strongest_keys, terms, top, totals
-from suggestry.matrices.rows import Indices, Matrix, in_blocks, lengths, row_maxima, scaled, transposed
+from suggestry.matrices.rows import Matrix, in_blocks, lengths, row_maxima, scaled, transposed
 from suggestry.models.base import Features, Model, Pairs, SettingsT
 
 

@@ -29,6 +29,7 @@ SENTENCES = {
     "predicted": "You may rate this highly",
     "search": "Matches your search",
     "catalogue": "Also on this site",
+    "verbatim": "{}",
 }
 ABOUT_AN_ITEM = {"read_together": "Readers like you also read this", "similar": "Similar to something you have read"}
 """Reasons whose evidence is an item's id, each with what to say if that item's title cannot be shown."""

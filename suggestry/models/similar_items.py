@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
+from suggestry.core.arrays import Indices
 from suggestry.matrices.products import terms
-from suggestry.matrices.rows import Indices, Matrix, scaled
+from suggestry.matrices.rows import Matrix, scaled
 from suggestry.models.base import Features, Learned, Pairs
 from suggestry.models.item_vectors import nearest_by_readers_and_words
 from suggestry.models.product import ProductModel, keys_of

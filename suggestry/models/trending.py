@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from suggestry.matrices.rows import Indices
+from suggestry.core.arrays import Indices
 from suggestry.models.base import Features, Pairs
 from suggestry.models.chart import Chart
 from suggestry.models.product import keys_of

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy import sparse
 
+from suggestry.core.arrays import Indices
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.memos import once_per_block
 from suggestry.matrices.products import terms, top_and_sources, totals
 from suggestry.matrices.rows import (
-    Indices,
     Matrix,
     first_in_rows,
     from_cells,

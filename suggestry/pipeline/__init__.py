@@ -1,1 +1,1 @@
-"""What a build computes, and which part of that is out of date."""
+"""A build: its tasks, how each is computed, and how it begins and ends."""

@@ -8,22 +8,23 @@ from pathlib import PurePosixPath
 
 from sqlalchemy import Connection
 
+from suggestry.artifacts import planner
+from suggestry.artifacts.nodes import SNAPSHOTS, VALIDATED, Node, filtered, raw
+from suggestry.artifacts.planner import Due, Record
+from suggestry.artifacts.records import load_records, save_record
+from suggestry.artifacts.results import Inputs, Output, PerUser, Result
+from suggestry.bundle.manifests import register_candidate
 from suggestry.data.cuts import SERVE
 from suggestry.data.tables import TABLES
 from suggestry.errors import SuggestryError
+from suggestry.eventlog.log import pinned_offset
 from suggestry.home import Home
-from suggestry.importing.ledger import batches_by_partition
-from suggestry.pipeline import graph, planner
+from suggestry.ingest.ledger import batches_by_partition
+from suggestry.pipeline import graph
 from suggestry.pipeline.cluster import on_cluster
-from suggestry.pipeline.inputs import Inputs, Output, PerUser, Result
 from suggestry.pipeline.memory import release_unused
-from suggestry.pipeline.nodes import SNAPSHOTS, VALIDATED, Node, filtered, raw
-from suggestry.pipeline.pinning import pinned_offset
-from suggestry.pipeline.planner import Due, Record
 from suggestry.pipeline.progress import report
-from suggestry.pipeline.records import load_records, save_record
 from suggestry.pipeline.shards import Job, Parts, in_process
-from suggestry.releases.manifests import register_candidate
 
 
 class Build:

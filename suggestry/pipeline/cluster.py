@@ -9,8 +9,8 @@ from typing import Any
 
 from suggestry.errors import SuggestryError
 from suggestry.pipeline.cluster_worker import Parcel, compute_shard
-from suggestry.pipeline.settings import ComputeSettings
 from suggestry.pipeline.shards import Job, Parts
+from suggestry.settings.compute import ComputeSettings
 
 _SECONDS_BETWEEN_LOOKS = 1
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Self
 
+from suggestry.artifacts.code import hash_code
+from suggestry.artifacts.results import ShardWork
 from suggestry.errors import DamagedError, StorageError, SuggestryError
 from suggestry.matrices.blas import one_blas_thread
-from suggestry.pipeline.code import hash_code
-from suggestry.pipeline.inputs import ShardWork
 from suggestry.pipeline.loading import forget_snapshot
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.shards import Job, Parts

@@ -2,17 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from suggestry.data.cuts import EVAL, SERVE, choose_cuts
-from suggestry.data.tables import TABLES, WHOLE
-from suggestry.importing.ledger import Batches
-from suggestry.models.base import ChosenModel
-from suggestry.pipeline.code import hash_code
-from suggestry.pipeline.days import activity, batches_of, partition_days
-from suggestry.pipeline.inputs import Output, Result
-from suggestry.pipeline.nodes import (
+from suggestry.artifacts.code import hash_code
+from suggestry.artifacts.nodes import (
     EVALUATION,
     EXAMPLES,
     LIVE_MIX,
@@ -26,7 +21,13 @@ from suggestry.pipeline.nodes import (
     filtered,
     raw,
 )
-from suggestry.pipeline.planner import Record, Task
+from suggestry.artifacts.planner import Record, Task
+from suggestry.artifacts.results import Output, Result
+from suggestry.data.cuts import EVAL, SERVE, choose_cuts
+from suggestry.data.tables import TABLES, WHOLE
+from suggestry.ingest.ledger import Batches
+from suggestry.models.base import ChosenModel
+from suggestry.pipeline.days import activity, batches_of, partition_days
 from suggestry.pipeline.steps import (
     candidate,
     cutting,
@@ -40,7 +41,7 @@ from suggestry.pipeline.steps import (
     suggesting,
     training,
 )
-from suggestry.settings import Settings
+from suggestry.settings.site import Settings
 from suggestry.storage.lake import Stored
 
 Imports = Mapping[str, Mapping[str, Batches]]
@@ -57,6 +58,8 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
     def fitted(cut: str) -> list[Node]:
         return [Node(asset, cut) for asset in (SNAPSHOTS, *models)]
 
+    items = imports["items"].get(WHOLE, Batches())
+    imported = max((batch.rows for batch in items.current if batch not in items.posted), default=0)
     cuts = choose_cuts(*activity(partitions, records))
     for cut in cuts:
         snapshot, days = (
@@ -64,7 +67,12 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
             [Node(filtered("events"), name) for name, held in partitions.items() if any(map(cut.needs, held))],
         )
         scale = settings.events.rating_scale
-        yield _task(snapshot, cutting.take, days + tables, cut=cut, rating_scale=scale, max_age_days=rules.max_age_days)
+        settings_read: dict[str, Any] = {
+            "rating_scale": scale,
+            "max_age_days": rules.max_age_days,
+            "imported_items": imported,
+        }
+        yield _task(snapshot, cutting.take, days + tables, cut=cut, **settings_read)
         for name, model in models.items():
             yield _task(Node(name, cut.name), modelling.propose, [snapshot], models={name: model})
         if cut.name != SERVE:

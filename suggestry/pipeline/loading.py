@@ -7,11 +7,11 @@ from functools import lru_cache
 import polars as pl
 from scipy import sparse
 
+from suggestry.artifacts.nodes import SNAPSHOTS, Node
+from suggestry.artifacts.results import Inputs
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import Matrix
 from suggestry.models.base import Learned
-from suggestry.pipeline.inputs import Inputs
-from suggestry.pipeline.nodes import SNAPSHOTS, Node
 from suggestry.storage.lake import Lake, Stored
 
 SNAPSHOT_PARTS = tuple(field.name for field in fields(Snapshot))

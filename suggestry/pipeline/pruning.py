@@ -4,18 +4,16 @@ import time
 
 from sqlalchemy import Connection, func, select
 
+from suggestry.artifacts.records import UNPLANNED, delete_record, load_records
+from suggestry.bundle.manifests import delete_manifest, load_manifests
+from suggestry.core.times import DAY
+from suggestry.eventlog.log import end_of_log, pinned_offset
 from suggestry.home import Home
-from suggestry.online.log import end_of_log
-from suggestry.online.notifying import SHOWN_DAYS
+from suggestry.notifications.notifier import SHOWN_DAYS
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.pinning import pinned_offset
-from suggestry.pipeline.records import UNPLANNED, delete_record, load_records
-from suggestry.ranking.rules import DAY
-from suggestry.releases.caching import trim_cache
 from suggestry.releases.history import History
-from suggestry.releases.manifests import delete_manifest, load_manifests
-from suggestry.storage.lake import Stored
-from suggestry.storage.schema import batches, checkpoints, log, notifications
+from suggestry.releases.retention import delete_unneeded_files
+from suggestry.storage.schema import checkpoints, log, notifications
 
 _LOG_DAYS = 7
 """For so long at least, a post is known if it is sent again, and outlives a restore."""
@@ -35,22 +33,6 @@ def prune(build: Build) -> None:
             db.execute(notifications.delete().where(notifications.c.moment < time.time() - SHOWN_DAYS * DAY))
         _prune_log(home)
         delete_unneeded_files(home)
-
-
-def needed_files(db: Connection) -> list[Stored]:
-    results = [*load_manifests(db).values(), *(record.result for record in load_records(db).values())]
-    imported = [Stored(**stored) for stored in db.scalars(select(batches.c.stored))]
-    return list({file.key: file for file in imported + [p for each in results for p in each.parts.values()]}.values())
-
-
-def delete_unneeded_files(home: Home) -> None:
-    """That includes whatever a crash left uncommitted. Hold `home.lock()`."""
-    present = home.lake.keys()
-    with home.state.write() as db:  # Which fails if the lock was lost before the listing ended.
-        needed = needed_files(db)
-    with home.state.read() as db:
-        trim_cache(db, home)
-    home.lake.delete(present - {file.key for file in needed})
 
 
 def _prune_manifests(db: Connection, keep: int) -> None:

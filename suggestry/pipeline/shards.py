@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
+from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.results import Inputs, PerUser, ShardWork, shard_name
 from suggestry.matrices.blas import one_blas_thread
-from suggestry.pipeline.inputs import Inputs, PerUser, ShardWork, shard_name
-from suggestry.pipeline.nodes import Node
 from suggestry.storage.lake import Stored
 
 Parts = dict[str, Stored]

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from suggestry.core.text import code_of
 from suggestry.ranking.kernels import noisy_order
-from suggestry.text import code_of
 
 T = TypeVar("T")
 

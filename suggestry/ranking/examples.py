@@ -3,15 +3,16 @@
 import numpy as np
 import polars as pl
 
-from suggestry.matrices.rows import Indices, from_cells, in_blocks
+from suggestry.core.arrays import Indices
+from suggestry.matrices.rows import from_cells, in_blocks
 from suggestry.models.base import Pairs
-from suggestry.ranking.pool import Sources
+from suggestry.ranking.pool import FittedModels
 from suggestry.ranking.wordpress import MODEL
 
 _NEGATIVES_KEPT = 0.25
 
 
-def list_examples(sources: Sources, labels: pl.DataFrame) -> pl.DataFrame:
+def list_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:
     """`user`, `read` and the features, from each pool that holds something read: all of that, and some of the rest."""
     read = from_cells(labels["user"], labels["item"], sources.snapshot.shape)
 
@@ -28,7 +29,7 @@ def list_examples(sources: Sources, labels: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(in_blocks(examples, users[sources.snapshot.has_history[users]]))
 
 
-def matched_examples(sources: Sources, labels: pl.DataFrame) -> pl.DataFrame:
+def matched_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:
     """`read` and the WordPress features, for every like and as many pairs that are none.
 
     Those are the same likes with their users shuffled, so both classes have the same users and posts equally often.

@@ -8,18 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Integers, Mask, with_room
+from suggestry.core.text import key_of
 from suggestry.ranking.kernels import in_groups
-from suggestry.text import key_of
-
-Numbers = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
 
 GROUPS = ("source", "authors", "categories", "language")
 _SCALARS: dict[str, Any] = {
     "work": pl.Int32,
     "recommendable": pl.Boolean,
     "published": pl.Float64,
-    "born": pl.Float64,
+    "appeared": pl.Float64,
 }
 _SCHEMA = pl.Schema({**_SCALARS, **dict.fromkeys(GROUPS, pl.List(pl.UInt64))})
 
@@ -30,7 +28,7 @@ def group_code(name: str) -> int:
 
 def facts_of(item: Mapping[str, Any]) -> dict[str, Any]:
     """From a row of a snapshot's catalogue."""
-    times = {name: item[name].timestamp() if item[name] else nan for name in ("published", "born")}
+    times = {name: item[name].timestamp() if item[name] else nan for name in ("published", "appeared")}
     groups = {name: [item[name]] if isinstance(item[name], str) else item[name] or () for name in GROUPS}
     codes = {name: sorted(set(map(group_code, members))) for name, members in groups.items()}
     return {
@@ -54,7 +52,7 @@ def item_facts(catalogue: pl.DataFrame) -> pl.DataFrame:
         "work",
         "recommendable",
         # numpy divides exactly, where polars multiplies by a reciprocal.
-        *(pl.Series(name, catalogue[name].dt.epoch("us").to_numpy() / 1e6) for name in ("published", "born")),
+        *(pl.Series(name, catalogue[name].dt.epoch("us").to_numpy() / 1e6) for name in ("published", "appeared")),
         *map(codes, GROUPS),
     ).cast(_SCHEMA)
 
@@ -68,7 +66,7 @@ class Groups:
         self._codes = lists.explode(empty_as_null=False).to_numpy(writable=True)
         self._used = len(self._codes)
 
-    def of(self, items: Numbers) -> tuple[Numbers, Numbers]:
+    def of(self, items: Integers) -> tuple[Integers, Integers]:
         """One entry for each group of each item: the item's position in `items`, and the group's code."""
         counts = self._counts[items]
         positions = np.repeat(np.arange(len(items)), counts)
@@ -93,7 +91,7 @@ class ItemFacts:
     work: NDArray[np.int32]
     recommendable: Mask
     published: NDArray[np.float64]
-    born: NDArray[np.float64]
+    appeared: NDArray[np.float64]
 
     def __init__(self, facts: pl.DataFrame) -> None:
         for name in _SCALARS:
@@ -107,10 +105,3 @@ class ItemFacts:
             values[item] = facts[name]
         for name, groups in self.groups.items():
             groups.put(item, facts[name])
-
-
-def with_room(values: NDArray[Any], size: int, fill: float = 0) -> NDArray[Any]:
-    """The array or, if it is shorter than `size`, a copy with room to spare."""
-    if size <= len(values):
-        return values
-    return np.concatenate([values, np.full(size + size // 2 - len(values), fill, values.dtype)])

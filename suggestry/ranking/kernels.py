@@ -6,24 +6,24 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-Items = NDArray[np.int32]
-Mask = NDArray[np.bool_]
-Floats = NDArray[np.float64]
+from suggestry.core.arrays import Floats, Indices, Mask
 
 _NORMAL = np.array([NormalDist().inv_cdf((step + 0.5) / 1024) for step in range(1024)])
 
 
 @njit(cache=True)
-def current(items: Items, recommendable: Mask, born: Floats, oldest: float, published: Floats, latest: float) -> Mask:
-    """Which items are recommendable, born since `oldest` and published by `latest`. An unknown time passes."""
+def current(
+    items: Indices, recommendable: Mask, appeared: Floats, oldest: float, published: Floats, latest: float
+) -> Mask:
+    """Which items are recommendable, appeared since `oldest` and published by `latest`. An unknown time passes."""
     keep = np.empty(len(items), np.bool_)
     for place, item in enumerate(items):
-        keep[place] = recommendable[item] and not born[item] < oldest and not published[item] > latest
+        keep[place] = recommendable[item] and not appeared[item] < oldest and not published[item] > latest
     return keep
 
 
 @njit(cache=True)
-def among(items: Items, records: Items, work: Items) -> Mask:
+def among(items: Indices, records: Indices, work: Indices) -> Mask:
     """Which items are the work of one of the records."""
     works, found = np.sort(work[records]), np.empty(len(items), np.bool_)
     for place, item in enumerate(items):
@@ -34,7 +34,7 @@ def among(items: Items, records: Items, work: Items) -> Mask:
 
 @njit(cache=True)
 def in_groups(
-    items: Items,
+    items: Indices,
     starts: NDArray[np.int64],
     counts: NDArray[np.int64],
     codes: NDArray[np.uint64],

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Scores
 from suggestry.matrices.blas import one_blas_thread
-from suggestry.matrices.rows import Scores
 from suggestry.ranking.rankers import Network, Scaling
 
 _HIDDEN_UNITS = 64

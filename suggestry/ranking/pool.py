@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from suggestry.core.arrays import Indices, Scores
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Indices, Scores, from_cells, lengths, places, row_maxima
+from suggestry.matrices.rows import from_cells, lengths, places, row_maxima
 from suggestry.models.base import CANDIDATES, DEPTH, Model, Pairs
 
-Columns = dict[str, Scores]
+FeatureColumns = dict[str, Scores]
 """Features by `<model>.<name>`, each with a value for every pair."""
 
 _PROPOSALS = pl.Schema({**CANDIDATES, "source": pl.UInt16(), "place": pl.Int32()})
 
 
 @dataclass(frozen=True)
-class Sources:
+class FittedModels:
     """The models of one cut that do not stand aside, and what each proposed."""
 
     snapshot: Snapshot
@@ -60,7 +61,7 @@ class Sources:
             why.with_columns(source=pl.Series(list(self.models), dtype=pl.String).gather(why["source"]))
         )
 
-    def features(self, pairs: Pairs) -> Columns:
+    def features(self, pairs: Pairs) -> FeatureColumns:
         """Each score twice: as a logarithm, and relative to the user's best."""
         columns, sizes = {}, lengths(pairs.cells)
         for source, model in self.models.items():

@@ -1,4 +1,4 @@
-"""What a fitted ranker is. It gives each pair a *worth* above zero, so that a discount can multiply it."""
+"""What a fitted ranker is. It gives each pair a *relevance* above zero, so that a discount can multiply it."""
 
 from collections.abc import Mapping
 from typing import Literal, Self
@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, TypeAdapter
 
-from suggestry.matrices.rows import Scores
+from suggestry.core.arrays import Scores
 
 _ROWS_AT_A_TIME = 2048
 """So that the hidden layer stays in the processor's cache."""
@@ -20,7 +20,7 @@ class Blend(BaseModel):
     kind: Literal["blend"] = "blend"
     weights: dict[str, float]
 
-    def worth(self, columns: Mapping[str, Scores], size: int) -> Scores:
+    def relevance(self, columns: Mapping[str, Scores], size: int) -> Scores:
         terms = (weight * columns[name] for name, weight in self.weights.items() if name in columns)
         return sum(terms, np.full(size, 1e-9, np.float32))
 
@@ -72,7 +72,7 @@ class Scaling(BaseModel):
 
 
 class Network(BaseModel):
-    """worth = exp(relu(x · hidden + bias) · output + x · linear). With no hidden layer: logistic regression."""
+    """relevance = exp(relu(x · hidden + bias) · output + x · linear). With no hidden layer: logistic regression."""
 
     kind: Literal["network"] = "network"
     scaling: Scaling
@@ -86,7 +86,7 @@ class Network(BaseModel):
     def has_seen_zero(self, feature: str) -> bool:
         return dict(zip(self.scaling.names, self.scaling.low, strict=True)).get(feature, 0) == 0
 
-    def worth(self, columns: Mapping[str, Scores], size: int) -> Scores:
+    def relevance(self, columns: Mapping[str, Scores], size: int) -> Scores:
         x = self.scaling.apply(columns, size)
         linear, hidden, bias, output = (
             np.array(each, np.float32) for each in (self.linear, self.hidden, self.bias, self.output)
@@ -98,8 +98,8 @@ class Network(BaseModel):
             score[start : start + _ROWS_AT_A_TIME] += np.maximum(units, 0, out=units) @ output
         if self.requires and self.requires in columns:
             score -= 30 * (columns[self.requires] == 0)
-        worth: Scores = np.exp(score.clip(-40, 40))
-        return worth
+        relevance: Scores = np.exp(score.clip(-40, 40))
+        return relevance
 
 
 Ranker = Blend | Network

@@ -5,11 +5,11 @@ from math import inf
 import numpy as np
 from pydantic import Field
 
-from suggestry.ranking.facts import Groups, ItemFacts, Mask, Numbers
-from suggestry.ranking.kernels import Items, current
+from suggestry.core.arrays import Indices, Integers, Mask
+from suggestry.core.times import DAY
+from suggestry.ranking.facts import Groups, ItemFacts
+from suggestry.ranking.kernels import current
 from suggestry.section import Section
-
-DAY = 86_400
 
 
 class RuleSettings(Section):
@@ -26,7 +26,7 @@ class Rules:
         caps = {"source": settings.max_per_source, "authors": settings.max_per_author}
         self._caps = [(facts.groups[name], cap) for name, cap in caps.items() if cap]
 
-    def allow(self, items: Items, seen_or_own: Mask, now: float | None, published_by: float = inf) -> Mask:
+    def allow(self, items: Indices, seen_or_own: Mask, now: float | None, published_by: float = inf) -> Mask:
         """Which items may be shown: not those that are read, the user's own, hidden, duplicates, too old or too new.
 
         Only the service gives `published_by`, because a build does not look at the clock. With no `now`, nothing is too
@@ -34,25 +34,25 @@ class Rules:
         """
         facts = self._facts
         oldest = now - self._max_age_days * DAY if now is not None and self._max_age_days else -inf
-        return current(items, facts.recommendable, facts.born, oldest, facts.published, published_by) > seen_or_own
+        return current(items, facts.recommendable, facts.appeared, oldest, facts.published, published_by) > seen_or_own
 
     @property
     def has_caps(self) -> bool:
         return bool(self._caps)
 
-    def spread(self, owners: Numbers, items: Numbers) -> Numbers:
+    def spread(self, owners: Integers, items: Integers) -> Integers:
         """An order of the rows that keeps the caps for as long as it can. Rows come by owner, best first."""
         if not self._caps:
             return np.arange(len(items))
         return np.lexsort((self.turns(owners, items), owners))
 
-    def turns(self, owners: Numbers, items: Numbers) -> Numbers:
+    def turns(self, owners: Integers, items: Integers) -> Integers:
         """For each row, how many times over the rows above it have used up one of its caps."""
-        turns: Numbers = np.max([_earlier(groups, owners, items) // cap for groups, cap in self._caps], axis=0)
+        turns: Integers = np.max([_earlier(groups, owners, items) // cap for groups, cap in self._caps], axis=0)
         return turns
 
 
-def _earlier(groups: Groups, owners: Numbers, items: Numbers) -> Numbers:
+def _earlier(groups: Groups, owners: Integers, items: Integers) -> Integers:
     """For each row of some lists, the most rows above it in its list that share one of its groups."""
     rows, codes = groups.of(items)
     keys = owners[rows].astype(np.int64) << 32 | np.unique(codes, return_inverse=True)[1]

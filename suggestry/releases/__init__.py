@@ -1,1 +1,1 @@
-"""Candidates, their checks and approval, and the releases that they become."""
+"""From candidate to live release: the gate, decisions, publishing and rollback."""

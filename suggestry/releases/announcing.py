@@ -1,12 +1,12 @@
 """Tell the team that a candidate is blocked or awaits approval."""
 
-from suggestry.hashing import hash_value
+from suggestry.core.hashing import hash_value
 from suggestry.home import Home
 from suggestry.notices import notify
-from suggestry.releases.gate import Standing, Status
+from suggestry.releases.gate import GateState, Status
 
 
-def announce(home: Home, current: Standing) -> None:
+def announce(home: Home, current: GateState) -> None:
     """Once for each thing that there is to say."""
     still_checking = any(verdict.missing for verdict in current.verdicts)
     if current.status in (Status.BLOCKED, Status.AWAITING_APPROVAL) and not still_checking:

@@ -1,24 +1,15 @@
 """Write a release's lists to a file."""
 
-import logging
-from pathlib import Path
-
 import polars as pl
 
+from suggestry.bundle.manifests import load_manifest
+from suggestry.bundle.packing import unpack
 from suggestry.data.tables import ANYONE, FOLLOWS
-from suggestry.erasure.marks import not_yet_scrubbed
-from suggestry.erasure.rows import without_users
 from suggestry.errors import SuggestryError
-from suggestry.formats import Format, format_of, replacing, write_rows
+from suggestry.eventlog.erased_rows import without_users
+from suggestry.eventlog.tombstones import not_yet_scrubbed
 from suggestry.home import Home
 from suggestry.releases.history import live_release
-from suggestry.releases.manifests import load_manifest
-from suggestry.releases.packing import unpack
-
-_OTHER_SEPARATORS = {Format.CSV: ";\t", Format.TSV: ";,\t"}
-"""A spreadsheet that is set to another separator starts a cell at these too."""
-
-logger = logging.getLogger(__name__)
 
 
 def recommendations(home: Home, candidate: str | None = None) -> pl.DataFrame:
@@ -51,21 +42,3 @@ def _parts(home: Home, candidate: str | None, *names: str) -> list[pl.DataFrame]
             raise SuggestryError("Nothing has been published yet. Name a candidate with --candidate.")
         parts = load_manifest(db, candidate).parts
     return [home.lake.read(parts[name]) for name in names]
-
-
-def write_file(rows: pl.DataFrame, path: Path) -> None:
-    """The name gives the format."""
-    others = _OTHER_SEPARATORS.get(file_format := format_of(path))
-    with replacing(path) as file:
-        write_rows(_without_formulas(rows, others) if others else rows, file, file_format)
-
-
-def _without_formulas(rows: pl.DataFrame, separators: str) -> pl.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run. Plain numbers stay as they are."""
-    text, formula = pl.col(pl.String), rf"""(^|[{separators}\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
-    is_formula = text.str.contains(formula) & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
-    if changed := rows.select(pl.sum_horizontal(pl.lit(0), is_formula.sum())).item():
-        logger.warning(
-            "%s values that a spreadsheet would run got a leading '. Other formats keep them as they are.", changed
-        )
-    return rows.with_columns(pl.when(is_formula).then(text.str.replace_all(formula, "$1'$2")).otherwise(text))

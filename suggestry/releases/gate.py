@@ -6,19 +6,19 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
+from suggestry.artifacts.code import hash_code
+from suggestry.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED
+from suggestry.artifacts.records import load_records
+from suggestry.artifacts.results import Result
+from suggestry.bundle.manifests import candidate_id
+from suggestry.core.hashing import hash_value
 from suggestry.errors import SuggestryError
-from suggestry.hashing import hash_value
 from suggestry.models.base import Model
-from suggestry.pipeline.code import hash_code
-from suggestry.pipeline.inputs import Result
-from suggestry.pipeline.nodes import EVALUATION, SNAPSHOTS, VALIDATED
-from suggestry.pipeline.records import load_records
-from suggestry.releases import sanity
 from suggestry.releases.decisions import Decision, list_decisions
 from suggestry.releases.history import History
-from suggestry.releases.manifests import candidate_id
-from suggestry.releases.verdicts import Verdict, load_verdicts
-from suggestry.settings import Settings
+from suggestry.settings.site import Settings
+from suggestry.validation import checks
+from suggestry.validation.verdicts import Verdict, load_verdicts
 
 
 class Status(StrEnum):
@@ -31,7 +31,7 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class GateState:
     candidate: str
     manifest: Result
     live: str | None
@@ -47,13 +47,13 @@ def current_candidate(db: Connection) -> Result | None:
     return record.result if record else None
 
 
-def standing(db: Connection, settings: Settings) -> Standing:
+def gate_state(db: Connection, settings: Settings) -> GateState:
     if not (manifest := current_candidate(db)):
         raise SuggestryError("There is no candidate yet. `suggestry run` builds one.")
     candidate, history = candidate_id(manifest), History.load(db)
     live = history.live_id
     if history.live and live == candidate:
-        return Standing(candidate, manifest, live, Status.PUBLISHED, f"{candidate} is live.", history.live.verdicts)
+        return GateState(candidate, manifest, live, Status.PUBLISHED, f"{candidate} is live.", history.live.verdicts)
 
     verdicts = list(_verdicts(db, manifest, live, settings))
     decision = next(iter(list_decisions(db, candidate=candidate)), None)
@@ -68,7 +68,7 @@ def standing(db: Connection, settings: Settings) -> Standing:
         status, summary = Status.APPROVED, "is approved."
     else:
         status, summary = Status.AWAITING_APPROVAL, "passed every check and awaits approval."
-    return Standing(candidate, manifest, live, status, f"Candidate {candidate} {summary}", verdicts, approval)
+    return GateState(candidate, manifest, live, status, f"Candidate {candidate} {summary}", verdicts, approval)
 
 
 def blocking(verdicts: list[Verdict], waived: Collection[str]) -> list[Verdict]:
@@ -85,14 +85,14 @@ def describe_block(failed: list[Verdict]) -> str:
 
 def required_checks(asset: str, settings: Settings) -> list[str]:
     if asset == VALIDATED.asset:
-        return list(sanity.CHECKS)
+        return list(checks.CHECKS)
     model = settings.models[asset].model if asset in settings.models else Model
-    return sanity.checks_for_model(personal=model.personal, steady=model.steady)
+    return checks.checks_for_model(personal=model.personal, steady=model.steady)
 
 
 def verdict_key(asset: str, content: list[str], live: str | None, settings: Settings) -> str:
     """A verdict holds for one content, live release, version of the checks and set of thresholds."""
-    return hash_value([asset, content, live, hash_code(sanity.__name__), settings.checks])
+    return hash_value([asset, content, live, hash_code(checks.__name__), settings.checks])
 
 
 _NOT_RUN = "Not run against the live release with the present thresholds. `suggestry run` does that."

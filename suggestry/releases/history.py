@@ -7,11 +7,11 @@ from typing import Self
 
 from sqlalchemy import Connection, select
 
+from suggestry.bundle.manifests import load_manifest, load_manifests, verify_files
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.releases.manifests import load_manifest, load_manifests, verify_files
-from suggestry.releases.verdicts import Verdict
 from suggestry.storage.schema import switches
+from suggestry.validation.verdicts import Verdict
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from suggestry.bundle.manifests import load_manifests
 from suggestry.home import Home
 from suggestry.releases.decisions import Decision, list_decisions
 from suggestry.releases.history import History
-from suggestry.releases.manifests import load_manifests
 
 
 @dataclass(frozen=True)
-class Listed:
+class ReleaseSummary:
     id: str
     status: str
     """`live`, `kept` for a rollback, `withdrawn` or `pruned`."""
@@ -19,7 +19,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Act:
+class AuditEntry:
     at: datetime
     who: str
     act: str
@@ -29,8 +29,8 @@ class Act:
 @dataclass(frozen=True)
 class Overview:
     live: str | None
-    releases: list[Listed]
-    history: list[Act]
+    releases: list[ReleaseSummary]
+    history: list[AuditEntry]
 
 
 def overview(home: Home) -> Overview:
@@ -45,9 +45,9 @@ def overview(home: Home) -> Overview:
         return "live" if release == live else "withdrawn" if history.withdrawal(release) else "kept"
 
     publications = filter(None, map(history.publication, history.releases()))
-    releases = [Listed(each.release, status(each.release), each.at, each.who) for each in publications]
-    acts = [Act(each.at, each.who, _describe(each), each.why) for each in decisions] + [
-        Act(each.at, each.who, f"rolled back from {each.withdraws} to {each.release}", each.why)
+    releases = [ReleaseSummary(each.release, status(each.release), each.at, each.who) for each in publications]
+    acts = [AuditEntry(each.at, each.who, _describe(each), each.why) for each in decisions] + [
+        AuditEntry(each.at, each.who, f"rolled back from {each.withdraws} to {each.release}", each.why)
         for each in history.switches
         if each.withdraws
     ]

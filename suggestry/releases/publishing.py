@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+import polars as pl
 from sqlalchemy import Connection
 
+from suggestry.artifacts.results import Result
+from suggestry.bundle.manifests import load_manifest, verify_files
 from suggestry.errors import BlockedError, SuggestryError
 from suggestry.home import Home
+from suggestry.ingest.ledger import hidden_items
 from suggestry.releases.decisions import Decision, record_decision
-from suggestry.releases.freshness import require_takedowns_honoured
-from suggestry.releases.gate import Standing, Status, blocking, describe_block, standing
+from suggestry.releases.gate import GateState, Status, blocking, describe_block, gate_state
 from suggestry.releases.history import History, switch_to
-from suggestry.releases.manifests import load_manifest, verify_files
 from suggestry.section import unknown
+from suggestry.storage.lake import Lake
 
 
 def approve(
@@ -40,19 +43,19 @@ def reject(home: Home, candidate: str, *, who: str, why: str) -> Decision:
         return record_decision(db, candidate, approved=False, compared_with=current.live, who=who, why=why)
 
 
-def publish(home: Home) -> Standing:
+def publish(home: Home) -> GateState:
     """Make the current candidate live, if every check has passed and this very content is approved."""
     with home.lock():
         with home.state.read() as db:
-            current = standing(db, home.settings)
+            current = gate_state(db, home.settings)
         if current.status is Status.APPROVED:  # Outside the transaction, which posts wait for.
             verify_files(home.lake, current.manifest)
         return _switch(home, verified=current.status is Status.APPROVED)
 
 
-def _switch(home: Home, *, verified: bool) -> Standing:
+def _switch(home: Home, *, verified: bool) -> GateState:
     with home.state.write() as db:
-        current = standing(db, home.settings)
+        current = gate_state(db, home.settings)
         if current.status is Status.PUBLISHED:
             return current
         if current.status is not Status.APPROVED:
@@ -65,12 +68,12 @@ def _switch(home: Home, *, verified: bool) -> Standing:
             db, current.candidate, approved=True, compared_with=current.live, who="automatic", why="Every check passed."
         )
         switch_to(db, current.candidate, current.verdicts, who=approval.who, why=approval.why, decision_id=approval.id)
-        return standing(db, home.settings)
+        return gate_state(db, home.settings)
 
 
-def _open_to_decision(db: Connection, home: Home, candidate: str) -> Standing:
+def _open_to_decision(db: Connection, home: Home, candidate: str) -> GateState:
     load_manifest(db, candidate)
-    current = standing(db, home.settings)
+    current = gate_state(db, home.settings)
     if candidate == current.live:
         raise SuggestryError(f"{candidate} is already live. `suggestry rollback` withdraws it.")
     if History.load(db).withdrawal(candidate):
@@ -80,7 +83,7 @@ def _open_to_decision(db: Connection, home: Home, candidate: str) -> Standing:
     return current
 
 
-def _require_waivable(current: Standing, names: Sequence[str], why: str) -> None:
+def _require_waivable(current: GateState, names: Sequence[str], why: str) -> None:
     verdicts = {verdict.name: verdict for verdict in current.verdicts}
     for name in names:
         if name not in verdicts:
@@ -89,3 +92,13 @@ def _require_waivable(current: Standing, names: Sequence[str], why: str) -> None
             raise BlockedError(f"{name} is an integrity check, which cannot be waived. {verdicts[name].detail}")
     if names and not why.strip():
         raise SuggestryError("Say why the check is waived.")
+
+
+def require_takedowns_honoured(db: Connection, lake: Lake, candidate: Result) -> None:
+    shown = lake.read(candidate.parts["items"]).filter(
+        ~pl.col("hidden"), pl.col("item_id").is_in(list(hidden_items(db, lake)))
+    )
+    if shown.height:
+        raise SuggestryError(
+            f"{shown['item_id'][0]!r} was hidden after this candidate was built. `suggestry run` builds a new one."
+        )

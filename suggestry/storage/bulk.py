@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table
 
-from suggestry.chunks import in_chunks
+from suggestry.core.chunks import in_chunks
 
 _VALUES_AT_A_TIME = 10_000
 

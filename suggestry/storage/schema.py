@@ -225,7 +225,7 @@ anonymous_feedback = Table(
     Column("kind", Text, primary_key=True),
 )
 
-# `mark` is a digest: see `erasure.marks`. `user_id` is there only until the user is out of every file.
+# `mark` is a digest: see `erasure.tombstones`. `user_id` is there only until the user is out of every file.
 erasures = Table(
     "erasures", metadata, Column("mark", Text, primary_key=True), Column("user_id", Text), _time_of_insert()
 )

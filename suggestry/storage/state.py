@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from suggestry.chunks import in_chunks
+from suggestry.core.chunks import in_chunks
 from suggestry.errors import SuggestryError
 from suggestry.storage.databases import Database, Direct, failure
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numba import njit
 
+from suggestry.core.arrays import Floats
 from suggestry.data.tables import TIME
-from suggestry.stream.learners.base import Floats
 from suggestry.stream.rows import MOMENT, floats
 
 MEASURES = ("rmse", "mae", "hit_rate", "moving_rmse", "moving_mae", "moving_hit_rate")

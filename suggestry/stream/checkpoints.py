@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from suggestry.erasure.marks import load_marks
+from suggestry.eventlog.tombstones import load_tombstones
 from suggestry.storage.schema import checkpoints
 from suggestry.storage.state import State, replace_row
 
@@ -33,7 +33,7 @@ def is_news(db: Connection, name: str, query: str, offset: int) -> bool:
 
 def save_checkpoint(db: Connection, checkpoint: Checkpoint, forgotten: Collection[str]) -> bool:
     """Refuses a state that may hold an erased user: one that has not `forgotten` every mark."""
-    if not load_marks(db).issubset(forgotten):
+    if not load_tombstones(db).issubset(forgotten):
         return False
     if is_news(db, checkpoint.name, checkpoint.query, checkpoint.log_offset):
         replace_row(db, checkpoints, **vars(checkpoint))

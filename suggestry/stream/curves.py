@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.planner import Record
+from suggestry.artifacts.records import UNPLANNED, save_record
+from suggestry.artifacts.results import Result
 from suggestry.home import Home
-from suggestry.pipeline.inputs import Result
-from suggestry.pipeline.nodes import Node
-from suggestry.pipeline.planner import Record
-from suggestry.pipeline.records import UNPLANNED, save_record
 from suggestry.stream.accuracy import POINT
 from suggestry.stream.following import Follower
 from suggestry.stream.plan import load_plan

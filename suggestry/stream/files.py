@@ -10,8 +10,8 @@ import polars as pl
 from suggestry.data.merge import in_order, merge_batches
 from suggestry.data.tables import EVENTS, Table
 from suggestry.errors import SuggestryError
-from suggestry.importing.files import ImportOptions, parse_file
-from suggestry.importing.sheets import TextOptions
+from suggestry.ingest.files import ImportOptions, parse_file
+from suggestry.ingest.sheets import TextOptions
 from suggestry.stream.operators.sinks import File
 from suggestry.stream.operators.sources import Events, Requests
 from suggestry.stream.operators.sql import Sql

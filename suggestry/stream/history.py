@@ -9,14 +9,13 @@ import msgspec
 import polars as pl
 from sqlalchemy import Connection, select
 
-from suggestry.chunks import in_chunks
+from suggestry.core.chunks import in_chunks
 from suggestry.data.merge import merge_batches
 from suggestry.data.tables import EVENTS, TIME, UNDATED
-from suggestry.importing.ledger import batches_by_partition
-from suggestry.importing.posted import posted_tables
-from suggestry.online.entries import Erase, Event, decode_entry
-from suggestry.online.log import follow
-from suggestry.pipeline.pinning import pinned_offset
+from suggestry.eventlog.entries import Erase, Event, decode_entry
+from suggestry.eventlog.log import follow, pinned_offset
+from suggestry.ingest.ledger import batches_by_partition
+from suggestry.ingest.posted import posted_tables
 from suggestry.storage.databases import Direct
 from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from suggestry.stream.learners.base import Floats
-from suggestry.stream.model import Model
+from suggestry.core.arrays import Floats
+from suggestry.stream.model import OnlineModel
 from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, floats, with_series
 
 
 def match(
-    model: Model, learning: pl.DataFrame, tests: Mapping[str, tuple[pl.DataFrame, int]]
+    model: OnlineModel, learning: pl.DataFrame, tests: Mapping[str, tuple[pl.DataFrame, int]]
 ) -> dict[str, pl.DataFrame]:
     """Learn, and give each stream of tests a `prediction`. One that comes with an n ranks every nth event too.
 

@@ -7,7 +7,7 @@ import polars as pl
 from numba import njit
 from numpy.typing import NDArray
 
-from suggestry.stream.learners.base import Floats, Numbers, with_room
+from suggestry.core.arrays import Floats, Indices, with_room
 from suggestry.stream.rows import EXPIRES, MOMENT, distinct
 
 _RATING = np.dtype(
@@ -16,7 +16,7 @@ _RATING = np.dtype(
 """`previous` is the row of the same user's rating before this one. Row 0 is no rating."""
 
 
-class Ids:
+class IdNumbers:
     """Numbered from 1, in order of arrival."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class Ids:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def number(self, ids: pl.Series, *, admit: bool = False) -> Numbers:
+    def number(self, ids: pl.Series, *, admit: bool = False) -> Indices:
         """0 for a stranger, unless they are admitted."""
         texts, codes = distinct(ids)
         if admit and (new := list(filterfalse(self.numbers.__contains__, texts))):
@@ -37,26 +37,27 @@ class Ids:
         numbers = np.fromiter(map(self.numbers.get, texts, repeat(0)), np.int32, len(texts))
         return numbers.take(codes)
 
-    def texts(self, numbers: Numbers) -> pl.Series:
+    def texts(self, numbers: Indices) -> pl.Series:
         return self._texts.gather(numbers)
 
 
 class Memory:
     def __init__(self) -> None:
-        self.users, self.items = Ids(), Ids()
+        self.users, self.items = IdNumbers(), IdNumbers()
         self.first_expiry = np.inf
         self._count, self._ratings, self._latest = 0, np.zeros(1, _RATING), np.zeros(1, np.int32)
 
     def __len__(self) -> int:
         return self._count
 
-    def add(self, users: Numbers, items: Numbers, ratings: Floats, moments: Floats, expiries: Floats) -> None:
+    def add(self, users: Indices, items: Indices, ratings: Floats, moments: Floats, expiries: Floats) -> None:
         first, self._count = self._count + 1, self._count + len(users)
-        self._ratings, self._latest = with_room(self._ratings, self._count), with_room(self._latest, len(self.users))
+        self._ratings = with_room(self._ratings, self._count + 1)
+        self._latest = with_room(self._latest, len(self.users) + 1)
         _store(self._ratings, self._latest, first, users, items, ratings, moments, expiries)
         self.first_expiry = expiries.min(initial=self.first_expiry)
 
-    def unrated_by(self, user_id: str) -> Numbers:
+    def unrated_by(self, user_id: str) -> Indices:
         """The known items that the user has not rated. O(items)."""
         latest = self._latest[self.users.numbers.get(user_id, 0)]
         return _unrated(self._ratings, int(latest), len(self.items))
@@ -71,10 +72,10 @@ class Memory:
 @njit(cache=True, nogil=True)
 def _store(
     held: NDArray[np.void],
-    latest: Numbers,
+    latest: Indices,
     first: int,
-    users: Numbers,
-    items: Numbers,
+    users: Indices,
+    items: Indices,
     ratings: Floats,
     moments: Floats,
     expiries: Floats,
@@ -87,7 +88,7 @@ def _store(
 
 
 @njit(cache=True, nogil=True)
-def _unrated(held: NDArray[np.void], row: int, items: int) -> Numbers:
+def _unrated(held: NDArray[np.void], row: int, items: int) -> Indices:
     is_rated = np.zeros(items + 1, np.bool_)
     while row:
         is_rated[held[row]["item"]], row = True, held[row]["previous"]

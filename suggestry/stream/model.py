@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
+from suggestry.core.arrays import Floats, Indices
 from suggestry.section import Section
-from suggestry.stream.learners.base import Floats, Numbers, Steps
+from suggestry.stream.learners.base import Steps
 from suggestry.stream.learners.brismf import BrismfSettings
 from suggestry.stream.learners.ensemble import AnyLearner, start_learners
 from suggestry.stream.learners.habits import HabitsSettings
@@ -35,7 +36,7 @@ class ModelSettings(Section):
         return self
 
 
-class Model:
+class OnlineModel:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._forget_everything()
@@ -53,12 +54,12 @@ class Model:
     def knows(self, user_id: str) -> bool:
         return user_id in self.memory.users.numbers
 
-    def predict(self, users: Numbers, items: Numbers, moment: float) -> Floats:
+    def predict(self, users: Indices, items: Indices, moment: float) -> Floats:
         steps = Steps(users, items, np.full(len(items), np.nan), np.full(len(items), moment))
         predictions: Floats = self._run(steps)[0]
         return predictions
 
-    def predict_for(self, user_id: str, items: Numbers, moment: float) -> Floats:
+    def predict_for(self, user_id: str, items: Indices, moment: float) -> Floats:
         return self.predict(np.full(len(items), self.memory.users.numbers.get(user_id, 0), np.int32), items, moment)
 
     def rank(self, user_id: str, item_id: str, rating: float, moment: float) -> float:

@@ -11,9 +11,9 @@ from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
+from suggestry.core.hashing import hash_value
 from suggestry.errors import SuggestryError
-from suggestry.hashing import hash_value
-from suggestry.importing.sheets import TextOptions
+from suggestry.ingest.sheets import TextOptions
 from suggestry.section import unknown
 from suggestry.stream.operators import learning, recommending, sinks, sources
 from suggestry.stream.operators.base import EVENTS, REQUESTS, Operator

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from suggestry.stream.learners.base import Floats, Numbers
+from suggestry.core.arrays import Floats, Indices
 
 POSITION = "_position"
 """Which event a row comes from, counting from 0. Rows always flow in this order."""
@@ -28,7 +28,7 @@ def with_series(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(list(({each.name: each for each in (*rows.get_columns(), *columns)}).values()))
 
 
-def distinct(texts: pl.Series) -> tuple[list[Any], Numbers]:
+def distinct(texts: pl.Series) -> tuple[list[Any], Indices]:
     """The values in order of first appearance, and each row's place among them."""
     if len(texts) and texts[0] == texts[-1] and texts.eq_missing(texts[0]).all():  # One user, or one kind of event.
         return [texts[0]], np.zeros(len(texts), np.int32)

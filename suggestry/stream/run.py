@@ -12,7 +12,7 @@ from suggestry.data import tables
 from suggestry.data.kinds import meanings
 from suggestry.errors import SuggestryError
 from suggestry.stream.accuracy import latest
-from suggestry.stream.model import Model
+from suggestry.stream.model import OnlineModel
 from suggestry.stream.operators.base import EVENTS, REQUESTS, Flow, Place, Step
 from suggestry.stream.operators.learning import TestPrediction, TrainModel
 from suggestry.stream.operators.recommending import PredictRating, UsesModel
@@ -21,7 +21,7 @@ from suggestry.stream.operators.sources import Source
 from suggestry.stream.operators.sql import Sql
 from suggestry.stream.plan import Plan
 from suggestry.stream.rows import POSITION, visible
-from suggestry.stream.state import State
+from suggestry.stream.state import QueryState
 
 BATCH = 131_072
 ASKED = pl.Schema({name: tables.EVENTS.schema[name] for name in ("user_id", "timestamp", "client")})
@@ -36,7 +36,7 @@ class Run(ExitStack):
     ) -> None:
         super().__init__()
         self.plan, self._kinds, self._rating_scale = plan, meanings(event_names or {}), rating_scale
-        self.state = State({name: Model(each) for name, each in plan.all(TrainModel).items()})
+        self.state = QueryState({name: OnlineModel(each) for name, each in plan.all(TrainModel).items()})
         self.columns: dict[str, list[str]] = {}
         """Of each stream."""
         self._steps: dict[str, list[Step]] = {EVENTS: [], REQUESTS: []}
@@ -75,7 +75,7 @@ class Run(ExitStack):
             self.ask(**request)
 
     @property
-    def model(self) -> Model | None:
+    def model(self) -> OnlineModel | None:
         """The one that last predicts for requests or, if none does, the first."""
         used = [each.model for name, each in self.plan.all(UsesModel).items() if self.plan.origins[name] == REQUESTS]
         return next((self.state.models[name] for name in (*used[-1:], *self.state.models)), None)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numba import njit
 
-from suggestry.stream.learners.base import Floats
+from suggestry.core.arrays import Floats
 
 _WILDEST, _ENOUGH = 10, 100
 """After the second's count of ratings, one counts as at most the first's count of deviations from the mean."""

@@ -9,9 +9,9 @@ from typing import Self
 import msgspec
 import polars as pl
 
-from suggestry.erasure.marks import erased_among
+from suggestry.eventlog.tombstones import erased_among
 from suggestry.stream.accuracy import Accuracy
-from suggestry.stream.model import Model
+from suggestry.stream.model import OnlineModel
 
 FORMAT = 1
 
@@ -27,8 +27,8 @@ class Counts:
 
 
 @dataclass
-class State:
-    models: dict[str, Model]
+class QueryState:
+    models: dict[str, OnlineModel]
     accuracies: dict[str, Accuracy] = field(default_factory=lambda: defaultdict(Accuracy))
     counts: Counts = field(default_factory=Counts)
     moment: float = 0.0
@@ -39,25 +39,25 @@ class State:
         for model in self.models.values():
             model.expire(self.moment)
 
-    def forget(self, marks: Collection[str]) -> None:
-        """Each model becomes what it would be had the users who bear these marks rated nothing."""
+    def forget(self, tombstones: Collection[str]) -> None:
+        """Each model becomes what it would be had the users who bear these tombstones rated nothing."""
         for model in self.models.values():
-            if erased := erased_among(model.memory.users.numbers, marks):
+            if erased := erased_among(model.memory.users.numbers, tombstones):
                 model.refit(model.memory.frame().filter(~pl.col("user_id").is_in(erased)))
 
-    def snapshot(self) -> "Snapshot":
+    def snapshot(self) -> "SavedState":
         ratings = {name: model.memory.frame() for name, model in self.models.items()}
         accuracies = {name: replace(each) for name, each in self.accuracies.items()}
-        return Snapshot(ratings, accuracies, replace(self.counts), self.moment)
+        return SavedState(ratings, accuracies, replace(self.counts), self.moment)
 
-    def restore(self, snapshot: "Snapshot") -> None:
+    def restore(self, snapshot: "SavedState") -> None:
         for name, ratings in snapshot.ratings.items():
             self.models[name].refit(ratings)
         self.accuracies |= snapshot.accuracies
         self.counts, self.moment = snapshot.counts, snapshot.moment
 
 
-class Snapshot(msgspec.Struct):
+class SavedState(msgspec.Struct):
     """A copy, which another thread may encode while the query runs on: MessagePack, with the ratings as Parquet."""
 
     ratings: dict[str, pl.DataFrame]

@@ -7,8 +7,9 @@ import polars as pl
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Floats
+
 Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND

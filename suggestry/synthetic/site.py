@@ -16,7 +16,7 @@ MIN_ITEMS_PER_DISCIPLINE = 20
 
 
 @dataclass(frozen=True)
-class Site:
+class SyntheticSite:
     events: pl.DataFrame
     items: pl.DataFrame
     users: pl.DataFrame
@@ -31,7 +31,7 @@ def generate_site(
     days: int = 45,
     end: datetime = datetime(2026, 1, 1, tzinfo=UTC),
     seed: int = 0,
-) -> Site:
+) -> SyntheticSite:
     """The four input tables, with about `events` events in [end - days, end). Equal arguments give equal frames.
 
     A small catalogue covers fewer disciplines. An `end` with no time zone is in UTC.
@@ -44,7 +44,7 @@ def generate_site(
     topics = min(TOPICS.height, items // MIN_ITEMS_PER_DISCIPLINE * TOPICS_PER_DISCIPLINE)
     readers = make_readers(rng, users, topics)
     papers = make_papers(rng, items, topics, readers, window)
-    return Site(
+    return SyntheticSite(
         users=readers.drop("topics", "activity"),
         items=papers.drop("topic", "appeal"),
         follows=make_follows(rng, readers, window),

@@ -19,15 +19,15 @@ import polars as pl
 
 from suggestry.analytics.totals import keep_totals
 from suggestry.clients.links import Links
-from suggestry.erasure.requests import request_erasure
 from suggestry.mail.ledger import unsubscribe
+from suggestry.privacy.requests import request_erasure
 from suggestry.storage.schema import traces
 from suggestry.storage.state import replace_row
 from suggestry.stream.following import Follower
 from suggestry.synthetic.site import generate_site
-from tests.queries import plan_of, standard
-from tests.service import in_process
-from tests.site import Site
+from tests.helpers.queries import plan_of, standard
+from tests.helpers.service import in_process
+from tests.helpers.site import Site
 
 DAY = 86_400
 

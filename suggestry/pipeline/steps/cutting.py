@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
+from suggestry.artifacts.nodes import filtered
+from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import SERVE, Cut
 from suggestry.data.filters import FILTERED
 from suggestry.data.holdout import hold_out
@@ -12,13 +14,11 @@ from suggestry.data.kinds import INTEREST, describe_counts
 from suggestry.data.listed import has_catalogue, known_ids, unlisted
 from suggestry.data.snapshot import RatingScale
 from suggestry.errors import SuggestryError
-from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.loading import SNAPSHOT_PARTS
-from suggestry.pipeline.nodes import filtered
 
 
 def take(
-    inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: float | None, imported_items: int = 0
+    inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: float | None, imported_items: int
 ) -> Output:
     tables = {table: _read(inputs, table) for table in FILTERED}
     only_listed = has_catalogue(tables["items"], tables["events"]["item_id"], imported_items)

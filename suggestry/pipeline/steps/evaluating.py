@@ -1,14 +1,14 @@
 """The lists made for the `eval` cut -> how good each is."""
 
+from suggestry.artifacts.nodes import RANKER, SNAPSHOTS, Node
+from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import EVAL, SERVE
 from suggestry.evaluation.comparison import FINAL, compare, headline
 from suggestry.evaluation.profile import profile
 from suggestry.matrices.blas import one_blas_thread
 from suggestry.matrices.rows import places
-from suggestry.pipeline.inputs import Inputs, Output
 from suggestry.pipeline.loading import load_snapshot
-from suggestry.pipeline.nodes import RANKER, SNAPSHOTS, Node
-from suggestry.ranking.contest import BASELINE
+from suggestry.ranking.selection import BASELINE
 
 
 @one_blas_thread()

@@ -1,8 +1,8 @@
 """The filtered items -> the search index."""
 
-from suggestry.hashing import hash_frame
-from suggestry.online.search import build_index, documents
-from suggestry.pipeline.inputs import Inputs, Output
+from suggestry.artifacts.results import Inputs, Output
+from suggestry.core.hashing import hash_frame
+from suggestry.search.index import build_index, documents
 
 
 def index(inputs: Inputs) -> Output:

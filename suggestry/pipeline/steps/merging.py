@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.merge import merge_batches, takedowns
 from suggestry.data.tables import TABLES
-from suggestry.pipeline.inputs import Inputs, Output
-from suggestry.pipeline.nodes import Node
 
 IMPORTS = Node("its imports")
 HISTORY = Node("its replaced imports")

@@ -2,14 +2,14 @@
 
 import polars as pl
 
+from suggestry.artifacts.nodes import RANKER
+from suggestry.artifacts.results import Inputs, Output
+from suggestry.bundle.settings import LiveSettings
 from suggestry.data.cuts import EVAL, SERVE, Cut
 from suggestry.graph import live_graph
-from suggestry.pipeline.inputs import Inputs, Output
+from suggestry.live.mixing import RESULTS, best_shares, try_shares
 from suggestry.pipeline.loading import load_snapshot
-from suggestry.pipeline.nodes import RANKER
 from suggestry.ranking import kernels
-from suggestry.social.mixing import RESULTS, best_shares, try_shares
-from suggestry.social.settings import LiveSettings
 
 
 def measure(inputs: Inputs, *, cut: Cut, live: LiveSettings) -> Output:

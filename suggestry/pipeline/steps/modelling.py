@@ -4,12 +4,12 @@ from functools import partial
 
 import polars as pl
 
+from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork, shard_name
 from suggestry.data.cuts import SERVE
 from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import CANDIDATES, ChosenModel
-from suggestry.pipeline.inputs import Inputs, Output, PerUser, ShardWork, shard_name
 from suggestry.pipeline.loading import learned_parts, load_learned, load_snapshot
-from suggestry.pipeline.nodes import Node
 
 _PART = "candidates.parquet"
 

@@ -3,15 +3,15 @@
 from dataclasses import asdict
 from functools import partial
 
+from suggestry.artifacts.nodes import RANKER
+from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork
 from suggestry.data.cuts import SERVE
 from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import ChosenModel
-from suggestry.pipeline.inputs import Inputs, Output, PerUser, ShardWork
 from suggestry.pipeline.loading import load_snapshot
-from suggestry.pipeline.nodes import RANKER
 from suggestry.pipeline.sources import load_models, with_candidates
 from suggestry.ranking.discounting import Discount, fit_discount
-from suggestry.ranking.lists import Lister
+from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.rankers import parse_rankers
 from suggestry.ranking.rules import RuleSettings
 
@@ -26,5 +26,5 @@ def rank(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings)
 
 def _lister(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings, discount: Discount) -> ShardWork:
     sources, rankers = load_models(inputs, SERVE, models), parse_rankers(inputs.read(RANKER))
-    lister = Lister(sources.snapshot, rules, discount)
+    lister = ListBuilder(sources.snapshot, rules, discount)
     return lambda users: {"lists.parquet": lister.lists(with_candidates(sources, inputs, SERVE, users), users, rankers)}

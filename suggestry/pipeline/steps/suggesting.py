@@ -2,15 +2,16 @@
 
 import polars as pl
 
+from suggestry.artifacts.nodes import WHO_TO_FOLLOW, Node
+from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork, shard_name
+from suggestry.core.arrays import Indices
 from suggestry.data.cuts import SERVE
 from suggestry.matrices.blas import one_blas_thread
-from suggestry.matrices.rows import Indices, Matrix
-from suggestry.pipeline.inputs import Inputs, Output, PerUser, ShardWork, shard_name
+from suggestry.matrices.rows import Matrix
 from suggestry.pipeline.loading import SNAPSHOT_PARTS, learned_parts, load_learned, load_snapshot, snapshot_in
-from suggestry.pipeline.nodes import WHO_TO_FOLLOW, Node
-from suggestry.ranking.lists import RANKED
+from suggestry.ranking.list_builder import RANKED
 from suggestry.ranking.rankers import parse_rankers, rankers_frame
-from suggestry.social.suggesting import SIMILAR, Suggester, Trained, train
+from suggestry.who_to_follow.suggester import SIMILAR, Suggester, Trained, train
 
 _LISTS, _SIMILAR = "lists.parquet", "similar.parquet"
 

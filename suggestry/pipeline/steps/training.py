@@ -2,17 +2,17 @@
 
 import polars as pl
 
+from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node
+from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import EVAL
 from suggestry.evaluation.curves import curves
 from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import ChosenModel
-from suggestry.pipeline.inputs import Inputs, Output
-from suggestry.pipeline.nodes import EXAMPLES, SNAPSHOTS, Node
 from suggestry.pipeline.sources import load_sources
-from suggestry.ranking.contest import Examples, feature_weights, hold_contest
 from suggestry.ranking.examples import list_examples, matched_examples
 from suggestry.ranking.rankers import rankers_frame
 from suggestry.ranking.rules import RuleSettings
+from suggestry.ranking.selection import Examples, feature_weights, select_rankers
 
 
 @one_blas_thread()
@@ -31,7 +31,7 @@ def choose_rankers(inputs: Inputs, *, models: dict[str, ChosenModel], rules: Rul
     }
     sources, labels = load_sources(inputs, EVAL, models), inputs.read(Node(SNAPSHOTS, EVAL), "labels")
     latest, weights = examples.pop(EVAL), {name: chosen.model.weight for name, chosen in models.items()}
-    found = hold_contest(list(examples.values()), latest, sources, labels, weights, rules)
+    found = select_rankers(list(examples.values()), latest, sources, labels, weights, rules)
 
     parts = {
         "rankers": rankers_frame(found.chosen, found.shipped),

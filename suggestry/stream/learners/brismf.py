@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 from pydantic import Field
 
-from suggestry.stream.learners.base import Floats, LearnerSettings, Numbers, Steps, with_room
+from suggestry.core.arrays import Floats, Indices, with_room
+from suggestry.stream.learners.base import LearnerSettings, Steps
 
 _COUNT, _BIAS, _FACTORS = range(3)
 _PRIOR_RATINGS = 3
@@ -43,8 +44,8 @@ class Brismf:
         self._users, self._items = (np.zeros((1, _FACTORS + settings.factors)) for _ in range(2))
 
     def run(self, steps: Steps) -> Floats:
-        self._users = with_room(self._users, steps.users.max(initial=0))
-        self._items = with_room(self._items, steps.items.max(initial=0))
+        self._users = with_room(self._users, steps.users.max(initial=0) + 1)
+        self._items = with_room(self._items, steps.items.max(initial=0) + 1)
         return _run(self._users, self._items, steps.users, steps.items, steps.ratings, *self._rates)
 
 
@@ -60,8 +61,8 @@ def first_factor(seed: int, factor: int) -> float:
 def _run(
     p: Floats,
     q: Floats,
-    users: Numbers,
-    items: Numbers,
+    users: Indices,
+    items: Indices,
     ratings: Floats,
     user_rate: float,
     item_rate: float,

@@ -7,7 +7,8 @@ import numpy as np
 from numba import njit
 from pydantic import Field
 
-from suggestry.stream.learners.base import Floats, Learner, Steps
+from suggestry.core.arrays import Floats
+from suggestry.stream.learners.base import Learner, Steps
 from suggestry.stream.learners.brismf import BaselineSettings, BrismfSettings
 from suggestry.stream.learners.habits import HabitsSettings
 

@@ -7,7 +7,8 @@ from numba import njit
 from numpy.typing import NDArray
 from pydantic import Field
 
-from suggestry.stream.learners.base import Floats, LearnerSettings, Numbers, Steps, with_room
+from suggestry.core.arrays import Floats, Indices, with_room
+from suggestry.stream.learners.base import LearnerSettings, Steps
 
 # Variances, as shares of the ratings' own: of each term before any rating, of the noise, and of the drift per rating.
 _BIAS, _MOOD, _QUALITY, _SLOPE, _NOISE, _DRIFT = 0.15, 0.1, 0.2, 0.1, 0.6, 0.0003
@@ -50,8 +51,8 @@ class Habits:
         self._users, self._items, self._shared = np.zeros(1, _USER), np.zeros(1, _ITEM), np.zeros(4)
 
     def run(self, steps: Steps) -> Floats:
-        self._users = with_room(self._users, steps.users.max(initial=0))
-        self._items = with_room(self._items, steps.items.max(initial=0))
+        self._users = with_room(self._users, steps.users.max(initial=0) + 1)
+        self._items = with_room(self._items, steps.items.max(initial=0) + 1)
         return _run(self._users, self._items, self._shared, *steps, *self._mood)
 
 
@@ -60,8 +61,8 @@ def _run(
     by_user: NDArray[np.void],
     by_item: NDArray[np.void],
     shared: Floats,
-    users: Numbers,
-    items: Numbers,
+    users: Indices,
+    items: Indices,
     ratings: Floats,
     seconds: Floats,
     session: float,

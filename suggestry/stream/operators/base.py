@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import AfterValidator, ValidationInfo
 
 from suggestry.section import Section
-from suggestry.stream.state import State
+from suggestry.stream.state import QueryState
 
 EVENTS, REQUESTS = "events", "requests"
 
@@ -31,7 +31,7 @@ class Place:
     """Where an operator stands in a run."""
 
     name: str
-    state: State
+    state: QueryState
     kinds: dict[str, str]
     """What each name of an event means."""
     tests: dict[str, tuple[str, int]]

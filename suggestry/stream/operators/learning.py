@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import polars as pl
 from pydantic import Field
 
-from suggestry.ranking.rules import DAY
+from suggestry.core.times import DAY
 from suggestry.stream.matching import match
 from suggestry.stream.model import ModelSettings
 from suggestry.stream.operators.base import EVENTS, Flow, Operator, Place, Step

@@ -53,7 +53,7 @@ class File(Sink):
 
 
 def _write(rows: pl.DataFrame, path: Path) -> None:
-    from suggestry.releases.export import write_file  # Imports models, which API workers have no use for.
+    from suggestry.core.formats import write_file  # Imports models, which API workers have no use for.
 
     times_as_text = pl.col(TIME).dt.to_string("iso:strict") if ".parquet" not in path.suffixes else pl.col(TIME)
     try:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from pydantic import field_validator
 
+from suggestry.core.arrays import Floats
 from suggestry.data.kinds import ABOUT_AN_ITEM, INTEREST
 from suggestry.section import unknown
-from suggestry.stream.learners.base import Floats
 from suggestry.stream.operators.base import Nearby, Operator, Place
 from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, distinct, with_series
 

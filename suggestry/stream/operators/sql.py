@@ -6,11 +6,11 @@ import duckdb
 import polars as pl
 from pydantic import field_validator
 
+from suggestry.core.duck import confined_duckdb
 from suggestry.data.tables import TIME
-from suggestry.duck import confined_duckdb
 from suggestry.errors import SuggestryError
-from suggestry.importing.readers import read_sheet
-from suggestry.importing.sheets import TextOptions
+from suggestry.ingest.readers import read_sheet
+from suggestry.ingest.sheets import TextOptions
 from suggestry.stream.operators.base import Flow, Nearby, Operator, Place, Step
 from suggestry.stream.operators.sources import LARGEST_RATING
 from suggestry.stream.rows import NUMBER_IN, visible

@@ -1,0 +1,76 @@
+"""The code in a fingerprint: a module, the first-party modules that it imports, and the numeric libraries."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib import metadata
+from importlib.util import resolve_name
+from pathlib import Path
+
+from suggestry.core.hashing import hash_value
+
+_NUMERIC_LIBRARIES = ("lancedb", "numba", "pystemmer", "numpy", "polars", "scikit-learn", "scipy")
+
+
+@cache
+def hash_code(*modules: str) -> str:
+    """Hash imported modules, and whatever they import from their own source trees, at any depth.
+
+    The answer holds for the life of the process, as the imported code does.
+    """
+    sources: dict[str, str] = {}
+    pending = [(module, _root(module)) for module in modules]
+    while pending:
+        module, root = pending.pop()
+        if module not in sources and (path := _find(module, root)):
+            sources[module], imported = _read(module, path)
+            pending += [(name, root) for name in imported if _is_first_party(name, module, root)]
+            pending += [(name, _root("suggestry.errors")) for name in imported if name.startswith("suggestry.")]
+    return hash_value([sources, _library_versions()])
+
+
+def forget_code() -> None:
+    """Look at the files again. This is for a process that plans work for other, newer processes."""
+    hash_code.cache_clear()
+    _read.cache_clear()
+
+
+def _root(module: str) -> Path:
+    """The folder on `sys.path` that a module came from."""
+    path = Path(sys.modules[module].__file__ or "")
+    return path.parents[module.count(".") + (path.stem == "__init__")]
+
+
+def _is_first_party(name: str, importer: str, root: Path) -> bool:
+    """In a folder of installed packages, only the importer's own package is. Elsewhere, everything is."""
+    installed = root.name in ("site-packages", "dist-packages")
+    return not installed or name.partition(".")[0] == importer.partition(".")[0]
+
+
+def _find(module: str, root: Path) -> Path | None:
+    base = root.joinpath(*module.split("."))
+    return next((path for path in (base / "__init__.py", base.with_suffix(".py")) if path.is_file()), None)
+
+
+@cache
+def _read(module: str, path: Path) -> tuple[str, list[str]]:
+    """A source file's hash, and every name in it that may be a module."""
+    source = path.read_bytes()
+    package = module if path.stem == "__init__" else module.rpartition(".")[0]
+    return hash_value(source.hex()), list(_imports(ast.parse(source), package))
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for statement in ast.walk(tree):
+        if isinstance(statement, ast.Import):
+            yield from (alias.name for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            origin = resolve_name("." * statement.level + (statement.module or ""), package)
+            yield origin
+            yield from (f"{origin}.{alias.name}" for alias in statement.names)
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in _NUMERIC_LIBRARIES}

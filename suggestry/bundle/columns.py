@@ -1,0 +1,91 @@
+"""Arrow columns, read straight from their buffers. Arrow's own scalars would take most of a request's time."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from suggestry.core.text import code_of
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+class TextColumn:
+    """A column of large strings, each as UTF-8. Null is empty."""
+
+    def __init__(self, column: "pa.ChunkedArray | pa.Array") -> None:
+        array = _whole(column) if isinstance(column, pa.ChunkedArray) else column
+        _, offsets, data = array.buffers()
+        self._length = len(array)
+        self._offsets = memoryview(offsets).cast("q")[array.offset :] if len(array) else memoryview(b"")
+        self._data = memoryview(data or b"").cast("B")
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, row: int) -> bytes:
+        return self._data[self._offsets[row] : self._offsets[row + 1]].tobytes()
+
+    def text(self, row: int) -> str:
+        return str(self._data[self._offsets[row] : self._offsets[row + 1]], "utf-8")
+
+
+def indexed(part: pl.DataFrame) -> pl.DataFrame:
+    """Add the columns by which `IdColumn` finds a row: the codes of the first column in order, each with its row."""
+    codes = pl.Series([code_of(each) for each in part.to_series()], dtype=pl.UInt32)
+    order = codes.to_numpy().argsort(kind="stable").astype(np.uint32)
+    return part.with_columns(index_code=codes.gather(order), index_row=order)
+
+
+class IdColumn(TextColumn):
+    """The first column of an `indexed` part."""
+
+    def __init__(self, part: pa.Table) -> None:
+        super().__init__(part.column(0))
+        self.forgotten: set[str] = set()
+        """These are not found any more."""
+        self._codes, self._rows = (
+            np.ascontiguousarray(part[name].to_numpy()).data for name in ("index_code", "index_row")
+        )
+
+    def find(self, text: str) -> int | None:
+        for row in self.rows_with_code(code_of(text)):
+            if self.text(row) == text:
+                return None if text in self.forgotten else row
+        return None
+
+    def rows_with_code(self, code: int) -> Iterator[int]:
+        place = bisect_left(self._codes, code)
+        while place < len(self._codes) and self._codes[place] == code:
+            yield self._rows[place]
+            place += 1
+
+
+class ListColumn:
+    """A column of large lists of numbers, each as a read-only view."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        array = _whole(column)
+        self.offsets, self.values = np.ascontiguousarray(array.offsets.to_numpy()), array.values.to_numpy()
+        self._offsets = self.offsets.data
+
+    def __getitem__(self, row: int) -> NDArray[Any]:
+        values: NDArray[Any] = self.values[self._offsets[row] : self._offsets[row + 1]]
+        return values
+
+
+class TextListColumn:
+    """A column of large lists of large strings."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        array = _whole(column)
+        self._offsets, self._texts = np.ascontiguousarray(array.offsets.to_numpy()).data, TextColumn(array.values)
+
+    def __getitem__(self, row: int) -> list[str]:
+        return [self._texts.text(each) for each in range(self._offsets[row], self._offsets[row + 1])]

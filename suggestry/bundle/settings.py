@@ -1,0 +1,76 @@
+"""The settings that a release carries for the service."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
+
+from suggestry.ranking.discounting import Discount
+from suggestry.ranking.rules import RuleSettings
+from suggestry.section import Section
+
+DEFAULT_CLIENT = "default"
+
+
+class ClientSettings(Section):
+    dithering: float = Field(1.5, ge=1, le=1000)
+    """Epsilon. 1 turns dithering off."""
+    discounting: float = Field(1, ge=0, le=10)
+    """How hard to discount what has been shown since the release, beside the fitted discount. 0 turns that off."""
+    visit_minutes: float = Field(30, gt=0)
+    """Requests within one such period are one visit, and get the same order."""
+    vary_visits: bool = True
+    """Never begin two visits running with the same page."""
+    stream: str | None = None
+    """The continuous query whose list comes before the release's."""
+    rerank_by: str | None = None
+    """The continuous query whose predicted ratings reorder the release's list."""
+    rerank_weight: float = Field(0.5, ge=0, le=1)
+    """Of the predicted order, against the release's."""
+
+
+class TraceSettings(Section):
+    retention_days: float = Field(30, gt=0, le=3650)
+
+
+class LiveSettings(Section):
+    enabled: bool = True
+    """Whether lists draw on the live graph."""
+    max_share: float = Field(0.8, gt=0, le=0.9)
+    """Of a list's places. Each build measures how many, up to this, are best."""
+    segments: int = Field(8, ge=2, le=1024)
+    """The graph holds this many times 262,144 acts, and then drops the oldest."""
+
+
+class NotificationSettings(Section):
+    enabled: bool = True
+    people: int = Field(2, ge=1, le=100)
+    """How many of those whom a user follows must act."""
+    window_hours: float = Field(24, gt=0, le=24 * 28)
+    daily_cap: int = Field(5, ge=1)
+
+
+class Shares(NamedTuple):
+    """Of a list's places. The release has the rest."""
+
+    walk: float = 0.2
+    hot: float = 0
+
+
+class OnlineSettings(BaseModel):
+    event_names: dict[str, str]
+    middle_rating: float | None
+    traces: TraceSettings
+    rules: RuleSettings
+    live: LiveSettings
+    shares: Shares
+    notifications: NotificationSettings
+    discount: Discount
+    clients: dict[str, ClientSettings]
+    only_listed: bool
+    """Whether the site has a catalogue, outside which nothing is served."""
+
+    def client(self, name: str | None) -> ClientSettings:
+        return self.clients.get(name or DEFAULT_CLIENT) or self.clients.get(DEFAULT_CLIENT) or _DEFAULTS
+
+
+_DEFAULTS = ClientSettings()

@@ -1,0 +1,111 @@
+"""The formats of the files that come in and go out. A file's name gives its format."""
+
+import gzip
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from enum import Enum, auto
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+
+from suggestry.errors import SuggestryError
+
+logger = logging.getLogger(__name__)
+
+
+class Format(Enum):
+    CSV = auto()
+    TSV = auto()
+    JSON_LINES = auto()
+    JSON = auto()
+    PARQUET = auto()
+    AVRO = auto()
+
+
+_SUFFIXES = {
+    ".csv": Format.CSV,
+    ".txt": Format.CSV,
+    ".dat": Format.CSV,
+    ".tsv": Format.TSV,
+    ".jsonl": Format.JSON_LINES,
+    ".ndjson": Format.JSON_LINES,
+    ".json": Format.JSON,
+    ".parquet": Format.PARQUET,
+    ".avro": Format.AVRO,
+}
+
+
+def format_of(path: Path) -> Format:
+    suffix = Path(path.stem if _is_gzipped(path) else path.name).suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise SuggestryError(f"{path}: the name must end in one of {', '.join(_SUFFIXES)}, with or without .gz.")
+    return _SUFFIXES[suffix]
+
+
+def unzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
+    """The content of the file, which was opened at `path`."""
+    return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if _is_gzipped(path) else file
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file to write, gzipped if its name says so, that takes the place of `path` once it is whole and on disk."""
+    draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("wb") as plain:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            # A gzip header holds a name, which some programs give to what they unpack.
+            with gzip.GzipFile(path.name, "wb", fileobj=plain) if _is_gzipped(path) else nullcontext(plain) as file:
+                yield cast(IO[bytes], file)
+            plain.flush()
+            os.fsync(plain.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise SuggestryError(f"{path}: {error.strerror or error}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_rows(rows: pl.DataFrame, file: IO[bytes], file_format: Format) -> None:
+    match file_format:
+        case Format.CSV | Format.TSV:
+            rows.write_csv(file, separator="," if file_format is Format.CSV else "\t")
+        case Format.JSON_LINES:
+            rows.write_ndjson(file)
+        case Format.JSON:
+            file.write(rows.write_json().encode())
+        case Format.PARQUET:
+            rows.write_parquet(file)
+        case Format.AVRO:
+            rows.rechunk().write_avro(file, name="Row")
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+_OTHER_SEPARATORS = {Format.CSV: ";\t", Format.TSV: ";,\t"}
+"""A spreadsheet that is set to another separator starts a cell at these too."""
+
+
+def write_file(rows: pl.DataFrame, path: Path) -> None:
+    """The name gives the format."""
+    others = _OTHER_SEPARATORS.get(file_format := format_of(path))
+    with replacing(path) as file:
+        write_rows(_without_formulas(rows, others) if others else rows, file, file_format)
+
+
+def _without_formulas(rows: pl.DataFrame, separators: str) -> pl.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run. Plain numbers stay as they are."""
+    text, formula = pl.col(pl.String), rf"""(^|[{separators}\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
+    is_formula = text.str.contains(formula) & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
+    if changed := rows.select(pl.sum_horizontal(pl.lit(0), is_formula.sum())).item():
+        logger.warning(
+            "%s values that a spreadsheet would run got a leading '. Other formats keep them as they are.", changed
+        )
+    return rows.with_columns(pl.when(is_formula).then(text.str.replace_all(formula, "$1'$2")).otherwise(text))

@@ -1,0 +1,3 @@
+"""Spans of time, in seconds."""
+
+DAY = 86_400

@@ -1,0 +1,41 @@
+"""Look for erased users where no column is known to hold them, by trying each possible id against the tombstones."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+import polars as pl
+
+from suggestry.eventlog.tombstones import erased_among
+
+_BETWEEN_IDS = [re.compile(each) for each in (",", ";", r"\t", r"\|", "::", '"', "'", r"[,;\t|\"']", r"[^\w.@+-]+")]
+_IN_QUOTES = re.compile(r'"(?:[^"]|"")*+"')
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+
+
+def mentions_erased(text: str, tombstones: Collection[str]) -> bool:
+    """Whether an erased id stands in the text as a whole value or word: `ann` does in `ann,7`, but not in `anna,7`."""
+    parts = {part.strip() for each in _unquoted(text) for gap in _BETWEEN_IDS for part in (each, *gap.split(each))}
+    return bool(erased_among(parts, tombstones))
+
+
+def rows_mentioning(cells: pl.DataFrame, tombstones: Collection[str]) -> pl.Series:
+    """Whether a cell of each row is an erased id, or is a list or an object that mentions one."""
+    found = pl.repeat(False, cells.height, eager=True)
+    for column in cells.select(pl.col(pl.String)):
+        values = column.drop_nulls().unique()
+        nested = [
+            each for each in values.filter(values.str.contains(r"^[\[{]|\|")) if mentions_erased(each, tombstones)
+        ]
+        found |= column.is_in([*erased_among(values, tombstones), *nested]).fill_null(False)
+    return found
+
+
+def _unquoted(text: str) -> Iterator[str]:
+    yield text
+    for value in _IN_QUOTES.findall(text):
+        yield value[1:-1].replace('""', '"')
+    for value in _JSON_STRING.findall(text):
+        with suppress(ValueError):
+            yield json.loads(value)

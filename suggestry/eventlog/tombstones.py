@@ -1,0 +1,81 @@
+"""What is kept of an erased user: a keyed hash of their id, by which to know their rows if those come again.
+
+A *digest* is that hash after the name of its key. It is what is stored, and without the key no id can be tried against
+it. A *mark* is a digest after the key itself, so that it can be used on its own, and is never stored. A site has one
+key until a restore brings it the digests of another.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+from sqlalchemy import Connection, select
+
+from suggestry.core.chunks import in_chunks
+from suggestry.storage.schema import erasure_keys, erasures
+
+_DIGESTS_AT_A_TIME = 10_000
+
+
+def digest_of(user_id: str, key: str) -> str:
+    return _keyed(hashlib.sha256(b"erased " + user_id.encode(errors="replace")).hexdigest()[:24], key)
+
+
+def with_key(unkeyed: str, key: str) -> str:
+    """The digest of the user who had this hash in format 0003: a CRC, and then the hash that `digest_of` keys."""
+    return _keyed(unkeyed[8:], key)
+
+
+def tombstones_of(digests: Iterable[str], keys: Iterable[str]) -> frozenset[str]:
+    """Raises KeyError if a digest's key is not among these."""
+    by_name = {_name(key): key for key in keys}
+    return frozenset(f"{by_name[digest.partition('-')[0]]}:{digest}" for digest in digests)
+
+
+def digests_in(tombstones: Iterable[str]) -> set[str]:
+    return {mark.partition(":")[2] for mark in tombstones}
+
+
+@lru_cache(maxsize=4)
+def keys_in(tombstones: frozenset[str]) -> frozenset[str]:
+    return frozenset(mark.partition(":")[0] for mark in tombstones)
+
+
+def load_keys(db: Connection) -> list[str]:
+    """The first is for new erasures. It is the oldest, and so is in the most backups."""
+    return list(db.scalars(select(erasure_keys.c.key).order_by(erasure_keys.c.at)))
+
+
+def load_tombstones(db: Connection) -> frozenset[str]:
+    return tombstones_of(db.scalars(select(erasures.c.mark)).all(), load_keys(db))
+
+
+def not_yet_scrubbed(db: Connection) -> list[str]:
+    """The erased users who are still in the files. Whatever shows files to anyone must leave them out."""
+    return list(db.scalars(select(erasures.c.user_id).where(erasures.c.user_id != "")))
+
+
+def erased_among(user_ids: Iterable[str], tombstones: Collection[str]) -> list[str]:
+    """It costs some microseconds an id, so give each id once. Marks that are used again should be a frozenset."""
+    if not (keys := keys_in(frozenset(tombstones))):
+        return []
+    return [user_id for user_id in user_ids if any(f"{key}:{digest_of(user_id, key)}" in tombstones for key in keys)]
+
+
+def look_up_erased(db: Connection, user_ids: Iterable[str | None]) -> set[str]:
+    """For the users of one transaction. The ids are not even looked at unless somebody has been erased."""
+    keys = db.exec_driver_sql("SELECT key FROM erasure_keys WHERE EXISTS (SELECT 1 FROM erasures)").scalars().all()
+    if not keys:
+        return set()
+    ids = {digest_of(user_id, key): user_id for user_id in set(user_ids) if user_id for key in keys}
+    queries = (select(erasures.c.mark).where(erasures.c.mark.in_(some)) for some in in_chunks(ids, _DIGESTS_AT_A_TIME))
+    return {ids[digest] for query in queries for digest in db.scalars(query)}
+
+
+def _keyed(hashed: str, key: str) -> str:
+    return f"{_name(key)}-{hashlib.blake2b(hashed.encode(), key=key.encode(), digest_size=16).hexdigest()}"
+
+
+@lru_cache
+def _name(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:8]

@@ -1,0 +1,143 @@
+"""Traces: what was served to whom. Requests queue them, and a thread writes them in batches."""
+
+import base64
+import math
+import secrets
+import threading
+from collections import deque
+from collections.abc import Collection
+from itertools import chain
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from suggestry.core.times import DAY
+from suggestry.eventlog.expired_traces import set_aside
+from suggestry.eventlog.tombstones import look_up_erased
+from suggestry.storage.databases import Direct
+from suggestry.storage.schema import traces
+from suggestry.storage.state import State, insert_new
+
+PERSONAL = "recommendations"
+"""The route of a user's own list."""
+
+NAMING_PEOPLE = ("who_to_follow", "similar_users", "notifications")
+"""The routes whose lists may hold users."""
+_MOST_QUEUED = 200_000
+"""If the database takes none for this long, the oldest traces are dropped, and requests go on."""
+_EXPIRED_AT_A_TIME = 5_000
+_SECONDS_BETWEEN_EXPIRIES = 60
+"""Traces that expire together compress better."""
+
+
+class Trace(NamedTuple):
+    id: int
+    user_id: str | None
+    client: str | None
+    device: str | None
+    route: str
+    release: str
+    fallback: bool
+    first_rank: int
+    served: str
+    """JSON: the `[item_id, source]` at each rank."""
+
+
+def token_of(trace_id: int) -> str:
+    return base64.urlsafe_b64encode(trace_id.to_bytes(8)).decode()[:-1]
+
+
+def id_of(token: str) -> int | None:
+    try:
+        packed = base64.b64decode(token + "=", b"-_", validate=True)
+    except ValueError:
+        return None
+    return int.from_bytes(packed) if len(packed) == 8 and packed[0] < 128 else None
+
+
+def first_id_at(moment: float) -> int:
+    """An id is 32 bits of seconds and 31 of a counter, so ids are in time order and the table grows at its end."""
+    return max(int(moment), 0) << 31
+
+
+def time_of(trace_id: int) -> int:
+    return trace_id >> 31
+
+
+class Tracer:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._queue: deque[Trace] = deque(maxlen=_MOST_QUEUED)
+        self._flushing = threading.Lock()
+        self._counter = secrets.randbits(31)  # Two workers are all but sure to count far apart.
+        self._expired_at = -math.inf
+
+    def new_id(self, now: float) -> int:
+        self._counter = (self._counter + 1) % 2**31
+        return first_id_at(now) | self._counter
+
+    def record(self, trace: Trace) -> None:
+        self._queue.append(trace)
+
+    def flush(self) -> None:
+        """It may run beside `record`."""
+        with self._flushing:
+            if batch := [self._queue.popleft() for _ in range(len(self._queue))]:
+                try:
+                    with self._state.write() as db:
+                        _insert(db, batch)
+                except Exception:
+                    self._queue.extendleft(reversed(batch))
+                    raise
+
+    def expire(self, retention_days: float, now: float) -> None:
+        """Set old traces aside for the daily totals. A little at a time, so that posts are not held up."""
+        if abs(now - self._expired_at) < _SECONDS_BETWEEN_EXPIRIES:
+            return
+        old = select(traces).where(traces.c.id < first_id_at(now - retention_days * DAY)).order_by(traces.c.id)
+        with self._state.read() as db:
+            if db.execute(old.limit(1)).first() is None:
+                return
+        with self._state.write() as db:
+            if batch := [Trace(*row)._replace(user_id=None) for row in db.execute(old.limit(_EXPIRED_AT_A_TIME))]:
+                set_aside(db, batch)
+                db.execute(traces.delete().where(traces.c.id <= batch[-1].id))
+        if len(batch) < _EXPIRED_AT_A_TIME:
+            self._expired_at = now
+
+
+def anonymous(trace: Trace, user_ids: Collection[str]) -> Trace:
+    """Without these users, whether it was served to one of them or has them in its list."""
+    if trace.route in NAMING_PEOPLE:
+        served = [("" if id_ in user_ids else id_, source) for id_, source in msgspec.json.decode(trace.served)]
+        trace = trace._replace(served=msgspec.json.encode(served).decode())
+    return trace._replace(user_id=None) if trace.user_id in user_ids else trace
+
+
+def users_in_trace(trace: Trace) -> list[str | None]:
+    listed = msgspec.json.decode(trace.served) if trace.route in NAMING_PEOPLE else ()
+    return [trace.user_id, *(id_ for id_, _ in listed)]
+
+
+def _insert(db: Connection, batch: list[Trace]) -> None:
+    erased = look_up_erased(db, chain.from_iterable(map(users_in_trace, batch)))
+    insert_new(db, traces, Trace._fields, [anonymous(each, erased) for each in batch] if erased else batch)
+
+
+def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> list[str]:
+    """The ids on the first page that the user last got from this client, before a moment."""
+    found = db.rows(
+        "SELECT served FROM traces WHERE user_id = ? AND id < ? AND coalesce(client, '') = ? AND route = ? "
+        "AND first_rank = 1 ORDER BY id DESC LIMIT 1",
+        (user_id, first_id_at(before), client or "", PERSONAL),
+    )
+    return [item_id for item_id, _ in msgspec.json.decode(found[0][0])] if found else []
+
+
+def load_trace(db: Connection, trace_id: int) -> Trace | None:
+    """Without any user who has been erased since."""
+    if not (stored := db.execute(select(traces).filter_by(id=trace_id)).first()):
+        return None
+    trace = Trace(*stored)
+    return anonymous(trace, look_up_erased(db, users_in_trace(trace)))

@@ -1,0 +1,38 @@
+"""Circles of trust for the users of a snapshot."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from suggestry.core.arrays import Indices
+from suggestry.graph import trust
+from suggestry.matrices.memos import once_per_block
+from suggestry.matrices.rows import Matrix
+
+
+class Circles:
+    def __init__(self, ties: Matrix, user_ids: pl.Series) -> None:
+        """`ties` is users by users: how strongly each leans on another."""
+        self._ties, self._graph = ties, _graph(ties)
+        self._seeds = user_ids.hash().to_numpy().astype(np.uint32)  # By id, so that a new user changes nobody's walk.
+
+    def of(self, users: Indices) -> Matrix:
+        return self._matrix(self._walk(users))
+
+    @once_per_block
+    def hubs_and_authorities(self, users: Indices) -> tuple[Matrix, Matrix]:
+        """Users who are like these, and whom such users follow."""
+        hubs, authorities = trust.salsa(self._graph, self._walk(users), trust.CIRCLE)
+        return self._matrix(hubs), self._matrix(authorities)
+
+    def _walk(self, users: Indices) -> trust.VertexLists:
+        return trust.circles(self._graph, _graph(self._ties[users]), self._seeds[users], trust.STEPS, trust.CIRCLE)
+
+    def _matrix(self, rows: trust.VertexLists) -> Matrix:
+        used = rows.starts[-1]
+        shape = (len(rows.starts) - 1, self._ties.shape[1])
+        return sparse.csr_array((rows.scores[:used], rows.vertices[:used], rows.starts.astype(np.int32)), shape)
+
+
+def _graph(ties: Matrix) -> trust.Graph:
+    return trust.graph_of(ties.indptr, ties.indices, trust.running_totals(ties.indptr, ties.data))

@@ -1,0 +1,94 @@
+"""MagicRecs: when k of the people whom a user follows act on one target within a window, tell that user."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+MOST_ACTORS = 200
+"""Of one target, the latest are remembered. That bounds the cost of an act on something that everyone acts on."""
+
+Users = NDArray[np.int32]
+TargetT = TypeVar("TargetT", bound=Hashable)
+
+
+@dataclass
+class _RecentActors:
+    actors: dict[int, float] = field(default_factory=dict)
+    """When each last acted, in the order of hearing."""
+    told: Users = field(default_factory=lambda: np.zeros(0, np.int32))
+
+
+@dataclass(frozen=True)
+class Trigger(Generic[TargetT]):
+    """An act that may complete a k for some of the actor's followers. It holds all that it needs to find them."""
+
+    target: TargetT
+    moment: float
+    actors: list[int]
+    """The one who has just acted comes first."""
+    followers: list[Users]
+    """Of each actor, sorted."""
+    needed: int
+    _buzz: _RecentActors
+
+    def recipients(self) -> Iterator[tuple[int, list[int]]]:
+        """Each user to tell for the first time, with the actors whom they follow. Call it in the order of the triggers.
+
+        It intersects sorted lists, at a cost of the shorter one's length times the logarithm of the longer's.
+        """
+        audience = self.followers[0]
+        shared = [_positions_of(audience, others) for others in self.followers[1:]]
+        counts = np.bincount(np.concatenate([np.zeros(0, np.intp), *shared]), minlength=len(audience)) + 1
+        counts[_positions_of(audience, self._buzz.told)] = 0
+        due = counts >= self.needed
+        people = {int(position): self.actors[:1] for position in np.flatnonzero(due)}
+        for actor, positions in zip(self.actors[1:], shared, strict=True):
+            for position in positions[due[positions]].tolist():
+                people[position].append(actor)
+        self._buzz.told = np.union1d(self._buzz.told, audience[due]) if people else self._buzz.told
+        return ((int(audience[position]), actors) for position, actors in people.items())
+
+
+class MagicRecs(Generic[TargetT]):
+    def __init__(self, followers_of: Callable[[int], Users], needed: int, window_seconds: float) -> None:
+        self._followers_of, self._needed, self._window = followers_of, needed, window_seconds
+        self._targets: OrderedDict[TargetT, _RecentActors] = OrderedDict()
+
+    def act(self, actor: int, target: TargetT, moment: float) -> Trigger[TargetT] | None:
+        buzz = self.remember(actor, target, moment)
+        others = [each for each, then in buzz.actors.items() if each != actor and abs(moment - then) <= self._window]
+        if len(others) + 1 < self._needed or not len(self._followers_of(actor)):
+            return None
+        actors = [actor, *others]
+        return Trigger(target, moment, actors, [self._followers_of(each) for each in actors], self._needed, buzz)
+
+    def remember(self, actor: int, target: TargetT, moment: float) -> _RecentActors:
+        """Count an act toward later ones. Targets on which nobody has acted for a window are forgotten."""
+        while (
+            self._targets and max(next(iter(self._targets.values())).actors.values(), default=0) < moment - self._window
+        ):
+            self._targets.popitem(last=False)
+        buzz = self._targets.setdefault(target, _RecentActors())
+        self._targets.move_to_end(target)
+        buzz.actors[actor] = max(buzz.actors.pop(actor, moment), moment)
+        if len(buzz.actors) > MOST_ACTORS:
+            del buzz.actors[next(iter(buzz.actors))]
+        return buzz
+
+    def retract(self, actor: int, target: TargetT) -> None:
+        if target in self._targets:
+            self._targets[target].actors.pop(actor, None)
+
+
+def _positions_of(users: Users, others: Users) -> NDArray[np.intp]:
+    """Where in `users` those are who are in `others` too."""
+    if not len(users) or not len(others):
+        return np.zeros(0, np.intp)
+    if len(others) < len(users):
+        positions = np.minimum(users.searchsorted(others), len(users) - 1)
+        return np.asarray(positions[users[positions] == others])
+    return np.flatnonzero(others[np.minimum(others.searchsorted(users), len(others) - 1)] == users)

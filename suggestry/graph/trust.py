@@ -1,0 +1,242 @@
+"""The circle of trust, and SALSA on it: Who To Follow's two steps (Gupta and others, 2013).
+
+Numba's cache notices a change to this file alone, so no function here calls a compiled one elsewhere.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from suggestry.matrices.prefetching import prefetch
+
+RESET = 0.3
+STEPS, CIRCLE = 2_000, 200
+_LEAST_PER_EDGE = 0.5
+_AHEAD = 4
+_ROUNDS = 3
+_EDGES_PER_HUB = 300
+
+Vertices = NDArray[np.int32]
+Weights = NDArray[np.float32]
+
+
+class Graph(NamedTuple):
+    """Row r's edges lead to `targets[starts[r]:starts[r + 1]]`. Read-only, so that a memory map will do."""
+
+    starts: NDArray[np.int64]
+    targets: Vertices
+    reach: Weights
+    """Within a row, the running total of the edges' weights."""
+
+
+class VertexLists(NamedTuple):
+    """CSR, each row best first."""
+
+    starts: NDArray[np.int64]
+    vertices: Vertices
+    scores: Weights
+
+
+class _Crowds(NamedTuple):
+    waiting: Weights
+    """How many walks have come to each vertex and not yet gone on."""
+    queue: Vertices
+    """A ring of the vertices at which some wait."""
+
+
+def graph_of(starts: NDArray[Any], targets: NDArray[Any], reach: NDArray[Any]) -> Graph:
+    arrays = [
+        np.asarray(each, dtype).view()
+        for each, dtype in zip((starts, targets, reach), (np.int64, np.int32, np.float32), strict=True)
+    ]
+    for array in arrays:
+        array.flags.writeable = False
+    return Graph(*arrays)
+
+
+def running_totals(starts: NDArray[Any], weights: NDArray[Any]) -> Weights:
+    totals = np.append(0, np.cumsum(weights, dtype=np.float64))
+    return np.asarray(totals[1:] - np.repeat(totals[starts[:-1]], np.diff(starts)), np.float32)
+
+
+@njit(cache=True, nogil=True)
+def circles(graph: Graph, first_hops: Graph, seeds: NDArray[np.uint32], steps: int, size: int) -> VertexLists:
+    """Personalised PageRank by Monte Carlo: for each row of `first_hops`, the most visited vertices with their shares.
+
+    Walks set out through the row's own edges, so a row may be a user of the graph, or one who has joined since. Each
+    ends with probability `RESET` at every step, and at a dead end. Walks that meet go on as one crowd.
+    """
+    rows, width = len(first_hops.starts) - 1, len(graph.starts) - 1
+    found, state = _empty_rows(rows, size), np.zeros(1, np.uint64)
+    visits, touched = np.zeros(width, np.float32), np.empty(width + 1, np.int32)
+    crowds = _Crowds(np.zeros(width, np.float32), np.empty(width + 1, np.int32))
+    for row in range(rows):
+        state[0], first, count, total = seeds[row], 0, 0, 0.0
+        end = _disperse(first_hops, row, steps * RESET, _draw(state), crowds, 0)
+        while first != end:
+            vertex = crowds.queue[first]
+            first = _after(first, crowds)
+            if first + 2 * _AHEAD < end:
+                prefetch(graph.starts, crowds.queue[first + 2 * _AHEAD])
+                soon = crowds.queue[first + _AHEAD]
+                prefetch(visits, soon)
+                prefetch(graph.targets, graph.starts[soon])
+                prefetch(graph.reach, graph.starts[soon])
+                prefetch(graph.reach, graph.starts[soon + 1] - 1)
+            walks, crowds.waiting[vertex] = crowds.waiting[vertex], 0
+            touched[count] = vertex
+            count += visits[vertex] == 0
+            visits[vertex] += walks
+            total += walks
+            end = _disperse(graph, vertex, walks * (1 - RESET), _draw(state), crowds, end)
+        _keep_best(found, row, touched[:count], visits[touched[:count]] / np.float32(max(total, 1)), size)
+        visits[touched[:count]] = 0
+    return found
+
+
+@njit(cache=True, nogil=True)
+def salsa(graph: Graph, circle: VertexLists, size: int) -> tuple[VertexLists, VertexLists]:
+    """The hubs and the authorities of each circle: its members, and whom they follow.
+
+    Weight goes from each hub evenly to its authorities and from each of those evenly back. A `RESET` of it returns to
+    the circle's own shares in each round, which keeps the result personal.
+    """
+    rows = len(circle.starts) - 1
+    most = _EDGES_PER_HUB * np.diff(circle.starts).max() if rows else 0
+    hubs, authorities = _empty_rows(rows, size), _empty_rows(rows, size)
+    # The rounds work on a copy of the circle's edges, with authorities numbered from 1, which stays in the cache.
+    number_of, reached = np.zeros(len(graph.starts) - 1, np.uint32), np.empty(most + 2, np.int32)
+    sources, targets = np.empty(most, np.uint32), np.empty(most, np.uint32)
+    for row in range(rows):
+        members = circle.vertices[circle.starts[row] : circle.starts[row + 1]]
+        shares = circle.scores[circle.starts[row] : circle.starts[row + 1]]
+        edges, count, follows = 0, 1, np.empty(len(members), np.float32)
+        for place, member in enumerate(members):
+            follows[place] = max(len(_followed(graph, member)), 1)
+            prefetch(graph.targets, graph.starts[member])
+        for place, member in enumerate(members):
+            for target in _followed(graph, member):
+                sources[edges], targets[edges] = place, target
+                prefetch(number_of, target)
+                edges += 1
+        for edge in range(edges):
+            target = targets[edge]
+            new, reached[count] = number_of[target] == 0, target
+            targets[edge] = number_of[target] = number_of[target] + count * new
+            count += new
+        for target in reached[1:count]:
+            number_of[target] = 0
+        held, weight = _rounds(sources[:edges], targets[:edges], shares, follows, count)
+        _keep_best(authorities, row, reached[1:count], weight[1:], size)
+        _keep_best(hubs, row, members, held, size)
+    return hubs, authorities
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _rounds(
+    sources: NDArray[np.uint32], targets: NDArray[np.uint32], shares: Weights, follows: Weights, authorities: int
+) -> tuple[Weights, Weights]:
+    held, followers = shares, np.zeros(authorities, np.float32)
+    for target in targets:
+        followers[target] += 1
+    for _ in range(_ROUNDS):
+        weight = _passed(held / follows, sources, targets, authorities)
+        back = _passed(weight / followers, targets, sources, len(shares))
+        held = np.float32(RESET) * shares + np.float32(1 - RESET) * back
+    return held, weight
+
+
+@njit(cache=True, nogil=True)
+def _passed(amounts: Weights, sources: NDArray[np.uint32], targets: NDArray[np.uint32], size: int) -> Weights:
+    received = np.zeros(size, np.float32)
+    for edge in range(len(sources)):
+        received[targets[edge]] += amounts[sources[edge]]
+    return received
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _followed(graph: Graph, vertex: int) -> Vertices:
+    start = graph.starts[vertex]
+    return graph.targets[start : min(graph.starts[vertex + 1], start + _EDGES_PER_HUB)]
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _disperse(graph: Graph, row: int, walks: float, draw: float, crowds: _Crowds, end: int) -> int:
+    """Send walks down a row's edges, and return the queue's new end.
+
+    Where there are enough of them, each edge gets exactly its share. Otherwise whole walks go to evenly spaced points
+    among the edges' weights, starting from `draw`, which is right on average.
+    """
+    low, high = graph.starts[row], graph.starts[row + 1]
+    if low == high:
+        return end
+    if walks >= _LEAST_PER_EDGE * (high - low):
+        scale, before = walks / graph.reach[high - 1], np.float32(0)
+        for edge in range(low, high):
+            end = _arrive(graph.targets[edge], (graph.reach[edge] - before) * scale, crowds, end)
+            before = graph.reach[edge]
+        return end
+    while draw < walks:
+        point, span = draw / walks * graph.reach[high - 1], high - low
+        while span > 1:
+            low += span // 2 * (graph.reach[low + span // 2 - 1] <= point)
+            span -= span // 2
+        end = _arrive(graph.targets[low], 1.0, crowds, end)
+        draw += 1
+    return end
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _arrive(vertex: int, walks: float, crowds: _Crowds, end: int) -> int:
+    before = crowds.waiting[vertex]
+    crowds.waiting[vertex], crowds.queue[end] = before + walks, vertex
+    return _after(end, crowds) if before == 0 and crowds.waiting[vertex] > 0 else end
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _after(place: int, crowds: _Crowds) -> int:
+    return place + 1 if place + 1 < len(crowds.queue) else 0
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _draw(state: NDArray[np.uint64]) -> float:
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return float((state[0] >> np.uint64(40)) / 2.0**24)
+
+
+@njit(cache=True, nogil=True)
+def _empty_rows(rows: int, size: int) -> VertexLists:
+    return VertexLists(np.zeros(rows + 1, np.int64), np.empty(rows * size, np.int32), np.empty(rows * size, np.float32))
+
+
+@njit(cache=True, nogil=True)
+def _keep_best(found: VertexLists, row: int, vertices: Vertices, scores: Weights, size: int) -> None:
+    """Append the vertices with the highest scores, lower numbers first among equals."""
+    # Positive floats order as their bits do.
+    keys = vertices - (scores.view(np.int32).astype(np.int64) << 32)
+    _sort_first(keys, size)
+    best, start = keys[:size], found.starts[row]
+    found.starts[row + 1] = start + len(best)
+    bits = found.scores.view(np.int32)
+    for place, key in enumerate(best):
+        found.vertices[start + place], bits[start + place] = key & 0xFFFFFFFF, -(key >> 32)
+
+
+@njit(cache=True, nogil=True)
+def _sort_first(keys: NDArray[np.int64], count: int) -> None:
+    """Put the `count` least of distinct keys first, in order. Numba's own sort spends its time on wrong guesses."""
+    unsorted = [(0, len(keys))]
+    while unsorted:
+        low, high = unsorted.pop()
+        while high - low > 1 and low < count:
+            middle, split = (low + high) // 2, np.uint64(low)
+            pivot, keys[middle] = keys[middle], keys[high - 1]
+            for position in range(np.uint64(low), np.uint64(high - 1)):
+                key = keys[position]
+                keys[position], keys[split] = keys[split], key
+                split += np.uint64(key < pivot)
+            keys[high - 1], keys[split] = keys[split], pivot
+            unsorted.append((int(np.int64(split)) + 1, high))
+            high = int(np.int64(split))

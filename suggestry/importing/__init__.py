@@ -1,1 +1,0 @@
-"""Taking a site's files in: reading them, recording them, and the inbox."""

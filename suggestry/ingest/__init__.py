@@ -1,0 +1,1 @@
+"""Take a site's data in: files, the inbox, Firehose and posts."""

@@ -1,0 +1,92 @@
+"""Find our columns among a file's."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from suggestry.data.tables import Table
+from suggestry.errors import SuggestryError
+from suggestry.ingest.sheets import Sheet
+from suggestry.section import unknown
+
+_USUAL_NAMES = {
+    "user_id": r"(user|person|reader|member|customer|visitor|follower|u)(id)?",
+    "item_id": r"(item|content|article|document|doc|post|product|movie|book)(id)?|id",
+    "followed_id": r"(followed|followee|following|friend)(id)?",
+    "event": r"(event|action|interaction)(type|name|kind)?|type|kind",
+    "timestamp": r"(event)?(time|date|datetime|timestamp)|ts|(created|occurred)(at)?",
+}
+"""Only ever suggested. A column is used under its own name, or when it is mapped."""
+_NAMES_SHOWN = 40
+
+
+def match_columns(sheet: Sheet, table: Table, mapping: dict[str, str]) -> dict[str, str]:
+    """As `find_columns`, but it refuses a sheet that lacks one that is required or mapped."""
+    for ours in mapping:
+        if ours not in table.columns:
+            raise SuggestryError(f"--map: {unknown(f'column of {table.name}', ours, list(table.columns))}.")
+    found = sheet.cells.columns
+    matched = find_columns(found, table, mapping)
+    for ours, wanted in mapping.items():
+        if ours not in matched:
+            raise _no_column(sheet, f"{wanted!r} to use as {ours}")
+    if missing := [ours for ours in table.required if ours not in matched]:
+        likely = likely_columns([name for name in found if name not in matched.values()], missing)
+        maps = map_options({ours: likely.get(ours, "COLUMN") for ours in missing})
+        advice = f" Name the right {'ones' if missing[1:] else 'one'} with {maps}"
+        raise _no_column(sheet, " or ".join(missing), advice, is_header=len(likely) == len(missing))
+    return matched
+
+
+def find_columns(found: Sequence[str], table: Table, mapping: dict[str, str]) -> dict[str, str]:
+    """The file's name for each of our columns that it has. `User ID` and `userId` both match `user_id`."""
+    matched = {}
+    for ours in table.columns:
+        wanted = mapping.get(ours, ours)
+        free = found if ours in mapping else [name for name in found if name not in mapping.values()]
+        matches = [wanted] if wanted in free else [name for name in free if letters(name) == letters(wanted)]
+        if len(matches) > 1:
+            choice = map_options({ours: matches[0]})
+            raise SuggestryError(f"both {matches[0]!r} and {matches[1]!r} could be {ours}. Choose one: {choice}")
+        if matches:
+            matched[ours] = matches[0]
+    return matched
+
+
+def likely_columns(unused: Sequence[str], missing: Sequence[str]) -> dict[str, str]:
+    """For each of our missing columns, an unused one of the file's that goes by a usual name for it."""
+    return {
+        ours: name
+        for ours in missing
+        for name in reversed(unused)
+        if ours in _USUAL_NAMES and re.fullmatch(_USUAL_NAMES[ours], letters(name))
+    }
+
+
+def map_options(mapping: dict[str, str]) -> str:
+    """
+    >>> map_options({"user_id": "person", "event": "Event type"})
+    "--map user_id=person --map 'event=Event type'"
+    """
+    return " ".join(f"--map {shlex.quote(f'{ours}={theirs}')}" for ours, theirs in mapping.items())
+
+
+def _no_column(sheet: Sheet, wanted: str, advice: str = "", *, is_header: bool = False) -> SuggestryError:
+    if not (names := [repr(name[:100]) for name in sheet.cells.columns]):
+        return SuggestryError(f"there is no column {wanted}. It is empty.")
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    if sheet.header_line and not is_header:
+        advice += (
+            f"\nLine {sheet.header_line} was read as the header. If it is not, pass over the lines above the header "
+            "with --skip-rows N or, if there is none, name the columns with --columns."
+        )
+    if sheet.separator and not is_header:
+        advice += f"\nIts lines were split at {sheet.separator!r}, which --separator changes."
+    return SuggestryError(
+        f"there is no column {wanted}. Its columns are: {', '.join(names[:_NAMES_SHOWN])}{more}.{advice}"
+    )
+
+
+def letters(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name).lower()

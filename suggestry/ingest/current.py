@@ -1,0 +1,67 @@
+"""The site's four tables as they are now: every import, post and erasure, whether or not a build has taken it in."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from sqlalchemy import Connection, select
+
+from suggestry.data.kinds import kind_of_event
+from suggestry.data.merge import merge_batches, takedowns
+from suggestry.data.tables import EVENTS, ITEMS, WHOLE, Table
+from suggestry.eventlog.erased_rows import without_users
+from suggestry.eventlog.log import end_of_log, pinned_offset, read_entries
+from suggestry.eventlog.tombstones import not_yet_scrubbed
+from suggestry.home import Home
+from suggestry.ingest.ledger import Batches, batches_by_partition
+from suggestry.ingest.posted import posted_tables
+from suggestry.storage.lake import Lake, Stored
+from suggestry.storage.schema import batches, imports
+
+
+def current_events(home: Home) -> Iterator[pl.DataFrame]:
+    """A day or a run of posts at a time, and always at least one frame. `kind` is what each `event` means."""
+    with home.state.read() as db:
+        erased = not_yet_scrubbed(db)
+    return (without_users(EVENTS, events, erased) for events in stored_events(home))
+
+
+def stored_events(home: Home) -> Iterator[pl.DataFrame]:
+    """As `current_events`, with those of erased users who are not yet scrubbed: to be counted, and never shown."""
+    kind = kind_of_event(home.settings.events.names)
+    return (events.with_columns(kind=kind) for events in _raw_events(home))
+
+
+def current_rows(home: Home, table: Table) -> pl.DataFrame:
+    """Items, users or follows."""
+    with home.state.read() as db:
+        found = batches_by_partition(db, table.name).get(WHOLE, Batches())
+        rows = merge_batches(table, list(_among_posts(db, home.lake, table, found.current)))
+        if table is ITEMS and found.history != found.current:
+            hidden = takedowns(list(_among_posts(db, home.lake, table, found.history)))
+            rows = rows.update(hidden, on="item_id", how="full")
+        return without_users(table, rows, not_yet_scrubbed(db))
+
+
+def _raw_events(home: Home) -> Iterator[pl.DataFrame]:
+    yield EVENTS.schema.to_frame()
+    with home.state.read() as db:
+        days = batches_by_partition(db, EVENTS.name)
+        yield from _posts(db, EVENTS, pinned_offset(db), end_of_log(db))
+    for day in days.values():
+        yield merge_batches(EVENTS, [home.lake.read(batch) for batch in day.current])
+
+
+def _among_posts(db: Connection, lake: Lake, table: Table, imported: list[Stored]) -> Iterator[pl.DataFrame]:
+    """Batches and waiting posts in the order in which they came, since the later of the two wins."""
+    query = select(batches.c.stored, imports.c.log_offset).join(imports).where(imports.c.table == table.name)
+    offsets = {Stored(**stored): offset for stored, offset in db.execute(query)}
+    reached = pinned_offset(db)
+    for batch in imported:
+        yield from _posts(db, table, reached, offsets[batch])
+        yield lake.read(batch)
+        reached = max(reached, offsets[batch])
+    yield from _posts(db, table, reached, end_of_log(db))
+
+
+def _posts(db: Connection, table: Table, after: int, until: int) -> Iterator[pl.DataFrame]:
+    return (rows for of, rows in posted_tables(read_entries(db, after, until)) if of is table)

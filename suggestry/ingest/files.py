@@ -1,0 +1,150 @@
+"""Import files into a home, all or none."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+from sqlalchemy import Connection
+
+from suggestry.data.merge import takedowns
+from suggestry.data.tables import ITEMS, Table
+from suggestry.errors import SuggestryError
+from suggestry.eventlog.entries import Takedown
+from suggestry.eventlog.log import append, end_of_log
+from suggestry.eventlog.tombstones import load_tombstones
+from suggestry.home import Home
+from suggestry.ingest.bad_rows import refusal, write_bad_rows
+from suggestry.ingest.batches import by_partition, store_batches
+from suggestry.ingest.ledger import hidden_items, record_import, set_undone
+from suggestry.ingest.parsing import Parsed, parse_sheet
+from suggestry.ingest.readers import Opener, read_sheet
+from suggestry.ingest.replacement import Replacement, replacements
+from suggestry.ingest.sheets import TextOptions
+from suggestry.ingest.summary import Summary, summarise
+from suggestry.ingest.times import DateOrder
+from suggestry.ingest.unlisted import unlisted_ids
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    mapping: dict[str, str] = field(default_factory=dict)
+    """The files' name for each of our columns."""
+    replace: bool = False
+    force: bool = False
+    skip_bad_rows: bool = False
+    text: TextOptions = field(default_factory=TextOptions)
+    date_order: DateOrder | None = None
+
+
+@dataclass(frozen=True)
+class Imported(Summary):
+    id: int | None
+    """None if every row was an erased user's."""
+    partitions: list[str]
+    replaced: list[Replacement]
+    ignored_columns: list[str]
+    absent_columns: list[str]
+    """Of `event` and `timestamp`, those that a file of events lacks."""
+    unlisted_events: int
+    """About ids that the items table lacks."""
+    unlisted_ids: int
+    erased_rows: int
+    bad_rows: int
+    bad_rows_file: Path | None
+
+
+def import_files(
+    home: Home,
+    table: Table,
+    paths: Sequence[Path],
+    options: ImportOptions | None = None,
+    opener: Opener | None = None,
+    on_step: Callable[[str], object] = lambda step: None,
+) -> Imported:
+    """Nothing is written until every file has been read and accepted."""
+    options = options or ImportOptions()
+    files = [parse_file(path, table, options, home.settings.events.names, opener, on_step) for path in paths]
+    if not home.path.exists():  # A first import that is refused makes no home.
+        _refuse_unless_usable(paths, files, options)
+
+    with home.lock():
+        with home.state.read() as db:
+            tombstones = load_tombstones(db)
+        files = [file.without_erased(table, tombstones) for file in files]
+        _refuse_unless_usable(paths, files, options)
+        rows, bad = [file.rows for file in files], pl.concat(file.bad for file in files)
+        on_step("Sorting")
+        summary, partitions = summarise(table, rows, home.settings.events.names), by_partition(table, rows)
+        replaced = replacements(home, table, partitions, force=options.force) if options.replace else []
+        unlisted = unlisted_ids(home, table, rows)
+        on_step("Storing")
+        bad_rows_file = write_bad_rows(home, table.name, bad) if bad.height else None
+        number, names = None, [path.name for path in paths]
+        if stored := store_batches(home.lake, table, partitions):
+            with home.state.write() as db, _announcing_takedowns(db, home, table, rows):
+                offset = end_of_log(db)
+                number = record_import(db, table.name, names, stored, log_offset=offset, replaces=options.replace)
+
+    return Imported(
+        **vars(summary),
+        id=number,
+        partitions=list(partitions),
+        replaced=replaced,
+        ignored_columns=sorted({name for file in files for name in file.ignored_columns}),
+        absent_columns=sorted({name for file in files for name in file.absent_columns}),
+        unlisted_events=len(unlisted),
+        unlisted_ids=unlisted.n_unique(),
+        erased_rows=sum(file.erased for file in files),
+        bad_rows=bad.height,
+        bad_rows_file=bad_rows_file,
+    )
+
+
+def undo_import(home: Home, number: int, *, redo: bool = False) -> None:
+    with home.lock(), home.state.write() as db, _announcing_takedowns(db, home, ITEMS, []):
+        set_undone(db, number, undone=not redo)
+
+
+@contextmanager
+def _announcing_takedowns(db: Connection, home: Home, table: Table, files: list[pl.DataFrame]) -> Iterator[None]:
+    """Tell the service at once of what the change in the block hides or brings back, whichever release is live."""
+    if table is not ITEMS:
+        yield
+        return
+    before = hidden_items(db, home.lake)
+    yield
+    after = hidden_items(db, home.lake)
+    # What a file hides again is said again, since a post that no build has taken in may have brought it back.
+    affected = before ^ after | after & set(takedowns(files)["item_id"])
+    append(db, [Takedown(item, hidden=item in after) for item in sorted(affected)])
+
+
+def parse_file(
+    path: Path,
+    table: Table,
+    options: ImportOptions,
+    event_names: dict[str, str],
+    opener: Opener | None = None,
+    on_step: Callable[[str], object] = lambda step: None,
+) -> Parsed:
+    on_step(f"Reading {path.name}")
+    sheet, now = read_sheet(path, options.text, opener), datetime.now(UTC)
+    on_step(f"Checking {path.name}")
+    try:
+        parsed = parse_sheet(
+            sheet, table, mapping=options.mapping, event_names=event_names, now=now, date_order=options.date_order
+        )
+    except SuggestryError as error:
+        raise SuggestryError(f"{path}: {error}") from error
+    return replace(parsed, bad=parsed.bad.select(pl.lit(str(path)).alias("file"), pl.all()))
+
+
+def _refuse_unless_usable(paths: Sequence[Path], files: list[Parsed], options: ImportOptions) -> None:
+    bad, any_good = pl.concat(file.bad for file in files), any(file.rows.height for file in files)
+    if bad.height and not (options.skip_bad_rows and any_good):
+        raise SuggestryError(refusal(bad, any_good=any_good))
+    if not (any_good or any(file.erased for file in files)):
+        raise SuggestryError(f"{', '.join(map(str, paths))}: there are no rows to import.")

@@ -1,0 +1,147 @@
+"""Take users out of the files that lie in a home's inbox and among its bad rows."""
+
+import logging
+import os
+import re
+import zlib
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from suggestry.core.formats import Format, format_of, replacing, unzipped, write_rows
+from suggestry.data.tables import TABLES, Cell, Table
+from suggestry.errors import SuggestryError
+from suggestry.eventlog.erased_rows import AUTHORS, PEOPLE, erased_in, without_users
+from suggestry.eventlog.mentions import mentions_erased, rows_mentioning
+from suggestry.home import Home
+from suggestry.ingest.bad_rows import BAD_ROWS, FOLDER, bad_rows_without
+from suggestry.ingest.cells import split_lists
+from suggestry.ingest.columns import match_columns
+from suggestry.ingest.inbox_files import REPORT_SUFFIX, is_being_written
+from suggestry.ingest.parsing import cells_of
+from suggestry.ingest.readers import read_sheet
+from suggestry.ingest.sheets import Sheet, TextOptions
+
+logger = logging.getLogger(__name__)
+
+
+def scrub_loose_files(home: Home, tombstones: Collection[str]) -> None:
+    """Each file is replaced whole, and only if it names one of the users."""
+    if not tombstones:
+        return
+    with home.lock():
+        for path in sorted(path for path in (home.path / "inbox").rglob("*") if path.is_file()):
+            if is_being_written(path):
+                logger.warning("%s is still being written. Erased users are left out when it is imported.", path)
+            else:
+                scrub_dropped_file(home, path, tombstones)
+        for path in sorted((home.path / FOLDER).glob("*")):
+            _scrub_bad_rows(path, tombstones)
+
+
+def scrub_dropped_file(home: Home, path: Path, tombstones: Collection[str]) -> None:
+    """It keeps its time, and so its turn in the inbox, unless it cannot be searched and is deleted."""
+    before = path.stat()
+    if path.name.endswith(REPORT_SUFFIX):
+        _scrub_report(path, tombstones)
+    elif not (_scrub_rows(home, path, tombstones) or _scrub_lines(path, tombstones)):
+        path.unlink()
+        logger.warning("%s is deleted: it can be neither imported nor searched for erased users.", path)
+        return
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def _scrub_rows(home: Home, path: Path, tombstones: Collection[str]) -> bool:
+    """Go by the columns, if they can be found, so that erasing user 7 spares the rows about item 7."""
+    try:
+        sheet = read_sheet(path, TextOptions())
+    except SuggestryError:
+        return False
+    table, theirs = TABLES.get(path.parent.name), None
+    with suppress(SuggestryError):
+        theirs = match_columns(sheet, table, home.settings.inbox.map.get(table.name, {})) if table else None
+    if table and theirs:
+        cells = _cells_without(sheet, table, theirs, tombstones)
+    elif sheet.separator or not sheet.cells.width:
+        return False  # Its header may be a row, and its separator another, so it is searched line by line.
+    else:
+        cells = sheet.cells.filter(~rows_mentioning(sheet.cells, tombstones))
+    broken = [each.text for each in sheet.broken if not mentions_erased(each.text, tombstones)]
+    if len(broken) < len(sheet.broken) or not cells.equals(sheet.cells):
+        with replacing(path) as file:
+            if (file_format := format_of(path)) in (Format.JSON, Format.JSON_LINES):
+                # A null cell is a key that its object left out.
+                records = ({key: cell for key, cell in row.items() if cell is not None} for row in cells.to_dicts())
+                file.write(msgspec.json.Encoder().encode_lines(records))
+            else:
+                write_rows(cells, file, file_format)
+            file.writelines(f"{text}\n".encode() for text in broken)
+    return True
+
+
+def _cells_without(sheet: Sheet, table: Table, theirs: dict[str, str], tombstones: Collection[str]) -> pl.DataFrame:
+    named = pl.DataFrame(
+        {ours: cells_of(sheet, theirs[ours], Cell.ID).cast(pl.String) for ours in PEOPLE if ours in theirs}
+    )
+    if AUTHORS in theirs:
+        named = split_lists(sheet.cells[theirs[AUTHORS]]).to_frame(AUTHORS)
+    if not (erased := erased_in(named, tombstones)):
+        return sheet.cells
+    kept = without_users(table, named.with_row_index(), erased)
+    if AUTHORS not in theirs:
+        return sheet.cells[kept["index"]]
+    others = pl.Series([msgspec.json.encode(authors).decode() for authors in kept[AUTHORS].to_list()])
+    changed = kept[AUTHORS].list.len() < named[AUTHORS].list.len()
+    return sheet.cells.with_columns(pl.when(changed).then(others).otherwise(theirs[AUTHORS]).alias(theirs[AUTHORS]))
+
+
+def _scrub_lines(path: Path, tombstones: Collection[str]) -> bool:
+    """Drop each line that mentions a user, in whichever of the common encodings the file may be."""
+    try:
+        with path.open("rb") as file:
+            content = unzipped(path, file).read()
+    except (OSError, EOFError, zlib.error):
+        return False
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if content.startswith((b"PAR1", b"Obj\x01")) or (b"\0" in content and not is_wide):
+        return False
+    encoding = "utf-16" if is_wide else "latin-1"  # Latin-1 gives back every byte as it was.
+    lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", content.decode(encoding, "replace"))
+    kept = [line for line in lines if not any(mentions_erased(each, tombstones) for each in _readings(line, is_wide))]
+    if len(kept) < len(lines):
+        with replacing(path) as file:
+            file.write("".join(kept).encode(encoding))
+    return True
+
+
+def _readings(line: str, is_wide: bool) -> set[str]:
+    if is_wide or line.isascii():
+        return {line}
+    return {line.encode("latin-1").decode(encoding, "replace") for encoding in ("utf-8-sig", "cp1252")}
+
+
+def _scrub_report(path: Path, tombstones: Collection[str]) -> None:
+    """A reason for refusal gives values in quotation tombstones. Its other numbers are lines, not ids."""
+    report = path.read_text("utf-8", "replace")
+    scrubbed = re.sub(
+        r"(?<!\w)(['\"]).*?\1(?!\w)",
+        lambda value: "(erased)" if mentions_erased(value[0], tombstones) else value[0],
+        report,
+    )
+    if scrubbed != report:
+        with replacing(path) as file:
+            file.write(scrubbed.encode())
+
+
+def _scrub_bad_rows(path: Path, tombstones: Collection[str]) -> None:
+    try:
+        bad = pl.read_ndjson(path.read_bytes(), schema={"file": pl.String, **BAD_ROWS})
+    except pl.exceptions.PolarsError:
+        _scrub_lines(path, tombstones)
+        return
+    if not (kept := bad_rows_without(bad, tombstones)).equals(bad):
+        with replacing(path) as file:
+            kept.write_ndjson(file)

@@ -1,0 +1,84 @@
+"""The one shape that every format is read into: cells of text, and the line that each row came from."""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO, TypeVar
+
+import polars as pl
+
+from suggestry.core.chunks import in_chunks
+
+MAX_ROW_CHARACTERS = 16_000_000
+MAX_COLUMNS = 1_000
+ROWS_AT_A_TIME = 50_000
+"""So that few rows are Python objects at once."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """How to read a text file. DuckDB's sniffer settles what is left as `None`."""
+
+    encoding: str = "utf-8-sig"
+    skip_rows: int | None = None
+    separator: str | None = None
+    columns: tuple[str, ...] = ()
+    """The names, for a file that has no header."""
+    backslashes: bool = False
+
+
+@dataclass(frozen=True)
+class BrokenLine:
+    line: int
+    cause: str
+    text: str
+
+
+@dataclass
+class Sheet:
+    """A file's content.
+
+    A cell is text (JSON, for a list or an object), or null if its object lacks the key. Parquet's times stay times.
+    """
+
+    cells: pl.DataFrame
+    lines: pl.Series
+    """Where each row starts, from 1. In JSON, Parquet and Avro, the row's number."""
+    broken: list[BrokenLine] = field(default_factory=list)
+    header_line: int | None = None
+    """Of delimited text that has a header."""
+    separator: str | None = None
+    """Of delimited text, which has no way of its own to say that a value is missing, or is a number."""
+
+
+class UnreadableError(Exception):
+    """Its message follows the file's name."""
+
+
+def read_lines(file: IO[bytes], options: TextOptions) -> Iterator[str]:
+    with io.TextIOWrapper(file, encoding=options.encoding, newline="") as text:
+        skipped = options.skip_rows or 0
+        for number, line in enumerate(iter(partial(text.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
+            if len(line) > MAX_ROW_CHARACTERS:
+                raise UnreadableError(f"line {number} is longer than {MAX_ROW_CHARACTERS:,} characters")
+            # Skipped lines are blanked, not dropped, so that line numbers stay those of the file.
+            yield line if number > skipped else "\n"
+
+
+def gather(rows: Iterator[tuple[int, T]], frame: Callable[[list[T]], pl.DataFrame], broken: list[BrokenLine]) -> Sheet:
+    frames, lines = [frame([])], [pl.Series([], dtype=pl.Int64)]
+    names: set[str] = set()
+    for chunk in in_chunks(rows, ROWS_AT_A_TIME):
+        lines.append(pl.Series([line for line, _ in chunk], dtype=pl.Int64))
+        frames.append(frame([row for _, row in chunk]))
+        names.update(frames[-1].columns)
+        limit_columns(len(names))
+    return Sheet(pl.concat(frames, how="diagonal"), pl.concat(lines), broken)
+
+
+def limit_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise UnreadableError(f"it has more than {MAX_COLUMNS:,} columns")

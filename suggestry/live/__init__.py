@@ -1,0 +1,1 @@
+"""A release, brought up to date by following the log."""

@@ -1,0 +1,1 @@
+"""Tell readers what the people whom they follow have acted on."""

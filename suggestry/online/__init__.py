@@ -1,1 +1,0 @@
-"""What is true right now: the log of posted changes, and the lists that follow from it and the live release."""

@@ -1,0 +1,107 @@
+"""How a build begins and ends, and the place in the log that it is pinned to."""
+
+import logging
+
+from sqlalchemy import Connection, func, select
+
+from suggestry.analytics.totals import has_expired_days, keep_totals
+from suggestry.artifacts.planner import fingerprint
+from suggestry.errors import DamagedError
+from suggestry.eventlog.log import count_posts, end_of_log, pinned_offset
+from suggestry.home import Home
+from suggestry.ingest.firehose import take_deliveries
+from suggestry.ingest.inbox import empty_inbox
+from suggestry.ingest.posted import take_in
+from suggestry.pipeline.build import Build
+from suggestry.pipeline.pruning import prune
+from suggestry.privacy.scrubbing import finish_erasures
+from suggestry.releases.announcing import announce
+from suggestry.releases.gate import GateState, Status, current_candidate, gate_state, verdict_key
+from suggestry.releases.history import History
+from suggestry.storage.schema import builds
+
+
+def begin_build(home: Home, *, latest: bool = False) -> None:
+    """Pin the build to the end of the log or, if the last one needs a fix, to where that one was pinned.
+
+    Otherwise live traffic would turn every fix into a full rerun. `latest` overrides that, and imports the inbox too.
+    """
+    with home.lock():
+        if latest:
+            empty_inbox(home)
+        with home.state.read() as db:
+            pinned, end, held = pinned_offset(db), end_of_log(db), not latest and awaits_a_fix(db, home)
+        # After the end has been read, so that no erasure which the build's offset covers is still in its data.
+        finish_erasures(home)
+        if not held:
+            take_deliveries(home)
+        _discard_damaged_parts(home)
+        take_in(home, pinned, pinned if held else end)
+
+
+def _discard_damaged_parts(home: Home) -> None:
+    """The planner then finds the candidate incomplete, and has it computed again."""
+    with home.state.read() as db:
+        parts = candidate.parts.values() if (candidate := current_candidate(db)) else ()
+    home.lake.delete([part.key for part in parts if not home.lake.is_sound(part)])
+
+
+def finish_build(db: Connection, outcome: Status) -> None:
+    last = db.execute(select(func.max(builds.c.id))).scalar()
+    db.execute(builds.delete().where(builds.c.id != last))
+    db.execute(builds.update().values(outcome=outcome))
+
+
+def awaits_a_fix(db: Connection, home: Home) -> bool:
+    """Whether the last build failed, or its candidate is blocked or rejected."""
+    last = db.execute(select(builds.c.outcome).order_by(builds.c.id.desc()).limit(1)).first()
+    if not (last and current_candidate(db)):  # The fix for a first build may be the very events posted since.
+        return False
+    current, history = gate_state(db, home.settings), History.load(db)
+    rejected = current.status is Status.REJECTED and not history.withdrawal(current.candidate)
+    return (
+        last.outcome is None
+        or rejected
+        or (last.outcome == Status.BLOCKED and not history.publication(current.candidate))
+    )
+
+
+def left_in_log(home: Home) -> str | None:
+    """What to tell someone about the posts that no build has taken in."""
+    with home.state.read() as db:
+        posts, held = count_posts(db, after=pinned_offset(db)), awaits_a_fix(db, home)
+    which = "They wait until the fix is made, or for `run --latest`." if held else "The next `run` takes them in."
+    return f"Changes posted to the API since the last build: {posts:,}. {which}" if posts else None
+
+
+logger = logging.getLogger(__name__)
+
+
+def pending_work(build: Build) -> list[object]:
+    """Empty if there is nothing to compute or to check. Otherwise, something that differs whenever the work does."""
+    if ready := [due.node for due in build.plan() if due.ready]:
+        return [(node, fingerprint(build.tasks[node], build.records)) for node in ready]
+    settings = build.home.settings
+    with build.home.state.read() as db:
+        current = gate_state(db, settings)
+    unchecked = sorted({verdict.asset for verdict in current.verdicts if verdict.missing})
+    return [verdict_key(asset, [current.candidate], current.live, settings) for asset in unchecked]
+
+
+def conclude(build: Build) -> GateState:
+    """Keep the daily totals, prune, and tell the team where the candidate stands if they have not heard yet."""
+    _count_expired_days(build.home)
+    prune(build)
+    with build.home.state.write() as db:
+        current = gate_state(db, build.home.settings)
+        finish_build(db, current.status)
+    announce(build.home, current)
+    return current
+
+
+def _count_expired_days(home: Home) -> None:
+    try:
+        if has_expired_days(home):
+            keep_totals(home)
+    except DamagedError as error:  # The traces can wait, and the build does not need the totals.
+        logger.warning("The click-through totals were not kept. %s", error)

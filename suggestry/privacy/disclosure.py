@@ -1,0 +1,68 @@
+"""What is stored about one user, to hand to them."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import polars as pl
+from sqlalchemy import Connection, Table, select
+
+from suggestry.bundle.manifests import load_manifest
+from suggestry.bundle.release import Release
+from suggestry.data.tables import FOLLOWS, ITEMS, USERS
+from suggestry.eventlog.traces import time_of, token_of
+from suggestry.home import Home
+from suggestry.ingest.current import current_events, current_rows
+from suggestry.releases.history import live_release
+from suggestry.storage.schema import bounces, digests, link_revocations, notifications, traces, unsubscribed
+
+
+def data_about(home: Home, user_id: str) -> dict[str, Any]:
+    """With every import and every post so far. Who follows the user is other people's data, and is left out."""
+    theirs = pl.col("user_id") == user_id
+    events = pl.concat(day.filter(theirs) for day in current_events(home))
+    written = current_rows(home, ITEMS).filter(pl.col("author_ids").list.contains(user_id))
+    found = {
+        "user_id": user_id,
+        "profile": next(current_rows(home, USERS).filter(theirs).drop("user_id").iter_rows(named=True), None),
+        "events": events.drop("user_id", "kind").unique().sort("timestamp", "item_id", "event").to_dicts(),
+        "follows": current_rows(home, FOLLOWS).filter(theirs).drop("user_id").to_dicts(),
+        "items_written": written["item_id"].to_list(),
+        "recommendations": _recommendations(home, user_id),
+    }
+    with home.state.read() as db:
+        return found | {
+            "lists_served": [_served(**trace) for trace in _rows(db, traces, user_id)],
+            "notifications": [
+                {"at": datetime.fromtimestamp(row["moment"], UTC), row["kind"]: row["target"]}
+                for row in _rows(db, notifications, user_id)
+            ],
+            "last_digest": next((row["at"] for row in _rows(db, digests, user_id)), None),
+            "unsubscribed": next((row["at"] for row in _rows(db, unsubscribed, user_id)), None),
+            "mail_refused": next((row["at"] for row in _rows(db, bounces, user_id)), None),
+            "links_revoked": next((row["at"] for row in _rows(db, link_revocations, user_id)), None),
+        }
+
+
+def _recommendations(home: Home, user_id: str) -> list[dict[str, str]]:
+    with home.state.read() as db:
+        manifest = load_manifest(db, live) if (live := live_release(db)) else None
+    if not manifest or not (listed := (release := Release(home.lake, manifest)).lists.get(user_id)):
+        return []
+    return [
+        {"item_id": release.item_ids.text(item), "reason": release.reason_in_words(reason)}
+        for item, reason in zip(listed.items, listed.reasons, strict=True)
+    ]
+
+
+def _rows(db: Connection, table: Table, user_id: str) -> list[Any]:
+    return list(db.execute(select(table).filter_by(user_id=user_id).order_by(*table.primary_key)).mappings())
+
+
+def _served(**trace: Any) -> dict[str, Any]:
+    return {
+        "trace_token": token_of(trace["id"]),
+        "at": datetime.fromtimestamp(time_of(trace["id"]), UTC),
+        **{name: trace[name] for name in ("client", "device", "route")},
+        "ids": [served_id for served_id, _ in msgspec.json.decode(trace["served"])],
+    }

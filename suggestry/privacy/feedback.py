@@ -1,0 +1,39 @@
+"""Keep the clicks that an erasure would take from past rates, as marks on places in lists that name nobody."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import msgspec
+import polars as pl
+
+from suggestry.analytics.served import feedback_in
+from suggestry.analytics.traced import read_traces, traced_ids
+from suggestry.home import Home
+from suggestry.ingest.current import stored_events
+from suggestry.storage.schema import anonymous_feedback
+from suggestry.storage.state import insert_new
+
+
+def keep_feedback(home: Home, user_ids: Collection[str]) -> None:
+    """The users' own, and other people's on a list's suggestion of one of them. Call it before either is scrubbed."""
+    with home.state.read() as db:
+        if not (traced := traced_ids(db)):
+            return
+    ids = pl.Series(list(user_ids), dtype=pl.String).implode()
+    kinds: dict[int, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for events in stored_events(home):
+        theirs = events.filter(pl.col("user_id").is_in(ids) | pl.col("item_id").is_in(ids))
+        for item_id, kind, trace_id in feedback_in(theirs, traced).iter_rows():
+            kinds[trace_id][item_id].add(kind)
+    if not kinds:
+        return
+    rows = [
+        (trace.id, position, kind)
+        for batch in read_traces(home.state, range(min(kinds), max(kinds) + 1), expired_too=True)
+        for trace in batch
+        if trace.id in kinds
+        for position, (item_id, _) in enumerate(msgspec.json.decode(trace.served), trace.first_rank)
+        for kind in kinds[trace.id][item_id]
+    ]
+    with home.state.write() as db:
+        insert_new(db, anonymous_feedback, ("trace_id", "position", "kind"), rows)

@@ -1,0 +1,23 @@
+"""The half of an erasure that takes effect at once. `scrubbing` has the other."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection
+
+from suggestry.eventlog.entries import Erase
+from suggestry.eventlog.log import append
+from suggestry.eventlog.tombstones import digest_of, load_keys
+from suggestry.ingest.posts import checked_id
+from suggestry.storage.bulk import replace_all
+from suggestry.storage.schema import erasures
+
+
+def request_erasure(db: Connection, user_id: str) -> None:
+    request_erasures(db, [user_id])
+
+
+def request_erasures(db: Connection, user_ids: Iterable[str]) -> None:
+    """From this commit on, no response shows the users, and nothing more is stored about them."""
+    key, checked = load_keys(db)[0], dict.fromkeys(map(checked_id, user_ids))
+    append(db, [Erase(user_id) for user_id in checked])
+    replace_all(db, erasures, [{"mark": digest_of(user_id, key), "user_id": user_id} for user_id in checked])

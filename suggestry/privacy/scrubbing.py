@@ -1,0 +1,108 @@
+"""Take erased users out of everything that is stored. Each step can be repeated, so a crash only puts it off."""
+
+import shutil
+from collections.abc import Collection
+from dataclasses import asdict, replace
+
+from sqlalchemy import select
+
+from suggestry.artifacts.nodes import SEARCH, SPARSE, VALIDATED, Node, filtered, raw
+from suggestry.artifacts.records import UNPLANNED, delete_record, load_records, save_record
+from suggestry.backup_folder import tell_backups
+from suggestry.bundle.manifests import candidate_id, replace_manifest
+from suggestry.data.tables import TABLES
+from suggestry.errors import DamagedError
+from suggestry.eventlog.erased_rows import without_users
+from suggestry.eventlog.tombstones import digests_in, keys_in, load_tombstones, tombstones_of
+from suggestry.home import Home
+from suggestry.ingest.batches import store_batch
+from suggestry.ingest.loose_files import scrub_loose_files
+from suggestry.privacy.feedback import keep_feedback
+from suggestry.privacy.releases import derive_manifests
+from suggestry.privacy.tables import scrub_tables
+from suggestry.releases.retention import delete_unneeded_files
+from suggestry.storage.bulk import among
+from suggestry.storage.lake import Stored
+from suggestry.storage.schema import batches, checkpoints, erasures, imports
+from suggestry.storage.site import note_rewrite
+
+_TABLES_THEMSELVES = {asset(table) for table in TABLES for asset in (raw, filtered)}
+
+
+def finish_erasures(home: Home) -> None:
+    with home.state.read() as db:
+        pending = db.execute(select(erasures).where(erasures.c.user_id.is_not(None))).all()
+    _scrub_this_host(home)
+    if not pending:
+        return
+    user_ids = {row.user_id for row in pending if row.user_id}
+    settled = [erasures.update().where(each) for each in among(erasures.c.mark, (row.mark for row in pending))]
+    with home.lock():
+        if user_ids:
+            _scrub_lake(home, user_ids)
+            scrub_tables(home.state, user_ids)
+        delete_unneeded_files(home)
+        shutil.rmtree(home.folder("scratch"))
+        # The id must go before the purge, while the row must still say that the purge is due.
+        with home.state.write() as db:
+            for settle in settled:
+                db.execute(settle.values(user_id=""))
+        home.state.database.purge()
+        with home.state.write() as db:
+            for settle in settled:
+                db.execute(settle.where(erasures.c.user_id == "").values(user_id=None))
+
+
+def _scrub_this_host(home: Home) -> None:
+    """Another host may have finished an erasure, and it could not reach these."""
+    note = home.path / "erased.txt"
+    with home.state.read() as db:
+        tombstones = load_tombstones(db)
+    if new := digests_in(tombstones).difference(note.read_text().split() if note.exists() else ()):
+        with home.lock():
+            tell_backups(home.state)
+            scrub_loose_files(home, tombstones_of(new, keys_in(tombstones)))
+            note.write_text("\n".join(sorted(digests_in(tombstones))))
+
+
+def _scrub_lake(home: Home, user_ids: Collection[str]) -> None:
+    """Imports and releases are written again without the users. What was computed from those imports is dropped."""
+    rewritten, changed = _rewrite_batches(home, user_ids)
+    manifests = derive_manifests(home, user_ids)
+    keep_feedback(home, user_ids)
+    with home.state.write() as db:
+        for number, stored in rewritten.items():
+            db.execute(batches.update().filter_by(id=number).values(stored=asdict(stored)))
+        for manifest in manifests.values():
+            replace_manifest(db, manifest)
+        for node, record in load_records(db).items():
+            if node == VALIDATED:
+                save_record(db, node, replace(record, result=manifests.get(candidate_id(record.result), record.result)))
+            elif node in changed or (changed and record.fingerprint != UNPLANNED and _mixes_users(node)):
+                delete_record(db, node)
+        db.execute(checkpoints.delete())
+        note_rewrite(db)
+
+
+def _rewrite_batches(home: Home, user_ids: Collection[str]) -> tuple[dict[int, Stored], set[Node]]:
+    """Replaced and undone batches too. Also gives the partitions that are made straight from them."""
+    with home.state.read() as db:
+        found = db.execute(select(batches, imports.c.table, imports.c.undone).join(imports)).all()
+    rewritten, changed = {}, set()
+    for batch in found:
+        try:
+            rows = home.lake.read(Stored(**batch.stored))
+        except DamagedError as error:
+            if not batch.undone:
+                remedy = f"Put it back, or give it up with `suggestry undo-import {batch.import_id}`."
+                raise DamagedError(f"An erasure cannot be finished. {error} {remedy}") from error
+            home.lake.delete([batch.stored["key"]])
+            continue
+        if not (kept := without_users(TABLES[batch.table], rows, user_ids)).equals(rows):
+            rewritten[batch.id] = store_batch(home.lake, TABLES[batch.table], batch.partition, kept)
+            changed |= {Node(asset(batch.table), batch.partition) for asset in (raw, filtered)}
+    return rewritten, changed
+
+
+def _mixes_users(node: Node) -> bool:
+    return node.partition == SPARSE or (node.asset not in _TABLES_THEMSELVES and node != SEARCH)

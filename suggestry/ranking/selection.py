@@ -1,0 +1,139 @@
+"""Which ranker serves: each is tried end to end on held-out data, since the better classifier may list worse."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from suggestry.data.snapshot import Snapshot
+from suggestry.evaluation.metrics import HEADLINE, HEADLINE_K, per_user
+from suggestry.ranking import wordpress
+from suggestry.ranking.learning import fit_logistic, fit_network
+from suggestry.ranking.list_builder import ListBuilder
+from suggestry.ranking.pool import FittedModels
+from suggestry.ranking.rankers import Blend, Network, Ranker
+from suggestry.ranking.rules import RuleSettings
+from suggestry.ranking.segments import ACTIVE, SEGMENTS, segments_of
+
+NETWORK, BLEND, BASELINE = "network", "blend", "most read lately"
+MIN_LISTS = 100
+"""With fewer lists to learn from, no ranker is learnt."""
+_TRIAL_USERS = 5_000
+_MIN_USERS = 20
+"""With fewer held-out users, a difference between rankers is put down to chance."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Of one cut."""
+
+    lists: pl.DataFrame
+    matched: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class RankerTrainer:
+    weights: dict[str, float]
+    """Each model's say in the blend."""
+    snapshot: Snapshot
+
+    def fit(self, examples: Sequence[Examples], only: Collection[str] | None = None) -> dict[str, Ranker]:
+        """Every ranker that the site's data allows, or those of them in `only`."""
+        fitted = {name: fit() for name, fit in self._entrants(examples) if only is None or name in only}
+        return {name: ranker for name, ranker in fitted.items() if ranker}
+
+    def _entrants(self, examples: Sequence[Examples]) -> Iterator[tuple[str, Callable[[], Ranker | None]]]:
+        blend = {f"{model}.score/best": weight for model, weight in self.weights.items()}
+        lately = "most_read.score/best" if self.snapshot.now else "popular.readers"
+        tagged = self.snapshot.catalogue["tags"].count() > 0
+        yield BLEND, lambda: Blend(weights=blend)
+        yield BASELINE, lambda: Blend(weights={lately: 1})
+        if tagged:
+            yield "tag likelihood", wordpress.by_tag_likelihood
+
+        numbered = [each.lists.with_columns(cut=pl.repeat(cut, pl.len())) for cut, each in enumerate(examples)]
+        lists = pl.concat(numbered, how="diagonal") if numbered else None
+        if lists is None or lists.n_unique(["cut", "user"]) < MIN_LISTS or lists["read"].all():
+            return
+        features, numbers = (
+            lists.drop("cut", "user", "read"),
+            lists.select(pl.struct("cut", "user").rle_id()).to_series(),
+        )
+        yield NETWORK, lambda: fit_network(features, lists["read"], numbers)
+        yield "logistic", lambda: fit_logistic(features, lists["read"])
+        if tagged:
+            matched = pl.concat([each.matched for each in examples], how="diagonal")
+            yield "wordpress logistic", lambda: wordpress.by_logistic_regression(matched)
+
+
+@dataclass(frozen=True)
+class RankerSelection:
+    chosen: dict[str, str]
+    shipped: dict[str, Ranker]
+    """Both by segment."""
+    tried: dict[str, Ranker]
+    trials: dict[str, pl.DataFrame]
+    """Both by ranker: the lists are for the users in `labels`."""
+    final: pl.DataFrame
+    pool: pl.DataFrame
+    labels: pl.DataFrame
+
+
+def select_rankers(
+    training: Sequence[Examples],
+    latest: Examples,
+    sources: FittedModels,
+    labels: pl.DataFrame,
+    weights: dict[str, float],
+    rules: RuleSettings,
+) -> RankerSelection:
+    """Train, try on the cut that `sources`, `labels` and `latest` are of, and train the winners again with that too."""
+    users = labels["user"].unique().sort()
+    users = users.sample(min(len(users), _TRIAL_USERS), seed=0).sort()
+    labels, segments = labels.filter(pl.col("user").is_in(users.implode())), segments_of(sources.snapshot)
+
+    contest = RankerTrainer(weights, sources.snapshot)
+    tried = contest.fit(training)
+    trials, pool = ListBuilder(sources.snapshot, rules).trial(sources, users.to_numpy(), tried)
+    chosen = choose(trials, labels, segments)
+    winners = contest.fit([latest, *training], only=set(chosen.values()))
+    final = pl.concat(
+        trials[name].filter(segments.gather(trials[name]["user"]) == segment) for segment, name in chosen.items()
+    )
+    return RankerSelection(
+        chosen, {segment: winners[name] for segment, name in chosen.items()}, tried, trials, final, pool, labels
+    )
+
+
+def feature_weights(rankers: Mapping[str, Ranker]) -> pl.DataFrame:
+    """The logistic regressions' weights, each for one standard deviation of its feature."""
+    linear = {name: each for name, each in rankers.items() if isinstance(each, Network) and not each.hidden}
+    rows = [
+        (name, *pair) for name, each in linear.items() for pair in zip(each.scaling.names, each.linear, strict=True)
+    ]
+    return pl.DataFrame(rows, {"ranker": pl.String, "feature": pl.String, "weight": pl.Float64}, orient="row")
+
+
+def choose(trials: dict[str, pl.DataFrame], labels: pl.DataFrame, segments: pl.Series) -> dict[str, str]:
+    """The ranker for each segment of users, from each ranker's lists for the held-out users.
+
+    The favourite is the network for active users and the blend for others. The best rival replaces it when its lead
+    is more than two standard errors, so that the choice does not flip from day to day on noise.
+    """
+    results = {name: per_user(lists, labels, HEADLINE_K) for name, lists in trials.items()}
+    chosen = {}
+    for segment in SEGMENTS:
+        favourite = NETWORK if segment == ACTIVE and NETWORK in trials else BLEND
+        members = segments.gather(results[favourite]["user"]) == segment
+        leads = {
+            name: (each[HEADLINE] - results[favourite][HEADLINE]).filter(members).to_numpy()
+            for name, each in results.items()
+        }
+        clear = [
+            name
+            for name, lead in leads.items()
+            if len(lead) >= _MIN_USERS and lead.mean() > 2 * lead.std() / np.sqrt(len(lead))
+        ]
+        chosen[segment] = max(clear, key=lambda name: leads[name].mean(), default=favourite)
+    return chosen

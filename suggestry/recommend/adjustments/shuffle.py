@@ -1,0 +1,23 @@
+"""Impression discounting and dithering."""
+
+import numpy as np
+
+from suggestry.core.times import DAY
+from suggestry.ranking.dithering import dither
+from suggestry.recommend.candidates import Candidates
+from suggestry.recommend.request import Request
+
+
+def discount_and_dither(request: Request, found: Candidates) -> Candidates:
+    """An item's place depends on no other's discount, so later pages keep their order."""
+    query, client, shown = request.query, request.client, request.activity.shown
+    ranks = np.arange(1.0, len(found.items) + 1)
+    if shown and client.discounting:
+        repeats = [(place, *shown[item][:2]) for place, item in enumerate(found.items.tolist()) if item in shown]
+        if repeats:
+            places, times, last = map(np.array, zip(*repeats, strict=True))
+            factor = request.live.release.settings.discount.factor(times, np.maximum(request.now - last, 0) / DAY)
+            lowered = found.scores[places] * factor**client.discounting
+            ranks[places] = np.maximum(np.searchsorted(-found.scores, -lowered) + 0.5, ranks[places])
+    seed = f"{' '.join(query.item_ids) or query.user_id or ''} {query.client} {request.visit}"
+    return found.reordered(dither(ranks, client.dithering, seed))

@@ -1,0 +1,63 @@
+"""What one stage of a request hands to the next."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from suggestry.core.arrays import NO_ITEMS, Indices
+
+NO_EVIDENCE = -1
+
+
+class Candidates(NamedTuple):
+    """Items, best first, in arrays of one length."""
+
+    items: Indices
+    scores: NDArray[Any]
+    """Above zero, and falling."""
+    reasons: Indices
+    """Codes from `reasons.reason_code`, which say the source and the kind of reason."""
+    evidence: Indices
+    """What fills in each reason, such as an item. The kind of reason says what it is."""
+
+    def take(self, positions: NDArray[Any] | slice) -> "Candidates":
+        return Candidates(
+            self.items[positions], self.scores[positions], self.reasons[positions], self.evidence[positions]
+        )
+
+    def reordered(self, order: NDArray[Any]) -> "Candidates":
+        """The scores stay with their places, so that they still fall."""
+        return Candidates(self.items[order], self.scores[: len(order)], self.reasons[order], self.evidence[order])
+
+
+NO_CANDIDATES = Candidates(NO_ITEMS, np.zeros(0), NO_ITEMS, NO_ITEMS)
+
+
+def with_reason(items: Indices, scores: NDArray[Any], reason: int, evidence: ArrayLike = NO_EVIDENCE) -> Candidates:
+    """Candidates that all have one kind of reason."""
+    codes = np.empty((2, len(items)), np.int32)
+    codes[0], codes[1] = reason, evidence
+    return Candidates(items, scores, codes[0], codes[1])
+
+
+def best_first(scores: Mapping[int, float], reason: int, evidence: Mapping[int, int] | None = None) -> Candidates:
+    """Of equals the newest comes first, since a later item has a higher number."""
+    items = sorted(scores, key=lambda item: (-scores[item], -item))
+    found = NO_EVIDENCE if evidence is None else [evidence[item] for item in items]
+    return with_reason(np.array(items, np.int32), np.array([scores[item] for item in items]), reason, found)
+
+
+def joined(*lists: Candidates) -> Candidates:
+    return Candidates(*map(np.concatenate, zip(*lists, strict=True)))
+
+
+def inserted(main: Candidates, extra: Candidates, places: Sequence[int]) -> Candidates:
+    """`main`, with the first of `extra` at these places. Each takes the score of the item that it moves down."""
+    if not (size := len(main.items)):
+        return extra
+    count = min(len(places), len(extra.items))
+    at = np.minimum(np.array(places[:count], np.intp) - np.arange(count), size)
+    scores = np.insert(main.scores, at, main.scores[np.minimum(at, size - 1)])
+    return joined(main, extra).take(np.insert(np.arange(size), at, size + np.arange(count)))._replace(scores=scores)

@@ -1,0 +1,81 @@
+"""What a request for a list says, whichever list it is."""
+
+import base64
+import struct
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from suggestry.errors import SuggestryError
+from suggestry.live.eligibility import Filters
+
+MAX_LIMIT = 100
+MAX_DEPTH = 500
+"""Paging ends after this many items."""
+
+T = TypeVar("T")
+
+
+class BadCursorError(SuggestryError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """It names what has been served, so that pages neither repeat nor skip when the list changes under them."""
+
+    visit: int
+    """When it began, in epoch seconds."""
+    served: tuple[int, ...]
+    """`key_of` each id, which means the same in the next release."""
+    live: bool = False
+    """Whether the first page drew on the live graph. If not, no later one does, so that the list stays one list."""
+
+    def encode(self) -> str:
+        packed = struct.pack(f"<I?{len(self.served)}Q", self.visit, self.live, *self.served)
+        return base64.urlsafe_b64encode(packed).decode().rstrip("=")
+
+    @classmethod
+    def decode(cls, text: str) -> Self:
+        try:
+            packed = base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
+            visit, live, *served = struct.unpack(f"<I?{len(packed) // 8}Q", packed)
+        except (ValueError, struct.error):
+            served = []
+        if not 0 < len(served) < MAX_DEPTH:
+            raise BadCursorError("`cursor` is not the `next_cursor` of an earlier page.")
+        return cls(visit, tuple(served), live)
+
+
+@dataclass(slots=True)
+class Query:
+    limit: int = 10
+    cursor: Cursor | None = None
+    client: str | None = None
+    device: str | None = None
+    user_id: str | None = None
+    """Whose reading and own items are left out."""
+    exclude: Sequence[str] = ()
+    filters: Filters = Filters()
+    discipline: str | None = None
+    item_ids: Sequence[str] = ()
+    """What is being looked at, oldest first."""
+    words: str = ""
+    """What is searched for."""
+    traced: bool = True
+
+    @property
+    def is_narrow(self) -> bool:
+        return bool(self.filters.categories or self.filters.languages or self.filters.max_age_days or self.discipline)
+
+    def next_page(self, keyed: Iterable[tuple[int, T]]) -> tuple[dict[int, T], int, bool]:
+        """By key, what the page holds and then one more if there is any; the page's size; and whether one follows."""
+        passed = set(self.cursor.served if self.cursor else ())
+        size = min(self.limit, MAX_DEPTH - len(passed))
+        found: dict[int, T] = {}
+        for key, each in keyed:
+            if key not in passed and key not in found:
+                found[key] = each
+                if len(found) > size:
+                    return found, size, len(passed) + size < MAX_DEPTH
+        return found, size, False

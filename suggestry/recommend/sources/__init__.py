@@ -1,0 +1,1 @@
+"""Where candidates come from. A source takes a request, and gives items best first."""

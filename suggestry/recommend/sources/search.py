@@ -1,0 +1,41 @@
+"""Items that match some words: from the release's index, and among those that have been put since."""
+
+from collections.abc import Iterator
+
+from suggestry.core.text import search_terms
+from suggestry.recommend.candidates import Candidates, best_first
+from suggestry.recommend.query import MAX_DEPTH
+from suggestry.recommend.reasons import reason_code
+from suggestry.recommend.request import Request
+from suggestry.recommend.sources import charts
+
+_MATCHES = reason_code("search", "search")
+_HITS, _HITS_WHEN_NARROW = MAX_DEPTH + 100, 5_000
+_TREND_BOOST = 0.25
+"""How much a hit gains, at most, for being new or popular, and again for trending."""
+
+
+async def matches(request: Request) -> Candidates:
+    query = request.query
+    scores = await relevance(request, search_terms(query.words), _HITS_WHEN_NARROW if query.is_narrow else _HITS, 0.2)
+    return charts.within_discipline(request, best_first(scores, _MATCHES))
+
+
+def if_it_failed(request: Request) -> Iterator[Candidates]:
+    """Otherwise a search has only what matches, so its list may be short."""
+    return charts.popular(request) if request.degraded else iter(())
+
+
+async def relevance(request: Request, terms: list[str], limit: int, at_least: float) -> dict[int, float]:
+    """On one scale, with a lift for what is popular or trending. A new item needs `at_least` this share of terms."""
+    hits, live = await request.hits(terms, limit), request.live
+    catalogue, best = live.catalogue, max((score for _, score in hits), default=1)
+    numbers = ((catalogue.number(item_id), score / best) for item_id, score in hits)
+    scores = {item: score for item, score in numbers if item is not None and item not in catalogue.fresh}
+    scores |= {item: share * (1 + _TREND_BOOST) for item, share in catalogue.fresh.match(terms, at_least).items()}
+    for chart in filter(None, map(live.release.charts.get, ("popular", "trending"))):
+        lifts = 1 + _TREND_BOOST * chart.scores / chart.scores[0]
+        for item, lift in zip(chart.items.tolist(), lifts.tolist(), strict=True):
+            if item in scores:
+                scores[item] *= lift
+    return scores

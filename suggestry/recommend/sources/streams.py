@@ -1,0 +1,30 @@
+"""What a continuous query does for a user's list: it supplies one, or reorders it."""
+
+import numpy as np
+
+from suggestry.recommend.candidates import Candidates, with_reason
+from suggestry.recommend.reasons import reason_code
+from suggestry.recommend.request import Request
+
+_PREDICTED = reason_code("stream", "predicted")
+
+
+async def predicted(request: Request) -> Candidates | None:
+    """What reaches the `api` sink of the client's query, if it has one."""
+    if not (name := request.client.stream):
+        return None
+    asked = request.services.stream_list(name, request.query.user_id or "", request.query.client)
+    items = request.live.catalogue.works_of(await request.wait_for(f"The query {name}", asked) or [])
+    return with_reason(np.array(items, np.int32), 1 / np.arange(1, len(items) + 1), _PREDICTED)
+
+
+async def rerank(request: Request, found: Candidates) -> Candidates:
+    """By a weighted mean of each item's two places: in the list, and in order of predicted rating."""
+    if not ((name := request.client.rerank_by) and len(found.items)):
+        return found
+    item_ids = [request.live.catalogue.id_and_card(item)[0] for item in found.items.tolist()]
+    asked = request.services.stream_ratings(name, request.query.user_id or "", item_ids)
+    if not (ratings := await request.wait_for(f"The query {name}", asked)):
+        return found
+    weight, by_rating = request.client.rerank_weight, np.negative(ratings).argsort(kind="stable").argsort()
+    return found.reordered((weight * by_rating + (1 - weight) * np.arange(len(ratings))).argsort(kind="stable"))

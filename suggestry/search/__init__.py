@@ -1,0 +1,1 @@
+"""Indexes of the items' text."""

@@ -1,0 +1,59 @@
+"""Work that a worker does again and again."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+
+POLL_SECONDS = 0.25
+_STOP_SECONDS = 15
+
+logger = logging.getLogger(__name__)
+
+
+class PeriodicTask:
+    """A coroutine runs on the event loop, and other work in its own thread. A failure that recurs is logged once."""
+
+    def __init__(self, name: str, work: Callable[[], object]) -> None:
+        self._name, self._work, self._thread = name, work, ThreadPoolExecutor(1)
+        self._last_problem: str | None = None
+
+    async def do(self) -> None:
+        try:
+            if inspect.iscoroutinefunction(self._work):
+                await self._work()
+            else:
+                await asyncio.wrap_future(self._thread.submit(self._work))
+            self._last_problem = None
+        except Exception as error:
+            if (problem := str(error) or type(error).__name__) != self._last_problem:
+                logger.error("%s failed: %s", self._name, problem)
+            self._last_problem = problem
+
+    async def repeat(self, until: asyncio.Event) -> None:
+        with self._thread:
+            while not await _is_set_soon(until):
+                await self.do()
+
+
+@asynccontextmanager
+async def running_periodically(*periodic_tasks: PeriodicTask) -> AsyncIterator[None]:
+    """Do each once, and then again and again until the block ends. A round that has begun is given time to finish."""
+    for periodic_task in periodic_tasks:
+        await periodic_task.do()
+    stopping = asyncio.Event()
+    rounds = asyncio.gather(*(periodic_task.repeat(stopping) for periodic_task in periodic_tasks))
+    try:
+        yield
+    finally:
+        stopping.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(rounds, _STOP_SECONDS)
+
+
+async def _is_set_soon(event: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), POLL_SECONDS)
+    return event.is_set()

@@ -1,0 +1,37 @@
+"""How each continuous query is doing, for the dashboard and the API."""
+
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from suggestry.recommend.request import PATIENCE_SECONDS
+from suggestry.service.streams import Stream
+
+if TYPE_CHECKING:
+    from suggestry.stream.following import Follower
+
+
+class Progress(msgspec.Struct):
+    name: str
+    status: Literal["running", "catching_up", "failed"]
+    problem: str | None = None
+    counts: dict[str, int] = {}
+    curves: dict[str, list[dict[str, Any]]] = {}
+    """The points of each `test_prediction` that feeds a `dashboard`."""
+
+
+async def watch(streams: dict[str, Stream]) -> list[Progress]:
+    return await asyncio.gather(*(_progress(name, stream) for name, stream in streams.items()))
+
+
+async def _progress(name: str, stream: Stream) -> Progress:
+    def look(run: "Follower") -> Progress:
+        curves = {test: curve.to_dicts() for test, curve in run.curves().items() if test in run.plan.plotted}
+        return Progress(name, "running", stream.problem, dict(vars(run.state.counts)), curves)
+
+    with suppress(TimeoutError):
+        if found := await asyncio.wait_for(stream.consult(look), PATIENCE_SECONDS):
+            return found
+    return Progress(name, "failed" if stream.problem else "catching_up", stream.problem)

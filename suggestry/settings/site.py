@@ -1,0 +1,75 @@
+"""`suggestry.toml`. Each section is defined beside the code that reads it."""
+
+import sys
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, InstanceOf, ValidationError, field_validator, model_validator
+
+from suggestry.bundle.settings import ClientSettings, LiveSettings, NotificationSettings, TraceSettings
+from suggestry.core.settings_file import describe_mistakes, read_settings
+from suggestry.data.kinds import EventSettings
+from suggestry.models.base import ChosenModel
+from suggestry.models.registry import BUILT_IN, choose_model
+from suggestry.notices import NoticeSettings
+from suggestry.ranking.rules import RuleSettings
+from suggestry.section import Section, unknown
+from suggestry.settings.compute import ComputeSettings
+from suggestry.settings.ingest import FirehoseSettings, InboxSettings
+from suggestry.settings.mail import MailSettings
+from suggestry.settings.releases import ReleaseSettings, Thresholds
+from suggestry.settings.streams import StreamSettings
+from suggestry.storage.settings import StorageSettings
+
+
+class ScheduleSettings(Section):
+    hour: int = Field(3, ge=0, le=23)
+    """When the daily build starts, in UTC."""
+
+
+class Settings(Section):
+    events: EventSettings = EventSettings()
+    models: dict[str, InstanceOf[ChosenModel]] = Field(default_factory=dict, validate_default=True)
+    rules: RuleSettings = RuleSettings()
+    clients: dict[str, ClientSettings] = Field(default_factory=dict)
+    traces: TraceSettings = TraceSettings()
+    live: LiveSettings = LiveSettings()
+    notifications: NotificationSettings = NotificationSettings()
+    streams: StreamSettings = StreamSettings()
+    checks: Thresholds = Thresholds()
+    releases: ReleaseSettings = ReleaseSettings()
+    notices: NoticeSettings = NoticeSettings()
+    mail: MailSettings = MailSettings()
+    inbox: InboxSettings = InboxSettings()
+    firehose: FirehoseSettings = FirehoseSettings()
+    storage: StorageSettings = StorageSettings()
+    compute: ComputeSettings = ComputeSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _choose_models(cls, tables: Any) -> dict[str, ChosenModel]:
+        if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+            raise ValueError("each model's settings go in a table of their own, such as [models.user_cf]")
+        chosen = {}
+        for name in [*BUILT_IN, *sorted(tables.keys() - BUILT_IN)]:
+            try:
+                chosen[name] = choose_model(name, tables.get(name, {}))
+            except ValidationError as error:
+                raise ValueError(describe_mistakes(error, name)) from error
+        return chosen
+
+    @model_validator(mode="after")
+    def _name_known_queries(self) -> Self:
+        for name, client in self.clients.items():
+            for query in {client.stream, client.rerank_by} - {None, *self.streams.queries}:
+                raise ValueError(f"clients.{name}: {unknown('query', str(query), list(self.streams.queries))}")
+        return self
+
+
+def load_settings(path: Path) -> Settings:
+    """The settings in a file, or the defaults if there is no such file."""
+    # Last on the path, so that a model of the user's can sit beside the file and shadow nothing.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    return read_settings(path, Settings)

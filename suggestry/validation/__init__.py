@@ -1,0 +1,1 @@
+"""The sanity checks, what they measure, and their verdicts."""

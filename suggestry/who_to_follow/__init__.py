@@ -1,0 +1,1 @@
+"""Whom each user should follow, by the item ranker's machinery."""

@@ -1,0 +1,130 @@
+"""Who To Follow: the item ranker's machinery, on a snapshot whose items are the users."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from suggestry.core.arrays import Indices
+from suggestry.data.cuts import Cut
+from suggestry.data.holdout import MOST_USERS
+from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.products import top
+from suggestry.matrices.rows import Matrix, from_cells, in_blocks, lengths, scaled
+from suggestry.models.base import DEPTH, Learned, Model
+from suggestry.models.ease import Ease
+from suggestry.models.popular import Popular
+from suggestry.models.product import best_first
+from suggestry.models.user_cf import UserCF, tastes_of
+from suggestry.ranking.examples import list_examples, matched_examples
+from suggestry.ranking.list_builder import ListBuilder
+from suggestry.ranking.pool import FittedModels
+from suggestry.ranking.rankers import Ranker
+from suggestry.ranking.rules import RuleSettings
+from suggestry.ranking.selection import Examples, RankerSelection, select_rankers
+from suggestry.who_to_follow.sources import FollowBack, FriendsOfFriends, PeopleModel, SharedReading, TrustSalsa
+
+MODELS: dict[str, type[Model[Any]]] = {
+    "follow_back": FollowBack,
+    "friends_of_friends": FriendsOfFriends,
+    "salsa": TrustSalsa,
+    "shared_reading": SharedReading,
+    "user_cf": UserCF,
+    "ease": Ease,
+    "popular": Popular,
+}
+SIMILAR = pl.Schema({"user": pl.Int32, "other": pl.Int32, "score": pl.Float32})
+"""Each user's most similar other users, best first."""
+_REASONS = {"read_together": "followed_together", "popular": "much_followed", "discipline": "much_followed_in"}
+_SAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Trained:
+    snapshot: Snapshot
+    """Its item n is user n + 1."""
+    ease: Learned
+    chosen: dict[str, str]
+    rankers: dict[str, Ranker]
+    """Both by segment."""
+
+
+def train(site: Snapshot, strengths: Matrix) -> Trained:
+    follows = pl.DataFrame(
+        {
+            "user_id": site.user_ids.gather(site.follows["user"]),
+            "item_id": site.user_ids.gather(site.follows["followed"]),
+        }
+    )
+    contest, snapshot = _hold_contest(site, follows, _given(site, strengths)), _as_items(site, follows)
+    return Trained(snapshot, Ease(snapshot).learned, contest.chosen, contest.shipped)
+
+
+class Suggester:
+    def __init__(self, site: Snapshot, strengths: Matrix, trained: Trained) -> None:
+        self._sources = _sources(trained.snapshot, _given(site, strengths), trained.ease)
+        self._lister, self._rankers = ListBuilder(trained.snapshot, RuleSettings()), trained.rankers
+
+    def suggest(self, users: Indices) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """`RANKED` rows, whose `item` n is user n + 1, and `SIMILAR` rows."""
+
+        def block(users: Indices) -> tuple[pl.DataFrame, pl.DataFrame]:
+            lists = self._lister.block_of_lists(self._sources, users, self._rankers)
+            return lists.with_columns(pl.col("reason").replace(_REASONS)), self._similar(users)
+
+        lists, similar = zip(*in_blocks(block, users), strict=True)
+        return pl.concat(lists), pl.concat(similar)
+
+    def _similar(self, users: Indices) -> pl.DataFrame:
+        """SALSA's hubs or, for someone who follows nobody, those who read alike."""
+        salsa = cast(TrustSalsa, self._sources.models["salsa"])
+        reading = cast(SharedReading, self._sources.models["shared_reading"])
+        hubs, _ = salsa.circles.hubs_and_authorities(users)
+        found = hubs + scaled(reading.query(users), lengths(hubs) == 0)
+        itself = from_cells(np.arange(len(users)), users, found.shape)
+        best = top(sparse.eye_array(len(users), format="csr"), found, DEPTH, itself)
+        return best_first(users, best).rename({"item": "other"})
+
+
+def _hold_contest(site: Snapshot, follows: pl.DataFrame, given: Learned) -> RankerSelection:
+    """Learn from all of the samples but the last, and try on that. One cut gives several, if it has the users."""
+    examples: list[Examples] = []
+    while True:
+        share = _SAMPLES - 1 - len(examples)
+        kept, held = Cut("follows", share=share).divide(follows)
+        sources = _sources(_as_items(site, kept if kept.height else follows), given)
+        for labels in _samples(sources.snapshot, held, seed=share):
+            latest = Examples(list_examples(sources, labels), matched_examples(sources, labels))
+            if len(examples) == _SAMPLES - 1:
+                weights = {name: model.weight for name, model in MODELS.items()}
+                return select_rankers(examples, latest, sources, labels, weights, RuleSettings())
+            examples.append(latest)
+        del sources  # Before the next cut's models are fitted.
+
+
+def _samples(snapshot: Snapshot, held: pl.DataFrame, seed: int) -> Iterator[pl.DataFrame]:
+    """The held-out follows of `MOST_USERS` users at a time, or of all if they are fewer."""
+    labels = snapshot.numbers_of(held)
+    users = labels["user"].unique().sort().sample(fraction=1, shuffle=True, seed=seed)
+    for number in range(max(len(users) // MOST_USERS, 1)):
+        yield labels.filter(pl.col("user").is_in(users.slice(number * MOST_USERS, MOST_USERS).implode()))
+
+
+def _given(site: Snapshot, strengths: Matrix) -> Learned:
+    return {"strengths": strengths, "tastes": tastes_of(site)}
+
+
+def _sources(snapshot: Snapshot, given: Learned, ease: Learned | None = None) -> FittedModels:
+    learned = {name: given for name, model in MODELS.items() if issubclass(model, PeopleModel)} | {"ease": ease}
+    return FittedModels(snapshot, {name: model(snapshot, learned=learned.get(name)) for name, model in MODELS.items()})
+
+
+def _as_items(site: Snapshot, follows: pl.DataFrame) -> Snapshot:
+    """Each user is the author of the item that they are, so that nobody is suggested to themselves."""
+    users = site.profiles[1:]
+    return Snapshot.of(
+        events=follows, users=users, items=users.select(item_id="user_id", author_ids=pl.concat_list("user_id"))
+    )

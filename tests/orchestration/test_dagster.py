@@ -1,0 +1,132 @@
+"""The jobs, sensors and schedule, and what the UI is given to show."""
+
+import os
+import time
+
+import dagster as dg
+import pytest
+
+from definitions import everything
+from resources.instance import open_instance
+from tests.helpers.service import in_process
+from tests.helpers.site import computed
+
+
+class Deployment:
+    """Does for one site what the daemon does."""
+
+    def __init__(self, site, instance):
+        self.defs, self.instance, self.cursors = everything(site.home), instance, {}
+
+    def tick(self, name):
+        sensor = self.defs.resolve_sensor_def(name)
+        context = dg.build_sensor_context(
+            self.instance, self.cursors.get(name), definitions=self.defs, resources=self.defs.resources
+        )
+        result = sensor.evaluate_tick(context)
+        self.cursors[name] = result.cursor
+        return [self.launch(sensor.job_name, request.run_config) for request in result.run_requests]
+
+    def launch(self, job, config=None):
+        return self.defs.resolve_job_def(job).execute_in_process(config, instance=self.instance, raise_on_error=False)
+
+    def decide(self, **config):
+        return self.launch("decide", {"ops": {"record_decision": {"config": {"reviewer": "Ada", **config}}}})
+
+
+@pytest.fixture
+def deployment(waiting):
+    with open_instance(waiting.home) as instance:
+        yield Deployment(waiting, instance)
+
+
+def drop(site, name, content, age=60):
+    path = site.home.folder("inbox", "events") / name
+    path.write_text(content)
+    os.utime(path, (time.time() - age,) * 2)
+
+
+def test_every_asset_shows_a_description_a_row_count_a_schema_and_its_lineage(waiting, deployment):
+    with in_process(waiting) as service:
+        service.now = time.time()
+        service.get("popular")
+    assert deployment.launch("keep_click_through").success
+    for spec in deployment.defs.resolve_all_asset_specs():
+        shown = deployment.instance.get_latest_materialization_event(spec.key).asset_materialization
+        assert "row per" in spec.description
+        assert shown.metadata["dagster/row_count"].value >= 0
+        assert shown.metadata["dagster/column_schema"].value.columns
+        assert ("dagster/column_lineage" in shown.metadata) is bool(spec.deps)
+        assert shown.tags["dagster/data_version"]
+
+
+def test_dagsters_log_holds_no_users_rows(waiting):
+    logs = b"".join(path.read_bytes() for path in (waiting.path / "dagster").rglob("*") if path.is_file())
+    assert b"filtered_events" in logs
+    assert b"reader-" not in logs
+
+
+def test_a_decision_from_the_ui_is_published_by_the_sensor(waiting, deployment):
+    assert deployment.tick("publish_when_approved") == []
+    assert not deployment.decide(candidate=waiting.second, decision="reject").success
+    assert not deployment.decide(candidate=waiting.second, decision="approve", compared_with="another").success
+    assert deployment.decide(candidate=waiting.second, decision="reject", why="Not yet").success
+    assert deployment.tick("publish_when_approved") == []
+    assert deployment.decide(candidate=waiting.second, decision="approve", compared_with=waiting.first).success
+    assert waiting.live() == waiting.first
+    (run,) = deployment.tick("publish_when_approved")
+    assert [check.passed for check in run.get_asset_check_evaluations()] == [True]
+    assert waiting.live() == waiting.second
+
+
+def test_the_sensor_builds_what_is_out_of_date_even_when_it_comes_round_again(waiting, deployment):
+    assert deployment.tick("build_when_out_of_date") == []
+    for dithering in (3, 4, 3):
+        waiting.configure(f"[clients.email]\ndithering = {dithering}")
+        (run,) = deployment.tick("build_when_out_of_date")
+        assert run.success
+        assert computed(waiting("plan", "--json").json) == set()
+
+
+def test_a_build_that_fails_is_reported_and_not_started_over_and_over(waiting, deployment, webhook, monkeypatch):
+    waiting.configure(webhook.setting + "[models.user_cf]\nneighbours = 3")
+    monkeypatch.setattr("suggestry.models.user_cf.UserCF.prepare", lambda self: 1 / 0)
+    (run,) = deployment.tick("build_when_out_of_date")
+    assert deployment.tick("build_when_out_of_date") == []
+    assert not run.success
+    for webhook.status in (503, 200, 200):
+        deployment.tick("report_failures")
+    (text,) = webhook.texts
+    assert "ZeroDivisionError" in text
+
+
+@pytest.mark.slow
+def test_the_inbox_takes_finished_files_and_sets_bad_ones_aside(waiting, deployment, webhook, library):
+    waiting.configure(webhook.setting + '[inbox.map.events]\nuser_id = "who"')
+    drop(waiting, "arriving.csv", "who,item_id\nhalf", age=0)
+    drop(waiting, "upload.csv.part", "who,item_id\nhalf")
+    assert deployment.tick("import_inbox") == []
+    (waiting.path / "inbox/events/arriving.csv").unlink()
+    drop(waiting, "bad.csv", "who,item_id\n,x\n")
+    drop(waiting, "good.csv", f"who,item_id\ndropped,{library.events['item_id'][0]}\n")
+    (run,) = deployment.tick("import_inbox")
+    report = waiting.run()
+    assert run.success
+    assert report["computed"] == []
+    assert "dropped" in waiting.lists("--candidate", report["candidate"])["user_id"]
+    assert [path.name for path in (waiting.path / "inbox/events").iterdir()] == ["upload.csv.part"]
+    assert "line 2, column who" in next((waiting.path / "inbox/refused/events").glob("*.error.txt")).read_text()
+    assert "bad.csv" in webhook.texts[0]
+
+
+@pytest.mark.slow
+def test_the_daily_schedule_and_latest_take_in_the_inbox(waiting, deployment, library):
+    for reader in ("nightly", "by-hand"):
+        drop(waiting, "day.csv", f"user_id,item_id\n{reader},{library.events['item_id'][0]}\n")
+        assert waiting.run()["computed"] == []
+        if reader == "nightly":
+            schedule = deployment.defs.resolve_schedule_def("daily_build")
+            (request,) = schedule.evaluate_tick(dg.build_schedule_context()).run_requests
+            deployment.launch(schedule.job_name, request.run_config)
+        report = waiting.run("--latest") if reader == "by-hand" else waiting.run()
+        assert reader in waiting.lists("--candidate", report["candidate"])["user_id"]

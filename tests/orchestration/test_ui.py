@@ -1,0 +1,84 @@
+import psutil
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from cli.daemon import is_silent, watched_daemon
+from cli.processes import python_module
+from resources.instance import open_instance
+from tests.helpers.browser import browser_page
+from tests.helpers.site import eventually
+
+pytestmark = pytest.mark.slow
+
+
+def follow(page, link):
+    with page.context.expect_page() as opened:
+        page.locator(f'a[href*="{link}"]').first.click()
+    return opened.value
+
+
+def test_approving_in_the_dagster_ui_changes_what_the_api_serves(waiting, library):
+    with browser_page() as page, waiting.server("serve") as api, waiting.server("ui", probe="/server_info") as ui:
+        api.headers["Authorization"] = f"Bearer {waiting('keys', 'create', '--scope', 'read').out.strip()}"
+
+        def served():
+            return api.get("/v1/users/newcomer/recommendations").json()
+
+        assert (served()["release"], served()["fallback"]) == (waiting.first, True)
+        page.goto(f"{ui.base_url}/assets/validated_recommendations")
+
+        review = follow(page, "/review/")
+        shown = review.locator("section").first.inner_text()
+        assert waiting.second in review.title()
+        assert any(title in shown for title in library.items["title"])
+
+        launchpad = follow(page, "decision%3A%20approve")
+        launchpad.get_by_role("button", name="Launch Run").click()
+        eventually(lambda: served()["release"] == waiting.second, seconds=180)
+        assert served()["fallback"] is False
+
+
+def test_the_ui_refuses_other_sites_and_outlives_its_daemon(site, webhook):
+    site.configure(webhook.setting + 'ui_url = "https://pipeline.example.org"')
+    with site.server("ui", probe="/server_info") as ui:
+
+        def ask(**headers):
+            return ui.post("/graphql", json={"query": "{ version }"}, headers=headers).status_code
+
+        def socket(origin):
+            return connect(
+                f"ws://127.0.0.1:{ui.base_url.port}/graphql", origin=origin, subprotocols=["graphql-ws"], proxy=None
+            )
+
+        def daemons():
+            return [each for each in psutil.Process(ui.process.pid).children() if "dagster._daemon" in each.cmdline()]
+
+        assert ask(Host="pipeline.example.org", Origin="https://pipeline.example.org") == 200
+        assert ask(Origin="https://other.example") == ask(Host="other.example") == 403
+        with socket("https://pipeline.example.org"), pytest.raises(InvalidStatus, match="403"), socket("null"):
+            pass
+
+        with open_instance(site.home) as instance:
+            eventually(lambda: not is_silent(instance), seconds=90)
+        (first,) = daemons()
+        first.terminate()
+        eventually(lambda: webhook.texts, seconds=90)
+        (second,) = eventually(daemons, seconds=30)
+        assert (second.pid != first.pid, "daemon stopped" in webhook.texts[0]) == (True, True)
+    assert not second.is_running()
+
+
+def test_a_daemon_that_hangs_is_replaced(site, webhook, monkeypatch):
+    started = []
+
+    def hanging(*arguments):
+        started.append(arguments)
+        return python_module("timeit", "import time; time.sleep(600)")
+
+    site.configure(webhook.setting)
+    monkeypatch.setattr("cli.daemon.python_module", hanging)
+    monkeypatch.setattr("cli.daemon._SILENT_SECONDS", 0)
+    with open_instance(site.home) as instance, watched_daemon(site.home, instance, site.folder):
+        eventually(lambda: len(started) > 1, seconds=90)
+    assert "heartbeats" in webhook.texts[0]
