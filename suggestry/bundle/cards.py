@@ -9,6 +9,8 @@ import msgspec
 
 
 class Card(msgspec.Struct):
+    """An item as a list shows it."""
+
     id: str
     href: str
     title: str | None

@@ -13,7 +13,7 @@ from suggestry.storage.schema import manifests
 from suggestry.storage.state import replace_row
 
 FORMAT = 2
-"""Of a release's parts. It lets an API host that has not been upgraded yet keep to the release that it has."""
+"""The format of new releases. It lets an API host that has not been upgraded yet keep to the release that it has."""
 _MANIFEST = TypeAdapter(Result)
 
 
@@ -21,22 +21,28 @@ def candidate_id(manifest: Result) -> str:
     return manifest.hash[:12]
 
 
+def format_of(manifest: Result) -> int:
+    """The format that a release was built in, which it keeps for life."""
+    return int(manifest.facts.get("format", 1))
+
+
 def register_candidate(db: Connection, built: Result) -> None:
     """Save a manifest. Kept ones move to its files wherever theirs have the same bytes, which also mends damage."""
     keys = {part.checksum: part.key for part in built.parts.values()}
     for kept in load_manifests(db).values():
         shared = {name: replace(part, key=keys.get(part.checksum, part.key)) for name, part in kept.parts.items()}
-        replace_manifest(db, replace(kept, parts=shared))
+        if shared != kept.parts:
+            replace_manifest(db, replace(kept, parts=shared))
     replace_row(db, manifests, id=candidate_id(built), manifest=_dump(built))
 
 
 def replace_manifest(db: Connection, manifest: Result) -> None:
-    """It keeps its place among the others."""
+    """Save a changed manifest, which keeps its place among the others."""
     db.execute(manifests.update().filter_by(id=candidate_id(manifest)).values(manifest=_dump(manifest)))
 
 
 def load_manifests(db: Connection) -> dict[str, Result]:
-    """By id, the most recently built first."""
+    """Every kept manifest by id, the most recently built first."""
     rows = db.execute(select(manifests).order_by(manifests.c.at.desc()))
     return {row.id: _load(row.id, row.manifest) for row in rows}
 
@@ -60,7 +66,7 @@ def verify_files(lake: Lake, manifest: Result) -> None:
 
 
 def _dump(manifest: Result) -> dict[str, Any]:
-    return {"format": FORMAT, **_MANIFEST.dump_python(manifest, mode="json")}
+    return {"format": format_of(manifest), **_MANIFEST.dump_python(manifest, mode="json")}
 
 
 def _load(candidate: str, stored: dict[str, Any]) -> Result:

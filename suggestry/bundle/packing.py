@@ -1,83 +1,87 @@
-"""The parts of a release. Those with an id are sorted by it, and one refers to another's rows by number."""
+"""Packing of recommendations into a row per list, a shard at a time: flat rows take five times the memory."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
-import msgspec
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from suggestry.bundle.cards import Card
-from suggestry.bundle.columns import indexed
-from suggestry.bundle.nesting import Nested, number_reasons
-from suggestry.bundle.settings import OnlineSettings
-from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Matrix, row_of_each_cell
-from suggestry.models.reasons import ABOUT_AN_ITEM
-from suggestry.ranking.facts import item_facts
-
-_LIST = ("reasons", "items", "scores")
+_REASON = ["source", "reason", "evidence"]
 
 
-def pack(
-    ranked: Iterable[pl.DataFrame], snapshot: Snapshot, charts: pl.DataFrame, similar: Matrix, online: OnlineSettings
-) -> dict[str, pl.DataFrame]:
-    """`ranked` comes in shards."""
-    reasons, by_chart, by_user = _lists(charts, ranked)
-    cards = [
-        msgspec.json.encode(Card.of(item)).decode() for item in snapshot.catalogue.drop("text").iter_rows(named=True)
-    ]
-    return {
-        "lists": indexed(by_user.select(snapshot.user_ids.gather(by_user["user"]), *_LIST)),
-        "charts": indexed(by_chart),
-        "reasons": _reasons(reasons, snapshot),
-        "items": indexed(snapshot.catalogue.drop("recommendable").with_columns(card=pl.Series(cards))),
-        "facts": item_facts(snapshot.catalogue),
-        "similar": _similar(similar),
-        "readers": indexed(_readers(snapshot)),
-        "online": pl.DataFrame({"settings": online.model_dump_json()}),
-    }
+def nest(owners: pl.Series, **columns: pl.Series) -> pl.DataFrame:
+    """Each run of equal owners as one row, with a list for each column.
+
+    >>> nest(pl.Series("user", [4, 4, 7]), items=pl.Series([1, 2, 3])).rows()
+    [(4, [1, 2]), (7, [3])]
+    """
+    sizes, distinct = owners.rle().struct.unnest()
+    offsets = pl.concat([pl.Series([0]), sizes.cast(pl.Int64).cum_sum()]).to_numpy()
+    lists = (pl.Series(name, pa.LargeListArray.from_arrays(offsets, each.to_arrow())) for name, each in columns.items())
+    return pl.DataFrame([distinct.alias(owners.name), *lists])
+
+
+def by_number(lists: pl.DataFrame, size: int) -> list[pl.Series]:
+    """The columns of lists, with a row for each of `size` owners, from rows in order of the first column.
+
+    It copies no values, as a join would.
+
+    >>> by_number(pl.DataFrame({"user": [1], "items": [[7, 8]]}), 3)[0].to_list()
+    [[], [7, 8], []]
+    """
+    owners, *columns = lists.rechunk()
+    spread = []
+    for column in columns:
+        sizes = np.zeros(size + 1, np.int64)
+        sizes[owners.to_numpy() + 1] = column.list.len()
+        spread.append(
+            pl.Series(column.name, pa.LargeListArray.from_arrays(sizes.cumsum(), column.to_arrow().flatten()))
+        )
+    return spread
+
+
+@dataclass(frozen=True)
+class PackedLists:
+    """One shard's lists, with its own numbering of reasons."""
+
+    lists: pl.DataFrame
+    """Each owner's `reasons`, `items` and `scores`."""
+    reasons: pl.DataFrame
+    """The `source`, `reason` and `evidence` that those numbers stand for."""
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, owner: str) -> Self:
+        """An owner's rows must be together."""
+        reasons = rows.select(_REASON).unique()
+        return cls(
+            nest(rows[owner], reasons=_numbers(rows, reasons), items=rows["item"], scores=rows["score"]), reasons
+        )
+
+
+def number_reasons(shards: Sequence[PackedLists]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """One sorted table of the shards' reasons, and each shard's lists with numbers from that."""
+    own = pl.concat(shard.reasons for shard in shards)
+    reasons = own.unique().sort(_REASON)
+    numbers, lists = _numbers(own, reasons), []
+    for shard in shards:
+        old = shard.lists["reasons"].to_arrow()
+        new = pa.LargeListArray.from_arrays(old.offsets, numbers.gather(pl.Series(old.values)).to_arrow())
+        lists.append(shard.lists.with_columns(reasons=pl.Series(new)))
+        numbers = numbers[shard.reasons.height :]
+    return reasons, lists
+
+
+def _numbers(rows: pl.DataFrame, reasons: pl.DataFrame) -> pl.Series:
+    numbered = reasons.with_row_index()
+    return rows.select(_REASON).join(numbered, _REASON, "left", nulls_equal=True, maintain_order="left")["index"]
 
 
 def unpack(lists: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    """A part that has a list in each row, as its first column, `item_id`, `rank` and `score`."""
+    """A table that has a list in each row, as its first column, `item_id`, `rank` and `score`."""
     ranks = pl.int_ranges(1, pl.col("items").list.len() + 1, dtype=pl.Int32)
     flat = lists.select(pl.first(), "items", rank=ranks, score="scores").explode(
         "items", "rank", "score", empty_as_null=False
     )
     return flat.select(pl.first(), items["item_id"].gather(flat["items"]), "rank", "score")
-
-
-def _lists(charts: pl.DataFrame, ranked: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """The table of reasons, each chart's list, and each user's."""
-    nested = Nested.of(charts.sort("chart", maintain_order=True), "chart")
-    reasons, (by_chart, *shards) = number_reasons([nested, *(Nested.of(rows, "user") for rows in ranked)])
-    return reasons, by_chart, pl.concat(shards, rechunk=True)
-
-
-def _reasons(reasons: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
-    """Each as the JSON of a `StoredReason`, which a request reads in one go."""
-    about_an_item = reasons["reason"].is_in(list(ABOUT_AN_ITEM)).fill_null(False)
-    items = snapshot.item_numbers(reasons["evidence"]).set(~about_an_item, None).fill_null(-1)
-    rows = zip(reasons["source"], reasons["reason"], reasons["evidence"].set(about_an_item, None), items, strict=True)
-    return pl.DataFrame({"why": [msgspec.json.encode(each).decode() for each in rows]}, {"why": pl.String})
-
-
-def _similar(similar: Matrix) -> pl.DataFrame:
-    near = pl.DataFrame({"item": row_of_each_cell(similar), "items": similar.indices, "scores": similar.data})
-    near = near.cast({"items": pl.Int32}).sort("item", "scores", "items", descending=[False, True, False])
-    every_item = pl.select(item=pl.int_range(similar.shape[0], dtype=pl.Int32))
-    lists = every_item.join(near.group_by("item").agg(pl.all()), "item", "left", maintain_order="left")
-    return lists.with_columns(pl.col("items", "scores").fill_null([]))
-
-
-def _readers(snapshot: Snapshot) -> pl.DataFrame:
-    """Each user and author: what they have `seen`, newest first, their `opinions` of it, and their `own` items."""
-    newest_first = snapshot.pairs.sort("user", "last", "item", descending=[False, True, False], nulls_last=True)
-    seen = newest_first.group_by("user").agg(seen="item", opinions="opinion")
-    written = snapshot.catalogue.select("work", user_id="author_ids").explode("user_id").drop_nulls()
-    return (
-        snapshot.profiles.select("user_id", "discipline", "interests")
-        .join(seen.select(snapshot.user_ids.gather(seen["user"]), "seen", "opinions"), "user_id", "left")
-        .join(written.group_by("user_id").agg(own="work"), "user_id", "full", coalesce=True)
-        .with_columns(pl.col("seen", "opinions", "own", "interests").fill_null([]), pl.col("discipline").fill_null(""))
-        .sort("user_id")
-    )

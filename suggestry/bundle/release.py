@@ -1,90 +1,55 @@
-"""Look things up in a candidate or a release, through memory maps of its files."""
+"""A candidate or a release, opened for lookups."""
 
-from typing import Any, NamedTuple
+from typing import Any, Self
 
-import msgspec
 import numpy as np
-import pyarrow as pa
+import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.artifacts.results import Result
-from suggestry.bundle.columns import IdColumn, ListColumn, TextColumn, TextListColumn
-from suggestry.bundle.first_format import upgraded
-from suggestry.bundle.manifests import candidate_id
+from suggestry.bundle.columns import IdColumn, ListColumn, TextColumn
+from suggestry.bundle.manifests import FORMAT, candidate_id, format_of
+from suggestry.bundle.part import Contents, Tables
+from suggestry.bundle.parts import PARTS, build_tables
+from suggestry.bundle.parts.lists import ListIndex, StoredList, StoredReason, decode_reason
+from suggestry.bundle.parts.readers import Reader, ReaderIndex
 from suggestry.bundle.settings import OnlineSettings
-from suggestry.core.arrays import NO_ITEMS, Indices
-from suggestry.data.opinions import is_liked
+from suggestry.core.arrays import Indices
 from suggestry.models.reasons import explain
 from suggestry.storage.lake import Lake
 
+__all__ = ["Item", "Reader", "Release", "StoredList"]
+
 Item = dict[str, Any]
-"""A row of the `items` part."""
-
-
-class StoredList(NamedTuple):
-    """Item numbers, best first, with their scores and the numbers of their reasons."""
-
-    items: Indices
-    scores: NDArray[np.float32]
-    reasons: NDArray[np.uint32]
-
-
-StoredReason = tuple[str, str | None, str | None, int]
-"""The source, the kind of reason, and its evidence: some words, or else an item's number. With no item that is -1."""
-_decode_reason = msgspec.json.Decoder(StoredReason).decode
-
-
-class Reader(NamedTuple):
-    seen: Indices = NO_ITEMS
-    """Newest first."""
-    opinions: NDArray[Any] = NO_ITEMS
-    """Of each item seen."""
-    own: Indices = NO_ITEMS
-    discipline: str = ""
-    row: int | None = None
-
-    @property
-    def liked(self) -> NDArray[np.bool_]:
-        liked: NDArray[np.bool_] = is_liked(self.opinions)
-        return liked
-
-    def opinion(self, item: int) -> int | None:
-        """None if they have not seen it."""
-        found = self.opinions[self.seen == item]
-        return int(found[0]) if len(found) else None
-
-
-class ListIndex:
-    """A part that has a list for each id."""
-
-    def __init__(self, part: pa.Table) -> None:
-        self.ids = IdColumn(part)
-        self._items, self._scores, self._reasons = (ListColumn(part[name]) for name in StoredList._fields)
-
-    def get(self, name: str) -> StoredList | None:
-        row = self.ids.find(name)
-        return None if row is None else StoredList(self._items[row], self._scores[row], self._reasons[row])
+"""A row of the `items` table."""
 
 
 class Release:
-    """Finding an id costs O(log n), and no memory of the process's own."""
+    """The tables of a release, mapped from a lake or given. Finding an id costs O(log n), and no memory."""
 
-    def __init__(self, lake: Lake, manifest: Result) -> None:
+    def __init__(self, source: Lake | Tables, manifest: Result) -> None:
         self.id, self.manifest = candidate_id(manifest), manifest
-        parts = {name: lake.map(part) for name, part in manifest.parts.items()}
-        if "listed" not in parts["items"].column_names:
-            parts = upgraded(parts)
-        self.lists, self.charts = ListIndex(parts["lists"]), ListIndex(parts["charts"])
-        self.item_ids = IdColumn(parts["items"])
-        self.cards, self.titles = TextColumn(parts["items"]["card"]), TextColumn(parts["items"]["title"])
-        self.parts = parts
-        self.settings = OnlineSettings.model_validate_json(parts["online"]["settings"][0].as_py())
-        self._items, readers, reasons = parts["items"], parts["readers"], parts["reasons"]
-        self._similar = [ListColumn(parts["similar"][name]) for name in ("items", "scores")]
-        self._user_ids, self._disciplines = IdColumn(readers), TextColumn(readers["discipline"])
-        self._seen, self._opinions, self._own = (ListColumn(readers[name]) for name in ("seen", "opinions", "own"))
-        self._interests = TextListColumn(readers["interests"])
-        self._reasons, self._hidden = TextColumn(reasons["why"]), parts["items"]["hidden"].to_numpy()
+        stored = (
+            {name: source.map(file) for name, file in manifest.parts.items()} if isinstance(source, Lake) else source
+        )
+        self.parts = tables = dict(stored)
+        for part in PARTS:
+            if part.from_format_1 and format_of(manifest) == 1:
+                tables |= part.from_format_1(stored)
+        self.settings = OnlineSettings.model_validate_json(tables["online"]["settings"][0].as_py())
+        self.lists, self.charts = ListIndex(tables["lists"]), ListIndex(tables["charts"])
+        self._items, self._readers = items, readers = tables["items"], ReaderIndex(tables["readers"])
+        self.reader, self.interests = readers.reader, readers.interests
+        self.item_ids, self.cards, self.titles = IdColumn(items), TextColumn(items["card"]), TextColumn(items["title"])
+        self._similar = [ListColumn(tables["similar"][name]) for name in ("items", "scores")]
+        self._reasons, self._hidden = TextColumn(tables["reasons"]["why"]), items["hidden"].to_numpy()
+
+    @classmethod
+    def in_memory(cls, contents: Contents, log_offset: int = 0) -> Self:
+        """A release that is stored nowhere, such as one to replay the log against."""
+        built, oldest = build_tables(contents), pl.CompatLevel.oldest()
+        tables = {name: rows.to_arrow(compat_level=oldest) for name, rows in built.items()}
+        return cls(tables, Result({}, {"format": FORMAT, "log_offset": log_offset}))
 
     def item(self, number: int) -> Item:
         item: Item = self._items.slice(number, 1).to_pylist()[0]
@@ -99,21 +64,13 @@ class Release:
         items, scores = self._similar
         return items[number], scores[number]
 
-    def reader(self, user_id: str) -> Reader:
-        if (row := self._user_ids.find(user_id)) is None:
-            return Reader()
-        return Reader(self._seen[row], self._opinions[row], self._own[row], self._disciplines.text(row), row)
-
     def forget(self, user_id: str) -> None:
         """For this object alone, until the files have been written again without the user."""
-        self._user_ids.forgotten.add(user_id)
+        self._readers.ids.forgotten.add(user_id)
         self.lists.ids.forgotten.add(user_id)
 
-    def interests(self, reader: Reader) -> list[str]:
-        return [] if reader.row is None else self._interests[reader.row]
-
     def reason(self, row: int) -> StoredReason:
-        reason: StoredReason = _decode_reason(self._reasons[row])
+        reason: StoredReason = decode_reason(self._reasons[row])
         return reason
 
     def reason_in_words(self, row: int) -> str:

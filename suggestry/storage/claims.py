@@ -9,8 +9,8 @@ from sqlalchemy import Connection, select
 from suggestry.errors import SuggestryError
 from suggestry.storage.lake import CLAIM_PREFIX, Lake
 from suggestry.storage.objects import MissingError
-from suggestry.storage.schema import batches, imports
-from suggestry.storage.site import site_id
+from suggestry.storage.schema import imports
+from suggestry.storage.site import imported_files, site_id
 
 
 def claim_lake(db: Connection, lake: Lake) -> None:
@@ -42,7 +42,7 @@ def write_claim(lake: Lake, site: str, latest_import: str = "") -> None:
 
 
 def _require_own_files(db: Connection, lake: Lake) -> None:
-    present, imported = lake.objects.keys(), {stored["key"] for stored in db.scalars(select(batches.c.stored))}
+    present, imported = lake.objects.keys(), {file.key for file in imported_files(db)}
     if (present or imported) and present.isdisjoint(imported):
         problem = "holds files that are not this site's" if present else "lacks this site's files"
         raise SuggestryError(

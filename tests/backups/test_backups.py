@@ -10,9 +10,9 @@ from suggestry.ingest.posts import Batch, PostedEvent
 from suggestry.keys import digest, scopes_by_digest
 from suggestry.storage.schema import BY_READER, link_revocations, log
 from tests.helpers.readers import events
+from tests.helpers.remains import fill_tables_by_reader
 from tests.helpers.service import in_process
 from tests.helpers.site import Site, eventually
-from tests.privacy.test_erasure import fill_tables_by_reader
 
 
 def test_a_backup_taken_during_posts_restores_the_site_to_any_storage(released, storage, library, tmp_path):

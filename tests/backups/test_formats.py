@@ -10,13 +10,16 @@ from unittest.mock import patch
 
 import pytest
 from alembic import command, config
-from sqlalchemy import text
+from sqlalchemy import select, text
 
+from suggestry.bundle.manifests import load_manifest
+from suggestry.bundle.release import Release
 from suggestry.eventlog.entries import Erase
 from suggestry.eventlog.log import end_of_log, read_entries
 from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.mail.ledger import is_subscribed
 from suggestry.privacy.scrubbing import finish_erasures
+from suggestry.storage.schema import manifests
 from suggestry.storage.state import State
 from suggestry.stream.following import Follower
 from tests.helpers.queries import plan_of, standard
@@ -81,6 +84,28 @@ def test_a_home_opens_whole_and_rolls_back(old):
     assert old.site.lists().filter(user_id=old.reader)["item_id"].to_list() == old.first_list
     with serving(old.site, old) as service:
         assert service.get(f"users/{old.reader}/recommendations")["release"] == old.first
+
+
+def test_a_release_of_format_1_keeps_its_format_catalogue_and_reasons_through_an_erasure(old):
+    home = old.site.home
+    with home.state.read() as db:
+        manifest = load_manifest(db, old.live)
+    sentences = [json.loads(why)[2] for why in home.lake.read(manifest.parts["reasons"])["why"]]
+    release = Release(home.lake, manifest)
+    assert [release.reason_in_words(row) for row, said in enumerate(sentences) if said] == [*filter(None, sentences)]
+    assert release.lists.get(PENDING)
+
+    finish_erasures(home)
+    assert places_with(old.site, PENDING) == set()
+    with home.state.read() as db:
+        assert {stored["format"] for stored in db.scalars(select(manifests.c.manifest))} == {1}
+    with serving(old.site, old) as service:
+        for user in range(30):
+            service.post(f"new-{user}", [old.clicked, "not-in-the-catalogue"], "like")
+        served = service.get(f"users/{old.reader}/recommendations", limit=100)
+        assert (served["release"], served["fallback"]) == (old.live, False)
+        assert "not-in-the-catalogue" not in repr([served, service.get("trending"), service.get("popular")])
+    assert release.settings.only_listed
 
 
 def test_the_next_run_finishes_the_erasure_and_leaves_no_unkeyed_hash(old):

@@ -1,4 +1,4 @@
-"""Look for a text in everything that a site stores."""
+"""Leave a user's rows in a site, and look for a text in everything that it stores."""
 
 import gzip
 import io
@@ -7,9 +7,18 @@ import polars as pl
 from sqlalchemy import select
 
 from suggestry.eventlog.expired_traces import unpack
-from suggestry.storage.schema import expired_traces, metadata
+from suggestry.storage.schema import bounces, digests, expired_traces, link_revocations, metadata, unsubscribed
+from suggestry.storage.state import replace_row
 
 _READERS = {"parquet": pl.read_parquet, "avro": pl.read_avro}
+
+
+def fill_tables_by_reader(site, user_id):
+    with site.home.state.write() as db:
+        replace_row(db, digests, user_id=user_id, confirmed=True)
+        replace_row(db, unsubscribed, user_id=user_id)
+        replace_row(db, bounces, user_id=user_id, address_hash="hash")
+        replace_row(db, link_revocations, user_id=user_id, count=1)
 
 
 def places_with(site, text):

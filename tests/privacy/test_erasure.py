@@ -11,9 +11,9 @@ from suggestry.eventlog.tombstones import look_up_erased, not_yet_scrubbed
 from suggestry.mail.recipients import addresses
 from suggestry.privacy.requests import request_erasures
 from suggestry.privacy.scrubbing import finish_erasures
-from suggestry.storage.schema import BY_READER, bounces, digests, link_revocations, notifications, unsubscribed
-from suggestry.storage.state import insert_new, replace_row
-from tests.helpers.remains import places_with
+from suggestry.storage.schema import BY_READER, notifications, unsubscribed
+from suggestry.storage.state import insert_new
+from tests.helpers.remains import fill_tables_by_reader, places_with
 from tests.helpers.service import in_process
 from tests.helpers.site import Site, computed, eventually
 
@@ -164,14 +164,6 @@ def small(tmp_path, storage):
     site.configure(storage())
     site.load("events", "user_id,item_id\nada,x\nbo,x\n")
     return site
-
-
-def fill_tables_by_reader(site, user_id):
-    with site.home.state.write() as db:
-        replace_row(db, digests, user_id=user_id, confirmed=True)
-        replace_row(db, unsubscribed, user_id=user_id)
-        replace_row(db, bounces, user_id=user_id, address_hash="hash")
-        replace_row(db, link_revocations, user_id=user_id, count=1)
 
 
 def test_what_is_left_of_an_id_cannot_be_worked_out_without_the_sites_key(tmp_path):

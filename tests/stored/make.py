@@ -50,7 +50,7 @@ def make(site):
     with site.home.state.write() as db:
         unsubscribe(db, reader)
     # By a relative path, so that the archive can be unpacked anywhere.
-    with patch("suggestry.backups.taking.replace_row", lambda db, table, path: replace_row(db, table, path="backup")):
+    with patch("suggestry.backups.backup.replace_row", lambda db, table, path: replace_row(db, table, path="backup")):
         site("backup", "backup")
     site("erase", "erased-later")
     with Follower(site.home, plan_of(site.folder, standard()), {}, "taste") as run:

@@ -4,8 +4,9 @@ from typing import Any
 
 from suggestry.artifacts.nodes import EVALUATION, LIVE_MIX, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
 from suggestry.artifacts.results import Inputs, Output
-from suggestry.bundle.packing import pack
-from suggestry.bundle.people import pack_people
+from suggestry.bundle.manifests import FORMAT
+from suggestry.bundle.part import Contents
+from suggestry.bundle.parts import build_tables
 from suggestry.bundle.settings import OnlineSettings, Shares
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
@@ -20,10 +21,11 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     settings = OnlineSettings(
         **online, discount=discount, middle_rating=middle, shares=shares, only_listed=unlisted is not None
     )
-    parts = pack(inputs.read_shards(RANKED, "lists"), provided.snapshot, provided.charts, provided.neighbours, settings)
-    parts["search"] = inputs.read(SEARCH)
-    suggested, alike = (inputs.read_shards(WHO_TO_FOLLOW, name) for name in ("lists", "similar"))
-    parts |= pack_people(provided.snapshot, provided.ties, suggested, alike)
+    lists, search = inputs.read_shards(RANKED, "lists"), inputs.read(SEARCH)
+    people = (inputs.read_shards(WHO_TO_FOLLOW, name) for name in ("lists", "similar"))
+    contents = Contents(
+        provided.snapshot, lists, provided.charts, provided.neighbours, settings, provided.ties, search, *people
+    )
     fitted = {
         node.asset: result.hash
         for node, result in inputs.results.items()
@@ -33,7 +35,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     made_from = {SNAPSHOTS: fitted.pop(SNAPSHOTS), EVALUATION.asset: inputs.results[EVALUATION].hash, "models": fitted}
     now = provided.snapshot.now
     return Output(
-        {f"{name}.arrow": frame for name, frame in parts.items()},
-        {"now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted},
+        {f"{name}.arrow": frame for name, frame in build_tables(contents).items()},
+        {"format": FORMAT, "now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted},
         {"search": inputs.results[SEARCH].main.hash},
     )

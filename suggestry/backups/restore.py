@@ -6,11 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from suggestry.backup_folder import BackupFolder, Label
-from suggestry.backups.copying import copy_files
-from suggestry.backups.merging import replace_rows
+from suggestry.backups.backup import TABLES, copy_files, copy_rows
 from suggestry.errors import SuggestryError
 from suggestry.eventlog.entries import users_in
 from suggestry.eventlog.erased_rows import erased_in
@@ -28,13 +27,19 @@ from suggestry.home import Home
 from suggestry.privacy.requests import request_erasures
 from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.storage import schema
-from suggestry.storage.bulk import replace_all
+from suggestry.storage.bulk import among, replace_all
 from suggestry.storage.claims import read_claim, write_claim
-from suggestry.storage.lake import CLAIM_PREFIX, Lake, Stored
+from suggestry.storage.lake import CLAIM_PREFIX, Lake
 from suggestry.storage.objects import MissingError
-from suggestry.storage.site import is_empty, note_rewrite, site_id
+from suggestry.storage.schema import api_keys, link_revocations, log
+from suggestry.storage.site import imported_files, is_empty, note_rewrite, site_id
 from suggestry.storage.sqlite import Sqlite
 from suggestry.storage.state import State, replace_row
+
+_STANDING = (schema.erasures, schema.erasure_keys, schema.backups, *schema.BY_READER)
+"""Here the home's rows win, so that a restore revives no user, subscription or link, and repeats no mail."""
+_TOLD_TO_READERS = (schema.notifications, schema.progress, schema.signing_secrets)
+"""A site that goes back keeps its own, so that it repeats no notification and the links that it has sent still work."""
 
 
 def restore(home: Home, path: Path, *, force: bool = False) -> Label:
@@ -80,9 +85,9 @@ def _put_back(home: Home, source: Connection, folder: BackupFolder, label: Label
     scrubbed = tombstones_of(
         source.scalars(select(schema.erasures.c.mark).filter_by(user_id=None)).all(), load_keys(source)
     )
-    erased = {*_bearers(source, folder.lake, tombstones - scrubbed), *not_yet_scrubbed(source)}
+    erased = {*_erased_users(source, folder.lake, tombstones - scrubbed), *not_yet_scrubbed(source)}
     with home.state.write() as db:
-        replace_rows(source, db, same_site=site_id(db) == label.site)
+        _replace_rows(source, db, same_site=site_id(db) == label.site)
         home.state.database.count_on_from_rows(db)
         replace_all(db, schema.erasure_keys, [{"key": key} for key in keys_in(tombstones).difference(load_keys(db))])
         replace_all(db, schema.erasures, [{"mark": digest} for digest in digests_in(tombstones - load_tombstones(db))])
@@ -99,15 +104,41 @@ def _restore_settings(folder: BackupFolder, home: Home) -> None:
             shutil.copy(file, home.path)
 
 
-def _bearers(db: Connection, lake: Lake, tombstones: Collection[str]) -> Iterator[str]:
-    """A mark does not give away its id, so every id in the backup is tried."""
+def _erased_users(db: Connection, lake: Lake, tombstones: Collection[str]) -> Iterator[str]:
+    """The backup's users who have these tombstones. A tombstone does not give away its id, so every id is tried."""
     if not tombstones:
         return
-    for stored in db.scalars(select(schema.batches.c.stored)).all():
+    for file in imported_files(db):
         with suppress(MissingError):  # Of an import that was undone.
-            yield from erased_in(lake.read(Stored(**stored)), tombstones)
+            yield from erased_in(lake.read(file), tombstones)
     yield from erased_among(
         {user for entry in read_entries(db, 0, end_of_log(db)) for user in users_in(entry)}, tombstones
     )
     for table in (schema.traces, schema.notifications, *schema.BY_READER):
         yield from erased_among(filter(None, db.scalars(select(table.c.user_id).distinct())), tombstones)
+
+
+def _replace_rows(source: Connection, db: Connection, *, same_site: bool) -> None:
+    """Put back the backup's rows, but for those of the home's own that must stand."""
+    goes_back = same_site and not is_empty(db)
+    tables = [table for table in TABLES if not (goes_back and table in _TOLD_TO_READERS)]
+    standing = {table: db.execute(select(table)).mappings().all() for table in _STANDING}
+    if not standing[schema.erasures]:  # Every key that is kept costs a hash for each id.
+        standing[schema.erasure_keys] = []
+    revoked = {row["user_id"]: row["count"] for row in source.execute(select(link_revocations)).mappings()}
+    standing[link_revocations] = [
+        row for row in standing[link_revocations] if row["count"] >= revoked.get(row["user_id"], 0)
+    ]
+    keys = db.execute(select(api_keys)).mappings().all()
+    for table in reversed(tables):
+        # What has been posted since carries on from the backup's log, so the service and the next build take it in.
+        db.execute(log.delete().where(log.c.id <= end_of_log(source)) if table is log and goes_back else table.delete())
+    # A retry may have come again after its first was pruned. The backup's entry then answers for both.
+    for is_repeated in among(log.c.identity, source.scalars(select(log.c.identity).where(log.c.identity.is_not(None)))):
+        db.execute(log.update().where(is_repeated).values(identity=None))
+    copy_rows(source, db, tables)
+    for table, rows in standing.items():
+        replace_all(db, table, rows)
+    for key in keys:  # The same number may be another key's in the backup.
+        if not db.execute(api_keys.update().filter_by(digest=key["digest"]).values(revoked=key["revoked"])).rowcount:
+            db.execute(api_keys.insert(), {**key, "id": (db.scalar(select(func.max(api_keys.c.id))) or 0) + 1})

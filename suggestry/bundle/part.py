@@ -1,0 +1,44 @@
+"""The declaration of a part of a release: tables that are built together."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+import pyarrow as pa
+
+from suggestry.bundle.settings import OnlineSettings
+from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.rows import Matrix
+from suggestry.ranking.list_builder import RANKED
+
+Tables = Mapping[str, pa.Table]
+ReadTable = Callable[[str], pl.DataFrame]
+Changes = Iterable[tuple[str, pl.DataFrame]]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a release is built from. The iterables are shards, each read once. What is left out is empty."""
+
+    snapshot: Snapshot
+    lists: Iterable[pl.DataFrame]
+    charts: pl.DataFrame
+    neighbours: Matrix
+    settings: OnlineSettings
+    ties: Matrix | None = None
+    search: pl.DataFrame = field(default_factory=pl.DataFrame)
+    suggested_users: Iterable[pl.DataFrame] = (RANKED.to_frame(),)
+    similar_users: Iterable[pl.DataFrame] = (pl.Schema({"user": pl.Int32, "other": pl.Int32}).to_frame(),)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some tables of a release. No field has a default, so no part can leave erasure unsaid."""
+
+    tables: tuple[str, ...]
+    build: Callable[[Contents], Sequence[pl.DataFrame]]
+    """One frame for each of `tables`."""
+    erase: Callable[[ReadTable, list[str]], Changes] | None
+    """The tables that change without these users, in the format that they were read in. None if it names nobody."""
+    from_format_1: Callable[[Tables], Tables] | None
+    """From all tables of such a release, those of this part that differ or that it lacks. None if there are none."""

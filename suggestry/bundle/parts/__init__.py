@@ -1,0 +1,12 @@
+"""The parts of a release. They are imported by name, because a step's fingerprint follows its imports."""
+
+import polars as pl
+
+from suggestry.bundle.part import Contents
+from suggestry.bundle.parts import items, lists, online, people, readers, search
+
+PARTS = [module.PART for module in (lists, items, readers, online, search, people)]
+
+
+def build_tables(contents: Contents) -> dict[str, pl.DataFrame]:
+    return {name: rows for part in PARTS for name, rows in zip(part.tables, part.build(contents), strict=True)}

@@ -1,0 +1,85 @@
+"""Each user's list, the charts, and the reasons that both refer to by number."""
+
+import json
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from suggestry.bundle.columns import IdColumn, ListColumn, indexed
+from suggestry.bundle.packing import PackedLists, number_reasons
+from suggestry.bundle.part import Changes, Contents, Part, ReadTable, Tables
+from suggestry.core.arrays import Indices
+from suggestry.data.snapshot import Snapshot
+from suggestry.models.reasons import ABOUT_AN_ITEM
+
+StoredReason = tuple[str, str | None, str | None, int]
+"""The source, the kind of reason, and its evidence: some words, or else an item's number. With no item that is -1."""
+decode_reason = msgspec.json.Decoder(StoredReason).decode
+_NO_REASON = '["",null,"",-1]'
+
+
+class StoredList(NamedTuple):
+    """Item numbers, best first, with their scores and the numbers of their reasons."""
+
+    items: Indices
+    scores: NDArray[np.float32]
+    reasons: NDArray[np.uint32]
+
+
+class ListIndex:
+    """A table that has a list for each id."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.ids = IdColumn(table)
+        self._items, self._scores, self._reasons = (ListColumn(table[name]) for name in StoredList._fields)
+
+    def get(self, name: str) -> StoredList | None:
+        row = self.ids.find(name)
+        return None if row is None else StoredList(self._items[row], self._scores[row], self._reasons[row])
+
+
+def _build(contents: Contents) -> list[pl.DataFrame]:
+    snapshot, charts = contents.snapshot, PackedLists.of(contents.charts.sort("chart", maintain_order=True), "chart")
+    reasons, (by_chart, *shards) = number_reasons([charts, *(PackedLists.of(rows, "user") for rows in contents.lists)])
+    by_user = pl.concat(shards, rechunk=True)
+    by_id = by_user.select(snapshot.user_ids.gather(by_user["user"]), pl.exclude("user"))
+    return [indexed(by_id), indexed(by_chart), _reasons(reasons, snapshot)]
+
+
+def _reasons(reasons: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    """Each as the JSON of a `StoredReason`, which a request reads in one go."""
+    about_an_item = reasons["reason"].is_in(list(ABOUT_AN_ITEM)).fill_null(False)
+    items = snapshot.item_numbers(reasons["evidence"]).set(~about_an_item, None).fill_null(-1)
+    rows = zip(reasons["source"], reasons["reason"], reasons["evidence"].set(about_an_item, None), items, strict=True)
+    return pl.DataFrame({"why": [msgspec.json.encode(each).decode() for each in rows]}, {"why": pl.String})
+
+
+def _erase(read: ReadTable, user_ids: list[str]) -> Changes:
+    """A reason that was theirs alone goes too, since it may quote an interest in their own words."""
+    erased = pl.col("user_id").is_in(user_ids)
+    if (theirs := (lists := read("lists")).filter(erased)).height:
+        yield "lists", indexed(lists := lists.remove(erased))
+        gone, *kept = (each["reasons"].explode().drop_nulls().unique() for each in (theirs, lists, read("charts")))
+        unused = pl.int_range(pl.len()).is_in(np.setdiff1d(gone, pl.concat(kept)).tolist())
+        yield "reasons", read("reasons").with_columns(why=pl.when(unused).then(pl.lit(_NO_REASON)).otherwise("why"))
+
+
+def _from_format_1(old: Tables) -> Tables:
+    return {"reasons": pa.table({"why": pa.array(map(_as_data, old["reasons"]["why"].to_pylist()), pa.large_string())})}
+
+
+def _as_data(stored: str) -> str:
+    """Format 1 has a reason's whole sentence in place of its evidence."""
+    source, kind, sentence, item = json.loads(stored)
+    if kind in ABOUT_AN_ITEM:
+        return json.dumps([source, kind, None, item])
+    if kind == "interest":
+        return json.dumps([source, kind, sentence.partition("“")[2].removesuffix("”"), item])
+    return json.dumps([source, "verbatim", sentence, item])
+
+
+PART = Part(("lists", "charts", "reasons"), _build, _erase, _from_format_1)

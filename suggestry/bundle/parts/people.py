@@ -1,0 +1,62 @@
+"""The follow graph, follow suggestions and recent acts, for the live graph. A user's number is their row."""
+
+import numpy as np
+import polars as pl
+
+from suggestry.bundle.columns import indexed
+from suggestry.bundle.packing import PackedLists, by_number, nest, number_reasons
+from suggestry.bundle.part import Changes, Contents, Part, ReadTable
+from suggestry.bundle.people import recent_interactions
+from suggestry.graph.trust import running_totals
+from suggestry.matrices.rows import from_cells, values_at
+from suggestry.models.reasons import explain
+
+_NAMING_PEOPLE = {"follows": ["reach"], "followers": [], "suggested": ["reasons", "scores"], "similar": []}
+"""The lists of `people` that hold users' numbers, each with the lists that run beside it."""
+
+
+def _build(contents: Contents) -> list[pl.DataFrame]:
+    snapshot, follows, size = contents.snapshot, contents.snapshot.follows, contents.snapshot.shape[0]
+    starts = from_cells(follows["user"], follows["followed"], (size, size)).indptr
+    weights = (
+        np.ones(follows.height) if contents.ties is None else values_at(contents.ties, *follows["user", "followed"])
+    )
+    reach, inward = pl.Series(running_totals(starts, weights)), follows.sort("followed", "user")
+
+    shown = {"item": pl.col("item") + 1, "evidence": pl.when(reason="much_followed_in").then("evidence")}
+    suggested = [PackedLists.of(rows.with_columns(**shown), "user") for rows in contents.suggested_users]
+    reasons, shards = number_reasons(suggested)
+    texts = pl.Series([explain(*each) for each in reasons["reason", "evidence"].iter_rows()], dtype=pl.String)
+    lists = (
+        nest(follows["user"], reach=reach, follows=follows["followed"]),
+        nest(inward["followed"], followers=inward["user"]),
+        pl.concat(shards).rename({"items": "suggested"}),
+        pl.concat(nest(rows["user"], similar=rows["other"]) for rows in contents.similar_users),
+    )
+    people = pl.DataFrame([snapshot.user_ids, *(column for each in lists for column in by_number(each, size))])
+    dated = follows.select("user", "followed", moment=pl.col("timestamp").dt.epoch("ms") / 1000).drop_nulls()
+    recent_follows = dated.sort("moment", "user", "followed").tail(100_000)
+    return [indexed(people), reasons.select("source", text=texts), recent_interactions(snapshot), recent_follows]
+
+
+def _erase(read: ReadTable, user_ids: list[str]) -> Changes:
+    erased = pl.col("user_id").is_in(user_ids)
+    if numbers := (people := read("people")).select(pl.arg_where(erased)).to_series().to_list():
+        yield "people", indexed(_vacated(people, erased, numbers))
+        for name, columns in (("recent", ["user"]), ("recent_follows", ["user", "followed"])):
+            yield name, read(name).remove(pl.any_horizontal(pl.col(columns).is_in(numbers)))
+
+
+def _vacated(people: pl.DataFrame, erased: pl.Expr, numbers: list[int]) -> pl.DataFrame:
+    """Their rows stay, empty, because a user's number is their row."""
+    for name, beside in _NAMING_PEOPLE.items():
+        others = pl.col(name).list.eval(pl.arg_where(~pl.element().is_in(numbers)))
+        people = people.with_columns(pl.col(name, *beside).list.gather(others))
+    lists = [name for name, dtype in people.schema.items() if dtype == pl.List]
+    return people.with_columns(
+        *(pl.when(erased).then(pl.col(name).list.head(0)).otherwise(name) for name in lists),
+        user_id=pl.when(erased).then(pl.lit("")).otherwise("user_id"),
+    )
+
+
+PART = Part(("people", "people_reasons", "recent", "recent_follows"), _build, _erase, from_format_1=None)

@@ -1,0 +1,80 @@
+"""Each user and author: what they have `seen`, their `opinions` of it, their `own` items and their profile."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from suggestry.bundle.columns import IdColumn, ListColumn, TextColumn, TextListColumn, indexed
+from suggestry.bundle.part import Changes, Contents, Part, ReadTable, Tables
+from suggestry.core.arrays import NO_ITEMS, Indices
+from suggestry.data.opinions import NO_OPINION, is_liked, opinion_of
+
+
+class Reader(NamedTuple):
+    """What a release knows of one user."""
+
+    seen: Indices = NO_ITEMS
+    """Newest first."""
+    opinions: NDArray[Any] = NO_ITEMS
+    """Of each item seen."""
+    own: Indices = NO_ITEMS
+    discipline: str = ""
+    row: int | None = None
+
+    @property
+    def liked(self) -> NDArray[np.bool_]:
+        liked: NDArray[np.bool_] = is_liked(self.opinions)
+        return liked
+
+    def opinion(self, item: int) -> int | None:
+        """None if they have not seen it."""
+        found = self.opinions[self.seen == item]
+        return int(found[0]) if len(found) else None
+
+
+class ReaderIndex:
+    """The table of readers, by id."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.ids, self._disciplines = IdColumn(table), TextColumn(table["discipline"])
+        self._seen, self._opinions, self._own = (ListColumn(table[name]) for name in ("seen", "opinions", "own"))
+        self._interests = TextListColumn(table["interests"])
+
+    def reader(self, user_id: str) -> Reader:
+        if (row := self.ids.find(user_id)) is None:
+            return Reader()
+        return Reader(self._seen[row], self._opinions[row], self._own[row], self._disciplines.text(row), row)
+
+    def interests(self, reader: Reader) -> list[str]:
+        return [] if reader.row is None else self._interests[reader.row]
+
+
+def _build(contents: Contents) -> list[pl.DataFrame]:
+    snapshot = contents.snapshot
+    newest_first = snapshot.pairs.sort("user", "last", "item", descending=[False, True, False], nulls_last=True)
+    seen = newest_first.group_by("user").agg(seen="item", opinions="opinion")
+    written = snapshot.catalogue.select("work", user_id="author_ids").explode("user_id").drop_nulls()
+    readers = (
+        snapshot.profiles.select("user_id", "discipline", "interests")
+        .join(seen.select(snapshot.user_ids.gather(seen["user"]), "seen", "opinions"), "user_id", "left")
+        .join(written.group_by("user_id").agg(own="work"), "user_id", "full", coalesce=True)
+        .with_columns(pl.col("seen", "opinions", "own", "interests").fill_null([]), pl.col("discipline").fill_null(""))
+    )
+    return [indexed(readers.sort("user_id"))]
+
+
+def _erase(read: ReadTable, user_ids: list[str]) -> Changes:
+    if (readers := read("readers")).filter(erased := pl.col("user_id").is_in(user_ids)).height:
+        yield "readers", indexed(readers.remove(erased))
+
+
+def _from_format_1(old: Tables) -> Tables:
+    liked = ListColumn(old["readers"]["liked"])
+    opinions = np.where(liked.values, NO_OPINION, opinion_of("dismiss", None, None, None))
+    return {"readers": old["readers"].append_column("opinions", pa.LargeListArray.from_arrays(liked.offsets, opinions))}
+
+
+PART = Part(("readers",), _build, _erase, _from_format_1)

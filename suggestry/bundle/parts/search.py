@@ -1,0 +1,5 @@
+"""The files of the full-text index, which `SearchIndex` opens."""
+
+from suggestry.bundle.part import Part
+
+PART = Part(("search",), lambda contents: [contents.search], erase=None, from_format_1=None)
