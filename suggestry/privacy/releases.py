@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 from pathlib import PurePosixPath
 
 import polars as pl
@@ -23,28 +22,26 @@ def derive_manifests(home: Home, user_ids: Collection[str]) -> dict[str, Result]
     with home.state.read() as db:
         manifests = load_manifests(db)
     written: dict[str, Stored] = {}
+    return {release: _derive(home.lake, manifest, list(user_ids), written) for release, manifest in manifests.items()}
 
-    def derive(manifest: Result) -> Result:
-        files, read = dict(manifest.parts), partial(_read, home.lake, manifest)
-        # A release of an earlier format lacks the later parts.
-        personal = [(part.erase, part.tables) for part in PARTS if part.erase and part.tables[0] in files]
+
+def _derive(lake: Lake, manifest: Result, user_ids: list[str], written: dict[str, Stored]) -> Result:
+    def read(name: str) -> pl.DataFrame:
         try:
-            for name, rows in (change for erase, _ in personal for change in erase(read, list(user_ids))):
-                stored = home.lake.put(str(PurePosixPath(files[name].key).with_stem(name)), rows)
-                files[name] = replace(written.setdefault(stored.hash, stored), hash=files[name].hash)
-        except DamagedError as error:  # It could not be served again anyway, and must not hold up the erasure.
-            logger.warning(
-                "Release %s is damaged, so its files about people are deleted. %s", candidate_id(manifest), error
-            )
-            for name in (name for _, tables in personal for name in tables):
-                files[name] = replace(files[name], key=f"erased/{name}.arrow", checksum="")
-        return replace(manifest, parts=files)
+            return lake.read(manifest.parts[name])
+        except DamagedError:  # The live release is served from this host's copy, which may be sound.
+            return pl.DataFrame(lake.map(manifest.parts[name]))
 
-    return {candidate: derive(manifest) for candidate, manifest in manifests.items()}
-
-
-def _read(lake: Lake, manifest: Result, name: str) -> pl.DataFrame:
+    files = dict(manifest.parts)
+    parts = [part for part in PARTS if part.tables[0] in files]  # An earlier format lacks the later ones.
     try:
-        return lake.read(manifest.parts[name])
-    except DamagedError:  # The live release is served from this host's copy, which may be sound.
-        return pl.DataFrame(lake.map(manifest.parts[name]))
+        for name, rows in (change for part in parts if part.erase for change in part.erase(read, user_ids)):
+            stored = lake.put(str(PurePosixPath(files[name].key).with_stem(name)), rows)
+            files[name] = replace(written.setdefault(stored.hash, stored), hash=files[name].hash)
+    except DamagedError as error:  # It could not be served again anyway, and must not hold up the erasure.
+        logger.warning(
+            "Release %s is damaged, so its files about people are deleted. %s", candidate_id(manifest), error
+        )
+        for name in (name for part in parts if part.erase for name in part.tables):
+            files[name] = replace(files[name], key=f"erased/{name}.arrow", checksum="")
+    return replace(manifest, parts=files)
