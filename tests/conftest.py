@@ -79,7 +79,7 @@ def s3():
         yield new_lake
 
 
-@pytest.fixture(params=["embedded", pytest.param("production", tombstones=pytest.mark.slow)])
+@pytest.fixture(params=["embedded", pytest.param("production", marks=pytest.mark.slow)])
 def storage(request):
     """Makes the `[storage]` settings of a new site: none, and then S3 with PostgreSQL."""
     if request.param == "embedded":
