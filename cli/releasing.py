@@ -107,7 +107,7 @@ def releases(as_json: AsJson = False) -> None:
         print_table(["Release", "Status", "Published (UTC)", "Approved by"], releases)
         say()
         acts = [(each.at, each.who, each.act, each.why) for each in found.history]
-        print_table(["When (UTC)", "Who", "Did", "WhyOption"], acts, wrap=["Did", "WhyOption"])
+        print_table(["When (UTC)", "Who", "Did", "Why"], acts, wrap=["Did", "Why"])
 
 
 @commands.command()

@@ -5,6 +5,7 @@ from typing import Any
 from litestar import Request
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 
+from serving.queries import refuse_parameters
 from suggestry.keys import Scope
 
 
@@ -21,5 +22,7 @@ def needs(needed: Scope) -> dict[str, Any]:
             raise NotAuthorizedException(detail, headers={"WWW-Authenticate": "Bearer"})
         if not scope.includes(needed):
             raise PermissionDeniedException(f"This needs a key with the {needed} scope.")
+        if needed is not Scope.READ:  # Only lists take parameters, and `?dry_run=true` must not be passed over.
+            refuse_parameters(connection)
 
     return {"before_request": authorize, "security": [{"key": []}], "tags": [needed.value]}

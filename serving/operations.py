@@ -47,8 +47,7 @@ async def streams(request: AnyRequest, state: State) -> list[Progress]:
     raises=[NotFoundException],
     **needs(Scope.ADMIN),
 )
-async def trace(request: AnyRequest, state: State, token: FromPath[str]) -> Traced:
-    refuse_parameters(request)
+async def trace(state: State, token: FromPath[str]) -> Traced:
     if not (found := await look_up(state.worker, token)):
         raise NotFoundException("There is no such trace, or it is older than the retention period.")
     return found

@@ -52,7 +52,7 @@ class Home:
     @cached_property
     def lake(self) -> Lake:
         objects = Bucket(self.storage.lake) if self.storage.lake else Folder(self.path / "lake")
-        return Lake(objects, self.path / "cache" / "releases")
+        return Lake(objects, self.folder() / "cache" / "releases")
 
     @cached_property
     def state(self) -> State:

@@ -5,6 +5,7 @@ import hashlib
 import msgspec
 
 from suggestry.clients.tokens import Claim
+from suggestry.data.kinds import ENDORSEMENTS, WITHDRAWALS
 from suggestry.ingest.posts import PostedEvent
 
 
@@ -43,9 +44,12 @@ class Showing(Claim, frozen=True):
     revocations: int = 0
 
     def event(self, kind: str) -> PostedEvent:
-        """Its id follows from what it says, so it counts once however often it is reported."""
+        """The event to post. Its id follows from what it says, so it counts once however often it is reported.
+
+        An opinion has no id: a save after a dismissal is a change of mind, which the log tells from a retry.
+        """
         identity = msgspec.json.encode([self.user_id, self.trace_token, self.item_id, kind])
-        event_id = hashlib.blake2b(identity, digest_size=16).hexdigest()
+        event_id = None if kind in ENDORSEMENTS + WITHDRAWALS else hashlib.blake2b(identity, digest_size=16).hexdigest()
         return PostedEvent(
             user_id=self.user_id,
             item_id=self.item_id,

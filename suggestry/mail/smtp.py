@@ -19,7 +19,8 @@ _TIMEOUT_SECONDS = 60
 _WIRE = SMTP.clone(max_line_length=998)
 # The enhanced status codes are those of RFC 3463. X.1.7 and X.1.8 are about the sender's address.
 _ABOUT_THE_MAILBOX = re.compile(r"[45]\.(1\.([0-46]|10)|2\.[12])\b")
-_ANY_STATUS = re.compile(r"[45]\.\d+\.\d+")
+_NO_SUCH_MAILBOX = re.compile(r"(?![45]\.\d).*\b(unknown|no such|not found|not exist|unroute?able|unavailable)\b", re.I)
+"""For a reply with no enhanced status code."""
 _ABOUT_US = re.compile(r"\b(relay(ing)?|sender|auth\w*|spam\w*|\w+list\w*|blocked|policy|quota|limit|full)\b", re.I)
 
 
@@ -122,10 +123,14 @@ class MailServer:
 
 
 def _kind_of_refusal(code: int, text: str) -> type[NotSentError]:
-    """Of a recipient. Servers also object to the sender at this step, and that must not strike every reader off."""
+    """The error for a refused recipient. Servers also object to the sender here, which must strike no reader off.
+
+    >>> [_kind_of_refusal(550, text).__name__ for text in ("No such user", "Administrative prohibition")]
+    ['BouncedError', 'RefusedError']
+    """
     if code // 100 == 4:
         return DeferredError if _ABOUT_THE_MAILBOX.match(text) else BusyError
-    is_unknown = _ABOUT_THE_MAILBOX.match(text) or (code in (550, 551, 553) and not _ANY_STATUS.match(text))
+    is_unknown = _ABOUT_THE_MAILBOX.match(text) or (code in (550, 551, 553) and _NO_SUCH_MAILBOX.match(text))
     is_passing = text.startswith("5.2.2") or _ABOUT_US.search(re.sub(r"\S+@\S+", "", text))
     return BouncedError if is_unknown and not is_passing else RefusedError
 

@@ -138,7 +138,7 @@ _LOOK_AT_INPUT = "Look at `suggestry imports` for missing or replaced data, and 
 _LOOK_AT_LISTS = "Look in `suggestry review` for items that crowd out the rest, and in the log for a bot."
 
 CHECKS = {
-    "enough_recommendations": Check("ListStatistics are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
+    "enough_recommendations": Check("Lists are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
     "enough_users": Check("Enough users have a list.", _LOOK_AT_INPUT, _enough_users),
     "nothing_already_read": _integrity(
         "Nobody gets what they have seen or written.", "already_read", "were seen or written by the user"

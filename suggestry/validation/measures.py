@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices
+from suggestry.data.activity import without_strays
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import places, row_of_each_cell
 
@@ -90,6 +91,8 @@ def _pairs(users: Indices, items: Indices) -> NDArray[np.int64]:
 @dataclass(frozen=True)
 class DailyVolume:
     events: dict[date, int]
+    first_day: date
+    """When the site really began. Stray dates before it are no measure of a usual day."""
     last_complete_day: date | None
 
     @classmethod
@@ -97,14 +100,14 @@ class DailyVolume:
         """A day is complete once the data has gone on to the next, or to the end of the data."""
         events = dict(snapshot.days.select("day", "events").iter_rows())
         if snapshot.now is None:
-            return cls(events, None)
-        return cls(events, max([snapshot.now.date() - _DAY, *(day for day in events if day + _DAY in events)]))
+            return cls(events, date.max, None)
+        complete = [snapshot.now.date() - _DAY, *(day for day in events if day + _DAY in events)]
+        return cls(events, without_strays(snapshot.days, snapshot.now)["day"][0], max(complete))
 
     def usual(self, day: date) -> int:
         """The quietest of the last four such weekdays or, in a site's first week, of the days so far."""
-        first = next(iter(self.events))
         for earlier in ([day - 7 * weeks * _DAY for weeks in range(1, 5)], [day - days * _DAY for days in range(1, 7)]):
-            if counts := [self.events.get(each, 0) for each in earlier if each >= first]:
+            if counts := [self.events.get(each, 0) for each in earlier if each >= self.first_day]:
                 return min(counts)
         return 0
 

@@ -193,6 +193,19 @@ def test_a_report_counts_once_and_leads_to_its_trace(service, visit):
     assert (event.event, event.item_id) == ("dismiss", trace["served"][1]["item_id"])
 
 
+def test_a_change_of_mind_within_one_list_is_kept(service, visit):
+    visitor = visit("reader-0031")
+    page = visitor.get("/portal")
+    for event in ("save", "dismiss", "save", "save"):
+        report(visitor, page, event, attributes(page, "data-showing")[1]).raise_for_status()
+    assert [each.event for each in events(service.site, "reader-0031")] == ["save", "dismiss", "save"]
+
+
+def test_a_write_with_an_unknown_parameter_does_nothing(service):
+    assert service.api.delete("/v1/users/reader-0032?dry_run=true").status_code == 400
+    assert service.api.post("/v1/users/reader-0032/links").status_code == 200
+
+
 def test_a_post_needs_the_sessions_own_page(service, visit):
     visitor, other = visit("reader-0004"), visit("reader-0005")
     page, others_page = visitor.get("/portal"), other.get("/portal")

@@ -86,7 +86,7 @@ def test_nine_of_ten_alike_fail_only_where_the_live_release_was_personal():
 
 
 def volume(*events_per_day):
-    """ListStatistics over a log that starts on a Monday."""
+    """Lists over a log that starts on a Monday."""
     start = datetime(2024, 1, 1, tzinfo=UTC)
     times = [start + timedelta(day, second) for day, events in enumerate(events_per_day) for second in range(events)]
     snapshot = Snapshot.of(events=pl.DataFrame({"user_id": "u", "item_id": "x", "timestamp": times}))
@@ -115,7 +115,7 @@ def test_input_volume(live, now, blocked):
 
 
 def scoring(sound, final, baseline, users=500, doubt=0.01):
-    """ListStatistics whose held-out results are these."""
+    """Lists whose held-out results are these."""
     scores = {"final": final, "baseline": baseline, "lead": final - baseline}
     evaluation = {name: [value, value - doubt, value + doubt] for name, value in scores.items()}
     return lists_of(sound.snapshot, rows_of(sound), evaluation | {"users": users})
