@@ -56,7 +56,7 @@ def demo(
 
 
 def _declare_a_query(home: "Home") -> None:
-    """The standard one. Few of the site's readers rate, so it learns from what they do as well."""
+    """Declare the standard continuous query. Few readers rate, so it learns from what they do as well."""
     from suggestry.stream.plan import template
 
     (home.folder() / "taste.toml").write_text(template().replace("# implied =", "implied ="), "utf-8")

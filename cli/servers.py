@@ -49,7 +49,7 @@ def serve(host: Host = LOOPBACK, port: Port = API_PORT, workers: Annotated[int, 
 
 
 def _check_queries(home: "Home") -> None:
-    """A mistake is better told now than found in a worker's log."""
+    """Validate the continuous queries now, so that a mistake is not left to a worker's log."""
     from suggestry.settings.streams import StreamSettings
 
     for path in home.section("streams", StreamSettings).queries.values():

@@ -16,9 +16,9 @@ from litestar.types import ASGIApp
 from serving import operations, reading, writing
 from serving.bodies import MAX_BODY_BYTES, LimitedRequest
 from serving.metrics import timed
-from serving.pages import linking
+from serving.pages import reader_links
 from serving.pages.router import pages_router
-from serving.pages.sessions import Site
+from serving.pages.sessions import PageService
 from serving.paths import route_on_raw_path
 from serving.problems import as_problem
 from suggestry.home import Home
@@ -49,10 +49,10 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
         [
             Router("/v1", route_handlers=[*reading.HANDLERS, *writing.HANDLERS]),
             *operations.HANDLERS,
-            *linking.HANDLERS,
+            *reader_links.HANDLERS,
             pages_router(),
         ],
-        state=State({"worker": worker, "site": Site(worker)}),
+        state=State({"worker": worker, "site": PageService(worker)}),
         lifespan=[lambda _: worker.running(), _rare_collections],
         request_class=LimitedRequest,
         request_max_body_size=MAX_BODY_BYTES,

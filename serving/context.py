@@ -1,4 +1,4 @@
-"""What every handler has at hand."""
+"""The type of a request, and the worker that serves it."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The folder that holds everything of one site's."""
+"""The home: the folder with one site's settings, and the way to its lake and its database."""
 
 import logging
 import os
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 class Home:
-    """Nothing is made on disk until it is needed. Settings are read once: make a new `Home` to read them again."""
+    """One site's settings and stores, made when needed. Settings are read once: a new `Home` reads them again."""
 
     def __init__(self, path: Path | str | None = None) -> None:
         self.path = Path(path or os.environ.get(HOME_VARIABLE) or "suggestry-home").expanduser().resolve()
@@ -73,7 +73,7 @@ class Home:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Held by whatever writes to the lake or deletes from it. A thread that holds it may take it again."""
+        """The re-entrant build lock, held by whatever writes to the lake or deletes from it."""
         lock = self._build_lock()
         try:
             lock.acquire(blocking=False)
@@ -99,7 +99,7 @@ class Home:
             return True
 
     def _make_private(self) -> None:
-        """The home holds what people read, and the secret that signs links. Closing it closes all that is in it."""
+        """Close the home to other accounts. It holds what people read, and the secret that signs links."""
         mode = stat.S_IMODE(self.path.stat().st_mode)
         outsiders = stat.S_IRWXO if mode & stat.S_ISGID else stat.S_IRWXO | stat.S_IRWXG  # Setgid shares it on purpose.
         if not mode & outsiders:

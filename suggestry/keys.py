@@ -12,7 +12,7 @@ from suggestry.storage.schema import api_keys
 
 
 class Scope(StrEnum):
-    """Each scope includes those before it."""
+    """What a key may do. Each scope includes those before it."""
 
     READ = "read"
     WRITE = "write"
@@ -47,5 +47,5 @@ def revoke_key(db: Connection, number_or_key: str) -> None:
 
 
 def digest(key: str) -> str:
-    """A key is 256 random bits, so a fast hash is as safe as a slow one."""
+    """A key's hash. A key is 256 random bits, so a fast hash is as safe as a slow one."""
     return hashlib.sha256(key.encode()).hexdigest()

@@ -17,11 +17,11 @@ class LineChart:
     """For each measure, the `points` of a polyline."""
     levels: list[tuple[float, str]]
     marks: list[tuple[float, str]]
-    """Along the bottom."""
+    """The labels along the bottom."""
 
 
 def chart_of(points: Sequence[dict[str, Any]], measures: Sequence[str]) -> LineChart | None:
-    """Each test takes the same width, so a quiet spell takes none. The labels along the bottom give the times."""
+    """A chart of errors. Each test takes the same width, and the labels along the bottom give the times."""
     if not (points := [point for point in points if point[measures[0]] is not None]):
         return None
     tests, values = (

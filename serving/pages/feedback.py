@@ -7,11 +7,10 @@ from litestar import get, post
 from litestar.params import FromPath, JSONBody
 
 from serving.context import AnyRequest
-from serving.pages.devices import device_of
 from serving.pages.responses import HtmlResponse, page, redirect
-from serving.pages.sessions import session_if_any, session_of_post, site_of
-from suggestry.clients.articles import Article
-from suggestry.clients.claims import Showing
+from serving.pages.sessions import device_of, session_if_any, session_of_post, site_of
+from suggestry.clients.suggestions import Article
+from suggestry.clients.tokens import Showing
 from suggestry.settings.mail import CLIENT
 
 

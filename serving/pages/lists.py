@@ -7,13 +7,11 @@ from msgspec.structs import replace
 
 from serving.context import AnyRequest
 from serving.metrics import count_list
-from serving.pages.devices import device_of
-from serving.pages.interests import MAX_CHARACTERS, MAX_INTERESTS
+from serving.pages.profile import MAX_CHARACTERS, MAX_INTERESTS
 from serving.pages.responses import HtmlResponse, page, redirect
-from serving.pages.sessions import session_of, site_of
-from suggestry.clients.claims import Showing
-from suggestry.clients.network import Sidebar
-from suggestry.clients.suggestions import Suggestions
+from serving.pages.sessions import device_of, session_of, site_of
+from suggestry.clients.suggestions import Sidebar, Suggestions
+from suggestry.clients.tokens import Showing
 from suggestry.recommend import routes
 from suggestry.recommend.query import Cursor, Query
 from suggestry.service.lists import serve

@@ -1,4 +1,4 @@
-"""Who is looking at a page. The cookie holds a signed `Pass`, so the service stores no sessions."""
+"""Browser sessions. The cookie holds a signed `Pass`, so the service stores none."""
 
 import asyncio
 import hmac
@@ -9,10 +9,8 @@ from litestar.exceptions import NotAuthorizedException, PermissionDeniedExceptio
 
 from serving.context import AnyRequest
 from serving.pages.responses import url
-from suggestry.clients.claims import Pass, Showing, Subscription
-from suggestry.clients.links import Links
-from suggestry.clients.revocations import holds
-from suggestry.clients.tokens import BadTokenError
+from suggestry.clients.links import Links, is_unrevoked
+from suggestry.clients.tokens import BadTokenError, Pass, Showing, Subscription
 from suggestry.ingest.posts import checked_id
 from suggestry.keys import scopes_by_digest
 from suggestry.service.worker import Worker
@@ -23,7 +21,7 @@ C = TypeVar("C", Pass, Showing, Subscription)
 
 
 @dataclass
-class Site:
+class PageService:
     worker: Worker
     _links: Links | None = None
 
@@ -34,13 +32,13 @@ class Site:
     async def claim(self, kind: type[C], token: str) -> C:
         """What a token says, unless it has expired or been revoked, or its reader has been erased."""
         claim = (await self.links()).signer.read(kind, token)
-        if not await self.worker.read(lambda db: holds(db, claim)):
+        if not await self.worker.read(lambda db: is_unrevoked(db, claim)):
             raise BadTokenError("This link no longer works.")
         return claim
 
 
 @dataclass(frozen=True)
-class Session:
+class BrowserSession:
     holder: Pass
     csrf_token: str
 
@@ -62,12 +60,12 @@ class Session:
         return url(path, reader=reader if self.holder.is_admin else None, cursor=cursor)
 
 
-def site_of(request: AnyRequest) -> Site:
-    site: Site = request.app.state.site
+def site_of(request: AnyRequest) -> PageService:
+    site: PageService = request.app.state.site
     return site
 
 
-async def session_if_any(request: AnyRequest) -> Session | None:
+async def session_if_any(request: AnyRequest) -> BrowserSession | None:
     site, token = site_of(request), request.cookies.get(COOKIE, "")
     try:
         holder = await site.claim(Pass, token)
@@ -75,17 +73,17 @@ async def session_if_any(request: AnyRequest) -> Session | None:
         return None
     if holder.key_digest and holder.key_digest not in await site.worker.read(scopes_by_digest):
         return None
-    return Session(holder, (await site.links()).signer.seal(token))
+    return BrowserSession(holder, (await site.links()).signer.seal(token))
 
 
-async def session_of(request: AnyRequest) -> Session:
+async def session_of(request: AnyRequest) -> BrowserSession:
     if not (session := await session_if_any(request)):
         raise NotAuthorizedException
     return session
 
 
-async def session_of_post(request: AnyRequest, csrf_token: str) -> Session:
-    """Only a page that this session was served knows its token."""
+async def session_of_post(request: AnyRequest, csrf_token: str) -> BrowserSession:
+    """The session, if the post has its CSRF token."""
     session = await session_of(request)
     if not hmac.compare_digest(csrf_token.encode(), session.csrf_token.encode()):
         raise PermissionDeniedException("The page is out of date. Reload it and try again.")
@@ -94,3 +92,10 @@ async def session_of_post(request: AnyRequest, csrf_token: str) -> Session:
 
 async def form_of(request: AnyRequest) -> dict[str, str]:
     return {name: value for name, value in (await request.form()).items() if isinstance(value, str)}
+
+
+def device_of(request: AnyRequest) -> str:
+    agent = request.headers.get("user-agent", "")
+    if "iPad" in agent or ("Android" in agent and "Mobi" not in agent):
+        return "tablet"
+    return "mobile" if "Mobi" in agent else "desktop"

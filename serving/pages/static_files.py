@@ -13,7 +13,7 @@ _FILES = {file.name: file.read_bytes() for file in (files("serving.pages") / "st
 
 
 def static_url(name: str) -> str:
-    """It changes with the file, so browsers may keep what they have fetched."""
+    """A file's URL. It changes with the file, so browsers may keep what they have fetched."""
     return f"/static/{name}?v={zlib.crc32(_FILES[name]):x}"
 
 

@@ -6,13 +6,13 @@ from litestar.params import FromPath
 from serving.context import AnyRequest
 from serving.pages.responses import HtmlResponse, page
 from serving.pages.sessions import site_of
-from suggestry.clients.claims import Subscription
+from suggestry.clients.tokens import Subscription
 from suggestry.mail import ledger
 
 
 @get("/unsubscribe/{token:str}")
 async def subscription(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
-    """Only asks, because mail scanners open every link."""
+    """The page that asks to confirm. It changes nothing, because mail scanners open every link."""
     user_id = await _subscriber(request, token)
     subscribed = await site_of(request).worker.read(lambda db: ledger.is_subscribed(db, user_id))
     return page("subscription", token=token, subscribed=subscribed)

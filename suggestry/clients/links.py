@@ -1,4 +1,4 @@
-"""The links that are given to readers and admins."""
+"""The signed links that readers and admins are given, and the revocation of a reader's."""
 
 import time
 from collections.abc import Callable
@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import Self
 
 from msgspec.structs import replace
+from sqlalchemy import Connection, select
 
-from suggestry.clients.claims import Pass, Showing, Subscription
-from suggestry.clients.revocations import count_revocations
-from suggestry.clients.tokens import BadTokenError, Claim, Signer, stored_secret
+from suggestry.clients.tokens import BadTokenError, Claim, Pass, Showing, Signer, Subscription, stored_secret
 from suggestry.core.times import DAY
+from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.home import Home
 from suggestry.ingest.posts import checked_id
 from suggestry.settings.mail import MailSettings
-from suggestry.storage.state import State
+from suggestry.storage.schema import link_revocations
+from suggestry.storage.state import State, replace_row
 
 ADMIN_SECONDS = DAY / 2
 _UNSUBSCRIBE_SECONDS = 365 * DAY
@@ -36,18 +37,18 @@ class Links:
 
     @property
     def seconds(self) -> float:
-        """For which a reader's link holds."""
+        """How long a reader's link is valid."""
         return self.settings.link_days * DAY
 
     def for_admin(self) -> str:
         return self.url("sign-in", Pass(None), ADMIN_SECONDS)
 
-    def for_reader(self, user_id: str) -> "ReaderLinks":
+    def for_reader(self, user_id: str) -> "PersonalLinks":
         with self.state.read() as db:
             revocations = count_revocations(db, checked_id(user_id))
         if revocations is None:
             raise ErasedReaderError("This reader has been erased.")
-        return ReaderLinks(self, user_id, revocations)
+        return PersonalLinks(self, user_id, revocations)
 
     def to_portal(self, user_id: str) -> str:
         return self.for_reader(user_id).portal
@@ -57,7 +58,7 @@ class Links:
 
 
 @dataclass(frozen=True)
-class ReaderLinks:
+class PersonalLinks:
     """One reader's links, which hold until they expire or are next revoked."""
 
     links: Links
@@ -85,3 +86,19 @@ class ReaderLinks:
 
     def token(self, showing: Showing) -> str:
         return self.links.signer.sign(replace(showing, revocations=self.revocations), self.links.seconds)
+
+
+def count_revocations(db: Connection, user_id: str) -> int | None:
+    """The count that the reader's links must name. None for an erased reader, so that none holds."""
+    if look_up_erased(db, [user_id]):
+        return None
+    return db.scalar(select(link_revocations.c["count"]).filter_by(user_id=user_id)) or 0
+
+
+def revoke_links(db: Connection, user_id: str) -> None:
+    if (count := count_revocations(db, checked_id(user_id))) is not None:
+        replace_row(db, link_revocations, user_id=user_id, count=count + 1)
+
+
+def is_unrevoked(db: Connection, claim: Pass | Showing | Subscription) -> bool:
+    return claim.user_id is None or claim.revocations == count_revocations(db, claim.user_id)

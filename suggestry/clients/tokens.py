@@ -1,4 +1,4 @@
-"""Signed, expiring tokens. Their holder can read them, but can neither change one nor use it for another purpose."""
+"""Signed, expiring tokens, and the claims in them. A holder can read one, but not change it or its purpose."""
 
 import hashlib
 import secrets
@@ -10,7 +10,9 @@ import msgspec
 from itsdangerous import BadData, URLSafeSerializer
 from sqlalchemy import select
 
+from suggestry.data.kinds import ENDORSEMENTS, WITHDRAWALS
 from suggestry.errors import SuggestryError
+from suggestry.ingest.posts import PostedEvent
 from suggestry.storage.schema import signing_secrets
 from suggestry.storage.state import State
 
@@ -49,17 +51,66 @@ class Signer:
         return self._serializer.make_signer("seal").get_signature(text).decode()
 
 
-def new_secret() -> bytes:
-    return secrets.token_bytes(32)
-
-
 def stored_secret(state: State) -> bytes:
-    """Made on first use, and the same for every process from then on."""
+    """The signing secret. It is made on first use, and is the same for every process from then on."""
     query = select(signing_secrets.c.secret)
     with state.read() as db:
         secret: bytes | None = db.scalar(query)
     if secret is None:
         with state.write() as db:
             if (secret := db.scalar(query)) is None:
-                db.execute(signing_secrets.insert(), {"secret": (secret := new_secret())})
+                db.execute(signing_secrets.insert(), {"secret": (secret := secrets.token_bytes(32))})
     return secret
+
+
+class Pass(Claim, frozen=True):
+    """The right to use the pages as one reader or, with no `user_id`, as an admin who may pick any."""
+
+    user_id: str | None
+    key_digest: str | None = None
+    """The hash of the key that an admin signed in with. Revoking the key ends the pass."""
+    revocations: int = 0
+    """How often the reader's links had been revoked when the token was made."""
+
+    @property
+    def is_admin(self) -> bool:
+        return self.user_id is None
+
+    def covers(self, user_id: str) -> bool:
+        return self.is_admin or self.user_id == user_id
+
+
+class Subscription(Claim, frozen=True):
+    """The right to stop or restart a reader's digests."""
+
+    user_id: str
+    revocations: int = 0
+
+
+class Showing(Claim, frozen=True):
+    """The right to report on a list that was served, or on one of its items."""
+
+    user_id: str
+    trace_token: str | None
+    """None in an admin's view of the list, of which nothing is recorded."""
+    client: str | None
+    device: str | None
+    item_id: str | None = None
+    revocations: int = 0
+
+    def event(self, kind: str) -> PostedEvent:
+        """The event to post. Its id follows from what it says, so it counts once however often it is reported.
+
+        An opinion has no id: a save after a dismissal is a change of mind, which the log tells from a retry.
+        """
+        identity = msgspec.json.encode([self.user_id, self.trace_token, self.item_id, kind])
+        event_id = None if kind in ENDORSEMENTS + WITHDRAWALS else hashlib.blake2b(identity, digest_size=16).hexdigest()
+        return PostedEvent(
+            user_id=self.user_id,
+            item_id=self.item_id,
+            event=kind,
+            event_id=event_id,
+            trace_token=self.trace_token,
+            client=self.client,
+            device=self.device,
+        )

@@ -1,4 +1,4 @@
-"""Who is acting, where nobody has said."""
+"""The name of the operating-system account, as the default reviewer."""
 
 import getpass
 

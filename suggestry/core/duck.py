@@ -1,4 +1,4 @@
-"""Every DuckDB that Suggestry opens: in memory, and shut off from the machine."""
+"""Sandboxed, in-memory DuckDB connections."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ import duckdb
 
 @contextmanager
 def confined_duckdb(folder: Path | None = None, **limits: object) -> Iterator[duckdb.DuckDBPyConnection]:
-    """It reaches no extension, no network, no Python variable, and no file outside the folder, where it may spill."""
+    """A DuckDB with no access to extensions, the network, Python variables, or files outside the folder."""
     settings = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,

@@ -94,7 +94,7 @@ _OTHER_SEPARATORS = {Format.CSV: ";\t", Format.TSV: ";,\t"}
 
 
 def write_file(rows: pl.DataFrame, path: Path) -> None:
-    """The name gives the format."""
+    """Write rows to a file, in the format that its name gives."""
     others = _OTHER_SEPARATORS.get(file_format := format_of(path))
     with replacing(path) as file:
         write_rows(_without_formulas(rows, others) if others else rows, file, file_format)

@@ -1,8 +1,8 @@
-"""The pages for the team: the review and the evaluation report."""
+"""Jinja rendering of the review page, the evaluation report and the digest."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-_TEMPLATES = Environment(loader=PackageLoader("suggestry"), autoescape=True, undefined=StrictUndefined)
+_TEMPLATES = Environment(loader=PackageLoader("suggestry"), autoescape=select_autoescape(), undefined=StrictUndefined)
 
 
 def render(template: str, **values: object) -> str:

@@ -13,7 +13,7 @@ S = TypeVar("S", bound=Section)
 
 
 def read_settings(path: Path, kind: type[S], table: str | None = None) -> S:
-    """The defaults if there is no such file. Reading one table spares API workers the import of every model."""
+    """The file's settings, or the defaults. Reading one table spares API workers the import of every model."""
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
         return kind.model_validate(tables.get(table, {}) if table else tables)

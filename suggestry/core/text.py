@@ -1,4 +1,4 @@
-"""Words, without regard to case or accents."""
+"""Text processing: tokens and stems without case or accents, and stable hashes of ids."""
 
 import re
 import unicodedata
@@ -28,7 +28,7 @@ def words(text: pl.Expr) -> pl.Expr:
 
 
 def search_terms(text: str) -> list[str]:
-    """What search compares, of a query and of an item alike.
+    """The stemmed terms of a query, or of an item.
 
     >>> search_terms('"Neural Networks" OR straße')
     ['neural', 'network', 'or', 'strass']
@@ -38,7 +38,7 @@ def search_terms(text: str) -> list[str]:
 
 
 def interest_terms(interest: str) -> list[str]:
-    """Without the words that would match anything.
+    """An interest's search terms, without stop words.
 
     >>> interest_terms("The ethics of care")
     ['ethic', 'care']
@@ -62,6 +62,5 @@ def key_of(text: str) -> int:
     >>> code_of("plumless") == code_of("buckeroo"), key_of("plumless") == key_of("buckeroo")
     (True, False)
     """
-    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=4).digest(), "little") << 32 | code_of(
-        text
-    )
+    high = int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=4).digest(), "little")
+    return high << 32 | code_of(text)

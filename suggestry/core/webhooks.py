@@ -11,11 +11,11 @@ NO_REPLY = "no reply in time"
 """The webhook has the post, and is slow."""
 _RETRIES = 4
 _PATIENCE_SECONDS = 20
-"""For all the waits of one post, which may hold up a build or a sensor."""
+"""The limit on all the waits of one post, which may hold up a build or a sensor."""
 
 
 def post_json(url: Secret[HttpUrl], body: object) -> str | None:
-    """What went wrong, if anything did. A 429 is tried again, after the wait that it asks for."""
+    """Post, and return what went wrong, if anything did. A 429 is tried again after the wait that it asks for."""
     try:
         reply = _post_patiently(str(url.get_secret_value()), body)
     except httpx.ReadTimeout:

@@ -1,4 +1,4 @@
-"""What a log says once it is read as a whole: who likes what."""
+"""Interactions, impressions and likes, derived from the whole event log."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ def since(moment: datetime | None) -> pl.Expr:
 
 
 def without_retries(events: pl.DataFrame) -> pl.DataFrame:
-    """Each `event_id` once. Days are merged one by one, and a retry may have been stamped with a later day."""
+    """The events, with each `event_id` once. Merging by day misses a retry that was stamped with a later day."""
     if not events["event_id"].count():
         return events
     named = pl.col("event_id").is_not_null()
@@ -23,12 +23,8 @@ def without_retries(events: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([events.filter(~named), in_order.unique("event_id", keep="first")])
 
 
-def count_interest(log: pl.DataFrame) -> int:
-    return int(log["event"].is_in(INTEREST).sum())
-
-
 def range_of_ratings(ratings: pl.Series) -> tuple[float, float] | None:
-    """Leaving out any that is over twice as large as 99% of them, so that one stray 50 does not make a 5 low."""
+    """The lowest and highest rating, less outliers of over twice the 99th percentile, such as a 50 among 5s."""
     sizes = ratings.abs()
     usual = ratings.filter(sizes <= 2 * (sizes.quantile(0.99, "higher") or float("inf"))).sort()
     return (usual[0], usual[-1]) if len(usual) else None
@@ -61,7 +57,7 @@ def interactions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
-    """One a day at most, since a single showing may be reported as both `displayed` and `in_view`."""
+    """Impressions of unread items. One a day at most, since `displayed` and `in_view` may be the same showing."""
     shown = log.filter(pl.col("event").is_in(IMPRESSIONS), pl.col("timestamp").is_not_null())
     daily = shown.group_by("user", "item", day=pl.col("timestamp").dt.date()).agg(pl.min("timestamp"))
     unread = daily.join(pairs, on=["user", "item"], how="left").filter(

@@ -1,4 +1,4 @@
-"""What an event can mean, and how a site's own names map onto that."""
+"""The kinds of event, and how a site's own event names map onto them."""
 
 import polars as pl
 from pydantic import field_validator

@@ -23,7 +23,7 @@ def in_order(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _merge_events(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """An event is its `event_id`, or else its user, item, kind and time. The last import of it wins."""
+    """Distinct events, by `event_id` or else by user, item, kind and time. The last import of one wins."""
     events = pl.concat(batches or [EVENTS.schema.to_frame()])
     identity = ["user_id", "item_id", "event", "timestamp"]
     unnamed = pl.col("event_id").is_null()
@@ -34,7 +34,7 @@ def _merge_events(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _merge_follows(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """A follow dates from when it was first seen since it was last removed."""
+    """The follows that stand. Each dates from when it was first seen since it was last removed."""
     empty = FOLLOWS.schema.to_frame().with_columns(pl.lit(False).alias(REMOVED))
     numbered = [batch.with_columns(batch=pl.repeat(number, pl.len())) for number, batch in enumerate([empty, *batches])]
     last_removal = pl.when(REMOVED).then("batch").max().over(FOLLOWS.required).fill_null(0)
@@ -43,7 +43,7 @@ def _merge_follows(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _merge_records(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """A later batch updates the columns that it has, and leaves the others as they were."""
+    """Items or users. A later batch updates the columns that it has, and leaves the others as they were."""
     (key,) = table.required
     ids = pl.concat([table.schema.to_frame().select(key), *(batch.select(key) for batch in batches)])
     merged = ids.unique().sort(key)

@@ -20,7 +20,8 @@ _UNDATED = _ORIGIN + 1
 
 
 def opinion_of(kind: str, rating: float | None, microseconds: int | None, middle: float | None) -> int:
-    """
+    """One event's opinion.
+
     >>> is_liked(max(opinion_of("dismiss", None, 1, 3), opinion_of("view", None, 2, 3)))
     False
     """
@@ -47,10 +48,10 @@ def opinion_of_each_event(middle: float | None) -> pl.Expr:
 
 
 def is_liked(opinion: Any) -> Any:
-    """Of a number, an array or an expression."""
+    """Whether an opinion is in favour. It takes a number, an array or an expression."""
     return opinion % 2 == 0
 
 
 def _opinion(*, withdraws: Any, endorses: Any, is_rated: Any, is_low: Any, moment: Any) -> Any:
-    """In operators that mean the same for plain values and for expressions."""
+    """The formula, in operators that mean the same for plain values and for expressions."""
     return (2 * (moment - _ORIGIN) + (withdraws | is_low)) * (withdraws | endorses | is_rated)

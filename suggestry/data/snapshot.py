@@ -8,12 +8,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from suggestry.core.arrays import Indices
 from suggestry.data import activity, history
 from suggestry.data.filters import FILTERED
+from suggestry.data.kinds import INTEREST
 from suggestry.data.tables import ANYONE, TIME
-from suggestry.data.works import duplicate_records
 from suggestry.matrices.rows import Matrix, from_cells, lengths, transposed
 
 RatingScale = tuple[float, float] | None
@@ -24,9 +26,9 @@ SHOWABLE = pl.col("listed") & ~pl.col("hidden") & (pl.col("work") == pl.int_rang
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """A user's or an item's number is its row in `profiles` or `catalogue`.
+    """The data that a model is fitted on.
 
-    Both are sorted by id, so breaking a tie by number breaks it by id.
+    A user's or an item's number is its row in `profiles` or `catalogue`. Both are sorted by id.
     """
 
     pairs: pl.DataFrame
@@ -41,11 +43,11 @@ class Snapshot:
     impressions: pl.DataFrame
     """Each `user`, `item` and `timestamp` of a day on which it was shown to them, up to their reading it."""
     interactions: pl.DataFrame
-    """See `history.interactions`. Oldest first."""
+    """The events of interest that have not been withdrawn, oldest first. See `history.interactions`."""
     follows: pl.DataFrame
     """Each `user`, whom they have `followed`, in that order, and the `timestamp`."""
     days: pl.DataFrame
-    """See `activity.daily_activity`."""
+    """The number of events on each day. See `activity.daily_activity`."""
     summary: pl.DataFrame
     """One row: `now`, `middle_rating`, and the size of each table."""
 
@@ -59,7 +61,7 @@ class Snapshot:
         only_listed: bool = False,
         **tables: pl.DataFrame,
     ) -> Self:
-        """From `events`, `items`, `users` and `follows`, any of which may be absent or lack optional columns.
+        """A snapshot of `events`, `items`, `users` and `follows`, any of which may be absent or lack optional columns.
 
         With `only_listed`, an id that `items` lacks is not recommendable.
 
@@ -71,7 +73,7 @@ class Snapshot:
             pl.Series([ANYONE]), events["user_id"], users["user_id"], *follows["user_id", "followed_id"]
         )
         item_ids = _distinct(items["item_id"], events["item_id"])
-        duplicates = duplicate_records(items)
+        duplicates = _duplicate_records(items)
         works = _positions(item_ids.replace(duplicates["item_id"], duplicates["work_id"]), item_ids)
 
         events = history.without_retries(events)
@@ -86,7 +88,7 @@ class Snapshot:
         middle = sum(scale) / 2 if scale else None
         pairs, days = history.summarise_pairs(log, middle), activity.daily_activity(log)
         now = now or activity.end_of_data(days)
-        sizes = {"events": history.count_interest(log), "items": items.height, "users": users.height}
+        sizes = {"events": int(log["event"].is_in(INTEREST).sum()), "items": items.height, "users": users.height}
         catalogue = item_ids.to_frame("item_id").join(items, on="item_id", how="left", maintain_order="left")
         listed = item_ids.is_in(items["item_id"].implode()) | (not only_listed)
         return cls(
@@ -125,11 +127,11 @@ class Snapshot:
         return self.catalogue["item_id"]
 
     def user_numbers(self, ids: pl.Series) -> pl.Series:
-        """Null where the id is unknown."""
+        """Each user's number, or null where the id is unknown."""
         return _positions(ids, self.user_ids).alias("user")
 
     def item_numbers(self, ids: pl.Series) -> pl.Series:
-        """Null where the id is unknown."""
+        """Each item's number, or null where the id is unknown."""
         return _positions(ids, self.item_ids).alias("item")
 
     def numbers_of(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -188,7 +190,7 @@ class Snapshot:
         return np.asarray(offered.sum() - self.excluded.sign() @ offered.astype(np.float64), dtype=np.int64)
 
     def days_ago(self, times: pl.Series) -> NDArray[np.float64]:
-        """Never below zero, and NaN where there is no time."""
+        """The age of each time, in days: never below zero, and NaN where there is no time."""
         age = (pl.lit(self.now, TIME) - pl.lit(times)).dt.total_microseconds() / 86_400e6
         return pl.select(age.clip(0)).to_series().to_numpy()
 
@@ -222,3 +224,21 @@ def _with_eligibility(
     oldest = now - timedelta(days=max_age_days) if now and max_age_days else None
     too_old = (pl.col("appeared") < pl.lit(oldest, TIME)).fill_null(False)
     return dated.with_columns(recommendable=SHOWABLE & ~too_old)
+
+
+def _duplicate_records(items: pl.DataFrame) -> pl.DataFrame:
+    """Each `item_id` that is tied to others by `canonical_id`, with the `work_id` that stands for them all.
+
+    Ties are followed through chains and cycles. The record that points at no other stands for the work. If there is no
+    such record, as when `canonical_id` is a DOI that is no item, the first visible one does.
+    """
+    ties = items.filter(pl.col("canonical_id") != pl.col("item_id"))
+    ids = pl.concat([ties["item_id"], ties["canonical_id"]]).unique().sort()
+    ends = (ids.search_sorted(ties["item_id"]).to_numpy(), ids.search_sorted(ties["canonical_id"]).to_numpy())
+    graph = sparse.coo_array((np.ones(ties.height), ends), shape=(len(ids), len(ids)))
+    _, groups = connected_components(graph, directed=False)
+
+    records = items.select("item_id", "hidden", is_tied=pl.col("item_id").is_in(ties["item_id"].implode()))
+    members = pl.DataFrame({"item_id": ids, "group": groups}).join(records, on="item_id", how="left")
+    preferred = members.sort("is_tied", "hidden", "item_id", nulls_last=True)
+    return preferred.select("item_id", work_id=pl.col("item_id").first().over("group"))

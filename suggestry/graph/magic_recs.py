@@ -8,10 +8,11 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import NO_ITEMS, Indices
+
 MOST_ACTORS = 200
 """Of one target, the latest are remembered. That bounds the cost of an act on something that everyone acts on."""
 
-Users = NDArray[np.int32]
 TargetT = TypeVar("TargetT", bound=Hashable)
 
 
@@ -19,7 +20,7 @@ TargetT = TypeVar("TargetT", bound=Hashable)
 class _RecentActors:
     actors: dict[int, float] = field(default_factory=dict)
     """When each last acted, in the order of hearing."""
-    told: Users = field(default_factory=lambda: np.zeros(0, np.int32))
+    notified: Indices = field(default_factory=NO_ITEMS.copy)
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,10 @@ class Trigger(Generic[TargetT]):
     moment: float
     actors: list[int]
     """The one who has just acted comes first."""
-    followers: list[Users]
-    """Of each actor, sorted."""
+    followers: list[Indices]
+    """Each actor's followers, sorted."""
     needed: int
-    _buzz: _RecentActors
+    _recent: _RecentActors
 
     def recipients(self) -> Iterator[tuple[int, list[int]]]:
         """Each user to tell for the first time, with the actors whom they follow. Call it in the order of the triggers.
@@ -43,28 +44,28 @@ class Trigger(Generic[TargetT]):
         audience = self.followers[0]
         shared = [_positions_of(audience, others) for others in self.followers[1:]]
         counts = np.bincount(np.concatenate([np.zeros(0, np.intp), *shared]), minlength=len(audience)) + 1
-        counts[_positions_of(audience, self._buzz.told)] = 0
+        counts[_positions_of(audience, self._recent.notified)] = 0
         due = counts >= self.needed
         people = {int(position): self.actors[:1] for position in np.flatnonzero(due)}
         for actor, positions in zip(self.actors[1:], shared, strict=True):
             for position in positions[due[positions]].tolist():
                 people[position].append(actor)
-        self._buzz.told = np.union1d(self._buzz.told, audience[due]) if people else self._buzz.told
+        self._recent.notified = np.union1d(self._recent.notified, audience[due]) if people else self._recent.notified
         return ((int(audience[position]), actors) for position, actors in people.items())
 
 
 class MagicRecs(Generic[TargetT]):
-    def __init__(self, followers_of: Callable[[int], Users], needed: int, window_seconds: float) -> None:
+    def __init__(self, followers_of: Callable[[int], Indices], needed: int, window_seconds: float) -> None:
         self._followers_of, self._needed, self._window = followers_of, needed, window_seconds
         self._targets: OrderedDict[TargetT, _RecentActors] = OrderedDict()
 
     def act(self, actor: int, target: TargetT, moment: float) -> Trigger[TargetT] | None:
-        buzz = self.remember(actor, target, moment)
-        others = [each for each, then in buzz.actors.items() if each != actor and abs(moment - then) <= self._window]
+        recent = self.remember(actor, target, moment)
+        others = [each for each, then in recent.actors.items() if each != actor and abs(moment - then) <= self._window]
         if len(others) + 1 < self._needed or not len(self._followers_of(actor)):
             return None
         actors = [actor, *others]
-        return Trigger(target, moment, actors, [self._followers_of(each) for each in actors], self._needed, buzz)
+        return Trigger(target, moment, actors, [self._followers_of(each) for each in actors], self._needed, recent)
 
     def remember(self, actor: int, target: TargetT, moment: float) -> _RecentActors:
         """Count an act toward later ones. Targets on which nobody has acted for a window are forgotten."""
@@ -72,19 +73,19 @@ class MagicRecs(Generic[TargetT]):
             self._targets and max(next(iter(self._targets.values())).actors.values(), default=0) < moment - self._window
         ):
             self._targets.popitem(last=False)
-        buzz = self._targets.setdefault(target, _RecentActors())
+        recent = self._targets.setdefault(target, _RecentActors())
         self._targets.move_to_end(target)
-        buzz.actors[actor] = max(buzz.actors.pop(actor, moment), moment)
-        if len(buzz.actors) > MOST_ACTORS:
-            del buzz.actors[next(iter(buzz.actors))]
-        return buzz
+        recent.actors[actor] = max(recent.actors.pop(actor, moment), moment)
+        if len(recent.actors) > MOST_ACTORS:
+            del recent.actors[next(iter(recent.actors))]
+        return recent
 
     def retract(self, actor: int, target: TargetT) -> None:
         if target in self._targets:
             self._targets[target].actors.pop(actor, None)
 
 
-def _positions_of(users: Users, others: Users) -> NDArray[np.intp]:
+def _positions_of(users: Indices, others: Indices) -> NDArray[np.intp]:
     """Where in `users` those are who are in `others` too."""
     if not len(users) or not len(others):
         return np.zeros(0, np.intp)

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
+from suggestry.core.arrays import Floats
 from suggestry.data.history import since
 from suggestry.data.kinds import INTEREST
 from suggestry.data.snapshot import Snapshot
@@ -21,15 +21,13 @@ _TIE = ["user", "other"]
 _LONGEST_PERIOD = timedelta(days=28)
 _HALF_LIFE_DAYS = 14
 _FEWEST_OF_EACH_OUTCOME = 20
-_FAINTEST = 1e-3
-_MOST_LEARNT_FROM = 1_000_000
+_MIN_STRENGTH = 1e-3
+_MAX_TRAINING_ROWS = 1_000_000
 """Acts and follows. A larger site learns from a sample of its users."""
 _USERS_AT_A_TIME = 32_768
 _PER_KIND = 3
 _FOLLOWS, _FOLLOWED_BACK = _PER_KIND * len(INTEREST), _PER_KIND * len(INTEREST) + 1
 """Columns of the features."""
-
-FeatureTable = NDArray[np.float64]
 
 
 @once_each
@@ -43,13 +41,13 @@ def tie_strengths(snapshot: Snapshot) -> Matrix:
     slices = []
     for first in range(0, size, _USERS_AT_A_TIME):
         last = min(first + _USERS_AT_A_TIME, size) - 1
-        ties, features = _features(*_doings(snapshot, pl.col("user").is_between(first, last)), snapshot.now)
-        chances = np.maximum(predict(features), _FAINTEST)
+        ties, features = _features(*_activity(snapshot, pl.col("user").is_between(first, last)), snapshot.now)
+        chances = np.maximum(predict(features), _MIN_STRENGTH)
         slices.append(from_cells(ties["user"] - first, ties["other"], (last + 1 - first, size), chances))
     return sparse.vstack(slices, "csr")
 
 
-def _doings(snapshot: Snapshot, whose: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+def _activity(snapshot: Snapshot, whose: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """Some users' acts on others' items, whom they follow, and who follows them."""
     acts = snapshot.interactions.filter(whose).join(snapshot.authorship.rename({"user": "other"}), on="item")
     follows = snapshot.follows.rename({"followed": "other"})
@@ -57,20 +55,20 @@ def _doings(snapshot: Snapshot, whose: pl.Expr) -> tuple[pl.DataFrame, pl.DataFr
     return acts.filter(pl.col("user") != pl.col("other")), follows.filter(whose), followers.filter(whose)
 
 
-def _fixed_weights(features: FeatureTable) -> FeatureTable:
+def _fixed_weights(features: Floats) -> Floats:
     counts = features[:, :_FOLLOWS:_PER_KIND].sum(axis=1)
     return np.asarray(expit(features[:, _FOLLOWS] + features[:, _FOLLOWED_BACK] / 2 + counts / 2 - 3))
 
 
-def _learn(snapshot: Snapshot) -> Callable[[FeatureTable], FeatureTable] | None:
-    every = 1 + (snapshot.interactions.height + snapshot.follows.height) // _MOST_LEARNT_FROM
-    doings, now = _doings(snapshot, pl.col("user") % every == 0), snapshot.now
-    acts = doings[0]
+def _learn(snapshot: Snapshot) -> Callable[[Floats], Floats] | None:
+    every = 1 + (snapshot.interactions.height + snapshot.follows.height) // _MAX_TRAINING_ROWS
+    activity, now = _activity(snapshot, pl.col("user") % every == 0), snapshot.now
+    acts = activity[0]
     if now is None or not acts["timestamp"].count():
         return None
     start = now - min(_LONGEST_PERIOD, (now - acts.select(pl.min("timestamp")).item()) / 4)
     later = since(start)
-    earlier, follows, followers = (rows.filter(~later) for rows in doings)
+    earlier, follows, followers = (rows.filter(~later) for rows in activity)
     ties, then = _features(earlier, follows, followers, start)
     acted = acts.filter(later).select(*_TIE, acted=True).unique()
     outcome = ties.join(acted, _TIE, "left", maintain_order="left")["acted"].fill_null(False)
@@ -85,7 +83,7 @@ def _learn(snapshot: Snapshot) -> Callable[[FeatureTable], FeatureTable] | None:
 
 def _features(
     interactions: pl.DataFrame, follows: pl.DataFrame, followers: pl.DataFrame, now: datetime | None
-) -> tuple[pl.DataFrame, FeatureTable]:
+) -> tuple[pl.DataFrame, Floats]:
     """Each tie in order, and its features: by kind, a decayed count, active days and recency; and the follows."""
     days = ((pl.lit(now, TIME) - pl.col("timestamp")).dt.total_seconds() / 86_400).clip(0).fill_null(_HALF_LIFE_DAYS)
     # Whole thousandths, whose sum does not depend on the order of adding.

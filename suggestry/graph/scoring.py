@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from suggestry.graph.kernels import Numbers, Vertices, Weights
+from suggestry.graph.kernels import Numbers, Vertices
 
 _FILTER_SIZE = 1 << 14
 _DIGIT_BITS = 9
@@ -44,25 +44,6 @@ def most_visited(visits: Vertices, via: Vertices, count: int) -> tuple[Vertices,
 
 
 @njit(cache=True, nogil=True)
-def pass_weight(weights: Weights, degrees: Numbers, items: Numbers, item_degrees: Numbers, rounds: int) -> Weights:
-    """The items' weights once users have shared theirs equally among their edges `rounds` times, and items likewise.
-
-    `items` has each user's edges in turn, and every user has some.
-    """
-    held = np.zeros(len(item_degrees))
-    for turn in range(rounds):
-        returned, held, end = held, np.zeros(len(item_degrees)), 0
-        for user in range(len(weights)):
-            start, end = end, end + degrees[user]
-            weight = weights[user] if turn == 0 else 0.0
-            for edge in range(start, end):
-                weight += returned[items[edge]] / item_degrees[items[edge]]
-            for edge in range(start, end):
-                held[items[edge]] += weight / degrees[user]
-    return held
-
-
-@njit(cache=True, nogil=True)
 def places_among(vertices: Vertices, wanted: Numbers) -> Numbers:
     """The places of those vertices that are in `wanted`, which ascends. Their low bits rule out most of the rest."""
     possible = np.zeros(_FILTER_SIZE, np.uint8)
@@ -72,12 +53,8 @@ def places_among(vertices: Vertices, wanted: Numbers) -> Numbers:
     for place in range(len(vertices)):
         vertex = vertices[place]
         if possible[vertex & (_FILTER_SIZE - 1)]:
-            low, high = 0, len(wanted) - 1
-            while low < high:
-                middle = (low + high) >> 1
-                low, high = (middle + 1, high) if wanted[middle] < vertex else (low, middle)
             places[count] = place
-            count += wanted[low] == vertex
+            count += wanted[np.searchsorted(wanted[:-1], vertex)] == vertex
     return places[:count]
 
 

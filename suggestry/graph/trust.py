@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Indices, Scores
 from suggestry.matrices.prefetching import prefetch
 
 RESET = 0.3
@@ -18,16 +19,13 @@ _AHEAD = 4
 _ROUNDS = 3
 _EDGES_PER_HUB = 300
 
-Vertices = NDArray[np.int32]
-Weights = NDArray[np.float32]
-
 
 class Graph(NamedTuple):
     """Row r's edges lead to `targets[starts[r]:starts[r + 1]]`. Read-only, so that a memory map will do."""
 
     starts: NDArray[np.int64]
-    targets: Vertices
-    reach: Weights
+    targets: Indices
+    reach: Scores
     """Within a row, the running total of the edges' weights."""
 
 
@@ -35,28 +33,25 @@ class VertexLists(NamedTuple):
     """CSR, each row best first."""
 
     starts: NDArray[np.int64]
-    vertices: Vertices
-    scores: Weights
+    vertices: Indices
+    scores: Scores
 
 
 class _Crowds(NamedTuple):
-    waiting: Weights
+    waiting: Scores
     """How many walks have come to each vertex and not yet gone on."""
-    queue: Vertices
+    queue: Indices
     """A ring of the vertices at which some wait."""
 
 
 def graph_of(starts: NDArray[Any], targets: NDArray[Any], reach: NDArray[Any]) -> Graph:
-    arrays = [
-        np.asarray(each, dtype).view()
-        for each, dtype in zip((starts, targets, reach), (np.int64, np.int32, np.float32), strict=True)
-    ]
-    for array in arrays:
+    graph = Graph(np.asarray(starts, np.int64)[:], np.asarray(targets, np.int32)[:], np.asarray(reach, np.float32)[:])
+    for array in graph:
         array.flags.writeable = False
-    return Graph(*arrays)
+    return graph
 
 
-def running_totals(starts: NDArray[Any], weights: NDArray[Any]) -> Weights:
+def running_totals(starts: NDArray[Any], weights: NDArray[Any]) -> Scores:
     totals = np.append(0, np.cumsum(weights, dtype=np.float64))
     return np.asarray(totals[1:] - np.repeat(totals[starts[:-1]], np.diff(starts)), np.float32)
 
@@ -136,8 +131,8 @@ def salsa(graph: Graph, circle: VertexLists, size: int) -> tuple[VertexLists, Ve
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _rounds(
-    sources: NDArray[np.uint32], targets: NDArray[np.uint32], shares: Weights, follows: Weights, authorities: int
-) -> tuple[Weights, Weights]:
+    sources: NDArray[np.uint32], targets: NDArray[np.uint32], shares: Scores, follows: Scores, authorities: int
+) -> tuple[Scores, Scores]:
     held, followers = shares, np.zeros(authorities, np.float32)
     for target in targets:
         followers[target] += 1
@@ -149,7 +144,7 @@ def _rounds(
 
 
 @njit(cache=True, nogil=True)
-def _passed(amounts: Weights, sources: NDArray[np.uint32], targets: NDArray[np.uint32], size: int) -> Weights:
+def _passed(amounts: Scores, sources: NDArray[np.uint32], targets: NDArray[np.uint32], size: int) -> Scores:
     received = np.zeros(size, np.float32)
     for edge in range(len(sources)):
         received[targets[edge]] += amounts[sources[edge]]
@@ -157,7 +152,7 @@ def _passed(amounts: Weights, sources: NDArray[np.uint32], targets: NDArray[np.u
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _followed(graph: Graph, vertex: int) -> Vertices:
+def _followed(graph: Graph, vertex: int) -> Indices:
     start = graph.starts[vertex]
     return graph.targets[start : min(graph.starts[vertex + 1], start + _EDGES_PER_HUB)]
 
@@ -212,7 +207,7 @@ def _empty_rows(rows: int, size: int) -> VertexLists:
 
 
 @njit(cache=True, nogil=True)
-def _keep_best(found: VertexLists, row: int, vertices: Vertices, scores: Weights, size: int) -> None:
+def _keep_best(found: VertexLists, row: int, vertices: Indices, scores: Scores, size: int) -> None:
     """Append the vertices with the highest scores, lower numbers first among equals."""
     # Positive floats order as their bits do.
     keys = vertices - (scores.view(np.int32).astype(np.int64) << 32)

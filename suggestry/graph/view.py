@@ -49,7 +49,7 @@ class View:
         return self._edges
 
     def degree(self, side: Side, vertex: int) -> int:
-        """One look-up."""
+        """The number of its edges. Costs one look-up."""
         return int(self._degrees(side, np.array([vertex], np.int64))[0])
 
     def edges_of(self, side: Side, vertex: int, newest: int | None = None) -> tuple[Vertices, Kinds]:
@@ -94,7 +94,10 @@ class View:
         users, weights, degrees = users[usable], weights[usable], degrees[usable]
         ends, _ = self._gather(Side.USER, users, degrees)
         items, places, item_degrees = np.unique(ends, return_inverse=True, return_counts=True)
-        shares = scoring.pass_weight(weights / weights.sum(), degrees, places, item_degrees, _size(rounds))
+        owners, held, shares = np.repeat(np.arange(len(users)), degrees), weights / weights.sum(), np.zeros(len(items))
+        for _ in range(_size(rounds)):
+            shares = np.bincount(places, (held / degrees)[owners]).astype(np.float64)
+            held = np.bincount(owners, (shares / item_degrees)[places])
         return _best(items, shares, count)
 
     def similar(self, side: Side, vertex: int, *, count: int, samples: int, seed: int) -> Found:
@@ -158,14 +161,14 @@ class View:
 
 
 def _best(vertices: Vertices, scores: NDArray[np.floating[Any]], count: int) -> Found:
-    """`vertices` must ascend."""
+    """The `count` vertices with the highest scores. `vertices` must ascend."""
     rounded = scores.astype(np.float32)
     best = np.argsort(-rounded, kind="stable")[: _size(count)]
     return Found(vertices[best], rounded[best], np.full(len(best), -1, np.int32))
 
 
 def as_numbers(values: ArrayLike) -> Numbers:
-    """Always a copy: Numba would compile again for a read-only or strided array."""
+    """An int64 copy, since Numba would compile again for a read-only or strided array."""
     array = np.asarray(values)
     if array.ndim != 1 or (array.dtype.kind not in "iu" and len(array)):
         raise ValueError("Vertices and kinds must be flat arrays of integers.")

@@ -3,23 +3,35 @@
 import asyncio
 import logging
 import random
+import secrets
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from email.headerregistry import Address
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import formatdate, make_msgid
 
 from suggestry.clients.links import ErasedReaderError, Links
 from suggestry.clients.suggestions import Suggestions
-from suggestry.clients.tokens import Signer, new_secret
+from suggestry.clients.tokens import Signer
+from suggestry.core.rendering import render
 from suggestry.home import Home
 from suggestry.mail import ledger
 from suggestry.mail.ledger import DigestOutcome
-from suggestry.mail.letters import Letter
-from suggestry.mail.pacing import Pace, Sleep
 from suggestry.mail.recipients import recipients
-from suggestry.mail.smtp import BouncedError, BusyError, DeferredError, MailServer, NotSentError, RefusedError
+from suggestry.mail.smtp import (
+    BouncedError,
+    BusyError,
+    DeferredError,
+    MailServer,
+    NotSentError,
+    RateLimiter,
+    RefusedError,
+    Sleep,
+)
 from suggestry.recommend import routes
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import ServedList
@@ -34,10 +46,29 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class Digest:
+    subject: str
+    text: str
+    html: str
+    unsubscribe_url: str
+
+    def message(self, sender: Address, recipient: Address, now: float) -> EmailMessage:
+        message = EmailMessage(SMTP)
+        message["From"], message["To"], message["Subject"] = sender, recipient, self.subject
+        message["Date"], message["Message-ID"] = formatdate(now, usegmt=True), make_msgid(domain=sender.domain)
+        message["Auto-Submitted"] = "auto-generated"
+        message["List-Unsubscribe"] = f"<{self.unsubscribe_url}>"
+        message["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
+        message.set_content(self.text, cte="quoted-printable")
+        message.add_alternative(self.html, subtype="html", cte="quoted-printable")
+        return message
+
+
+@dataclass(frozen=True)
 class Preview:
     outcomes: Counter[DigestOutcome]
     user_id: str
-    letter: Letter
+    digest: Digest
 
 
 async def send_digests(
@@ -56,14 +87,14 @@ async def send_digests(
 async def preview_digests(home: Home, only: Sequence[str] = (), *, retry_bounced: bool = False) -> Preview:
     """Count who is due a digest, and write the first. Its links lead nowhere, so that following one records nothing."""
     with closing(Worker(home)) as worker:
-        links = Links(Signer(new_secret()), home.settings.mail, home.state)
+        links = Links(Signer(secrets.token_bytes()), home.settings.mail, home.state)
         mailing = _Mailing(worker, links, retry_bounced=retry_bounced)
         outcomes = {
-            user_id: mailing.obstacle(user_id, address) or DigestOutcome.DUE
+            user_id: mailing.skip_reason(user_id, address) or DigestOutcome.DUE
             for user_id, address in recipients(home, only).items()
         }
         first = min(outcomes, key=lambda user_id: outcomes[user_id] is not DigestOutcome.DUE)
-        return Preview(Counter(outcomes.values()), first, mailing.letter(await mailing.suggest(first, traced=False)))
+        return Preview(Counter(outcomes.values()), first, mailing.digest(await mailing.suggest(first, traced=False)))
 
 
 class _Mailing:
@@ -75,15 +106,13 @@ class _Mailing:
         self.unsent: dict[str, ServedList] = {}
         """Lists that are kept for another try, so that one digest is traced once."""
 
-    def obstacle(self, user_id: str, address: Address | None) -> DigestOutcome | None:
+    def skip_reason(self, user_id: str, address: Address | None) -> DigestOutcome | None:
         with self.state.read() as db:
-            if found := ledger.obstacle(db, user_id, self.worker.clock(), self.settings.min_days_between):
+            if found := ledger.skip_reason(db, user_id, self.worker.clock(), self.settings.min_days_between):
                 return found
-            if not address:
-                return DigestOutcome.BAD_ADDRESS
-            return (
-                DigestOutcome.BOUNCED if not self._retry_bounced and ledger.has_bounced(db, user_id, address) else None
-            )
+            if address and not self._retry_bounced and ledger.has_bounced(db, user_id, address):
+                return DigestOutcome.BOUNCED
+        return None if address else DigestOutcome.BAD_ADDRESS
 
     async def suggest(self, user_id: str, *, traced: bool = True) -> Suggestions:
         self.worker.refresh()  # A long run must stop sending a release that is rolled back.
@@ -92,8 +121,12 @@ class _Mailing:
             self.unsent[user_id] = await serve(self.worker, routes.RECOMMENDATIONS, query)
         return Suggestions.of(self.worker, query, self.unsent[user_id])
 
-    def letter(self, suggestions: Suggestions) -> Letter:
-        return Letter.of(suggestions, self.links.for_reader(suggestions.showing.user_id), self.settings.subject)
+    def digest(self, suggestions: Suggestions) -> Digest:
+        links, subject = self.links.for_reader(suggestions.showing.user_id), self.settings.subject
+        entries = [(each, links.to_item(each.showing)) for each in suggestions.entries]
+        unsubscribe_url, portal_url = links.unsubscribe, links.portal_from_mail
+        values = {"subject": subject, "entries": entries, "portal_url": portal_url, "unsubscribe_url": unsubscribe_url}
+        return Digest(subject, render("digest.txt", **values), render("digest.html", **values), unsubscribe_url)
 
 
 class _Delivery:
@@ -102,16 +135,14 @@ class _Delivery:
     def __init__(self, mailing: _Mailing, server: MailServer, sleep: Sleep) -> None:
         self._mailing, self._server, self._sleep = mailing, server, sleep
         self._worker, self._state = mailing.worker, mailing.state
-        self._pace = Pace(mailing.settings.max_per_second, mailing.worker.clock, sleep)
+        self._limiter = RateLimiter(mailing.settings.max_per_second, mailing.worker.clock, sleep)
         self._last_deferral = ""
 
     async def send_all(self, readers: Mapping[str, Address | None]) -> Counter[DigestOutcome]:
-        outcomes: dict[str, DigestOutcome] = {}
+        outcomes = dict.fromkeys(readers, DigestOutcome.DEFERRED)
         for seconds in _SECONDS_BEFORE_ROUNDS:
-            waiting = deque(
-                each for each in readers if outcomes.get(each, DigestOutcome.DEFERRED) is DigestOutcome.DEFERRED
-            )
-            if not waiting or self._pace.is_hopeless:
+            waiting = deque(each for each in readers if outcomes[each] is DigestOutcome.DEFERRED)
+            if not waiting or self._limiter.has_given_up:
                 break
             await self._sleep(seconds)
             while waiting:
@@ -119,7 +150,7 @@ class _Delivery:
                 outcomes[user_id] = await self._send(user_id, readers[user_id])
                 if outcomes[user_id] is not DigestOutcome.DEFERRED:
                     self._mailing.unsent.pop(user_id, None)
-                elif self._pace.rebuffs and not self._pace.is_hopeless:
+                elif self._limiter.busy_replies and not self._limiter.has_given_up:
                     # Neighbours may share a domain that is at fault, and must not pass for a server that is down.
                     waiting.rotate(random.randint(0, len(waiting)))
         if DigestOutcome.DEFERRED in outcomes.values():
@@ -127,18 +158,18 @@ class _Delivery:
         return Counter(outcomes.values())
 
     async def _send(self, user_id: str, address: Address | None) -> DigestOutcome:
-        if obstacle := self._mailing.obstacle(user_id, address):
-            return obstacle
+        if reason := self._mailing.skip_reason(user_id, address):
+            return reason
         assert address
-        if self._pace.is_hopeless:
+        if self._limiter.has_given_up:
             return DigestOutcome.DEFERRED
-        await self._pace.wait()
+        await self._limiter.wait()
         suggestions = await self._mailing.suggest(user_id)
         if not suggestions.entries:
             return DigestOutcome.NOTHING_TO_SUGGEST
         self._worker.tracer.flush()
         try:
-            outcome = self._deliver_once(user_id, address, self._mailing.letter(suggestions))
+            outcome = self._deliver_once(user_id, address, self._mailing.digest(suggestions))
         except ErasedReaderError:
             return DigestOutcome.UNSUBSCRIBED
         if outcome is DigestOutcome.SENT:
@@ -146,21 +177,21 @@ class _Delivery:
             await self._worker.post_events([suggestions.showing.event("received"), *shown])
         return outcome
 
-    def _deliver_once(self, user_id: str, address: Address, letter: Letter) -> DigestOutcome:
+    def _deliver_once(self, user_id: str, address: Address, digest: Digest) -> DigestOutcome:
         now = self._worker.clock()
-        message = letter.message(self._server.sender, address, now)
+        message = digest.message(self._server.sender, address, now)
         with self._state.write() as db:
-            if obstacle := ledger.claim(db, user_id, now, self._mailing.settings.min_days_between):
-                return obstacle
+            if reason := ledger.claim(db, user_id, now, self._mailing.settings.min_days_between):
+                return reason
         try:
             self._server.send(message)
         except NotSentError as error:
             with self._state.write() as db:
-                ledger.give_up_claim(db, user_id)
+                ledger.release_claim(db, user_id)
                 if isinstance(error, BouncedError):
                     ledger.record_bounce(db, user_id, address)
             return self._outcome_of(error, user_id)
-        self._pace.speed_up()
+        self._limiter.speed_up()
         with self._state.write() as db:
             ledger.confirm(db, user_id)
         return DigestOutcome.SENT
@@ -169,9 +200,9 @@ class _Delivery:
         if not isinstance(error, RefusedError | DeferredError):
             raise error
         if isinstance(error, BusyError):
-            self._pace.slow_down()
+            self._limiter.slow_down()
         else:
-            self._pace.speed_up()
+            self._limiter.speed_up()
         if isinstance(error, RefusedError):
             logger.warning("The mail server refused the digest of %s: %s.", user_id, error)
             return DigestOutcome.REFUSED

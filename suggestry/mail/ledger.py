@@ -1,4 +1,7 @@
-"""Who may be sent a digest. One is claimed before it is sent, so a crash can lose one but never repeat one."""
+"""The record of digests, bounces and unsubscriptions.
+
+A digest is claimed before it is sent, so a crash can lose one but never repeat one.
+"""
 
 import hashlib
 from datetime import UTC, datetime, timedelta
@@ -27,7 +30,7 @@ class DigestOutcome(StrEnum):
     DEFERRED = "deferred"
 
 
-def obstacle(db: Connection, user_id: str, now: float, min_days_between: float) -> DigestOutcome | None:
+def skip_reason(db: Connection, user_id: str, now: float, min_days_between: float) -> DigestOutcome | None:
     if not is_subscribed(db, user_id):
         return DigestOutcome.UNSUBSCRIBED
     last = db.execute(select(digests).filter_by(user_id=user_id)).first()
@@ -38,7 +41,7 @@ def obstacle(db: Connection, user_id: str, now: float, min_days_between: float) 
 
 def claim(db: Connection, user_id: str, now: float, min_days_between: float) -> DigestOutcome | None:
     """Take the right to send a reader's digest, or say what stands in the way."""
-    if not (found := obstacle(db, user_id, now, min_days_between)):
+    if not (found := skip_reason(db, user_id, now, min_days_between)):
         replace_row(db, digests, user_id=user_id, confirmed=False, at=datetime.fromtimestamp(now, UTC))
     return found
 
@@ -48,7 +51,7 @@ def confirm(db: Connection, user_id: str) -> None:
     db.execute(bounces.delete().filter_by(user_id=user_id))
 
 
-def give_up_claim(db: Connection, user_id: str) -> None:
+def release_claim(db: Connection, user_id: str) -> None:
     db.execute(digests.delete().filter_by(user_id=user_id))
 
 

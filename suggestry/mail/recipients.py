@@ -16,14 +16,14 @@ logger = logging.getLogger(__name__)
 
 
 def addresses(home: Home) -> dict[str, str]:
-    """By user id, for those who have one, with every import, post and erasure so far."""
+    """E-mail addresses by user id, with every import, post and erasure so far."""
     with home.lock():
         users = current_rows(home, USERS).filter(pl.col("email").str.strip_chars() != "")
     return dict(users.select("user_id", "email").iter_rows())
 
 
 def recipients(home: Home, only: Sequence[str]) -> dict[str, Address | None]:
-    """Each one's address, or None if it cannot be used."""
+    """Each recipient's address, or None if it cannot be used."""
     known = addresses(home)
     if missing := [user_id for user_id in only if user_id not in known]:
         raise SuggestryError(f"The users table has no `email` for {', '.join(missing)}.")

@@ -1,9 +1,10 @@
-"""Hand messages to a mail server, and say for each failure whether the message may have gone."""
+"""The SMTP client: sending, the rate limit, and whether a message that failed may have gone."""
 
 import os
 import re
 import smtplib
 import ssl
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -22,6 +23,11 @@ _ABOUT_THE_MAILBOX = re.compile(r"[45]\.(1\.([0-46]|10)|2\.[12])\b")
 _NO_SUCH_MAILBOX = re.compile(r"(?![45]\.\d).*\b(unknown|no such|not found|not exist|unroute?able|unavailable)\b", re.I)
 """For a reply with no enhanced status code."""
 _ABOUT_US = re.compile(r"\b(relay(ing)?|sender|auth\w*|spam\w*|\w+list\w*|blocked|policy|quota|limit|full)\b", re.I)
+Sleep = Callable[[float], Awaitable[None]]
+_FIRST_GAP, _LONGEST_GAP = 0.05, 2.0
+_RECOVERY = 0.95
+_MAX_BUSY_REPLIES = 8
+"""The pauses between so many, which double from a second, come to two minutes."""
 
 
 class NotSentError(SuggestryError):
@@ -60,7 +66,7 @@ class MailServer:
             self._smtp = self._connect()
 
     def send(self, message: EmailMessage) -> None:
-        """After any error but a `NotSentError`, the message may or may not have gone."""
+        """Send one message. After any error but a `NotSentError`, the message may or may not have gone."""
         self._address(message["To"].addresses[0].addr_spec)
         try:
             code, reply = self._smtp.data(message.as_bytes(policy=_WIRE))
@@ -92,7 +98,7 @@ class MailServer:
             raise _kind_of_refusal(code, text)(f"{code} {text}".rstrip("."))
 
     def _begin(self) -> None:
-        """Servers limit the messages on one connection, so a failure gets one try on a new one."""
+        """Start a message. Servers limit the messages on one connection, so a failure gets one try on a new one."""
         with suppress(OSError):
             self._smtp.rset()
             if self._smtp.mail(self.sender.addr_spec)[0] == 250:
@@ -144,3 +150,30 @@ def _describe(error: Exception) -> str:
         reply = error.smtp_error
         return f"{error.smtp_code} {reply.decode(errors='replace') if isinstance(reply, bytes) else reply}".rstrip(".")
     return str(error).rstrip(".")
+
+
+class RateLimiter:
+    def __init__(self, max_per_second: float | None, clock: Callable[[], float], sleep: Sleep) -> None:
+        self._clock, self._sleep = clock, sleep
+        self._gap = self._least_gap = 1 / max_per_second if max_per_second else 0.0
+        self._last = 0.0
+        self.busy_replies = 0
+        """How many times in a row the server has been busy."""
+
+    @property
+    def has_given_up(self) -> bool:
+        return self.busy_replies >= _MAX_BUSY_REPLIES
+
+    async def wait(self) -> None:
+        """Sleep until the next message may go."""
+        gap = max(self._gap, 2.0 ** (self.busy_replies - 1)) if self.busy_replies else self._gap
+        await self._sleep(min(max(self._last + gap - self._clock(), 0), gap))
+        self._last = self._clock()
+
+    def slow_down(self) -> None:
+        self.busy_replies += 1
+        self._gap = max(min(2 * self._gap, _LONGEST_GAP), _FIRST_GAP, self._least_gap)
+
+    def speed_up(self) -> None:
+        self.busy_replies = 0
+        self._gap = max(self._gap * _RECOVERY, self._least_gap)

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from suggestry.core.times import DAY
 from suggestry.data.tables import ANYONE
 from suggestry.live.state import ITEM
-from suggestry.notifications.news import as_it_stands
-from suggestry.notifications.notifier import SHOWN_DAYS, notifications_of
+from suggestry.notifications.notifier import SHOWN_DAYS, notifications_of, revalidate
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Page, PageEntry, Reason, page_of
 from suggestry.recommend.social_proof import people_you_follow
@@ -14,12 +13,12 @@ from suggestry.storage.transactions import Transactions
 
 
 async def notified(request: Request, database: Transactions) -> Page:
-    """The last 30 days', newest first, less those that are no longer news."""
+    """The user's notifications of the last 30 days, newest first, less those that are no longer news."""
     live, user_id = request.live, request.query.user_id or ANYONE
     rows = await database.read(lambda db: notifications_of(db, user_id, request.now - SHOWN_DAYS * DAY))
 
     def entries() -> Iterable[PageEntry]:
-        for found in filter(None, (as_it_stands(live, row, request.now) for row in rows)):
+        for found in filter(None, (revalidate(live, row, request.now) for row in rows)):
             item = live.catalogue.number(found.id) if found.kind == ITEM else None
             did = "started following them" if item is None else "liked, shared or commented on this"
             reason = Reason("magic_recs", f"{people_you_follow(found.actors)} {did}", found.people)

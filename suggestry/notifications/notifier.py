@@ -1,4 +1,4 @@
-"""MagicRecs' triggers become rows of the state database, each once, whichever worker gets there first."""
+"""The notifier: it stores MagicRecs' triggers as notifications, each once, and posts them to a webhook."""
 
 import asyncio
 import json
@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, Row, func, select, tuple_
 
@@ -17,9 +17,9 @@ from suggestry.core.webhooks import NO_REPLY, post_json
 from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.graph.magic_recs import Trigger
 from suggestry.home import Home
-from suggestry.live.state import LiveState, Target
+from suggestry.live.eligibility import Filters
+from suggestry.live.state import ITEM, LiveState, Target
 from suggestry.notices import NoticeSettings
-from suggestry.notifications.news import as_it_stands, is_news
 from suggestry.recommend.responses import MOST_NAMED
 from suggestry.storage.schema import notifications, progress
 from suggestry.storage.state import insert_new, replace_row
@@ -32,22 +32,22 @@ _RETRY_SECONDS = 5
 _COLUMNS = ("user_id", "kind", "target", "moment", "actors", "people", "delivered", "offset")
 
 T = TypeVar("T")
-Told = tuple[str, int, list[str]]
+Recipient = tuple[str, int, list[str]]
 """A user, how many of those whom they follow have acted, and the ones to name."""
 
 
 class Notifier:
-    """It reads `LiveState` on the event loop, and hands only plain values to the threads that write and post."""
+    """Stores and delivers notifications. It reads `LiveState` on the event loop only, never in a thread."""
 
     def __init__(self, home: Home) -> None:
         self._home, self._db, self._recording = home, Transactions(home.state), asyncio.Lock()
         self._trigger: Trigger[Target] | None = None
-        self._untold: deque[tuple[int, list[int]]] = deque()
+        self._pending: deque[tuple[int, list[int]]] = deque()
         """The rest of `_trigger`'s recipients. It gives them only once, so they are kept through a failure."""
         self._next_try = 0.0
 
     async def record(self, live: LiveState, now: float) -> None:
-        """If it fails or is cancelled, the next call carries on."""
+        """Store the notifications that are due. If it fails or is cancelled, the next call carries on."""
         window = live.release.settings.notifications.window_hours * 3600
         async with self._recording:
             while batch := list(islice(live.triggers, 100)):
@@ -55,7 +55,7 @@ class Notifier:
                 for offset, trigger in batch:
                     # Another worker may have been first, and what is old is no news.
                     if offset > done and now - trigger.moment <= window:
-                        await self._tell(live, trigger, offset, now)
+                        await self._notify(live, trigger, offset, now)
                     if live.triggers[0][1] is trigger:  # A full queue may have dropped it meanwhile.
                         live.triggers.popleft()
                 await self._db.write(partial(_note_progress, offset=batch[-1][0]))
@@ -78,7 +78,7 @@ class Notifier:
         if not url:
             return
         recent = (row for row in rows if now - row.moment < DAY)
-        fresh = [found._asdict() async for row in _in_turns(recent) if (found := as_it_stands(live, row, now))]
+        fresh = [found._asdict() async for row in _in_turns(recent) if (found := revalidate(live, row, now))]
         problem = await asyncio.to_thread(post_json, url, {"notifications": fresh}) if fresh else None
         if problem not in (None, NO_REPLY):
             await self._db.write(partial(_mark, rows=rows, delivered=False))
@@ -92,38 +92,39 @@ class Notifier:
     def _settings(self) -> NoticeSettings:
         return self._home.section("notices", NoticeSettings)
 
-    async def _tell(self, live: LiveState, trigger: Trigger[Target], offset: int, now: float) -> None:
+    async def _notify(self, live: LiveState, trigger: Trigger[Target], offset: int, now: float) -> None:
         if trigger is not self._trigger:
-            self._trigger, self._untold = trigger, deque(trigger.recipients())
+            self._trigger, self._pending = trigger, deque(trigger.recipients())
         name, cap = live.people.user_id, live.release.settings.notifications.daily_cap
-        while batch := list(islice(self._untold, _AT_A_TIME)):
-            told = [
+        insert = partial(_insert, target=trigger.target, offset=offset, cap=cap, now=now)
+        while batch := list(islice(self._pending, _AT_A_TIME)):
+            recipients = [
                 (user_id, len(actors), [name(each) for each in actors[:MOST_NAMED]])
                 async for user, actors in _in_turns(batch)
                 if is_news(live, user_id := name(user), trigger.target, now)
             ]
-            if told:
-                await self._db.write(
-                    partial(_insert, told=told, target=trigger.target, offset=offset, cap=cap, now=now)
-                )
+            if recipients:
+                await self._db.write(partial(insert, recipients=recipients))
             for _ in batch:
-                self._untold.popleft()
+                self._pending.popleft()
 
 
 async def _in_turns(values: Iterable[T]) -> AsyncIterator[T]:
-    """Let requests go first after every few."""
+    """Iterate, yielding to the event loop after every few values."""
     for few in in_chunks(values, _PER_TURN):
         for value in few:
             yield value
         await asyncio.sleep(0)
 
 
-def _insert(db: Connection, told: list[Told], target: Target, offset: int, cap: int, now: float) -> None:
-    erased = look_up_erased(db, (each for user_id, _, people in told for each in (user_id, *people)))
-    capped = _at_their_cap(db, [user_id for user_id, _, _ in told], cap, now)
+def _insert(db: Connection, recipients: list[Recipient], target: Target, offset: int, cap: int, now: float) -> None:
+    erased = look_up_erased(db, (each for user_id, _, people in recipients for each in (user_id, *people)))
+    user, user_ids = notifications.c.user_id, [user_id for user_id, _, _ in recipients]
+    today = select(user).where(user.in_(user_ids), notifications.c.moment > now - DAY)
+    capped = set(db.scalars(today.group_by(user).having(func.count() >= cap)))
     rows = [
         (user_id, *target, now, actors, json.dumps(people), False, offset)
-        for user_id, actors, people in told
+        for user_id, actors, people in recipients
         if user_id not in capped and erased.isdisjoint([user_id, *people])
     ]
     insert_new(db, notifications, _COLUMNS, rows)
@@ -131,12 +132,6 @@ def _insert(db: Connection, told: list[Told], target: Target, offset: int, cap: 
 
 def _note_progress(db: Connection, offset: int) -> None:
     replace_row(db, progress, name="notifications", offset=max(notified_until(db), offset))
-
-
-def _at_their_cap(db: Connection, user_ids: list[str], cap: int, now: float) -> set[str]:
-    user = notifications.c.user_id
-    today = select(user).where(user.in_(user_ids), notifications.c.moment > now - DAY)
-    return set(db.scalars(today.group_by(user).having(func.count() >= cap)))
 
 
 def notified_until(db: Connection) -> int:
@@ -153,3 +148,40 @@ def _mark(db: Connection, rows: Sequence[Row[Any]], *, delivered: bool) -> None:
         db.execute(
             notifications.update().where(tuple_(*notifications.primary_key).in_(keys)).values(delivered=delivered)
         )
+
+
+class Notification(NamedTuple):
+    user_id: str
+    kind: str
+    id: str
+    actors: int
+    people: list[str]
+
+
+def revalidate(live: LiveState, row: Row[Any], now: float) -> Notification | None:
+    """The notification, less those who have since withdrawn or been unfollowed. None if it is no longer news."""
+    if not is_news(live, row.user_id, (row.kind, row.target), now):
+        return None
+    people, item = live.people, live.catalogue.number(row.target) if row.kind == ITEM else None
+
+    def follows(user_id: str, other_id: str) -> bool:
+        user, other = people.number(user_id), people.number(other_id)
+        return user is not None and other is not None and people.follows.has(user, other)
+
+    acted = [each for each in row.people if (follows(each, row.target) if item is None else live.stands(each, item))]
+    named = [each for each in acted if follows(row.user_id, each)]
+    actors = row.actors - len(row.people) + len(named)
+    enough = actors >= live.release.settings.notifications.people
+    return Notification(row.user_id, row.kind, row.target, actors, named) if enough else None
+
+
+def is_news(live: LiveState, user_id: str, target: Target, now: float) -> bool:
+    """Whether the target is an item that a list could show the user, or someone else whom they do not follow."""
+    kind, name = target
+    if kind != ITEM:
+        user, other = live.people.number(user_id), live.people.number(name)
+        return user != other and user is not None and other is not None and not live.people.follows.has(user, other)
+    if (item := live.catalogue.number(name)) is None:
+        return False
+    is_eligible = live.eligibility.mask(Filters(), now)[item]
+    return bool(is_eligible and item not in live.seen_or_written(user_id, live.release.reader(user_id)))

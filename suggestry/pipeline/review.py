@@ -1,4 +1,4 @@
-"""What a reviewer looks at: the checks, and a fixed sample of users with their lists old and new."""
+"""A candidate's review: its checks, and a fixed sample of users with their lists old and new."""
 
 import heapq
 from dataclasses import dataclass
@@ -12,9 +12,8 @@ from suggestry.errors import SuggestryError
 from suggestry.eventlog.tombstones import not_yet_scrubbed
 from suggestry.home import Home
 from suggestry.pipeline.build import Build
-from suggestry.releases.decisions import Decision, list_decisions
 from suggestry.releases.gate import Status, gate_state
-from suggestry.releases.history import History
+from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.validation.verdicts import Verdict
 
 SAMPLE_SIZE = 10
@@ -22,7 +21,7 @@ LIST_LENGTH = 10
 
 
 @dataclass(frozen=True)
-class Line:
+class SampleItem:
     item_id: str
     title: str
     """The id, if the item has no title."""
@@ -34,9 +33,9 @@ class Line:
 class Sample:
     user_id: str
     """`ANYONE` for the list that unknown visitors get."""
-    history: list[Line]
-    candidate: list[Line]
-    live: list[Line]
+    history: list[SampleItem]
+    candidate: list[SampleItem]
+    live: list[SampleItem]
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Review:
 
 
 def review(home: Home, candidate: str | None = None) -> Review:
-    """By default, of the current candidate."""
+    """The review of a candidate, by default the current one."""
     with home.state.read() as db:
         current = gate_state(db, home.settings)
         candidate = candidate or current.candidate
@@ -66,7 +65,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
         except SuggestryError as error:  # Its replacement is then all the more urgent.
             warnings.append(f"The live release cannot be shown: {error}")
         publication, decisions = History.load(db).publication(candidate), list_decisions(db, candidate=candidate)
-        passed = {ANYONE, *not_yet_scrubbed(db)}
+        left_out = {ANYONE, *not_yet_scrubbed(db)}
 
     status: Status | None = current.status
     summary, verdicts = current.summary, current.verdicts
@@ -80,23 +79,23 @@ def review(home: Home, candidate: str | None = None) -> Review:
         warnings.append(describe_unlisted(**unlisted))
     samples = [
         Sample(user, _history(new, user), _list(new, user), _list(live, user))
-        for user in [*_sample(new, passed), ANYONE]
+        for user in [*_sample(new, left_out), ANYONE]
     ]
     return Review(
         candidate, current.live, status, summary, warnings, manifest.facts["now"], verdicts, decisions, samples
     )
 
 
-def _sample(release: Release, passed: set[str]) -> list[str]:
+def _sample(release: Release, left_out: set[str]) -> list[str]:
     """The users whose ids hash lowest, so a reviewer meets the same ones build after build. Two may be newcomers."""
     everyone = map(release.lists.ids.text, range(len(release.lists.ids)))
-    shuffled = heapq.nsmallest(100 * SAMPLE_SIZE, (user for user in everyone if user not in passed), key=hash_value)
+    shuffled = heapq.nsmallest(100 * SAMPLE_SIZE, (user for user in everyone if user not in left_out), key=hash_value)
     newcomers = [user for user in shuffled if not len(release.reader(user).seen)]
     readers = [user for user in shuffled if user not in newcomers]
     return readers[: SAMPLE_SIZE - len(newcomers[:2])] + newcomers[:2]
 
 
-def _history(release: Release, user: str) -> list[Line]:
+def _history(release: Release, user: str) -> list[SampleItem]:
     reader = release.reader(user)
     return [
         _line(release, item, "" if liked else "not liked")
@@ -104,7 +103,7 @@ def _history(release: Release, user: str) -> list[Line]:
     ]
 
 
-def _list(release: Release | None, user: str) -> list[Line]:
+def _list(release: Release | None, user: str) -> list[SampleItem]:
     if not (release and (listed := release.lists.get(user) or release.lists.get(ANYONE))):
         return []
     return [
@@ -113,12 +112,12 @@ def _list(release: Release | None, user: str) -> list[Line]:
     ]
 
 
-def _line(release: Release, item: int, note: str) -> Line:
+def _line(release: Release, item: int, note: str) -> SampleItem:
     item_id = release.item_ids.text(item)
-    return Line(item_id, release.titles.text(item) or item_id, note)
+    return SampleItem(item_id, release.titles.text(item) or item_id, note)
 
 
 def change_since_build(home: Home) -> str | None:
-    """A candidate that is out of date may still be published, since it is what was reviewed. But people should know."""
+    """A warning if a new build would differ. The candidate may still be published, since it was reviewed."""
     due = next((each for each in Build(home).plan() if each.ready), None)
     return f"A new build would differ, starting at {due.node}: {due.why}. `suggestry run` makes one." if due else None

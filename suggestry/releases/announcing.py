@@ -7,7 +7,7 @@ from suggestry.releases.gate import GateState, Status
 
 
 def announce(home: Home, current: GateState) -> None:
-    """Once for each thing that there is to say."""
+    """Send a notice of the gate's state, unless the same one has been sent."""
     still_checking = any(verdict.missing for verdict in current.verdicts)
     if current.status in (Status.BLOCKED, Status.AWAITING_APPROVAL) and not still_checking:
         settings = home.settings.notices

@@ -1,4 +1,4 @@
-"""Where the current candidate stands, judged from Suggestry's own records alone."""
+"""The release gate: the current candidate's status, from its verdicts and decisions."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -14,8 +14,7 @@ from suggestry.bundle.manifests import candidate_id
 from suggestry.core.hashing import hash_value
 from suggestry.errors import SuggestryError
 from suggestry.models.base import Model
-from suggestry.releases.decisions import Decision, list_decisions
-from suggestry.releases.history import History
+from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.settings.site import Settings
 from suggestry.validation import checks
 from suggestry.validation.verdicts import Verdict, load_verdicts
@@ -91,7 +90,7 @@ def required_checks(asset: str, settings: Settings) -> list[str]:
 
 
 def verdict_key(asset: str, content: list[str], live: str | None, settings: Settings) -> str:
-    """A verdict holds for one content, live release, version of the checks and set of thresholds."""
+    """The key of stored verdicts: one content, live release, version of the checks and set of thresholds."""
     return hash_value([asset, content, live, hash_code(checks.__name__), settings.checks])
 
 

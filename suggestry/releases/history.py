@@ -1,4 +1,4 @@
-"""Which release is live, which have been, and the way back."""
+"""The record of releases: decisions, publications and rollbacks, and which release is live."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from suggestry.bundle.manifests import load_manifest, load_manifests, verify_files
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.storage.schema import switches
+from suggestry.storage.schema import decisions, switches
 from suggestry.validation.verdicts import Verdict
 
 
@@ -32,7 +32,7 @@ class Switch:
 @dataclass(frozen=True)
 class History:
     switches: list[Switch]
-    """Newest first."""
+    """Every switch, newest first."""
 
     @classmethod
     def load(cls, db: Connection) -> Self:
@@ -48,7 +48,7 @@ class History:
         return self.live.release if self.live else None
 
     def releases(self) -> list[str]:
-        """The most recently live first."""
+        """The ids of published releases, the most recently live first."""
         return list(dict.fromkeys(switch.release for switch in self.switches))
 
     def publication(self, release: str) -> Switch | None:
@@ -107,3 +107,87 @@ def _last_sound(history: History, kept: Collection[str]) -> str:
     if not (earlier := [each for each in history.releases()[1:] if each in kept and not history.withdrawal(each)]):
         raise SuggestryError("There is no earlier release to go back to.")
     return earlier[0]
+
+
+@dataclass(frozen=True)
+class Decision:
+    id: int
+    candidate: str
+    approved: bool
+    compared_with: str | None
+    """The release that was live."""
+    waived: list[str]
+    who: str
+    why: str
+    at: datetime
+
+
+def record_decision(
+    db: Connection,
+    candidate: str,
+    *,
+    approved: bool,
+    compared_with: str | None,
+    who: str,
+    why: str,
+    waived: Sequence[str] = (),
+) -> Decision:
+    row = {"candidate": candidate, "approved": approved, "compared_with": compared_with, "waived": list(waived)}
+    stored = db.execute(decisions.insert().returning(decisions), row | {"who": who, "why": why}).mappings().one()
+    return Decision(**stored)
+
+
+def list_decisions(db: Connection, **only: str) -> list[Decision]:
+    """The decisions, newest first."""
+    rows = db.execute(select(decisions).filter_by(**only).order_by(decisions.c.id.desc())).mappings()
+    return [Decision(**row) for row in rows]
+
+
+@dataclass(frozen=True)
+class ReleaseSummary:
+    id: str
+    status: str
+    """`live`, `kept` for a rollback, `withdrawn` or `pruned`."""
+    published_at: datetime
+    approved_by: str
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    at: datetime
+    who: str
+    act: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    live: str | None
+    releases: list[ReleaseSummary]
+    history: list[AuditEntry]
+
+
+def overview(home: Home) -> Overview:
+    """Every release, and every decision and rollback, newest first."""
+    with home.state.read() as db:
+        history, decisions, kept = History.load(db), list_decisions(db), load_manifests(db)
+    live = history.live_id
+
+    def status(release: str) -> str:
+        if release not in kept:
+            return "pruned"
+        return "live" if release == live else "withdrawn" if history.withdrawal(release) else "kept"
+
+    publications = filter(None, map(history.publication, history.releases()))
+    releases = [ReleaseSummary(each.release, status(each.release), each.at, each.who) for each in publications]
+    acts = [AuditEntry(each.at, each.who, _describe(each), each.why) for each in decisions] + [
+        AuditEntry(each.at, each.who, f"rolled back from {each.withdraws} to {each.release}", each.why)
+        for each in history.switches
+        if each.withdraws
+    ]
+    return Overview(live, releases, sorted(acts, key=lambda act: act.at, reverse=True))
+
+
+def _describe(decision: Decision) -> str:
+    waived = f", waiving {', '.join(decision.waived)}" if decision.waived else ""
+    return f"{'approved' if decision.approved else 'rejected'} {decision.candidate}{waived}"

@@ -1,4 +1,4 @@
-"""Approve, reject and publish. Each reads the candidate's standing and acts on it in one transaction."""
+"""Approve, reject and publish. Each reads the gate's state and acts on it in one transaction."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,8 @@ from suggestry.bundle.manifests import load_manifest, verify_files
 from suggestry.errors import BlockedError, SuggestryError
 from suggestry.home import Home
 from suggestry.ingest.ledger import hidden_items
-from suggestry.releases.decisions import Decision, record_decision
 from suggestry.releases.gate import GateState, Status, blocking, describe_block, gate_state
-from suggestry.releases.history import History, switch_to
+from suggestry.releases.history import Decision, History, record_decision, switch_to
 from suggestry.section import unknown
 from suggestry.storage.lake import Lake
 
@@ -20,7 +19,7 @@ from suggestry.storage.lake import Lake
 def approve(
     home: Home, candidate: str, *, who: str, why: str = "", waive: Sequence[str] = (), compared_with: str | None = None
 ) -> Decision:
-    """`compared_with` is the live release that the reviewer saw, if that is known."""
+    """Record an approval. `compared_with` is the live release that the reviewer saw, if that is known."""
     with home.state.write() as db:
         current = _open_to_decision(db, home, candidate)
         if compared_with and compared_with != current.live:
@@ -28,9 +27,8 @@ def approve(
         _require_waivable(current, waive, why)
         require_takedowns_honoured(db, home.lake, current.manifest)
         if failed := blocking(current.verdicts, waive):
-            hint = "\nIf that is as it should be, waive each by name and say why." * all(
-                each.waivable for each in failed
-            )
+            can_waive = all(each.waivable for each in failed)
+            hint = "\nIf that is as it should be, waive each by name and say why." if can_waive else ""
             raise BlockedError(f"Candidate {candidate} {describe_block(failed)}{hint}")
         return record_decision(db, candidate, approved=True, compared_with=current.live, who=who, why=why, waived=waive)
 

@@ -6,11 +6,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 
-from suggestry.synthetic.activity import make_events
-from suggestry.synthetic.catalogue import make_papers
-from suggestry.synthetic.people import make_follows, make_readers
+from suggestry.synthetic.papers import TOPICS, TOPICS_PER_DISCIPLINE, make_papers
+from suggestry.synthetic.readers import make_events, make_follows, make_readers
 from suggestry.synthetic.sampling import DAY
-from suggestry.synthetic.vocabulary import TOPICS, TOPICS_PER_DISCIPLINE
 
 MIN_ITEMS_PER_DISCIPLINE = 20
 

@@ -94,10 +94,8 @@ def _sameness(lists: ListStatistics, live: Measures, limits: Thresholds) -> Find
 
 
 def _input_volume(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
-    sizes, volume = (
-        lists.snapshot.summary.drop("now", "middle_rating").row(0, named=True),
-        DailyVolume.of(lists.snapshot),
-    )
+    sizes = lists.snapshot.summary.drop("now", "middle_rating").row(0, named=True)
+    volume = DailyVolume.of(lists.snapshot)
     falls = [
         f"{table} fell from {live[table]:,} to {size:,}"
         for table, size in sizes.items()

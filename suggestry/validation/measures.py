@@ -19,7 +19,7 @@ TOP = 10
 _DAY = timedelta(days=1)
 
 Headline = Mapping[str, Any]
-"""See `comparison.headline`."""
+"""The main figures of an evaluation, from `comparison.headline`."""
 
 
 class ListStatistics:
@@ -97,7 +97,7 @@ class DailyVolume:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "DailyVolume":
-        """A day is complete once the data has gone on to the next, or to the end of the data."""
+        """Events by day. A day is complete once the data has gone on to the next, or to its own end."""
         events = dict(snapshot.days.select("day", "events").iter_rows())
         if snapshot.now is None:
             return cls(events, date.max, None)

@@ -1,4 +1,4 @@
-"""What a sanity check concluded, and where that is kept."""
+"""The results of sanity checks, and their storage."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -31,7 +31,7 @@ class Verdict:
 
 
 def check_name(asset: str, check: str) -> str:
-    """`enough_users` on the final lists, and `user_cf.enough_users` on a model's."""
+    """A check's full name: `enough_users` on the final lists, and `user_cf.enough_users` on a model's."""
     return check if asset == VALIDATED.asset else f"{asset}.{check}"
 
 

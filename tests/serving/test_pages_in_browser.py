@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from suggestry.clients.claims import Showing
 from suggestry.clients.links import Links
+from suggestry.clients.tokens import Showing
 from tests.helpers.browser import browser_page
 from tests.helpers.readers import events, served
 from tests.helpers.site import eventually

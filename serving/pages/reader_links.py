@@ -11,8 +11,7 @@ from serving.auth import needs
 from serving.context import AnyRequest
 from serving.pages.sessions import site_of
 from serving.paths import decode_id
-from suggestry.clients.links import ErasedReaderError
-from suggestry.clients.revocations import revoke_links
+from suggestry.clients.links import ErasedReaderError, revoke_links
 from suggestry.keys import Scope
 
 

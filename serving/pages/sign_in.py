@@ -7,8 +7,8 @@ from litestar.params import FromPath
 from serving.context import AnyRequest
 from serving.pages.responses import HtmlResponse, page, redirect
 from serving.pages.sessions import COOKIE, form_of, session_of_post, site_of
-from suggestry.clients.claims import Pass
 from suggestry.clients.links import ADMIN_SECONDS
+from suggestry.clients.tokens import Pass
 from suggestry.keys import Scope, digest, scopes_by_digest
 
 

@@ -1,4 +1,4 @@
-"""Where an admin picks a reader."""
+"""The admin's pages: the reader picker, and the dashboard of continuous queries."""
 
 from bisect import bisect_left
 
@@ -6,10 +6,12 @@ from litestar import get
 from litestar.exceptions import PermissionDeniedException
 
 from serving.context import AnyRequest
+from serving.pages import charts
 from serving.pages.responses import HtmlResponse, page
 from serving.pages.sessions import session_of, site_of
 from suggestry.bundle.columns import IdColumn
 from suggestry.data.tables import ANYONE
+from suggestry.service.stream_status import watch
 
 _SHOWN = 24
 
@@ -32,4 +34,11 @@ def _starting_with(prefix: str, sorted_ids: IdColumn, most: int) -> list[str]:
     return [user_id for user_id in nearby if user_id not in passed and user_id.startswith(prefix)][:most]
 
 
-HANDLERS = [readers]
+@get("/streams")
+async def dashboard(request: AnyRequest) -> HtmlResponse:
+    if not (session := await session_of(request)).holder.is_admin:
+        raise PermissionDeniedException("Only an admin can see the dashboard.")
+    return page("streams", session=session, queries=await watch(site_of(request).worker.streams), charts=charts)
+
+
+HANDLERS = [readers, dashboard]

@@ -67,8 +67,7 @@ def link(
     revoke: Annotated[bool, typer.Option("--revoke", help="End every link that the reader has been given.")] = False,
 ) -> None:
     """Print a link that signs a reader, or an admin, in to the portal and the newsfeed, or revoke a reader's."""
-    from suggestry.clients.links import Links
-    from suggestry.clients.revocations import revoke_links
+    from suggestry.clients.links import Links, revoke_links
     from suggestry.home import Home
 
     if admin == (user is not None) or (admin and (newsfeed or revoke)):
@@ -85,14 +84,14 @@ def link(
 
 
 def _show(preview: "Preview", html: Path | None, *, as_json: bool) -> None:
-    letter = preview.letter
+    digest = preview.digest
     if html:
-        html.write_text(letter.html, "utf-8")
+        html.write_text(digest.html, "utf-8")
     if as_json:
-        shown = {"user_id": preview.user_id, "subject": letter.subject, "text": letter.text, "html": letter.html}
+        shown = {"user_id": preview.user_id, "subject": digest.subject, "text": digest.text, "html": digest.html}
         print_json(_counts(preview.outcomes) | {"preview": shown})
     else:
-        say(letter.text)
+        say(digest.text)
         warn(f"\nThat is the digest of {preview.user_id}. Nothing was sent, and its links do not work.")
         warn(_summary(preview.outcomes))
 

@@ -1,4 +1,4 @@
-"""A reader adds an interest, or removes one."""
+"""The forms with which a reader edits their interests and follows someone."""
 
 from typing import cast
 
@@ -9,7 +9,7 @@ from serving.context import AnyRequest
 from serving.pages.responses import HtmlResponse, redirect
 from serving.pages.sessions import form_of, session_of_post, site_of
 from suggestry.data.tables import USERS
-from suggestry.ingest.posts import checked_update
+from suggestry.ingest.posts import checked_follow, checked_update
 
 MAX_INTERESTS = 10
 MAX_CHARACTERS = 100
@@ -36,4 +36,13 @@ def _adding(typed: str, interests: list[str]) -> list[str]:
     return [*interests, interest]
 
 
-HANDLERS = [edit_interests]
+@post("/newsfeed/follows")
+async def follow(request: AnyRequest) -> HtmlResponse:
+    form, worker = await form_of(request), site_of(request).worker
+    session = await session_of_post(request, form.get("csrf_token", ""))
+    reader = session.actor(form.get("reader"))
+    await worker.post(checked_follow(reader, form.get("follow", ""), worker.clock()))
+    return redirect(session.url("/newsfeed", reader))
+
+
+HANDLERS = [edit_interests, follow]

@@ -1,4 +1,7 @@
-"""What readers do. Until the last step, `reader` and `paper` are row numbers and `time` is in microseconds."""
+"""Synthetic readers, their follows and their events.
+
+Until the last step, `reader` and `paper` are row numbers and `time` is in microseconds.
+"""
 
 import string
 
@@ -7,9 +10,20 @@ import polars as pl
 from numpy.random import Generator
 
 from suggestry.data.tables import TIME
-from suggestry.synthetic import sampling
-from suggestry.synthetic.sampling import DAY, SECOND
+from suggestry.synthetic.papers import LANGUAGES, TOPICS, TOPICS_PER_DISCIPLINE
+from suggestry.synthetic.sampling import (
+    DAY,
+    SECOND,
+    pick,
+    pick_by_share,
+    pick_by_weight,
+    pick_from_each,
+    pick_in_groups,
+    pick_times,
+)
 
+SILENT_SHARE = 0.05
+FOLLOWS_PER_READER = 5
 CLIENTS = {"web": 0.7, "app": 0.3}
 REACTIONS_PER_READ = {"save": 0.35, "like": 0.07, "rate": 0.06, "share": 0.03, "comment": 0.02}
 ON_TOPIC_SHARE = 0.85
@@ -18,6 +32,47 @@ TRENDING_SHARE = 0.2
 LIST_EVENT_SHARE = 0.15
 LIST_LENGTH = 5
 EVENTS_PER_LIST = 8.2  # The mean of what `_impressions` yields.
+
+
+def make_readers(rng: Generator, count: int, topics: int) -> pl.DataFrame:
+    """The users table, with each reader's `topics` (the main one first) and level of `activity`."""
+    main = rng.integers(topics, size=count)
+    siblings = main - main % TOPICS_PER_DISCIPLINE + rng.integers(TOPICS_PER_DISCIPLINE, size=(2, count))
+    activity = rng.lognormal(sigma=1.1, size=count)
+    activity[rng.choice(count, round(count * SILENT_SHARE), replace=False)] = 0
+    user_id = "reader-" + pl.int_range(count, eager=True).cast(pl.String).str.zfill(4)
+    own = pl.Series(np.column_stack([main, *siblings])).arr.to_list().list.unique(maintain_order=True)
+    return pl.DataFrame(
+        {
+            "user_id": user_id,
+            "discipline": TOPICS["discipline"].gather(main),
+            "interests": own.list.eval(pl.element().replace_strict(dict(enumerate(TOPICS["name"])))),
+            "language": pick_by_share(rng, LANGUAGES, count),
+            "email": user_id + "@example.org",
+            "topics": own,
+            "activity": activity,
+        }
+    )
+
+
+def make_follows(rng: Generator, readers: pl.DataFrame, window: range) -> pl.DataFrame:
+    count = readers.height * FOLLOWS_PER_READER
+    discipline = readers["topics"].list.first().to_numpy() // TOPICS_PER_DISCIPLINE
+    follower = pick_by_weight(rng, rng.lognormal(size=readers.height), count)
+    among = np.where(rng.random(count) < 0.85, discipline[follower], rng.choice(discipline, count))
+    followed = pick_in_groups(rng, rng.lognormal(sigma=1.5, size=readers.height), discipline, among, among)
+    mutual = rng.random(count) < 0.2
+    return (
+        pl.DataFrame(
+            {
+                "user_id": readers["user_id"].gather(np.concatenate([follower, followed[mutual]])),
+                "followed_id": readers["user_id"].gather(np.concatenate([followed, follower[mutual]])),
+                "timestamp": pl.Series(pick_times(rng, window, count + int(mutual.sum()))).cast(TIME),
+            }
+        )
+        .filter(pl.col("user_id") != pl.col("followed_id"))
+        .unique(["user_id", "followed_id"], keep="first", maintain_order=True)
+    )
 
 
 def make_events(rng: Generator, count: int, readers: pl.DataFrame, papers: pl.DataFrame, window: range) -> pl.DataFrame:
@@ -45,13 +100,13 @@ def _visits(rng: Generator, count: int, readers: pl.DataFrame, window: range) ->
     """Every active reader comes once, if `count` allows; the other visits go by level of activity."""
     activity = readers["activity"].to_numpy()
     once = rng.permutation(np.flatnonzero(activity))[:count]
-    reader = np.concatenate([once, sampling.pick_by_weight(rng, activity, count - len(once))])
-    client = sampling.pick_by_share(rng, CLIENTS, readers.height)
-    device = sampling.pick(rng, ["phone", "phone", "tablet"], readers.height)
+    reader = np.concatenate([once, pick_by_weight(rng, activity, count - len(once))])
+    client = pick_by_share(rng, CLIENTS, readers.height)
+    device = pick(rng, ["phone", "phone", "tablet"], readers.height)
     habits = pl.DataFrame({"client": client, "device": device}).with_columns(
         device=pl.when(client="app").then("device").otherwise(pl.lit("desktop"))
     )
-    return habits[reader].with_columns(reader=reader, time=sampling.pick_times(rng, window, count))
+    return habits[reader].with_columns(reader=reader, time=pick_times(rng, window, count))
 
 
 def _choose_papers(
@@ -59,13 +114,13 @@ def _choose_papers(
 ) -> pl.DataFrame:
     """Gives each visit a paper that is already out, usually from one of the reader's topics."""
     topic = papers["topic"].to_numpy()
-    own = sampling.pick_from_each(rng, readers["topics"].gather(visits["reader"])).to_numpy()
+    own = pick_from_each(rng, readers["topics"].gather(visits["reader"])).to_numpy()
     wanted = np.where(rng.random(visits.height) < ON_TOPIC_SHARE, own, rng.choice(topic, visits.height))
     # With topics laid end to end on one time axis, "in this topic and out by now" is a range of keys.
     keys = topic * len(window) + np.maximum(papers["published"].to_physical().to_numpy() - window.start, 0)
     lowest = wanted * len(window)
     highest = lowest + visits["time"].to_numpy() - window.start
-    return visits.with_columns(paper=sampling.pick_in_groups(rng, papers["appeal"].to_numpy(), keys, lowest, highest))
+    return visits.with_columns(paper=pick_in_groups(rng, papers["appeal"].to_numpy(), keys, lowest, highest))
 
 
 def _with_trends(rng: Generator, reads: pl.DataFrame, papers: pl.DataFrame, window: range) -> pl.DataFrame:
@@ -84,7 +139,7 @@ def _reading(rng: Generator, reads: pl.DataFrame, readers: pl.DataFrame, papers:
     on_topic = readers["topics"].gather(rated["reader"]).list.contains(papers["topic"].gather(rated["paper"]))
     stars = rng.normal(np.where(on_topic.to_numpy(), 4.1, 2.5), 0.9)
     reactions["rate"] = rated.with_columns(rating=stars.round().clip(1, 5))
-    opened = reads.with_columns(event=sampling.pick_by_share(rng, {"view": 0.7, "click": 0.3}, reads.height))
+    opened = reads.with_columns(event=pick_by_share(rng, {"view": 0.7, "click": 0.3}, reads.height))
     return [opened, *reactions.values(), _follow_up(rng, reactions["save"], "remove", 0.03)]
 
 
@@ -92,7 +147,7 @@ def _impressions(rng: Generator, slots: pl.DataFrame) -> list[pl.DataFrame]:
     displayed = slots.unique(["trace_token", "paper"], maintain_order=True).with_columns(event=pl.lit("displayed"))
     in_view = _follow_up(rng, displayed, "in_view", 0.6)
     answered = _follow_up(rng, in_view, "click", 0.15)
-    answers = sampling.pick_by_share(rng, {"click": 0.8, "dismiss": 0.2}, answered.height)
+    answers = pick_by_share(rng, {"click": 0.8, "dismiss": 0.2}, answered.height)
     return [displayed, in_view, answered.with_columns(event=answers)]
 
 

@@ -95,7 +95,7 @@ def reject(candidate: str, who: Who, why: WhyOption) -> None:
 def releases(as_json: AsJson = False) -> None:
     """List the releases, and every decision and rollback."""
     from suggestry.home import Home
-    from suggestry.releases.overview import overview
+    from suggestry.releases.history import overview
 
     found = overview(Home())
     if as_json:
