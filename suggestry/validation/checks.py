@@ -94,10 +94,8 @@ def _sameness(lists: ListStatistics, live: Measures, limits: Thresholds) -> Find
 
 
 def _input_volume(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
-    sizes, volume = (
-        lists.snapshot.summary.drop("now", "middle_rating").row(0, named=True),
-        DailyVolume.of(lists.snapshot),
-    )
+    sizes = lists.snapshot.summary.drop("now", "middle_rating").row(0, named=True)
+    volume = DailyVolume.of(lists.snapshot)
     falls = [
         f"{table} fell from {live[table]:,} to {size:,}"
         for table, size in sizes.items()
@@ -138,7 +136,7 @@ _LOOK_AT_INPUT = "Look at `suggestry imports` for missing or replaced data, and 
 _LOOK_AT_LISTS = "Look in `suggestry review` for items that crowd out the rest, and in the log for a bot."
 
 CHECKS = {
-    "enough_recommendations": Check("ListStatistics are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
+    "enough_recommendations": Check("Lists are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
     "enough_users": Check("Enough users have a list.", _LOOK_AT_INPUT, _enough_users),
     "nothing_already_read": _integrity(
         "Nobody gets what they have seen or written.", "already_read", "were seen or written by the user"

@@ -95,7 +95,7 @@ def reject(candidate: str, who: Who, why: WhyOption) -> None:
 def releases(as_json: AsJson = False) -> None:
     """List the releases, and every decision and rollback."""
     from suggestry.home import Home
-    from suggestry.releases.overview import overview
+    from suggestry.releases.history import overview
 
     found = overview(Home())
     if as_json:
@@ -107,7 +107,7 @@ def releases(as_json: AsJson = False) -> None:
         print_table(["Release", "Status", "Published (UTC)", "Approved by"], releases)
         say()
         acts = [(each.at, each.who, each.act, each.why) for each in found.history]
-        print_table(["When (UTC)", "Who", "Did", "WhyOption"], acts, wrap=["Did", "WhyOption"])
+        print_table(["When (UTC)", "Who", "Did", "Why"], acts, wrap=["Did", "Why"])
 
 
 @commands.command()
