@@ -33,8 +33,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Show how often what was served was clicked and saved."""
-    from suggestry.analytics.rates import rates
-    from suggestry.analytics.totals import daily_totals
+    from suggestry.analytics.totals import daily_totals, rates
     from suggestry.home import Home
 
     crossed, days = _dimensions(by or []), _days(since, until)
@@ -84,7 +83,7 @@ def _days(since: datetime | None, until: datetime | None) -> DayRange:
 
 
 def _print_report(totals: "pl.DataFrame", crossed: list[str]) -> None:
-    from suggestry.analytics.rates import most_telling, rates
+    from suggestry.analytics.totals import most_telling, rates
 
     if crossed:
         _print_rates(rates(totals, crossed), crossed)

@@ -13,9 +13,8 @@ from cli.output import AsJson, count, print_json, print_table, say, warn
 from suggestry.errors import SuggestryError
 
 if TYPE_CHECKING:
-    from suggestry.stream.describing import Described
     from suggestry.stream.following import Follower
-    from suggestry.stream.run import Run
+    from suggestry.stream.run import OperatorSummary, Run
 
 commands = typer.Typer()
 
@@ -44,10 +43,9 @@ def stream(
     from suggestry.data.kinds import EventSettings
     from suggestry.home import Home
     from suggestry.stream import files, plan
-    from suggestry.stream.describing import describe
     from suggestry.stream.following import Follower
     from suggestry.stream.operators.sql import BadRowError
-    from suggestry.stream.run import Run
+    from suggestry.stream.run import Run, describe
 
     if template:
         return print(plan.template(), end="")
@@ -114,7 +112,7 @@ def _follow(run: "Follower") -> None:
             time.sleep(1)
 
 
-def _print_plan(steps: "list[Described]", *, as_json: bool) -> None:
+def _print_plan(steps: "list[OperatorSummary]", *, as_json: bool) -> None:
     if as_json:
         print_json({"plan": steps})
     else:

@@ -1,23 +1,49 @@
-"""Run someone's SQL over the views."""
+"""The views of `suggestry query`, and the running of SQL over them."""
 
 import math
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import duckdb
+import polars as pl
 
-from suggestry.analytics.views import VIEWS
+from suggestry.analytics.served import served_items
+from suggestry.analytics.totals import daily_totals
 from suggestry.analytics.workspace import Workspace, open_workspace
+from suggestry.data.filters import filter_follows, filter_items, filter_users
+from suggestry.data.tables import FOLLOWS, ITEMS, USERS
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
+from suggestry.ingest.current import current_events, current_rows
+from suggestry.releases.export import recommendations
+from suggestry.releases.history import live_release
 
 _MISSING_TABLE = re.compile(r"Table with name \"?(\w+)\"? does not exist")
 
 
+def _live_lists(home: Home) -> list[pl.DataFrame]:
+    with home.state.read() as db:
+        if not (live := live_release(db)):
+            raise SuggestryError("`recommendations` shows the live release, and nothing has been published yet.")
+    return [recommendations(home, live)]
+
+
+VIEWS: dict[str, Callable[[Home], Iterable[pl.DataFrame]]] = {
+    "events": current_events,
+    "items": lambda home: [filter_items(current_rows(home, ITEMS))],
+    "users": lambda home: [filter_users(current_rows(home, USERS))],
+    "follows": lambda home: [filter_follows(current_rows(home, FOLLOWS))],
+    "served": served_items,
+    "click_through": lambda home: [daily_totals(home)],
+    "recommendations": _live_lists,
+}
+
+
 @dataclass(frozen=True)
-class Answer:
+class QueryResult:
     columns: list[str]
     rows: list[tuple[Any, ...]]
 
@@ -27,7 +53,7 @@ class Answer:
         return [dict(zip(names, map(_jsonable, row), strict=True)) for row in self.rows]
 
 
-def run_query(home: Home, query: str, most_rows: int | None = None) -> Answer:
+def run_query(home: Home, query: str, most_rows: int | None = None) -> QueryResult:
     """The answer to the last of the query's statements."""
     with open_workspace(home) as workspace:
         duck = workspace.duck
@@ -37,7 +63,7 @@ def run_query(home: Home, query: str, most_rows: int | None = None) -> Answer:
             for statement in statements:
                 _execute(home, workspace, statement)
             columns = [name for name, *_ in duck.description]
-            return Answer(columns, duck.fetchall() if most_rows is None else duck.fetchmany(most_rows))
+            return QueryResult(columns, duck.fetchall() if most_rows is None else duck.fetchmany(most_rows))
         except duckdb.Error as error:
             raise _mistake(str(error)) from error
 

@@ -1,4 +1,4 @@
-"""Daily totals: counted afresh from the traces while those last, and as they were kept after that."""
+"""Daily click-through totals and their rates: counted from the traces while those last, and stored after that."""
 
 import time
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from datetime import date
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DIMENSIONS, DayRange
+from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DENOMINATOR, DIMENSIONS, RATES, DayRange
 from suggestry.analytics.kept import TOTALS, load_totals, save_totals
 from suggestry.analytics.served import oldest_traced_day, served_items
 from suggestry.analytics.traced import traced_ids
@@ -72,3 +72,19 @@ def _expired_days(kept: pl.DataFrame, counted: pl.DataFrame, oldest_traced: date
     """
     before, now = (dict(add_up(each, ["day"]).select("day", "served").iter_rows()) for each in (kept, counted))
     return [day for day, served in before.items() if day <= oldest_traced and now.get(day, 0) < served]
+
+
+def rates(totals: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
+    """The counts and rates of each group, or of everything. With nothing served, a rate is null."""
+    shares = {rate: (pl.col(count) / pl.col(DENOMINATOR)).fill_nan(None) for rate, count in RATES.items()}
+    groups = add_up(totals, by).with_columns(**shares)
+    return groups.sort(by, nulls_last=True) if by else groups
+
+
+def most_telling(groups: pl.DataFrame, dimension: str, most: int) -> pl.DataFrame:
+    """Of one dimension's `rates`: the first positions, the latest days, or else what was served most."""
+    if dimension == "position":
+        return groups.head(most)
+    if dimension == "day":
+        return groups.tail(most)
+    return groups.sort("served", descending=True, maintain_order=True).head(most)

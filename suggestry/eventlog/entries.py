@@ -50,7 +50,9 @@ class Erase(_Entry):
     user_id: str = ""
 
 
-Entry = Event | Update | Follow | Takedown | Erase
+Posted = Event | Update | Follow
+"""The entries that a build takes in."""
+Entry = Posted | Takedown | Erase
 
 decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 encode_entry = msgspec.json.Encoder().encode

@@ -1,6 +1,9 @@
-"""Take users out of a table's rows."""
+"""Find erased users in rows and in free text, and take them out of rows."""
 
-from collections.abc import Collection
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 import polars as pl
 
@@ -9,6 +12,9 @@ from suggestry.eventlog.tombstones import erased_among
 
 PEOPLE = ("user_id", "followed_id")
 AUTHORS = "author_ids"
+_BETWEEN_IDS = [re.compile(each) for each in (",", ";", r"\t", r"\|", "::", '"', "'", r"[,;\t|\"']", r"[^\w.@+-]+")]
+_IN_QUOTES = re.compile(r'"(?:[^"]|"")*+"')
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 
 
 def without_users(table: Table, rows: pl.DataFrame, user_ids: Collection[str]) -> pl.DataFrame:
@@ -26,3 +32,30 @@ def erased_in(rows: pl.DataFrame, tombstones: Collection[str]) -> list[str]:
     columns = [rows[name] for name in PEOPLE if name in rows.columns]
     columns += [rows[AUTHORS].explode()] if AUTHORS in rows.columns else []
     return erased_among(pl.concat(columns).unique().drop_nulls(), tombstones) if columns else []
+
+
+def mentions_erased(text: str, tombstones: Collection[str]) -> bool:
+    """Whether an erased id stands in the text as a whole value or word: `ann` does in `ann,7`, but not in `anna,7`."""
+    parts = {part.strip() for each in _unquoted(text) for gap in _BETWEEN_IDS for part in (each, *gap.split(each))}
+    return bool(erased_among(parts, tombstones))
+
+
+def rows_mentioning(cells: pl.DataFrame, tombstones: Collection[str]) -> pl.Series:
+    """Whether a cell of each row is an erased id, or is a list or an object that mentions one."""
+    found = pl.repeat(False, cells.height, eager=True)
+    for column in cells.select(pl.col(pl.String)):
+        values = column.drop_nulls().unique()
+        nested = [
+            each for each in values.filter(values.str.contains(r"^[\[{]|\|")) if mentions_erased(each, tombstones)
+        ]
+        found |= column.is_in([*erased_among(values, tombstones), *nested]).fill_null(False)
+    return found
+
+
+def _unquoted(text: str) -> Iterator[str]:
+    yield text
+    for value in _IN_QUOTES.findall(text):
+        yield value[1:-1].replace('""', '"')
+    for value in _JSON_STRING.findall(text):
+        with suppress(ValueError):
+            yield json.loads(value)

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, LargeBinary, func, select
+from sqlalchemy import Connection, func, select
 
-from suggestry.eventlog.entries import Entry, Erase, decode_entry, encode_entry, users_in, without_users
+from suggestry.eventlog.entries import Entry, Erase, Posted, decode_entry, encode_entry, users_in, without_users
 from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.storage.databases import Direct
 from suggestry.storage.schema import builds, log
@@ -13,8 +13,6 @@ from suggestry.storage.state import insert_new
 
 _ENTRIES_AT_A_TIME = 20_000
 _FOLLOW = f"SELECT id, received, entry FROM log WHERE id > ? ORDER BY id LIMIT {_ENTRIES_AT_A_TIME}"
-_POSTS = (b'{"type":"ev', b'{"type":"up', b'{"type":"fo')
-"""How the entries begin that a build takes in."""
 
 
 def append(
@@ -34,8 +32,8 @@ def end_of_log(db: Connection) -> int:
 
 
 def count_posts(db: Connection, after: int) -> int:
-    starts = func.substr(log.c.entry, 1, len(_POSTS[0]), type_=LargeBinary)
-    return db.execute(select(func.count()).where(log.c.id > after, starts.in_(_POSTS))).scalar_one()
+    """The number of entries after an offset that a build would take in."""
+    return sum(isinstance(entry, Posted) for entry in read_entries(db, after, end_of_log(db)))
 
 
 def follow(db: Direct, after: int) -> Iterator[tuple[int, int, bytes]]:

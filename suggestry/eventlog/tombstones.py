@@ -11,10 +11,8 @@ from functools import lru_cache
 
 from sqlalchemy import Connection, select
 
-from suggestry.core.chunks import in_chunks
+from suggestry.storage.bulk import among
 from suggestry.storage.schema import erasure_keys, erasures
-
-_DIGESTS_AT_A_TIME = 10_000
 
 
 def digest_of(user_id: str, key: str) -> str:
@@ -68,8 +66,8 @@ def look_up_erased(db: Connection, user_ids: Iterable[str | None]) -> set[str]:
     if not keys:
         return set()
     ids = {digest_of(user_id, key): user_id for user_id in set(user_ids) if user_id for key in keys}
-    queries = (select(erasures.c.mark).where(erasures.c.mark.in_(some)) for some in in_chunks(ids, _DIGESTS_AT_A_TIME))
-    return {ids[digest] for query in queries for digest in db.scalars(query)}
+    mark = erasures.c.mark
+    return {ids[digest] for is_theirs in among(mark, ids) for digest in db.scalars(select(mark).where(is_theirs))}
 
 
 def _keyed(hashed: str, key: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from suggestry.core.formats import replacing
-from suggestry.eventlog.mentions import mentions_erased
+from suggestry.eventlog.erased_rows import mentions_erased
 from suggestry.eventlog.tombstones import erased_among
 from suggestry.home import Home
 

@@ -21,11 +21,9 @@ from suggestry.ingest.batches import by_partition, store_batches
 from suggestry.ingest.ledger import hidden_items, record_import, set_undone
 from suggestry.ingest.parsing import Parsed, parse_sheet
 from suggestry.ingest.readers import Opener, read_sheet
-from suggestry.ingest.replacement import Replacement, replacements
 from suggestry.ingest.sheets import TextOptions
-from suggestry.ingest.summary import Summary, summarise
+from suggestry.ingest.summary import Replacement, Summary, replacements, summarise, unlisted_ids
 from suggestry.ingest.times import DateOrder
-from suggestry.ingest.unlisted import unlisted_ids
 
 
 @dataclass(frozen=True)

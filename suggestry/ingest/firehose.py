@@ -1,27 +1,211 @@
-"""Import the events that Kinesis Firehose has delivered to S3."""
+"""The Firehose connector, which imports the events that Kinesis Firehose has delivered to S3."""
 
+import gzip
+import io
 import logging
-from collections.abc import Iterator
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from operator import attrgetter
+from typing import Any
+
+import polars as pl
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    FlexibleChecksumError,
+    IncompleteReadError,
+    ReadTimeoutError,
+    ResponseStreamingError,
+)
+from more_itertools import constrained_batches
 
 from suggestry.core.hashing import hash_value
 from suggestry.data.tables import EVENTS
+from suggestry.errors import SuggestryError
 from suggestry.eventlog.log import end_of_log
 from suggestry.eventlog.tombstones import load_tombstones
 from suggestry.home import Home
-from suggestry.ingest.bad_rows import write_bad_rows
+from suggestry.ingest.bad_rows import BAD_ROWS, write_bad_rows
 from suggestry.ingest.batches import by_partition, store_batches
-from suggestry.ingest.firehose_objects import Delivery, S3Client, download, new_deliveries, remember
-from suggestry.ingest.firehose_records import parse_objects
+from suggestry.ingest.columns import find_columns, likely_columns
+from suggestry.ingest.connectors import Connector, advance_cursor, load_cursor
+from suggestry.ingest.json_records import JsonRecord, split_records
 from suggestry.ingest.ledger import record_import
+from suggestry.ingest.parsing import Parsed, parse_sheet
+from suggestry.ingest.sheets import BrokenLine, UnreadableError, gather
+from suggestry.ingest.typed import as_text
 from suggestry.notices import notify
+from suggestry.settings.ingest import FirehoseSettings
 
+S3Client = Any
+MAX_OBJECT_BYTES = 512 * 2**20
+"""Unzipped. Firehose's largest buffer is a quarter of this."""
+_HOUR_FOLDER = re.compile(r"/?(\d{4}/\d\d/\d\d/\d\d)/.")
+_GZIP_MAGIC = b"\x1f\x8b"
+_NOT_WHOLE = (IncompleteReadError, ResponseStreamingError, ReadTimeoutError, FlexibleChecksumError)
+"""botocore raises these from a body's `read`, and does not try again."""
+_PLACES = 10**9
+"""Many objects make one sheet, whose `line` is the object's position times this, plus the record's number."""
+Cells = list[str]
 _BYTES_AN_IMPORT, _OBJECTS_AN_IMPORT = 64 * 2**20, 10_000
 _DOWNLOADS_AT_ONCE = 8
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    bucket: str
+    key: str
+    etag: str
+    size: int
+    hour: datetime
+    """That of its folder, which is when its records reached Firehose."""
+
+    @property
+    def url(self) -> str:
+        return f"s3://{self.bucket}/{self.key}"
+
+
+def new_deliveries(home: Home, s3: S3Client | None = None) -> list[Delivery]:
+    """The objects that have not been taken, in order of key."""
+    settings = home.settings.firehose
+    with home.state.read() as db:
+        taken = load_cursor(db)
+    listed = _list(s3 or _client(), settings.url) if settings.url else ()
+    return [each for each in listed if taken.get(each.url) not in (each.etag, _as_mapped(each, settings))]
+
+
+def _client() -> S3Client:
+    import boto3  # Only now, so that a site with no Firehose does not wait for it to load.
+
+    return boto3.Session().client("s3")
+
+
+def download(s3: S3Client, delivery: Delivery) -> bytes | None:
+    """Nothing if S3 will not give this one object whole. It then waits for the next time."""
+    if delivery.size > MAX_OBJECT_BYTES:
+        return b""  # `unpack` refuses it.
+    with _naming_the_cause(delivery.url):
+        try:
+            # Only a read of the whole body checks its length and its checksum.
+            return bytes(s3.get_object(Bucket=delivery.bucket, Key=delivery.key)["Body"].read())
+        except (ClientError, *_NOT_WHOLE) as error:
+            logger.warning("%s is left for the next time. %s", delivery.url, error)
+            return None
+
+
+def unpack(delivery: Delivery, content: bytes) -> str:
+    """Firehose names an object `.gz` only if it did the zipping itself, so the name is no guide."""
+    try:
+        if content.startswith(_GZIP_MAGIC):
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_OBJECT_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UnreadableError("this is not a whole gzip file") from error
+    if max(delivery.size, len(content)) > MAX_OBJECT_BYTES:
+        raise UnreadableError(f"it holds more than {MAX_OBJECT_BYTES // 2**20} MB")
+    return content.decode("utf-8-sig", "surrogateescape")  # Bytes that are not UTF-8 spoil only their own record.
+
+
+def _as_mapped(delivery: Delivery, settings: FirehoseSettings) -> str:
+    """An object with bad records is remembered together with the map, so that mending the map takes it again."""
+    return f"{delivery.etag} {hash_value(settings.map)}"
+
+
+def _list(s3: S3Client, url: str) -> Iterator[Delivery]:
+    bucket, _, prefix = url.removeprefix("s3://").partition("/")
+    strays = []
+    with _naming_the_cause(url):
+        for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+            for found in page.get("Contents", []):
+                if hour := _hour(found["Key"].removeprefix(prefix)):
+                    yield Delivery(bucket, found["Key"], found["ETag"], found["Size"], hour)
+                elif found["Size"]:
+                    strays.append(found["Key"])
+    if strays:
+        logger.warning(
+            "Not taken, being outside YYYY/MM/DD/HH/ in %s: %s objects, such as %s.", url, len(strays), strays[0]
+        )
+
+
+def _hour(name: str) -> datetime | None:
+    with suppress(ValueError):
+        if folder := _HOUR_FOLDER.match(name):
+            year, month, day, hour = map(int, folder[1].split("/"))
+            return datetime(year, month, day, hour, tzinfo=UTC)
+    return None
+
+
+@contextmanager
+def _naming_the_cause(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise SuggestryError(f"Firehose's {url} cannot be read: {error}") from error
+
+
+def parse_objects(
+    objects: Iterable[tuple[Delivery, bytes]], mapping: dict[str, str], event_names: dict[str, str]
+) -> Parsed:
+    """A bad row's `file` is its object, and its `line` the record's number there, or 0 for the whole object."""
+    urls: list[str] = []
+    broken: list[BrokenLine] = []
+    columns_for = lru_cache(maxsize=1_000)(partial(_columns, mapping))
+
+    def rows() -> Iterator[tuple[int, Cells]]:
+        for delivery, content in objects:
+            start, faults = len(urls) * _PLACES, list[BrokenLine]()
+            urls.append(delivery.url)
+            yield from ((start + number, cells) for number, cells in _rows(delivery, content, columns_for, faults))
+            broken.extend(replace(fault, line=start + fault.line) for fault in faults)
+
+    schema = dict.fromkeys(EVENTS.columns, pl.String)
+    sheet = gather(rows(), lambda chunk: pl.DataFrame(chunk, schema, orient="row"), broken)
+    parsed = parse_sheet(sheet, EVENTS, mapping={}, event_names=event_names, now=datetime.now(UTC))
+    file = pl.Series("file", urls, pl.String).gather(parsed.bad["line"] // _PLACES)
+    return replace(parsed, bad=parsed.bad.with_columns(file, pl.col("line") % _PLACES).select("file", *BAD_ROWS))
+
+
+def _rows(
+    delivery: Delivery,
+    content: bytes,
+    columns_for: Callable[[tuple[str, ...]], dict[str, str]],
+    faults: list[BrokenLine],
+) -> Iterator[tuple[int, Cells]]:
+    try:
+        text = unpack(delivery, content)
+    except UnreadableError as error:
+        faults.append(BrokenLine(0, str(error), ""))
+        return
+    for number, record in split_records(text, faults):
+        try:
+            yield number, _cells(record, columns_for(tuple(record)), delivery.hour)
+        except SuggestryError as error:
+            faults.append(BrokenLine(number, str(error), as_text(record)))
+
+
+def _cells(record: JsonRecord, theirs: dict[str, str], hour: datetime) -> Cells:
+    cells = dict.fromkeys(EVENTS.columns, "") | {ours: as_text(record[key]) for ours, key in theirs.items()}
+    # Not the object's own time, which would make two events of a record that is delivered twice.
+    cells["timestamp"] = cells["timestamp"].strip() or hour.isoformat()
+    return list(cells.values())
+
+
+def _columns(mapping: dict[str, str], keys: tuple[str, ...]) -> dict[str, str]:
+    """Nobody watches these imports, so a dismissal that was sent as `event_type` must not pass for a save."""
+    theirs = find_columns(keys, EVENTS, mapping)
+    unused = [key for key in keys if key not in theirs.values()]
+    for ours, key in likely_columns(unused, [name for name in ("event", "timestamp") if name not in theirs]).items():
+        raise SuggestryError(f'has no {ours}, but has {key!r}: write {ours} = "{key}" under [firehose.map]')
+    if "user_id" not in theirs:
+        raise SuggestryError("has no user_id: name its key under [firehose.map]")
+    return theirs
 
 
 @dataclass
@@ -39,12 +223,10 @@ def take_deliveries(home: Home, s3: S3Client | None = None) -> Taken:
     taken = Taken()
     if not home.settings.firehose.url:
         return taken
-    if s3 is None:
-        import boto3
-
-        s3 = boto3.Session().client("s3")
+    s3 = s3 or _client()
     with home.lock(), ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-        for group in _groups(new_deliveries(home, s3)):
+        new = new_deliveries(home, s3)
+        for group in constrained_batches(new, _BYTES_AN_IMPORT, _OBJECTS_AN_IMPORT, attrgetter("size"), strict=False):
             contents = dict(zip(group, pool.map(partial(download, s3), group), strict=True))
             if objects := {delivery: content for delivery, content in contents.items() if content is not None}:
                 _import(home, objects, taken)
@@ -54,17 +236,7 @@ def take_deliveries(home: Home, s3: S3Client | None = None) -> Taken:
     return taken
 
 
-def _groups(deliveries: list[Delivery]) -> Iterator[list[Delivery]]:
-    group: list[Delivery] = []
-    size = 0
-    for delivery in deliveries:
-        if group and (size + delivery.size > _BYTES_AN_IMPORT or len(group) == _OBJECTS_AN_IMPORT):
-            yield group
-            group, size = [], 0
-        group.append(delivery)
-        size += delivery.size
-    if group:
-        yield group
+FIREHOSE = Connector("firehose", new_deliveries, take_deliveries)
 
 
 def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
@@ -72,17 +244,19 @@ def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     settings = home.settings
     with home.state.read() as db:
         tombstones = load_tombstones(db)
-    parsed = parse_objects(objects.items(), settings.firehose.map, settings.events.names).without_erased(
-        EVENTS, tombstones
-    )
+    parsed = parse_objects(objects.items(), settings.firehose.map, settings.events.names)
+    parsed = parsed.without_erased(EVENTS, tombstones)
     bad_rows_file = write_bad_rows(home, "firehose", parsed.bad) if parsed.bad.height else None
     problems = {url: f"Bad records: {count}" for url, count in parsed.bad["file"].value_counts().iter_rows()}
     stored = store_batches(home.lake, EVENTS, by_partition(EVENTS, [parsed.rows]))
     source = f"{settings.firehose.url} (objects: {len(objects):,})"
+    versions = {
+        each.url: _as_mapped(each, settings.firehose) if each.url in problems else each.etag for each in objects
+    }
     with home.state.write() as db:
         if stored:
             record_import(db, EVENTS.name, [source], stored, log_offset=end_of_log(db))
-        remember(db, list(objects), problems, settings.firehose)
+        advance_cursor(db, ((url, version, problems.get(url)) for url, version in versions.items()))
 
     taken.objects += len(objects)
     taken.events += parsed.rows.height

@@ -8,6 +8,7 @@ from suggestry.data.tables import TABLES
 from suggestry.errors import DamagedError, StorageError, SuggestryError
 from suggestry.eventlog.tombstones import load_tombstones
 from suggestry.home import Home
+from suggestry.ingest.connectors import Connector
 from suggestry.ingest.files import ImportOptions, import_files
 from suggestry.ingest.inbox_files import REPORT_SUFFIX, waiting_files
 from suggestry.ingest.loose_files import scrub_dropped_file
@@ -33,6 +34,11 @@ def empty_inbox(home: Home) -> None:
             erased = f" Left out {imported.erased_rows:,} of erased users." if imported.erased_rows else ""
             unused = f" Columns left out: {', '.join(imported.ignored_columns)}." if imported.ignored_columns else ""
             logger.info("Imported %s rows of %s from %s.%s%s", f"{imported.rows:,}", table, path.name, erased, unused)
+
+
+INBOX = Connector(
+    "inbox", lambda home: [(str(path), path.stat().st_ctime) for path in waiting_files(home)], empty_inbox
+)
 
 
 def _move(home: Home, path: Path, outcome: str) -> Path:

@@ -14,8 +14,7 @@ import polars as pl
 from suggestry.core.formats import Format, format_of, replacing, unzipped, write_rows
 from suggestry.data.tables import TABLES, Cell, Table
 from suggestry.errors import SuggestryError
-from suggestry.eventlog.erased_rows import AUTHORS, PEOPLE, erased_in, without_users
-from suggestry.eventlog.mentions import mentions_erased, rows_mentioning
+from suggestry.eventlog.erased_rows import AUTHORS, PEOPLE, erased_in, mentions_erased, rows_mentioning, without_users
 from suggestry.home import Home
 from suggestry.ingest.bad_rows import BAD_ROWS, FOLDER, bad_rows_without
 from suggestry.ingest.cells import split_lists

@@ -19,8 +19,8 @@ from suggestry.eventlog.entries import Event, Follow, Update, users_in
 from suggestry.eventlog.log import append
 from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.ingest.cells import MAX_ID_CHARACTERS
+from suggestry.ingest.columns import misnamed_keys
 from suggestry.ingest.parsing import parse_sheet
-from suggestry.ingest.post_keys import misnamed_keys
 from suggestry.ingest.retries import Pair, Stance, find_retries, opinions_since, stance, start_of_instant
 from suggestry.ingest.sheets import Sheet, UnreadableError
 from suggestry.ingest.times import SMALLEST_EPOCH_IN_MILLISECONDS

@@ -1,12 +1,18 @@
-"""What an import brought in."""
+"""The summary of an import: what it brings in, what it replaces, and which of its ids the items table lacks."""
 
 from dataclasses import dataclass
 from datetime import date
 
 import polars as pl
 
+from suggestry.data.filters import filter_items
 from suggestry.data.kinds import ABOUT_AN_ITEM, meanings
-from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, Table
+from suggestry.data.listed import has_catalogue, known_ids, unlisted
+from suggestry.data.merge import merge_batches
+from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, WHOLE, Table
+from suggestry.errors import SuggestryError
+from suggestry.home import Home
+from suggestry.ingest.ledger import Batches, batches_by_partition
 
 
 @dataclass(frozen=True)
@@ -52,3 +58,47 @@ def summarise(table: Table, files: list[pl.DataFrame], event_names: dict[str, st
         unknown_events=unknown,
         filtered_out={reason: int(count) for reason, count in filtered_out.items() if count},
     )
+
+
+@dataclass(frozen=True)
+class Replacement:
+    partition: str
+    before: int
+    after: int
+
+
+def replacements(home: Home, table: Table, new: dict[str, list[pl.DataFrame]], *, force: bool) -> list[Replacement]:
+    with home.state.read() as db:
+        old = batches_by_partition(db, table.name)
+    changes = []
+    for partition, batches in new.items():
+        found = old.get(partition, Batches())
+        before = merge_batches(table, [home.lake.read(batch) for batch in found.current if batch not in found.posted])
+        changes.append(Replacement(partition or table.name, before.height, merge_batches(table, batches).height))
+    halved = [change for change in changes if change.after * 2 <= change.before]
+    if halved and not force:
+        listed = "".join(f"\n  {each.partition}: {each.before:,} rows before, {each.after:,} after" for each in halved)
+        raise SuggestryError(
+            f"Nothing was imported, because --replace would take away half of the rows or more:{listed}\n"
+            "If that is right, pass --force. To add rows instead, leave out --replace."
+        )
+    return changes
+
+
+def unlisted_ids(home: Home, table: Table, files: list[pl.DataFrame]) -> pl.Series:
+    """The id of each such event, in files that are about to be stored. The first items are held against all events."""
+    with home.state.read() as db:
+        stored = batches_by_partition(db, ITEMS.name).get(WHOLE, Batches())
+        sizes = [batch.rows for batch in stored.current if batch not in stored.posted]
+        days = batches_by_partition(db, EVENTS.name) if table is ITEMS and not sizes else {}
+    ids = pl.Series("item_id", dtype=pl.String)
+    if not (days or (table is EVENTS and stored.current)):
+        return ids
+    records = [home.lake.read(batch) for batch in stored.current]
+    if table is ITEMS:
+        records, sizes = records + files, [file.height for file in files]
+        ids = pl.concat([ids, *(home.lake.read(batch)["item_id"] for day in days.values() for batch in day.current)])
+    else:
+        ids = pl.concat(file["item_id"] for file in files)
+    items, ids = filter_items(merge_batches(ITEMS, records)), ids.drop_nulls()
+    return unlisted(ids, known_ids(items)) if has_catalogue(items, ids, max(sizes, default=0)) else ids.clear()

@@ -23,7 +23,7 @@ from suggestry.storage.site import note_rewrite
 
 _ENTRIES = select(log.c.id, log.c.received, log.c.entry)
 
-Posted = dict[int, Event]
+PostEvents = dict[int, Event]
 """The events of one post, by their offsets in the log."""
 
 
@@ -39,7 +39,7 @@ class Post:
     clients: list[str]
 
     @classmethod
-    def of(cls, received: int, posted: Posted) -> Self:
+    def of(cls, received: int, posted: PostEvents) -> Self:
         times = [each.timestamp for each in posted.values()]
         at, oldest, newest = (datetime.fromtimestamp(each / 1e6, UTC) for each in (received, min(times), max(times)))
         users, clients = {each.user_id for each in posted.values()}, {each.client for each in posted.values()}
@@ -93,7 +93,7 @@ def withdraw_posts(home: Home, numbers: Sequence[int]) -> Withdrawal:
     return Withdrawal(rows.height, number)
 
 
-def _posts(db: Connection, entries: Select[tuple[int, int, bytes]]) -> Iterator[tuple[int, Posted]]:
+def _posts(db: Connection, entries: Select[tuple[int, int, bytes]]) -> Iterator[tuple[int, PostEvents]]:
     """A post's events are next to each other in the log, and have one time of receipt."""
     with db.execute(entries.execution_options(yield_per=1_000)) as rows:
         for received, together in groupby(rows, lambda row: row.received):
@@ -102,7 +102,7 @@ def _posts(db: Connection, entries: Select[tuple[int, int, bytes]]) -> Iterator[
                 yield received, posted
 
 
-def _find(db: Connection, number: int) -> Posted:
+def _find(db: Connection, number: int) -> PostEvents:
     # From the entry before it, so that the middle of a post does not pass for a beginning.
     start = db.scalar(select(log.c.id).where(log.c.id < number).order_by(log.c.id.desc()).limit(1)) or number
     posts = (posted for _, posted in _posts(db, _ENTRIES.where(log.c.id >= start).order_by(log.c.id)))

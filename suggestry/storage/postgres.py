@@ -1,14 +1,14 @@
-"""PostgreSQL. Our tables are in a schema of their own, so that Dagster's can share the database."""
+"""The state database on PostgreSQL, in a schema of its own, so that Dagster's tables can share the database."""
 
 import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
-from psycopg.abc import Buffer
+from psycopg.abc import Buffer, PQGen
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, create_engine, event, func, inspect, make_url, select
 from sqlalchemy.exc import InvalidatePoolError
@@ -16,10 +16,10 @@ from sqlalchemy.schema import CreateSchema
 
 from suggestry.errors import StorageError
 from suggestry.storage.databases import failure
-from suggestry.storage.postgres_purge import purge
-from suggestry.storage.postgres_session import Session, SilenceError
 from suggestry.storage.schema import metadata
 
+_TICK_SECONDS = 0.1
+T = TypeVar("T")
 _WRITING, _BUILDING = 0x5367_7901, 0x5367_7902
 """Advisory locks."""
 _SCHEMA = "suggestry_state"
@@ -31,10 +31,58 @@ SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_
 """
 """The keepalives free the locks of a host that has vanished. A build's lock is held by an idle session."""
 _ANSWER_SECONDS, _RETRY_SECONDS = 5, 0.1
-_holders: dict[str, Session] = {}
-"""By URL, the session on which this process holds `_BUILDING`."""
+_WAIT_SECONDS = 30
+_OLDER_TRANSACTIONS = """
+SELECT FROM pg_stat_activity
+WHERE usename IS NOT NULL AND pid != pg_backend_pid()
+AND (age(backend_xid) >= age(%(now)s::xid) OR datname = current_database() AND age(backend_xmin) >= age(%(now)s::xid))
+"""
+_RETYPINGS = """
+SELECT format('ALTER %%I TYPE %%s', attname, format_type(atttypid, atttypmod))
+FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped AND attlen < 0
+"""
 
 logger = logging.getLogger(__name__)
+
+
+class SilenceError(psycopg.OperationalError):
+    pass
+
+
+class TimedConnection(psycopg.Connection[Any]):
+    """A connection that can give up on a stalled server, which enforces no timeout and still answers keepalives."""
+
+    _patience: float | None = None
+
+    @contextmanager
+    def patience(self, seconds: float) -> Iterator[None]:
+        """Within the block, a silence this long closes the connection. A long answer that keeps coming does not."""
+        self._patience = seconds
+        try:
+            yield
+        finally:
+            self._patience = None
+
+    def wait(self, gen: PQGen[T], interval: float = _TICK_SECONDS, timeout: float | None = None) -> T:
+        return super().wait(self._limited(gen, self._patience, interval) if self._patience else gen, interval, timeout)
+
+    def _limited(self, exchange: PQGen[T], patience: float, interval: float) -> PQGen[T]:
+        silence = 0.0
+        try:
+            awaited = next(exchange)
+            while silence < patience:
+                ready = yield awaited
+                silence = 0 if ready else silence + interval
+                awaited = exchange.send(ready)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        self.close()
+        raise SilenceError(f"no answer in {patience:g} s")
+
+
+_holders: dict[str, TimedConnection] = {}
+"""By URL, the session on which this process holds `_BUILDING`."""
 
 
 class Postgres:
@@ -62,8 +110,8 @@ class Postgres:
                 holder.execute("SELECT 1")
         self.last_write = time.monotonic()
 
-    def direct(self, patience: float) -> "_Direct":
-        return _Direct(self, patience)
+    def direct(self, patience: float) -> "_DirectPostgres":
+        return _DirectPostgres(self, patience)
 
     @contextmanager
     def lock_out_other_hosts(self) -> Iterator[None]:
@@ -81,7 +129,7 @@ class Postgres:
 
     def purge(self) -> None:
         with closing(self.session()) as connection, self._naming_failures():
-            purge(connection, _WRITING)
+            _purge(connection)
 
     def count_on_from_rows(self, db: Connection) -> None:
         for table in metadata.tables.values():
@@ -89,7 +137,7 @@ class Postgres:
                 sequence = func.pg_get_serial_sequence(table.name, column.name)
                 db.execute(select(func.setval(sequence, func.greatest(func.max(column), func.nextval(sequence)))))
 
-    def session(self) -> Session:
+    def session(self) -> TimedConnection:
         """A connection outside the pool, on which each statement commits."""
         with self._naming_failures():
             connection = self._connect()
@@ -103,15 +151,15 @@ class Postgres:
         except psycopg.Error as error:
             raise failure(self, error) from error
 
-    def _connect(self) -> Session:
-        connection = Session.connect(self._url, connect_timeout=_ANSWER_SECONDS, tcp_user_timeout=5_000)
+    def _connect(self) -> TimedConnection:
+        connection = TimedConnection.connect(self._url, connect_timeout=_ANSWER_SECONDS, tcp_user_timeout=5_000)
         connection.adapters.register_dumper(str, _WithoutNul)
         with connection.patience(_ANSWER_SECONDS):
             connection.execute(_SESSION)
             connection.commit()
         return connection
 
-    def _ping(self, connection: Session, *_: object) -> None:
+    def _ping(self, connection: TimedConnection, *_: object) -> None:
         """As `pool_pre_ping`, which would wait for a stalled server for ever."""
         try:
             with connection.patience(_ANSWER_SECONDS):
@@ -127,7 +175,7 @@ class _WithoutNul(StrDumperUnknown):
         return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
 
 
-class _Direct:
+class _DirectPostgres:
     """Once a query has failed, a thread repeats it until the server answers, and callers do not wait meanwhile."""
 
     def __init__(self, database: Postgres, patience: float) -> None:
@@ -169,6 +217,36 @@ class _Direct:
                 return
 
 
-def _ask(connection: Session, query: str, parameters: Sequence[object], patience: float) -> list[Any]:
+def _ask(connection: TimedConnection, query: str, parameters: Sequence[object], patience: float) -> list[Any]:
     with connection.patience(patience):
         return connection.execute(query, parameters, binary=True).fetchall()
+
+
+def _purge(session: TimedConnection) -> None:
+    """A plain VACUUM leaves the bytes in their pages, so each table is written anew, and then the statistics are."""
+    session.execute("SET statement_timeout = 0")
+    _outwait_older_transactions(session)
+    for table in metadata.tables:
+        session.execute("SELECT pg_advisory_lock(%s)", [_WRITING])
+        if not session.execute(f"SELECT FROM {table} LIMIT 1").rowcount:
+            _drop_statistics(session, table)
+        session.execute(f"VACUUM (FULL, ANALYZE) {table}")
+        session.execute("SELECT pg_advisory_unlock(%s)", [_WRITING])
+    _outwait_older_transactions(session)
+    session.execute("VACUUM FULL pg_statistic")  # The server skips this unless the role owns the database.
+
+
+def _drop_statistics(session: TimedConnection, table: str) -> None:
+    """ANALYZE keeps an empty table's old samples. Giving a column the type that it has drops them."""
+    if changes := [change for (change,) in session.execute(_RETYPINGS, [table])]:
+        session.execute(f"ALTER TABLE {table} {', '.join(changes)}")
+
+
+def _outwait_older_transactions(session: TimedConnection) -> None:
+    """A rewrite keeps any deleted row that one of them might still see."""
+    [(now,)] = session.execute("SELECT pg_current_xact_id()::xid::text")
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while session.execute(_OLDER_TRANSACTIONS, {"now": now}).rowcount:
+        if time.monotonic() > deadline:
+            raise StorageError("A long transaction keeps deleted rows in PostgreSQL. Try again when it has ended.")
+        time.sleep(0.05)

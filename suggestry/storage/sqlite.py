@@ -49,8 +49,8 @@ class Sqlite:
             db.exec_driver_sql("ROLLBACK")  # Only a transaction that begins afterwards starts the log over.
             db.exec_driver_sql("BEGIN IMMEDIATE")
 
-    def direct(self, patience: float) -> "_Direct":
-        return _Direct(self._connect())
+    def direct(self, patience: float) -> "_DirectSqlite":
+        return _DirectSqlite(self._connect())
 
     def lock_out_other_hosts(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -82,7 +82,7 @@ class Sqlite:
         return connection
 
 
-class _Direct:
+class _DirectSqlite:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         connection.execute("PRAGMA mmap_size=1073741824")  # Every commit by another connection empties its cache.

@@ -1,21 +1,91 @@
-"""A run that is fed by a home, and keeps up with its log."""
+"""A run that reads a home's events, first from the lake and then from the log."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
 
+import msgspec
 import polars as pl
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
+from suggestry.core.chunks import in_chunks
 from suggestry.core.hashing import hash_value
 from suggestry.data.kinds import EventSettings
+from suggestry.data.merge import merge_batches
+from suggestry.data.tables import EVENTS, TIME, UNDATED
+from suggestry.eventlog.entries import Erase, Event, decode_entry
+from suggestry.eventlog.log import follow, pinned_offset
 from suggestry.eventlog.tombstones import erased_among, load_tombstones
 from suggestry.home import Home
+from suggestry.ingest.ledger import batches_by_partition
+from suggestry.ingest.posted import posted_tables
+from suggestry.storage.databases import Direct
+from suggestry.storage.lake import Lake, Stored
+from suggestry.storage.schema import batches, imports
 from suggestry.storage.site import count_rewrites
 from suggestry.stream.checkpoints import Checkpoint, hold_place, is_news, load_checkpoint, save_checkpoint
-from suggestry.stream.history import Beginning, imports_outside_the_log, posted
 from suggestry.stream.plan import Plan
 from suggestry.stream.run import Run
 from suggestry.stream.state import SavedState
+
+_ROWS_AT_A_TIME, _ENTRIES_AT_A_TIME = 500_000, 20_000
+
+
+@dataclass(frozen=True)
+class LakeHistory:
+    """What the lake holds, which includes all that was posted up to `offset`."""
+
+    days: list[list[Stored]]
+    offset: int
+    imported_at: dict[str, datetime] = field(default_factory=dict)
+    """By each batch's key."""
+
+    @classmethod
+    def load(cls, db: Connection) -> Self:
+        found = batches_by_partition(db, EVENTS.name)
+        days = [found[day].current for day in sorted(found, key=lambda day: day != UNDATED)]
+        times = select(batches.c.stored, imports.c.at).join(imports).where(imports.c.table == EVENTS.name)
+        # The earliest is last, and so counts.
+        imported_at = {stored["key"]: at for stored, at in db.execute(times.order_by(imports.c.id.desc()))}
+        return cls(days, pinned_offset(db), imported_at)
+
+    def events(self, lake: Lake) -> Iterator[pl.DataFrame]:
+        """In order of time, some whole days at once."""
+        some: list[Stored] = []
+        rows = 0
+        for number, day in enumerate(self.days, 1):
+            some, rows = some + day, rows + sum(each.rows for each in day)
+            if some and (rows >= _ROWS_AT_A_TIME or number == len(self.days)):
+                yield self._merged(lake, some)
+                some, rows = [], 0
+
+    def _merged(self, lake: Lake, some: list[Stored]) -> pl.DataFrame:
+        """No event counts as newer than its import, just as none in the log counts as newer than its receipt."""
+        frames = [lake.read(each).with_columns(imported=pl.lit(self.imported_at[each.key], TIME)) for each in some]
+        events = merge_batches(EVENTS, frames).with_columns(pl.col("timestamp").clip(upper_bound=pl.col("imported")))
+        return events.drop("imported").sort("timestamp", maintain_order=True)
+
+
+def imports_outside_the_log(db: Connection) -> list[int]:
+    """Files of events that count, and posts that no longer do. A change here calls for a fresh start."""
+    wanted = select(imports.c.id).filter_by(table=EVENTS.name).where(imports.c.posted == imports.c.undone)
+    return list(db.scalars(wanted.order_by(imports.c.id)))
+
+
+def posted(db: Direct, after: int) -> Iterator[tuple[list[pl.DataFrame], bool, int]]:
+    """Stretches of the log: the events of each, whether anyone is erased in it, and its last offset."""
+    for stretch in in_chunks(follow(db, after), _ENTRIES_AT_A_TIME):
+        entries = [(decode_entry(entry), received) for _, received, entry in stretch]
+        # A client's clock that is ahead must not carry event time with it.
+        events = [
+            msgspec.structs.replace(each, timestamp=min(each.timestamp, received))
+            for each, received in entries
+            if isinstance(each, Event)
+        ]
+        erases = any(isinstance(each, Erase) for each, _ in entries)
+        yield [frame for _, frame in posted_tables(events)], erases, stretch[-1][0]
 
 
 class Follower(Run):
@@ -27,17 +97,17 @@ class Follower(Run):
         self._home, self._name, self._db = home, name or "", self.enter_context(closing(home.state.direct()))
         query, snapshot = plan.hash(), None
         with home.state.read() as db:
-            self._tombstones, self._past, beginning = set(load_tombstones(db)), self._load_past(db), Beginning.load(db)
+            self._tombstones, self._past, history = set(load_tombstones(db)), self._load_past(db), LakeHistory.load(db)
             self._query = hash_value([query, event_names, self._past, *(scale or ())])
             saved = load_checkpoint(db, name, self._query) if name else None
         if saved and saved.state and (snapshot := SavedState.decode(saved.state)):
             self.state.restore(snapshot)
             self.state.forget(self._tombstones)
-            beginning = Beginning([], saved.log_offset)
+            history = LakeHistory([], saved.log_offset)
         elif name:
             with home.state.write() as db:
-                hold_place(db, name, self._query, beginning.offset)
-        self.offset, self._from_lake = beginning.offset, beginning.events(home.lake)
+                hold_place(db, name, self._query, history.offset)
+        self.offset, self._from_lake = history.offset, history.events(home.lake)
 
     def arrivals(self) -> Iterator[pl.DataFrame]:
         """The events that it has yet to take. Take each frame before asking for the next."""

@@ -1,7 +1,8 @@
-"""A plan at work. Each batch goes through each operator once, however many others that one feeds."""
+"""The executor of a plan. Each batch goes through each operator once, however many others that one feeds."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -19,7 +20,7 @@ from suggestry.stream.operators.recommending import PredictRating, UsesModel
 from suggestry.stream.operators.sinks import Api, Sink
 from suggestry.stream.operators.sources import Source
 from suggestry.stream.operators.sql import Sql
-from suggestry.stream.plan import Plan
+from suggestry.stream.plan import KINDS, Plan
 from suggestry.stream.rows import POSITION, visible
 from suggestry.stream.state import QueryState
 
@@ -133,3 +134,30 @@ def _require(plan: Plan, name: str, rows: pl.DataFrame, *columns: str) -> None:
         and POSITION not in rows.columns
     ):
         raise SuggestryError(f"{plan.path}: [{name}] needs events as its input, not measures of error.")
+
+
+@dataclass(frozen=True)
+class OperatorSummary:
+    name: str
+    operator: str
+    inputs: list[str]
+    runs: str
+    columns: list[str]
+    """Of its output."""
+
+
+def describe(plan: Plan) -> list[OperatorSummary]:
+    """Raises if a column is missing."""
+    steps = []
+    with Run(plan.without_files()) as run:
+        for name, each in plan.operators.items():
+            inputs, runs = (
+                [each.input] if each.input else [],
+                "per batch" if plan.origins[name] == EVENTS else "per request",
+            )
+            if isinstance(each, UsesModel):
+                inputs.append(each.model)
+                runs = f"in the loop of {each.model}" if name in plan.tests_of(each.model) else runs
+            columns = run.columns[name + each.outputs[0]] if each.outputs else []
+            steps.append(OperatorSummary(name, KINDS[type(each)], inputs, runs, columns))
+    return steps

@@ -53,3 +53,8 @@ def replayed(folder, query, events, stream="tested", requests=None, **options):
     with Run(plan_of(folder, query + table("kept", "file", stream, 'path = "kept.parquet"'))) as run:
         run.replay([events], requests, **options)
     return run, pl.read_parquet(folder / "kept.parquet")
+
+
+def through_sql(sql, more=""):
+    query = standard().replace('input = "ratings"', 'input = "shaped"')
+    return query + table("shaped", "sql", "ratings", f'sql = """{sql}"""\n{more}')

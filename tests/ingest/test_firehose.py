@@ -22,9 +22,8 @@ from definitions import everything
 from suggestry.errors import SuggestryError
 from suggestry.ingest.firehose import Taken, take_deliveries
 from suggestry.ingest.json_records import split_records
+from tests.helpers.imports import erase, table
 from tests.helpers.s3 import s3_server
-from tests.ingest.test_import import table
-from tests.privacy.test_erased_input import erase
 
 _buckets = count()
 
@@ -102,7 +101,7 @@ def test_a_download_that_is_cut_short_stalls_or_is_damaged_is_tried_again(site, 
 
 def test_an_object_that_is_too_large_is_refused_unread(site, deliver, s3):
     deliver("2024/03/01/09/a", view("a"), pack=bytes)
-    with patch("suggestry.ingest.firehose_objects.MAX_OBJECT_BYTES", 10), patch.object(s3, "get_object") as get_object:
+    with patch("suggestry.ingest.firehose.MAX_OBJECT_BYTES", 10), patch.object(s3, "get_object") as get_object:
         assert take_deliveries(site.home, s3) == Taken(objects=1, bad_records=1)
     get_object.assert_not_called()
 
@@ -147,7 +146,7 @@ def test_an_object_that_s3_withholds_waits_and_holds_up_no_other(site, deliver):
 
 def test_objects_count_as_taken_only_with_their_import(site, deliver):
     deliver("2024/03/01/09/a", view("a"))
-    with patch("suggestry.ingest.firehose.remember", side_effect=OSError), pytest.raises(OSError):  # noqa: PT011
+    with patch("suggestry.ingest.firehose.advance_cursor", side_effect=OSError), pytest.raises(OSError):  # noqa: PT011
         take_deliveries(site.home)
     assert site("imports", "--json").json["imports"] == []
     assert take_deliveries(site.home).events == 1

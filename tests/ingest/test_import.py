@@ -1,5 +1,4 @@
 import gzip
-import io
 import json
 from datetime import UTC, datetime, timedelta
 
@@ -9,36 +8,9 @@ import pytest
 
 from suggestry.core.formats import write_file
 from suggestry.data.tables import TABLES
-from suggestry.pipeline.build import Build
+from tests.helpers.imports import IDS, MOMENT, encode, files_in, table
 
-MOMENT = datetime(2024, 3, 1, 9, 30, tzinfo=UTC)
-IDS = ["007", "-8845298781299428018", "10.1000/a b#1"]
 CLEAN = "user_id,item_id,event,timestamp,rating\n" + "".join(f"{each},{each},rate,1709285400,4.5\n" for each in IDS)
-
-
-def table(site, name):
-    """A raw table, as a build makes it."""
-    build = Build(site.home)
-    nodes = [node for node in build.tasks if node.asset == f"raw_{name}"]
-    return pl.concat([build.home.lake.read(build.compute(node).main) for node in nodes])
-
-
-def files_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "state.db-" not in path.name}
-
-
-def encode(suffix):
-    rows = [{"user_id": each, "item_id": each, "event": "rate", "timestamp": MOMENT, "rating": 4.5} for each in IDS]
-    file = io.BytesIO()
-    if suffix == "avro":
-        types = ["string", "string", "string", {"type": "long", "logicalType": "timestamp-millis"}, "double"]
-        fields = [{"name": name, "type": kind} for name, kind in zip(rows[0], types, strict=True)]
-        fastavro.writer(file, {"type": "record", "name": "Event", "fields": fields}, rows, codec="deflate")
-    elif suffix == "tsv":
-        pl.DataFrame(rows).write_csv(file, separator="\t")
-    else:
-        getattr(pl.DataFrame(rows), f"write_{suffix.replace('jsonl', 'ndjson')}")(file)
-    return file.getvalue()
 
 
 def assert_clean(site):

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from suggestry.data.snapshot import Snapshot
-from tests.project.test_docs import blocks
+from tests.helpers.manual import blocks
 
 
 def test_the_notebook_example_gives_what_the_page_says():

@@ -12,19 +12,13 @@ import pytest
 from suggestry.data.tables import FOLLOWS, ITEMS
 from suggestry.errors import DamagedError, StorageError
 from suggestry.eventlog.erased_rows import without_users
-from suggestry.eventlog.tombstones import digest_of, load_keys, tombstones_of
+from suggestry.eventlog.tombstones import digest_of, tombstones_of
 from suggestry.ingest.inbox import empty_inbox
 from suggestry.ingest.loose_files import scrub_loose_files
 from suggestry.ingest.readers import read_sheet
 from suggestry.ingest.sheets import TextOptions
 from suggestry.storage.lake import Lake
-from suggestry.storage.schema import erasures
-from tests.ingest.test_import import IDS, MOMENT, encode, files_in, table
-
-
-def erase(site, user_id):
-    with site.home.state.write() as db:
-        db.execute(erasures.insert(), {"mark": digest_of(user_id, load_keys(db)[0])})
+from tests.helpers.imports import IDS, MOMENT, encode, erase, files_in, table
 
 
 def tombstones(user_id):

@@ -11,11 +11,8 @@ import pytest
 
 from cli.processes import free_port
 from suggestry.settings.site import Settings
+from tests.helpers.manual import blocks
 from tests.helpers.site import PROJECT
-
-
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text(), re.DOTALL)
 
 
 @pytest.mark.slow

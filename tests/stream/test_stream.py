@@ -10,16 +10,11 @@ from polars.testing import assert_frame_equal
 from suggestry.errors import SuggestryError
 from suggestry.stream.operators.learning import Window
 from suggestry.stream.run import Run
-from tests.helpers.queries import events_of, plan_of, planted, replayed, standard, table
-from tests.project.test_docs import blocks
+from tests.helpers.manual import blocks
+from tests.helpers.queries import events_of, plan_of, planted, replayed, standard, table, through_sql
 
 RANKED = "rank_every = 7"
 IMPLICIT = "scale = [1, 5]\nnegatives = 2"
-
-
-def through_sql(sql, more=""):
-    query = standard().replace('input = "ratings"', 'input = "shaped"')
-    return query + table("shaped", "sql", "ratings", f'sql = """{sql}"""\n{more}')
 
 
 def requests_at(users, days):

@@ -25,10 +25,9 @@ from suggestry.stream.curves import STREAM_ERRORS
 from suggestry.stream.following import Follower
 from suggestry.stream.state import SavedState
 from tests.helpers.browser import browser_page
-from tests.helpers.queries import DAY, events_of, plan_of, planted, replayed, standard, table
+from tests.helpers.queries import DAY, events_of, plan_of, planted, replayed, standard, table, through_sql
 from tests.helpers.service import in_process
 from tests.helpers.site import eventually
-from tests.stream.test_stream import through_sql
 
 QUERIES = '[streams.queries]\ntaste = "query.toml"\n'
 PLAIN = "dithering = 1\nvary_visits = false\n"

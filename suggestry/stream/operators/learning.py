@@ -6,8 +6,7 @@ import polars as pl
 from pydantic import Field
 
 from suggestry.core.times import DAY
-from suggestry.stream.matching import match
-from suggestry.stream.model import ModelSettings
+from suggestry.stream.model import ModelSettings, match
 from suggestry.stream.operators.base import EVENTS, Flow, Operator, Place, Step
 from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, by_lot
 

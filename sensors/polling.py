@@ -1,0 +1,75 @@
+"""The sensor that polls for work, and the sensor and job that a connector gets from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, is_dataclass
+
+import dagster as dg
+
+from resources.home import HomeResource
+from suggestry.core.hashing import hash_value
+from suggestry.home import Home
+from suggestry.ingest.connectors import Connector
+
+
+def polling_sensor(
+    name: str,
+    description: str,
+    pending: Callable[[Home], Sequence[object]],
+    *,
+    job_name: str,
+    seconds: int,
+    idle: str,
+    run_config: dg.RunConfig | None = None,
+    retry: bool = False,
+) -> dg.SensorDefinition:
+    """A sensor that asks for a run when work is pending: once or, with `retry`, until the work is done."""
+
+    @dg.sensor(
+        name=name,
+        description=description,
+        job_name=job_name,
+        minimum_interval_seconds=seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def poll(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
+        with home.open() as opened:
+            if opened.is_locked():
+                return dg.SkipReason("An import or a build is under way.")
+            work = pending(opened)
+        if not retry:  # A cursor, since a run key would also bar work that comes round again.
+            asked_before = context.cursor
+            context.update_cursor(hash_value(work))
+            if work and context.cursor == asked_before:
+                return dg.SkipReason(
+                    "A build was started for this. If it failed, mend the cause or launch the build job."
+                )
+        return dg.RunRequest(run_config=run_config) if work else dg.SkipReason(idle)
+
+    return poll
+
+
+def connector_definitions(connector: Connector, seconds: int) -> dg.Definitions:
+    """The job `take_<name>`, and the sensor `import_<name>` that starts it."""
+    name = connector.name
+
+    @dg.op(name=f"take_from_{name}")
+    def take(context: dg.OpExecutionContext, home: HomeResource) -> None:
+        with home.open() as opened:
+            taken = connector.take(opened)
+        if is_dataclass(taken) and not isinstance(taken, type):
+            context.add_output_metadata(asdict(taken))
+
+    @dg.job(name=f"take_{name}", description=f"Imports what is new from {name}.")
+    def job() -> None:
+        take()
+
+    sensor = polling_sensor(
+        f"import_{name}",
+        f"Imports what is new from {name}. A build follows, as after any import.",
+        connector.pending,
+        job_name=job.name,
+        seconds=seconds,
+        idle="There is nothing new.",
+        retry=True,
+    )
+    return dg.Definitions(jobs=[job], sensors=[sensor])
