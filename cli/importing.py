@@ -119,7 +119,7 @@ def posts(
 ) -> None:
     """List the latest posts of events to the API, newest first."""
     from suggestry.home import Home
-    from suggestry.ingest.withdrawal import recent_posts
+    from suggestry.ingest.posted import recent_posts
 
     with Home().state.read() as db, closing(recent_posts(db)) as recent:
         wanted = (each for each in recent if not backdated or each.at - each.oldest > timedelta(days=1))
@@ -151,7 +151,7 @@ def withdraw_post(
 ) -> None:
     """Take the events of posts out again, whether or not a build has taken them in."""
     from suggestry.home import Home
-    from suggestry.ingest.withdrawal import withdraw_posts
+    from suggestry.ingest.posted import withdraw_posts
 
     done = withdraw_posts(Home(), numbers)
     if as_json:

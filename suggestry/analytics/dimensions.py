@@ -14,7 +14,7 @@ DENOMINATOR = "served"
 
 @dataclass(frozen=True)
 class DayRange:
-    """UTC days, both ends included."""
+    """A range of UTC days, both ends included."""
 
     first: date = date.min
     last: date = date.max

@@ -34,7 +34,7 @@ def load_totals(home: Home) -> pl.DataFrame:
 
 
 def save_totals(home: Home, totals: pl.DataFrame) -> Result:
-    """Hold `home.lock()`, or pruning may take the file before it is recorded."""
+    """Store the totals. Hold `home.lock()`, or pruning may take the file before it is recorded."""
     stored = home.lake.put(f"{CLICK_THROUGH.asset}/totals.parquet", totals)
     result = Result({"totals": stored}, {"days": totals["day"].n_unique()})
     with home.state.write() as db:

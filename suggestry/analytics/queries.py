@@ -48,7 +48,7 @@ class QueryResult:
     rows: list[tuple[Any, ...]]
 
     def records(self) -> list[dict[str, Any]]:
-        """For JSON."""
+        """The rows as objects for JSON."""
         names = _distinct(self.columns)
         return [dict(zip(names, map(_jsonable, row), strict=True)) for row in self.rows]
 
@@ -69,7 +69,7 @@ def run_query(home: Home, query: str, most_rows: int | None = None) -> QueryResu
 
 
 def _execute(home: Home, workspace: Workspace, statement: duckdb.Statement) -> None:
-    """A view is loaded when DuckDB misses it. The text alone cannot tell the view `served` from the column."""
+    """Run a statement, loading each view when DuckDB misses it, since `served` is both a view and a column."""
     unloaded = dict(VIEWS)
     while True:
         try:

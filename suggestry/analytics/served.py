@@ -75,7 +75,7 @@ def _within(days: DayRange, ids: range) -> range:
 
 
 def _feedback(home: Home, ids: range) -> Iterator[pl.DataFrame]:
-    """Events of any day are looked at, because a client's clock may be wrong and a file may have no times."""
+    """The feedback on these traces, from any day, since a client's clock may be wrong and a file may have no times."""
     for events in stored_events(home):
         yield feedback_in(events, ids)
         if not ids:  # The columns were all that was needed.
@@ -89,16 +89,13 @@ def _anonymous_feedback(home: Home, first: int, last: int) -> pl.DataFrame:
 
 
 def _as_frame(batch: list[Trace]) -> pl.DataFrame:
-    return pl.DataFrame(map(tuple, batch), _TRACE, orient="row").with_columns(
-        trace_token=pl.Series([token_of(each.id) for each in batch], dtype=pl.String),
-        timestamp=pl.from_epoch(pl.Series([time_of(each.id) for each in batch], dtype=pl.Int64)).dt.replace_time_zone(
-            "UTC"
-        ),
-    )
+    tokens = pl.Series([token_of(each.id) for each in batch], dtype=pl.String)
+    times = pl.from_epoch(pl.Series([time_of(each.id) for each in batch], dtype=pl.Int64)).dt.replace_time_zone("UTC")
+    return pl.DataFrame(map(tuple, batch), _TRACE, orient="row").with_columns(trace_token=tokens, timestamp=times)
 
 
 def _without(user_ids: list[str], served: pl.DataFrame) -> pl.DataFrame:
-    """As the rows will be once these users have been scrubbed."""
+    """The rows as they will be once these users have been scrubbed."""
     ids = pl.Series(user_ids, dtype=pl.String).implode()
     is_suggested = pl.col("route").is_in(NAMING_PEOPLE) & pl.col("item_id").is_in(ids)
     return served.with_columns(

@@ -13,7 +13,7 @@ _TRACES_AT_A_TIME = 20_000
 
 
 def traced_ids(db: Connection) -> range:
-    """From the oldest to the newest."""
+    """The range of ids from the oldest trace to the newest."""
     ends = (func.min(traces.c.id), func.max(traces.c.id))
     ends_of_expired = (func.min(expired_traces.c.first_id), func.max(expired_traces.c.last_id))
     found = [id_ for end in (*ends, *ends_of_expired) if (id_ := db.scalar(select(end))) is not None]
@@ -21,7 +21,7 @@ def traced_ids(db: Connection) -> range:
 
 
 def read_traces(state: State, ids: range, *, expired_too: bool) -> Iterator[list[Trace]]:
-    """In order of id, and in at least one batch.
+    """The traces in order of id, in at least one batch.
 
     Each batch is a read of its own, since a long one would keep SQLite from emptying its write-ahead log.
     """
@@ -37,7 +37,7 @@ def read_traces(state: State, ids: range, *, expired_too: bool) -> Iterator[list
 
 
 def _first_expired(db: Connection, ids: range) -> list[Trace]:
-    """A batch or more, if there are so many."""
+    """The first expired traces in the range: a batch or more, if there are so many."""
     first_id, last_id = expired_traces.c.first_id, expired_traces.c.last_id
     query = select(expired_traces).where(last_id >= ids.start, first_id < ids.stop).order_by(first_id)
     found: list[Trace] = []

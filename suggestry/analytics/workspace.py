@@ -21,7 +21,7 @@ class Workspace:
     scratch: Path
 
     def add_view(self, name: str, frames: Iterable[pl.DataFrame]) -> None:
-        """The frames go to disk one at a time, so a view may be larger than memory. The first gives the columns."""
+        """Make a view of frames. They go to disk one at a time, so it may be larger than memory."""
         path, tables = self.scratch / f"{name}.parquet", (frame.to_arrow() for frame in frames)
         first = next(tables)
         with parquet.ParquetWriter(path, first.schema) as writer:

@@ -1,4 +1,4 @@
-"""What an entry of the log can say."""
+"""The types of the log's entries."""
 
 from collections.abc import Sequence, Set
 from typing import Any
@@ -7,7 +7,7 @@ import msgspec
 
 
 class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, omit_defaults=True, gc=False):
-    """Stored as JSON. Times are epoch microseconds."""
+    """An entry of the log, stored as JSON. Times are epoch microseconds."""
 
 
 class Event(_Entry):
@@ -45,7 +45,7 @@ class Takedown(_Entry):
 
 
 class Erase(_Entry):
-    """Whoever follows the log forgets this user. The id is blanked once it is out of every file."""
+    """An erasure, upon which readers of the log forget the user. The id is blanked once it is out of every file."""
 
     user_id: str = ""
 
@@ -70,7 +70,7 @@ def users_in(entry: Entry) -> Sequence[str]:
 
 
 def without_users(entry: Entry, user_ids: Set[str]) -> Entry | None:
-    """None if it is about one of them. An item stays, but no longer has them in `author_ids`."""
+    """The entry without these users, or None if it is about one of them. An item only loses them as authors."""
     if user_ids.isdisjoint(named := users_in(entry)):
         return entry
     if isinstance(entry, Update) and entry.table == "items":

@@ -61,7 +61,7 @@ def erased_among(user_ids: Iterable[str], tombstones: Collection[str]) -> list[s
 
 
 def look_up_erased(db: Connection, user_ids: Iterable[str | None]) -> set[str]:
-    """For the users of one transaction. The ids are not even looked at unless somebody has been erased."""
+    """Those of these users who are erased. The ids are not even looked at unless somebody has been."""
     keys = db.exec_driver_sql("SELECT key FROM erasure_keys WHERE EXISTS (SELECT 1 FROM erasures)").scalars().all()
     if not keys:
         return set()

@@ -57,7 +57,7 @@ def id_of(token: str) -> int | None:
 
 
 def first_id_at(moment: float) -> int:
-    """An id is 32 bits of seconds and 31 of a counter, so ids are in time order and the table grows at its end."""
+    """The lowest id of a moment. An id is 32 bits of seconds and 31 of a counter, so ids are in time order."""
     return max(int(moment), 0) << 31
 
 
@@ -81,12 +81,14 @@ class Tracer:
         self._queue.append(trace)
 
     def flush(self) -> None:
-        """It may run beside `record`."""
+        """Write the queued traces. It may run beside `record`."""
         with self._flushing:
             if batch := [self._queue.popleft() for _ in range(len(self._queue))]:
                 try:
                     with self._state.write() as db:
-                        _insert(db, batch)
+                        erased = look_up_erased(db, chain.from_iterable(map(users_in_trace, batch)))
+                        rows = [anonymous(each, erased) for each in batch] if erased else batch
+                        insert_new(db, traces, Trace._fields, rows)
                 except Exception:
                     self._queue.extendleft(reversed(batch))
                     raise
@@ -108,7 +110,7 @@ class Tracer:
 
 
 def anonymous(trace: Trace, user_ids: Collection[str]) -> Trace:
-    """Without these users, whether it was served to one of them or has them in its list."""
+    """The trace without these users, whether it was served to one of them or has them in its list."""
     if trace.route in NAMING_PEOPLE:
         served = [("" if id_ in user_ids else id_, source) for id_, source in msgspec.json.decode(trace.served)]
         trace = trace._replace(served=msgspec.json.encode(served).decode())
@@ -118,11 +120,6 @@ def anonymous(trace: Trace, user_ids: Collection[str]) -> Trace:
 def users_in_trace(trace: Trace) -> list[str | None]:
     listed = msgspec.json.decode(trace.served) if trace.route in NAMING_PEOPLE else ()
     return [trace.user_id, *(id_ for id_, _ in listed)]
-
-
-def _insert(db: Connection, batch: list[Trace]) -> None:
-    erased = look_up_erased(db, chain.from_iterable(map(users_in_trace, batch)))
-    insert_new(db, traces, Trace._fields, [anonymous(each, erased) for each in batch] if erased else batch)
 
 
 def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> list[str]:
@@ -136,7 +133,7 @@ def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> l
 
 
 def load_trace(db: Connection, trace_id: int) -> Trace | None:
-    """Without any user who has been erased since."""
+    """A stored trace, without any user who has been erased since."""
     if not (stored := db.execute(select(traces).filter_by(id=trace_id)).first()):
         return None
     trace = Trace(*stored)

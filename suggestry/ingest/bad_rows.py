@@ -38,7 +38,7 @@ def refusal(bad: pl.DataFrame, *, any_good: bool) -> str:
 
 
 def write_bad_rows(home: Home, source: str, bad: pl.DataFrame) -> Path:
-    """As JSON Lines, in which a spreadsheet finds nothing to run."""
+    """Write bad rows as JSON Lines, in which a spreadsheet finds nothing to run."""
     path = home.folder(FOLDER) / f"{datetime.now(UTC):%Y-%m-%d}-{source}-{secrets.token_hex(4)}.jsonl"
     with replacing(path) as file:
         bad.write_ndjson(file)

@@ -19,7 +19,7 @@ from suggestry.storage.schema import batches, imports
 
 
 def current_events(home: Home) -> Iterator[pl.DataFrame]:
-    """A day or a run of posts at a time, and always at least one frame. `kind` is what each `event` means."""
+    """Every event with its `kind`, a day or a run of posts at a time, and always in at least one frame."""
     with home.state.read() as db:
         erased = not_yet_scrubbed(db)
     return (without_users(EVENTS, events, erased) for events in stored_events(home))
@@ -28,11 +28,16 @@ def current_events(home: Home) -> Iterator[pl.DataFrame]:
 def stored_events(home: Home) -> Iterator[pl.DataFrame]:
     """As `current_events`, with those of erased users who are not yet scrubbed: to be counted, and never shown."""
     kind = kind_of_event(home.settings.events.names)
-    return (events.with_columns(kind=kind) for events in _raw_events(home))
+    yield EVENTS.schema.to_frame().with_columns(kind=kind)
+    with home.state.read() as db:
+        days = batches_by_partition(db, EVENTS.name)
+        yield from (events.with_columns(kind=kind) for events in _posts(db, EVENTS, pinned_offset(db), end_of_log(db)))
+    for day in days.values():
+        yield merge_batches(EVENTS, [home.lake.read(batch) for batch in day.current]).with_columns(kind=kind)
 
 
 def current_rows(home: Home, table: Table) -> pl.DataFrame:
-    """Items, users or follows."""
+    """The current rows of items, users or follows."""
     with home.state.read() as db:
         found = batches_by_partition(db, table.name).get(WHOLE, Batches())
         rows = merge_batches(table, list(_among_posts(db, home.lake, table, found.current)))
@@ -40,15 +45,6 @@ def current_rows(home: Home, table: Table) -> pl.DataFrame:
             hidden = takedowns(list(_among_posts(db, home.lake, table, found.history)))
             rows = rows.update(hidden, on="item_id", how="full")
         return without_users(table, rows, not_yet_scrubbed(db))
-
-
-def _raw_events(home: Home) -> Iterator[pl.DataFrame]:
-    yield EVENTS.schema.to_frame()
-    with home.state.read() as db:
-        days = batches_by_partition(db, EVENTS.name)
-        yield from _posts(db, EVENTS, pinned_offset(db), end_of_log(db))
-    for day in days.values():
-        yield merge_batches(EVENTS, [home.lake.read(batch) for batch in day.current])
 
 
 def _among_posts(db: Connection, lake: Lake, table: Table, imported: list[Stored]) -> Iterator[pl.DataFrame]:

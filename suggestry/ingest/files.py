@@ -62,7 +62,7 @@ def import_files(
     opener: Opener | None = None,
     on_step: Callable[[str], object] = lambda step: None,
 ) -> Imported:
-    """Nothing is written until every file has been read and accepted."""
+    """Import files into a table. Nothing is written until every file has been read and accepted."""
     options = options or ImportOptions()
     files = [parse_file(path, table, options, home.settings.events.names, opener, on_step) for path in paths]
     if not home.path.exists():  # A first import that is refused makes no home.

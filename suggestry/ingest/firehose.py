@@ -89,7 +89,7 @@ def _client() -> S3Client:
 
 
 def download(s3: S3Client, delivery: Delivery) -> bytes | None:
-    """Nothing if S3 will not give this one object whole. It then waits for the next time."""
+    """An object's bytes, or None if S3 will not give it whole. It then waits for the next time."""
     if delivery.size > MAX_OBJECT_BYTES:
         return b""  # `unpack` refuses it.
     with _naming_the_cause(delivery.url):
@@ -102,7 +102,7 @@ def download(s3: S3Client, delivery: Delivery) -> bytes | None:
 
 
 def unpack(delivery: Delivery, content: bytes) -> str:
-    """Firehose names an object `.gz` only if it did the zipping itself, so the name is no guide."""
+    """An object's text, unzipped whatever its name: Firehose adds `.gz` only if it did the zipping itself."""
     try:
         if content.startswith(_GZIP_MAGIC):
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_OBJECT_BYTES + 1)
@@ -114,7 +114,7 @@ def unpack(delivery: Delivery, content: bytes) -> str:
 
 
 def _as_mapped(delivery: Delivery, settings: FirehoseSettings) -> str:
-    """An object with bad records is remembered together with the map, so that mending the map takes it again."""
+    """The version of an object with bad records. It includes the map, so that mending the map takes it again."""
     return f"{delivery.etag} {hash_value(settings.map)}"
 
 
@@ -153,7 +153,7 @@ def _naming_the_cause(url: str) -> Iterator[None]:
 def parse_objects(
     objects: Iterable[tuple[Delivery, bytes]], mapping: dict[str, str], event_names: dict[str, str]
 ) -> Parsed:
-    """A bad row's `file` is its object, and its `line` the record's number there, or 0 for the whole object."""
+    """The events in objects. A bad row's `file` is its object, and its `line` the record's number, or 0 for all."""
     urls: list[str] = []
     broken: list[BrokenLine] = []
     columns_for = lru_cache(maxsize=1_000)(partial(_columns, mapping))
@@ -198,7 +198,7 @@ def _cells(record: JsonRecord, theirs: dict[str, str], hour: datetime) -> Cells:
 
 
 def _columns(mapping: dict[str, str], keys: tuple[str, ...]) -> dict[str, str]:
-    """Nobody watches these imports, so a dismissal that was sent as `event_type` must not pass for a save."""
+    """The key of each column. It is strict, so that a dismissal sent as `event_type` does not pass for a save."""
     theirs = find_columns(keys, EVENTS, mapping)
     unused = [key for key in keys if key not in theirs.values()]
     for ours, key in likely_columns(unused, [name for name in ("event", "timestamp") if name not in theirs]).items():

@@ -1,4 +1,4 @@
-"""Which of the files in the inbox are whole."""
+"""The inbox's files, and whether each is still being written."""
 
 import time
 from pathlib import Path
@@ -15,7 +15,7 @@ _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
 
 
 def waiting_files(home: Home) -> list[Path]:
-    """Oldest first."""
+    """The files that are ready to be imported, oldest first."""
     found = [path for table in TABLES for path in home.folder("inbox", table).iterdir() if path.is_file()]
     changed = sorted((path.stat().st_mtime, path) for path in found if not _is_draft(path))
     return [path for _, path in changed if _age(path) >= SETTLING_SECONDS]

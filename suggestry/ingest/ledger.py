@@ -79,10 +79,8 @@ def batches_by_partition(db: Connection, table: str) -> dict[str, Batches]:
         if row.replaces and last_import.get(row.partition) != row.import_id:
             found.current = [other for other in found.current if other in found.posted]
         last_import[row.partition] = row.import_id
-        found.history, found.current = (
-            _ending_with(found.history, batch),
-            _ending_with(found.current, batch, found.posted),
-        )
+        found.history = _ending_with(found.history, batch)
+        found.current = _ending_with(found.current, batch, found.posted)
         found.posted |= {batch} if row.posted else set()
     return dict(sorted(partitions.items()))
 

@@ -32,10 +32,8 @@ class Parsed:
     """How many rows were left out for being erased users'."""
 
     def without_erased(self, table: Table, tombstones: Collection[str]) -> "Parsed":
-        rows, bad = (
-            without_users(table, self.rows, erased_in(self.rows, tombstones)),
-            bad_rows_without(self.bad, tombstones),
-        )
+        rows = without_users(table, self.rows, erased_in(self.rows, tombstones))
+        bad = bad_rows_without(self.bad, tombstones)
         return replace(self, rows=rows, bad=bad, erased=self.rows.height + self.bad.height - rows.height - bad.height)
 
 

@@ -141,7 +141,7 @@ class Batch:
     def _new_opinions(
         self, db: Connection, opinions: dict[Pair, list[int]], equals: list[int | None], taken: set[bytes]
     ) -> dict[int, tuple[Event, bytes]]:
-        """By position. One that came with no time is stamped later than the user's last on the item.
+        """The opinions that are no retries, by position. One with no time is stamped later than the last on its item.
 
         `equals` has the offset of an equal of each event, if the log has one, and `taken` the identities in use.
         """
@@ -159,10 +159,8 @@ class Batch:
                     continue
                 moment = max(event.timestamp, latest + 1) if position in self.untimed else event.timestamp
                 identity = _identity(identity, moment) if identity in taken else identity
-                new[position], latest = (
-                    (msgspec.structs.replace(event, timestamp=moment), identity),
-                    max(latest, moment),
-                )
+                new[position] = msgspec.structs.replace(event, timestamp=moment), identity
+                latest = max(latest, moment)
                 taken.add(identity)
         return new
 

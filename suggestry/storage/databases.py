@@ -1,4 +1,4 @@
-"""What the state needs of a database, beyond what SQLAlchemy makes alike."""
+"""The interface of a database backend, for what SQLAlchemy does not make alike."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -26,7 +26,7 @@ class Database(Protocol):
     """How long a request waits for a transaction. None if the database cannot stall apart from the service."""
 
     def make_room(self, db: Connection) -> None:
-        """Before the first table is made."""
+        """Prepare the database, before the first table is made."""
 
     def begin_reading(self, db: Connection) -> None: ...
 

@@ -1,17 +1,20 @@
-"""Where a lake's bytes are: in a folder, or under a prefix on S3. Neither is asked to rename or to append."""
+"""The object store that holds a lake's bytes: a folder, or a prefix on S3. Neither is asked to rename or to append."""
 
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import fs
 
 from suggestry.errors import DamagedError, StorageError
-from suggestry.storage import s3
+
+_CONNECT_SECONDS, _REQUEST_SECONDS = 10, 60
 
 
 class MissingError(DamagedError):
@@ -19,7 +22,7 @@ class MissingError(DamagedError):
 
 
 class Objects(ABC):
-    """Each kind is plain data, so it can be sent to another process."""
+    """An object store. Each kind is plain data, so it can be sent to another process."""
 
     @abstractmethod
     def url(self, key: str = "") -> str: ...
@@ -97,7 +100,7 @@ class Folder(Objects):
 
 @dataclass(frozen=True)
 class Bucket(Objects):
-    """The credentials are found as AWS's own tools find them. Only a variable can give an endpoint."""
+    """A prefix on S3. Arrow reads it, and boto3 finds its region and uploads, since Arrow cannot abort an upload."""
 
     root: str
 
@@ -106,7 +109,7 @@ class Bucket(Objects):
 
     @property
     def _files(self) -> fs.FileSystem:
-        return s3.file_system(self._name)
+        return _file_system(_endpoint(), self._name)
 
     @property
     def _name(self) -> str:
@@ -116,7 +119,11 @@ class Bucket(Objects):
     def create(self, key: str) -> Iterator[pa.NativeFile]:
         with self._failing_to("write", key):
             yield (content := pa.BufferOutputStream())
-            s3.upload(self._name, self._path(key).partition("/")[2], content.getvalue())
+            client = _client(_endpoint(), _region(_endpoint(), self._name))
+            with _as_os_errors():
+                client.upload_fileobj(
+                    pa.BufferReader(content.getvalue()), self._name, self._path(key).partition("/")[2]
+                )
 
 
 def sync(path: Path) -> None:
@@ -125,3 +132,55 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _endpoint() -> str | None:
+    """Arrow does not read these variables."""
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+
+
+@cache
+def _file_system(endpoint: str | None, bucket: str) -> fs.FileSystem:
+    return fs.S3FileSystem(
+        endpoint_override=endpoint,
+        region=_region(endpoint, bucket),
+        connect_timeout=_CONNECT_SECONDS,
+        request_timeout=_REQUEST_SECONDS,
+    )
+
+
+@cache
+def _region(endpoint: str | None, bucket: str) -> str:
+    client = _client(endpoint, os.environ.get("AWS_REGION"))
+    with _as_os_errors():
+        try:
+            reply = client.head_bucket(Bucket=bucket)
+        except client.exceptions.ClientError as refusal:  # A role that is kept to a prefix is still told the region.
+            if (reply := refusal.response)["ResponseMetadata"]["HTTPStatusCode"] >= 500:
+                raise
+    return str(reply["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region", client.meta.region_name))
+
+
+@cache
+def _client(endpoint: str | None, region: str | None) -> Any:
+    import boto3  # Slow to import, and a lake in a folder has no use for it.
+    from botocore.config import Config
+
+    config = Config(
+        connect_timeout=_CONNECT_SECONDS,
+        read_timeout=_REQUEST_SECONDS,
+        retries={"mode": "standard"},
+        ignore_configured_endpoint_urls=True,  # Or it might write to another store than Arrow reads from.
+        request_checksum_calculation="when_required",  # Not every store that speaks S3 takes the newer checksums.
+    )
+    return boto3.Session().client("s3", region, endpoint_url=endpoint, config=config)
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise OSError(str(error)) from error

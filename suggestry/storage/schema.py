@@ -225,7 +225,7 @@ anonymous_feedback = Table(
     Column("kind", Text, primary_key=True),
 )
 
-# `mark` is a digest: see `erasure.tombstones`. `user_id` is there only until the user is out of every file.
+# `mark` is a digest: see `eventlog.tombstones`. `user_id` is there only until the user is out of every file.
 erasures = Table(
     "erasures", metadata, Column("mark", Text, primary_key=True), Column("user_id", Text), _time_of_insert()
 )
@@ -242,7 +242,7 @@ checkpoints = Table(
     _time_of_insert(),
 )
 
-# Each object that has been taken from a Firehose prefix, with why it was refused if it was.
+# The connectors' cursor: each URL that has been taken, its version, and what was wrong with it if anything.
 deliveries = Table(
     "deliveries",
     metadata,

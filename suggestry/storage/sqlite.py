@@ -1,4 +1,4 @@
-"""The embedded database."""
+"""The state database on SQLite."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Transactions:
-    """They run in threads of their own, so that a stalled database holds up only those who need it."""
+    """Transactions in threads of their own, so that a stalled database holds up only those who need it."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -31,7 +31,7 @@ class Transactions:
         return await asyncio.wrap_future(self._readers.submit(look))
 
     async def write(self, work: Callable[[Connection], T]) -> T:
-        """If it is cancelled before the commit has begun, nothing is written."""
+        """Run a write transaction. If it is cancelled before the commit has begun, nothing is written."""
         abandoned = threading.Event()
 
         def commit() -> T:

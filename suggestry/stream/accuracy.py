@@ -1,4 +1,4 @@
-"""How wrong a model has been: overall, lately, and over time."""
+"""A model's prequential error: overall, as a moving average, and as a curve."""
 
 from dataclasses import dataclass, field
 
@@ -38,7 +38,7 @@ class Accuracy:
         return _points(reached)
 
     def curve(self) -> pl.DataFrame:
-        """It ends at the latest test."""
+        """The error curve, up to the latest test."""
         is_new = self.sums[_TESTS] > (self.past[-1][_TESTS] if self.past else 0)
         return _points(np.array(self.past + [self.sums] * is_new).reshape(-1, _WIDTH))
 

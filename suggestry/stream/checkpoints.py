@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from suggestry.eventlog.tombstones import load_tombstones
 from suggestry.storage.schema import checkpoints
 from suggestry.storage.state import State, replace_row
 
@@ -15,34 +14,20 @@ class Checkpoint:
     name: str
     query: str
     """A hash of the query, and of what it started from."""
-    log_offset: int
-    state: bytes = b""
-    """Empty while the query is still reading the lake."""
 
+    def load(self, db: Connection) -> tuple[int, bytes]:
+        """The log offset and the saved state, which is empty until the query has read the lake."""
+        row = db.execute(select(checkpoints.c.log_offset, checkpoints.c.state).filter_by(**vars(self))).first()
+        return (row.log_offset, row.state) if row else (0, b"")
 
-def load_checkpoint(db: Connection, name: str, query: str) -> Checkpoint | None:
-    wanted = select(checkpoints.c.log_offset, checkpoints.c.state).filter_by(name=name, query=query)
-    return Checkpoint(name, query, row.log_offset, row.state) if (row := db.execute(wanted).first()) else None
+    def has_reached(self, db: Connection, offset: int) -> bool:
+        """Whether any worker has saved the query as far as this."""
+        saved = select(checkpoints.c.log_offset).filter_by(**vars(self)).where(func.length(checkpoints.c.state) > 0)
+        return db.scalar(saved.where(checkpoints.c.log_offset >= offset)) is not None
 
-
-def is_news(db: Connection, name: str, query: str, offset: int) -> bool:
-    """Whether no worker has saved the query as far as this."""
-    saved = select(checkpoints.c.log_offset).filter_by(name=name, query=query)
-    return not db.execute(saved.where(checkpoints.c.log_offset >= offset, func.length(checkpoints.c.state) > 0)).first()
-
-
-def save_checkpoint(db: Connection, checkpoint: Checkpoint, forgotten: Collection[str]) -> bool:
-    """Refuses a state that may hold an erased user: one that has not `forgotten` every mark."""
-    if not load_tombstones(db).issubset(forgotten):
-        return False
-    if is_news(db, checkpoint.name, checkpoint.query, checkpoint.log_offset):
-        replace_row(db, checkpoints, **vars(checkpoint))
-    return True
-
-
-def hold_place(db: Connection, name: str, query: str, offset: int) -> None:
-    """So that the log is not pruned from under a query that has yet to reach it."""
-    replace_row(db, checkpoints, **vars(Checkpoint(name, query, offset)))
+    def save(self, db: Connection, offset: int, state: bytes = b"") -> None:
+        """Store a state or, with none, only keep the log from being pruned past the offset."""
+        replace_row(db, checkpoints, **vars(self), log_offset=offset, state=state)
 
 
 def drop_others(state: State, names: Collection[str]) -> None:

@@ -8,6 +8,7 @@ from typing import Self
 
 import msgspec
 import polars as pl
+from more_itertools import constrained_batches, flatten
 from sqlalchemy import Connection, select
 
 from suggestry.core.chunks import in_chunks
@@ -25,7 +26,7 @@ from suggestry.storage.databases import Direct
 from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports
 from suggestry.storage.site import count_rewrites
-from suggestry.stream.checkpoints import Checkpoint, hold_place, is_news, load_checkpoint, save_checkpoint
+from suggestry.stream.checkpoints import Checkpoint
 from suggestry.stream.plan import Plan
 from suggestry.stream.run import Run
 from suggestry.stream.state import SavedState
@@ -52,14 +53,11 @@ class LakeHistory:
         return cls(days, pinned_offset(db), imported_at)
 
     def events(self, lake: Lake) -> Iterator[pl.DataFrame]:
-        """In order of time, some whole days at once."""
-        some: list[Stored] = []
-        rows = 0
-        for number, day in enumerate(self.days, 1):
-            some, rows = some + day, rows + sum(each.rows for each in day)
-            if some and (rows >= _ROWS_AT_A_TIME or number == len(self.days)):
-                yield self._merged(lake, some)
-                some, rows = [], 0
+        """The events in order of time, some whole days at once."""
+        groups = constrained_batches(
+            self.days, _ROWS_AT_A_TIME, get_len=lambda day: sum(b.rows for b in day), strict=False
+        )
+        return (self._merged(lake, some) for days in groups if (some := list(flatten(days))))
 
     def _merged(self, lake: Lake, some: list[Stored]) -> pl.DataFrame:
         """No event counts as newer than its import, just as none in the log counts as newer than its receipt."""
@@ -89,24 +87,24 @@ def posted(db: Direct, after: int) -> Iterator[tuple[list[pl.DataFrame], bool, i
 
 
 class Follower(Run):
-    """With a name, it carries on from that checkpoint if there is one. Otherwise it begins with the lake."""
+    """A run over a home's events. It resumes from the checkpoint of its name if there is one, or else from the lake."""
 
     def __init__(self, home: Home, plan: Plan, event_names: dict[str, str], name: str | None = None) -> None:
         scale = home.section("events", EventSettings).rating_scale
         super().__init__(plan, event_names, scale)
-        self._home, self._name, self._db = home, name or "", self.enter_context(closing(home.state.direct()))
-        query, snapshot = plan.hash(), None
+        self._home, self._db = home, self.enter_context(closing(home.state.direct()))
+        query = plan.hash()
         with home.state.read() as db:
             self._tombstones, self._past, history = set(load_tombstones(db)), self._load_past(db), LakeHistory.load(db)
-            self._query = hash_value([query, event_names, self._past, *(scale or ())])
-            saved = load_checkpoint(db, name, self._query) if name else None
-        if saved and saved.state and (snapshot := SavedState.decode(saved.state)):
+            self._checkpoint = Checkpoint(name or "", hash_value([query, event_names, self._past, *(scale or ())]))
+            offset, saved = self._checkpoint.load(db) if name else (0, b"")
+        if saved and (snapshot := SavedState.decode(saved)):
             self.state.restore(snapshot)
             self.state.forget(self._tombstones)
-            history = LakeHistory([], saved.log_offset)
+            history = LakeHistory([], offset)
         elif name:
             with home.state.write() as db:
-                hold_place(db, name, self._query, history.offset)
+                self._checkpoint.save(db, history.offset)
         self.offset, self._from_lake = history.offset, history.events(home.lake)
 
     def arrivals(self) -> Iterator[pl.DataFrame]:
@@ -129,7 +127,7 @@ class Follower(Run):
         return self.ask(user_id, client).get_column("item_id", default=pl.Series()).to_list()
 
     def ratings_for(self, user_id: str, item_ids: Sequence[str]) -> list[float]:
-        """Predicted, or none for a user whose ratings it lacks."""
+        """The predicted ratings, or none for a user whose ratings it lacks."""
         self.state.expire()
         if not ((model := self.model) and model.knows(user_id)):
             return []
@@ -143,15 +141,19 @@ class Follower(Run):
     def checkpoint(self) -> Callable[[], bool]:
         """Copy the state, between batches. What is returned saves that copy, from any thread, unless it is refused."""
         with self._home.state.read() as db:
-            if not is_news(db, self._name, self._query, self.offset):
+            if self._checkpoint.has_reached(db, self.offset):
                 return lambda: True
             self._forget(set(load_tombstones(db)))
         snapshot, offset, forgotten = self.state.snapshot(), self.offset, frozenset(self._tombstones)
 
         def save() -> bool:
-            checkpoint = Checkpoint(self._name, self._query, offset, snapshot.encode())
+            state = snapshot.encode()
             with self._home.state.write() as db:
-                return self._load_past(db) == self._past and save_checkpoint(db, checkpoint, forgotten)
+                # A state that has not forgotten every erased user must not be saved.
+                is_sound = self._load_past(db) == self._past and load_tombstones(db) <= forgotten
+                if is_sound and not self._checkpoint.has_reached(db, offset):
+                    self._checkpoint.save(db, offset, state)
+                return is_sound
 
         return save
 

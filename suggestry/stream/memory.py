@@ -17,7 +17,7 @@ _RATING = np.dtype(
 
 
 class IdNumbers:
-    """Numbered from 1, in order of arrival."""
+    """A numbering of ids from 1, in order of arrival."""
 
     def __init__(self) -> None:
         self.numbers: dict[str, int] = {}
@@ -27,7 +27,7 @@ class IdNumbers:
         return len(self.numbers)
 
     def number(self, ids: pl.Series, *, admit: bool = False) -> Indices:
-        """0 for a stranger, unless they are admitted."""
+        """The number of each id. An unknown one gets 0, or a new number with `admit`."""
         texts, codes = distinct(ids)
         if admit and (new := list(filterfalse(self.numbers.__contains__, texts))):
             self.numbers.update(zip(new, range(len(self) + 1, len(self) + len(new) + 1), strict=True))
@@ -41,7 +41,7 @@ class IdNumbers:
         return self._texts.gather(numbers)
 
 
-class Memory:
+class RatingStore:
     def __init__(self) -> None:
         self.users, self.items = IdNumbers(), IdNumbers()
         self.first_expiry = np.inf

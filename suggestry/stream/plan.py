@@ -1,4 +1,4 @@
-"""A query file, read and put in an order in which it can run."""
+"""The query plan: the operators of a query file, in an order in which they can run."""
 
 import hashlib
 import re
@@ -15,13 +15,13 @@ from suggestry.core.hashing import hash_value
 from suggestry.errors import SuggestryError
 from suggestry.ingest.sheets import TextOptions
 from suggestry.section import unknown
-from suggestry.stream.operators import learning, recommending, sinks, sources
+from suggestry.stream.operators import endpoints, learning, recommending
 from suggestry.stream.operators.base import EVENTS, REQUESTS, Operator
 from suggestry.stream.operators.sql import Sql
 
 OPERATORS: dict[str, type[Operator]] = {
-    EVENTS: sources.Events,
-    REQUESTS: sources.Requests,
+    EVENTS: endpoints.Events,
+    REQUESTS: endpoints.Requests,
     "sql": Sql,
     "window": learning.Window,
     "extract_test_data": learning.ExtractTestData,
@@ -30,9 +30,9 @@ OPERATORS: dict[str, type[Operator]] = {
     "predict_rating": recommending.PredictRating,
     "recommend": recommending.Recommend,
     "test_prediction": learning.TestPrediction,
-    "file": sinks.File,
-    "api": sinks.Api,
-    "dashboard": sinks.Dashboard,
+    "file": endpoints.File,
+    "api": endpoints.Api,
+    "dashboard": endpoints.Dashboard,
 }
 KINDS = {operator: kind for kind, operator in OPERATORS.items()}
 MAX_OPERATORS, MAX_BYTES = 200, 1_000_000
@@ -62,11 +62,11 @@ class Plan:
 
     @property
     def plotted(self) -> set[str]:
-        return {each.input for each in self.all(sinks.Dashboard).values()}
+        return {each.input for each in self.all(endpoints.Dashboard).values()}
 
     @property
     def learns_through_sql(self) -> bool:
-        """If so, a model may know a user by another id, and cannot be told to forget them."""
+        """Whether SQL feeds a model. It may then know a user by another id, and cannot forget them."""
         names = list(self.all(learning.TrainModel))
         for name in names:
             if source := self.operators[name].input:
@@ -74,15 +74,15 @@ class Plan:
         return not self.all(Sql).keys().isdisjoint(names)
 
     def without_files(self) -> Self:
-        kept = {name: each for name, each in self.operators.items() if not isinstance(each, sinks.File)}
+        kept = {name: each for name, each in self.operators.items() if not isinstance(each, endpoints.File)}
         return replace(self, operators=kept)
 
     def hash(self) -> str:
-        """Of all that bears on the state, so a change to how lists are made keeps a checkpoint."""
+        """A hash of all that bears on the state, so a change to how lists are made keeps a checkpoint."""
         learners = {
             name: [KINDS[type(each)], each.model_dump(exclude={"file", "tables"})]
             for name, each in self.operators.items()
-            if self.origins[name] == EVENTS and not isinstance(each, sinks.Sink)
+            if self.origins[name] == EVENTS and not isinstance(each, endpoints.Sink)
         }
         tables = {
             f"{name}.{table}": hashlib.sha256(path.read_bytes()).hexdigest()
@@ -98,7 +98,7 @@ def template() -> str:
 
 
 def load_plan(path: Path) -> Plan:
-    """Checks all but the columns, which a `Run` checks as it starts."""
+    """Read a query file, and check all but the columns, which a `Run` checks as it starts."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise SuggestryError(f"a query may have {MAX_BYTES:,} bytes.")
@@ -147,7 +147,7 @@ def _ordered(path: Path, operators: dict[str, Operator]) -> Plan:
         if origins[name] == EVENTS:  # A test is predicted as its model trains, so the model waits for the test's rows.
             needs[user.model].append(needs[name][0])
         needs[name].append(user.model)
-    for name, board in plan.all(sinks.Dashboard).items():
+    for name, board in plan.all(endpoints.Dashboard).items():
         if board.input not in plan.all(learning.TestPrediction):
             raise SuggestryError(f"[{name}]: its input must be a test_prediction.")
     return replace(plan, operators={name: operators[name] for name in _sorted(needs)})
@@ -157,13 +157,13 @@ def _feeders(operators: dict[str, Operator]) -> dict[str, list[str]]:
     """For each operator but a source, the one that makes its input."""
     makers = {name + output: name for name, each in operators.items() for output in each.outputs}
     for name, each in operators.items():
-        if not isinstance(each, sources.Source) and each.input not in makers:
+        if not isinstance(each, endpoints.SourceOperator) and each.input not in makers:
             raise SuggestryError(f"[{name}]: {unknown('input', each.input, list(makers))}.")
     return {name: [makers[each.input]] if each.input else [] for name, each in operators.items()}
 
 
 def _sorted(needs: dict[str, list[str]]) -> list[str]:
-    """As near to the file's order as the needs allow."""
+    """A topological order, as near to the file's as the needs allow."""
     sorter, order, ready = TopologicalSorter(needs), list[str](), set[str]()
     try:
         sorter.prepare()

@@ -14,11 +14,10 @@ from suggestry.data.kinds import meanings
 from suggestry.errors import SuggestryError
 from suggestry.stream.accuracy import latest
 from suggestry.stream.model import OnlineModel
-from suggestry.stream.operators.base import EVENTS, REQUESTS, Flow, Place, Step
+from suggestry.stream.operators.base import EVENTS, REQUESTS, Flow, Step, StepContext
+from suggestry.stream.operators.endpoints import Api, Sink, SourceOperator
 from suggestry.stream.operators.learning import TestPrediction, TrainModel
 from suggestry.stream.operators.recommending import PredictRating, UsesModel
-from suggestry.stream.operators.sinks import Api, Sink
-from suggestry.stream.operators.sources import Source
 from suggestry.stream.operators.sql import Sql
 from suggestry.stream.plan import KINDS, Plan
 from suggestry.stream.rows import POSITION, visible
@@ -30,7 +29,7 @@ _COLUMNS = ["user_id", "item_id", "event", "timestamp", "rating", "client", "dev
 
 
 class Run(ExitStack):
-    """For one thread at a time. Closing it writes its files."""
+    """A running plan, for one thread at a time. Closing it writes its files."""
 
     def __init__(
         self, plan: Plan, event_names: dict[str, str] | None = None, rating_scale: tuple[float, float] | None = None
@@ -47,7 +46,7 @@ class Run(ExitStack):
             self.push(closing.pop_all())
 
     def take(self, events: pl.DataFrame, batch: int = BATCH) -> None:
-        """Events that have arrived in this order."""
+        """Process events in the order given."""
         for rows in events[_COLUMNS].iter_slices(batch):
             self._flow(EVENTS, rows)
 
@@ -62,7 +61,7 @@ class Run(ExitStack):
     def replay(
         self, arrivals: Iterable[pl.DataFrame], requests: pl.DataFrame | None = None, batch: int = BATCH
     ) -> None:
-        """The requests are in order of time. Each comes just before the first event that is not older than it."""
+        """Process events and time-ordered requests. A request comes just before the first event that is no older."""
         waiting = [] if requests is None else requests.to_dicts()[::-1]
         for events in arrivals:
             start, micros = 0, events["timestamp"].to_physical().fill_null(-(2**62)).to_numpy()
@@ -77,7 +76,7 @@ class Run(ExitStack):
 
     @property
     def model(self) -> OnlineModel | None:
-        """The one that last predicts for requests or, if none does, the first."""
+        """The model that last predicts for requests or, if none does, the first."""
         used = [each.model for name, each in self.plan.all(UsesModel).items() if self.plan.origins[name] == REQUESTS]
         return next((self.state.models[name] for name in (*used[-1:], *self.state.models)), None)
 
@@ -92,7 +91,7 @@ class Run(ExitStack):
         return {name: self.state.accuracies[name].curve() for name in self.plan.all(TestPrediction)}
 
     def summary(self) -> dict[str, Any]:
-        """`rmse` is that of the first `test_prediction`."""
+        """The counts and the latest errors. `rmse` is that of the first `test_prediction`."""
         counts, tests = dict(vars(self.state.counts)), {name: latest(curve) for name, curve in self.curves().items()}
         events, rmse = counts.pop("events"), next((each["rmse"] for each in tests.values()), None)
         return {"tests": tests, **counts, "events": events, "rmse": rmse}
@@ -109,8 +108,8 @@ class Run(ExitStack):
                 _require(plan, test, flow[each.input], *each.needs, *["rating"] * bool(each.rank_every))
             fused = {test: (each.input, each.rank_every) for test, each in tests.items()}
             try:
-                place = Place(name, self.state, self._kinds, fused, closing, plan.encoding, self._rating_scale)
-                self._steps[origin].append(step := operator.start(place))
+                context = StepContext(name, self.state, self._kinds, fused, closing, plan.encoding, self._rating_scale)
+                self._steps[origin].append(step := operator.start(context))
                 flow |= step(flow)
             except SuggestryError as error:
                 raise SuggestryError(f"{plan.path}: [{name}]: {error}") from error
@@ -130,7 +129,7 @@ def _require(plan: Plan, name: str, rows: pl.DataFrame, *columns: str) -> None:
             raise SuggestryError(f"{plan.path}: [{name}] needs the column {column}. Its input has only: {has}.")
     if (
         plan.origins[name] == EVENTS
-        and not isinstance(plan.operators[name], Sql | Sink | Source)
+        and not isinstance(plan.operators[name], Sql | Sink | SourceOperator)
         and POSITION not in rows.columns
     ):
         raise SuggestryError(f"{plan.path}: [{name}] needs events as its input, not measures of error.")
@@ -147,14 +146,12 @@ class OperatorSummary:
 
 
 def describe(plan: Plan) -> list[OperatorSummary]:
-    """Raises if a column is missing."""
+    """A summary of each operator. Raises if a column is missing."""
     steps = []
     with Run(plan.without_files()) as run:
         for name, each in plan.operators.items():
-            inputs, runs = (
-                [each.input] if each.input else [],
-                "per batch" if plan.origins[name] == EVENTS else "per request",
-            )
+            inputs = [each.input] if each.input else []
+            runs = "per batch" if plan.origins[name] == EVENTS else "per request"
             if isinstance(each, UsesModel):
                 inputs.append(each.model)
                 runs = f"in the loop of {each.model}" if name in plan.tests_of(each.model) else runs

@@ -1,4 +1,4 @@
-"""All that a running query remembers, and its form as bytes."""
+"""The state of a running query, and its serialised form."""
 
 from collections import defaultdict
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""What a learner is."""
+"""The interface of online learners."""
 
 from abc import abstractmethod
 from typing import NamedTuple, Protocol
@@ -8,7 +8,7 @@ from suggestry.section import Section
 
 
 class Steps(NamedTuple):
-    """In order. Users and items are numbered from 1 as they are first learnt from, and 0 is a stranger."""
+    """Ratings in order. Users and items are numbered from 1 as they are first learnt from, and 0 is unknown."""
 
     users: Indices
     items: Indices

@@ -1,4 +1,4 @@
-"""Several learners as one."""
+"""An ensemble of online learners."""
 
 from collections.abc import Sequence
 from typing import Annotated

@@ -1,8 +1,9 @@
-"""What an operator is."""
+"""The base class of operators."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -27,8 +28,8 @@ Nearby = Annotated[Path, AfterValidator(_beside_the_query)]
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where an operator stands in a run."""
+class StepContext:
+    """What a run gives each of its operators."""
 
     name: str
     state: QueryState
@@ -52,9 +53,12 @@ class Operator(Section):
 
     input: str
 
-    def start(self, place: Place) -> Step:
-        return lambda flow: {place.name: self.apply(flow[self.input], place)}
+    def start(self, context: StepContext) -> Step:
+        return partial(self.step, context)
 
-    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
-        """What it makes must not depend on how its rows are cut into batches."""
+    def step(self, context: StepContext, flow: Flow) -> Flow:
+        return {context.name + output: self.apply(flow[self.input], context) for output in self.outputs}
+
+    def apply(self, rows: pl.DataFrame, context: StepContext) -> pl.DataFrame:
+        """The output rows, which must not depend on how the input is cut into batches."""
         return rows

@@ -1,4 +1,4 @@
-"""From ratings to a model, and from its predictions to a curve of errors."""
+"""The operators that window and split ratings, train a model and measure its error."""
 
 from typing import ClassVar, Literal
 
@@ -7,7 +7,7 @@ from pydantic import Field
 
 from suggestry.core.times import DAY
 from suggestry.stream.model import ModelSettings, match
-from suggestry.stream.operators.base import EVENTS, Flow, Operator, Place, Step
+from suggestry.stream.operators.base import EVENTS, Flow, Operator, StepContext
 from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, by_lot
 
 
@@ -21,11 +21,11 @@ class Window(Operator):
     refit_days: float | None = Field(None, ge=0.0001, le=100_000)
     """Boundaries are this far apart, counting from 1970. By default, a quarter of `days`."""
 
-    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
+    def apply(self, rows: pl.DataFrame, context: StepContext) -> pl.DataFrame:
         period, seconds = (self.refit_days or self.days / 4) * DAY, pl.col("timestamp").dt.epoch("us") / 1e6
         boundary = ((seconds.fill_null(pl.col(MOMENT)) + self.days * DAY) / period).ceil() * period
         current = rows.with_columns(pl.min_horizontal(EXPIRES, boundary)).filter(pl.col(EXPIRES) > pl.col(MOMENT))
-        place.state.counts.expired += rows.height - current.height
+        context.state.counts.expired += rows.height - current.height
         return current
 
 
@@ -38,30 +38,24 @@ class ExtractTestData(Operator):
     """Held out, by lot."""
     seed: int = Field(0, ge=0, le=1_000_000)
 
-    def start(self, place: Place) -> Step:
-        def split(flow: Flow) -> Flow:
-            learning = test = flow[self.input]
-            if self.method == "hold_out":
-                is_test = by_lot(test[POSITION].to_numpy(), self.seed) < self.share
-                learning, test = learning.filter(~is_test), test.filter(is_test)
-            return {f"{place.name}.learning": learning, f"{place.name}.test": test}
-
-        return split
+    def step(self, context: StepContext, flow: Flow) -> Flow:
+        learning = test = flow[self.input]
+        if self.method == "hold_out":
+            is_test = by_lot(test[POSITION].to_numpy(), self.seed) < self.share
+            learning, test = learning.filter(~is_test), test.filter(is_test)
+        return {f"{context.name}.learning": learning, f"{context.name}.test": test}
 
 
 class TrainModel(Operator, ModelSettings):
-    """It also does the work of each `predict_rating` that tests it, so that testing and training are one loop."""
+    """Trains a model, and does the work of each `predict_rating` that tests it in the same loop."""
 
     needs = ("user_id", "item_id", "rating")
     only_for = EVENTS
     outputs = ()
 
-    def start(self, place: Place) -> Step:
-        def train(flow: Flow) -> Flow:
-            tests = {name: (flow[stream], rank_every) for name, (stream, rank_every) in place.tests.items()}
-            return match(place.state.models[place.name], flow[self.input], tests)
-
-        return train
+    def step(self, context: StepContext, flow: Flow) -> Flow:
+        tests = {name: (flow[stream], rank_every) for name, (stream, rank_every) in context.tests.items()}
+        return match(context.state.models[context.name], flow[self.input], tests)
 
 
 class TestPrediction(Operator):
@@ -76,5 +70,5 @@ class TestPrediction(Operator):
     every: int = Field(100, ge=1, le=1_000_000_000)
     """Tests from one row of its output to the next."""
 
-    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
-        return place.state.accuracies[place.name].add(rows, self.k, self.moving, self.every)
+    def apply(self, rows: pl.DataFrame, context: StepContext) -> pl.DataFrame:
+        return context.state.accuracies[context.name].add(rows, self.k, self.moving, self.every)

@@ -1,10 +1,10 @@
-"""From a request to a list. A batch of requests has one row, and meets the model as it stands."""
+"""The operators that turn a request into a list. A batch of requests has one row."""
 
 import numpy as np
 import polars as pl
 from pydantic import Field
 
-from suggestry.stream.operators.base import REQUESTS, Operator, Place
+from suggestry.stream.operators.base import REQUESTS, Operator, StepContext
 from suggestry.stream.rows import NUMBER_IN, with_series
 
 
@@ -18,8 +18,8 @@ class RecommendationCandidates(UsesModel):
     needs = ("user_id",)
     only_for = REQUESTS
 
-    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
-        memory = place.state.models[self.model].memory
+    def apply(self, rows: pl.DataFrame, context: StepContext) -> pl.DataFrame:
+        memory = context.state.models[self.model].memory
         unrated = [np.zeros(0, np.int32), *map(memory.unrated_by, rows["user_id"])]
         items, whose = np.concatenate(unrated), np.arange(rows.height).repeat([len(each) for each in unrated[1:]])
         return with_series(
@@ -28,17 +28,17 @@ class RecommendationCandidates(UsesModel):
 
 
 class PredictRating(UsesModel):
-    """For tests, `TrainModel` runs in its place."""
+    """Predicts the rating of each row. For tests, `TrainModel` runs in its place."""
 
     needs = ("user_id", "item_id")
 
     rank_every: int = Field(0, ge=0, le=1_000_000_000)
     """Gives every nth event a `rank` among the user's candidates, at the cost of predicting them all."""
 
-    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
-        model, numbered = place.state.models[self.model], rows.get_column(NUMBER_IN + self.model, default=None)
+    def apply(self, rows: pl.DataFrame, context: StepContext) -> pl.DataFrame:
+        model, numbered = context.state.models[self.model], rows.get_column(NUMBER_IN + self.model, default=None)
         items = model.memory.items.number(rows["item_id"]) if numbered is None else np.array(numbered.to_numpy())
-        predictions = model.predict(model.memory.users.number(rows["user_id"]), items, place.state.moment)
+        predictions = model.predict(model.memory.users.number(rows["user_id"]), items, context.state.moment)
         return with_series(rows, pl.Series("prediction", predictions))
 
 
@@ -51,7 +51,7 @@ class Recommend(Operator):
     k: int = Field(10, ge=1, le=10_000)
     min_score: float | None = None
 
-    def apply(self, rows: pl.DataFrame, place: Place) -> pl.DataFrame:
+    def apply(self, rows: pl.DataFrame, context: StepContext) -> pl.DataFrame:
         good = rows if self.min_score is None else rows.filter(pl.col("prediction") >= self.min_score)
         if not any(name.startswith(NUMBER_IN) for name in rows.columns):
             good = good.sort("prediction", maintain_order=True).unique("item_id", keep="last")  # A join may repeat one.

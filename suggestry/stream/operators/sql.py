@@ -11,8 +11,8 @@ from suggestry.data.tables import TIME
 from suggestry.errors import SuggestryError
 from suggestry.ingest.readers import read_sheet
 from suggestry.ingest.sheets import TextOptions
-from suggestry.stream.operators.base import Flow, Nearby, Operator, Place, Step
-from suggestry.stream.operators.sources import LARGEST_RATING
+from suggestry.stream.operators.base import Flow, Nearby, Operator, Step, StepContext
+from suggestry.stream.operators.endpoints import LARGEST_RATING
 from suggestry.stream.rows import NUMBER_IN, visible
 
 _IDS, _NUMBERS = ("user_id", "item_id"), ("rating", "prediction")
@@ -41,11 +41,11 @@ class Sql(Operator):
             raise ValueError("a table cannot be called input, or start with _")
         return tables
 
-    def start(self, place: Place) -> Step:
-        duck = place.closing.enter_context(confined_duckdb(threads=1, memory_limit="2GB"))
+    def start(self, context: StepContext) -> Step:
+        duck = context.closing.enter_context(confined_duckdb(threads=1, memory_limit="2GB"))
         duck.execute("SET lock_configuration = true")
         for name, path in self.tables.items():
-            sheet = read_sheet(path, TextOptions(place.encoding))
+            sheet = read_sheet(path, TextOptions(context.encoding))
             if sheet.broken:
                 raise SuggestryError(f"{path}, line {sheet.broken[0].line}: {sheet.broken[0].cause}.")
             duck.register(name, sheet.cells.with_columns(pl.col(pl.String).replace("", None)).to_arrow())
@@ -56,12 +56,12 @@ class Sql(Operator):
             rows = flow[self.input]
             try:
                 select = select or _checked(duck, self.sql, rows)
-                return {place.name: _usable(_for_each_row(duck, select, rows))}
+                return {context.name: _usable(_for_each_row(duck, select, rows))}
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 detail = str(error).partition("\n\n")[0]
                 if rows.is_empty():
                     raise SuggestryError(f"its SQL has a mistake. {detail}") from None
-                problem = f"The SQL of [{place.name}] failed on a row ({type(error).__name__})."
+                problem = f"The SQL of [{context.name}] failed on a row ({type(error).__name__})."
                 raise BadRowError(problem, detail) from None
 
         return run
