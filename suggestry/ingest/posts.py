@@ -180,7 +180,8 @@ def refuse_off_scale(rows: list[PostedEvent], scale: tuple[float, float] | None)
 
 
 def write_change(db: Connection, change: Update | Follow, now: float) -> None:
-    if not append(db, [change], now=now):
+    """Append a change, or refuse it if it is about an erased user. An unfollow of one is already true."""
+    if not append(db, [change], now=now) and not (isinstance(change, Follow) and change.removed):
         erased = min(look_up_erased(db, users_in(change)))
         raise ErasedError(f"Nothing was saved. The user {erased!r} has been erased, and that id cannot be used again.")
 
