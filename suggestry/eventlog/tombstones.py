@@ -11,10 +11,8 @@ from functools import lru_cache
 
 from sqlalchemy import Connection, select
 
-from suggestry.core.chunks import in_chunks
+from suggestry.storage.bulk import among
 from suggestry.storage.schema import erasure_keys, erasures
-
-_DIGESTS_AT_A_TIME = 10_000
 
 
 def digest_of(user_id: str, key: str) -> str:
@@ -63,13 +61,13 @@ def erased_among(user_ids: Iterable[str], tombstones: Collection[str]) -> list[s
 
 
 def look_up_erased(db: Connection, user_ids: Iterable[str | None]) -> set[str]:
-    """For the users of one transaction. The ids are not even looked at unless somebody has been erased."""
+    """Those of these users who are erased. The ids are not even looked at unless somebody has been."""
     keys = db.exec_driver_sql("SELECT key FROM erasure_keys WHERE EXISTS (SELECT 1 FROM erasures)").scalars().all()
     if not keys:
         return set()
     ids = {digest_of(user_id, key): user_id for user_id in set(user_ids) if user_id for key in keys}
-    queries = (select(erasures.c.mark).where(erasures.c.mark.in_(some)) for some in in_chunks(ids, _DIGESTS_AT_A_TIME))
-    return {ids[digest] for query in queries for digest in db.scalars(query)}
+    mark = erasures.c.mark
+    return {ids[digest] for is_theirs in among(mark, ids) for digest in db.scalars(select(mark).where(is_theirs))}
 
 
 def _keyed(hashed: str, key: str) -> str:

@@ -21,11 +21,9 @@ from suggestry.ingest.batches import by_partition, store_batches
 from suggestry.ingest.ledger import hidden_items, record_import, set_undone
 from suggestry.ingest.parsing import Parsed, parse_sheet
 from suggestry.ingest.readers import Opener, read_sheet
-from suggestry.ingest.replacement import Replacement, replacements
 from suggestry.ingest.sheets import TextOptions
-from suggestry.ingest.summary import Summary, summarise
+from suggestry.ingest.summary import Replacement, Summary, replacements, summarise, unlisted_ids
 from suggestry.ingest.times import DateOrder
-from suggestry.ingest.unlisted import unlisted_ids
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ def import_files(
     opener: Opener | None = None,
     on_step: Callable[[str], object] = lambda step: None,
 ) -> Imported:
-    """Nothing is written until every file has been read and accepted."""
+    """Import files into a table. Nothing is written until every file has been read and accepted."""
     options = options or ImportOptions()
     files = [parse_file(path, table, options, home.settings.events.names, opener, on_step) for path in paths]
     if not home.path.exists():  # A first import that is refused makes no home.

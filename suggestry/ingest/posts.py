@@ -19,8 +19,8 @@ from suggestry.eventlog.entries import Event, Follow, Update, users_in
 from suggestry.eventlog.log import append
 from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.ingest.cells import MAX_ID_CHARACTERS
+from suggestry.ingest.columns import misnamed_keys
 from suggestry.ingest.parsing import parse_sheet
-from suggestry.ingest.post_keys import misnamed_keys
 from suggestry.ingest.retries import Pair, Stance, find_retries, opinions_since, stance, start_of_instant
 from suggestry.ingest.sheets import Sheet, UnreadableError
 from suggestry.ingest.times import SMALLEST_EPOCH_IN_MILLISECONDS
@@ -141,7 +141,7 @@ class Batch:
     def _new_opinions(
         self, db: Connection, opinions: dict[Pair, list[int]], equals: list[int | None], taken: set[bytes]
     ) -> dict[int, tuple[Event, bytes]]:
-        """By position. One that came with no time is stamped later than the user's last on the item.
+        """The opinions that are no retries, by position. One with no time is stamped later than the last on its item.
 
         `equals` has the offset of an equal of each event, if the log has one, and `taken` the identities in use.
         """
@@ -159,10 +159,8 @@ class Batch:
                     continue
                 moment = max(event.timestamp, latest + 1) if position in self.untimed else event.timestamp
                 identity = _identity(identity, moment) if identity in taken else identity
-                new[position], latest = (
-                    (msgspec.structs.replace(event, timestamp=moment), identity),
-                    max(latest, moment),
-                )
+                new[position] = msgspec.structs.replace(event, timestamp=moment), identity
+                latest = max(latest, moment)
                 taken.add(identity)
         return new
 
@@ -182,7 +180,8 @@ def refuse_off_scale(rows: list[PostedEvent], scale: tuple[float, float] | None)
 
 
 def write_change(db: Connection, change: Update | Follow, now: float) -> None:
-    if not append(db, [change], now=now):
+    """Append a change, or refuse it if it is about an erased user. An unfollow of one is already true."""
+    if not append(db, [change], now=now) and not (isinstance(change, Follow) and change.removed):
         erased = min(look_up_erased(db, users_in(change)))
         raise ErasedError(f"Nothing was saved. The user {erased!r} has been erased, and that id cannot be used again.")
 

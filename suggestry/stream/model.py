@@ -1,12 +1,10 @@
-"""A recommender that is always what learning the ratings in its memory, in their order, would give.
+"""An online model: its rating scale, its training, and the temporal matching of tests with what it has learnt."""
 
-So expiry, erasure and restarting are all one thing: a refit on the ratings that remain.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
+from numba import njit
 from pydantic import Field, model_validator
 
 from suggestry.core.arrays import Floats, Indices
@@ -15,11 +13,64 @@ from suggestry.stream.learners.base import Steps
 from suggestry.stream.learners.brismf import BrismfSettings
 from suggestry.stream.learners.ensemble import AnyLearner, start_learners
 from suggestry.stream.learners.habits import HabitsSettings
-from suggestry.stream.memory import Memory
-from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, by_lot, floats
-from suggestry.stream.scale import Scale
+from suggestry.stream.memory import RatingStore
+from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, by_lot, floats, with_series
 
+_WILDEST, _ENOUGH = 10, 100
+"""After the second's count of ratings, one counts as at most the first's count of deviations from the mean."""
 _REFIT_AT_A_TIME = 100_000
+
+
+class RatingScale:
+    def __init__(self, stated: tuple[float, float] | None) -> None:
+        self._is_stated, (low, high) = bool(stated), stated or (0.0, 0.0)
+        self._known = np.array([0, (low + high) / 2, 0, low, high])
+        """The count, the mean, the sum of squared deviations, the lowest and the highest."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self._known[3], self._known[4]
+
+    def around(self, ratings: Floats, predict: Callable[[Floats], Floats]) -> Floats:
+        """Three rows: each step's prediction, and the least and the most that a rating could then count as.
+
+        `predict` gets the ratings standardised. Each prediction is put on the scale as it was before its rating.
+        """
+        found = _standardise(self._known, self._is_stated, ratings)
+        found[4] = _unstandardise(predict(found[0]), found[1], found[2], found[3], found[4])
+        return found[4:]
+
+
+@njit(cache=True, nogil=True)
+def _unstandardise(standard: Floats, mean: Floats, spread: Floats, low: Floats, high: Floats) -> Floats:
+    for step in range(len(standard)):
+        standard[step] = min(max(mean[step] + spread[step] * standard[step], low[step]), high[step])
+    return standard
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _standardise(known: Floats, is_stated: bool, ratings: Floats) -> Floats:
+    """The ratings standardised and, before each: the mean, spread, lowest, highest, and the limits on a rating."""
+    count, mean, squares, low, high = known
+    spread, found = np.sqrt(squares * (1 / max(count, 1))), np.empty((7, len(ratings)))
+    for step, rating in enumerate(ratings):
+        found[0, step], found[1, step], found[2, step], found[3, step], found[4, step] = np.nan, mean, spread, low, high
+        reach = _WILDEST * spread if count >= _ENOUGH and spread else np.inf
+        least, most = (low, high) if is_stated else (mean - reach, mean + reach)
+        found[5, step], found[6, step] = least, most
+        if np.isnan(rating):
+            continue
+        rating = min(max(rating, least), most)
+        if not is_stated:
+            low, high = (min(low, rating), max(high, rating)) if count else (rating, rating)
+        count, change = count + 1, rating - mean
+        share = 1 / count
+        mean = mean + change * share if count > 1 else rating
+        squares += change * (rating - mean)
+        spread = np.sqrt(squares * share)
+        found[0, step] = (rating - mean) / spread if spread else 0.0
+    known[0], known[1], known[2], known[3], known[4] = count, mean, squares, low, high
+    return found
 
 
 class ModelSettings(Section):
@@ -74,7 +125,7 @@ class OnlineModel:
         return float((scores >= scores[unrated == item]).sum()) if item else np.inf
 
     def test_then_train(self, learning: pl.DataFrame, tests: Sequence[pl.DataFrame]) -> list[Floats]:
-        """What `Scale.around` gives for each test row, once exactly the rows of earlier positions are learnt."""
+        """What `RatingScale.around` gives for each test row, once exactly the rows of earlier positions are learnt."""
         memory, items_before, ratings_before = self.memory, len(self.memory.items), len(self.memory)
         lessons = Steps(
             memory.users.number(learning["user_id"], admit=True),
@@ -98,7 +149,7 @@ class OnlineModel:
         return np.split(predictions, np.cumsum([test.height for test in tests]), axis=1)[:-1]
 
     def _forget_everything(self) -> None:
-        self.memory, self._scale = Memory(), Scale(self._settings.scale)
+        self.memory, self._scale = RatingStore(), RatingScale(self._settings.scale)
         self._learner = start_learners(self._settings.learners)
 
     def _run(self, steps: Steps) -> Floats:
@@ -122,3 +173,57 @@ def _in_step(test: pl.DataFrame, learning: pl.DataFrame) -> bool:
     """Whether each test is of the very rating that is learnt next, so that one pass does both."""
     are_same = all(test[name].equals(learning[name]) for name in (POSITION, "user_id", "item_id"))
     return are_same and bool(np.diff(test[POSITION].to_numpy()).all())
+
+
+def match(
+    model: OnlineModel, learning: pl.DataFrame, tests: Mapping[str, tuple[pl.DataFrame, int]]
+) -> dict[str, pl.DataFrame]:
+    """Learn, and give each stream of tests a `prediction`. One that comes with an n ranks every nth event too.
+
+    A wild rating counts in a test as it would in learning, so that one cannot swamp the error.
+    """
+    streams = [learning, *(rows for rows, _ in tests.values())]
+    positions, moments = ([rows[name].to_numpy() for rows in streams] for name in (POSITION, MOMENT))
+    ranked = [
+        np.flatnonzero(each % every == 0) if every else each[:0]
+        for each, (_, every) in zip(positions[1:], tests.values(), strict=True)
+    ]
+    ranked_at = np.unique(
+        np.concatenate([each[rows] for each, rows in zip(positions[1:], ranked, strict=True)] or [[]])
+    )
+    predictions = [np.empty((3, rows.height)) for rows in streams[1:]]
+    ranks = [np.full(rows.height * bool(every), np.nan) for rows, every in tests.values()]
+    expiries, starts = learning[EXPIRES].to_numpy(), [0] * len(streams)
+
+    while heads := [(p[at], m[at]) for p, m, at in zip(positions, moments, starts, strict=True) if at < len(p)]:
+        position, moment = min(heads)
+        model.expire(moment)
+        due = expiries[starts[0] :].min(initial=model.memory.first_expiry)
+        refits = [p[at] for p, m in zip(positions, moments, strict=True) if (at := m.searchsorted(due)) < len(p)]
+        stop = min([*refits, *ranked_at[ranked_at.searchsorted(position, "right") :][:1]], default=None)
+        ends = [len(each) if stop is None else int(each.searchsorted(stop)) for each in positions]
+        pieces = [rows.slice(start, end - start) for rows, start, end in zip(streams, starts, ends, strict=True)]
+        for number, rows in enumerate(ranked):
+            for row in rows[(rows >= starts[number + 1]) & (rows < ends[number + 1])].tolist():
+                test = streams[number + 1].row(row, named=True)
+                ranks[number][row] = model.rank(test["user_id"], test["item_id"], test["rating"], moment)
+        for number, found in enumerate(model.test_then_train(pieces[0], pieces[1:])):
+            predictions[number][:, starts[number + 1] : ends[number + 1]] = found
+        starts = ends
+
+    return {
+        name: with_series(
+            _with_limited_ratings(rows, least, most),
+            pl.Series("prediction", predicted),
+            *[pl.Series("rank", places, nan_to_null=True)] * bool(every),
+        )
+        for (name, (rows, every)), (predicted, least, most), places in zip(
+            tests.items(), predictions, ranks, strict=True
+        )
+    }
+
+
+def _with_limited_ratings(rows: pl.DataFrame, least: Floats, most: Floats) -> pl.DataFrame:
+    if "rating" not in rows.columns or not rows["rating"].dtype.is_numeric():
+        return rows
+    return with_series(rows, pl.Series("rating", floats(rows["rating"]).clip(least, most), nan_to_null=True))
