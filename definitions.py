@@ -5,11 +5,9 @@ import warnings
 import dagster as dg
 
 from assets.click_through import click_through, click_through_job
-from assets.data import data_assets
+from assets.computed import build_assets
 from assets.jobs import build_job, publish_job
-from assets.models import model_assets
-from assets.recommendations import recommendation_assets
-from assets.social import social_assets
+from assets.recommendations import published_release
 from assets.streams import stream_definitions
 from checks.approval import decide_job
 from checks.sanity import sanity_checks
@@ -28,12 +26,7 @@ warnings.filterwarnings("ignore", category=dg.BetaWarning)
 def pipeline(home: Home) -> dg.Definitions:
     """The assets and their checks: what the command line, the UI and the sensors all run."""
     return dg.Definitions(
-        assets=[
-            *data_assets(),
-            *social_assets(),
-            model_assets(home.settings.models),
-            *recommendation_assets(list(home.settings.models)),
-        ],
+        assets=[*build_assets(home.settings), published_release],
         asset_checks=sanity_checks(home.settings),
         resources={"home": HomeResource(path=str(home.path))},
         executor=dg.in_process_executor,

@@ -4,7 +4,7 @@ from typing import Any
 
 import dagster as dg
 
-from assets.metadata import columns, outcome
+from assets.metadata import columns, materialized
 from resources.home import HomeResource
 from suggestry.analytics.dimensions import FEEDBACK
 from suggestry.analytics.kept import CLICK_THROUGH, TOTALS
@@ -31,9 +31,7 @@ _LINEAGE = {
 )
 def click_through(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
     with home.open() as opened:
-        result = keep_totals(opened)
-    shown = outcome(context, CLICK_THROUGH.asset, result)
-    return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))
+        return materialized(context, keep_totals(opened))
 
 
 click_through_job = dg.define_asset_job(

@@ -1,14 +1,22 @@
-"""Assets whose body is the library's step of the same name."""
+"""A build's Dagster assets, derived from the tasks in `suggestry.pipeline.graph`."""
 
-from collections.abc import Callable
+import inspect
+from collections import defaultdict
 from typing import Any
 
 import dagster as dg
 
-from assets.metadata import outcome
+from assets.descriptions import descriptions
+from assets.links import EVALUATION_PAGE, gate_links
+from assets.metadata import materialized, outcome
+from assets.partitions import CUTS, DAYS
 from resources.home import HomeResource
-from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.nodes import EVALUATION, VALIDATED, Node, filtered, raw
 from suggestry.artifacts.results import Result
+from suggestry.bundle.manifests import candidate_id
+from suggestry.data.tables import TABLES
+from suggestry.pipeline.graph import BY_DAY, outline
+from suggestry.settings.site import Settings
 
 
 class Only(dg.Config):
@@ -16,7 +24,23 @@ class Only(dg.Config):
     """Each as `asset/partition`. These are computed in place of the run's partitions, which can only be a range."""
 
 
-def partitioned_assets(partitions: dg.DynamicPartitionsDefinition, specs: list[dg.AssetSpec]) -> dg.AssetsDefinition:
+def build_assets(settings: Settings) -> list[dg.AssetsDefinition]:
+    """An asset that `descriptions` leaves out is described by its step's docstring."""
+    tasks, described = outline(settings), {spec.key.to_user_string(): spec for spec in descriptions(settings.models)}
+    tables = {stage(table) for table in TABLES for stage in (raw, filtered)}
+    upstream: dict[str, set[str]] = defaultdict(set)
+    for task in tasks:
+        upstream[task.node.asset].update(node.asset for node in task.upstream)
+    by_day, by_cut, whole = list[dg.AssetSpec](), list[dg.AssetSpec](), list[dg.AssetSpec]()
+    for name, task in {task.node.asset: task for task in tasks}.items():
+        spec = described.get(name) or dg.AssetSpec(name, description=inspect.getdoc(task.step.func))
+        group = "tables" if name in tables else "models" if task.node.partition else "release"
+        specs = by_day if name in BY_DAY else by_cut if task.node.partition else whole
+        specs.append(spec.replace_attributes(deps=sorted(upstream[name]), group_name=group))
+    return [_partitioned(DAYS, by_day), _partitioned(CUTS, by_cut), *map(_whole, whole)]
+
+
+def _partitioned(partitions: dg.DynamicPartitionsDefinition, specs: list[dg.AssetSpec]) -> dg.AssetsDefinition:
     """Assets that share one step, named after their partitions, so that a hundred partitions cost one start-up."""
 
     @dg.multi_asset(
@@ -49,17 +73,19 @@ def partitioned_assets(partitions: dg.DynamicPartitionsDefinition, specs: list[d
     return compute
 
 
-def whole_asset(
-    spec: dg.AssetSpec, links: Callable[[Result], dict[str, Any]] = lambda result: {}
-) -> dg.AssetsDefinition:
-    """An asset with no partitions. `links` gives more metadata for a result."""
-    name = spec.key.to_user_string()
+def _whole(spec: dg.AssetSpec) -> dg.AssetsDefinition:
+    node = Node(spec.key.to_user_string())
 
-    @dg.multi_asset(name=name, specs=[spec])
+    @dg.multi_asset(name=node.asset, specs=[spec])
     def compute(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
         with home.building() as build:
-            result = build.compute(Node(name), context.run.run_id)
-        shown = links(result) | outcome(context, name, result)
-        return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))
+            result = build.compute(node, context.run.run_id)
+        return materialized(context, result, **_links(node, result))
 
     return compute
+
+
+def _links(node: Node, result: Result) -> dict[str, Any]:
+    if node == VALIDATED:
+        return {"candidate": candidate_id(result), **gate_links(candidate_id(result))}
+    return {"report": dg.MetadataValue.url(EVALUATION_PAGE)} if node == EVALUATION else {}

@@ -30,3 +30,9 @@ def outcome(context: dg.AssetExecutionContext, asset: str, result: Result) -> di
     declared = context.assets_def.metadata_by_key[dg.AssetKey(asset)]
     facts = {name: value for name, value in result.facts.items() if value and name not in _TOO_LONG}
     return {**declared, "dagster/row_count": result.rows, "file": result.main.key, **facts}
+
+
+def materialized(context: dg.AssetExecutionContext, result: Result, **more: Any) -> dg.MaterializeResult[Any]:
+    """The result of an asset that has no partitions, with its `outcome` and any more metadata."""
+    shown = more | outcome(context, context.asset_key.to_user_string(), result)
+    return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))

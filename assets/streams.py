@@ -4,7 +4,7 @@ from typing import Any
 
 import dagster as dg
 
-from assets.metadata import columns, outcome
+from assets.metadata import columns, materialized
 from resources.home import HomeResource
 from suggestry.artifacts.nodes import raw
 from suggestry.home import Home
@@ -28,9 +28,7 @@ _LINEAGE = {"timestamp": [(_EVENTS, "timestamp")]} | {
 )
 def stream_errors(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
     with home.open() as opened:
-        result = keep_curves(opened)
-    shown = outcome(context, STREAM_ERRORS.asset, result)
-    return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))
+        return materialized(context, keep_curves(opened))
 
 
 def stream_definitions(home: Home) -> dg.Definitions:

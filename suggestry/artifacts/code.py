@@ -1,4 +1,4 @@
-"""The code in a fingerprint: a module, the first-party modules that it imports, and the numeric libraries."""
+"""The code in a fingerprint: a module, the first-party modules that it imports, and the libraries that they import."""
 
 import ast
 import sys
@@ -10,30 +10,33 @@ from pathlib import Path
 
 from suggestry.core.hashing import hash_value
 
-_NUMERIC_LIBRARIES = ("lancedb", "numba", "pystemmer", "numpy", "polars", "scikit-learn", "scipy")
+_distributions = cache(metadata.packages_distributions)
 
 
 @cache
 def hash_code(*modules: str) -> str:
-    """Hash imported modules, and whatever they import from their own source trees, at any depth.
+    """Hash imported modules, and whatever they import from their own source trees at any depth, with their libraries.
 
     The answer holds for the life of the process, as the imported code does.
     """
     sources: dict[str, str] = {}
+    packages: set[str] = set()
     pending = [(module, _root(module)) for module in modules]
     while pending:
         module, root = pending.pop()
         if module not in sources and (path := _find(module, root)):
             sources[module], imported = _read(module, path)
+            packages.update(name.partition(".")[0] for name in imported)
             pending += [(name, root) for name in imported if _is_first_party(name, module, root)]
             pending += [(name, _root("suggestry.errors")) for name in imported if name.startswith("suggestry.")]
-    return hash_value([sources, _library_versions()])
+    libraries = packages - {name.partition(".")[0] for name in sources} - sys.stdlib_module_names
+    return hash_value([sources, {name: _versions(name) for name in sorted(libraries)}])
 
 
 def forget_code() -> None:
     """Look at the files again. This is for a process that plans work for other, newer processes."""
-    hash_code.cache_clear()
-    _read.cache_clear()
+    for cached in (hash_code, _read, _versions, _distributions):
+        cached.cache_clear()
 
 
 def _root(module: str) -> Path:
@@ -72,5 +75,6 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
 
 
 @cache
-def _library_versions() -> dict[str, str]:
-    return {name: metadata.version(name) for name in _NUMERIC_LIBRARIES}
+def _versions(package: str) -> dict[str, str]:
+    """The version of each installed distribution that holds a top-level package."""
+    return {name: metadata.version(name) for name in _distributions().get(package, ())}

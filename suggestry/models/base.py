@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices
 from suggestry.data.snapshot import Snapshot
+from suggestry.matrices.products import POSTINGS
 from suggestry.matrices.rows import Matrix, in_blocks, row_of_each_cell
 from suggestry.section import Section
 
@@ -21,7 +22,10 @@ CANDIDATES = pl.Schema(
 
 DEPTH = 100
 
-Learned = dict[str, Matrix]
+Learned = dict[str, Any]
+"""NumPy arrays and SciPy sparse matrices, by name. A sparse one comes back from storage as CSR."""
+Capability = Literal["neighbours", "ties", "charts", "baseline", "readers", "likelihoods"]
+"""The first three are methods. The others are for the ranker: the score to beat, and the traits of those names."""
 Features = dict[str, NDArray[Any]]
 SettingsT = TypeVar("SettingsT", bound=Section)
 
@@ -62,6 +66,8 @@ class Model(ABC, Generic[SettingsT]):
     """How many of each user's candidates go to the ranker."""
     weight: ClassVar[float] = 1
     """Its say in the blend that serves where there is too little data to learn from."""
+    provides: ClassVar[tuple[Capability, ...]] = ()
+    """What it offers besides candidates and features."""
 
     def __init__(self, snapshot: Snapshot, settings: SettingsT | None = None, learned: Learned | None = None) -> None:
         self.snapshot = snapshot
@@ -109,6 +115,21 @@ class Model(ABC, Generic[SettingsT]):
     def capacity(self) -> NDArray[np.int64]:
         """For each user, how many candidates the model should be able to find. The sanity checks hold it to this."""
         return self.snapshot.available * (self.snapshot.has_history if self.personal else True)
+
+    def neighbours(self) -> Matrix:
+        """Items by their nearest recommendable items, with how near each is."""
+        raise NotImplementedError
+
+    def ties(self) -> Matrix:
+        """Users by users, with the strength of each tie."""
+        raise NotImplementedError
+
+    def charts(self) -> pl.DataFrame:
+        """Lists for everyone, best first: the name of the `chart`, and `item`, `score`, `reason` and `evidence`.
+
+        By default there is one, an unknown visitor's list. A chart with no name takes the model's.
+        """
+        return self.candidates(np.zeros(1, np.int32), POSTINGS).with_columns(chart=None)
 
     def candidates(self, users: Indices | None = None, depth: int = DEPTH) -> pl.DataFrame:
         """`CANDIDATES` for these users, or for all."""

@@ -7,7 +7,7 @@ from scipy import sparse
 from suggestry.core.arrays import Indices
 from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest, top, totals
 from suggestry.matrices.rows import Matrix, lengths, row_sums, scaled, transposed
-from suggestry.models.base import Features, Learned, Pairs
+from suggestry.models.base import DEPTH, Features, Learned, Pairs
 from suggestry.models.item_vectors import by_readers
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
@@ -37,6 +37,7 @@ class Ease(ProductModel[EaseSettings]):
 
     Settings = EaseSettings
     proposals = 100
+    provides = ("neighbours",)
 
     def fit(self) -> Learned:
         vectors = by_readers(self.snapshot)
@@ -47,18 +48,19 @@ class Ease(ProductModel[EaseSettings]):
         index = scaled(strongest(mutual, 4 * self.settings.neighbours), readers**-0.35, readers**0.3)
         sums = [readers @ index / readers + 0.01, row_sums(near) + 0.1, row_sums(mutual) + 0.01]
         steps = strongest(scaled(index, 1 / (row_sums(index) + 1e-6)), _STEPS_PER_ITEM)
-        return {"index": index, "steps": steps, "sums": sparse.csr_array(sums, dtype=np.float32)}
+        return {"index": index, "steps": steps, "sums": np.array(sums, np.float32)}
 
     def prepare(self) -> None:
         self.index, self._steps = self.learned["index"], self.learned["steps"]
         self.keys = keys_of("read_together", self.snapshot.item_ids)
         self._recent_likes = recent_likes(self.snapshot)
-        self._item_traits = dict(
-            zip(("inflow", "closeness", "explained"), np.log(self.learned["sums"].toarray()), strict=True)
-        )
+        self._item_traits = dict(zip(("inflow", "closeness", "explained"), np.log(self.learned["sums"]), strict=True))
 
     def query(self, users: Indices) -> Matrix:
         return self.snapshot.likes[users]
+
+    def neighbours(self) -> Matrix:
+        return strongest(self._offered, DEPTH)
 
     def score(self, pairs: Pairs) -> Features:
         history = self.query(pairs.users)

@@ -37,6 +37,7 @@ class Likelihood(ProductModel[Section]):
 
     proposals = 10
     weight = 0.3
+    provides = ("likelihoods",)
 
     @classmethod
     def lacks(cls, snapshot: Snapshot) -> str | None:

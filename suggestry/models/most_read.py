@@ -34,6 +34,7 @@ class MostRead(Chart[MostReadSettings]):
     Settings = MostReadSettings
     proposals = 60
     weight = 0.3
+    provides = ("baseline",)
 
     def prepare(self) -> None:
         snapshot = self.snapshot

@@ -39,6 +39,7 @@ class Popular(ProductModel[PopularSettings]):
     personal = False
     proposals = 40
     weight = 0.3
+    provides = ("charts", "readers")
 
     def prepare(self) -> None:
         snapshot = self.snapshot
@@ -68,11 +69,12 @@ class Popular(ProductModel[PopularSettings]):
         )
 
     def charts(self) -> pl.DataFrame:
-        """Each `discipline`'s best `item`s with their `score`, after the whole site's, whose discipline is null."""
+        """`popular` for the whole site, and each `popular:<discipline>` in lower case."""
         rows = self.index[: 1 + self._disciplines.shape[1]]
         cells = pl.DataFrame({"key": row_of_each_cell(rows), "item": rows.indices, "score": rows.data})
         ordered = cells.sort("key", "score", "item", descending=[False, True, False])
-        return ordered.select("item", "score", discipline=self.keys["evidence"].gather(ordered["key"]))
+        name = pl.concat_str(pl.lit("popular"), pl.col("evidence").str.to_lowercase(), separator=":", ignore_nulls=True)
+        return ordered.hstack(self.keys[ordered["key"]]).with_columns(chart=name)
 
     def traits(self, pairs: Pairs) -> Features:
         return {

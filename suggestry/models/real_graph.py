@@ -19,6 +19,7 @@ class RealGraph(ProductModel[Section]):
     steady = False
     proposals = 10
     weight = 0.3
+    provides = ("ties",)
 
     @classmethod
     def lacks(cls, snapshot: Snapshot) -> str | None:
@@ -33,4 +34,7 @@ class RealGraph(ProductModel[Section]):
         self.keys = keys_of("tie", self.snapshot.user_ids)
 
     def query(self, users: Indices) -> Matrix:
-        return self.learned["strengths"][users]
+        return self.ties()[users]
+
+    def ties(self) -> Matrix:
+        return self.learned["strengths"]

@@ -20,20 +20,8 @@ BUILT_IN = {
     "most_read": "suggestry.models.most_read:MostRead",
     "popular": "suggestry.models.popular:Popular",
 }
-_STAGES = (
-    "raw_",
-    "filtered_",
-    "snapshots",
-    "search_",
-    "who_",
-    "live_",
-    "click_",
-    "training_",
-    "rank",
-    "evaluation",
-    "validated_",
-    "published_",
-)
+_RESERVED = "raw_|filtered_|snapshots|search_|who_|live_|click_|training_|rank|evaluation|validated_|published_"
+"""How the names of other assets begin."""
 
 
 def choose_model(name: str, table: dict[str, Any]) -> ChosenModel:
@@ -41,13 +29,13 @@ def choose_model(name: str, table: dict[str, Any]) -> ChosenModel:
     path = table.get("import_path", BUILT_IN.get(name))
     if path is None:
         raise ValueError(f"{unknown('model', name, list(BUILT_IN))}. A model of your own needs an import_path")
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name.startswith(_STAGES):
-        raise ValueError(f"{name!r} cannot name a model: use a-z, 0-9 and _, and do not start with one of {_STAGES}")
+    if not re.fullmatch(rf"(?!{_RESERVED})[a-z][a-z0-9_]*", name):
+        raise ValueError(f"{name!r} cannot name a model: use a-z, 0-9 and _, and do not start with {_RESERVED}")
     try:
         model = pkgutil.resolve_name(path)
     except Exception as error:  # Importing runs the user's code.
         raise ValueError(f"cannot import {path!r}: {error!r}") from error
     if not (isinstance(model, type) and issubclass(model, Model)):
         raise ValueError(f"{path!r} is not a subclass of suggestry.models.base.Model")
-    own = {key: value for key, value in table.items() if key != "import_path"}
+    own = {key: value for key, value in table.items() if key not in ("import_path", "enabled")}
     return ChosenModel(model, model.Settings.model_validate(own))

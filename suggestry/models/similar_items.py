@@ -23,6 +23,7 @@ class SimilarItems(ProductModel[SimilarItemsSettings]):
 
     Settings = SimilarItemsSettings
     proposals = 20
+    provides = ("neighbours",)
 
     def fit(self) -> Learned:
         near = nearest_by_readers_and_words(self.snapshot, self.settings.neighbours)
@@ -33,6 +34,9 @@ class SimilarItems(ProductModel[SimilarItemsSettings]):
 
     def query(self, users: Indices) -> Matrix:
         return self.snapshot.likes[users]
+
+    def neighbours(self) -> Matrix:
+        return self.index
 
     def score(self, pairs: Pairs) -> Features:
         found = terms(self.query(pairs.users), self.index, pairs.cells)

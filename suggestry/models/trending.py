@@ -29,6 +29,7 @@ class Trending(Chart[TrendingSettings]):
     steady = False
     proposals = 20
     weight = 0.1
+    provides = ("charts",)
 
     def prepare(self) -> None:
         snapshot, settings = self.snapshot, self.settings

@@ -2,14 +2,14 @@
 
 import traceback
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from sqlalchemy import Connection
 
 from suggestry.artifacts import planner
-from suggestry.artifacts.nodes import SNAPSHOTS, VALIDATED, Node, filtered, raw
+from suggestry.artifacts.nodes import SNAPSHOTS, VALIDATED, Node
 from suggestry.artifacts.planner import Due, Record
 from suggestry.artifacts.records import load_records, save_record
 from suggestry.artifacts.results import Inputs, Output, PerUser, Result
@@ -20,6 +20,7 @@ from suggestry.errors import SuggestryError
 from suggestry.eventlog.log import pinned_offset
 from suggestry.home import Home
 from suggestry.ingest.ledger import batches_by_partition
+from suggestry.matrices.blas import one_blas_thread
 from suggestry.pipeline import graph
 from suggestry.pipeline.cluster import on_cluster
 from suggestry.pipeline.memory import release_unused
@@ -64,11 +65,12 @@ class Build:
                 f"{stale[0].node} is out of date: {stale[0].why}. Use `suggestry run`, or the build job."
             )
         inputs = Inputs(self.home.lake, {**task.imported, **self.inputs(task.upstream).results})
-        if node.asset not in (raw("events"), filtered("events")):  # There may be thousands of days, and each is quick.
+        if not (is_day := node.asset in graph.BY_DAY):  # There may be thousands of days, and each is quick.
             report(f"Computing {node}")
             release_unused()
         try:
-            result, per_user = self._store(node, task.step(inputs))
+            with nullcontext() if is_day else one_blas_thread():
+                result, per_user = self._store(node, task.step(inputs))
             if per_user:
                 job = Job(node, per_user, Inputs(inputs.lake, {**inputs.results, node: result}))
                 result = replace(result, parts=self._in_shards(job) | result.parts)

@@ -1,48 +1,40 @@
-"""Every task of a build, for given settings and data."""
+"""The asset graph: every task of a build, for given settings and data. Dagster's assets are derived from it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from suggestry.artifacts import nodes
 from suggestry.artifacts.code import hash_code
-from suggestry.artifacts.nodes import (
-    EVALUATION,
-    EXAMPLES,
-    LIVE_MIX,
-    RANKED,
-    RANKER,
-    SEARCH,
-    SNAPSHOTS,
-    VALIDATED,
-    WHO_TO_FOLLOW,
-    Node,
-    filtered,
-    raw,
-)
+from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, filtered, raw
 from suggestry.artifacts.planner import Record, Task
 from suggestry.artifacts.results import Output, Result
 from suggestry.data.cuts import EVAL, SERVE, choose_cuts
-from suggestry.data.tables import TABLES, WHOLE
+from suggestry.data.tables import TABLES, UNDATED, WHOLE
 from suggestry.ingest.ledger import Batches
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.days import activity, batches_of, partition_days
+from suggestry.pipeline.sources import providers
 from suggestry.pipeline.steps import (
     candidate,
-    cutting,
-    evaluating,
-    filtering,
-    indexing,
-    merging,
-    mixing,
-    modelling,
-    ranking,
-    suggesting,
-    training,
+    evaluation,
+    filtered_table,
+    live_mix,
+    model,
+    ranked_lists,
+    ranker,
+    raw_table,
+    search_index,
+    snapshot,
+    who_to_follow,
 )
 from suggestry.settings.site import Settings
 from suggestry.storage.lake import Stored
+
+BY_DAY = (raw("events"), filtered("events"))
+"""The assets that are partitioned by day. Any other that has partitions has one for each cut."""
 
 Imports = Mapping[str, Mapping[str, Batches]]
 """The batches of each partition of each table."""
@@ -55,38 +47,36 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
     models, rules = settings.models, settings.rules
     tables = [Node(filtered(table)) for table in TABLES if table != "events"]
 
-    def fitted(cut: str) -> list[Node]:
-        return [Node(asset, cut) for asset in (SNAPSHOTS, *models)]
+    def fitted(cut: str, names: Iterable[str] = models) -> list[Node]:
+        return [Node(asset, cut) for asset in (SNAPSHOTS, *names)]
 
     items = imports["items"].get(WHOLE, Batches())
     imported = max((batch.rows for batch in items.current if batch not in items.posted), default=0)
+    read_by_snapshots: dict[str, Any] = {
+        "rating_scale": settings.events.rating_scale,
+        "max_age_days": rules.max_age_days,
+        "imported_items": imported,
+    }
     cuts = choose_cuts(*activity(partitions, records))
     for cut in cuts:
-        snapshot, days = (
-            Node(SNAPSHOTS, cut.name),
-            [Node(filtered("events"), name) for name, held in partitions.items() if any(map(cut.needs, held))],
-        )
-        scale = settings.events.rating_scale
-        settings_read: dict[str, Any] = {
-            "rating_scale": scale,
-            "max_age_days": rules.max_age_days,
-            "imported_items": imported,
-        }
-        yield _task(snapshot, cutting.take, days + tables, cut=cut, **settings_read)
-        for name, model in models.items():
-            yield _task(Node(name, cut.name), modelling.propose, [snapshot], models={name: model})
+        days = [Node(filtered("events"), name) for name, held in partitions.items() if any(map(cut.needs, held))]
+        taken = Node(SNAPSHOTS, cut.name)
+        yield _task(taken, snapshot.take, days + tables, cut=cut, **read_by_snapshots)
+        for name, chosen in models.items():
+            yield _task(Node(name, cut.name), model.propose, [taken], models={name: chosen})
         if cut.name != SERVE:
-            yield _task(Node(EXAMPLES, cut.name), training.gather_examples, fitted(cut.name), models=models)
+            yield _task(Node(EXAMPLES, cut.name), ranker.gather_examples, fitted(cut.name), models=models)
 
     examples = [Node(EXAMPLES, cut.name) for cut in cuts if cut.name != SERVE]
-    yield _task(RANKER, training.choose_rankers, examples + fitted(EVAL), models=models, rules=rules)
-    yield _task(EVALUATION, evaluating.evaluate, [RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)])
-    yield _task(RANKED, ranking.rank, [RANKER, *fitted(SERVE)], models=models, rules=rules)
-    yield _task(SEARCH, indexing.index, [Node(filtered("items"))])
-    yield _task(WHO_TO_FOLLOW, suggesting.suggest, [Node(SNAPSHOTS, SERVE), Node("real_graph", SERVE)])
-    replayed = [RANKER, Node(SNAPSHOTS, SERVE), Node(SNAPSHOTS, EVAL)]
-    yield _task(LIVE_MIX, mixing.measure, replayed, cut=cuts[1], live=settings.live)
-    charted = {name: models[name] for name in ("popular", "trending")}
+    yield _task(nodes.RANKER, ranker.choose_rankers, examples + fitted(EVAL), models=models, rules=rules)
+    yield _task(nodes.EVALUATION, evaluation.evaluate, [nodes.RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)])
+    yield _task(nodes.RANKED, ranked_lists.rank, [nodes.RANKER, *fitted(SERVE)], models=models, rules=rules)
+    yield _task(nodes.SEARCH, search_index.index, [Node(filtered("items"))])
+    tied = providers(models, "ties")
+    yield _task(nodes.WHO_TO_FOLLOW, who_to_follow.suggest, fitted(SERVE, tied), models=tied)
+    replayed = [nodes.RANKER, Node(SNAPSHOTS, SERVE), Node(SNAPSHOTS, EVAL)]
+    yield _task(nodes.LIVE_MIX, live_mix.measure, replayed, cut=cuts[1], live=settings.live)
+    packed = providers(models, "charts", "neighbours", "ties")
     online = {
         "event_names": settings.events.names,
         "traces": settings.traces,
@@ -95,13 +85,13 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
         "live": settings.live,
         "notifications": settings.notifications,
     }
-    yield _task(
-        VALIDATED,
-        candidate.assemble,
-        [RANKED, EVALUATION, SEARCH, WHO_TO_FOLLOW, LIVE_MIX, *fitted(SERVE)],
-        models=charted,
-        online=online,
-    )
+    contents = [nodes.RANKED, nodes.EVALUATION, nodes.SEARCH, nodes.WHO_TO_FOLLOW, nodes.LIVE_MIX, *fitted(SERVE)]
+    yield _task(nodes.VALIDATED, candidate.assemble, contents, models=packed, online=online)
+
+
+def outline(settings: Settings) -> list[Task]:
+    """The tasks of a site with one empty day. They have every asset, and every dependency between two."""
+    return list(tasks(settings, {table: {} for table in TABLES} | {"events": {UNDATED: Batches()}}, {}))
 
 
 def _tables(settings: Settings, imports: Imports) -> Iterator[Task]:
@@ -109,11 +99,11 @@ def _tables(settings: Settings, imports: Imports) -> Iterator[Task]:
         partitions = imports[table] or ({} if table == "events" else {WHOLE: Batches()})
         for partition, batches in partitions.items():
             merged, kept = Node(raw(table), partition), Node(filtered(table), partition)
-            yield _task(merged, merging.merge, imported=_imported(table, batches), table=table)
+            yield _task(merged, raw_table.merge, imported=_imported(table, batches), table=table)
             if table == "events":
-                yield _task(kept, filtering.events, [merged], names=settings.events.names)
+                yield _task(kept, filtered_table.events, [merged], names=settings.events.names)
             else:
-                yield _task(kept, filtering.records, [merged], table=table)
+                yield _task(kept, filtered_table.records, [merged], table=table)
 
 
 def _task(
@@ -149,5 +139,5 @@ def _imported(table: str, batches: Batches) -> dict[Node, Result]:
         return Result({str(position): batch for position, batch in enumerate(stored)})
 
     replaced = table == "items" and batches.history != batches.current
-    found = {merging.IMPORTS: batches.current, merging.HISTORY: batches.history if replaced else []}
+    found = {raw_table.IMPORTS: batches.current, raw_table.HISTORY: batches.history if replaced else []}
     return {node: numbered(stored) for node, stored in found.items() if stored}

@@ -1,17 +1,17 @@
 """Snapshots and fitted models, to and from the lake."""
 
-from collections.abc import Mapping
 from dataclasses import fields
 from functools import lru_cache
+from typing import Any
 
+import numpy as np
 import polars as pl
 from scipy import sparse
 
 from suggestry.artifacts.nodes import SNAPSHOTS, Node
 from suggestry.artifacts.results import Inputs
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Matrix
-from suggestry.models.base import Learned
+from suggestry.models.base import ChosenModel, Learned, Model
 from suggestry.storage.lake import Lake, Stored
 
 SNAPSHOT_PARTS = tuple(field.name for field in fields(Snapshot))
@@ -37,19 +37,28 @@ def forget_snapshot() -> None:
 
 
 def learned_parts(learned: Learned) -> dict[str, pl.DataFrame]:
-    """Each matrix as one row of its three CSR arrays."""
+    """Each array as one row: its shape and values, with their places if it is sparse."""
 
-    def frame(matrix: Matrix) -> pl.DataFrame:
-        arrays = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr, "shape": matrix.shape}
-        return pl.DataFrame([pl.Series(name, values).implode() for name, values in arrays.items()])
+    def frame(array: Any) -> pl.DataFrame:
+        if sparse.issparse(array):
+            matrix = array.tocsr()
+            columns = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr}
+        else:
+            columns = {"data": np.ravel(array)}
+        columns["shape"] = np.array(np.shape(array), np.int64)
+        return pl.DataFrame([pl.Series(name, values).implode() for name, values in columns.items()])
 
-    return {f"{_LEARNED}{name}.arrow": frame(matrix) for name, matrix in learned.items()}
+    return {f"{_LEARNED}{name}.arrow": frame(array) for name, array in learned.items()}
 
 
 def load_learned(inputs: Inputs, node: Node) -> Learned:
-    def matrix(arrays: Mapping[str, pl.Series]) -> Matrix:
-        data, indices, indptr, shape = (column[0].to_numpy(writable=True) for column in arrays.values())
-        return sparse.csr_array((data, indices, indptr), tuple(shape))
+    def array(row: pl.DataFrame) -> Any:
+        data, *places, shape = (column[0].to_numpy(writable=True) for column in row)
+        return sparse.csr_array((data, *places), tuple(shape)) if places else data.reshape(shape)
 
     names = [name for name in inputs.results[node].parts if name.startswith(_LEARNED)]
-    return {name.removeprefix(_LEARNED): matrix(inputs.read(node, name).to_dict()) for name in names}
+    return {name.removeprefix(_LEARNED): array(inputs.read(node, name)) for name in names}
+
+
+def load_model(inputs: Inputs, node: Node, chosen: ChosenModel) -> Model[Any]:
+    return chosen.model(load_snapshot(inputs, node.partition), chosen.settings, load_learned(inputs, node))

@@ -1,70 +1,31 @@
-"""Load every model of a cut, for the steps that rank."""
+"""A cut's fitted models, and what they provide besides candidates: charts, neighbours and ties."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from suggestry.artifacts.nodes import Node
 from suggestry.artifacts.results import Inputs
 from suggestry.core.arrays import Indices
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import POSTINGS
-from suggestry.matrices.rows import Matrix, lengths
-from suggestry.models.base import ChosenModel
-from suggestry.models.popular import Popular
-from suggestry.pipeline.loading import load_learned, load_snapshot
+from suggestry.matrices.rows import Matrix, from_cells, lengths
+from suggestry.models.base import Capability, ChosenModel, Model
+from suggestry.pipeline.loading import load_model, load_snapshot
 from suggestry.ranking.pool import FittedModels
 
+Models = Mapping[str, ChosenModel]
 
-def load_models(inputs: Inputs, cut: str, models: Mapping[str, ChosenModel]) -> FittedModels:
-    """Without their candidates."""
-    snapshot = load_snapshot(inputs, cut)
-    active = {
-        name: chosen.model(snapshot, chosen.settings, load_learned(inputs, Node(name, cut)))
-        for name, chosen in models.items()
-        if "stands_aside" not in inputs.results[Node(name, cut)].facts
-    }
-    return FittedModels(snapshot, active)
-
-
-def with_candidates(sources: FittedModels, inputs: Inputs, cut: str, users: Indices | None = None) -> FittedModels:
-    """Those for these users, at least, or for all."""
-    found = {name: inputs.read_users(Node(name, cut), "candidates", users) for name in sources.models}
-    return replace(sources, candidates=found)
-
-
-def load_sources(inputs: Inputs, cut: str, models: Mapping[str, ChosenModel]) -> FittedModels:
-    return with_candidates(load_models(inputs, cut, models), inputs, cut)
-
-
-def charts_of(sources: FittedModels) -> pl.DataFrame:
-    """`popular`, `popular:<discipline>` in lower case, `trending`, and `rest`: every other item, most read first."""
-    snapshot, popular = sources.snapshot, cast(Popular, sources.models["popular"]).charts()
-    in_discipline = pl.col("discipline").is_not_null()
-    unlisted = snapshot.recommendable.copy()
-    unlisted[popular.filter(~in_discipline)["item"].to_numpy()] = False
-    rest = pl.DataFrame({"item": np.flatnonzero(unlisted), "score": lengths(snapshot.readers)[unlisted] + 1})
-    charts = [
-        popular.with_columns(
-            chart=pl.concat_str(
-                pl.lit("popular"), pl.col("discipline").str.to_lowercase(), separator=":", ignore_nulls=True
-            ),
-            source=pl.lit("popular"),
-            reason=pl.when(in_discipline).then(pl.lit("discipline")).otherwise(pl.lit("popular")),
-            evidence="discipline",
-        ),
-        rest.sort("score", "item", descending=[True, False]).with_columns(
-            chart=pl.lit("rest"), source=pl.lit("catalogue"), reason=pl.lit("catalogue")
-        ),
-    ]
-    if trending := sources.models.get("trending"):
-        anyone = trending.candidates(np.zeros(1, np.int32), POSTINGS)
-        charts.append(anyone.with_columns(chart=pl.lit("trending"), source=pl.lit("trending")))
-    found = pl.concat([chart.cast({"item": pl.Int32, "score": pl.Float32}) for chart in charts], how="diagonal")
-    return found.unique(["chart", "item"], keep="first", maintain_order=True)
+_SERVED_CHARTS = ("popular", "trending")
+"""Any model with such a name provides that chart."""
+_FIRST_ASKED = ("similar_items", "real_graph", *_SERVED_CHARTS)
+"""A site chooses among several providers by giving one of them such a name."""
+_CHARTS = pl.Schema(
+    {"item": pl.Int32, "score": pl.Float32} | dict.fromkeys(("chart", "source", "reason", "evidence"), pl.String)
+)
 
 
 @dataclass(frozen=True)
@@ -77,7 +38,60 @@ class Provided:
     ties: Matrix | None
 
 
-def load_provided(inputs: Inputs, cut: str, models: Mapping[str, ChosenModel]) -> Provided:
-    fitted, near, ties = load_models(inputs, cut, models), Node("similar_items", cut), Node("real_graph", cut)
-    neighbours = load_learned(inputs, near)["neighbours"]
-    return Provided(fitted.snapshot, charts_of(fitted), neighbours, load_learned(inputs, ties).get("strengths"))
+def providers(models: Models, *capabilities: Capability) -> Models:
+    """The models that provide any of these, in the order in which they are asked."""
+    charted = _SERVED_CHARTS if "charts" in capabilities else ()
+    names = [name for name, each in models.items() if name in charted or {*capabilities} & {*each.model.provides}]
+    return {name: models[name] for name in sorted(names, key=lambda name: name not in _FIRST_ASKED)}
+
+
+def load_models(inputs: Inputs, cut: str, models: Models) -> FittedModels:
+    """The models that do not stand aside, without their candidates."""
+    return FittedModels(load_snapshot(inputs, cut), dict(_active(inputs, cut, models)))
+
+
+def with_candidates(sources: FittedModels, inputs: Inputs, cut: str, users: Indices | None = None) -> FittedModels:
+    """The same models, with the candidates of these users at least, or of all."""
+    found = {name: inputs.read_users(Node(name, cut), "candidates", users) for name in sources.models}
+    return replace(sources, candidates=found)
+
+
+def load_sources(inputs: Inputs, cut: str, models: Models) -> FittedModels:
+    return with_candidates(load_models(inputs, cut, models), inputs, cut)
+
+
+def load_provided(inputs: Inputs, cut: str, models: Models) -> Provided:
+    snapshot = load_snapshot(inputs, cut)
+    charts = _charts(snapshot, _active(inputs, cut, providers(models, "charts")))
+    offered = (model.neighbours() for _, model in _active(inputs, cut, providers(models, "neighbours")))
+    neighbours = next(offered, sparse.csr_array((snapshot.shape[1],) * 2, dtype=np.float32))
+    return Provided(snapshot, charts, neighbours, load_ties(inputs, cut, models) if snapshot.follows.height else None)
+
+
+def load_ties(inputs: Inputs, cut: str, models: Models) -> Matrix:
+    """The strength of each tie. If no model provides it, every follow counts the same."""
+    for _, model in _active(inputs, cut, providers(models, "ties")):
+        return model.ties()
+    snapshot = load_snapshot(inputs, cut)
+    return from_cells(snapshot.follows["user"], snapshot.follows["followed"], (snapshot.shape[0],) * 2)
+
+
+def _active(inputs: Inputs, cut: str, models: Models) -> Iterator[tuple[str, Model[Any]]]:
+    for name, chosen in models.items():
+        if "stands_aside" not in inputs.results[Node(name, cut)].facts:
+            yield name, load_model(inputs, Node(name, cut), chosen)
+
+
+def _charts(snapshot: Snapshot, models: Iterable[tuple[str, Model[Any]]]) -> pl.DataFrame:
+    """Each chart from the first model that has it, and `rest`: the items not in `popular`, most read first."""
+    offered = (model.charts().with_columns(source=pl.lit(name)).select(_CHARTS.names()) for name, model in models)
+    charts = pl.concat([_CHARTS.to_frame(), *(each.cast(_CHARTS) for each in offered)])
+    charts = charts.with_columns(chart=pl.coalesce("chart", "source"))
+    charts = charts.filter(pl.col("source") == pl.first("source").over("chart"))
+    unlisted = snapshot.recommendable.copy()
+    unlisted[charts.filter(chart="popular")["item"].to_numpy()] = False
+    rest = pl.DataFrame({"item": np.flatnonzero(unlisted), "score": lengths(snapshot.readers)[unlisted] + 1})
+    rest = rest.sort("score", "item", descending=[True, False]).with_columns(
+        chart=pl.lit("rest"), source=pl.lit("catalogue"), reason=pl.lit("catalogue"), evidence=None
+    )
+    return pl.concat([charts, rest.cast(_CHARTS)]).unique(["chart", "item"], keep="first", maintain_order=True)

@@ -7,7 +7,6 @@ from suggestry.core.arrays import Indices
 from suggestry.matrices.rows import from_cells, in_blocks
 from suggestry.models.base import Pairs
 from suggestry.ranking.pool import FittedModels
-from suggestry.ranking.wordpress import MODEL
 
 _NEGATIVES_KEPT = 0.25
 
@@ -34,7 +33,7 @@ def matched_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFram
 
     Those are the same likes with their users shuffled, so both classes have the same users and posts equally often.
     """
-    if MODEL not in sources.models:
+    if not (model := sources.provider("likelihoods")):
         return pl.DataFrame(schema={"read": pl.Boolean})
     shape, (user, item) = sources.snapshot.shape, (labels[name].to_numpy() for name in ("user", "item"))
     likes, shuffled = from_cells(user, item, shape), from_cells(np.random.default_rng(0).permutation(user), item, shape)
@@ -43,7 +42,7 @@ def matched_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFram
     users = np.unique(user)
     classes = [(True, Pairs(users, likes[users])), (False, Pairs(users, others[users]))]
     return pl.concat(
-        pl.DataFrame({f"{MODEL}.{name}": values for name, values in sources.models[MODEL].traits(pairs).items()})
+        pl.DataFrame({f"{model}.{name}": values for name, values in sources.models[model].traits(pairs).items()})
         .cast(pl.Float32)
         .with_columns(read=np.full(pairs.cells.nnz, read))
         for read, pairs in classes

@@ -28,11 +28,12 @@ RANKED = pl.Schema(
         "evidence": pl.String,
     }
 )
-_READERS = "popular.readers"
 _UNREAD_EVERY = 10
 
 
 class ListBuilder:
+    """Turns the pools of a snapshot's users into ranked lists."""
+
     def __init__(self, snapshot: Snapshot, rules: RuleSettings, discount: Discount | None = None) -> None:
         """By default, the discount is fitted to the snapshot."""
         self._snapshot, self._segments = snapshot, segments_of(snapshot)
@@ -50,11 +51,12 @@ class ListBuilder:
         proposals = sources.proposals(users)
         pairs = sources.pool(users, proposals)
         columns, relevance = sources.features(pairs), np.zeros(pairs.cells.nnz, np.float32)
+        readers = f"{sources.provider('readers')}.readers"
         for segment, ranker in rankers.items():
             members = (self._segments.gather(users) == segment).to_numpy()[pairs.row]
             relevance[members] = _relevance(ranker, columns, members)
-            if isinstance(ranker, Network) and not ranker.has_seen_zero(_READERS):
-                relevance[members] = _ration(relevance[members], pairs.user[members], columns[_READERS][members] == 0)
+            if isinstance(ranker, Network) and readers in columns and not ranker.has_seen_zero(readers):
+                relevance[members] = _ration(relevance[members], pairs.user[members], columns[readers][members] == 0)
         return sources.explained(self._finish(pairs, relevance), proposals).select(RANKED.names())
 
     def trial(

@@ -10,7 +10,7 @@ import polars as pl
 from suggestry.core.arrays import Indices, Scores
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import from_cells, lengths, places, row_maxima
-from suggestry.models.base import CANDIDATES, DEPTH, Model, Pairs
+from suggestry.models.base import CANDIDATES, DEPTH, Capability, Model, Pairs
 
 FeatureColumns = dict[str, Scores]
 """Features by `<model>.<name>`, each with a value for every pair."""
@@ -26,6 +26,10 @@ class FittedModels:
     models: Mapping[str, Model[Any]]
     candidates: Mapping[str, pl.DataFrame] | None = None
     """Without them, the models are asked block by block."""
+
+    def provider(self, capability: Capability) -> str | None:
+        """The name of the first model that provides this."""
+        return next((name for name, model in self.models.items() if capability in model.provides), None)
 
     def proposals(self, users: Indices) -> pl.DataFrame:
         """What the models proposed for a block of users, given in order.

@@ -1,14 +1,12 @@
 """Which ranker serves: each is tried end to end on held-out data, since the better classifier may list worse."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from suggestry.data.snapshot import Snapshot
 from suggestry.evaluation.metrics import HEADLINE, HEADLINE_K, per_user
-from suggestry.ranking import wordpress
 from suggestry.ranking.learning import fit_logistic, fit_network
 from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.pool import FittedModels
@@ -23,48 +21,40 @@ _TRIAL_USERS = 5_000
 _MIN_USERS = 20
 """With fewer held-out users, a difference between rankers is put down to chance."""
 
+_Trainer = tuple[str, Callable[[], Ranker]]
+
 
 @dataclass(frozen=True)
 class Examples:
-    """Of one cut."""
+    """The training examples of one cut."""
 
     lists: pl.DataFrame
     matched: pl.DataFrame
 
 
-@dataclass(frozen=True)
-class RankerTrainer:
-    weights: dict[str, float]
-    """Each model's say in the blend."""
-    snapshot: Snapshot
+def _trainers(examples: Sequence[Examples], sources: FittedModels, weights: dict[str, float]) -> Iterator[_Trainer]:
+    """Every ranker that the site's data and models allow. `weights` has each model's say in the blend."""
+    baseline, counter = sources.provider("baseline"), sources.provider("readers")
+    likelihoods = sources.snapshot.catalogue["tags"].count() and sources.provider("likelihoods")
+    tag_likelihood = f"{likelihoods}.tag_likelihood"
+    yield BLEND, lambda: Blend(weights={f"{model}.score/best": weight for model, weight in weights.items()})
+    yield BASELINE, lambda: Blend(weights={f"{baseline}.score/best" if baseline else f"{counter}.readers": 1})
+    if likelihoods:
+        yield "tag likelihood", lambda: Blend(weights={tag_likelihood: 1})
 
-    def fit(self, examples: Sequence[Examples], only: Collection[str] | None = None) -> dict[str, Ranker]:
-        """Every ranker that the site's data allows, or those of them in `only`."""
-        fitted = {name: fit() for name, fit in self._entrants(examples) if only is None or name in only}
-        return {name: ranker for name, ranker in fitted.items() if ranker}
-
-    def _entrants(self, examples: Sequence[Examples]) -> Iterator[tuple[str, Callable[[], Ranker | None]]]:
-        blend = {f"{model}.score/best": weight for model, weight in self.weights.items()}
-        lately = "most_read.score/best" if self.snapshot.now else "popular.readers"
-        tagged = self.snapshot.catalogue["tags"].count() > 0
-        yield BLEND, lambda: Blend(weights=blend)
-        yield BASELINE, lambda: Blend(weights={lately: 1})
-        if tagged:
-            yield "tag likelihood", wordpress.by_tag_likelihood
-
-        numbered = [each.lists.with_columns(cut=pl.repeat(cut, pl.len())) for cut, each in enumerate(examples)]
-        lists = pl.concat(numbered, how="diagonal") if numbered else None
-        if lists is None or lists.n_unique(["cut", "user"]) < MIN_LISTS or lists["read"].all():
-            return
-        features, numbers = (
-            lists.drop("cut", "user", "read"),
-            lists.select(pl.struct("cut", "user").rle_id()).to_series(),
-        )
-        yield NETWORK, lambda: fit_network(features, lists["read"], numbers)
-        yield "logistic", lambda: fit_logistic(features, lists["read"])
-        if tagged:
-            matched = pl.concat([each.matched for each in examples], how="diagonal")
-            yield "wordpress logistic", lambda: wordpress.by_logistic_regression(matched)
+    numbered = [each.lists.with_columns(cut=pl.repeat(cut, pl.len())) for cut, each in enumerate(examples)]
+    lists = pl.concat(numbered, how="diagonal") if numbered else None
+    if lists is None or lists.n_unique(["cut", "user"]) < MIN_LISTS or lists["read"].all():
+        return
+    features = lists.drop("cut", "user", "read")
+    numbers = lists.select(pl.struct("cut", "user").rle_id()).to_series()
+    yield NETWORK, lambda: fit_network(features, lists["read"], numbers)
+    yield "logistic", lambda: fit_logistic(features, lists["read"])
+    if likelihoods:
+        matched = pl.concat([each.matched for each in examples], how="diagonal")
+        seven, read, first = matched.drop("read"), matched["read"], {"requires": tag_likelihood}
+        if read.n_unique() > 1 and seven.n_unique() > 1:
+            yield "wordpress logistic", lambda: fit_logistic(seven, read).model_copy(update=first)
 
 
 @dataclass(frozen=True)
@@ -93,11 +83,10 @@ def select_rankers(
     users = users.sample(min(len(users), _TRIAL_USERS), seed=0).sort()
     labels, segments = labels.filter(pl.col("user").is_in(users.implode())), segments_of(sources.snapshot)
 
-    contest = RankerTrainer(weights, sources.snapshot)
-    tried = contest.fit(training)
+    tried = {name: fit() for name, fit in _trainers(training, sources, weights)}
     trials, pool = ListBuilder(sources.snapshot, rules).trial(sources, users.to_numpy(), tried)
     chosen = choose(trials, labels, segments)
-    winners = contest.fit([latest, *training], only=set(chosen.values()))
+    winners = {name: fit() for name, fit in _trainers([latest, *training], sources, weights) if name in chosen.values()}
     final = pl.concat(
         trials[name].filter(segments.gather(trials[name]["user"]) == segment) for segment, name in chosen.items()
     )

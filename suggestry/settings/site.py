@@ -53,10 +53,16 @@ class Settings(Section):
             raise ValueError("each model's settings go in a table of their own, such as [models.user_cf]")
         chosen = {}
         for name in [*BUILT_IN, *sorted(tables.keys() - BUILT_IN)]:
+            table = tables.get(name, {})
+            if not isinstance(enabled := table.get("enabled", True), bool):
+                raise ValueError(f"{name}.enabled must be true or false")
             try:
-                chosen[name] = choose_model(name, tables.get(name, {}))
+                if enabled or not (name in BUILT_IN or "import_path" in table):  # A misspelt name is still refused.
+                    chosen[name] = choose_model(name, table)
             except ValidationError as error:
                 raise ValueError(describe_mistakes(error, name)) from error
+        if not chosen:
+            raise ValueError("at least one model must be enabled")
         return chosen
 
     @model_validator(mode="after")

@@ -9,13 +9,18 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
+from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.results import Inputs, Result
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import ANYONE
+from suggestry.home import Home
 from suggestry.matrices.rows import from_cells
 from suggestry.models.base import CANDIDATES, Pairs
 from suggestry.models.reasons import SENTENCES
 from suggestry.models.registry import BUILT_IN, choose_model
+from suggestry.pipeline.loading import learned_parts, load_learned
 from suggestry.settings.releases import Thresholds
 from suggestry.synthetic.site import generate_site
 from suggestry.validation.checks import CHECKS, checks_for_model
@@ -38,6 +43,12 @@ def tables():
 @pytest.fixture(scope="module")
 def fitted(model, tables):
     return model(Snapshot.of(**tables))
+
+
+def through_the_lake(learned, folder):
+    lake, node = Home(folder).lake, Node("model")
+    parts = {name.removesuffix(".arrow"): lake.put(name, rows) for name, rows in learned_parts(learned).items()}
+    return load_learned(Inputs(lake, {node: Result(parts)}), node)
 
 
 def failures(model):
@@ -89,15 +100,29 @@ def test_shuffled_rows_and_other_thread_counts_change_nothing(model, fitted, tab
             assert model(shuffled).candidates().equals(fitted.candidates())
 
 
-def test_once_loaded_it_scores_its_candidates_as_it_proposed_them(model, fitted):
+def test_once_loaded_it_scores_its_candidates_as_it_proposed_them(model, fitted, tmp_path):
     rows = fitted.candidates().sort("user", "item")
     pairs = Pairs(
         np.arange(fitted.snapshot.shape[0], dtype=np.int32),
         from_cells(rows["user"], rows["item"], fitted.snapshot.shape),
     )
-    loaded = model(fitted.snapshot, learned=fitted.learned)
+    loaded = model(fitted.snapshot, learned=through_the_lake(fitted.learned, tmp_path))
+    assert loaded.candidates().equals(fitted.candidates())
     assert loaded.score(pairs)["score"] == pytest.approx(rows["score"].to_numpy(), rel=1e-4)
     assert all(np.isfinite(values).all() for values in (loaded.score(pairs) | loaded.traits(pairs)).values())
+
+
+def test_any_arrays_can_be_learned(tmp_path):
+    dense = {
+        "cube": np.arange(24, dtype=np.float32).reshape(2, 3, 4).T,
+        "flags": np.array([True, False]),
+        "mean": np.array(0.5),
+        "none": np.zeros((0, 3), np.int8),
+    }
+    loaded = through_the_lake(dense | {"sparse": sparse.coo_array(np.eye(2, 3))}, tmp_path)
+    np.testing.assert_array_equal(loaded["sparse"].toarray(), np.eye(2, 3), strict=True)
+    for name, array in dense.items():
+        np.testing.assert_array_equal(loaded[name], array, strict=True)
 
 
 def test_its_evidence_is_true(fitted, tables):
@@ -128,8 +153,12 @@ def test_its_output_passes_the_default_checks_on_any_small_site(model, reading):
     rows = [(str(user), str(item), None if ago is None else NOW - timedelta(ago)) for user, item, ago in reading]
     schema = {"user_id": pl.String, "item_id": pl.String, "timestamp": pl.Datetime("us", "UTC")}
     items = pl.DataFrame([{"item_id": str(item), "tags": [f"t{item % 3}"], "hidden": item == 0} for item in range(9)])
-    snapshot = Snapshot.of(events=pl.DataFrame(rows, schema, orient="row"), items=items)
-    assert model.lacks(snapshot) or failures(model(snapshot)) == []
+    items = items.with_columns(author_ids=pl.concat_list("item_id"))
+    events = pl.DataFrame([*rows, ("0", "1", NOW)], schema, orient="row").with_columns(event=pl.lit("like"))
+    follows = events.select("user_id", followed_id=(pl.col("item_id").cast(int) % 10).cast(str)).unique()
+    snapshot = Snapshot.of(events=events, items=items, follows=follows)
+    assert not model.lacks(snapshot)
+    assert failures(model(snapshot)) == []
 
 
 @pytest.mark.slow

@@ -46,18 +46,21 @@ def drop(site, name, content, age=60):
     os.utime(path, (time.time() - age,) * 2)
 
 
-def test_every_asset_shows_a_description_a_row_count_a_schema_and_its_lineage(waiting, deployment):
+def test_every_asset_shows_a_description_a_row_count_a_schema_and_its_lineage(waiting, deployment, library):
     with in_process(waiting) as service:
         service.now = time.time()
         service.get("popular")
     assert deployment.launch("keep_click_through").success
+    rows = {}
     for spec in deployment.defs.resolve_all_asset_specs():
         shown = deployment.instance.get_latest_materialization_event(spec.key).asset_materialization
         assert "row per" in spec.description
-        assert shown.metadata["dagster/row_count"].value >= 0
+        rows[spec.key.to_user_string()] = shown.metadata["dagster/row_count"].value
         assert shown.metadata["dagster/column_schema"].value.columns
         assert ("dagster/column_lineage" in shown.metadata) is bool(spec.deps)
         assert shown.tags["dagster/data_version"]
+    assert (rows["raw_items"], rows["filtered_users"]) == (library.items.height, library.users.height)
+    assert rows["ranked_recommendations"] > rows["validated_recommendations"] > library.users.height
 
 
 def test_dagsters_log_holds_no_users_rows(waiting):

@@ -7,14 +7,12 @@ import polars as pl
 from suggestry.artifacts.nodes import Node
 from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork, shard_name
 from suggestry.data.cuts import SERVE
-from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import CANDIDATES, ChosenModel
-from suggestry.pipeline.loading import learned_parts, load_learned, load_snapshot
+from suggestry.pipeline.loading import learned_parts, load_model, load_snapshot
 
 _PART = "candidates.parquet"
 
 
-@one_blas_thread()
 def propose(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
     (node,), ((name, chosen),) = inputs.results, models.items()
     snapshot = load_snapshot(inputs, node.partition)
@@ -32,5 +30,5 @@ def propose(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
 
 
 def _proposer(inputs: Inputs, *, name: str, chosen: ChosenModel) -> ShardWork:
-    model = chosen.model(load_snapshot(inputs, SERVE), chosen.settings, load_learned(inputs, Node(name, SERVE)))
+    model = load_model(inputs, Node(name, SERVE), chosen)
     return lambda users: {_PART: model.candidates(users)}

@@ -5,13 +5,11 @@ from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import EVAL, SERVE
 from suggestry.evaluation.comparison import FINAL, compare, headline
 from suggestry.evaluation.profile import profile
-from suggestry.matrices.blas import one_blas_thread
 from suggestry.matrices.rows import places
 from suggestry.pipeline.loading import load_snapshot
 from suggestry.ranking.selection import BASELINE
 
 
-@one_blas_thread()
 def evaluate(inputs: Inputs) -> Output:
     snapshot, labels, trials = load_snapshot(inputs, EVAL), inputs.read(RANKER, "labels"), inputs.read(RANKER, "trials")
     lists = {(FINAL, "final"): inputs.read(RANKER, "final")}

@@ -6,7 +6,6 @@ from functools import partial
 from suggestry.artifacts.nodes import RANKER
 from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork
 from suggestry.data.cuts import SERVE
-from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.sources import load_models, with_candidates
@@ -16,7 +15,6 @@ from suggestry.ranking.rankers import parse_rankers
 from suggestry.ranking.rules import RuleSettings
 
 
-@one_blas_thread()
 def rank(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
     snapshot = load_snapshot(inputs, SERVE)
     discount = fit_discount(snapshot.impressions, snapshot.pairs)

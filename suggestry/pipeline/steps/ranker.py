@@ -6,7 +6,6 @@ from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node
 from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import EVAL
 from suggestry.evaluation.curves import curves
-from suggestry.matrices.blas import one_blas_thread
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.sources import load_sources
 from suggestry.ranking.examples import list_examples, matched_examples
@@ -15,14 +14,12 @@ from suggestry.ranking.rules import RuleSettings
 from suggestry.ranking.selection import Examples, feature_weights, select_rankers
 
 
-@one_blas_thread()
 def gather_examples(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
     (cut,) = {node.partition for node in inputs.results}
     sources, labels = load_sources(inputs, cut, models), inputs.read(Node(SNAPSHOTS, cut), "labels")
     return Output({"lists.arrow": list_examples(sources, labels), "matched.arrow": matched_examples(sources, labels)})
 
 
-@one_blas_thread()
 def choose_rankers(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
     examples = {
         node.partition: Examples(inputs.read(node, "lists"), inputs.read(node, "matched"))

@@ -1,0 +1,53 @@
+"""Which steps a change of code or of a library reaches."""
+
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from suggestry.artifacts.code import forget_code
+from suggestry.pipeline.graph import outline
+from suggestry.settings.site import Settings, load_settings
+
+
+@pytest.fixture
+def reached(monkeypatch):
+    """The assets whose code hash differs once an attribute is replaced."""
+
+    def compare(settings, *replacement):
+        before = outline(settings)
+        monkeypatch.setattr(*replacement)
+        forget_code()
+        return {new.node.asset for old, new in zip(before, outline(settings), strict=True) if old.code != new.code}
+
+    yield compare
+    forget_code()
+
+
+def upgrade(library):
+    version = metadata.version
+    return metadata, "version", lambda name: version(name) + ".1" * (name == library)
+
+
+def edit(ending):
+    read = Path.read_bytes
+    return Path, "read_bytes", lambda path: read(path) + b"# A comment." * path.match(ending)
+
+
+def test_a_comment_in_the_mail_settings_reaches_no_step(reached):
+    assert reached(Settings(), *edit("settings/mail.py")) == set()
+    assert "search_index" in reached(Settings(), *edit("search/index.py"))
+
+
+def test_upgrading_lancedb_reaches_only_what_holds_the_search_index(reached):
+    assert reached(Settings(), *upgrade("lancedb")) - {"validated_recommendations"} == {"search_index"}
+
+
+def test_upgrading_a_library_of_a_users_model_reaches_that_model(reached, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "with_yaml.py").write_text("import yaml\nfrom suggestry.models.ease import Ease\nclass Mine(Ease): ...")
+    (tmp_path / "suggestry.toml").write_text('[models.mine]\nimport_path = "with_yaml:Mine"')
+    found = reached(load_settings(tmp_path / "suggestry.toml"), *upgrade("PyYAML"))
+    assert "mine" in found
+    assert not found & {"ease", "snapshots", "raw_events"}
