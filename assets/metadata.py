@@ -8,12 +8,12 @@ import polars as pl
 
 from suggestry.artifacts.results import Result
 
-Sources = Mapping[str, Sequence[tuple[str, str]]]
+Lineage = Mapping[str, Sequence[tuple[str, str]]]
 """For each column, the assets and columns that it comes from."""
 _TOO_LONG = ("inputs", "made_from", "days")
 
 
-def columns(schema: Mapping[str, pl.DataType], sources: Sources | None = None) -> dict[str, Any]:
+def columns(schema: Mapping[str, pl.DataType], sources: Lineage | None = None) -> dict[str, Any]:
     """An asset's schema and column lineage."""
     described = [dg.TableColumn(name, str(dtype).partition("(time_unit")[0]) for name, dtype in schema.items()]
     lineage = {

@@ -9,7 +9,7 @@ from suggestry.storage.schema import records
 from suggestry.storage.state import replace_row
 
 UNPLANNED = Fingerprint(code="", settings={}, inputs={})
-"""Of what no build makes, such as the daily totals. It must hold no user's rows: pruning and erasure leave it be."""
+"""The fingerprint of what no build makes. That must hold no user's rows: pruning and erasure leave it be."""
 _RECORD = TypeAdapter(Record)
 
 

@@ -67,7 +67,7 @@ class Result:
 
     @property
     def rows(self) -> int:
-        """Of the main part, in all of its shards."""
+        """The row count of the main part, in all of its shards."""
         shards = self.shards(next(iter(self.parts)).partition(".")[0])
         return sum(part.rows for part in shards.values()) if shards else self.main.rows
 

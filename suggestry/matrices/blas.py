@@ -1,4 +1,4 @@
-"""BLAS splits sums among its threads, so their number would change the last bits of a result."""
+"""A limit of one BLAS thread, since their number would change the last bits of a sum."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

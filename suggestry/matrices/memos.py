@@ -3,30 +3,31 @@
 import threading
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 from weakref import WeakKeyDictionary
 
 from suggestry.core.arrays import Indices
 
 Owner = TypeVar("Owner")
+Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
 
-def once_each(compute: Callable[[Owner], T]) -> Callable[[Owner], T]:
-    """For a function of a snapshot, which several models call. The answer must not refer to the snapshot."""
-    answers: WeakKeyDictionary[Any, T] = WeakKeyDictionary()
+def once_each(compute: Callable[[Owner, *Arguments], T]) -> Callable[[Owner, *Arguments], T]:
+    """Cache a function of a snapshot, which several models call. The answer must not refer to the snapshot."""
+    answers: WeakKeyDictionary[Any, dict[object, T]] = WeakKeyDictionary()
 
     @wraps(compute)
-    def remembered(owner: Owner) -> T:
-        if owner not in answers:
-            answers[owner] = compute(owner)
-        return answers[owner]
+    def remembered(owner: Owner, *arguments: *Arguments) -> T:
+        if arguments not in (known := answers.setdefault(owner, {})):
+            known[arguments] = compute(owner, *arguments)
+        return known[arguments]
 
     return remembered
 
 
 def once_per_block(method: Callable[[Owner, Indices], T]) -> Callable[[Owner, Indices], T]:
-    """For a method that proposing and scoring both call, in one thread and with the very same array of users."""
+    """Cache a method that proposing and scoring both call, in one thread and with the very same array of users."""
     local = threading.local()
 
     @wraps(method)

@@ -1,4 +1,4 @@
-"""On a large site, the compiled loops would spend most of their time waiting for memory."""
+"""A prefetch instruction for compiled loops, which on a large site would mostly wait for memory."""
 
 from collections.abc import Callable
 from typing import Any, cast

@@ -54,10 +54,6 @@ def row_of_each_cell(matrix: Matrix) -> Indices:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), lengths(matrix))
 
 
-def place_in_row(matrix: Matrix) -> NDArray[np.int64]:
-    return np.asarray(np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], lengths(matrix)), np.int64)
-
-
 def places(owners: NDArray[Any]) -> Indices:
     """Each value's place, from 0, in its run of equal values.
 
@@ -94,4 +90,4 @@ def transposed(matrix: Matrix) -> Matrix:
 
 
 def first_in_rows(matrix: Matrix, count: int) -> Matrix:
-    return with_values(matrix, matrix.data * (place_in_row(matrix) < count))
+    return with_values(matrix, matrix.data * (places(row_of_each_cell(matrix)) < count))

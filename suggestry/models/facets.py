@@ -10,7 +10,7 @@ from suggestry.matrices.products import strongest
 from suggestry.matrices.rows import Matrix, from_cells, scaled, unit_rows
 
 _MOST_TERMS = 200
-"""Of one item."""
+"""The most terms that one item keeps."""
 
 
 def incidence(values: pl.Series) -> tuple[Matrix, pl.Series]:

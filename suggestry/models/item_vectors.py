@@ -22,17 +22,9 @@ def by_readers(snapshot: Snapshot) -> Matrix:
     return unit_rows(first_in_rows(readers, POSTINGS), shrink=3)
 
 
-def nearest_by_readers_and_words(snapshot: Snapshot, count: int) -> Matrix:
-    found = _nearest(snapshot)
-    if count not in found:
-        found[count] = neighbours(by_readers_and_words(snapshot), count)
-    return found[count]
-
-
 @once_each
-def _nearest(snapshot: Snapshot) -> dict[int, Matrix]:
-    """By count. Two models ask for the same."""
-    return {}
+def nearest_by_readers_and_words(snapshot: Snapshot, count: int) -> Matrix:
+    return neighbours(by_readers_and_words(snapshot), count)
 
 
 def by_readers_and_words(snapshot: Snapshot) -> Matrix:

@@ -15,7 +15,7 @@ _HALF_LIVES = (0.25, 3, 10, 30)
 _BUSY_HALF_LIVES = (0.15, 0.6, 2.5)
 _USUAL_DAYS = 28
 
-Days = NDArray[np.float64]
+Ages = NDArray[np.float64]
 
 
 class MostReadSettings(Section):
@@ -45,10 +45,10 @@ class MostRead(Chart[MostReadSettings]):
         order = np.argsort(first)
         in_order, a_usual_day = first[order], max((first < _USUAL_DAYS).sum() / _USUAL_DAYS, 1)
 
-        def busy(days: Days) -> Days:
+        def busy(days: Ages) -> Ages:
             return np.searchsorted(in_order, days) / a_usual_day
 
-        def readers(days: Days, half_life: float) -> Days:
+        def readers(days: Ages, half_life: float) -> Ages:
             return np.bincount(item, bounded(user, 0.5 ** (days / half_life)), snapshot.shape[1]).astype(np.float64)
 
         lately, busy_first = chart_votes(snapshot, self.settings.half_life_days).sum(axis=0), np.empty_like(first)
@@ -77,5 +77,5 @@ class MostRead(Chart[MostReadSettings]):
         return of_items | {name: values[pairs.user] for name, values in self._users.items()}
 
 
-def _log(amounts: Days) -> Days:
+def _log(amounts: Ages) -> Ages:
     return np.log(amounts + 0.05)

@@ -1,4 +1,4 @@
-"""Most models are one sparse product."""
+"""The base of models that score by one sparse product, as most do."""
 
 from abc import abstractmethod
 from functools import cached_property

@@ -25,7 +25,7 @@ from suggestry.pipeline import graph
 from suggestry.pipeline.cluster import on_cluster
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.progress import report
-from suggestry.pipeline.shards import Job, Parts, in_process
+from suggestry.pipeline.shards import Parts, ShardedStep, in_process
 
 
 class Build:
@@ -72,7 +72,7 @@ class Build:
             with nullcontext() if is_day else one_blas_thread():
                 result, per_user = self._store(node, task.step(inputs))
             if per_user:
-                job = Job(node, per_user, Inputs(inputs.lake, {**inputs.results, node: result}))
+                job = ShardedStep(node, per_user, Inputs(inputs.lake, {**inputs.results, node: result}))
                 result = replace(result, parts=self._in_shards(job) | result.parts)
         except SuggestryError:
             raise
@@ -103,7 +103,7 @@ class Build:
             candidate, facts=candidate.facts | {"log_offset": pinned_offset(db), "run": run_id, "inputs": inputs}
         )
 
-    def _in_shards(self, job: Job) -> Parts:
+    def _in_shards(self, job: ShardedStep) -> Parts:
         settings, parts = self.home.settings.compute, Parts()
         shards = job.shards(settings.users_per_shard)
         release_unused()

@@ -31,7 +31,6 @@ from suggestry.pipeline.steps import (
     who_to_follow,
 )
 from suggestry.settings.site import Settings
-from suggestry.storage.lake import Stored
 
 BY_DAY = (raw("events"), filtered("events"))
 """The assets that are partitioned by day. Any other that has partitions has one for each cut."""
@@ -41,7 +40,7 @@ Imports = Mapping[str, Mapping[str, Batches]]
 
 
 def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) -> Iterator[Task]:
-    """Upstream tasks first. Which cuts there are depends on the filtered events, so `records` can change the tasks."""
+    """A build's tasks, upstream ones first. The cuts depend on the filtered events, so `records` can change them."""
     partitions = partition_days(imports["events"])
     yield from _tables(settings, {**imports, "events": {name: batches_of(days) for name, days in partitions.items()}})
     models, rules = settings.models, settings.rules
@@ -129,15 +128,12 @@ def _task(
 
 
 def _flattened(settings: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    """With dotted keys, so that a plan can name the very one that changed."""
+    """The settings with dotted keys, so that a plan can name the very one that changed."""
     for key, value in settings.items():
         yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 def _imported(table: str, batches: Batches) -> dict[Node, Result]:
-    def numbered(stored: list[Stored]) -> Result:
-        return Result({str(position): batch for position, batch in enumerate(stored)})
-
     replaced = table == "items" and batches.history != batches.current
     found = {raw_table.IMPORTS: batches.current, raw_table.HISTORY: batches.history if replaced else []}
-    return {node: numbered(stored) for node, stored in found.items() if stored}
+    return {node: Result({str(n): batch for n, batch in enumerate(stored)}) for node, stored in found.items() if stored}

@@ -20,7 +20,7 @@ _AT_ONCE = 2
 
 
 @dataclass(frozen=True)
-class Job:
+class ShardedStep:
     """All that a process needs to compute any shard of one node."""
 
     node: Node
@@ -31,10 +31,6 @@ class Job:
         everyone = range(self.per_user.users)
         return [everyone[start : start + size] for start in everyone[::size]]
 
-    @one_blas_thread()
-    def load(self) -> ShardWork:
-        return self.per_user.load(self.inputs)
-
     def compute(self, work: ShardWork, shard: range) -> Parts:
         """A second attempt writes files of its own. Those that no record names are pruned."""
         parts = {}
@@ -44,8 +40,7 @@ class Job:
         return parts
 
 
-def in_process(job: Job, shards: Sequence[range]) -> Generator[Parts]:
+def in_process(job: ShardedStep, shards: Sequence[range]) -> Generator[Parts]:
     """Each shard's parts, in order."""
-    work = job.load()
     with one_blas_thread(), ThreadPoolExecutor(_AT_ONCE) as pool:
-        yield from pool.map(partial(job.compute, work), shards)
+        yield from pool.map(partial(job.compute, job.per_user.load(job.inputs)), shards)

@@ -1,5 +1,7 @@
 """What rankers learn from: features from a cut's snapshot, and labels from its held-out part."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -9,6 +11,13 @@ from suggestry.models.base import Pairs
 from suggestry.ranking.pool import FittedModels
 
 _NEGATIVES_KEPT = 0.25
+
+
+class Examples(NamedTuple):
+    """The training examples of one cut."""
+
+    lists: pl.DataFrame
+    matched: pl.DataFrame
 
 
 def list_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:

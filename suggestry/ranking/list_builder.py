@@ -15,7 +15,6 @@ from suggestry.ranking.facts import ItemFacts, item_facts
 from suggestry.ranking.pool import FeatureColumns, FittedModels
 from suggestry.ranking.rankers import Network, Ranker
 from suggestry.ranking.rules import Rules, RuleSettings
-from suggestry.ranking.segments import segments_of
 
 RANKED = pl.Schema(
     {
@@ -29,6 +28,14 @@ RANKED = pl.Schema(
     }
 )
 _UNREAD_EVERY = 10
+ACTIVE, DESCRIBED, UNKNOWN = SEGMENTS = ("active", "new, with a profile", "new")
+
+
+def segments_of(snapshot: Snapshot) -> pl.Series:
+    """The segment of each user. Each segment may be served by a different ranker."""
+    described = pl.col("discipline").is_not_null() | (pl.col("interests").list.len() > 0)
+    segment = pl.when(pl.Series(snapshot.has_history)).then(pl.lit(ACTIVE)).when(described).then(pl.lit(DESCRIBED))
+    return snapshot.profiles.select(segment=segment.otherwise(pl.lit(UNKNOWN))).to_series()
 
 
 class ListBuilder:

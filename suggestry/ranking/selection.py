@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from suggestry.evaluation.metrics import HEADLINE, HEADLINE_K, per_user
+from suggestry.ranking.examples import Examples
 from suggestry.ranking.learning import fit_logistic, fit_network
-from suggestry.ranking.list_builder import ListBuilder
+from suggestry.ranking.list_builder import ACTIVE, SEGMENTS, ListBuilder, segments_of
 from suggestry.ranking.pool import FittedModels
 from suggestry.ranking.rankers import Blend, Network, Ranker
 from suggestry.ranking.rules import RuleSettings
-from suggestry.ranking.segments import ACTIVE, SEGMENTS, segments_of
 
 NETWORK, BLEND, BASELINE = "network", "blend", "most read lately"
 MIN_LISTS = 100
@@ -22,14 +22,6 @@ _MIN_USERS = 20
 """With fewer held-out users, a difference between rankers is put down to chance."""
 
 _Trainer = tuple[str, Callable[[], Ranker]]
-
-
-@dataclass(frozen=True)
-class Examples:
-    """The training examples of one cut."""
-
-    lists: pl.DataFrame
-    matched: pl.DataFrame
 
 
 def _trainers(examples: Sequence[Examples], sources: FittedModels, weights: dict[str, float]) -> Iterator[_Trainer]:

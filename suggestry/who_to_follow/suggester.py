@@ -19,12 +19,12 @@ from suggestry.models.ease import Ease
 from suggestry.models.popular import Popular
 from suggestry.models.product import best_first
 from suggestry.models.user_cf import UserCF, tastes_of
-from suggestry.ranking.examples import list_examples, matched_examples
+from suggestry.ranking.examples import Examples, list_examples, matched_examples
 from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.pool import FittedModels
 from suggestry.ranking.rankers import Ranker
 from suggestry.ranking.rules import RuleSettings
-from suggestry.ranking.selection import Examples, RankerSelection, select_rankers
+from suggestry.ranking.selection import RankerSelection, select_rankers
 from suggestry.who_to_follow.sources import FollowBack, FriendsOfFriends, PeopleModel, SharedReading, TrustSalsa
 
 MODELS: dict[str, type[Model[Any]]] = {
@@ -43,7 +43,7 @@ _SAMPLES = 4
 
 
 @dataclass(frozen=True)
-class Trained:
+class FollowRankers:
     snapshot: Snapshot
     """Its item n is user n + 1."""
     ease: Learned
@@ -52,27 +52,27 @@ class Trained:
     """Both by segment."""
 
 
-def train(site: Snapshot, strengths: Matrix) -> Trained:
+def train(site: Snapshot, strengths: Matrix) -> FollowRankers:
     follows = pl.DataFrame(
         {
             "user_id": site.user_ids.gather(site.follows["user"]),
             "item_id": site.user_ids.gather(site.follows["followed"]),
         }
     )
-    contest, snapshot = _hold_contest(site, follows, _given(site, strengths)), _as_items(site, follows)
-    return Trained(snapshot, Ease(snapshot).learned, contest.chosen, contest.shipped)
+    selection, snapshot = _select_rankers(site, follows, _given(site, strengths)), _as_items(site, follows)
+    return FollowRankers(snapshot, Ease(snapshot).learned, selection.chosen, selection.shipped)
 
 
 class Suggester:
-    def __init__(self, site: Snapshot, strengths: Matrix, trained: Trained) -> None:
+    def __init__(self, site: Snapshot, strengths: Matrix, trained: FollowRankers) -> None:
         self._sources = _sources(trained.snapshot, _given(site, strengths), trained.ease)
-        self._lister, self._rankers = ListBuilder(trained.snapshot, RuleSettings()), trained.rankers
+        self._builder, self._rankers = ListBuilder(trained.snapshot, RuleSettings()), trained.rankers
 
     def suggest(self, users: Indices) -> tuple[pl.DataFrame, pl.DataFrame]:
         """`RANKED` rows, whose `item` n is user n + 1, and `SIMILAR` rows."""
 
         def block(users: Indices) -> tuple[pl.DataFrame, pl.DataFrame]:
-            lists = self._lister.block_of_lists(self._sources, users, self._rankers)
+            lists = self._builder.block_of_lists(self._sources, users, self._rankers)
             return lists.with_columns(pl.col("reason").replace(_REASONS)), self._similar(users)
 
         lists, similar = zip(*in_blocks(block, users), strict=True)
@@ -89,7 +89,7 @@ class Suggester:
         return best_first(users, best).rename({"item": "other"})
 
 
-def _hold_contest(site: Snapshot, follows: pl.DataFrame, given: Learned) -> RankerSelection:
+def _select_rankers(site: Snapshot, follows: pl.DataFrame, given: Learned) -> RankerSelection:
     """Learn from all of the samples but the last, and try on that. One cut gives several, if it has the users."""
     examples: list[Examples] = []
     while True:

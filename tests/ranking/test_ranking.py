@@ -16,11 +16,10 @@ from suggestry.ranking.dithering import dither, unlike
 from suggestry.ranking.examples import matched_examples
 from suggestry.ranking.facts import facts_of, item_facts
 from suggestry.ranking.learning import fit_logistic, fit_network
-from suggestry.ranking.list_builder import ListBuilder
+from suggestry.ranking.list_builder import ACTIVE, SEGMENTS, ListBuilder
 from suggestry.ranking.pool import FittedModels
 from suggestry.ranking.rankers import Blend, Network, Scaling
 from suggestry.ranking.rules import RuleSettings
-from suggestry.ranking.segments import ACTIVE, SEGMENTS
 from suggestry.ranking.selection import BASELINE, BLEND, NETWORK, choose
 from suggestry.synthetic.site import generate_site
 

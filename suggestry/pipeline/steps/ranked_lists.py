@@ -18,11 +18,15 @@ from suggestry.ranking.rules import RuleSettings
 def rank(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
     snapshot = load_snapshot(inputs, SERVE)
     discount = fit_discount(snapshot.impressions, snapshot.pairs)
-    load = partial(_lister, models=models, rules=rules, discount=discount)
+    load = partial(_shard_work, models=models, rules=rules, discount=discount)
     return Output({}, {"discount": asdict(discount)}, per_user=PerUser(snapshot.shape[0], load))
 
 
-def _lister(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings, discount: Discount) -> ShardWork:
+def _shard_work(
+    inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings, discount: Discount
+) -> ShardWork:
     sources, rankers = load_models(inputs, SERVE, models), parse_rankers(inputs.read(RANKER))
-    lister = ListBuilder(sources.snapshot, rules, discount)
-    return lambda users: {"lists.parquet": lister.lists(with_candidates(sources, inputs, SERVE, users), users, rankers)}
+    builder = ListBuilder(sources.snapshot, rules, discount)
+    return lambda users: {
+        "lists.parquet": builder.lists(with_candidates(sources, inputs, SERVE, users), users, rankers)
+    }

@@ -8,10 +8,10 @@ from suggestry.data.cuts import EVAL
 from suggestry.evaluation.curves import curves
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.sources import load_sources
-from suggestry.ranking.examples import list_examples, matched_examples
+from suggestry.ranking.examples import Examples, list_examples, matched_examples
 from suggestry.ranking.rankers import rankers_frame
 from suggestry.ranking.rules import RuleSettings
-from suggestry.ranking.selection import Examples, feature_weights, select_rankers
+from suggestry.ranking.selection import feature_weights, select_rankers
 
 
 def gather_examples(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:

@@ -11,7 +11,7 @@ from suggestry.pipeline.loading import SNAPSHOT_PARTS, learned_parts, load_learn
 from suggestry.pipeline.sources import Models, load_ties
 from suggestry.ranking.list_builder import RANKED
 from suggestry.ranking.rankers import parse_rankers, rankers_frame
-from suggestry.who_to_follow.suggester import SIMILAR, Suggester, Trained, train
+from suggestry.who_to_follow.suggester import SIMILAR, FollowRankers, Suggester, train
 
 _LISTS, _SIMILAR = "lists.parquet", "similar.parquet"
 
@@ -36,7 +36,7 @@ def suggest(inputs: Inputs, *, models: Models) -> Output:
 
 def _suggester(inputs: Inputs, *, models: Models) -> ShardWork:
     site = load_snapshot(inputs, SERVE)
-    trained = Trained(
+    trained = FollowRankers(
         snapshot_in(inputs, WHO_TO_FOLLOW),
         load_learned(inputs, WHO_TO_FOLLOW),
         inputs.results[WHO_TO_FOLLOW].facts["chosen"],
