@@ -8,12 +8,12 @@ import polars as pl
 
 from suggestry.artifacts.results import Result
 
-Sources = Mapping[str, Sequence[tuple[str, str]]]
+Lineage = Mapping[str, Sequence[tuple[str, str]]]
 """For each column, the assets and columns that it comes from."""
 _TOO_LONG = ("inputs", "made_from", "days")
 
 
-def columns(schema: Mapping[str, pl.DataType], sources: Sources | None = None) -> dict[str, Any]:
+def columns(schema: Mapping[str, pl.DataType], sources: Lineage | None = None) -> dict[str, Any]:
     """An asset's schema and column lineage."""
     described = [dg.TableColumn(name, str(dtype).partition("(time_unit")[0]) for name, dtype in schema.items()]
     lineage = {
@@ -30,3 +30,9 @@ def outcome(context: dg.AssetExecutionContext, asset: str, result: Result) -> di
     declared = context.assets_def.metadata_by_key[dg.AssetKey(asset)]
     facts = {name: value for name, value in result.facts.items() if value and name not in _TOO_LONG}
     return {**declared, "dagster/row_count": result.rows, "file": result.main.key, **facts}
+
+
+def materialized(context: dg.AssetExecutionContext, result: Result, **more: Any) -> dg.MaterializeResult[Any]:
+    """The result of an asset that has no partitions, with its `outcome` and any more metadata."""
+    shown = more | outcome(context, context.asset_key.to_user_string(), result)
+    return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))

@@ -15,7 +15,6 @@ from suggestry.ranking.facts import ItemFacts, item_facts
 from suggestry.ranking.pool import FeatureColumns, FittedModels
 from suggestry.ranking.rankers import Network, Ranker
 from suggestry.ranking.rules import Rules, RuleSettings
-from suggestry.ranking.segments import segments_of
 
 RANKED = pl.Schema(
     {
@@ -28,11 +27,20 @@ RANKED = pl.Schema(
         "evidence": pl.String,
     }
 )
-_READERS = "popular.readers"
 _UNREAD_EVERY = 10
+ACTIVE, DESCRIBED, UNKNOWN = SEGMENTS = ("active", "new, with a profile", "new")
+
+
+def segments_of(snapshot: Snapshot) -> pl.Series:
+    """The segment of each user. Each segment may be served by a different ranker."""
+    described = pl.col("discipline").is_not_null() | (pl.col("interests").list.len() > 0)
+    segment = pl.when(pl.Series(snapshot.has_history)).then(pl.lit(ACTIVE)).when(described).then(pl.lit(DESCRIBED))
+    return snapshot.profiles.select(segment=segment.otherwise(pl.lit(UNKNOWN))).to_series()
 
 
 class ListBuilder:
+    """Turns the pools of a snapshot's users into ranked lists."""
+
     def __init__(self, snapshot: Snapshot, rules: RuleSettings, discount: Discount | None = None) -> None:
         """By default, the discount is fitted to the snapshot."""
         self._snapshot, self._segments = snapshot, segments_of(snapshot)
@@ -50,11 +58,12 @@ class ListBuilder:
         proposals = sources.proposals(users)
         pairs = sources.pool(users, proposals)
         columns, relevance = sources.features(pairs), np.zeros(pairs.cells.nnz, np.float32)
+        readers = f"{sources.provider('readers')}.readers"
         for segment, ranker in rankers.items():
             members = (self._segments.gather(users) == segment).to_numpy()[pairs.row]
             relevance[members] = _relevance(ranker, columns, members)
-            if isinstance(ranker, Network) and not ranker.has_seen_zero(_READERS):
-                relevance[members] = _ration(relevance[members], pairs.user[members], columns[_READERS][members] == 0)
+            if isinstance(ranker, Network) and readers in columns and not ranker.has_seen_zero(readers):
+                relevance[members] = _ration(relevance[members], pairs.user[members], columns[readers][members] == 0)
         return sources.explained(self._finish(pairs, relevance), proposals).select(RANKED.names())
 
     def trial(
