@@ -123,7 +123,7 @@ def _readings(line: str, is_wide: bool) -> set[str]:
 
 
 def _scrub_report(path: Path, tombstones: Collection[str]) -> None:
-    """A reason for refusal gives values in quotation tombstones. Its other numbers are lines, not ids."""
+    """A reason for refusal gives values in quotation marks. Its other numbers are lines, not ids."""
     report = path.read_text("utf-8", "replace")
     scrubbed = re.sub(
         r"(?<!\w)(['\"]).*?\1(?!\w)",
