@@ -10,7 +10,7 @@ from assets.metadata import columns
 from suggestry.artifacts.nodes import (
     EVALUATION,
     EXAMPLES,
-    LIVE_MIX,
+    LIVE_RANKER,
     RANKED,
     RANKER,
     SEARCH,
@@ -23,7 +23,6 @@ from suggestry.artifacts.nodes import (
 from suggestry.data.filters import FILTERED
 from suggestry.data.tables import TABLES, TIME, Table
 from suggestry.evaluation.comparison import RESULTS
-from suggestry.live import mixing
 from suggestry.models.base import CANDIDATES, ChosenModel
 from suggestry.ranking import list_builder
 from suggestry.search.index import SEARCHED
@@ -120,10 +119,13 @@ def descriptions(models: Mapping[str, ChosenModel]) -> Iterator[dg.AssetSpec]:
         metadata=columns(list_builder.RANKED, {"user": people, "item": people}),
     )
     yield dg.AssetSpec(
-        LIVE_MIX.asset,
-        description="One row per share of a list for the live graph, with its hit rate when `eval` is replayed.",
-        kinds={"parquet"},
-        metadata=columns(mixing.RESULTS, {"hit_rate": [(RANKER.asset, "ranker"), (SNAPSHOTS, "liked")]}),
+        LIVE_RANKER.asset,
+        description="The model that orders each request's candidates, trained by replaying the log through the code "
+        "that serves. It is null where there is too little to learn from, and fixed weights serve.",
+        kinds={"numba", "parquet"},
+        metadata=columns(
+            {"ranker": pl.String()}, {"ranker": [(RANKER.asset, "ranker"), (filtered("events"), "item_id")]}
+        ),
     )
 
 

@@ -1,7 +1,7 @@
 """The query parameters that every list takes."""
 
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -33,15 +33,17 @@ class _Query(msgspec.Struct):
     language: Annotated[list[Name], msgspec.Meta(max_length=50, description="Only items in one of these.")] = []
     max_age_days: Annotated[float, msgspec.Meta(gt=0, le=1e6, description="Only items that are this new.")] = 0
     discipline: Annotated[Name, msgspec.Meta(description="For popular, trending and search: among these readers.")] = ""
+    item_id: Annotated[str, msgspec.Meta(max_length=1000, description='The item on the screen, for "read next".')] = ""
 
 
+_COMMON = [name for name in _Query.__struct_fields__ if name != "item_id"]
 _REPEATABLE = ("exclude", "category", "language")
 
 
 @lru_cache(maxsize=256)  # A client's requests differ in their paths more than in their queries.
 def _parsed(query_string: bytes, own: tuple[str, ...]) -> _Query:
     """By hand, because Litestar's handling of ten parameters would cost as much as making the list."""
-    _refuse_unknown(query_string, [*_Query.__struct_fields__, *own])
+    _refuse_unknown(query_string, [*_COMMON, *own])
     given: dict[str, Any] = {}
     for name, value in parse_qsl(query_string.decode(errors="replace")):
         if name in _REPEATABLE:
@@ -80,11 +82,14 @@ def query_of(request: Request[Any, Any, Any], user_id: str | None = None, *, own
         exclude=query.exclude,
         filters=Filters(tuple(query.category), tuple(query.language), query.max_age_days or None),
         discipline=query.discipline or None,
+        item_ids=(query.item_id,) if query.item_id else (),
     )
 
 
 class ListOperation(Operation):
     """Adds the parameters to a route's OpenAPI description."""
+
+    names: ClassVar[list[str]] = _COMMON
 
     def __init__(self, **described: Any) -> None:
         super().__init__(**described)
@@ -92,8 +97,12 @@ class ListOperation(Operation):
         fields = msgspec.json.schema(_Query)["$defs"]["_Query"]["properties"]
         self.parameters = [
             *(self.parameters or ()),
-            *(_parameter(name, field) for name, field in fields.items() if name not in own),
+            *(_parameter(name, field) for name, field in fields.items() if name in self.names and name not in own),
         ]
+
+
+class ReadNextOperation(ListOperation):
+    names: ClassVar[list[str]] = [*_COMMON, "item_id"]
 
 
 def _parameter(name: str, field: dict[str, Any]) -> Parameter:

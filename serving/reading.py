@@ -15,7 +15,7 @@ from serving.auth import needs
 from serving.context import AnyRequest, worker_of
 from serving.metrics import count_list
 from serving.paths import decode_id
-from serving.queries import ListOperation, query_of, refuse_parameters
+from serving.queries import ListOperation, ReadNextOperation, query_of, refuse_parameters
 from suggestry.bundle.cards import Card, WholeItem
 from suggestry.keys import Scope
 from suggestry.recommend import people, routes
@@ -34,15 +34,16 @@ def _list_of(resource: Any) -> dict[str, Any]:
 
 
 _LIST = _list_of(Card)
+_READ_NEXT: dict[str, Any] = _LIST | {"operation_class": ReadNextOperation}
 
 
 class Visit(msgspec.Struct):
     item_ids: Annotated[list[str | int], msgspec.Meta(max_length=100, description="What the visitor has looked at.")]
 
 
-@get("/users/{user_id:str}/recommendations", summary="A user's recommendations", **_LIST)
+@get("/users/{user_id:str}/recommendations", summary="A user's recommendations", **_READ_NEXT)
 async def recommendations(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
-    return await _reply(request, routes.RECOMMENDATIONS, query_of(request, decode_id(user_id)))
+    return await _reply(request, routes.RECOMMENDATIONS, query_of(request, decode_id(user_id), own=("item_id",)))
 
 
 @post("/recommendations", summary="Recommendations for an anonymous visit", status_code=200, **_LIST)
@@ -69,6 +70,11 @@ async def popular(request: AnyRequest) -> ASGIResponse:
 @get("/trending", summary="Items that are read much more than before", **_LIST)
 async def trending(request: AnyRequest) -> ASGIResponse:
     return await _reply(request, routes.TRENDING, query_of(request))
+
+
+@get("/latest", summary="The newest items", **_LIST)
+async def latest(request: AnyRequest) -> ASGIResponse:
+    return await _reply(request, routes.LATEST, query_of(request))
 
 
 @get("/search", summary="Items that match some words", **_LIST)
@@ -116,6 +122,7 @@ HANDLERS = [
     similar,
     popular,
     trending,
+    latest,
     search,
     user,
     who_to_follow,

@@ -18,6 +18,9 @@ class Evaluation:
     curves: pl.DataFrame
     weights: pl.DataFrame
     profile: pl.DataFrame
+    trials: pl.DataFrame
+    served: dict[str, Any]
+    """The replayed lists' `served_quality` under `groups`, and the baseline's `half_life_minutes`."""
     headline: dict[str, Any]
     chosen: dict[str, str]
     """The ranker that serves each segment of users."""

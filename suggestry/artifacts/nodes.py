@@ -23,7 +23,7 @@ class Node(NamedTuple):
 
 SEARCH = Node("search_index")
 WHO_TO_FOLLOW = Node("who_to_follow")
-LIVE_MIX = Node("live_mix")
+LIVE_RANKER = Node("live_ranker")
 RANKER = Node("ranker")
 EVALUATION = Node("evaluation")
 RANKED = Node("ranked_recommendations")

@@ -1,5 +1,6 @@
 """A candidate or a release, opened for lookups."""
 
+from datetime import datetime
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +12,12 @@ from suggestry.bundle.columns import IdColumn, ListColumn, TextColumn
 from suggestry.bundle.manifests import FORMAT, candidate_id, format_of
 from suggestry.bundle.part import Contents, Tables
 from suggestry.bundle.parts import PARTS, build_tables
-from suggestry.bundle.parts.lists import ListIndex, StoredList, StoredReason, decode_reason
-from suggestry.bundle.parts.readers import Reader, ReaderIndex
+from suggestry.bundle.parts.lists import ListIndex, StoredReason, decode_reason
+from suggestry.bundle.parts.readers import ReaderIndex
 from suggestry.bundle.settings import OnlineSettings
 from suggestry.core.arrays import Indices
 from suggestry.models.reasons import explain
 from suggestry.storage.lake import Lake
-
-__all__ = ["Item", "Reader", "Release", "StoredList"]
 
 Item = dict[str, Any]
 """A row of the `items` table."""
@@ -37,6 +36,10 @@ class Release:
             if part.from_format_1 and format_of(manifest) == 1:
                 tables |= part.from_format_1(stored)
         self.settings = OnlineSettings.model_validate_json(tables["online"]["settings"][0].as_py())
+        self.log_offset: int = manifest.facts["log_offset"]
+        self.now = datetime.fromisoformat(now).timestamp() if (now := manifest.facts["now"]) else None
+        """The end of the data that it was built from, in epoch seconds."""
+        self.headlines = ListColumn(tables["headlines"]["terms"])
         self.lists, self.charts = ListIndex(tables["lists"]), ListIndex(tables["charts"])
         self._items, self._readers = items, readers = tables["items"], ReaderIndex(tables["readers"])
         self.reader, self.interests = readers.reader, readers.interests
@@ -45,11 +48,12 @@ class Release:
         self._reasons, self._hidden = TextColumn(tables["reasons"]["why"]), items["hidden"].to_numpy()
 
     @classmethod
-    def in_memory(cls, contents: Contents, log_offset: int = 0) -> Self:
+    def in_memory(cls, contents: Contents) -> Self:
         """A release that is stored nowhere, such as one to replay the log against."""
         built, oldest = build_tables(contents), pl.CompatLevel.oldest()
         tables = {name: rows.to_arrow(compat_level=oldest) for name, rows in built.items()}
-        return cls(tables, Result({}, {"format": FORMAT, "log_offset": log_offset}))
+        now = contents.snapshot.now
+        return cls(tables, Result({}, {"format": FORMAT, "log_offset": 0, "now": now and now.isoformat()}))
 
     def item(self, number: int) -> Item:
         item: Item = self._items.slice(number, 1).to_pylist()[0]
@@ -75,6 +79,7 @@ class Release:
 
     def reason_in_words(self, row: int) -> str:
         _, kind, words, item = self.reason(row)
+        kind = "near_interest" if kind == "interest" else kind  # The build may have matched one word of it.
         return explain(kind, words if item < 0 else self.quotable_title(item))
 
     def quotable_title(self, item: int) -> str | None:

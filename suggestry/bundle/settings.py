@@ -1,10 +1,9 @@
 """The settings that a release carries for the service."""
 
-from typing import NamedTuple
-
 from pydantic import BaseModel, Field
 
 from suggestry.ranking.discounting import Discount
+from suggestry.ranking.rankers import Network
 from suggestry.ranking.rules import RuleSettings
 from suggestry.section import Section
 
@@ -34,11 +33,11 @@ class TraceSettings(Section):
 
 class LiveSettings(Section):
     enabled: bool = True
-    """Whether lists draw on the live graph."""
-    max_share: float = Field(0.8, gt=0, le=0.9)
-    """Of a list's places. Each build measures how many, up to this, are best."""
+    """Whether lists follow what is being read. If not, they keep to the release's."""
+    max_share: float = Field(1, gt=0, le=1)
+    """Of a list's places, for items that only live reading has proposed."""
     segments: int = Field(8, ge=2, le=1024)
-    """The graph holds this many times 262,144 acts, and then drops the oldest."""
+    """A worker holds this many times 262,144 reads, and then drops the oldest."""
 
 
 class NotificationSettings(Section):
@@ -49,23 +48,17 @@ class NotificationSettings(Section):
     daily_cap: int = Field(5, ge=1)
 
 
-class Shares(NamedTuple):
-    """Of a list's places. The release has the rest."""
-
-    walk: float = 0.2
-    hot: float = 0
-
-
 class OnlineSettings(BaseModel):
-    event_names: dict[str, str]
     middle_rating: float | None
-    traces: TraceSettings
     rules: RuleSettings
     live: LiveSettings
-    shares: Shares
     notifications: NotificationSettings
-    discount: Discount
     clients: dict[str, ClientSettings]
+    event_names: dict[str, str] = {}
+    traces: TraceSettings = TraceSettings()
+    discount: Discount = Discount()
+    ranker: Network | None = None
+    """The live ranker. Without one, fixed weights serve."""
     only_listed: bool
     """Whether the site has a catalogue, outside which nothing is served."""
 

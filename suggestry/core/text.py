@@ -37,13 +37,18 @@ def search_terms(text: str) -> list[str]:
     return [_stem(word) for word in re.findall(rf"{_SPACELESS}|(?:(?!{_SPACELESS})[^\W_])+", plain)]
 
 
+def telling_terms(text: str) -> list[str]:
+    """The search terms of a text, without the words that would match anything."""
+    return [term for term in search_terms(text) if term not in STOP_WORDS]
+
+
 def interest_terms(interest: str) -> list[str]:
     """An interest's search terms, without stop words.
 
     >>> interest_terms("The ethics of care")
     ['ethic', 'care']
     """
-    return [term for term in search_terms(interest[:_INTEREST_CHARACTERS]) if term not in STOP_WORDS]
+    return telling_terms(interest[:_INTEREST_CHARACTERS])
 
 
 @lru_cache(maxsize=100_000)

@@ -9,7 +9,7 @@ from suggestry.data.activity import end_of_data, without_strays
 from suggestry.data.history import since
 from suggestry.data.tables import UNDATED
 
-SERVE, EVAL = "serve", "eval"
+SERVE, EVAL, REPLAY = "serve", "eval", "replay"
 
 SHARES = 20
 _TRAINING_SHARES = 3
@@ -18,6 +18,7 @@ _VISITS_ENOUGH = 12_000
 """Older periods are added until they hold this many visits. A busy site does better with only the recent ones."""
 _FIRST_SHARE = 0.002
 """The days that hold no more than this share of the events, at the start, are too slight to count in the span."""
+_FEWEST_REPLAYED = 1_000
 _A_MONDAY = date(1970, 1, 5)
 
 
@@ -38,6 +39,10 @@ class Cut:
 
     def needs(self, day: str) -> bool:
         return self.end is None or day == UNDATED or datetime.fromisoformat(day).replace(tzinfo=UTC) < self.end
+
+    def touches(self, day: str) -> bool:
+        """Whether some of a day is in the held-out period."""
+        return self.start is not None and day != UNDATED and day >= self.start.date().isoformat() and self.needs(day)
 
     def divide(self, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The events that may be learnt from, and those held out."""
@@ -63,10 +68,10 @@ def choose_cuts(days: pl.DataFrame, undated: int) -> list[Cut]:
     days = days.filter(pl.col("events").cum_sum() > _FIRST_SHARE * pl.col("events").sum())
     span = (now.date() - days["day"][0]).days + 1
     if span < 5 or days["events"].sum() < undated:
-        return _by_share()
+        return _by_share() + _for_replay(days, now)
     period = _period(days, span)
     if days.filter(pl.col("newest") < now - period)["events"].sum() < days["events"].sum() / 4:
-        return _by_share()
+        return _by_share() + _for_replay(days, now)
 
     cuts = [Cut(SERVE), Cut(EVAL, now - period, now + timedelta(microseconds=1))]
     end = _A_MONDAY + ((now - period).date() - _A_MONDAY) // period * period
@@ -84,6 +89,17 @@ def choose_cuts(days: pl.DataFrame, undated: int) -> list[Cut]:
 def _by_share() -> list[Cut]:
     training = [Cut(f"train-share-{share}", share=share) for share in range(1, _TRAINING_SHARES + 1)]
     return [Cut(SERVE), Cut(EVAL, share=0), *training]
+
+
+def _for_replay(days: pl.DataFrame, now: datetime) -> list[Cut]:
+    """The live ranker needs a period, so where the others hold out by lot, one more holds out the later events."""
+    if days["events"].sum() < _FEWEST_REPLAYED:
+        return []
+    middle = days.filter(pl.col("events").cum_sum() > pl.col("events").sum() / 3)["day"][0]
+    start = datetime.combine(middle, time(), UTC)
+    if middle == days["day"][0]:
+        start += (days["newest"][0] - start) / 2
+    return [Cut(REPLAY, start, now + timedelta(microseconds=1))]
 
 
 def _period(days: pl.DataFrame, span: int) -> timedelta:

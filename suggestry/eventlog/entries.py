@@ -44,6 +44,13 @@ class Takedown(_Entry):
     hidden: bool
 
 
+class ImportedItem(_Entry):
+    """The columns of an item that an import has added or changed, as in `Update`. Only the service reads this."""
+
+    item_id: str
+    columns: dict[str, Any]
+
+
 class Erase(_Entry):
     """An erasure, upon which readers of the log forget the user. The id is blanked once it is out of every file."""
 
@@ -52,7 +59,7 @@ class Erase(_Entry):
 
 Posted = Event | Update | Follow
 """The entries that a build takes in."""
-Entry = Posted | Takedown | Erase
+Entry = Posted | Takedown | ImportedItem | Erase
 
 decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 encode_entry = msgspec.json.Encoder().encode

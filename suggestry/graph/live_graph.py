@@ -9,6 +9,8 @@ After GraphJet (Sharma and others, VLDB 2016): time-ordered segments, one writer
 ([10, 20], [-1, 10])
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -61,9 +63,17 @@ class LiveGraph:
         """The state after the last `add`, at no cost."""
         return self._view
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._list_segments()
+        self._publish()
+
     def _open_after(self, sealed: tuple[Segment, ...]) -> None:
         self._open = OpenSegment(self._segment_edges)
         self._segments = (*sealed, self._open)
+        self._list_segments()
+
+    def _list_segments(self) -> None:
         self._directory = np.empty((2, len(self._segments)), INDEX)
         for column, segment in enumerate(self._segments):
             self._directory[:, column] = segment.sides

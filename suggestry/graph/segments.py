@@ -4,6 +4,7 @@ Each index finds a vertex in a hash table with linear probing, so its size follo
 numbers. A key is the vertex's complement, which leaves zero for an empty slot.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,13 @@ class Segment:
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self._arrays.values())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickled arrays are at other addresses."""
+        vars(self).update(state, _arrays={})
+        for side, field in product((USER, ITEM), _ADDRESSES):
+            if address := int(self.sides[field][side]):
+                self._attach(side, self.sides["slots"][side], **{field: state["_arrays"][address]})
 
     def _attach(self, side: int, slots: int, **arrays: NDArray[Any]) -> None:
         self.sides["slots"][side] = slots

@@ -1,24 +1,21 @@
 """Import files into a home, all or none."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
-from sqlalchemy import Connection
 
-from suggestry.data.merge import takedowns
 from suggestry.data.tables import ITEMS, Table
 from suggestry.errors import SuggestryError
-from suggestry.eventlog.entries import Takedown
-from suggestry.eventlog.log import append, end_of_log
+from suggestry.eventlog.log import end_of_log
 from suggestry.eventlog.tombstones import load_tombstones
 from suggestry.home import Home
+from suggestry.ingest.announcements import announcing_items
 from suggestry.ingest.bad_rows import refusal, write_bad_rows
 from suggestry.ingest.batches import by_partition, store_batches
-from suggestry.ingest.ledger import hidden_items, record_import, set_undone
+from suggestry.ingest.ledger import record_import, set_undone
 from suggestry.ingest.parsing import Parsed, parse_sheet
 from suggestry.ingest.readers import Opener, read_sheet
 from suggestry.ingest.sheets import TextOptions
@@ -82,7 +79,7 @@ def import_files(
         bad_rows_file = write_bad_rows(home, table.name, bad) if bad.height else None
         number, names = None, [path.name for path in paths]
         if stored := store_batches(home.lake, table, partitions):
-            with home.state.write() as db, _announcing_takedowns(db, home, table, rows):
+            with home.state.write() as db, announcing_items(db, home, table, rows):
                 offset = end_of_log(db)
                 number = record_import(db, table.name, names, stored, log_offset=offset, replaces=options.replace)
 
@@ -102,22 +99,8 @@ def import_files(
 
 
 def undo_import(home: Home, number: int, *, redo: bool = False) -> None:
-    with home.lock(), home.state.write() as db, _announcing_takedowns(db, home, ITEMS, []):
+    with home.lock(), home.state.write() as db, announcing_items(db, home, ITEMS, []):
         set_undone(db, number, undone=not redo)
-
-
-@contextmanager
-def _announcing_takedowns(db: Connection, home: Home, table: Table, files: list[pl.DataFrame]) -> Iterator[None]:
-    """Tell the service at once of what the change in the block hides or brings back, whichever release is live."""
-    if table is not ITEMS:
-        yield
-        return
-    before = hidden_items(db, home.lake)
-    yield
-    after = hidden_items(db, home.lake)
-    # What a file hides again is said again, since a post that no build has taken in may have brought it back.
-    affected = before ^ after | after & set(takedowns(files)["item_id"])
-    append(db, [Takedown(item, hidden=item in after) for item in sorted(affected)])
 
 
 def parse_file(

@@ -19,9 +19,12 @@ from suggestry.data.tables import ITEMS, METADATA_PREFIX
 from suggestry.errors import SuggestryError
 from suggestry.ranking.facts import ItemFacts, facts_of
 from suggestry.search.index import SEARCHED, item_terms
+from suggestry.search.likeness import TermIndex, headline_codes
 from suggestry.search.new_items import FreshIndex
+from suggestry.search.titles import title_terms
 
 _HEADLINE = ("title", "tags")
+_MOST_UNLISTED = 50_000
 _FEWEST_READERS = 3
 """Where there is no catalogue, a new id is taken for an item once this many have read it."""
 
@@ -43,10 +46,9 @@ class Catalogue:
         self._unlisted_works: dict[str, int] = {}
         """By a `canonical_id` that was no item's id when it was first given."""
         self._changed: dict[int, Item] = {}
-        self._in_release = lru_cache(maxsize=20_000)(
-            lambda number: (release.item_ids.text(number), release.cards[number])
-        )
-        self.headline_terms = lru_cache(maxsize=20_000)(self._headline_terms)
+        self._unlisted = 0
+        """How many of those are not listed."""
+        self._make_caches()
         # The release's own `recommendable` leaves out the archive, which search may show. `Eligibility` sees to age.
         showable = pl.DataFrame(release.parts["items"].select(["listed", "hidden", "work"])).select(SHOWABLE)
         self.facts = ItemFacts(pl.DataFrame(release.parts["facts"]).with_columns(recommendable=showable.to_series()))
@@ -54,8 +56,44 @@ class Catalogue:
         """It rises with each change to an item."""
         self._journal = deque[int](maxlen=1_000)
         self.fresh = FreshIndex()
+        self._by_age, self._redated = np.argsort(-self.facts.appeared, kind="stable").astype(np.int32), set[int]()
+        self.headlines = TermIndex(release.headlines.offsets, release.headlines.values, self._by_age[::-1])
         self.written_by: dict[str, set[int]] = defaultdict(set)
         """The changed items of each author."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not callable(value)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._make_caches()
+
+    def _make_caches(self) -> None:
+        release, cache = self._release, lru_cache(maxsize=50_000)
+        self._in_release = cache(lambda number: (release.item_ids.text(number), release.cards[number]))
+        self._released_title = cache(lambda number: title_terms(release.titles.text(number)))
+
+    @property
+    def room(self) -> int:
+        """More than any item's number."""
+        return len(self.facts.work)
+
+    @property
+    def newest_first(self) -> Indices:
+        """By when they appeared. Those with no time come last."""
+        if self._redated:
+            ages, moved, self._redated = -self.facts.appeared, np.fromiter(self._redated, np.int32), set()
+            kept, moved = self._by_age[~np.isin(self._by_age, moved)], moved[np.lexsort((-moved, ages[moved]))]
+            self._by_age = np.insert(kept, ages[kept].searchsorted(ages[moved]), moved)
+        return self._by_age
+
+    def title_terms(self, number: int) -> frozenset[str]:
+        item = self._changed.get(number)
+        return title_terms(item["title"] or "") if item else self._released_title(number)
+
+    def has_room_for(self, item_id: str) -> bool:
+        """Whether to follow an id's events. Junk ids can be endless, and the next build has their events anyway."""
+        return self._unlisted < _MOST_UNLISTED or self.number(item_id) is not None
 
     def number(self, item_id: str) -> int | None:
         number = self._numbers.get(item_id)
@@ -110,7 +148,7 @@ class Catalogue:
             self.written_by[author].add(item["work"])
         if any(item[name] != before[name] for name in SEARCHED):
             self.fresh.put(number, item_terms(item, _HEADLINE), item_terms(item))
-            self.headline_terms.cache_clear()
+            self.headlines.put(number, headline_codes(item))
         self._store(number, item)
 
     def forget_author(self, user_id: str, works: Iterable[int], moment: float) -> None:
@@ -168,12 +206,13 @@ class Catalogue:
             return record
         return work
 
-    def _headline_terms(self, number: int) -> list[str]:
-        return item_terms(self.item(number), _HEADLINE)
-
     def _store(self, number: int, item: Item) -> None:
+        self._unlisted += (not item["listed"]) - (number in self._changed and not self._changed[number]["listed"])
         self._changed[number] = item | {"card": msgspec.json.encode(Card.of(item))}
         showable = item["listed"] and not item["hidden"] and item["work"] == number
         self.facts.put(number, facts_of(item | {"recommendable": showable}))
+        self.headlines.make_room(self.room)
+        if showable:
+            self._redated.add(number)
         self._journal.append(number)
         self.revision += 1

@@ -30,4 +30,6 @@ def nearest_by_readers_and_words(snapshot: Snapshot, count: int) -> Matrix:
 def by_readers_and_words(snapshot: Snapshot) -> Matrix:
     if lacks_content(snapshot):
         return by_readers(snapshot)
-    return unit_rows(sparse.hstack([by_readers(snapshot), tf_idf(item_terms(snapshot)[0])], "csr"))
+    present, names = item_terms(snapshot)
+    telling = np.flatnonzero(names["reason"].is_in(["word", "author"]))  # A year or a source makes no two items alike.
+    return unit_rows(sparse.hstack([by_readers(snapshot), tf_idf(present[:, telling])], "csr"))

@@ -184,4 +184,6 @@ def is_news(live: LiveState, user_id: str, target: Target, now: float) -> bool:
     if (item := live.catalogue.number(name)) is None:
         return False
     is_eligible = live.eligibility.mask(Filters(), now)[item]
-    return bool(is_eligible and item not in live.seen_or_written(user_id, live.release.reader(user_id)))
+    return bool(
+        is_eligible and item not in live.seen_or_written(user_id, live.release.reader(user_id), live.users.get(user_id))
+    )

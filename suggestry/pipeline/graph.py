@@ -11,8 +11,8 @@ from suggestry.artifacts.code import hash_code
 from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, filtered, raw
 from suggestry.artifacts.planner import Record, Task
 from suggestry.artifacts.results import Output, Result
-from suggestry.data.cuts import EVAL, SERVE, choose_cuts
-from suggestry.data.tables import TABLES, UNDATED, WHOLE
+from suggestry.data.cuts import EVAL, REPLAY, SERVE, choose_cuts
+from suggestry.data.tables import TABLES, WHOLE
 from suggestry.ingest.ledger import Batches
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.days import activity, batches_of, partition_days
@@ -21,7 +21,7 @@ from suggestry.pipeline.steps import (
     candidate,
     evaluation,
     filtered_table,
-    live_mix,
+    live_ranker,
     model,
     ranked_lists,
     ranker,
@@ -31,6 +31,7 @@ from suggestry.pipeline.steps import (
     who_to_follow,
 )
 from suggestry.settings.site import Settings
+from suggestry.storage.lake import Stored
 
 BY_DAY = (raw("events"), filtered("events"))
 """The assets that are partitioned by day. Any other that has partitions has one for each cut."""
@@ -63,18 +64,22 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
         yield _task(taken, snapshot.take, days + tables, cut=cut, **read_by_snapshots)
         for name, chosen in models.items():
             yield _task(Node(name, cut.name), model.propose, [taken], models={name: chosen})
-        if cut.name != SERVE:
+        if cut.name not in (SERVE, REPLAY):
             yield _task(Node(EXAMPLES, cut.name), ranker.gather_examples, fitted(cut.name), models=models)
 
-    examples = [Node(EXAMPLES, cut.name) for cut in cuts if cut.name != SERVE]
+    examples = [Node(EXAMPLES, cut.name) for cut in cuts if cut.name not in (SERVE, REPLAY)]
     yield _task(nodes.RANKER, ranker.choose_rankers, examples + fitted(EVAL), models=models, rules=rules)
-    yield _task(nodes.EVALUATION, evaluation.evaluate, [nodes.RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)])
     yield _task(nodes.RANKED, ranked_lists.rank, [nodes.RANKER, *fitted(SERVE)], models=models, rules=rules)
     yield _task(nodes.SEARCH, search_index.index, [Node(filtered("items"))])
     tied = providers(models, "ties")
     yield _task(nodes.WHO_TO_FOLLOW, who_to_follow.suggest, fitted(SERVE, tied), models=tied)
-    replayed = [nodes.RANKER, Node(SNAPSHOTS, SERVE), Node(SNAPSHOTS, EVAL)]
-    yield _task(nodes.LIVE_MIX, live_mix.measure, replayed, cut=cuts[1], live=settings.live)
+    periods = [cut for cut in cuts if cut.start]
+    replayed = [nodes.RANKER, Node(SNAPSHOTS, SERVE), *(node for cut in periods for node in fitted(cut.name))]
+    replayed += [Node(filtered("items")), *(Node(filtered("events"), name) for name in partitions)]
+    trained: dict[str, Any] = {"cuts": periods, "models": models, "rules": rules, "live": settings.live}
+    yield _task(nodes.LIVE_RANKER, live_ranker.train_live_ranker, replayed, **trained)
+    judged = [nodes.RANKER, nodes.LIVE_RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)]
+    yield _task(nodes.EVALUATION, evaluation.evaluate, judged)
     packed = providers(models, "charts", "neighbours", "ties")
     online = {
         "event_names": settings.events.names,
@@ -84,13 +89,14 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
         "live": settings.live,
         "notifications": settings.notifications,
     }
-    contents = [nodes.RANKED, nodes.EVALUATION, nodes.SEARCH, nodes.WHO_TO_FOLLOW, nodes.LIVE_MIX, *fitted(SERVE)]
+    contents = [nodes.RANKED, nodes.EVALUATION, nodes.SEARCH, nodes.WHO_TO_FOLLOW, nodes.LIVE_RANKER, *fitted(SERVE)]
     yield _task(nodes.VALIDATED, candidate.assemble, contents, models=packed, online=online)
 
 
 def outline(settings: Settings) -> list[Task]:
-    """The tasks of a site with one empty day. They have every asset, and every dependency between two."""
-    return list(tasks(settings, {table: {} for table in TABLES} | {"events": {UNDATED: Batches()}}, {}))
+    """The tasks of a site with one busy day. They have every asset, and every dependency between two."""
+    day = Batches(current=[Stored("", "", rows=1_000_000, checksum="")])
+    return list(tasks(settings, {table: {} for table in TABLES} | {"events": {"2000-01-01": day}}, {}))
 
 
 def _tables(settings: Settings, imports: Imports) -> Iterator[Task]:

@@ -61,11 +61,19 @@ def load_sources(inputs: Inputs, cut: str, models: Models) -> FittedModels:
 
 
 def load_provided(inputs: Inputs, cut: str, models: Models) -> Provided:
-    snapshot = load_snapshot(inputs, cut)
-    charts = _charts(snapshot, _active(inputs, cut, providers(models, "charts")))
-    offered = (model.neighbours() for _, model in _active(inputs, cut, providers(models, "neighbours")))
+    provided = provided_by(load_models(inputs, cut, providers(models, "charts", "neighbours")), models)
+    return replace(provided, ties=load_ties(inputs, cut, models)) if provided.snapshot.follows.height else provided
+
+
+def provided_by(fitted: FittedModels, models: Models) -> Provided:
+    """The charts and neighbours of models that are already loaded."""
+
+    def having(capability: Capability) -> Iterator[tuple[str, Model[Any]]]:
+        return ((name, fitted.models[name]) for name in providers(models, capability) if name in fitted.models)
+
+    snapshot, offered = fitted.snapshot, (model.neighbours() for _, model in having("neighbours"))
     neighbours = next(offered, sparse.csr_array((snapshot.shape[1],) * 2, dtype=np.float32))
-    return Provided(snapshot, charts, neighbours, load_ties(inputs, cut, models) if snapshot.follows.height else None)
+    return Provided(snapshot, _charts(snapshot, having("charts")), neighbours, None)
 
 
 def load_ties(inputs: Inputs, cut: str, models: Models) -> Matrix:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from suggestry.core.arrays import Integers, Mask, with_room
 from suggestry.core.text import key_of
-from suggestry.ranking.kernels import in_groups
+from suggestry.ranking.kernels import first_groups, in_groups
 
 GROUPS = ("source", "authors", "categories", "language")
 _SCALARS: dict[str, Any] = {
@@ -72,6 +72,10 @@ class Groups:
         positions = np.repeat(np.arange(len(items)), counts)
         cells = np.arange(len(positions)) + np.repeat(self._starts[items] - counts.cumsum() + counts, counts)
         return positions, self._codes[cells]
+
+    def first(self, items: NDArray[np.int32]) -> NDArray[np.uint64]:
+        """The code of each item's first group, or 0."""
+        return first_groups(items, self._starts, self._counts, self._codes)
 
     def has_any(self, items: NDArray[np.int32], names: Iterable[str]) -> Mask:
         wanted = np.array([group_code(name) for name in names], np.uint64)

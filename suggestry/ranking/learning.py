@@ -10,7 +10,6 @@ from suggestry.core.arrays import Scores
 from suggestry.matrices.blas import one_blas_thread
 from suggestry.ranking.rankers import Network, Scaling
 
-_HIDDEN_UNITS = 64
 _EPOCHS, _LISTS_PER_STEP = 6, 32
 _LEARNING_RATE, _WARM_UP_STEPS, _WEIGHT_DECAY = 0.005, 20, 0.1
 _MOST_LOGISTIC_ROWS = 200_000
@@ -27,15 +26,15 @@ def fit_logistic(features: pl.DataFrame, read: pl.Series) -> Network:
     return Network(scaling=scaling, linear=model.coef_[0].tolist())
 
 
-def fit_network(features: pl.DataFrame, read: pl.Series, list_numbers: pl.Series) -> Network:
+def fit_network(features: pl.DataFrame, read: pl.Series, list_numbers: pl.Series, units: int = 64) -> Network:
     """One hidden layer, by AdamW on the softmax cross-entropy of each list: only the order within a list counts."""
     scaling, random = Scaling.of(features), np.random.default_rng(0)
     x, y, width = scaling.apply_to_frame(features), read.to_numpy().astype(np.float32), len(scaling.names)
     sizes = list_numbers.rle().struct.field("len").to_numpy().astype(np.int64)
     rows_of_list = np.split(np.arange(len(y)), sizes.cumsum()[:-1])
 
-    hidden = random.standard_normal((width, _HIDDEN_UNITS), np.float32) / np.float32(width**0.5)
-    weights = [hidden, *(np.zeros(size, np.float32) for size in (_HIDDEN_UNITS, _HIDDEN_UNITS, width))]
+    hidden = random.standard_normal((width, units), np.float32) / np.float32(width**0.5)
+    weights = [hidden, *(np.zeros(size, np.float32) for size in (units, units, width))]
     steps_per_epoch = -(-len(sizes) // _LISTS_PER_STEP)
     batches = [
         lists for _ in range(_EPOCHS) for lists in np.array_split(random.permutation(len(sizes)), steps_per_epoch)

@@ -79,8 +79,14 @@ def select_rankers(
     trials, pool = ListBuilder(sources.snapshot, rules).trial(sources, users.to_numpy(), tried)
     chosen = choose(trials, labels, segments)
     winners = {name: fit() for name, fit in _trainers([latest, *training], sources, weights) if name in chosen.values()}
+    # Each half of the users is scored by the choice that the other half makes, so the figure is not flattered.
+    halves = [labels.filter(pl.col("user").is_in(users.gather_every(2, half).implode())) for half in (0, 1)]
     final = pl.concat(
-        trials[name].filter(segments.gather(trials[name]["user"]) == segment) for segment, name in chosen.items()
+        trials[name]
+        .join(scored, "user", "semi", maintain_order="left")
+        .filter(pl.lit(segments).gather("user") == segment)
+        for scored, others in (halves, halves[::-1])
+        for segment, name in choose(trials, others, segments).items()
     )
     return RankerSelection(
         chosen, {segment: winners[name] for segment, name in chosen.items()}, tried, trials, final, pool, labels

@@ -1,6 +1,6 @@
 """What one stage of a request hands to the next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,22 +42,21 @@ def with_reason(items: Indices, scores: NDArray[Any], reason: int, evidence: Arr
     return Candidates(items, scores, codes[0], codes[1])
 
 
-def best_first(scores: Mapping[int, float], reason: int, evidence: Mapping[int, int] | None = None) -> Candidates:
+def best_first(scores: Mapping[int, float], reason: int) -> Candidates:
     """Of equals the newest comes first, since a later item has a higher number."""
     items = sorted(scores, key=lambda item: (-scores[item], -item))
-    found = NO_EVIDENCE if evidence is None else [evidence[item] for item in items]
-    return with_reason(np.array(items, np.int32), np.array([scores[item] for item in items]), reason, found)
+    return with_reason(np.array(items, np.int32), np.array([scores[item] for item in items]), reason)
 
 
 def joined(*lists: Candidates) -> Candidates:
     return Candidates(*map(np.concatenate, zip(*lists, strict=True)))
 
 
-def inserted(main: Candidates, extra: Candidates, places: Sequence[int]) -> Candidates:
-    """`main`, with the first of `extra` at these places. Each takes the score of the item that it moves down."""
-    if not (size := len(main.items)):
-        return extra
-    count = min(len(places), len(extra.items))
-    at = np.minimum(np.array(places[:count], np.intp) - np.arange(count), size)
-    scores = np.insert(main.scores, at, main.scores[np.minimum(at, size - 1)])
-    return joined(main, extra).take(np.insert(np.arange(size), at, size + np.arange(count)))._replace(scores=scores)
+def moved(found: Candidates, position: int, place: int) -> Candidates:
+    """With the item at a position moved up to a place."""
+    if position <= place:
+        return found
+    order = np.arange(len(found.items))
+    order[place + 1 : position + 1] -= 1
+    order[place] = position
+    return found.reordered(order)

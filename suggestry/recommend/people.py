@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from itertools import chain
 
+from suggestry.activity.heat import NOBODY
 from suggestry.data.tables import ANYONE
 from suggestry.graph.live_graph import Side
 from suggestry.live.state import LiveState
@@ -20,10 +21,10 @@ _Suggested = tuple[int, str, str]
 
 async def who_to_follow(request: Request) -> Page:
     """New followers first. For someone who followed nobody at the release, SALSA is run now."""
-    people, user = request.live.people, request.user
+    people, user = request.live.people, request.user.number
     own: list[_Suggested] = []
     passed = set()
-    if user is not None:
+    if user != NOBODY:
         followers, passed = set(people.followers[user].tolist()), {user, *people.follows[user].tolist()}
         # Whoever was unfollowed since is not pressed on the user again.
         passed |= set(people.follows.released(user).tolist())
@@ -37,8 +38,8 @@ async def who_to_follow(request: Request) -> Page:
 
 async def similar_users(request: Request) -> Page:
     """By whom they follow and then, from the live graph, by what they have read lately."""
-    live, user, found = request.live, request.user, []
-    if user is not None:
+    live, user, found = request.live, request.user.number, []
+    if user != NOBODY:
         hubs = (await _salsa_if_new(request, user))[0]
         by_follows = hubs or len(live.people.follows.released(user))
         reason = ("salsa", "in_circle") if by_follows else ("shared_reading", "reads_alike")
@@ -56,7 +57,7 @@ async def _salsa_if_new(request: Request, user: int) -> tuple[list[int], list[in
 
 def _reading_alike(live: LiveState, user: int) -> list[int]:
     """By cosine, among those with several items in common. With just one, the list would say who has read that item."""
-    graph = live.pulse.graph.view()
+    graph = live.activity.graph.view()
 
     def read_by(reader: int) -> set[int]:
         return set(graph.edges_of(Side.USER, reader, _SAMPLES)[0].tolist())

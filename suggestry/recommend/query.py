@@ -13,6 +13,8 @@ MAX_LIMIT = 100
 MAX_DEPTH = 500
 """Paging ends after this many items."""
 
+_CURSOR_FORMAT = 2
+
 T = TypeVar("T")
 
 
@@ -28,23 +30,21 @@ class Cursor:
     """When it began, in epoch seconds."""
     served: tuple[int, ...]
     """`key_of` each id, which means the same in the next release."""
-    live: bool = False
-    """Whether the first page drew on the live graph. If not, no later one does, so that the list stays one list."""
 
     def encode(self) -> str:
-        packed = struct.pack(f"<I?{len(self.served)}Q", self.visit, self.live, *self.served)
+        packed = struct.pack(f"<IB{len(self.served)}Q", self.visit, _CURSOR_FORMAT, *self.served)
         return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
     @classmethod
     def decode(cls, text: str) -> Self:
         try:
             packed = base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
-            visit, live, *served = struct.unpack(f"<I?{len(packed) // 8}Q", packed)
+            visit, _, *served = struct.unpack(f"<IB{len(packed) // 8}Q", packed)
         except (ValueError, struct.error):
             served = []
         if not 0 < len(served) < MAX_DEPTH:
             raise BadCursorError("`cursor` is not the `next_cursor` of an earlier page.")
-        return cls(visit, tuple(served), live)
+        return cls(visit, tuple(served))
 
 
 @dataclass(slots=True)

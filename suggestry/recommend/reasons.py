@@ -1,13 +1,26 @@
-"""Why an item is in a list. A reason is a code and a number until the page is made, and only then words."""
+"""Why an item is in a list. A reason is a code and a number until the page is made, and only then words.
+
+What a reason claims is checked at that moment, and one that no longer holds gives way to a plainer one.
+"""
 
 from functools import cache
 
+import numpy as np
+
+from suggestry.activity.heat import HOUR, READERS, TWO_DAYS
+from suggestry.core.times import DAY
 from suggestry.models.reasons import ABOUT_AN_ITEM, explain
 from suggestry.recommend.candidates import NO_EVIDENCE
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Reason
 
 _MEANINGS: list[tuple[str, str]] = []
+_SEVERAL = 3
+"""Readers, for an item to be called popular or much read."""
+_LOG_SEVERAL = np.log2(_SEVERAL - 0.5)
+_NEW_FOR = 7 * DAY
+LEAST_COSINE = 0.2
+"""Of two headlines, for one item to be called similar to the other."""
 
 
 @cache
@@ -24,7 +37,7 @@ STORED = reason_code("", "")
 """The reason is one that the release holds, and the evidence is its row."""
 
 
-def put_in_words(request: Request, code: int, evidence: int) -> Reason:
+def put_in_words(request: Request, item: int, code: int, evidence: int) -> Reason:
     live = request.live
     kind: str | None
     if code == STORED:
@@ -32,6 +45,41 @@ def put_in_words(request: Request, code: int, evidence: int) -> Reason:
     else:
         source, kind = _MEANINGS[code]
         words = request.interests[evidence] if kind == "interest" else None
+    match kind:
+        case "hot" | "most_read" | "trending" | "popular" | "discipline" | "category" if (
+            live.release.settings.live.enabled
+        ):
+            kind = _as_read(request, item, kind)
+        case "interest" if code == STORED and not _matches(request, item, words):
+            kind = "near_interest" if words in request.interests else None
+        case "new" if not live.catalogue.facts.appeared[item] > request.now - _NEW_FOR:
+            kind = "catalogue"
+        case "alike":
+            kind, evidence = _nearest_read(request, item)
     if kind in ABOUT_AN_ITEM and evidence != NO_EVIDENCE:
         words = live.catalogue.quotable_title(evidence)
     return Reason(source, explain(kind, words))
+
+
+def _as_read(request: Request, item: int, kind: str) -> str | None:
+    """The strongest claim, up to this one, that the item's readers bear out."""
+    (heat,) = request.live.activity.heat.of(np.array([item], np.int32), request.now).tolist()
+    if kind == "hot" and heat[HOUR + 1] >= _LOG_SEVERAL:
+        return kind
+    if kind in ("hot", "most_read", "trending"):
+        if heat[TWO_DAYS] >= _LOG_SEVERAL:
+            return "most_read" if kind == "hot" else kind
+        kind = "popular"
+    return kind if heat[READERS] >= _SEVERAL else None
+
+
+def _matches(request: Request, item: int, interest: str | None) -> bool:
+    found = request.live.matches.get(interest) if interest in request.interests else None
+    return bool(found and item in found.ascending)
+
+
+def _nearest_read(request: Request, item: int) -> tuple[str, int]:
+    headlines = request.live.catalogue.headlines
+    cosines = headlines.cosines(headlines.profile(np.array([item], np.int32)), request.history)[:, 0]
+    nearest = cosines.argmax()
+    return ("similar", request.history.item(nearest)) if cosines[nearest] >= LEAST_COSINE else ("alike", NO_EVIDENCE)

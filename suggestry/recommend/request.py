@@ -5,17 +5,21 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import Any, TypeVar
 
-from suggestry.bundle.release import Reader
-from suggestry.core.arrays import Mask
+import numpy as np
+
+from suggestry.bundle.parts.readers import Reader
+from suggestry.core.arrays import Indices, Mask
+from suggestry.data.opinions import is_liked
 from suggestry.data.tables import ANYONE
-from suggestry.live.state import NO_ACTIVITY, LiveState
+from suggestry.live.state import LiveState, Matches
 from suggestry.recommend.query import Query
 from suggestry.search.index import Hits
+from suggestry.search.likeness import Profile
 
 PATIENCE_SECONDS = 2
-RECENT_LIKES = 5
+_HISTORY = 100
 _MOST_INTERESTS = 10
 
 T = TypeVar("T")
@@ -23,19 +27,23 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
-class Services(Protocol):
-    """What a request can ask of the process around it."""
+class Services:
+    """What a request can ask of the process around it. Outside a worker there is no index, query or trace."""
 
-    async def search(self, terms: tuple[str, ...], limit: int) -> Hits: ...
+    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
+        return []
 
     async def stream_list(self, name: str, user_id: str, client: str | None) -> list[str] | None:
         """The ids that a continuous query gives a user. None if the query is not running."""
+        return None
 
     async def stream_ratings(self, name: str, user_id: str, item_ids: Sequence[str]) -> list[float] | None:
         """What it predicts for these items: nothing for a user whom it does not know, and None if it is not running."""
+        return None
 
     def last_visit(self, user_id: str, client: str | None, before: float) -> list[str]:
         """The ids on the first page that the user last got from this client."""
+        return []
 
 
 class Request:
@@ -44,21 +52,18 @@ class Request:
     def __init__(self, live: LiveState, services: Services, query: Query, now: float) -> None:
         self.live, self.services, self.query, self.now = live, services, query, now
         self.reader = live.release.reader(query.user_id) if query.user_id else Reader()
-        self.activity = live.users.get(query.user_id or ANYONE, NO_ACTIVITY)
+        self.user = live.users.get(query.user_id or ANYONE)
+        """What the reader has done since the release."""
         self.client = live.release.settings.client(query.client)
         period = self.client.visit_minutes * 60
         self.visit = query.cursor.visit if query.cursor else int(now // period * period)
         self.degraded = False
         """Whether the list lacks a source of its own, which labels it a fallback."""
-        self.is_live = bool(query.cursor and query.cursor.live)
         self.viewed = live.catalogue.works_of(query.item_ids)
         """The items that the query says are being looked at, oldest first."""
+        self.matches: list[Matches] = []
+        """For each of the reader's interests, once the `interests` source has looked them up."""
         self._eligible: tuple[int, Mask] | None = None
-
-    @property
-    def user(self) -> int | None:
-        """The reader's number in the follow graph."""
-        return self.live.people.number(self.query.user_id) if self.query.user_id else None
 
     @property
     def eligible(self) -> Mask:
@@ -66,34 +71,55 @@ class Request:
         live, query = self.live, self.query
         if not self._eligible or self._eligible[0] != live.catalogue.revision:
             mask = live.eligibility.mask(query.filters, self.now).copy()
-            mask[live.seen_or_written(query.user_id or ANYONE, self.reader)] = False
+            mask[live.seen_or_written(query.user_id or ANYONE, self.reader, self.user)] = False
             if query.exclude or self.viewed:
                 mask[[*live.catalogue.works_of(query.exclude), *self.viewed]] = False
             self._eligible = live.catalogue.revision, mask
         return self._eligible[1]
 
+    def stated(self, column: str) -> Any:
+        """A column of the reader's profile, as it is now."""
+        return self.live.stated(self.reader, self.user, column)
+
     @cached_property
     def interests(self) -> list[str]:
-        """Those that the reader states now."""
-        profile = self.activity.profile
-        stated = profile["interests"] if "interests" in profile else self.live.release.interests(self.reader)
-        return (stated or [])[:_MOST_INTERESTS]
+        return list(self.stated("interests") or [])[:_MOST_INTERESTS]
 
     @cached_property
-    def recent_likes(self) -> list[int]:
-        """Newest first."""
-        return list(islice((item for item, liked in self.activity.history(self.reader) if liked), RECENT_LIKES))
+    def news(self) -> list[int]:
+        """What the reader has liked or is looking at that the release does not know of, newest first."""
+        since = islice((item for item, opinion in reversed(self.user.seen.items()) if is_liked(opinion)), _HISTORY)
+        return list(dict.fromkeys([*reversed(self.viewed), *since]))[:_HISTORY]
 
-    def from_graph(self, work: Callable[[], T]) -> T | None:
+    @cached_property
+    def history(self) -> Indices:
+        """The latest of all that the reader likes, newest first."""
+        earlier = self.reader.seen[self.reader.liked][:_HISTORY]
+        if not (self.user.seen or self.viewed):
+            return earlier
+        rest = (item for item in earlier.tolist() if item not in self.user.seen and item not in self.viewed)
+        return np.array([*self.news, *rest][:_HISTORY], np.int32)
+
+    @cached_property
+    def taste(self) -> Profile:
+        """The headlines of the history, summed."""
+        return self.live.catalogue.headlines.profile(self.history)
+
+    @cached_property
+    def seed(self) -> str:
+        """Whatever is left to chance follows from this, so that it holds for a visit."""
+        return f"{self.query.user_id or ''} {' '.join(self.query.item_ids)} {self.query.client} {self.visit}"
+
+    def from_graph(self, work: Callable[..., T], *arguments: object) -> T | None:
         """None if the live graph is off, or if it fails."""
         try:
-            return work() if self.live.release.settings.live.enabled else None
+            return work(*arguments) if self.live.release.settings.live.enabled else None
         except Exception as error:
             self._fall_back("The live graph", error)
             return None
 
     async def hits(self, terms: list[str], limit: int) -> Hits:
-        return await self.wait_for("Search", self.services.search(tuple(terms), limit)) or []
+        return await self.wait_for("Search", self.services.search(tuple(terms), limit, False)) or []
 
     async def wait_for(self, part: str, work: Awaitable[T | None]) -> T | None:
         """None if it fails, is slow or is not running."""

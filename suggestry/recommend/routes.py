@@ -1,26 +1,25 @@
 """Every list of items that the service gives."""
 
 from suggestry.eventlog.traces import PERSONAL
-from suggestry.recommend.adjustments import live_mix, since_release
-from suggestry.recommend.sources import charts, release_list, search, similar, streams
+from suggestry.recommend.adjustments import streams
+from suggestry.recommend.adjustments.exploration import explore
+from suggestry.recommend.adjustments.interests import show_interests
+from suggestry.recommend.adjustments.live_share import cap_live_share
+from suggestry.recommend.adjustments.shuffle import discount_and_dither
+from suggestry.recommend.ranking import ranked
+from suggestry.recommend.sources import charts, latest, search, similar
 from suggestry.recommend.stages import Route
 
 RECOMMENDATIONS = Route(
     PERSONAL,
-    release_list.readers_own,
-    (
-        streams.rerank,
-        since_release.first_reading,
-        since_release.new_interests,
-        since_release.new_items,
-        live_mix.for_reader,
-    ),
-    release_list.for_anyone,
-    leading=streams.predicted,
-    shuffled=True,
+    ranked,
+    (streams.rerank, discount_and_dither, cap_live_share, explore, show_interests, streams.lead),
+    charts.filling,
+    varies=True,
 )
-VISIT = Route("visit", similar.to_viewed, (live_mix.for_visit,), release_list.for_visitor, shuffled=True)
-SIMILAR = Route("similar", similar.to_item, (live_mix.for_item,), charts.site_wide)
-POPULAR = Route("popular", charts.most_popular, filling=charts.popular)
-TRENDING = Route("trending", charts.trending, filling=charts.popular)
-SEARCH = Route("search", search.matches, filling=search.if_it_failed)
+VISIT = Route("visit", ranked, (discount_and_dither, cap_live_share, explore, show_interests), charts.filling)
+SIMILAR = Route("similar", similar.to_item, filling=charts.filling)
+POPULAR = Route("popular", charts.popular, filling=charts.filling)
+TRENDING = Route("trending", charts.trending, filling=charts.filling)
+LATEST = Route("latest", latest.in_time_order, filling=charts.filling)
+SEARCH = Route("search", search.matches, filling=search.if_it_failed, repeats_titles=True)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from suggestry.activity.heat import NOBODY
 from suggestry.core.arrays import NO_ITEMS, Indices
 from suggestry.data.kinds import INTEREST, PUBLIC_CODES
 from suggestry.live.state import LiveState
@@ -17,7 +18,7 @@ _MOST_FOLLOWED = 1_000
 
 def add_social_proof(request: Request, items: list[int], entries: list[PageEntry]) -> None:
     """Where an item has any, it replaces the text of the entry's reason."""
-    followed = NO_ITEMS if (user := request.user) is None else request.live.people.follows[user]
+    followed = NO_ITEMS if (user := request.user.number) == NOBODY else request.live.people.follows[user]
     if not (len(followed) and items):
         return
     for position, by_act in (request.from_graph(lambda: _actors(request.live, followed, items)) or {}).items():
@@ -34,8 +35,8 @@ def _actors(live: LiveState, followed: Indices, items: list[int]) -> dict[int, d
     """By an item's position and then by what they did, the followed users who have acted on it."""
     users, listed = np.array(followed[:_MOST_FOLLOWED]), np.array(items, np.int32)
     actors: dict[int, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    if live.pulse.may_have_acted_publicly(users, listed):
-        found = live.pulse.graph.view().social_proof(users, listed, _PUBLIC)
+    if live.activity.may_have_acted_publicly(users, listed):
+        found = live.activity.graph.view().social_proof(users, listed, _PUBLIC)
         for position, user, kind in zip(*(each.tolist() for each in found), strict=True):
             if live.stands(user_id := live.people.user_id(user), items[position], kind):
                 actors[position][_DID[INTEREST[kind]]].add(user_id)

@@ -1,4 +1,7 @@
-"""The stages of a request for items: retrieve, adjust, page and explain. `Request` is its context and eligibility."""
+"""The stages of a request for items: retrieve and rank, adjust, page, and explain.
+
+`Request` is the two before them, context and eligibility, and `service.lists` the one after, the trace.
+"""
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
@@ -10,9 +13,7 @@ from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Page, PageEntry
 from suggestry.recommend.social_proof import add_social_proof
 
-Source = Callable[[Request], Awaitable[Candidates]]
 Adjustment = Callable[[Request, Candidates], Awaitable[Candidates]]
-Filling = Callable[[Request], Iterator[Candidates]]
 
 
 @dataclass(frozen=True)
@@ -21,26 +22,23 @@ class Route:
 
     name: str
     """As traces and reports have it."""
-    source: Source
+    retrieve: Callable[[Request], Awaitable[Candidates]]
+    """`ranking.ranked`, or one source that keeps its own order."""
     adjustments: tuple[Adjustment, ...] = ()
-    filling: Filling = lambda request: iter(())
+    filling: Callable[[Request], Iterator[Candidates]] = lambda request: iter(())
     """What takes the room that is left. A list that has nothing else is labelled a fallback."""
-    leading: Callable[[Request], Awaitable[Candidates | None]] | None = None
-    """What goes before the source's candidates, if anything does."""
-    shuffled: bool = False
+    varies: bool = False
+    """Whether a user's first page differs from that of their last visit."""
+    repeats_titles: bool = False
 
     async def __call__(self, request: Request) -> Page:
-        found = await self.source(request)
+        found = await self.retrieve(request)
         for adjust in self.adjustments:
             found = await adjust(request, found)
-        first = await self.leading(request) if self.leading else None
-
-        def lists() -> Iterator[Candidates]:
-            yield from (found,) if first is None else (first, found)
-            yield from self.filling(request)
-
-        rows, has_more, is_own = fill_page(request, lists(), shuffled=self.shuffled)
+        rows, has_more = fill_page(
+            request, found, self.filling(request), varies=self.varies, repeats_titles=self.repeats_titles
+        )
         card = request.live.catalogue.id_and_card
-        entries = [PageEntry(*card(item), put_in_words(request, *reason)) for item, *reason in rows]
+        entries = [PageEntry(*card(row[0]), put_in_words(request, *row)) for row in rows]
         add_social_proof(request, [item for item, _, _ in rows], entries)
-        return Page(self.name, entries, has_more, fallback=bool(rows) and not is_own)
+        return Page(self.name, entries, has_more, fallback=bool(rows) and not request.eligible[found.items].any())

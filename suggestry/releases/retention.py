@@ -1,6 +1,7 @@
 """Which files are still needed, in the lake and in this host's cache."""
 
 import shutil
+from pathlib import Path
 
 from sqlalchemy import Connection
 
@@ -9,7 +10,7 @@ from suggestry.bundle.manifests import load_manifests
 from suggestry.home import Home
 from suggestry.releases.history import live_release
 from suggestry.storage.lake import Stored
-from suggestry.storage.site import imported_files
+from suggestry.storage.site import count_rewrites, imported_files
 
 
 def trim_cache(db: Connection, home: Home) -> None:
@@ -18,9 +19,16 @@ def trim_cache(db: Connection, home: Home) -> None:
     wanted = [manifests[each] for each in (live_release(db), *list(manifests)[:1]) if each in manifests]
     checksums = {part.checksum for manifest in wanted for part in manifest.parts.values()}
     home.lake.trim_cache(checksums)
-    for index in (home.path / "cache" / "search").glob("*"):
-        if index.name not in checksums:
-            shutil.rmtree(index)
+    for kept, folder in ((checksums, "search"), ({checkpoint_folder(db, home).name}, "live")):
+        for other in (home.path / "cache" / folder).glob("*"):
+            if other.name not in kept:
+                shutil.rmtree(other, ignore_errors=True)  # Another worker may be at it too.
+
+
+def checkpoint_folder(db: Connection, home: Home) -> Path:
+    """Where the workers keep their live state. Its name changes with an erasure, so that one is not kept past it."""
+    manifest = load_manifests(db).get(live := live_release(db) or "")
+    return home.path / "cache" / "live" / f"{live}-{manifest and manifest.facts['log_offset']}-{count_rewrites(db)}"
 
 
 def needed_files(db: Connection) -> list[Stored]:

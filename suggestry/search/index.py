@@ -69,13 +69,14 @@ class SearchIndex:
 
             self._table = lancedb.connect(_unpacked(files, folder)).open_table(_TABLE)
 
-    def search(self, terms: list[str], limit: int) -> Hits:
-        """For any of the terms. It blocks, for a few milliseconds."""
+    def search(self, terms: list[str], limit: int, *, needs_all: bool = False) -> Hits:
+        """For any of the terms, or all. It blocks, for a few milliseconds."""
         if self._table is None or not terms:
             return []
-        from lancedb.query import MatchQuery  # Which, unlike a query string, has no syntax.
+        from lancedb.query import FullTextOperator, MatchQuery  # Which, unlike a query string, has no syntax.
 
-        query = MatchQuery(" ".join(terms), "terms")  # type: ignore[call-arg]
+        operator = FullTextOperator.AND if needs_all else FullTextOperator.OR
+        query = MatchQuery(" ".join(terms), "terms", operator=operator)  # type: ignore[call-arg]
         hits = self._table.search(query).select(["item_id", "_score"]).limit(limit).to_arrow()
         return list(zip(hits["item_id"].to_pylist(), hits["_score"].to_pylist(), strict=True))
 

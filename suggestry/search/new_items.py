@@ -11,6 +11,8 @@ class FreshIndex:
         self._terms: dict[int, set[str]] = {}
         self._items: dict[str, dict[int, float]] = defaultdict(dict)
 
+        self.revision = 0
+
     def __bool__(self) -> bool:
         return bool(self._terms)
 
@@ -25,8 +27,13 @@ class FreshIndex:
             del self._items[term][item]
         strengths = dict.fromkeys(terms, _OUTSIDE_THE_HEADLINE) | dict.fromkeys(headline, 1.0)
         self._terms[item] = set(strengths)
+        self.revision += 1
         for term, strength in strengths.items():
             self._items[term][item] = strength
+
+    def with_all(self, terms: Iterable[str]) -> set[int]:
+        rarest, *others = sorted((self._items.get(term, {}) for term in terms), key=len)
+        return {item for item in rarest if all(item in having for having in others)}
 
     def match(self, terms: Iterable[str], at_least: float) -> dict[int, float]:
         """The items that have at least this share of the terms, with that share.

@@ -9,7 +9,7 @@ import msgspec
 from suggestry.eventlog.traces import Trace, last_visit, token_of
 from suggestry.notifications.listing import notified
 from suggestry.recommend.query import Cursor, Query
-from suggestry.recommend.request import Request
+from suggestry.recommend.request import Request, Services
 from suggestry.recommend.responses import ListOf, Page, Recommendation, ServedList
 from suggestry.search.index import Hits
 from suggestry.service.worker import Serving, Worker
@@ -33,7 +33,7 @@ async def serve(
         worker.tracer.record(
             Trace(trace_id, query.user_id, query.client, query.device, name, release, fallback, first, served)
         )
-    cursor = Cursor(request.visit, (*earlier, *[each.key for each in entries]), request.is_live)
+    cursor = Cursor(request.visit, (*earlier, *[each.key for each in entries]))
     ranked = [Recommendation(rank, msgspec.Raw(each.card), each.reason) for rank, each in enumerate(entries, first)]
     return ListOf(token_of(trace_id), release, fallback, cursor.encode() if has_more else None, ranked)
 
@@ -50,12 +50,12 @@ def notifications(worker: Worker) -> AnyRoute:
 
 
 @dataclass(slots=True)
-class _Services:
+class _Services(Services):
     worker: Worker
     serving: Serving
 
-    async def search(self, terms: tuple[str, ...], limit: int) -> Hits:
-        return await asyncio.to_thread(self.serving.search, terms, limit)
+    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
+        return await asyncio.to_thread(self.serving.search, terms, limit, needs_all)
 
     async def stream_list(self, name: str, user_id: str, client: str | None) -> list[str] | None:
         stream = self.worker.streams.get(name)

@@ -23,11 +23,15 @@ from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.ingest.posts import Batch, PostedEvent, Receipt, write_change
 from suggestry.keys import Scope, digest, scopes_by_digest
+from suggestry.live.checkpoints import Checkpoints
 from suggestry.live.state import LiveState
 from suggestry.notifications.notifier import Notifier, notified_until
 from suggestry.ranking import kernels
+from suggestry.recommend import ranking
+from suggestry.recommend.query import Query
+from suggestry.recommend.request import Request, Services
 from suggestry.releases.history import live_release
-from suggestry.releases.retention import trim_cache
+from suggestry.releases.retention import checkpoint_folder, trim_cache
 from suggestry.search.index import Hits, SearchIndex
 from suggestry.service.periodic import PeriodicTask, running_periodically
 from suggestry.service.streams import Stream, running_streams
@@ -51,7 +55,8 @@ class Serving:
     """Replaced whole, so that a request which holds one sees one release."""
 
     live: LiveState
-    search: Callable[[tuple[str, ...], int], Hits]
+    search: Callable[[tuple[str, ...], int, bool], Hits]
+    checkpoints: Checkpoints
 
 
 class Worker:
@@ -67,6 +72,7 @@ class Worker:
         self._serving: Serving | None = None
         self._caught_up: Serving | None = None
         self._catch_ups = self._rewrites = 0
+        self._next_checkpoint = 0.0
         self._scopes: dict[str, Scope] = {}
 
     def current(self) -> Serving:
@@ -132,7 +138,10 @@ class Worker:
             if not wanted or (self.release and (self.release.id, self._rewrites) == (wanted, rewrites)):
                 return
             release = Release(self.home.lake, load_manifest(db, wanted))
-            live, end = LiveState(release, notified_until(db)), end_of_log(db)
+            notified, end = notified_until(db), end_of_log(db)
+            checkpoints = Checkpoints(checkpoint_folder(db, self.home), release)
+        live = checkpoints.load() or LiveState(release)
+        live.notified_until = notified
         live_graph.warm_up()
         kernels.warm_up()
         live.people.hubs_and_authorities(NO_ITEMS, "")
@@ -140,11 +149,16 @@ class Worker:
             live.catch_up(own)
         if live.offset < end:
             raise NotReadyError("The database went away while the log was being replayed.")
+        first = Query(item_ids=[release.item_ids.text(0)])
+        ranking.warm_up(Request(live, Services(), first, self.clock()))
+        with suppress(SuggestryError):  # The task that keeps checkpoints says what is wrong.
+            checkpoints.save_if_due(live)
         unpacked = self.home.folder("cache", "search") / release.manifest.parts["search"].checksum
         index = lru_cache(maxsize=1)(lambda: SearchIndex(release.parts["search"], unpacked))
         with suppress(Exception):  # Lists are still worth serving. Each search tries again, and says if it fails.
             index()
-        self._serving = Serving(live, lru_cache(maxsize=256)(lambda terms, limit: index().search(list(terms), limit)))
+        search = lru_cache(maxsize=256)(lambda terms, limit, every: index().search(list(terms), limit, needs_all=every))
+        self._serving = Serving(live, search, checkpoints)
         self._rewrites = rewrites
         logger.info("Serving release %s.", wanted)
         with self.home.state.read() as db:
@@ -156,6 +170,7 @@ class Worker:
         periodic_tasks = [
             PeriodicTask("Switching to the live release", self.refresh),
             PeriodicTask("Following the log", self._follow_log),
+            PeriodicTask("Keeping a checkpoint", self._keep_checkpoint),
             PeriodicTask("Loading the keys", self._load_keys),
             PeriodicTask("Writing traces", self._write_traces),
             PeriodicTask("Notifying readers", self._notify),
@@ -175,6 +190,14 @@ class Worker:
         """So that the first request after a quiet spell has little to catch up on."""
         if self._serving:
             self.current()
+
+    async def _keep_checkpoint(self) -> None:
+        """On the event loop, since the state must stand still. So it may take a hundredth of the time at most."""
+        if self._serving and (start := time.monotonic()) >= self._next_checkpoint:
+            try:
+                self._serving.checkpoints.save_if_due(self._serving.live)
+            finally:
+                self._next_checkpoint = start + 100 * (time.monotonic() - start)
 
     def _load_keys(self) -> None:
         with self.home.state.read() as db:

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from suggestry.live.mixing import RESULTS, best_shares
+from suggestry.live.pulse import interleave
 
 from suggestry.bundle.settings import LiveSettings, Shares
 from suggestry.data.snapshot import Snapshot
 from suggestry.graph import trust
 from suggestry.graph.magic_recs import MagicRecs
 from suggestry.graph.real_graph import tie_strengths
-from suggestry.live.mixing import RESULTS, best_shares
-from suggestry.live.pulse import interleave
 from suggestry.who_to_follow.suggester import Suggester, train
 
 END = datetime(2026, 1, 1, tzinfo=UTC)

@@ -6,7 +6,6 @@ import polars as pl
 from suggestry.bundle.columns import indexed
 from suggestry.bundle.packing import PackedLists, by_number, nest, number_reasons
 from suggestry.bundle.part import Changes, Contents, Part, ReadTable
-from suggestry.bundle.people import recent_interactions
 from suggestry.graph.trust import running_totals
 from suggestry.matrices.rows import from_cells, values_at
 from suggestry.models.reasons import explain
@@ -34,9 +33,11 @@ def _build(contents: Contents) -> list[pl.DataFrame]:
         pl.concat(nest(rows["user"], similar=rows["other"]) for rows in contents.similar_users),
     )
     people = pl.DataFrame([snapshot.user_ids, *(column for each in lists for column in by_number(each, size))])
-    dated = follows.select("user", "followed", moment=pl.col("timestamp").dt.epoch("ms") / 1000).drop_nulls()
+    moment = pl.col("timestamp").dt.epoch("ms") / 1000
+    recent = snapshot.interactions.tail(500_000).select("user", "item", "kind", moment=moment.fill_null(np.nan))
+    dated = follows.select("user", "followed", moment=moment).drop_nulls()
     recent_follows = dated.sort("moment", "user", "followed").tail(100_000)
-    return [indexed(people), reasons.select("source", text=texts), recent_interactions(snapshot), recent_follows]
+    return [indexed(people), reasons.select("source", text=texts), recent, recent_follows]
 
 
 def _erase(read: ReadTable, user_ids: list[str]) -> Changes:

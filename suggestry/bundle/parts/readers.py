@@ -22,6 +22,7 @@ class Reader(NamedTuple):
     """Of each item seen."""
     own: Indices = NO_ITEMS
     discipline: str = ""
+    language: str = ""
     row: int | None = None
 
     @property
@@ -41,12 +42,14 @@ class ReaderIndex:
     def __init__(self, table: pa.Table) -> None:
         self.ids, self._disciplines = IdColumn(table), TextColumn(table["discipline"])
         self._seen, self._opinions, self._own = (ListColumn(table[name]) for name in ("seen", "opinions", "own"))
+        self._languages = TextColumn(table["language"])
         self._interests = TextListColumn(table["interests"])
 
     def reader(self, user_id: str) -> Reader:
         if (row := self.ids.find(user_id)) is None:
             return Reader()
-        return Reader(self._seen[row], self._opinions[row], self._own[row], self._disciplines.text(row), row)
+        profile = self._disciplines.text(row), self._languages.text(row)
+        return Reader(self._seen[row], self._opinions[row], self._own[row], *profile, row)
 
     def interests(self, reader: Reader) -> list[str]:
         return [] if reader.row is None else self._interests[reader.row]
@@ -58,10 +61,12 @@ def _build(contents: Contents) -> list[pl.DataFrame]:
     seen = newest_first.group_by("user").agg(seen="item", opinions="opinion")
     written = snapshot.catalogue.select("work", user_id="author_ids").explode("user_id").drop_nulls()
     readers = (
-        snapshot.profiles.select("user_id", "discipline", "interests")
+        snapshot.profiles.select("user_id", "discipline", "language", "interests")
         .join(seen.select(snapshot.user_ids.gather(seen["user"]), "seen", "opinions"), "user_id", "left")
         .join(written.group_by("user_id").agg(own="work"), "user_id", "full", coalesce=True)
-        .with_columns(pl.col("seen", "opinions", "own", "interests").fill_null([]), pl.col("discipline").fill_null(""))
+        .with_columns(
+            pl.col("seen", "opinions", "own", "interests").fill_null([]), pl.col("discipline", "language").fill_null("")
+        )
     )
     return [indexed(readers.sort("user_id"))]
 
@@ -74,7 +79,8 @@ def _erase(read: ReadTable, user_ids: list[str]) -> Changes:
 def _from_format_1(old: Tables) -> Tables:
     liked = ListColumn(old["readers"]["liked"])
     opinions = np.where(liked.values, NO_OPINION, opinion_of("dismiss", None, None, None))
-    return {"readers": old["readers"].append_column("opinions", pa.LargeListArray.from_arrays(liked.offsets, opinions))}
+    readers = old["readers"].append_column("opinions", pa.LargeListArray.from_arrays(liked.offsets, opinions))
+    return {"readers": readers.append_column("language", pa.repeat(pa.scalar("", pa.large_string()), len(readers)))}
 
 
 PART = Part(("readers",), _build, _erase, _from_format_1)

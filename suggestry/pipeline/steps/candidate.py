@@ -2,24 +2,25 @@
 
 from typing import Any
 
-from suggestry.artifacts.nodes import EVALUATION, LIVE_MIX, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
+from suggestry.artifacts.nodes import EVALUATION, LIVE_RANKER, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
 from suggestry.artifacts.results import Inputs, Output
 from suggestry.bundle.manifests import FORMAT
 from suggestry.bundle.part import Contents
 from suggestry.bundle.parts import build_tables
-from suggestry.bundle.settings import OnlineSettings, Shares
+from suggestry.bundle.settings import OnlineSettings
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.sources import load_provided
+from suggestry.ranking.rankers import Network
 
 
 def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str, Any]) -> Output:
     provided = load_provided(inputs, SERVE, models)
     discount, middle = inputs.results[RANKED].facts["discount"], provided.snapshot.summary["middle_rating"].item()
-    shares = Shares(**inputs.results[LIVE_MIX].facts)
+    ranker = (stored := inputs.read(LIVE_RANKER).item()) and Network.model_validate_json(stored)
     unlisted = inputs.results[Node(SNAPSHOTS, SERVE)].facts.get("unlisted")
     settings = OnlineSettings(
-        **online, discount=discount, middle_rating=middle, shares=shares, only_listed=unlisted is not None
+        **online, discount=discount, middle_rating=middle, ranker=ranker, only_listed=unlisted is not None
     )
     lists, search = inputs.read_shards(RANKED, "lists"), inputs.read(SEARCH)
     people = (inputs.read_shards(WHO_TO_FOLLOW, name) for name in ("lists", "similar"))

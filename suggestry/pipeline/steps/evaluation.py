@@ -1,6 +1,6 @@
 """The lists made for the `eval` cut -> how good each is."""
 
-from suggestry.artifacts.nodes import RANKER, SNAPSHOTS, Node
+from suggestry.artifacts.nodes import LIVE_RANKER, RANKER, SNAPSHOTS, Node
 from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import EVAL, SERVE
 from suggestry.evaluation.comparison import FINAL, compare, headline
@@ -23,12 +23,14 @@ def evaluate(inputs: Inputs) -> Output:
 
     parts = {
         "results": compare(lists, labels, snapshot),
+        "trials": inputs.read(LIVE_RANKER, "trials"),
         "curves": inputs.read(RANKER, "curves"),
         "weights": inputs.read(RANKER, "weights"),
         "profile": profile(load_snapshot(inputs, SERVE)),
     }
     facts = {
         "headline": headline(lists[FINAL, "final"], lists[BASELINE, "baseline"], labels),
+        "served": inputs.results[LIVE_RANKER].facts["served"],
         "chosen": inputs.results[RANKER].facts["chosen"],
         "held_out": inputs.results[Node(SNAPSHOTS, EVAL)].facts["held_out"],
     }

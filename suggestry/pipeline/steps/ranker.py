@@ -32,6 +32,9 @@ def choose_rankers(inputs: Inputs, *, models: dict[str, ChosenModel], rules: Rul
 
     parts = {
         "rankers": rankers_frame(found.chosen, found.shipped),
+        "before_eval": rankers_frame(
+            found.chosen, {segment: found.tried[name] for segment, name in found.chosen.items()}
+        ),
         "trials": pl.concat(
             lists.select("user", "item", "rank", name=pl.lit(name)) for name, lists in found.trials.items()
         ),

@@ -8,9 +8,9 @@ from suggestry.recommend.candidates import Candidates
 from suggestry.recommend.request import Request
 
 
-def discount_and_dither(request: Request, found: Candidates) -> Candidates:
+async def discount_and_dither(request: Request, found: Candidates) -> Candidates:
     """An item's place depends on no other's discount, so later pages keep their order."""
-    query, client, shown = request.query, request.client, request.activity.shown
+    client, shown = request.client, request.user.shown
     ranks = np.arange(1.0, len(found.items) + 1)
     if shown and client.discounting:
         repeats = [(place, *shown[item][:2]) for place, item in enumerate(found.items.tolist()) if item in shown]
@@ -19,5 +19,4 @@ def discount_and_dither(request: Request, found: Candidates) -> Candidates:
             factor = request.live.release.settings.discount.factor(times, np.maximum(request.now - last, 0) / DAY)
             lowered = found.scores[places] * factor**client.discounting
             ranks[places] = np.maximum(np.searchsorted(-found.scores, -lowered) + 0.5, ranks[places])
-    seed = f"{' '.join(query.item_ids) or query.user_id or ''} {query.client} {request.visit}"
-    return found.reordered(dither(ranks, client.dithering, seed))
+    return found.reordered(dither(ranks, client.dithering, request.seed))

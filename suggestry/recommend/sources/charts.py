@@ -1,55 +1,91 @@
-"""The release's charts: what is popular, and what is trending."""
+"""What is popular, and what is trending: the release's charts, with what has been read since."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from suggestry.bundle.release import StoredList
+from suggestry.activity.heat import LIVE_READERS, TEN_DAYS, TWO_DAYS, UNDATED_READERS
+from suggestry.bundle.parts.lists import StoredList
+from suggestry.core.arrays import Floats, Indices
+from suggestry.core.times import DAY
 from suggestry.live.state import LiveState
-from suggestry.recommend.candidates import NO_CANDIDATES, Candidates, best_first, with_reason
+from suggestry.recommend.candidates import NO_CANDIDATES, Candidates, joined, with_reason
 from suggestry.recommend.reasons import STORED, reason_code
 from suggestry.recommend.request import Request
 
 _IN_CATALOGUE = reason_code("catalogue", "catalogue")
+_POPULAR, _RISING = reason_code("popular", "popular"), reason_code("trending", "rising")
+_FEWEST_READERS = 3
+"""Since the release, for an item to climb a chart."""
+_LEAST_UPLIFT = 2
 
 
-def stored(found: StoredList | None) -> Candidates:
-    return with_reason(found.items, found.scores, STORED, found.reasons) if found else NO_CANDIDATES
-
-
-async def most_popular(request: Request) -> Candidates:
+async def popular(request: Request) -> Candidates:
+    """Readers, halved every ten days. Reads do not say a reader's discipline, so its chart is the release's."""
     live, discipline = request.live, request.query.discipline
-    request.degraded |= bool(discipline and not _of_discipline(live, discipline))
-    return next(popular(request), NO_CANDIDATES)
+    if chart := of_discipline(live, discipline):
+        return _stored(chart)
+    request.degraded |= bool(discipline)
+    released, (items, rows) = _stored(live.release.charts.get("popular")), _read_since(request)
+    readers = _readers(rows)
+    if len(items) and len(released.items):  # The chart's scores are relative, so readers set their scale.
+        top = released.items[:20].astype(np.int32)
+        scale = np.median(_readers(live.activity.heat.of(top, request.now)) / released.scores[: len(top)])
+        readers /= max(scale, 1e-9)
+    return _merged(released, with_reason(items, readers, _POPULAR))
 
 
 async def trending(request: Request) -> Candidates:
-    return within_discipline(request, stored(request.live.release.charts.get("trending")))
+    """By uplift, as the `trending` model has it. What the release found halves every two days."""
+    released, (items, rows) = _stored(request.live.release.charts.get("trending")), _read_since(request)
+    recent = np.exp2(rows[:, TWO_DAYS])
+    usual = np.maximum(np.exp2(rows[:, TEN_DAYS]) - recent, 0) / 4  # At a steady rate, the two are equal.
+    uplift = (recent - usual) / np.sqrt(usual + 3)
+    fading = 0.5 ** min(max(request.now - (request.live.release.now or 0), 0) / (2 * DAY), 100)
+    rising = with_reason(items, uplift, _RISING).take(uplift >= _LEAST_UPLIFT)
+    return within_discipline(request, _merged(released._replace(scores=released.scores * fading), rising))
 
 
-def popular(request: Request) -> Iterator[Candidates]:
-    return in_discipline_first(request.live, request.query.discipline)
-
-
-def site_wide(request: Request) -> Iterator[Candidates]:
-    return in_discipline_first(request.live, None)
-
-
-def in_discipline_first(live: LiveState, discipline: str | None) -> Iterator[Candidates]:
-    """The most read in the discipline, then on the whole site, and then everything else."""
-    if discipline and (chart := _of_discipline(live, discipline)):
-        yield stored(chart)
-    yield from (stored(chart) for name in ("popular", "rest") if (chart := live.release.charts.get(name)))
-    if live.catalogue.fresh:
-        yield best_first(dict.fromkeys(live.catalogue.fresh, 1.0), _IN_CATALOGUE)
+def filling(request: Request) -> Iterator[Candidates]:
+    """The most read in the query's discipline, then on the whole site, and then everything else."""
+    live = request.live
+    yield _stored(of_discipline(live, request.query.discipline))
+    yield from (_stored(live.release.charts.get(name)) for name in ("popular", "rest"))
+    newest = live.catalogue.newest_first
+    yield with_reason(newest, np.ones(len(newest)), _IN_CATALOGUE)
 
 
 def within_discipline(request: Request, found: Candidates) -> Candidates:
     """Those that the readers in the query's discipline read, if it names one."""
     if not (discipline := request.query.discipline):
         return found
-    return found.take(np.isin(found.items, stored(_of_discipline(request.live, discipline)).items))
+    return found.take(np.isin(found.items, _stored(of_discipline(request.live, discipline)).items))
 
 
-def _of_discipline(live: LiveState, discipline: str) -> StoredList | None:
-    return live.release.charts.get(f"popular:{discipline.lower()}")
+def of_discipline(live: LiveState, discipline: str | None) -> StoredList | None:
+    return live.release.charts.get(f"popular:{discipline.lower()}") if discipline else None
+
+
+def _stored(found: StoredList | None) -> Candidates:
+    return with_reason(found.items, found.scores, STORED, found.reasons) if found else NO_CANDIDATES
+
+
+def _read_since(request: Request) -> tuple[Indices, Floats]:
+    """The hottest eligible items that several have read since the release, with their rows of heat."""
+    heat = request.live.activity.heat
+    items, _ = heat.hottest(request.eligible, 100)
+    rows = heat.of(items, request.now)
+    keep = rows[:, LIVE_READERS] >= _FEWEST_READERS
+    return items[keep], rows[keep]
+
+
+def _readers(rows: Floats) -> Floats:
+    return np.asarray(np.exp2(rows[:, TEN_DAYS]) + rows[:, UNDATED_READERS])
+
+
+def _merged(released: Candidates, live: Candidates) -> Candidates:
+    """An item that is in both has the higher of its places, since paging passes over its second."""
+    if not len(live.items):
+        return released
+    both = joined(released, live)
+    return both.take(np.argsort(-both.scores, kind="stable"))

@@ -1,28 +1,42 @@
-"""The lists that the build made: each user's, and the one for anyone."""
+"""The lists that the build made: the reader's own, and the one for anyone."""
 
-from collections.abc import Iterator
+import numpy as np
 
+from suggestry.bundle.parts.lists import StoredList
 from suggestry.data.tables import ANYONE
-from suggestry.live.state import LiveState
-from suggestry.recommend.candidates import Candidates
+from suggestry.recommend.reasons import STORED
 from suggestry.recommend.request import Request
-from suggestry.recommend.sources.charts import in_discipline_first, stored
+from suggestry.recommend.sources.base import FALLING, NOTHING, Retrieved, Source
+from suggestry.recommend.sources.charts import of_discipline
 
 
-async def readers_own(request: Request) -> Candidates:
-    return stored(request.live.release.lists.get(request.query.user_id or ANYONE))
+def _own(request: Request, muted: int) -> Retrieved:
+    """For someone who has no list, or has only now named a discipline, that discipline's chart."""
+    release, user = request.live.release, request.user
+    listed = (
+        release.lists.get(request.query.user_id) if request.query.user_id and request.reader.row is not None else None
+    )
+    if not listed or ("discipline" in user.profile and not len(request.reader.seen)):
+        listed = of_discipline(request.live, request.stated("discipline")) or listed
+    found = _eligible(request, listed)
+    if "interests" not in user.profile:
+        return found
+    dropped = {("interest", each) for each in release.interests(request.reader) if each not in request.interests}
+    keep = np.array([release.reason(row)[1:3] not in dropped for row in found.evidence.tolist()], bool)
+    return Retrieved(*(column[keep] for column in found))
 
 
-def for_anyone(request: Request) -> Iterator[Candidates]:
-    """Or for anyone in the reader's discipline, if they have one."""
-    return _general(request.live, request.activity.profile.get("discipline", request.reader.discipline))
+def _for_anyone(request: Request, muted: int) -> Retrieved:
+    is_known = request.reader.liked.any() and request.live.release.lists.get(request.query.user_id or ANYONE)
+    return NOTHING if is_known else _eligible(request, request.live.release.lists.get(ANYONE))
 
 
-def for_visitor(request: Request) -> Iterator[Candidates]:
-    return _general(request.live, None)
+def _eligible(request: Request, listed: StoredList | None) -> Retrieved:
+    if not listed:
+        return NOTHING
+    (places,) = request.eligible[listed.items[: len(FALLING)]].nonzero()
+    return Retrieved(listed.items[places], FALLING[places], listed.reasons[places].view(np.int32))
 
 
-def _general(live: LiveState, discipline: str | None) -> Iterator[Candidates]:
-    if not discipline:
-        yield stored(live.release.lists.get(ANYONE))
-    yield from in_discipline_first(live, discipline)
+OWN = Source(_own, STORED, count=100, signals=("release",), say=3)
+FOR_ANYONE = Source(_for_anyone, STORED, count=30, signals=("anyone",), say=0.3)

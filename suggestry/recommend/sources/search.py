@@ -11,31 +11,28 @@ from suggestry.recommend.sources import charts
 
 _MATCHES = reason_code("search", "search")
 _HITS, _HITS_WHEN_NARROW = MAX_DEPTH + 100, 5_000
+_LEAST_SHARE = 0.2
+"""Of the terms, which an item that was put since the release must have."""
 _TREND_BOOST = 0.25
 """How much a hit gains, at most, for being new or popular, and again for trending."""
 
 
 async def matches(request: Request) -> Candidates:
-    query = request.query
-    scores = await relevance(request, search_terms(query.words), _HITS_WHEN_NARROW if query.is_narrow else _HITS, 0.2)
-    return charts.within_discipline(request, best_first(scores, _MATCHES))
-
-
-def if_it_failed(request: Request) -> Iterator[Candidates]:
-    """Otherwise a search has only what matches, so its list may be short."""
-    return charts.popular(request) if request.degraded else iter(())
-
-
-async def relevance(request: Request, terms: list[str], limit: int, at_least: float) -> dict[int, float]:
-    """On one scale, with a lift for what is popular or trending. A new item needs `at_least` this share of terms."""
-    hits, live = await request.hits(terms, limit), request.live
+    """By BM25, on one scale with the new items' matches, and with a lift for what is popular or trending."""
+    terms, live = search_terms(request.query.words), request.live
+    hits = await request.hits(terms, _HITS_WHEN_NARROW if request.query.is_narrow else _HITS)
     catalogue, best = live.catalogue, max((score for _, score in hits), default=1)
     numbers = ((catalogue.number(item_id), score / best) for item_id, score in hits)
     scores = {item: score for item, score in numbers if item is not None and item not in catalogue.fresh}
-    scores |= {item: share * (1 + _TREND_BOOST) for item, share in catalogue.fresh.match(terms, at_least).items()}
+    scores |= {item: share * (1 + _TREND_BOOST) for item, share in catalogue.fresh.match(terms, _LEAST_SHARE).items()}
     for chart in filter(None, map(live.release.charts.get, ("popular", "trending"))):
         lifts = 1 + _TREND_BOOST * chart.scores / chart.scores[0]
         for item, lift in zip(chart.items.tolist(), lifts.tolist(), strict=True):
             if item in scores:
                 scores[item] *= lift
-    return scores
+    return charts.within_discipline(request, best_first(scores, _MATCHES))
+
+
+def if_it_failed(request: Request) -> Iterator[Candidates]:
+    """Otherwise a search has only what matches, so its list may be short."""
+    return charts.filling(request) if request.degraded else iter(())

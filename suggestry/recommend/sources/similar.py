@@ -1,43 +1,58 @@
-"""Items that are like some others."""
+"""Items that are like some others: by the release's lists, by their headlines, and by who has read both since."""
 
-from collections.abc import Sequence
+import numpy as np
 
-from suggestry.recommend.candidates import Candidates, best_first
-from suggestry.recommend.reasons import reason_code
-from suggestry.recommend.request import RECENT_LIKES, Request
-from suggestry.recommend.sources.search import relevance
+from suggestry.activity.heat import LIVE_READERS, NOBODY, READERS
+from suggestry.recommend.candidates import Candidates, joined, with_reason
+from suggestry.recommend.reasons import LEAST_COSINE, reason_code
+from suggestry.recommend.request import Request
+from suggestry.recommend.sources.base import NOTHING, Retrieved, Source
 
-SIMILAR = reason_code("similar_items", "similar")
-LEAST_SHARE = 0.3
-"""Of an item's headline, which a new item must have to be like it."""
+_SIMILAR, _READ_TOGETHER = reason_code("similar_items", "similar"), reason_code("live_graph", "read_together")
+_SEEDS = 5
+
+
+def _to_news(request: Request, muted: int) -> Retrieved:
+    """The release's own list already allows for what the reader read before it."""
+    seeds = [seed for seed in request.news[:_SEEDS] if not request.live.catalogue.is_new(seed)]
+    if not seeds:
+        return NOTHING
+    near = [request.live.release.similar(seed) for seed in seeds]
+    items = np.concatenate([items for items, _ in near])
+    scores = np.concatenate([scores**2 / place for place, (_, scores) in enumerate(near, 1)], dtype=np.float32)
+    via, keep = np.array(seeds, np.int32).repeat([len(items) for items, _ in near]), request.eligible[items]
+    return Retrieved(items[keep], scores[keep, None], via[keep])
+
+
+SIMILAR = Source(_to_news, _SIMILAR, count=30, signals=("similar",), say=1.5)
 
 
 async def to_item(request: Request) -> Candidates:
-    request.live.catalogue.visible(*request.query.item_ids)
-    return await to_viewed(request)
+    """For the one item that the query names. All three kinds of likeness are cosines."""
+    live = request.live
+    live.catalogue.visible(*request.query.item_ids)
+    (item,) = request.viewed
+    found = [_by_headline(request, item), _by_readers(request, item)]
+    if not live.catalogue.is_new(item):
+        found.append(with_reason(*live.release.similar(item), _SIMILAR, item))
+    pool = joined(*found)
+    return pool.take(np.argsort(-pool.scores, kind="stable"))
 
 
-async def to_viewed(request: Request) -> Candidates:
-    return await similar_to(request, list(dict.fromkeys(request.viewed)))
+def _by_headline(request: Request, item: int) -> Candidates:
+    """Where one of the two is new. Headlines are short, so their cosine counts for half."""
+    catalogue = request.live.catalogue
+    profile = catalogue.headlines.profile(np.array([item], np.int32))
+    near = catalogue.headlines.nearest(profile, request.eligible, 100, 3_000)
+    cosines = catalogue.headlines.cosines(profile, near)[:, 0]
+    keep = (cosines >= LEAST_COSINE) & (catalogue.is_new(item) | (near >= len(request.live.release.item_ids)))
+    return with_reason(near[keep], cosines[keep] / 2, _SIMILAR, item)
 
 
-async def similar_to(request: Request, seeds: Sequence[int]) -> Candidates:
-    """By summed likeness. An item that is new since the release is looked for by its title and tags."""
-    live, catalogue = request.live, request.live.catalogue
-    searched = {
-        seed: await relevance(request, catalogue.headline_terms(seed), 100, LEAST_SHARE)
-        for seed in [each for each in seeds if catalogue.is_new(each)][:RECENT_LIKES]
-    }
-    scores: dict[int, float] = {}
-    nearest: dict[int, tuple[float, int]] = {}
-    for seed in seeds:
-        near = {item: score / 2 for item, score in searched.get(seed, {}).items()}
-        if not catalogue.is_new(seed):
-            near |= zip(*(each.tolist() for each in live.release.similar(seed)), strict=True)
-        if catalogue.fresh:
-            shares = catalogue.fresh.match(catalogue.headline_terms(seed), LEAST_SHARE)
-            near |= {item: share / 2 for item, share in shares.items()}
-        for item, score in near.items():
-            scores[item] = scores.get(item, 0) + score
-            nearest[item] = max(nearest.get(item, (0, 0)), (score, seed))
-    return best_first(scores, SIMILAR, {item: seed for item, (_, seed) in nearest.items()})
+def _by_readers(request: Request, item: int) -> Candidates:
+    """Each common reader adds one at most, so a score above that has at least two."""
+    activity, seed = request.live.activity, np.array([item], np.int32)
+    near, scores, _ = activity.reads.of_neighbours(seed, request.eligible, request.now, NOBODY, NOBODY)
+    rows, (own,) = activity.heat.of(near, request.now), activity.heat.of(seed, request.now)
+    keep = (scores[:, 0] > 1) & (rows[:, LIVE_READERS] > 1) & (own[LIVE_READERS] > 1)
+    return with_reason(near[keep], scores[keep, 0] / np.sqrt(rows[keep, READERS] * own[READERS]), _READ_TOGETHER, item)

@@ -2,20 +2,24 @@
 
 import numpy as np
 
-from suggestry.recommend.candidates import Candidates, with_reason
+from suggestry.recommend.candidates import Candidates, joined, with_reason
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
 
 _PREDICTED = reason_code("stream", "predicted")
 
 
-async def predicted(request: Request) -> Candidates | None:
-    """What reaches the `api` sink of the client's query, if it has one."""
+async def lead(request: Request, found: Candidates) -> Candidates:
+    """Put first what reaches the `api` sink of the client's query, if it has one."""
     if not (name := request.client.stream):
-        return None
+        return found
     asked = request.services.stream_list(name, request.query.user_id or "", request.query.client)
-    items = request.live.catalogue.works_of(await request.wait_for(f"The query {name}", asked) or [])
-    return with_reason(np.array(items, np.int32), 1 / np.arange(1, len(items) + 1), _PREDICTED)
+    items = np.array(
+        request.live.catalogue.works_of(await request.wait_for(f"The query {name}", asked) or []), np.int32
+    )
+    request.degraded = not request.eligible[items].any()
+    best = found.scores[0] if len(found.scores) else 1
+    return joined(with_reason(items, best * (1 + 1 / np.arange(1, len(items) + 1)), _PREDICTED), found)
 
 
 async def rerank(request: Request, found: Candidates) -> Candidates:

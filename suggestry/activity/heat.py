@@ -1,0 +1,147 @@
+"""Each item's heat: its readers, each halved for every half-life since they first read it.
+
+Heat is kept as its logarithm at time zero. So nothing has to be decayed as time passes, only a read changes the order
+of items, and the hottest can be kept in order exactly.
+"""
+
+import numpy as np
+from numba import njit
+
+from suggestry.core.arrays import Floats, Indices, Mask, Scores, with_room
+from suggestry.matrices.tallies import insert, largest, new_table
+
+HALF_LIVES = ("20m", "1h", "3h", "12h", "2d", "10d", "12_reads", "80_reads", "600_reads")
+"""By the clock, and by the site's own reads, so that a quiet night does not age the evening's news."""
+HOUR, TWO_DAYS, TEN_DAYS, HEATS = 1, 4, 5, len(HALF_LIVES)
+READERS, UNDATED_READERS, LIVE_READERS, ENDORSEMENTS, FIRST_READ, LAST_READ, LAST_READER = range(HEATS, HEATS + 7)
+"""The further columns of an item's row. Live readers came after the release, and only one of them is named as last."""
+NOBODY = -1
+
+_SECONDS, _READS = 3600 * np.array([1 / 3, 1, 3, 12, 48, 240]), np.array([12, 80, 600])
+_BLANK = np.array([*[-np.inf] * HEATS, 0, 0, 0, 0, np.nan, np.nan, NOBODY])
+_RANKED = (0, 2, TWO_DAYS, TEN_DAYS)
+"""The heats by which the hottest items are kept in order."""
+_KEPT = 256
+
+
+class Heat:
+    """It takes 256 bytes an item. Each has its row as it is, and as it was before its last reader came."""
+
+    def __init__(self) -> None:
+        self._rows = np.zeros((0, 2, len(_BLANK)))
+        self._hottest = np.full((len(_RANKED), _KEPT), -1, np.int32)
+        self._reads = 0
+
+    def make_room(self, items: int) -> None:
+        self._rows = with_room(self._rows, items, _BLANK)
+
+    def add(self, users: Indices, items: Indices, times: Floats, is_first: Mask, endorses: Mask) -> None:
+        """A user is `NOBODY` for a read that the release has learnt from. A time may be NaN."""
+        self._reads = _add(self._rows, self._hottest, self._reads, users, items, times, is_first, endorses)
+
+    def of(self, items: Indices, now: float, muted: int = NOBODY) -> Floats:
+        """Each item's row, with its heats as base-2 logarithms, and without the reads of a last reader who is muted."""
+        return _rows_of(self._rows, items, now, self._reads, muted)
+
+    def hottest(self, eligible: Mask, count: int, muted: int = NOBODY) -> tuple[Indices, Scores]:
+        """The eligible items that are among the first `count` by some half-life, each with 1 / its best place."""
+        return _hottest(self._rows, self._hottest, eligible, count, muted)
+
+
+@njit(cache=True)
+def _half_lives(heat: int, time: float, reads: int) -> float:
+    return float(time / _SECONDS[heat] if heat < len(_SECONDS) else reads / _READS[heat - len(_SECONDS)])
+
+
+@njit(cache=True)
+def _add(
+    rows: Floats,
+    hottest: Indices,
+    reads: int,
+    users: Indices,
+    items: Indices,
+    times: Floats,
+    is_first: Mask,
+    endorses: Mask,
+) -> int:
+    for each, item in enumerate(items):
+        row, time = rows[item, 0], times[each]
+        if not (is_first[each] or endorses[each]):
+            continue
+        if row[LAST_READER] != users[each]:
+            rows[item, 1] = row
+            row[LAST_READER] = users[each]
+        row[READERS] += is_first[each]
+        row[UNDATED_READERS] += is_first[each] and np.isnan(time)
+        row[LIVE_READERS] += is_first[each] and users[each] != NOBODY
+        row[ENDORSEMENTS] += endorses[each]
+        if is_first[each] and not np.isnan(time):
+            reads += 1
+            row[FIRST_READ], row[LAST_READ] = np.fmin(row[FIRST_READ], time), np.fmax(row[LAST_READ], time)
+            for heat in range(HEATS):
+                row[heat] = np.logaddexp2(row[heat], _half_lives(heat, time, reads))
+            for ranking, heat in enumerate(_RANKED):
+                _promote(hottest[ranking], rows[:, 0, heat], item)
+    return reads
+
+
+@njit(cache=True)
+def _promote(order: Indices, heats: Floats, item: int) -> None:
+    """Move an item whose heat has risen up to its place, if that is among those kept."""
+    if order[-1] >= 0 and order[-1] != item and heats[order[-1]] >= heats[item]:
+        return
+    place = 0
+    while place < len(order) - 1 and order[place] != item and order[place] >= 0:
+        place += 1
+    while place and heats[order[place - 1]] < heats[item]:
+        order[place] = order[place - 1]
+        place -= 1
+    order[place] = item
+
+
+@njit(cache=True)
+def _version(rows: Floats, item: int, muted: int) -> int:
+    return 1 if muted != NOBODY and rows[item, 0, LAST_READER] == muted else 0
+
+
+@njit(cache=True)
+def _rows_of(rows: Floats, items: Indices, now: float, reads: int, muted: int) -> Floats:
+    found = np.empty((len(items), rows.shape[2]))
+    elapsed = np.zeros(rows.shape[2])
+    for heat in range(HEATS):
+        elapsed[heat] = _half_lives(heat, now, reads)
+    for each, item in enumerate(items):
+        version = _version(rows, item, muted)
+        for column in range(rows.shape[2]):
+            found[each, column] = rows[item, version, column] - elapsed[column]
+    return found
+
+
+@njit(cache=True)
+def _hottest(rows: Floats, hottest: Indices, eligible: Mask, count: int, muted: int) -> tuple[Indices, Scores]:
+    table, items = new_table(len(_RANKED) * count)
+    scores, found = np.zeros((len(items), 1), np.float32), 0
+    for ranking, heat in enumerate(_RANKED):
+        best, size = np.empty(count, np.int32), 0
+        for item in hottest[ranking]:
+            if item >= 0 and size < count and eligible[item]:
+                best[size] = item
+                size += 1
+        if muted != NOBODY or (size < count and hottest[ranking, -1] >= 0):
+            best = _by_scan(rows, heat, eligible, count, muted, rows[hottest[ranking, 0], 0, heat])
+            size = len(best)
+        for place in range(size):
+            at, found = insert(table, items, found, best[place])
+            scores[at, 0] = max(scores[at, 0], 1 / (place + 1))
+    return items[:found], scores[:found]
+
+
+@njit(cache=True)
+def _by_scan(rows: Floats, heat: int, eligible: Mask, count: int, muted: int, highest: float) -> Indices:
+    items, heats, size = np.empty(len(eligible), np.int32), np.empty(len(eligible), np.float32), 0
+    for item in range(len(eligible)):
+        if eligible[item]:
+            value = rows[item, _version(rows, item, muted), heat]
+            items[size], heats[size] = item, value - highest
+            size += value > -np.inf
+    return items[largest(heats[:size], count)]

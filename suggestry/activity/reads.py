@@ -1,0 +1,199 @@
+"""The latest reads, in a ring. Each is linked to its reader's reads before and after, and to its item's one before.
+
+So what followed an item, and who else has read it, are found by following links, with no matrix to keep up to date.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from suggestry.core.arrays import Floats, Indices, Mask, Scores, with_room
+from suggestry.matrices.tallies import insert, largest, new_table
+
+Ring = NDArray[np.int32]
+Scored = tuple[Indices, Scores, Indices]
+"""Items, a row of scores for each, and the item of the reader's that led to each."""
+
+NO_READ = -1
+_USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER = range(7)
+"""The ring's columns. A link is the distance to the other read, or 0."""
+_EPOCH, _UNDATED = 1_500_000_000, -(2**31)
+"""Times are whole seconds from `_EPOCH`, which 32 bits hold from 1949 to 2085."""
+
+_SLOW, _FAST = 20 * 86_400, 3 * 3600
+"""Half-lives, in seconds."""
+_VISIT_SECONDS = 1800
+_READS_OF_SEED = (100, 25, 25, 15, 15)
+_STEPS_ON, _STEPS_BACK = 8, 4
+_SEEDS, _READERS_OF_LAST, _READERS_OF_EACH, _NEIGHBOURS, _STEPS_AROUND = 8, 100, 40, 50, 8
+
+
+class Reads:
+    """It holds the last `capacity` reads, at 28 bytes each, and 8 bytes for each item."""
+
+    def __init__(self, capacity: int) -> None:
+        self.count, self._capacity = 0, capacity
+        self._ring: Ring = np.zeros((min(capacity, 1024), 7), np.int32)
+        self._latest = np.zeros(0, np.int64)
+        """Each item's latest read."""
+
+    def make_room(self, items: int) -> None:
+        self._latest = with_room(self._latest, items, NO_READ)
+
+    def add(self, users: Indices, items: Indices, times: Floats, is_first: Mask, earlier: NDArray[np.int64]) -> None:
+        """Reads are numbered from `count` on, and `earlier` gives the number of each one's reader's read before it."""
+        if len(self._ring) < min(self.count + len(users), self._capacity):
+            size = min(2 * (self.count + len(users)), self._capacity)
+            self._ring = np.concatenate([self._ring, np.zeros((size - len(self._ring), 7), np.int32)])
+        _append(self._ring, self.count, self._latest, users, items, times, is_first, earlier)
+        self.count += len(users)
+
+    def read_next(self, seeds: Indices, eligible: Mask, now: float, reader: int, muted: int) -> Scored:
+        """What other readers opened just after or before the seeds, which are one reader's items, newest first.
+
+        Each transition counts 1 / the steps between. The columns are: all of them; those on from the newest seed; the
+        same, fading within hours; those back from it; and those in one step.
+        """
+        return _read_next(self._ring, self.count, self._latest, seeds, eligible, now - _EPOCH, reader, muted)
+
+    def of_neighbours(self, seeds: Indices, eligible: Mask, now: float, reader: int, muted: int) -> Scored:
+        """What the readers with the most seeds in common opened around them: fading over weeks, and within hours."""
+        return _of_neighbours(self._ring, self.count, self._latest, seeds, eligible, now - _EPOCH, reader, muted)
+
+
+@njit(cache=True)
+def _append(
+    ring: Ring,
+    count: int,
+    latest: NDArray[np.int64],
+    users: Indices,
+    items: Indices,
+    times: Floats,
+    is_first: Mask,
+    earlier: NDArray[np.int64],
+) -> None:
+    size = len(ring)
+    for each in range(len(users)):
+        number, item = count + each, items[each]
+        read, oldest = ring[number % size], max(number - size + 1, 0)
+        read[_USER], read[_ITEM], read[_IS_FIRST], read[_LATER] = users[each], item, is_first[each], 0
+        read[_TIME] = _UNDATED if np.isnan(times[each]) else max(times[each] - _EPOCH, _UNDATED)
+        read[_EARLIER] = number - earlier[each] if earlier[each] >= oldest else 0
+        read[_ITEMS_EARLIER] = number - latest[item] if latest[item] >= oldest else 0
+        if read[_EARLIER]:
+            ring[earlier[each] % size, _LATER] = read[_EARLIER]
+        latest[item] = number
+
+
+@njit(cache=True)
+def _follow(ring: Ring, newest: int, row: int, link: int) -> int:
+    """The row that a link leads to, or -1 if there is none or it has been overwritten."""
+    distance = ring[row, link]
+    if link == _LATER:
+        return -1 if not distance else row + distance - len(ring) * (row + distance >= len(ring))
+    age = newest - row + len(ring) * (row > newest)
+    return -1 if not distance or age + distance >= len(ring) else row - distance + len(ring) * (row < distance)
+
+
+@njit(cache=True)
+def _others_reads(ring: Ring, count: int, number: int, most: int, reader: int, muted: int) -> Indices:
+    """The rows of an item's latest reads by anyone but these two, from the read with this number back."""
+    rows, found = np.empty(most, np.int32), 0
+    row = number % len(ring) if number >= max(count - len(ring), 0) else -1
+    for _ in range(4 * most):
+        if row < 0 or found == most:
+            break
+        rows[found] = row
+        found += ring[row, _USER] != reader and ring[row, _USER] != muted
+        row = _follow(ring, (count - 1) % len(ring), row, _ITEMS_EARLIER)
+    return rows[:found]
+
+
+@njit(cache=True)
+def _faded(time: int, now: float, half_life: float) -> float:
+    """Close to 0.5 ^ (age / half_life) at first, but quicker to compute, and never quite zero."""
+    half_lives = max(now - time, 0.0) / half_life
+    return 1 / (1 + half_lives * (0.6 + 0.4 * half_lives))
+
+
+@njit(cache=True)
+def _read_next(
+    ring: Ring,
+    count: int,
+    latest: NDArray[np.int64],
+    seeds: Indices,
+    eligible: Mask,
+    now: float,
+    reader: int,
+    muted: int,
+) -> Scored:
+    most = sum(_READS_OF_SEED) * (_STEPS_ON + _STEPS_BACK)
+    table, items = new_table(most)
+    scores, via, found = np.empty((most, 5), np.float32), np.empty(most, np.int32), 0
+    newest = (count - 1) % len(ring)
+    for place in range(min(len(seeds), len(_READS_OF_SEED))):
+        starts = _others_reads(ring, count, latest[seeds[place]], _READS_OF_SEED[place], reader, muted)
+        for link, steps in ((_LATER, _STEPS_ON), (_EARLIER, _STEPS_BACK)):
+            rows = starts.copy()
+            # All readers take each step together, so that their cache misses overlap.
+            for step in range(1, steps + 1):
+                for each in range(len(rows)):
+                    row = rows[each] = _follow(ring, newest, rows[each], link) if rows[each] >= 0 else -1
+                    if row < 0 or ring[row, _TIME] == _UNDATED or not eligible[ring[row, _ITEM]]:
+                        continue
+                    at, size = insert(table, items, found, ring[row, _ITEM])
+                    if size > found:
+                        scores[at], via[at], found = 0, seeds[place], size
+                    in_one_visit = abs(np.int64(ring[row, _TIME]) - ring[starts[each], _TIME]) < _VISIT_SECONDS * step
+                    closeness = (1.0 if in_one_visit else 0.3) * (1.0 if ring[row, _IS_FIRST] else 0.3) / step
+                    weight = closeness * _faded(ring[row, _TIME], now, _SLOW)
+                    scores[at, 0] += weight * (1.0 if link == _LATER else 0.5) / (place + 1)
+                    if place == 0:
+                        scores[at, 1 if link == _LATER else 3] += weight
+                        scores[at, 2] += closeness * _faded(ring[row, _TIME], now, _FAST)
+                        scores[at, 4] += weight * (step == 1 and link == _LATER)
+    return items[:found], scores[:found], via[:found]
+
+
+@njit(cache=True)
+def _of_neighbours(
+    ring: Ring,
+    count: int,
+    latest: NDArray[np.int64],
+    seeds: Indices,
+    eligible: Mask,
+    now: float,
+    reader: int,
+    muted: int,
+) -> Scored:
+    most = _READERS_OF_LAST + _SEEDS * _READERS_OF_EACH
+    table, users = new_table(most)
+    likeness, anchors, counted, found = np.zeros(most, np.float32), np.empty(most, np.int32), np.full(most, -1), 0
+    for place in range(min(len(seeds), _SEEDS)):
+        readers = _READERS_OF_EACH if place else _READERS_OF_LAST
+        for row in _others_reads(ring, count, latest[seeds[place]], readers, reader, muted):
+            at, size = insert(table, users, found, ring[row, _USER])
+            if size > found:
+                anchors[at], found = row, size
+            if counted[at] < place:
+                likeness[at] += (place + 1) ** -0.7
+                counted[at] = place
+    nearest = largest(likeness[:found], _NEIGHBOURS)
+
+    most = 2 * _STEPS_AROUND * len(nearest)
+    table, items = new_table(most)
+    scores, via, found = np.empty((most, 2), np.float32), np.empty(most, np.int32), 0
+    for link in (_LATER, _EARLIER):
+        rows = anchors[nearest]
+        for step in range(_STEPS_AROUND):
+            for each, neighbour in enumerate(nearest):
+                row = rows[each] = _follow(ring, (count - 1) % len(ring), rows[each], link) if rows[each] >= 0 else -1
+                if row < 0 or not ring[row, _IS_FIRST] or not eligible[ring[row, _ITEM]]:
+                    continue
+                at, size = insert(table, items, found, ring[row, _ITEM])
+                if size > found:
+                    scores[at], via[at], found = 0, ring[anchors[neighbour], _ITEM], size
+                weight = likeness[neighbour] ** 2 / (1 + 0.25 * step)
+                scores[at, 0] += weight * _faded(ring[row, _TIME], now, _SLOW)
+                scores[at, 1] += weight * _faded(ring[row, _TIME], now, _FAST)
+    return items[:found], scores[:found], via[:found]

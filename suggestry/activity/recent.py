@@ -1,0 +1,86 @@
+"""A site's recent activity, in the three forms that lists draw on: in order, as heat, and as a graph."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suggestry.activity.heat import NOBODY, Heat
+from suggestry.activity.reads import NO_READ, Reads
+from suggestry.core.arrays import Floats, Indices, Mask
+from suggestry.data.kinds import ENDORSEMENTS, INTEREST, PUBLIC_CODES
+from suggestry.graph.live_graph import LiveGraph
+
+_SEGMENT = 1 << 18
+_SLOTS = 1 << 23
+_IS_PUBLIC = np.isin(np.arange(len(INTEREST)), PUBLIC_CODES)
+_ENDORSES = np.isin(INTEREST, ENDORSEMENTS)
+
+
+class Activity:
+    """Its memory is bounded by `segments` and the number of items. One thread at a time may use it."""
+
+    def __init__(self, items: int, segments: int) -> None:
+        self.reads, self.heat, self.graph = Reads(segments * _SEGMENT), Heat(), LiveGraph(_SEGMENT, segments)
+        self._maybe_public = np.zeros(_SLOTS, np.bool_)
+        self._pending: list[tuple[float, ...]] = []
+        self._next_read = 0
+        self.make_room(items)
+
+    def make_room(self, items: int) -> None:
+        self.reads.make_room(items)
+        self.heat.make_room(items)
+
+    def recall(self, users: Indices, items: Indices, kinds: NDArray[Any], times: Floats) -> NDArray[np.int64]:
+        """Begin with interactions from before the release, oldest first. Gives each one's read, or `NO_READ`."""
+        pairs, by_user = users.astype(np.int64) << 32 | items, users.argsort(kind="stable")
+        is_first, endorses = _firsts(pairs), _ENDORSES[kinds]
+        endorses[endorses] = _firsts(pairs[endorses])
+        is_read = np.ones(len(users), np.bool_)
+        is_read[by_user[1:]] = np.diff(pairs[by_user]) != 0
+        numbers = np.where(is_read, is_read.cumsum() - 1, NO_READ)
+        chain, earlier = by_user[is_read[by_user]], np.full(len(users), NO_READ)
+        earlier[chain[1:]] = np.where(np.diff(users[chain]) == 0, numbers[chain[:-1]], NO_READ)
+        self._add(users, items, kinds, times, is_first, endorses, is_read, earlier, live=False)
+        self._next_read = self.reads.count
+        return numbers
+
+    def record(
+        self, user: int, item: int, kind: int, time: float, earlier: int, *, is_first: bool, endorses: bool, moves: bool
+    ) -> int:
+        """Queue an interaction until `flush`. It is a read if it `moves` the user on from the item that they were at.
+
+        `earlier` is the number of their last read, and so is the result.
+        """
+        self._pending.append((user, item, kind, time, is_first, endorses, moves, earlier))
+        self._next_read += moves
+        return self._next_read - 1 if moves else earlier
+
+    def flush(self) -> None:
+        if self._pending:
+            columns, self._pending = np.array(self._pending).T, []
+            kinds = (np.int32, np.int32, np.uint8, np.float64, np.bool_, np.bool_, np.bool_, np.int64)
+            self._add(*(column.astype(kind) for column, kind in zip(columns, kinds, strict=True)), live=True)
+
+    def may_have_acted_publicly(self, users: Indices, items: Indices) -> bool:
+        """False if none of the users has on any of the items, which is usual, and far cheaper than asking the graph."""
+        return bool(self._maybe_public[_slots(users[:, None], items)].any())
+
+    def _add(self, *columns: NDArray[Any], live: bool) -> None:
+        users, items, kinds, times, is_first, endorses, is_read, earlier = columns
+        self.reads.add(users[is_read], items[is_read], times[is_read], is_first[is_read], earlier[is_read])
+        self.heat.add(users if live else np.full_like(users, NOBODY), items, times, is_first, endorses)
+        public = _IS_PUBLIC[kinds]
+        edges = is_first | public  # One reader coming back again and again must not draw walks to an item.
+        self.graph.add(users[edges], items[edges], kinds[edges])
+        self._maybe_public[_slots(users[public], items[public])] = True
+
+
+def _firsts(values: NDArray[np.int64]) -> Mask:
+    found = np.zeros(len(values), np.bool_)
+    found[np.unique(values, return_index=True)[1]] = True
+    return found
+
+
+def _slots(users: Indices, items: Indices) -> NDArray[np.int64]:
+    return np.asarray((users * np.int64(2_654_435_761) + items) % _SLOTS)

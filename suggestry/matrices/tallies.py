@@ -1,0 +1,78 @@
+"""Compiled helpers for summing scores by item within one request, at a cost that is independent of the catalogue."""
+
+import numpy as np
+from numba import njit
+
+from suggestry.core.arrays import Indices, Mask, Scores
+
+
+@njit(cache=True, inline="always")
+def new_table(most_keys: int) -> tuple[Indices, Indices]:
+    """An empty hash table, and the array that will list its keys in order of arrival."""
+    size = 16
+    while size < 2 * most_keys:
+        size *= 2
+    return np.zeros(size, np.int32), np.empty(most_keys, np.int32)
+
+
+@njit(cache=True, inline="always")
+def _slot(table: Indices, keys: Indices, key: int) -> int:
+    slot = (key * 0x9E3779B1 >> 12) & (len(table) - 1)
+    while table[slot] and keys[table[slot] - 1] != key:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@njit(cache=True, inline="always")
+def find(table: Indices, keys: Indices, key: int) -> int:
+    """The key's row, or -1."""
+    return int(table[_slot(table, keys, key)] - 1)
+
+
+@njit(cache=True, inline="always")
+def insert(table: Indices, keys: Indices, count: int, key: int) -> tuple[int, int]:
+    """The key's row, which is the next one if it is new, and the number of keys after that."""
+    slot = _slot(table, keys, key)
+    if not table[slot]:
+        keys[count] = key
+        count += 1
+        table[slot] = count
+    return table[slot] - 1, count
+
+
+@njit(cache=True)
+def largest(values: Scores, count: int) -> Indices:
+    """The positions of the `count` largest values, largest first. Of equals, the earlier comes first."""
+    best, size = np.empty(min(count, len(values)), np.int32), 0
+    for position in range(len(values) if count else 0):
+        value = values[position]
+        if size < len(best) or value > values[best[size - 1]]:
+            size = min(size + 1, len(best))
+            place = size - 1
+            while place and values[best[place - 1]] < value:
+                best[place] = best[place - 1]
+                place -= 1
+            best[place] = position
+    return best
+
+
+@njit(cache=True)
+def first_where(items: Indices, mask: Mask, count: int) -> Indices:
+    """The positions of the first `count` items that the mask has."""
+    positions, found = np.empty(min(count, len(items)), np.int32), 0
+    for position, item in enumerate(items):
+        if found == len(positions):
+            break
+        positions[found] = position
+        found += mask[item]
+    return positions[:found]
+
+
+@njit(cache=True)
+def first_among(items: Indices, ascending: Indices) -> int:
+    """The position of the first item that is one of some others, or -1."""
+    for position, item in enumerate(items):
+        at = np.searchsorted(ascending, item)
+        if at < len(ascending) and ascending[at] == item:
+            return position
+    return -1

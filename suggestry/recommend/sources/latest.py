@@ -1,0 +1,34 @@
+"""The newest items."""
+
+import numpy as np
+
+from suggestry.core.arrays import Indices
+from suggestry.matrices.tallies import first_where
+from suggestry.recommend.candidates import Candidates, with_reason
+from suggestry.recommend.query import MAX_DEPTH
+from suggestry.recommend.reasons import reason_code
+from suggestry.recommend.request import Request
+from suggestry.recommend.sources.base import Retrieved, Source, in_order
+
+NEW = reason_code("latest", "new")
+_COUNT = 15
+
+
+def newest(request: Request, count: int) -> Indices:
+    """Eligible items that have a time, newest first."""
+    catalogue = request.live.catalogue
+    items: Indices = catalogue.newest_first[first_where(catalogue.newest_first, request.eligible, count)]
+    appeared = catalogue.facts.appeared
+    return items[~np.isnan(appeared[items])] if len(items) and np.isnan(appeared[items[-1]]) else items
+
+
+def _retrieve(request: Request, muted: int) -> Retrieved:
+    return in_order(newest(request, _COUNT))
+
+
+LATEST = Source(_retrieve, NEW, count=_COUNT, say=0.5)
+
+
+async def in_time_order(request: Request) -> Candidates:
+    items = newest(request, 4 * MAX_DEPTH)
+    return with_reason(items, 1 / np.arange(1, len(items) + 1), NEW)

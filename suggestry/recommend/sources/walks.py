@@ -1,0 +1,27 @@
+"""GraphJet's SALSA: where random walks from the reader's latest items lead, which may be several readers away."""
+
+import numpy as np
+
+from suggestry.activity.heat import LAST_READER, NOBODY
+from suggestry.graph.live_graph import Side
+from suggestry.recommend.reasons import reason_code
+from suggestry.recommend.request import Request
+from suggestry.recommend.sources.base import NOTHING, Retrieved, Source
+
+_WEIGHTS = 0.7 ** np.arange(5)
+_STEPS = 100
+
+
+def _walk(request: Request, muted: int) -> Retrieved:
+    """For a reader who has done nothing since the release, its own models have already been there."""
+    if not request.news:
+        return NOTHING
+    activity, seeds = request.live.activity, request.history[: len(_WEIGHTS)]
+    found = activity.graph.view().salsa(Side.ITEM, seeds, _WEIGHTS[: len(seeds)], steps=_STEPS, count=_STEPS, seed=0)
+    keep = request.eligible[found.vertices]
+    if muted != NOBODY:
+        keep &= activity.heat.of(found.vertices, request.now)[:, LAST_READER] != muted
+    return Retrieved(found.vertices[keep], found.scores[keep, None], found.via[keep])
+
+
+WALKS = Source(_walk, reason_code("live_graph", "nearby"), count=10, signals=("walk",), say=0.3, is_live=True)

@@ -1,0 +1,1 @@
+"""Replay the log through the code that serves, to train the live ranker and to score what readers would get."""
