@@ -13,13 +13,13 @@ from suggestry.storage.schema import log
 Pair = tuple[str, str | None]
 """A user and an item."""
 Stance = str | float | None
-Kinds = Mapping[str, str]
+KindsByName = Mapping[str, str]
 
 _INSTANT = 10_000
 """Microseconds. An event may be stamped later than its receipt, to keep its order, by up to about this."""
 
 
-def stance(event: Event, kinds: Kinds) -> Stance:
+def stance(event: Event, kinds: KindsByName) -> Stance:
     """What an event says of its item: for, against, or a rating. None if it gives no opinion."""
     kind = kinds.get(event.event.lower())
     if kind in WITHDRAWALS:
@@ -35,7 +35,7 @@ def start_of_instant(db: Connection, now: int) -> int:
     return (db.scalar(older.limit(1)) or 0) + 1
 
 
-def opinions_since(db: Connection, offset: int, pairs: Collection[Pair], kinds: Kinds) -> dict[Pair, list[Event]]:
+def opinions_since(db: Connection, offset: int, pairs: Collection[Pair], kinds: KindsByName) -> dict[Pair, list[Event]]:
     """The opinions of these users on these items, in the log's order."""
     # An encoded event starts with its user and item, so the database can pass over other people's.
     starts = [encode_entry(Event(*pair, "", 0)).rpartition(b',"event":')[0] for pair in pairs]
@@ -50,7 +50,9 @@ def opinions_since(db: Connection, offset: int, pairs: Collection[Pair], kinds: 
     return found
 
 
-def find_retries(before: Sequence[Event], posted: Sequence[Event], known: Sequence[bool], kinds: Kinds) -> list[bool]:
+def find_retries(
+    before: Sequence[Event], posted: Sequence[Event], known: Sequence[bool], kinds: KindsByName
+) -> list[bool]:
     """Which of one user's `posted` opinions on one item are retries. An equal of each `known` one has been stored.
 
     A turn is a run of opinions with one stance. A post may begin by repeating the turns with which `before` ends,
@@ -76,10 +78,10 @@ def find_retries(before: Sequence[Event], posted: Sequence[Event], known: Sequen
     return retries
 
 
-def _turns(events: Sequence[Event], kinds: Kinds) -> list[tuple[Stance, list[object]]]:
+def _turns(events: Sequence[Event], kinds: KindsByName) -> list[tuple[Stance, list[object]]]:
     runs = groupby(events, lambda each: stance(each, kinds))
     return [(said, [_content(each, kinds) for each in turn]) for said, turn in runs]
 
 
-def _content(event: Event, kinds: Kinds) -> object:
+def _content(event: Event, kinds: KindsByName) -> object:
     return kinds[event.event.lower()], event.rating, event.trace_token, event.event_id
