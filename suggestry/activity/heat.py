@@ -7,17 +7,20 @@ of items, and the hottest can be kept in order exactly.
 import numpy as np
 from numba import njit
 
-from suggestry.core.arrays import Floats, Indices, Mask, Scores, with_room
+from suggestry.core.arrays import Floats, Indices, Integers, Mask, Scores, with_room
 from suggestry.matrices.tallies import insert, largest, new_table
 
-HALF_LIVES = ("20m", "1h", "3h", "12h", "2d", "10d", "12_reads", "80_reads", "600_reads")
-"""By the clock, and by the site's own reads, so that a quiet night does not age the evening's news."""
+HALF_LIVES = ("20m", "1h", "3h", "12h", "2d", "10d", "8_turns", "50_turns", "400_turns")
+"""By the clock, and by the site's own pace, so that a quiet night does not age the evening's news.
+
+A turn is a run of first reads by one user, so nobody can hurry that pace alone.
+"""
 HOUR, TWO_DAYS, TEN_DAYS, HEATS = 1, 4, 5, len(HALF_LIVES)
 READERS, UNDATED_READERS, LIVE_READERS, ENDORSEMENTS, FIRST_READ, LAST_READ, LAST_READER = range(HEATS, HEATS + 7)
 """The further columns of an item's row. Live readers came after the release, and only one of them is named as last."""
 NOBODY = -1
 
-_SECONDS, _READS = 3600 * np.array([1 / 3, 1, 3, 12, 48, 240]), np.array([12, 80, 600])
+_SECONDS, _TURNS = 3600 * np.array([1 / 3, 1, 3, 12, 48, 240]), np.array([8, 50, 400])
 _BLANK = np.array([*[-np.inf] * HEATS, 0, 0, 0, 0, np.nan, np.nan, NOBODY])
 _RANKED = (0, 2, TWO_DAYS, TEN_DAYS)
 """The heats by which the hottest items are kept in order."""
@@ -30,18 +33,19 @@ class Heat:
     def __init__(self) -> None:
         self._rows = np.zeros((0, 2, len(_BLANK)))
         self._hottest = np.full((len(_RANKED), _KEPT), -1, np.int32)
-        self._reads = 0
+        self._pace = np.array([0, NOBODY])
+        """The number of turns so far, and whose the last is."""
 
     def make_room(self, items: int) -> None:
         self._rows = with_room(self._rows, items, _BLANK)
 
-    def add(self, users: Indices, items: Indices, times: Floats, is_first: Mask, endorses: Mask) -> None:
-        """A user is `NOBODY` for a read that the release has learnt from. A time may be NaN."""
-        self._reads = _add(self._rows, self._hottest, self._reads, users, items, times, is_first, endorses)
+    def add(self, users: Indices, items: Indices, times: Floats, is_first: Mask, endorses: Mask, *, live: bool) -> None:
+        """`live` reads are those that the release has not learnt from. A time may be NaN."""
+        _add(self._rows, self._hottest, self._pace, users, items, times, is_first, endorses, live)
 
     def of(self, items: Indices, now: float, muted: int = NOBODY) -> Floats:
         """Each item's row, with its heats as base-2 logarithms, and without the reads of a last reader who is muted."""
-        return _rows_of(self._rows, items, now, self._reads, muted)
+        return _rows_of(self._rows, items, now, self._pace.item(0), muted)
 
     def hottest(self, eligible: Mask, count: int, muted: int = NOBODY) -> tuple[Indices, Scores]:
         """The eligible items that are among the first `count` by some half-life, each with 1 / its best place."""
@@ -49,40 +53,40 @@ class Heat:
 
 
 @njit(cache=True)
-def _half_lives(heat: int, time: float, reads: int) -> float:
-    return float(time / _SECONDS[heat] if heat < len(_SECONDS) else reads / _READS[heat - len(_SECONDS)])
+def _half_lives(heat: int, time: float, turns: int) -> float:
+    return float(time / _SECONDS[heat] if heat < len(_SECONDS) else turns / _TURNS[heat - len(_SECONDS)])
 
 
 @njit(cache=True)
 def _add(
     rows: Floats,
     hottest: Indices,
-    reads: int,
+    pace: Integers,
     users: Indices,
     items: Indices,
     times: Floats,
     is_first: Mask,
     endorses: Mask,
-) -> int:
+    live: bool,
+) -> None:
     for each, item in enumerate(items):
-        row, time = rows[item, 0], times[each]
+        row, time, user = rows[item, 0], times[each], users[each]
         if not (is_first[each] or endorses[each]):
             continue
-        if row[LAST_READER] != users[each]:
+        if live and row[LAST_READER] != user:
             rows[item, 1] = row
-            row[LAST_READER] = users[each]
+            row[LAST_READER] = user
         row[READERS] += is_first[each]
         row[UNDATED_READERS] += is_first[each] and np.isnan(time)
-        row[LIVE_READERS] += is_first[each] and users[each] != NOBODY
+        row[LIVE_READERS] += is_first[each] and live
         row[ENDORSEMENTS] += endorses[each]
         if is_first[each] and not np.isnan(time):
-            reads += 1
+            pace[0], pace[1] = pace[0] + (pace[1] != user), user
             row[FIRST_READ], row[LAST_READ] = np.fmin(row[FIRST_READ], time), np.fmax(row[LAST_READ], time)
             for heat in range(HEATS):
-                row[heat] = np.logaddexp2(row[heat], _half_lives(heat, time, reads))
+                row[heat] = np.logaddexp2(row[heat], _half_lives(heat, time, pace[0]))
             for ranking, heat in enumerate(_RANKED):
                 _promote(hottest[ranking], rows[:, 0, heat], item)
-    return reads
 
 
 @njit(cache=True)
@@ -105,11 +109,11 @@ def _version(rows: Floats, item: int, muted: int) -> int:
 
 
 @njit(cache=True)
-def _rows_of(rows: Floats, items: Indices, now: float, reads: int, muted: int) -> Floats:
+def _rows_of(rows: Floats, items: Indices, now: float, turns: int, muted: int) -> Floats:
     found = np.empty((len(items), rows.shape[2]))
     elapsed = np.zeros(rows.shape[2])
     for heat in range(HEATS):
-        elapsed[heat] = _half_lives(heat, now, reads)
+        elapsed[heat] = _half_lives(heat, now, turns)
     for each, item in enumerate(items):
         version = _version(rows, item, muted)
         for column in range(rows.shape[2]):

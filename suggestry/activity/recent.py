@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suggestry.activity.heat import NOBODY, Heat
+from suggestry.activity.heat import Heat
 from suggestry.activity.reads import NO_READ, Reads
 from suggestry.core.arrays import Floats, Indices, Mask
 from suggestry.data.kinds import ENDORSEMENTS, INTEREST, PUBLIC_CODES
@@ -69,7 +69,7 @@ class Activity:
     def _add(self, *columns: NDArray[Any], live: bool) -> None:
         users, items, kinds, times, is_first, endorses, is_read, earlier = columns
         self.reads.add(users[is_read], items[is_read], times[is_read], is_first[is_read], earlier[is_read])
-        self.heat.add(users if live else np.full_like(users, NOBODY), items, times, is_first, endorses)
+        self.heat.add(users, items, times, is_first, endorses, live=live)
         public = _IS_PUBLIC[kinds]
         edges = is_first | public  # One reader coming back again and again must not draw walks to an item.
         self.graph.add(users[edges], items[edges], kinds[edges])

@@ -11,6 +11,7 @@ from suggestry.data.filters import FILTERED
 from suggestry.data.holdout import hold_out
 from suggestry.data.snapshot import Snapshot
 from suggestry.models.registry import BUILT_IN, choose_model
+from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.dithering import dither, unlike
 from suggestry.ranking.examples import matched_examples
@@ -225,3 +226,12 @@ def test_a_visit_never_repeats_the_last_ones_page(length, page):
     varied = unlike(items, items[:page], page)
     assert varied[:page] != items[:page]
     assert sorted(varied) == items
+
+
+def test_a_compiled_network_scores_as_the_network_does():
+    chance, names = np.random.default_rng(0), tuple("abcdefg")
+    values = chance.normal(3, 2, (400, len(names))).astype(np.float32)
+    features = pl.DataFrame(values, list(names)).drop("c")
+    network = fit_network(features, features["a"] > features["b"] + 3, pl.Series(np.arange(400) // 10), units=8)
+    expected = network.relevance(dict(zip(names, 2 * values.T, strict=True)), len(values))
+    np.testing.assert_allclose(CompiledNetwork(network).relevance(2 * values, names), expected / expected.max(), 1e-4)

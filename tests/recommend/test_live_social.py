@@ -47,13 +47,12 @@ def notified(service, user):
 
 
 def test_a_click_changes_the_next_response(service):
-    put(service, "question", "answer")
-    service.post("visitor", ["question", "answer"])
-    assert "answer" not in service.mine(USER, limit=30)
-    service.post(USER, ["question"], "click")
-    found = reasons(service, f"users/{USER}/recommendations", limit=30)
-    assert found["answer"]["source"] == "live_graph"
-    assert sum(why["source"].startswith("live") for why in found.values()) <= 0.8 * 30
+    question, answer = service.ids("popular", limit=100, user_id=USER)[-2:]
+    for visitor in range(8):
+        service.post(f"visitor{visitor}", [question, answer])
+    before = service.mine(USER, limit=100).index(answer)
+    service.post(USER, [question], "click")
+    assert service.mine(USER, limit=100).index(answer) < max(before, 3)
 
 
 def test_an_item_that_is_read_after_the_build_reaches_other_users(service, library):

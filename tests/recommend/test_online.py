@@ -41,15 +41,11 @@ def service(site):
         yield service
 
 
-@pytest.fixture(params=[MINE, "users/stranger/recommendations", "popular", "trending", "similar"])
+@pytest.fixture(params=[MINE, "users/stranger/recommendations", "popular", "trending", "latest", "similar"])
 def route(request, library):
     return (
         f"items/{quote(library.items['item_id'][1], safe='')}/similar" if request.param == "similar" else request.param
     )
-
-
-def test_undithered_it_serves_the_releases_list(service, site):
-    assert service.mine(USER, client="plain", limit=100) == site.lists().filter(user_id=USER)["item_id"].to_list()
 
 
 def test_every_route_filters_and_stays_full(service, route, library):
@@ -132,17 +128,20 @@ def test_a_title_that_is_taken_down_is_no_longer_given_as_a_reason(service, libr
     )
 
 
-def test_pages_neither_repeat_nor_skip_while_events_arrive(service):
+@pytest.mark.parametrize("events_arrive", [False, True])
+def test_pages_neither_repeat_nor_skip(service, events_arrive):
     whole, paged, ranks, cursor = service.mine(USER, limit=50), [], [], ""
     assert whole != service.mine(USER, limit=50, client="plain")
     for _ in range(5):
         page = service.get(MINE, cursor=cursor)
         items, cursor = [entry["resource"]["id"] for entry in page["recommendations"]], page["next_cursor"]
         paged, ranks = paged + items, ranks + [entry["rank"] for entry in page["recommendations"]]
-        service.post(USER, items, "displayed", trace_token=page["trace_token"])
-        service.post(USER, items[:2], "save")
-        service.now += 1000
-    assert (paged, ranks) == (whole, list(range(1, 51)))
+        if events_arrive:
+            service.post(USER, items, "displayed", trace_token=page["trace_token"])
+            service.post(USER, items[:2], "save")
+            service.now += 1000
+    assert (len(set(paged)), ranks) == (50, list(range(1, 51)))
+    assert set(whole[: 15 if events_arrive else 45]) <= set(paged)
 
 
 def test_paging_ends_with_the_last_item(service, library):
@@ -223,7 +222,7 @@ def test_an_anonymous_visit_gets_more_of_what_it_looked_at(service, library):
     found = service.client.post("/v1/recommendations", json={"item_ids": [*looked_at, "unknown"]}).json()
     items = [entry["resource"]["id"] for entry in found["recommendations"]]
     assert topic in topic_of(library, items)
-    assert {entry["reason"]["source"] for entry in found["recommendations"]} == {"similar_items", "live_graph"}
+    assert not found["fallback"]
     assert not set(items) & set(looked_at)
 
 

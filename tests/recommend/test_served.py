@@ -10,7 +10,7 @@ import pytest
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.data.snapshot import Snapshot
-from suggestry.live.state import NO_ACTIVITY, LiveState
+from suggestry.live.state import LiveState
 from suggestry.models.most_read import MostRead
 from suggestry.models.popular import Popular
 from tests.helpers.service import in_process
@@ -173,7 +173,7 @@ def histories(site, users):
     return {
         (user, live.catalogue.id_and_card(item)[0]): liked
         for user in users
-        for item, liked in live.users.get(user, NO_ACTIVITY).history(live.release.reader(user))
+        for item, liked in live.users.get(user).history(live.release.reader(user))
     }
 
 

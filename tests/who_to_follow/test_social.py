@@ -8,10 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from suggestry.live.mixing import RESULTS, best_shares
-from suggestry.live.pulse import interleave
 
-from suggestry.bundle.settings import LiveSettings, Shares
 from suggestry.data.snapshot import Snapshot
 from suggestry.graph import trust
 from suggestry.graph.magic_recs import MagicRecs
@@ -145,22 +142,3 @@ def test_whom_to_follow():
     assert "far" in lists.filter(user_id="loner", reason="reads_alike")["item_id"]
     assert lists.filter(user_id="me", reason="reads_alike").is_empty()
     assert not any(user == other or (user, other) in follows for user, other in lists["user_id", "item_id"].rows())
-
-
-@given(st.sampled_from([0.1, 0.2, 0.5]), st.sampled_from([0, 0.1, 0.3]), st.integers(1, 100))
-def test_live_picks_keep_to_their_share_of_every_stretch(walk, hot, length):
-    order = interleave(100, 100, 100, Shares(walk, hot))[:length]
-    assert abs((order >= 100).sum() - (walk + hot) * length) <= 1
-
-
-def test_the_least_live_mix_that_is_about_as_good_as_the_best_is_chosen():
-    def measured(trials):
-        return pl.DataFrame(
-            [(0, 0, 0.3, trials), (0.1, 0, 0.3, trials), (0.1, 0.3, 0.595, trials), (0.2, 0.5, 0.6, trials)],
-            RESULTS,
-            orient="row",
-        )
-
-    assert best_shares(measured(1000), LiveSettings()) == (0.1, 0.3)
-    assert best_shares(measured(10), LiveSettings(max_share=0.15)) == (0.15, 0)
-    assert best_shares(measured(1000), LiveSettings(enabled=False)) == (0, 0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from suggestry.activity.heat import LIVE_READERS, NOBODY, READERS
+from suggestry.core.arrays import Indices, Scores
 from suggestry.recommend.candidates import Candidates, joined, with_reason
 from suggestry.recommend.reasons import LEAST_COSINE, reason_code
 from suggestry.recommend.request import Request
@@ -14,10 +15,10 @@ _SEEDS = 5
 
 def _to_news(request: Request, muted: int) -> Retrieved:
     """The release's own list already allows for what the reader read before it."""
-    seeds = [seed for seed in request.news[:_SEEDS] if not request.live.catalogue.is_new(seed)]
-    if not seeds:
+    if not (seeds := request.news[:_SEEDS]):
         return NOTHING
-    near = [request.live.release.similar(seed) for seed in seeds]
+    is_new = request.live.catalogue.is_new
+    near = [_by_headline(request, seed, 30) if is_new(seed) else request.live.release.similar(seed) for seed in seeds]
     items = np.concatenate([items for items, _ in near])
     scores = np.concatenate([scores**2 / place for place, (_, scores) in enumerate(near, 1)], dtype=np.float32)
     via, keep = np.array(seeds, np.int32).repeat([len(items) for items, _ in near]), request.eligible[items]
@@ -32,21 +33,23 @@ async def to_item(request: Request) -> Candidates:
     live = request.live
     live.catalogue.visible(*request.query.item_ids)
     (item,) = request.viewed
-    found = [_by_headline(request, item), _by_readers(request, item)]
+    near, cosines = _by_headline(request, item, 100)
+    found = [with_reason(near, cosines, _SIMILAR, item), _by_readers(request, item)]
     if not live.catalogue.is_new(item):
+        found[0] = found[0].take(near >= len(live.release.item_ids))
         found.append(with_reason(*live.release.similar(item), _SIMILAR, item))
     pool = joined(*found)
     return pool.take(np.argsort(-pool.scores, kind="stable"))
 
 
-def _by_headline(request: Request, item: int) -> Candidates:
-    """Where one of the two is new. Headlines are short, so their cosine counts for half."""
-    catalogue = request.live.catalogue
-    profile = catalogue.headlines.profile(np.array([item], np.int32))
-    near = catalogue.headlines.nearest(profile, request.eligible, 100, 3_000)
-    cosines = catalogue.headlines.cosines(profile, near)[:, 0]
-    keep = (cosines >= LEAST_COSINE) & (catalogue.is_new(item) | (near >= len(request.live.release.item_ids)))
-    return with_reason(near[keep], cosines[keep] / 2, _SIMILAR, item)
+def _by_headline(request: Request, item: int, count: int) -> tuple[Indices, Scores]:
+    """For items that the release has no lists of. Headlines are short, so their cosine counts for less."""
+    headlines = request.live.catalogue.headlines
+    profile = headlines.profile(np.array([item], np.int32))
+    near = headlines.nearest(profile, request.eligible, count, 10 * count)
+    cosines = headlines.cosines(profile, near)[:, 0]
+    keep = cosines >= LEAST_COSINE
+    return near[keep], cosines[keep] * np.float32(0.7)
 
 
 def _by_readers(request: Request, item: int) -> Candidates:
