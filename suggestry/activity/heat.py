@@ -17,7 +17,7 @@ A turn is a run of first reads by one user, so nobody can hurry that pace alone.
 """
 HOUR, TWO_DAYS, TEN_DAYS, HEATS = 1, 4, 5, len(HALF_LIVES)
 READERS, UNDATED_READERS, LIVE_READERS, ENDORSEMENTS, FIRST_READ, LAST_READ, LAST_READER = range(HEATS, HEATS + 7)
-"""The further columns of an item's row. Live readers came after the release, and only one of them is named as last."""
+"""The further columns of an item's row. Live readers are those who came after the release."""
 NOBODY = -1
 
 _SECONDS, _TURNS = 3600 * np.array([1 / 3, 1, 3, 12, 48, 240]), np.array([8, 50, 400])
@@ -73,7 +73,7 @@ def _add(
         row, time, user = rows[item, 0], times[each], users[each]
         if not (is_first[each] or endorses[each]):
             continue
-        if live and row[LAST_READER] != user:
+        if not np.isnan(time) and row[LAST_READER] != user:
             rows[item, 1] = row
             row[LAST_READER] = user
         row[READERS] += is_first[each]

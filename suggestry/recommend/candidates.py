@@ -52,6 +52,14 @@ def joined(*lists: Candidates) -> Candidates:
     return Candidates(*map(np.concatenate, zip(*lists, strict=True)))
 
 
+def inserted(found: Candidates, one: Candidates, place: int) -> Candidates:
+    """With one item put at a place, whose score it takes, and no longer anywhere else."""
+    found = found.take(found.items != one.items[0])
+    if len(found.items):
+        one = one._replace(scores=found.scores[min(place, len(found.items) - 1), None])
+    return joined(found.take(slice(place)), one, found.take(slice(place, None)))
+
+
 def moved(found: Candidates, position: int, place: int) -> Candidates:
     """With the item at a position moved up to a place."""
     if position <= place:

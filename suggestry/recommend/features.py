@@ -1,28 +1,48 @@
-"""What the live ranker knows of a candidate, beside the sources' signals. Each is as of the request's moment."""
+"""What the live ranker knows of each candidate, as of the request's moment. A build trains it on just this."""
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from suggestry.activity.heat import ENDORSEMENTS, FIRST_READ, HALF_LIVES, HEATS, LAST_READ, READERS
+from suggestry.activity.heat import ENDORSEMENTS, FIRST_READ, HALF_LIVES, HEATS, LAST_READ, NOBODY, READERS
 from suggestry.core.arrays import Floats, Indices, Scores
 from suggestry.ranking.facts import group_code
+from suggestry.recommend.pooling import Pool, Pooler
 from suggestry.recommend.request import Request
+from suggestry.recommend.sources.base import NOTHING
+from suggestry.recommend.sources.ranked import SOURCES
 
-NAMES = (
+_POOLER = Pooler(SOURCES)
+_NAMES = (
     *(f"heat_{half_life}{form}" for half_life in HALF_LIVES for form in ("", "/best")),
     *("readers", "endorsed", "age", "idle", "is_new_to_reader", "is_newer_than_last", "age_gap"),
     *("like_last", "like_history", "language", "foreign"),
     *("away", "history", "news", "last_age", "last_readers", "last_heat", "release_age"),
 )
-_WIDTH, _LANGUAGE = len(NAMES), NAMES.index("language")
+FEATURES = (*_POOLER.names, *_NAMES)
+_WIDTH, _LANGUAGE = len(_NAMES), _NAMES.index("language")
 _COLDEST = -7.0
 _LONGEST = 3e7
 _STATED_LANGUAGE = 5
 """A language in a profile counts as so many items read in it."""
 
 
-def describe(request: Request, items: Indices, heat: Floats, features: Scores) -> None:
+def featured(request: Request, muted: int = NOBODY) -> tuple[Pool, Floats]:
+    """Every source's candidates with their `FEATURES`, and their rows of heat. One user's reading may be left out."""
+    live = request.live
+    retrieved = [
+        (request.from_graph(each.retrieve, request, muted) or NOTHING)
+        if each.is_live
+        else each.retrieve(request, muted)
+        for each in SOURCES
+    ]
+    pool = _POOLER.pool(retrieved, len(FEATURES), live_last=live.release.settings.live.max_share < 1)
+    heat = live.activity.heat.of(pool.items, request.now, muted)
+    _fill_in(request, pool.items, heat, pool.features)
+    return pool, heat
+
+
+def _fill_in(request: Request, items: Indices, heat: Floats, features: Scores) -> None:
     """Fill in the last columns of `features`. `heat` has the items' rows."""
     live, history, now = request.live, request.history, request.now
     facts, stated = live.catalogue.facts, request.stated("language")

@@ -1,61 +1,21 @@
-"""The live ranker: one model over every source's candidates. A build trains it on what `featured` gives."""
+"""The live ranker: one model over every source's candidates, and the limits on what live reading can do."""
 
 from collections import Counter
 
 import numpy as np
 
 from suggestry.activity.heat import HOUR, LAST_READER, NOBODY
-from suggestry.core.arrays import Floats, Scores
+from suggestry.core.arrays import Floats, Integers
 from suggestry.matrices.tallies import first_among
-from suggestry.recommend import features
-from suggestry.recommend.candidates import Candidates, joined
-from suggestry.recommend.pooling import Pool, Pooler
+from suggestry.recommend.candidates import Candidates, inserted
+from suggestry.recommend.features import FEATURES, featured
+from suggestry.recommend.fixed_ranker import fixed_relevance
 from suggestry.recommend.request import Request
-from suggestry.recommend.sources import (
-    content,
-    hot,
-    interests,
-    latest,
-    neighbours,
-    read_next,
-    release_list,
-    similar,
-    walks,
-)
-from suggestry.recommend.sources.base import NOTHING
+from suggestry.recommend.sources import interests
 
-SOURCES = (
-    release_list.OWN,
-    release_list.FOR_ANYONE,
-    hot.HOT,
-    read_next.READ_NEXT,
-    neighbours.NEIGHBOURS,
-    walks.WALKS,
-    similar.SIMILAR,
-    content.CONTENT,
-    latest.LATEST,
-    interests.INTERESTS,
-)
-_POOLER = Pooler(SOURCES)
-FEATURES = (*_POOLER.names, *features.NAMES)
-
-_FIXED = {
-    "release/best": 1,
-    "anyone/best": 0.25,
-    "interest/best": 6,
-    "similar/best": 0.7,
-    "near/best": 0.7,
-    "after/best": 0.5,
-    "neighbours/best": 0.4,
-    "heat_1h/best": 1,
-    "heat_12h/best": 0.6,
-    "like_history": 1e-4,
-}
-"""The weights that serve until there is enough to learn from. With no dated reading, they keep the release's order."""
-_WEIGHTS = np.array([_FIXED.get(name, 0) for name in FEATURES], np.float32)
-_LIKE_LAST, _FOREIGN = FEATURES.index("like_last"), FEATURES.index("foreign")
+_PERSONAL = [FEATURES.index(name) for name in ("release", "interest")]
 _WATCHED, _A_CROWD = 20, 4
-"""No reader may hold several of so many first places, except with items that have 2 ^ `_A_CROWD` readers an hour."""
+"""One reader's pull on so many first places is checked, except on items that have 2 ^ `_A_CROWD` readers an hour."""
 
 
 async def ranked(request: Request) -> Candidates:
@@ -65,63 +25,54 @@ async def ranked(request: Request) -> Candidates:
     if pusher := _pusher(heat):
         reader, place = pusher
         others, _ = _rank(request, reader)
-        pushed = found.take(slice(place, place + 1))
-        others = others.take(others.items != pushed.items[0])
-        pushed = pushed._replace(
-            scores=others.scores[max(place - 1, 0) :][:1] if len(others.items) > place else pushed.scores
-        )
-        found = joined(others.take(slice(place)), pushed, others.take(slice(place, None)))
+        found = inserted(others, found.take(slice(place, place + 1)), place)
     return found
 
 
-def featured(request: Request, muted: int = NOBODY) -> tuple[Pool, Floats]:
-    """The candidates with their `FEATURES`, and their rows of heat."""
-    retrieved = [
-        (request.from_graph(source.retrieve, request, muted) or NOTHING)
-        if source.is_live
-        else source.retrieve(request, muted)
-        for source in SOURCES
-    ]
-    pool = _POOLER.pool(retrieved, len(FEATURES), live_last=request.live.release.settings.live.max_share < 1)
-    heat = request.live.activity.heat.of(pool.items, request.now, muted)
-    features.describe(request, pool.items, heat, pool.features)
-    if not len(request.history):
-        request.degraded |= not (len(retrieved[0].items) or len(retrieved[-1].items))
-    return pool, heat
-
-
 def warm_up(request: Request) -> None:
-    """Compile or load the kernels that a request for this item needs, so that no reader waits for them."""
+    """Compile or load the kernels that a request needs, so that no reader waits for them."""
     found, _ = _rank(request, NOBODY)
     first_among(found.items, found.items)
 
 
 def _rank(request: Request, muted: int) -> tuple[Candidates, Floats]:
     pool, heat = featured(request, muted)
-    ranker = request.live.ranker
-    # The log cannot teach what a profile is worth, since it does not say when one was filled in.
-    if ranker and (len(request.history) or not (request.interests or request.stated("discipline"))):
-        scores = ranker.relevance(pool.features, FEATURES)
-    else:
-        scores = _by_fixed_weights(pool.features, has_news=bool(request.news))
-    order = (-scores).argsort(kind="stable")
-    return Candidates(pool.items, scores, pool.reasons, pool.evidence).take(order), heat[order[:_WATCHED]]
+    ranker, share = request.live.ranker, request.live.release.settings.live.max_share
+    if not len(request.history):
+        request.degraded |= not pool.features[:, _PERSONAL].any()
+        if request.interests or request.stated("discipline"):
+            ranker = None  # The log cannot teach what a profile is worth, since it does not say when one was filled in.
+    scores = ranker.relevance(pool.features, FEATURES) if ranker else fixed_relevance(request, pool.features)
+    order = by_score = (-scores).argsort(kind="stable")
+    if share < 1:
+        order = _within_share(
+            order, (-fixed_relevance(request, pool.features, live=False)).argsort(kind="stable"), share
+        )
+    found = Candidates(pool.items[order], scores[by_score], pool.reasons[order], pool.evidence[order])
+    return found, heat[order[:_WATCHED]]
 
 
-def _by_fixed_weights(values: Scores, *, has_news: bool) -> Scores:
-    scores: Scores = values @ _WEIGHTS + 1e-9
-    if has_news:
-        scores += values[:, _LIKE_LAST] ** 4
-    return scores * (1 - 0.98 * values[:, _FOREIGN])
+def _within_share(live: Integers, released: Integers, share: float) -> Integers:
+    """The first order fills no more than its share of the places so far, and the second fills the others.
+
+    >>> _within_share(np.array([3, 2, 1, 0]), np.array([0, 1, 2, 3]), 0.5).tolist()
+    [0, 3, 1, 2]
+    """
+    orders, placed = (iter(released.tolist()), iter(live.tolist())), dict[int, None]()
+    for place in range(len(live)):
+        is_live = int((place + 1) * share + 1e-9) > int(place * share + 1e-9)
+        placed[next(row for row in orders[is_live] if row not in placed)] = None
+    return np.array(list(placed), np.intp)
 
 
 def _pusher(heat: Floats) -> tuple[int, int] | None:
     """The first reader who was the last to read over one in ten of the best items, and the place of their best."""
     readers = np.where(heat[:, HOUR] < _A_CROWD, heat[:, LAST_READER], NOBODY).tolist()
+    if len(set(readers)) == len(readers):
+        return None
     counts = Counter[float]()
     for place, reader in enumerate(readers):
-        if reader != NOBODY:
-            counts[reader] += 1
-            if counts[reader] > place // 10 + 1:
-                return int(reader), readers.index(reader)
+        counts[reader] += 1
+        if reader != NOBODY and counts[reader] > place // 10 + 1:
+            return int(reader), readers.index(reader)
     return None

@@ -4,7 +4,6 @@ from suggestry.eventlog.traces import PERSONAL
 from suggestry.recommend.adjustments import streams
 from suggestry.recommend.adjustments.exploration import explore
 from suggestry.recommend.adjustments.interests import show_interests
-from suggestry.recommend.adjustments.live_share import cap_live_share
 from suggestry.recommend.adjustments.shuffle import discount_and_dither
 from suggestry.recommend.ranking import ranked
 from suggestry.recommend.sources import charts, latest, search, similar
@@ -13,11 +12,11 @@ from suggestry.recommend.stages import Route
 RECOMMENDATIONS = Route(
     PERSONAL,
     ranked,
-    (streams.rerank, discount_and_dither, cap_live_share, explore, show_interests, streams.lead),
+    (streams.rerank, discount_and_dither, explore, show_interests, streams.lead),
     charts.filling,
     varies=True,
 )
-VISIT = Route("visit", ranked, (discount_and_dither, cap_live_share, explore, show_interests), charts.filling)
+VISIT = Route("visit", ranked, (discount_and_dither, explore, show_interests), charts.filling)
 SIMILAR = Route("similar", similar.to_item, filling=charts.filling)
 POPULAR = Route("popular", charts.popular, filling=charts.filling)
 TRENDING = Route("trending", charts.trending, filling=charts.filling)

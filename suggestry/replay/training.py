@@ -12,13 +12,16 @@ from suggestry.evaluation.served import TOP, TRIALS
 from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.ranking.learning import fit_network
 from suggestry.ranking.rankers import Network
-from suggestry.recommend.ranking import FEATURES, featured
+from suggestry.recommend.features import FEATURES, featured
+from suggestry.recommend.pooling import Pool
 from suggestry.recommend.routes import RECOMMENDATIONS
 from suggestry.replay.most_read import HALF_LIFE_MINUTES
-from suggestry.replay.trials import Period, Trial, replay
+from suggestry.replay.trials import Period, Trial, as_visitor, replay
 
-FEWEST_LISTS, _ENOUGH_LISTS = 500, 7_000
+FEWEST_LISTS, _ENOUGH_LISTS = 500, 8_000
 _UNREAD_KEPT, _HIDDEN_UNITS = 48, 32
+_AS_VISITOR = 0.25
+"""The share of members' reads that are also learnt as a stranger's, since a site's log may have no strangers."""
 _LEARNT_FIRST = 0.6
 """Of the latest period's trials, where earlier periods have too few to learn from."""
 
@@ -74,11 +77,14 @@ class _Examples:
     def add(self, trial: Trial) -> None:
         if len(self._baseline) < _ENOUGH_LISTS // 3:
             self._baseline.append(trial.most_read.places(trial.wanted, trial.request.eligible))
-        pool, _ = featured(trial.request)
-        if (is_read := pool.items == trial.wanted).any() and len(is_read) > 1:
-            self.lists.append(
-                pool.features[(self._chance.random(len(is_read)) - is_read).argsort()[: 1 + _UNREAD_KEPT]]
-            )
+        self._add(featured(trial.request)[0], trial.wanted)
+        if len(trial.request.reader.seen) and self._chance.random() < _AS_VISITOR:
+            self._add(featured(*as_visitor(trial.request, int(self._chance.integers(1, 4))))[0], trial.wanted)
+
+    def _add(self, pool: Pool, wanted: int) -> None:
+        if (is_read := pool.items == wanted).any() and len(is_read) > 1:
+            rows = (self._chance.random(len(is_read)) - is_read).argsort()
+            self.lists.append(pool.features[rows[: 1 + _UNREAD_KEPT]])
 
     def fit(self) -> Network | None:
         if len(self.lists) < FEWEST_LISTS:

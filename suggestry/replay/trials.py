@@ -91,3 +91,11 @@ def replay(period: Period) -> Iterator[Trial]:
         live.apply(event, now)
         if is_first:
             most_read.add(live.catalogue.works_of([item_id]), now)
+
+
+def as_visitor(request: Request, views: int) -> tuple[Request, int]:
+    """The request if only the reader's last few items were known, and the user whose other reading to leave out."""
+    item_ids = [request.live.catalogue.id_and_card(item)[0] for item in request.history[:views][::-1].tolist()]
+    visit = Request(request.live, request.services, Query(item_ids=item_ids), request.now)
+    visit.eligible[:] = request.eligible  # What they have read before says nothing of what a stranger would pass over.
+    return visit, request.user.number

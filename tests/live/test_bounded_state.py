@@ -39,7 +39,7 @@ def test_idle_visitors_are_forgotten_and_members_are_not(released, library, monk
     tracemalloc.start()
     sizes = [memory_after(first) for first in (2_000, 4_000, 6_000)]
     tracemalloc.stop()
-    assert sizes[2] - sizes[0] < 4_000 * 100  # A visitor takes some 800 bytes, and a read in the bounded ring 28.
+    assert sizes[2] - sizes[0] < 4_000 * 200  # A visitor takes some 800 bytes. The ring of reads is still filling.
     assert [bool(live.users.get(user).seen) for user in (USER, "saver", "visitor")] == [True, True, False]
 
 

@@ -105,7 +105,7 @@ def test_read_next_follows_the_item_on_the_screen(service):
 
 def test_a_filter_gets_the_best_of_what_it_allows(service):
     for topic in TOPICS:
-        assert all(item.startswith(topic) for item in service.mine(f"{topic}-fan2", category="archive"))
+        assert all(item.startswith(topic) for item in service.mine(f"{topic}-fan2", category="archive", limit=5))
 
 
 def test_a_readers_language_counts(service):

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from suggestry.analytics.evaluation import load_evaluation
 from suggestry.recommend import ranking
 from suggestry.replay import training
 from tests.helpers.service import in_process
@@ -97,7 +98,7 @@ def test_features_in_training_are_those_at_serving_and_no_later_event_changes_th
 
 
 def test_it_learns_what_is_read_next_and_beats_most_read_on_later_reads(whole):
-    groups = whole("evaluate", "--json").json["served"]["groups"]
+    groups = load_evaluation(whole.home).served["groups"]
     assert groups.keys() == {"members", "visitors"}
     assert all(each["lead"][1] > 0.15 for each in groups.values())
     with in_process(whole) as service:
@@ -108,7 +109,7 @@ def test_it_learns_what_is_read_next_and_beats_most_read_on_later_reads(whole):
 def test_a_young_log_is_replayed_too(tmp_path):
     items, events = news_site()
     within_a_day = events.with_columns(timestamp=START + (pl.col("timestamp") - START) / 9)
-    report = (site := build(tmp_path, items, within_a_day))("evaluate", "--json").json
-    assert "by lot" in report["held_out"]
-    assert report["served"]["groups"]["visitors"]["lead"][1] > 0
+    evaluation = load_evaluation((site := build(tmp_path, items, within_a_day)).home)
+    assert "by lot" in evaluation.held_out
+    assert evaluation.served["groups"]["visitors"]["lead"][1] > 0
     assert site.run()["computed"] == []

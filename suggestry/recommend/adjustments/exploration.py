@@ -5,7 +5,7 @@ import numpy as np
 from suggestry.activity.heat import READERS
 from suggestry.core.text import code_of
 from suggestry.core.times import DAY
-from suggestry.recommend.candidates import Candidates, joined, with_reason
+from suggestry.recommend.candidates import Candidates, inserted, with_reason
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.content import CONTENT
 from suggestry.recommend.sources.latest import NEW, newest
@@ -43,5 +43,4 @@ async def explore(request: Request, found: Candidates) -> Candidates:
         return found
     if item in first_page:
         return found
-    new = with_reason(np.array([item], np.int32), found.scores[place : place + 1], reason)
-    return joined(found.take(slice(place)), new, found.take(slice(place, None)))
+    return inserted(found, with_reason(np.array([item], np.int32), np.ones(1), reason), place)

@@ -1,1 +1,1 @@
-"""Where candidates come from. A source takes a request, and gives items best first."""
+"""Where candidates come from. `ranked` lists the sources that the live ranker orders; others keep their own order."""

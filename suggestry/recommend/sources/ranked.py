@@ -1,0 +1,26 @@
+"""The sources whose candidates the live ranker orders."""
+
+from suggestry.recommend.sources import (
+    content,
+    hot,
+    interests,
+    latest,
+    neighbours,
+    read_next,
+    release_list,
+    similar,
+    walks,
+)
+
+SOURCES = (
+    release_list.OWN,
+    release_list.FOR_ANYONE,
+    hot.HOT,
+    read_next.READ_NEXT,
+    neighbours.NEIGHBOURS,
+    walks.WALKS,
+    similar.SIMILAR,
+    content.CONTENT,
+    latest.LATEST,
+    interests.INTERESTS,
+)
