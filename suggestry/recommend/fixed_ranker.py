@@ -1,4 +1,4 @@
-"""The weights that serve until a site has enough to learn from. With no dated reading, they keep the release's order."""
+"""The weights that serve until a site has enough to learn from. With no dated reads, they keep the release's order."""
 
 import numpy as np
 
@@ -6,26 +6,28 @@ from suggestry.core.arrays import Scores
 from suggestry.recommend.features import FEATURES
 from suggestry.recommend.request import Request
 
-_OWN_LIST = FEATURES.index("release/best")
+_OWN_LIST, _SIMILAR = FEATURES.index("release/best"), FEATURES.index("similar/best")
 _LIKE_LAST, _FOREIGN = FEATURES.index("like_last"), FEATURES.index("foreign")
-_BESIDE_AN_ITEM = 0.35
-"""The weight of the reader's own list in "read next", which is about the item on the screen."""
 
 
 def _weights(by_name: dict[str, float]) -> Scores:
     return np.array([by_name.get(name, 0) for name in FEATURES], np.float32)
 
 
-_OF_RELEASE = _weights({"anyone/best": 0.25, "interest/best": 6, "similar/best": 0.7, "like_history": 1e-4})
-_WITH_LIVE = _OF_RELEASE + _weights(
-    {"near/best": 2, "after/best": 1, "neighbours/best": 1, "heat_1h/best": 1.2, "heat_12h/best": 0.8}
-)
+_RELEASED = _weights({"anyone/best": 0.25, "interest/best": 6, "like_history": 1e-4})
+_WITH_HEAT = _RELEASED + _weights({"heat_1h/best": 1.2, "heat_12h/best": 0.5, "heat_2d/best": 0.3})
+_WITH_NEWS = _WITH_HEAT + _weights({"near/best": 1.5, "after/best": 1, "neighbours/best": 0.5})
 
 
 def fixed_relevance(request: Request, features: Scores, *, live: bool = True) -> Scores:
-    """Above zero. Without `live`, it leaves out what is being read."""
-    scores: Scores = features @ (_WITH_LIVE if live else _OF_RELEASE) + 1e-9
-    scores += features[:, _OWN_LIST] * (_BESIDE_AN_ITEM if request.viewed else 1)
+    """Above zero. Without `live`, it leaves out what is being read.
+
+    The reader's own list counts for less, and what is like their last items for more, where those items are on the
+    screen or are all that is known of them.
+    """
+    scores: Scores = features @ ((_WITH_NEWS if request.news else _WITH_HEAT) if live else _RELEASED) + 1e-9
+    own, similar = (0.35, 3) if request.viewed or not len(request.reader.seen) else (1, 0.7)
     if request.news:
-        scores += features[:, _LIKE_LAST] ** 4
+        scores += similar * (features[:, _SIMILAR] + features[:, _LIKE_LAST] ** 4)
+    scores += features[:, _OWN_LIST] * (own if request.news else 1)
     return scores * (1 - 0.98 * features[:, _FOREIGN])

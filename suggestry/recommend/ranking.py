@@ -66,13 +66,9 @@ def _within_share(live: Integers, released: Integers, share: float) -> Integers:
 
 
 def _pusher(heat: Floats) -> tuple[int, int] | None:
-    """The first reader who was the last to read over one in ten of the best items, and the place of their best."""
+    """Whoever was the last to read most of the best items, if that is over one in ten, and the place of their best."""
     readers = np.where(heat[:, HOUR] < _A_CROWD, heat[:, LAST_READER], NOBODY).tolist()
-    if len(set(readers)) == len(readers):
-        return None
-    counts = Counter[float]()
-    for place, reader in enumerate(readers):
-        counts[reader] += 1
-        if reader != NOBODY and counts[reader] > place // 10 + 1:
+    for reader, count in Counter(readers).most_common(3):
+        if reader != NOBODY and (count > _WATCHED // 10 or readers[:10].count(reader) > 1):
             return int(reader), readers.index(reader)
     return None

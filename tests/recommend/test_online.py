@@ -202,11 +202,8 @@ def test_a_new_user_and_a_new_item_are_usable_with_no_rebuild(service, library):
     old = library.items.filter(language="en").row(0, named=True)
     service.set("items", "new", title=f"{old['title']}, revisited", tags=old["tags"])
     service.post("newcomer", ["new"], "save")
-    assert (
-        topic_of(library, service.mine("newcomer", limit=5))
-        == topic_of(library, service.ids("items/new/similar", limit=5))
-        == old["tags"][:1]
-    )
+    for found in (service.mine("newcomer", limit=5), service.ids("items/new/similar", limit=5)):
+        assert topic_of(library, found) == old["tags"][:1]
     assert "new" not in service.mine("newcomer", limit=100)
 
     service.post("colleague", [old["item_id"]], "save")
