@@ -23,6 +23,7 @@ class Card(msgspec.Struct):
     url: str | None
     metadata: dict[str, str | None]
     """The site's own columns."""
+    image: str | None
 
     @classmethod
     def of(cls, item: Mapping[str, Any]) -> Self:

@@ -7,9 +7,10 @@ from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, USERS
 
 
 def filter_events(raw: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
-    """Events about an item, under our names for their kinds."""
-    events = raw.select("user_id", "item_id", kind_of_event(names), "timestamp", "rating", "event_id")
+    """Events about an item, under our names for their kinds. Only a `rate` keeps its rating."""
+    events = raw.select("user_id", "item_id", kind_of_event(names), "timestamp", "rating", "event_id", "visitor_id")
     events = events.filter(pl.col("event").is_in(ABOUT_AN_ITEM), pl.col("item_id").is_not_null())
+    events = events.with_columns(pl.when(event="rate").then("rating"))
     # Two of a site's names may mean one kind, which makes one event of two.
     return events.unique().sort(events.columns)
 

@@ -24,7 +24,7 @@ def in_order(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _merge_events(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Distinct events, by `event_id` or else by user, item, kind and time. The last import of one wins."""
-    events = pl.concat(batches or [EVENTS.schema.to_frame()])
+    events = pl.concat([EVENTS.schema.to_frame(), *batches], how="diagonal")
     identity = ["user_id", "item_id", "event", "timestamp"]
     unnamed = pl.col("event_id").is_null()
     distinct = events.filter(unnamed).unique(identity, keep="last")

@@ -1,6 +1,6 @@
 """What events say of whether a user likes an item. Builds and the service share this rule.
 
-The latest opinion decides, so a save undoes an earlier removal but a mere view does not. A rating below the middle of
+The latest opinion decides, so a save undoes an earlier removal but a mere view does not. A `rate` below the middle of
 the scale is an opinion against. Where times are equal or absent, the opinion against wins.
 
 An opinion is a number that grows with its time, and is odd if it is against. A user's verdict is their greatest one,
@@ -28,7 +28,7 @@ def opinion_of(kind: str, rating: float | None, microseconds: int | None, middle
     found: int = _opinion(
         withdraws=kind in WITHDRAWALS,
         endorses=kind in ENDORSEMENTS,
-        is_rated=rating is not None,
+        rates=kind == "rate",
         is_low=rating is not None and middle is not None and rating < middle,
         moment=_UNDATED if microseconds is None else microseconds,
     )
@@ -40,7 +40,7 @@ def opinion_of_each_event(middle: float | None) -> pl.Expr:
     found: pl.Expr = _opinion(
         withdraws=pl.col("event").is_in(WITHDRAWALS),
         endorses=pl.col("event").is_in(ENDORSEMENTS),
-        is_rated=pl.col("rating").is_not_null(),
+        rates=pl.col("event") == "rate",
         is_low=(pl.col("rating") < pl.lit(middle, pl.Float64)).fill_null(False),
         moment=pl.col("timestamp").dt.epoch("us").fill_null(_UNDATED),
     )
@@ -52,6 +52,6 @@ def is_liked(opinion: Any) -> Any:
     return opinion % 2 == 0
 
 
-def _opinion(*, withdraws: Any, endorses: Any, is_rated: Any, is_low: Any, moment: Any) -> Any:
+def _opinion(*, withdraws: Any, endorses: Any, rates: Any, is_low: Any, moment: Any) -> Any:
     """The formula, in operators that mean the same for plain values and for expressions."""
-    return (2 * (moment - _ORIGIN) + (withdraws | is_low)) * (withdraws | endorses | is_rated)
+    return (2 * (moment - _ORIGIN) + (withdraws | (rates & is_low))) * (withdraws | endorses)

@@ -29,7 +29,12 @@ class Cell(Enum):
 
     ID = auto()
     TEXT = auto()
+    PROSE = auto()
+    """Text that may come as HTML."""
     LIST = auto()
+    LABELS = auto()
+    """A list that commas may separate."""
+    VECTOR = auto()
     NUMBER = auto()
     FLAG = auto()
     PAST_TIME = auto()
@@ -39,6 +44,8 @@ class Cell(Enum):
     def dtype(self) -> pl.DataType:
         return {
             Cell.LIST: pl.List(pl.String),
+            Cell.LABELS: pl.List(pl.String),
+            Cell.VECTOR: pl.List(pl.Float32),
             Cell.NUMBER: pl.Float64(),
             Cell.FLAG: pl.Boolean(),
             Cell.PAST_TIME: TIME,
@@ -51,10 +58,12 @@ class Table:
     name: str
     required: tuple[str, ...]
     columns: dict[str, Cell]
+    unstored: tuple[str, ...] = ()
+    """The columns that are read, and then dropped."""
 
     @property
     def schema(self) -> pl.Schema:
-        return pl.Schema({name: cell.dtype for name, cell in self.columns.items()})
+        return pl.Schema({name: cell.dtype for name, cell in self.columns.items() if name not in self.unstored})
 
     def complete(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The table's columns in order, null where `rows` lacks them, and then any others."""
@@ -74,7 +83,10 @@ EVENTS = Table(
         "trace_token": Cell.TEXT,
         "client": Cell.TEXT,
         "device": Cell.TEXT,
+        "visitor_id": Cell.ID,
+        "user_agent": Cell.TEXT,
     },
+    unstored=("user_agent",),
 )
 ITEMS = Table(
     "items",
@@ -93,6 +105,8 @@ ITEMS = Table(
         "published": Cell.DATE,
         "url": Cell.TEXT,
         "hidden": Cell.FLAG,
+        "image": Cell.TEXT,
+        "embedding": Cell.VECTOR,
     },
 )
 USERS = Table(

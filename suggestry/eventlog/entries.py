@@ -20,6 +20,8 @@ class Event(_Entry):
     trace_token: str | None = None
     client: str | None = None
     device: str | None = None
+    visitor_id: str | None = None
+    """It is the `user_id` too, if the event came with none."""
 
 
 class Update(_Entry):
@@ -63,6 +65,9 @@ Entry = Posted | Takedown | ImportedItem | Erase
 
 decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 encode_entry = msgspec.json.Encoder().encode
+
+BLANK = encode_entry(Erase())
+"""An entry that says nothing."""
 
 
 def users_in(entry: Entry) -> Sequence[str]:

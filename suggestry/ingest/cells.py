@@ -14,6 +14,7 @@ from suggestry.data.tables import TIME, Cell
 from suggestry.ingest.times import DateOrder, doubtful_epochs, read_times
 
 MAX_ID_CHARACTERS = 1_000
+MAX_DIMENSIONS = 16_384
 
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 _NO_VALUE = ["NULL", "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT"]
@@ -59,6 +60,8 @@ def _texts(cells: pl.Series, cell: Cell) -> pl.DataFrame:
     written = _text.str.contains(r"\S")
     if cell not in (Cell.ID, Cell.TEXT, Cell.LIST):
         written &= ~_text.is_in(_NO_VALUE)
+    if cell is Cell.VECTOR:
+        written &= _text != "[]"
     return cells.to_frame("text").select(pl.when(written).then(_text))
 
 
@@ -97,6 +100,13 @@ def _numbers(texts: pl.Series) -> pl.Series:
     return numbers.set(~numbers.is_finite(), None)
 
 
+def _vectors(texts: pl.Series) -> pl.Series:
+    parts = texts.str.strip_chars("[]{} \n").str.replace_all(r"\s*[,|]\s*|\s+", ",").str.split(",")
+    numbers = parts.cast(pl.List(pl.Float32), strict=False)
+    are_finite = numbers.list.eval(pl.element().is_finite().fill_null(False)).list.all()
+    return pl.select(pl.when(are_finite & (numbers.list.len() <= MAX_DIMENSIONS)).then(numbers)).to_series()
+
+
 def _flags(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
 
@@ -119,6 +129,7 @@ _PARSERS: dict[Cell, tuple[Callable[[pl.Series], pl.Series], str]] = {
     Cell.ID: (_ids, f"is longer than {MAX_ID_CHARACTERS:,} characters"),
     Cell.TEXT: (pl.Series.clone, ""),
     Cell.LIST: (split_lists, "is not a list of texts"),
+    Cell.VECTOR: (_vectors, f"is not a list of up to {MAX_DIMENSIONS:,} finite numbers, such as [0.1, -0.3]"),
     Cell.NUMBER: (_numbers, "is not a finite number, such as 4.5"),
     Cell.FLAG: (_flags, "is neither true nor false"),
 }

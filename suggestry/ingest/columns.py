@@ -35,7 +35,8 @@ def match_columns(sheet: Sheet, table: Table, mapping: dict[str, str]) -> dict[s
     for ours, wanted in mapping.items():
         if ours not in matched:
             raise _no_column(sheet, f"{wanted!r} to use as {ours}")
-    if missing := [ours for ours in table.required if ours not in matched]:
+    present = {*matched, "user_id"} if "visitor_id" in matched else matched
+    if missing := [ours for ours in table.required if ours not in present]:
         likely = likely_columns([name for name in found if name not in matched.values()], missing)
         maps = map_options({ours: likely.get(ours, "COLUMN") for ours in missing})
         advice = f" Name the right {'ones' if missing[1:] else 'one'} with {maps}"
@@ -97,7 +98,8 @@ def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-_COLUMNS = {letters(name): name for name in EVENTS.columns}
+_COLUMNS = {letters(name): name for name in EVENTS.columns if name not in ("visitor_id", "user_agent")}
+"""Those that a key may be a slip for. Clients send a `userAgent` or a `visitorId` of their own, which does no harm."""
 
 
 def misnamed_keys(rows: list[dict[str, Any]]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Import files into a home, all or none."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -32,6 +33,10 @@ class ImportOptions:
     skip_bad_rows: bool = False
     text: TextOptions = field(default_factory=TextOptions)
     date_order: DateOrder | None = None
+    where: str | None = None
+    """A DuckDB condition on the file's own columns."""
+    sql: str | None = None
+    """A query that reshapes the table `file`, after `where`."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,8 @@ def import_files(
         rows, bad = [file.rows for file in files], pl.concat(file.bad for file in files)
         on_step("Sorting")
         summary, partitions = summarise(table, rows, home.settings.events.names), by_partition(table, rows)
+        for file in files:
+            summary = replace(summary, filtered_out=dict(Counter(summary.filtered_out) + Counter(file.filtered_out)))
         replaced = replacements(home, table, partitions, force=options.force) if options.replace else []
         unlisted = unlisted_ids(home, table, rows)
         on_step("Storing")
@@ -127,5 +134,5 @@ def _refuse_unless_usable(paths: Sequence[Path], files: list[Parsed], options: I
     bad, any_good = pl.concat(file.bad for file in files), any(file.rows.height for file in files)
     if bad.height and not (options.skip_bad_rows and any_good):
         raise SuggestryError(refusal(bad, any_good=any_good))
-    if not (any_good or any(file.erased for file in files)):
+    if not (any_good or any(file.erased or file.filtered_out for file in files)):
         raise SuggestryError(f"{', '.join(map(str, paths))}: there are no rows to import.")

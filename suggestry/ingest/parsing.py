@@ -1,7 +1,7 @@
 """From a file's cells to a table's rows: match the columns, type the values, and set bad rows aside."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import reduce
 from operator import and_
@@ -14,6 +14,7 @@ from suggestry.eventlog.erased_rows import PEOPLE, erased_in, without_users
 from suggestry.ingest.bad_rows import BAD_ROWS, bad_rows_without
 from suggestry.ingest.cells import parse_column
 from suggestry.ingest.columns import match_columns
+from suggestry.ingest.crawlers import are_crawlers
 from suggestry.ingest.sheets import Sheet
 from suggestry.ingest.times import DateOrder
 
@@ -30,6 +31,8 @@ class Parsed:
     absent_columns: list[str]
     erased: int = 0
     """How many rows were left out for being erased users'."""
+    filtered_out: dict[str, int] = field(default_factory=dict)
+    """The rows that were dropped, by reason."""
 
     def without_erased(self, table: Table, tombstones: Collection[str]) -> "Parsed":
         rows = without_users(table, self.rows, erased_in(self.rows, tombstones))
@@ -50,18 +53,22 @@ def parse_sheet(
     broken = pl.DataFrame(unsplit, BAD_ROWS, orient="row")
     if sheet.broken and not sheet.cells.width:
         return Parsed(table.schema.to_frame(), broken, [], [])
-    theirs = match_columns(sheet, table, mapping)
+    theirs, filtered_out = match_columns(sheet, table, mapping), {}
+    if "user_agent" in theirs and (crawled := are_crawlers(sheet.cells[theirs["user_agent"]].cast(pl.String))).any():
+        sheet, filtered_out = sheet.filter(~crawled), {"of crawlers": int(crawled.sum())}
     unmatched = [name for name in sheet.cells.columns if name not in theirs.values()]
     if table is ITEMS:
         theirs |= {METADATA_PREFIX + name: name for name in unmatched}
 
-    kinds = {ours: table.columns.get(ours, Cell.TEXT) for ours in theirs}
+    kinds = {ours: table.columns.get(ours, Cell.TEXT) for ours in theirs if ours not in table.unstored}
     parsed = {
         ours: parse_column(cells_of(sheet, theirs[ours], cell), cell, now, date_order) for ours, cell in kinds.items()
     }
     rows = pl.DataFrame({ours: column["value"] for ours, column in parsed.items()})
     if table is EVENTS:
-        rows = _with_default_kinds(EVENTS.complete(rows))
+        rows = _with_default_kinds(EVENTS.complete(rows)).with_columns(pl.coalesce("user_id", "visitor_id"))
+        if "user_id" not in theirs:
+            theirs["user_id"] = theirs["visitor_id"]
     problems = _stray_headers(sheet, theirs, table.required[0])
     problems += [(theirs[ours], column["problem"]) for ours, column in parsed.items()]
     problems += [(theirs[ours], problem) for ours, problem in _missing_ids(rows, table, event_names)]
@@ -70,9 +77,15 @@ def parse_sheet(
         problems.append((theirs[table.required[0]], _contradictions(rows, table.required[0])))
 
     absent = [name for name in ("event", "timestamp") if table is EVENTS and name not in theirs]
-    bad = _describe(sheet, problems, people=[theirs[ours] for ours in PEOPLE if ours in theirs])
+    bad = _describe(sheet, problems, people=[theirs[ours] for ours in (*PEOPLE, "visitor_id") if ours in theirs])
     good = rows.filter(~sheet.lines.is_in(bad["line"].implode())) if bad.height else rows
-    return Parsed(good, pl.concat([bad, broken]).sort("line"), [] if table is ITEMS else unmatched, absent)
+    return Parsed(
+        good,
+        pl.concat([bad, broken]).sort("line"),
+        [] if table is ITEMS else unmatched,
+        absent,
+        filtered_out=filtered_out,
+    )
 
 
 def cells_of(sheet: Sheet, name: str, cell: Cell) -> pl.Series:

@@ -13,8 +13,8 @@ from sqlalchemy import Connection, Select, select
 from suggestry.core.chunks import in_chunks
 from suggestry.data.tables import EVENTS, FOLLOWS, REMOVED, TABLES, TIME, UNMENTIONED, Table
 from suggestry.errors import SuggestryError
-from suggestry.eventlog.entries import Entry, Erase, Event, Follow, Update, decode_entry
-from suggestry.eventlog.log import append, read_entries
+from suggestry.eventlog.entries import BLANK, Entry, Event, Follow, Update, decode_entry
+from suggestry.eventlog.log import read_entries
 from suggestry.home import Home
 from suggestry.ingest.batches import by_partition, store_batch, store_batches
 from suggestry.ingest.ledger import record_import, set_undone
@@ -122,9 +122,9 @@ def withdraw_posts(home: Home, numbers: Sequence[int]) -> Withdrawal:
         days = by_partition(EVENTS, [rows])
         remains = {}
         for batch in (each for each in found if each.partition in days):
-            before = home.lake.read(Stored(**batch.stored))
+            before = EVENTS.complete(home.lake.read(Stored(**batch.stored)))
             left = before.join(
-                days[batch.partition][0], list(EVENTS.columns), "anti", nulls_equal=True, maintain_order="left"
+                days[batch.partition][0], EVENTS.schema.names(), "anti", nulls_equal=True, maintain_order="left"
             )
             if left.height < before.height:
                 stored = store_batch(home.lake, EVENTS, batch.partition, left) if left.height else None
@@ -139,9 +139,8 @@ def withdraw_posts(home: Home, numbers: Sequence[int]) -> Withdrawal:
             names = [f"post {min(post)}" for post in posts]
             number = record_import(db, EVENTS.name, names, kept, log_offset=max(posts[-1]), posted=True)
             set_undone(db, number, undone=True)
-            append(db, [Erase()])  # An entry that says nothing, so that the log's end does not move back.
-            for post in posts:
-                db.execute(log.delete().where(log.c.id.in_(post)))
+            for post in posts:  # Blank entries keep their identities, so a retry of the post is still known for one.
+                db.execute(log.update().where(log.c.id.in_(post)).values(entry=BLANK))
             note_rewrite(db)
     return Withdrawal(rows.height, number)
 

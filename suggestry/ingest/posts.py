@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import compress
 from typing import Annotated, Any
 
 import msgspec
@@ -15,11 +16,12 @@ from sqlalchemy import Connection, select
 from suggestry.data.kinds import ABOUT_AN_ITEM, meanings
 from suggestry.data.tables import ITEMS, METADATA_PREFIX, UNMENTIONED, Table
 from suggestry.errors import SuggestryError
-from suggestry.eventlog.entries import Event, Follow, Update, users_in
+from suggestry.eventlog.entries import BLANK, Event, Follow, Update, users_in
 from suggestry.eventlog.log import append
 from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.ingest.cells import MAX_ID_CHARACTERS
 from suggestry.ingest.columns import misnamed_keys
+from suggestry.ingest.crawlers import are_crawlers
 from suggestry.ingest.parsing import parse_sheet
 from suggestry.ingest.retries import Pair, Stance, find_retries, opinions_since, stance, start_of_instant
 from suggestry.ingest.sheets import Sheet, UnreadableError
@@ -40,7 +42,7 @@ Text = Annotated[str, msgspec.Meta(max_length=MAX_ID_CHARACTERS)]
 
 
 class PostedEvent(msgspec.Struct, gc=False):
-    user_id: Text | int
+    user_id: Text | int | None = None
     item_id: Text | int | None = None
     event: Text | None = None
     timestamp: Text | float | None = None
@@ -49,6 +51,8 @@ class PostedEvent(msgspec.Struct, gc=False):
     trace_token: Text | None = None
     client: Text | None = None
     device: Text | None = None
+    visitor_id: Text | int | None = None
+    user_agent: str | None = None
 
 
 class BadPostError(SuggestryError):
@@ -68,6 +72,8 @@ class Receipt:
     """How many were dropped, being about users who have been erased."""
     unknown_events: dict[str, int]
     """Names that have no kind. Their events are kept, but not used."""
+    crawlers: int
+    """How many were dropped for their `user_agent`."""
 
 
 @dataclass(frozen=True)
@@ -82,20 +88,25 @@ class Batch:
     """The positions of the events that came with no time."""
     kinds: dict[str, str]
     now: float
+    crawlers: int
 
     @classmethod
     def of(cls, rows: list[PostedEvent], names: dict[str, str], now: float) -> "Batch":
         if len(rows) > MAX_EVENTS:
             raise BadPostError(f"A post may have {MAX_EVENTS:,} events, and this has {len(rows):,}.")
         kinds, period = meanings(names), int(now // RETRY_SECONDS)
-        events, identities, earlier = [], [], {}
-        untimed = {position for position, row in enumerate(rows) if row.timestamp in (None, "")}
-        ties: dict[object, tuple[Stance, int]] = {}
+        checked = []
         for position, row in enumerate(rows):
             try:
-                events.append(event := _checked(row, kinds, now))
+                checked.append((_checked(row, kinds, now), row.timestamp in (None, "")))
             except ValueError as error:
                 raise BadPostError(f"Nothing was saved. {error} - at `$[{position}]`") from error
+        if any(agents := [row.user_agent for row in rows]):
+            checked = list(compress(checked, ~are_crawlers(pl.Series(agents, dtype=pl.String))))
+        events, identities, earlier = [event for event, _ in checked], [], {}
+        untimed = {position for position, (_, is_untimed) in enumerate(checked) if is_untimed}
+        ties: dict[object, tuple[Stance, int]] = {}
+        for position, event in enumerate(events):
             if position not in untimed and (said := stance(event, kinds)) is not None:
                 # Builds know order only by time, so a change of mind at one given time comes a microsecond later.
                 last, moment = ties.get(tie := (event.user_id, event.item_id, event.timestamp), (said, event.timestamp))
@@ -105,11 +116,11 @@ class Batch:
             if event.event_id:
                 identities.append(_identity(event.event_id))
             elif position not in untimed:
-                identities.append(_identity(*what, event.timestamp))
+                identities.append(_identity(*what, event.timestamp, *[event.rating] * (event.rating is not None)))
             else:
                 identities.append(_identity(*what, event.trace_token, event.rating, period))
                 earlier[position] = _identity(*what, event.trace_token, event.rating, period - 1)
-        return cls(events, identities, earlier, untimed, kinds, now)
+        return cls(events, identities, earlier, untimed, kinds, now, len(rows) - len(events))
 
     def write(self, db: Connection) -> Receipt:
         new = self._without_retries(db) if self.untimed else list(zip(self.events, self.identities, strict=True))
@@ -117,12 +128,14 @@ class Batch:
         gone = look_up_erased(db, (each.user_id for each in self.events)) if left_out else ()
         erased = sum(each.user_id in gone for each in self.events) if gone else 0
         unknown = Counter(each.event for each in self.events if each.event.lower() not in self.kinds)
-        return Receipt(len(self.events), left_out - erased, erased, dict(unknown))
+        return Receipt(len(self.events) + self.crawlers, left_out - erased, erased, dict(unknown), self.crawlers)
 
     def _without_retries(self, db: Connection) -> list[tuple[Event, bytes]]:
         """Each event with its identity, less the retries that the log could not tell by that alone."""
         wanted = log.c.identity.in_({*self.identities, *self.earlier_identities.values()})
-        stored = dict(db.execute(select(log.c.identity, log.c.id).where(wanted)).all())
+        found = db.execute(select(log.c.identity, log.c.id, log.c.entry).where(wanted)).all()
+        stored = {row.identity: row.id for row in found}
+        withdrawn = {row.id for row in found if row.entry == BLANK}
         equals = [
             stored.get(self.earlier_identities.get(position)) or stored.get(identity)
             for position, identity in enumerate(self.identities)
@@ -130,6 +143,8 @@ class Batch:
         opinions: dict[Pair, list[int]] = defaultdict(list)
         new = {}
         for position, event in enumerate(self.events):
+            if equals[position] in withdrawn:
+                continue
             if stance(event, self.kinds) is not None:
                 opinions[event.user_id, event.item_id].append(position)
             elif not equals[position]:
@@ -188,9 +203,9 @@ def write_change(db: Connection, change: Update | Follow, now: float) -> None:
 
 def _checked(row: PostedEvent, kinds: dict[str, str], now: float) -> Event:
     name = (row.event or "").strip() or ("save" if row.rating is None else "rate")
-    user_id, item_id = _id(row.user_id), _id(row.item_id)
+    user_id, item_id = _id(row.user_id) or _id(row.visitor_id), _id(row.item_id)
     if user_id is None:
-        raise ValueError("`user_id` is empty")
+        raise ValueError("`user_id` is empty, and there is no `visitor_id`")
     if item_id is None and kinds.get(name.lower()) in ABOUT_AN_ITEM:
         raise ValueError(f"A {name!r} needs an `item_id`")
     if row.rating is not None and not math.isfinite(row.rating):
@@ -208,6 +223,7 @@ def _checked(row: PostedEvent, kinds: dict[str, str], now: float) -> Event:
         row.trace_token,
         row.client,
         row.device,
+        _id(row.visitor_id),
     )
 
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import IO, TypeVar
 
@@ -52,6 +52,9 @@ class Sheet:
     """Of delimited text that has a header."""
     separator: str | None = None
     """Of delimited text, which has no way of its own to say that a value is missing, or is a number."""
+
+    def filter(self, wanted: pl.Series) -> "Sheet":
+        return replace(self, cells=self.cells.filter(wanted), lines=self.lines.filter(wanted))
 
 
 class UnreadableError(Exception):

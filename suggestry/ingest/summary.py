@@ -27,11 +27,11 @@ class Summary:
     kinds: dict[str, int]
     unknown_events: dict[str, int]
     filtered_out: dict[str, int]
-    """The rows that are kept but that no model will see, by reason."""
+    """The rows that no model will see, by reason."""
 
 
 def summarise(table: Table, files: list[pl.DataFrame], event_names: dict[str, str]) -> Summary:
-    rows = pl.concat([table.complete(file).select(*table.columns) for file in files])
+    rows = pl.concat([table.complete(file).select(*table.schema) for file in files])
     users = [rows[name].unique() for name in ("user_id", "followed_id") if name in rows.columns]
     days = rows.get_column("timestamp", default=pl.Series(dtype=pl.Datetime)).dt.date()
     known = meanings(event_names)

@@ -12,13 +12,19 @@ from suggestry.eventlog.erased_rows import without_users
 from suggestry.matrices.rows import Matrix, row_of_each_cell
 from suggestry.ranking.facts import item_facts
 
-_DESCRIBED = pl.any_horizontal(pl.col({*ITEMS.columns, "metadata"} - {"item_id", "hidden"}).is_not_null())
+_SINCE_FORMAT_1 = ("image", "embedding")
+_DESCRIBED = pl.any_horizontal(
+    pl.col({*ITEMS.columns, "metadata"} - {"item_id", "hidden", *_SINCE_FORMAT_1}).is_not_null()
+)
 """Format 1 does not record which items are from the items table, so any of which something is known counts."""
 
 
 def _build(contents: Contents) -> list[pl.DataFrame]:
     catalogue = contents.snapshot.catalogue
-    cards = [msgspec.json.encode(Card.of(item)).decode() for item in catalogue.drop("text").iter_rows(named=True)]
+    cards = [
+        msgspec.json.encode(Card.of(item)).decode()
+        for item in catalogue.drop("text", "embedding").iter_rows(named=True)
+    ]
     items = catalogue.drop("recommendable").with_columns(card=pl.Series(cards))
     return [indexed(items), item_facts(catalogue), _similar(contents.neighbours)]
 
@@ -47,7 +53,12 @@ def _from_format_1(old: Tables) -> Tables:
     items = old["items"].rename_columns({"born": "appeared"})
     rows = pl.DataFrame(items).with_columns(pl.DataFrame(old["facts"])["recommendable"])
     listed = rows.select(_DESCRIBED | (not had_catalogue(old))).to_series()
-    return {"items": items.append_column("listed", listed.to_arrow()), "facts": item_facts(rows).to_arrow()}
+    items = items.append_column("listed", listed.to_arrow())
+    for name in _SINCE_FORMAT_1:
+        items = items.append_column(name, pl.repeat(None, rows.height, dtype=ITEMS.schema[name], eager=True).to_arrow())
+    cards = rows["card"].str.strip_suffix("}") + ',"image":null}'
+    items = items.set_column(items.column_names.index("card"), "card", cards.to_arrow())
+    return {"items": items, "facts": item_facts(rows).to_arrow()}
 
 
 PART = Part(("items", "facts", "similar"), _build, _erase, _from_format_1)

@@ -1,0 +1,12 @@
+"""Tell crawlers from readers by their user agents."""
+
+import polars as pl
+from crawleruseragents import CRAWLER_USER_AGENTS_DATA
+
+_KNOWN = "|".join(each["pattern"] for each in CRAWLER_USER_AGENTS_DATA)
+
+
+def are_crawlers(user_agents: pl.Series) -> pl.Series:
+    if not user_agents.count():  # The pattern takes a moment to compile.
+        return user_agents.is_not_null()
+    return user_agents.str.contains(_KNOWN).fill_null(False)
