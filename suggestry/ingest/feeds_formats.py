@@ -1,0 +1,195 @@
+"""The published articles in RSS, Atom, JSON Feed and WordPress's export, as rows of items whose text is HTML."""
+
+import html
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urljoin
+from xml.etree.ElementTree import Element, ParseError
+
+import feedparser
+import msgspec
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+from feedparser.encodings import convert_to_utf8
+
+Article = dict[str, Any]
+MAX_DEPTH = 200
+_NO_FEED = "this is not RSS, Atom, JSON Feed or a WordPress export"
+_PASSWORD_FORM = re.compile(r"wp-login\.php\?action=postpass|^There is no excerpt because this is a protected post")
+"""What WordPress's feeds have in place of a protected post's text."""
+_SHORTCODE = re.compile(r"\[/?(?:caption|gallery|embed|audio|video|playlist)\b[^\[\]]*\]")
+
+
+class FeedError(Exception):
+    """Its message follows the feed's name."""
+
+
+def parse_feed(content: bytes, base_url: str = "") -> list[Article]:
+    """Each article once. What a feed does not say is left out of its row, so that an import keeps the old value."""
+    content = content.removeprefix(b"\xef\xbb\xbf").lstrip()
+    articles: dict[str, Article] = {}
+    for article in _json_feed(content) if content.startswith(b"{") else _xml_feed(content):
+        article |= {name: _web_address(base_url, article[name]) for name in ("url", "image")}
+        if item_id := article["item_id"] or article["url"]:
+            said = {name: value for name, value in article.items() if value}
+            articles.setdefault(item_id, said | {"item_id": item_id})
+    return list(articles.values())
+
+
+def _web_address(base_url: str, link: str | None) -> str | None:
+    with suppress(ValueError):
+        if link and (url := urljoin(base_url, link.strip())).lower().startswith(("http://", "https://")):
+            return url
+    return None
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _xml_feed(content: bytes) -> Iterator[Article]:
+    content = convert_to_utf8({}, content, {})
+    root = _well_formed(content)
+    if (channel := root.find("channel")) is not None and channel.find("{*}wxr_version") is not None:
+        return _wordpress_export(channel)
+    # A stream, since feedparser takes bytes for a file's name.
+    parsed = feedparser.parse(io.BytesIO(content), sanitize_html=False, resolve_relative_uris=False)
+    if not parsed.get("version"):
+        raise FeedError(_NO_FEED)
+    return _rss_or_atom(parsed)
+
+
+def _well_formed(content: bytes) -> Element:
+    """The document's root. feedparser alone would make what it could of a feed that was cut short."""
+    if re.search(rb"<(!doctype )?html\b", content[:100], re.IGNORECASE):
+        raise FeedError(f"{_NO_FEED}, but a web page")
+    depth = 0
+    try:
+        for event, _ in (events := iterparse(io.BytesIO(content), ("start", "end"))):
+            if (depth := depth + (1 if event == "start" else -1)) > MAX_DEPTH:
+                raise FeedError(f"its elements are nested more than {MAX_DEPTH} deep")
+    except DefusedXmlException as error:
+        raise FeedError("it defines XML entities, which a feed may not") from error
+    except ParseError as error:
+        raise FeedError(f"this is not well-formed XML ({error})") from error
+    root: Element = events.root
+    return root
+
+
+def _rss_or_atom(parsed: Any) -> Iterator[Article]:
+    def as_html(detail: Any) -> str:
+        value: str = detail.get("value", "")
+        return _escaped(value) if detail.get("type") == "text/plain" and parsed.version.startswith("atom") else value
+
+    for entry in parsed.entries:
+        text = max(map(as_html, [*entry.get("content", []), entry.get("summary_detail") or {}]), key=len)
+        if entry.get("app_draft") == "yes" or _PASSWORD_FORM.search(text):
+            continue
+        moment = entry.get("published_parsed") or dict(entry).get("updated_parsed")
+        media = [*entry.get("media_content", []), *entry.get("enclosures", [])]
+        pictures = [each for each in media if each.get("type", each.get("medium", "")).startswith("image")]
+        images = (each.get("url") or each.get("href") for each in [*entry.get("media_thumbnail", []), *pictures])
+        authors = entry.get("authors") or parsed.feed.get("authors", [])
+        yield {
+            "item_id": entry.get("id"),
+            "title": as_html(entry.get("title_detail", {})),
+            "text": text,
+            "authors": [each["name"] for each in authors if each.get("name")],
+            "tags": [name for each in entry.get("tags", []) if (name := each.get("label") or each.get("term"))],
+            "source": parsed.feed.get("title"),
+            "language": entry.get("title_detail", {}).get("language") or parsed.feed.get("language"),
+            "published": moment and datetime(*moment[:5], min(moment[5], 59)).replace(tzinfo=UTC),
+            "url": entry.get("link"),
+            "image": next(images, None),
+        }
+
+
+def _wordpress_export(channel: Element) -> Iterator[Article]:
+    """Posts alone: the other types, such as menus, orders and forms' messages, are "published" too."""
+
+    def field(element: Element, name: str) -> str:
+        return element.findtext(f"{{*}}{name}", "").strip()
+
+    def terms(post: Element, domain: str) -> list[str]:
+        return [html.unescape(each.text) for each in post.iterfind(f"category[@domain='{domain}']") if each.text]
+
+    posts = channel.findall("item")
+    names = {field(each, "author_login"): field(each, "author_display_name") for each in channel.iterfind("{*}author")}
+    attachments = {field(each, "post_id"): field(each, "attachment_url") for each in posts}
+    for post in posts:
+        if (field(post, "post_type"), field(post, "status"), field(post, "post_password")) != ("post", "publish", ""):
+            continue
+        meta = {field(each, "meta_key"): field(each, "meta_value") for each in post.iterfind("{*}postmeta")}
+        author = names.get(login := field(post, "creator")) or login
+        times = (field(post, name) for name in ("post_date_gmt", "post_date"))
+        yield {
+            "item_id": field(post, "guid"),  # As in the site's feed, which then updates the same items.
+            "post_id": field(post, "post_id"),
+            "title": post.findtext("title"),
+            "text": _SHORTCODE.sub(" ", post.findtext("{http://purl.org/rss/1.0/modules/content/}encoded", "")),
+            "authors": [html.unescape(author)] if author else [],
+            "tags": terms(post, "post_tag"),
+            "categories": terms(post, "category"),
+            "source": channel.findtext("title"),
+            "language": channel.findtext("language"),
+            "published": next((each for each in times if each and not each.startswith("0000")), None),
+            "url": post.findtext("link"),
+            "image": attachments.get(meta.get("_thumbnail_id", "")),
+        }
+
+
+class _Author(msgspec.Struct):
+    name: str | None = None
+
+
+class _Attributed(msgspec.Struct):
+    title: str | None = None
+    language: str | None = None
+    authors: list[_Author] | None = None
+    author: _Author | None = None
+    """As version 1.0 has it."""
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.authors or [self.author] if each and each.name]
+
+
+class _JsonItem(_Attributed):
+    id: str | int = ""
+    url: str | None = None
+    content_html: str | None = None
+    content_text: str | None = None
+    summary: str | None = None
+    image: str | None = None
+    date_published: str | None = None
+    tags: list[str] | None = None
+
+
+class _JsonFeed(_Attributed, kw_only=True):
+    version: str
+    items: list[_JsonItem]
+
+
+def _json_feed(content: bytes) -> Iterator[Article]:
+    try:
+        feed = msgspec.json.decode(content, type=_JsonFeed)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise FeedError(f"this is not a well-formed JSON Feed ({error})") from error
+    for item in feed.items:
+        if not _PASSWORD_FORM.search(text := item.content_html or _escaped(item.content_text or item.summary or "")):
+            yield {
+                "item_id": str(item.id),
+                "title": _escaped(item.title or ""),
+                "text": text,
+                "authors": item.names or feed.names,
+                "tags": item.tags,
+                "source": feed.title,
+                "language": item.language or feed.language,
+                "published": item.date_published,
+                "url": item.url,
+                "image": item.image,
+            }
