@@ -28,7 +28,10 @@ def _usable_separator(separator: str | None) -> str | None:
 Maps = Annotated[
     list[str] | None,
     typer.Option(
-        "--map", metavar="OURS=THEIRS", help="The files' name for one of our columns.", rich_help_panel=_PANEL
+        "--map",
+        metavar="OURS=THEIRS",
+        help="The files' name, or path such as title.rendered, for one of our columns.",
+        rich_help_panel=_PANEL,
     ),
 ]
 Dates = Annotated[
@@ -50,6 +53,23 @@ Columns = Annotated[
 ]
 Backslashes = Annotated[
     bool, typer.Option("--backslashes", help='A quotation mark in a value is written \\".', rich_help_panel=_PANEL)
+]
+SheetName = Annotated[
+    str | None, typer.Option("--sheet", help="Which sheet of a workbook to read.", rich_help_panel=_PANEL)
+]
+ListSeparator = Annotated[
+    str | None,
+    typer.Option(
+        callback=_usable_separator, help="What lies between a cell's authors or tags.", rich_help_panel=_PANEL
+    ),
+]
+Where = Annotated[
+    str | None,
+    typer.Option(metavar="CONDITION", help="Only the rows that meet this DuckDB condition.", rich_help_panel=_PANEL),
+]
+Sql = Annotated[
+    str | None,
+    typer.Option(metavar="QUERY", help="Reshape each file, which is the table `file`.", rich_help_panel=_PANEL),
 ]
 
 

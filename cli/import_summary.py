@@ -34,6 +34,7 @@ def _facts(imported: "Imported") -> dict[str, str]:
         "Items": f"{imported.items:,}" if imported.items else "",
         "Dates": ", and ".join(dates),
         "Kinds": ", ".join(f"{kind} ({rows:,})" for kind, rows in kinds),
+        "Also served": ", ".join(imported.served_columns),
         "Filtered out": ", ".join(f"{count(rows, 'row')} {reason}" for reason, rows in imported.filtered_out.items()),
         "Left out": f"{count(imported.erased_rows, 'row')} of erased users" if imported.erased_rows else "",
     }

@@ -6,11 +6,25 @@ from datetime import timedelta
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Annotated
 
 import typer
 
-from cli.file_options import Backslashes, Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
+from cli.file_options import (
+    Backslashes,
+    Columns,
+    Dates,
+    Encoding,
+    ListSeparator,
+    Maps,
+    Separator,
+    SheetName,
+    SkipRows,
+    Sql,
+    Where,
+    reading,
+)
 from cli.import_summary import print_summary
 from cli.output import AsJson, count, print_json, print_table, say, stderr
 
@@ -27,8 +41,16 @@ class TableName(StrEnum):
 @commands.command("import")
 def import_(
     table: TableName,
-    files: Annotated[list[Path], typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or Avro, plain or gzipped.")],
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            help="CSV, TSV, JSON, JSON Lines, Parquet, Avro or Excel files, or folders or archives of them. "
+            "For items, also feeds and their URLs."
+        ),
+    ],
     maps: Maps = None,
+    where: Where = None,
+    sql: Sql = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace the days that the files cover, or the table.")
     ] = False,
@@ -42,6 +64,8 @@ def import_(
     separator: Separator = None,
     columns: Columns = None,
     backslashes: Backslashes = False,
+    list_separator: ListSeparator = None,
+    sheet: SheetName = None,
     as_json: AsJson = False,
 ) -> None:
     """Add the rows of files to a table, all or none."""
@@ -49,12 +73,25 @@ def import_(
 
     from suggestry.data.tables import TABLES
     from suggestry.home import Home
+    from suggestry.ingest.feeds import as_file
     from suggestry.ingest.files import import_files
 
     options = reading(maps, date_order, encoding, skip_rows, separator, columns, backslashes)
-    options = dataclasses.replace(options, replace=replace, force=force, skip_bad_rows=skip_bad_rows)
+    options = dataclasses.replace(
+        options,
+        replace=replace,
+        force=force,
+        skip_bad_rows=skip_bad_rows,
+        where=where,
+        sql=sql,
+        list_separator=list_separator,
+        text=dataclasses.replace(options.text, sheet=sheet),
+    )
     layout = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(*layout, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+    with (
+        TemporaryDirectory() as scratch,
+        Progress(*layout, console=stderr, transient=True, disable=not stderr.is_terminal) as progress,
+    ):
 
         def begin(step: str) -> None:
             for earlier in progress.task_ids:
@@ -64,7 +101,8 @@ def import_(
         def open_with_bar(path: Path) -> IO[bytes]:
             return progress.open(path, "rb", task_id=progress.task_ids[0])
 
-        imported = import_files(Home(), TABLES[table], files, options, open_with_bar, begin)
+        paths = [as_file(each, TABLES[table], Path(scratch)) for each in files]
+        imported = import_files(Home(), TABLES[table], paths, options, open_with_bar, begin)
     if as_json:
         print_json(imported)
     else:

@@ -24,6 +24,8 @@ class Format(Enum):
     JSON = auto()
     PARQUET = auto()
     AVRO = auto()
+    XLSX = auto()
+    """It is only read."""
 
 
 _SUFFIXES = {
@@ -39,11 +41,14 @@ _SUFFIXES = {
 }
 
 
-def format_of(path: Path) -> Format:
+def format_of(path: Path, *, readable: bool = False) -> Format:
+    """One that can be written, or with `readable` any."""
     suffix = Path(path.stem if _is_gzipped(path) else path.name).suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise SuggestryError(f"{path}: the name must end in one of {', '.join(_SUFFIXES)}, with or without .gz.")
-    return _SUFFIXES[suffix]
+    known = _SUFFIXES | {".xlsx": Format.XLSX} if readable else _SUFFIXES
+    if suffix not in known:
+        others = ", or in .zip" if readable else ""
+        raise SuggestryError(f"{path}: the name must end in one of {', '.join(known)}, with or without .gz{others}.")
+    return known[suffix]
 
 
 def unzipped(path: Path, file: IO[bytes]) -> IO[bytes]:

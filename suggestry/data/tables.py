@@ -32,8 +32,10 @@ class Cell(Enum):
     PROSE = auto()
     """Text that may come as HTML."""
     LIST = auto()
+    NAMES = auto()
+    """A list of prose."""
     LABELS = auto()
-    """A list that commas may separate."""
+    """A list of prose that commas may separate."""
     VECTOR = auto()
     NUMBER = auto()
     FLAG = auto()
@@ -44,6 +46,7 @@ class Cell(Enum):
     def dtype(self) -> pl.DataType:
         return {
             Cell.LIST: pl.List(pl.String),
+            Cell.NAMES: pl.List(pl.String),
             Cell.LABELS: pl.List(pl.String),
             Cell.VECTOR: pl.List(pl.Float32),
             Cell.NUMBER: pl.Float64(),
@@ -93,14 +96,14 @@ ITEMS = Table(
     required=("item_id",),
     columns={
         "item_id": Cell.ID,
-        "title": Cell.TEXT,
-        "text": Cell.TEXT,
-        "authors": Cell.LIST,
+        "title": Cell.PROSE,
+        "text": Cell.PROSE,
+        "authors": Cell.NAMES,
         "author_ids": Cell.LIST,
         "canonical_id": Cell.ID,
-        "tags": Cell.LIST,
-        "categories": Cell.LIST,
-        "source": Cell.TEXT,
+        "tags": Cell.LABELS,
+        "categories": Cell.LABELS,
+        "source": Cell.PROSE,
         "language": Cell.TEXT,
         "published": Cell.DATE,
         "url": Cell.TEXT,
@@ -115,7 +118,7 @@ USERS = Table(
     columns={
         "user_id": Cell.ID,
         "discipline": Cell.TEXT,
-        "interests": Cell.LIST,
+        "interests": Cell.LABELS,
         "language": Cell.TEXT,
         "email": Cell.TEXT,
     },

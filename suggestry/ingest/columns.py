@@ -35,13 +35,25 @@ def match_columns(sheet: Sheet, table: Table, mapping: dict[str, str]) -> dict[s
     for ours, wanted in mapping.items():
         if ours not in matched:
             raise _no_column(sheet, f"{wanted!r} to use as {ours}")
-    present = {*matched, "user_id"} if "visitor_id" in matched else matched
-    if missing := [ours for ours in table.required if ours not in present]:
+    if missing := _missing(table, matched):
         likely = likely_columns([name for name in found if name not in matched.values()], missing)
         maps = map_options({ours: likely.get(ours, "COLUMN") for ours in missing})
         advice = f" Name the right {'ones' if missing[1:] else 'one'} with {maps}"
-        raise _no_column(sheet, " or ".join(missing), advice, is_header=len(likely) == len(missing))
+        raise _no_column(sheet, " or ".join(missing), advice, knows_header=len(likely) == len(missing))
     return matched
+
+
+def is_header(names: list[str], table: Table, mapping: dict[str, str]) -> bool:
+    """Whether a row names the required columns."""
+    found = set(map(letters, names))
+    present = {ours for ours in table.columns if letters(mapping.get(ours, ours)) in found}
+    return not _missing(table, present)
+
+
+def _missing(table: Table, present: Collection[str]) -> list[str]:
+    return [
+        ours for ours in table.required if ours not in present and (ours != "user_id" or "visitor_id" not in present)
+    ]
 
 
 def find_columns(found: Sequence[str], table: Table, mapping: dict[str, str]) -> dict[str, str]:
@@ -77,16 +89,16 @@ def map_options(mapping: dict[str, str]) -> str:
     return " ".join(f"--map {shlex.quote(f'{ours}={theirs}')}" for ours, theirs in mapping.items())
 
 
-def _no_column(sheet: Sheet, wanted: str, advice: str = "", *, is_header: bool = False) -> SuggestryError:
+def _no_column(sheet: Sheet, wanted: str, advice: str = "", *, knows_header: bool = False) -> SuggestryError:
     if not (names := [repr(name[:100]) for name in sheet.cells.columns]):
         return SuggestryError(f"there is no column {wanted}. It is empty.")
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    if sheet.header_line and not is_header:
+    if sheet.header_line and not knows_header:
         advice += (
             f"\nLine {sheet.header_line} was read as the header. If it is not, pass over the lines above the header "
             "with --skip-rows N or, if there is none, name the columns with --columns."
         )
-    if sheet.separator and not is_header:
+    if sheet.separator and not knows_header:
         advice += f"\nIts lines were split at {sheet.separator!r}, which --separator changes."
     return SuggestryError(
         f"there is no column {wanted}. Its columns are: {', '.join(names[:_NAMES_SHOWN])}{more}.{advice}"

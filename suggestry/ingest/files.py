@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from suggestry.data.tables import ITEMS, Table
+from suggestry.data.tables import ITEMS, METADATA_PREFIX, Table
 from suggestry.errors import SuggestryError
 from suggestry.eventlog.log import end_of_log
 from suggestry.eventlog.tombstones import load_tombstones
@@ -16,10 +16,13 @@ from suggestry.home import Home
 from suggestry.ingest.announcements import announcing_items
 from suggestry.ingest.bad_rows import refusal, write_bad_rows
 from suggestry.ingest.batches import by_partition, store_batches
+from suggestry.ingest.columns import is_header
 from suggestry.ingest.ledger import record_import, set_undone
 from suggestry.ingest.parsing import Parsed, parse_sheet
-from suggestry.ingest.readers import Opener, read_sheet
-from suggestry.ingest.sheets import TextOptions
+from suggestry.ingest.parts import Opener
+from suggestry.ingest.readers import read_sheet
+from suggestry.ingest.reshaping import result_of, rows_where
+from suggestry.ingest.sheets import LINES_IN_A_PART, TextOptions
 from suggestry.ingest.summary import Replacement, Summary, replacements, summarise, unlisted_ids
 from suggestry.ingest.times import DateOrder
 
@@ -33,6 +36,7 @@ class ImportOptions:
     skip_bad_rows: bool = False
     text: TextOptions = field(default_factory=TextOptions)
     date_order: DateOrder | None = None
+    list_separator: str | None = None
     where: str | None = None
     """A DuckDB condition on the file's own columns."""
     sql: str | None = None
@@ -46,6 +50,8 @@ class Imported(Summary):
     partitions: list[str]
     replaced: list[Replacement]
     ignored_columns: list[str]
+    served_columns: list[str]
+    """The site's own columns of items, which are served as `metadata`."""
     absent_columns: list[str]
     """Of `event` and `timestamp`, those that a file of events lacks."""
     unlisted_events: int
@@ -96,6 +102,14 @@ def import_files(
         partitions=list(partitions),
         replaced=replaced,
         ignored_columns=sorted({name for file in files for name in file.ignored_columns}),
+        served_columns=sorted(
+            {
+                name.removeprefix(METADATA_PREFIX)
+                for each in rows
+                for name in each.columns
+                if name.startswith(METADATA_PREFIX)
+            }
+        ),
         absent_columns=sorted({name for file in files for name in file.absent_columns}),
         unlisted_events=len(unlisted),
         unlisted_ids=unlisted.n_unique(),
@@ -119,15 +133,28 @@ def parse_file(
     on_step: Callable[[str], object] = lambda step: None,
 ) -> Parsed:
     on_step(f"Reading {path.name}")
-    sheet, now = read_sheet(path, options.text, opener), datetime.now(UTC)
+    text = replace(options.text, is_header=lambda names: is_header(names, table, options.mapping))
+    sheet, now = read_sheet(path, text, opener), datetime.now(UTC)
     on_step(f"Checking {path.name}")
     try:
+        read = sheet.cells.height
+        sheet = rows_where(sheet, options.where) if options.where and read else sheet
+        unwanted = {"not meeting the condition": read - sheet.cells.height} if sheet.cells.height < read else {}
+        sheet = result_of(sheet, options.sql, f"{path} after --sql") if options.sql and sheet.cells.width else sheet
         parsed = parse_sheet(
-            sheet, table, mapping=options.mapping, event_names=event_names, now=now, date_order=options.date_order
+            sheet,
+            table,
+            mapping=options.mapping,
+            event_names=event_names,
+            now=now,
+            date_order=options.date_order,
+            list_separator=options.list_separator,
         )
     except SuggestryError as error:
         raise SuggestryError(f"{path}: {error}") from error
-    return replace(parsed, bad=parsed.bad.select(pl.lit(str(path)).alias("file"), pl.all()))
+    files = pl.Series("file", sheet.parts).gather(parsed.bad["line"] // LINES_IN_A_PART)
+    bad = parsed.bad.with_columns(files, pl.col("line") % LINES_IN_A_PART).select("file", *parsed.bad.columns)
+    return replace(parsed, bad=bad, filtered_out=unwanted | parsed.filtered_out)
 
 
 def _refuse_unless_usable(paths: Sequence[Path], files: list[Parsed], options: ImportOptions) -> None:

@@ -1,5 +1,6 @@
 """Take users out of the files that lie in a home's inbox and among its bad rows."""
 
+import io
 import logging
 import os
 import re
@@ -42,13 +43,16 @@ def scrub_loose_files(home: Home, tombstones: Collection[str]) -> None:
 
 
 def scrub_dropped_file(home: Home, path: Path, tombstones: Collection[str]) -> None:
-    """It keeps its time, and so its turn in the inbox, unless it cannot be searched and is deleted."""
+    """It keeps its time, and so its turn in the inbox, or else is deleted once that turn is over."""
     before = path.stat()
     if path.name.endswith(REPORT_SUFFIX):
         _scrub_report(path, tombstones)
     elif not (_scrub_rows(home, path, tombstones) or _scrub_lines(path, tombstones)):
+        if path.parent.parent.name == "inbox" and path.parent.name in TABLES:
+            logger.warning("%s cannot be rewritten. Erased users are left out when it is imported.", path)
+            return
         path.unlink()
-        logger.warning("%s is deleted: it can be neither imported nor searched for erased users.", path)
+        logger.warning("%s is deleted: erased users cannot be taken out of it.", path)
         return
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
@@ -64,14 +68,18 @@ def _scrub_rows(home: Home, path: Path, tombstones: Collection[str]) -> bool:
         theirs = match_columns(sheet, table, home.settings.inbox.map.get(table.name, {})) if table else None
     if table and theirs:
         cells = _cells_without(sheet, table, theirs, tombstones)
-    elif sheet.separator or not sheet.cells.width:
+    elif sheet.header_line or not sheet.cells.width:
         return False  # Its header may be a row, and its separator another, so it is searched line by line.
     else:
         cells = sheet.cells.filter(~rows_mentioning(sheet.cells, tombstones))
     broken = [each.text for each in sheet.broken if not mentions_erased(each.text, tombstones)]
     if len(broken) < len(sheet.broken) or not cells.equals(sheet.cells):
+        try:
+            file_format = format_of(path)
+        except SuggestryError:  # An archive or a workbook.
+            return False
         with replacing(path) as file:
-            if (file_format := format_of(path)) in (Format.JSON, Format.JSON_LINES):
+            if file_format in (Format.JSON, Format.JSON_LINES):
                 # A null cell is a key that its object left out.
                 records = ({key: cell for key, cell in row.items() if cell is not None} for row in cells.to_dicts())
                 file.write(msgspec.json.Encoder().encode_lines(records))
@@ -85,6 +93,10 @@ def _cells_without(sheet: Sheet, table: Table, theirs: dict[str, str], tombstone
     named = pl.DataFrame(
         {ours: cells_of(sheet, theirs[ours], Cell.ID).cast(pl.String) for ours in PEOPLE if ours in theirs}
     )
+    if "visitor_id" in theirs:
+        visitors = cells_of(sheet, theirs["visitor_id"], Cell.ID).cast(pl.String)
+        users = named.get_column("user_id", default=visitors)
+        named = users.replace("", None).fill_null(visitors).to_frame("user_id")
     if AUTHORS in theirs:
         named = split_lists(sheet.cells[theirs[AUTHORS]]).to_frame(AUTHORS)
     if not (erased := erased_in(named, tombstones)):
@@ -98,28 +110,19 @@ def _cells_without(sheet: Sheet, table: Table, theirs: dict[str, str], tombstone
 
 
 def _scrub_lines(path: Path, tombstones: Collection[str]) -> bool:
-    """Drop each line that mentions a user, in whichever of the common encodings the file may be."""
+    """Drop each line that mentions a user, if the file is UTF-8 text."""
     try:
         with path.open("rb") as file:
-            content = unzipped(path, file).read()
-    except (OSError, EOFError, zlib.error):
+            text = unzipped(path, file).read().decode("utf-8-sig")
+    except (OSError, EOFError, zlib.error, UnicodeError):
         return False
-    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if content.startswith((b"PAR1", b"Obj\x01")) or (b"\0" in content and not is_wide):
+    if "\0" in text:
         return False
-    encoding = "utf-16" if is_wide else "latin-1"  # Latin-1 gives back every byte as it was.
-    lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", content.decode(encoding, "replace"))
-    kept = [line for line in lines if not any(mentions_erased(each, tombstones) for each in _readings(line, is_wide))]
-    if len(kept) < len(lines):
+    lines = io.StringIO(text, newline="").readlines()
+    if len(kept := [line for line in lines if not mentions_erased(line, tombstones)]) < len(lines):
         with replacing(path) as file:
-            file.write("".join(kept).encode(encoding))
+            file.write("".join(kept).encode())
     return True
-
-
-def _readings(line: str, is_wide: bool) -> set[str]:
-    if is_wide or line.isascii():
-        return {line}
-    return {line.encode("latin-1").decode(encoding, "replace") for encoding in ("utf-8-sig", "cp1252")}
 
 
 def _scrub_report(path: Path, tombstones: Collection[str]) -> None:

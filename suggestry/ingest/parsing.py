@@ -9,17 +9,20 @@ from operator import and_
 import polars as pl
 
 from suggestry.data.kinds import ABOUT_AN_ITEM, kind_of_event
-from suggestry.data.tables import EVENTS, ITEMS, METADATA_PREFIX, UNMENTIONED, USERS, Cell, Table
+from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, UNMENTIONED, USERS, Cell, Table
 from suggestry.eventlog.erased_rows import PEOPLE, erased_in, without_users
 from suggestry.ingest.bad_rows import BAD_ROWS, bad_rows_without
 from suggestry.ingest.cells import parse_column
-from suggestry.ingest.columns import match_columns
+from suggestry.ingest.columns import map_options, match_columns
 from suggestry.ingest.crawlers import are_crawlers
+from suggestry.ingest.nested import holds_objects, is_json, one_row_for_each, path_into, with_fields
 from suggestry.ingest.sheets import Sheet
 from suggestry.ingest.times import DateOrder
 
 Problems = list[tuple[str, pl.Series]]
 """A column of the file, and what is wrong with it in each row, if anything."""
+_LABELS = ("client", "device")
+"""Analytics exports have objects under these names. An event is of use without them."""
 
 
 @dataclass(frozen=True)
@@ -48,28 +51,37 @@ def parse_sheet(
     event_names: dict[str, str],
     now: datetime,
     date_order: DateOrder | None = None,
+    list_separator: str | None = None,
 ) -> Parsed:
     unsplit = [(each.line, None, each.cause, each.text, None) for each in sheet.broken]
     broken = pl.DataFrame(unsplit, BAD_ROWS, orient="row")
     if sheet.broken and not sheet.cells.width:
         return Parsed(table.schema.to_frame(), broken, [], [])
+    sheet, opened = with_fields(sheet, mapping.values())
     theirs, filtered_out = match_columns(sheet, table, mapping), {}
     if "user_agent" in theirs and (crawled := are_crawlers(sheet.cells[theirs["user_agent"]].cast(pl.String))).any():
         sheet, filtered_out = sheet.filter(~crawled), {"of crawlers": int(crawled.sum())}
-    unmatched = [name for name in sheet.cells.columns if name not in theirs.values()]
+    unmatched = [name for name in sheet.cells.columns if name not in {*theirs.values(), *opened}]
+    if table is EVENTS:
+        sheet, emptied = _without_objects(sheet, [theirs[ours] for ours in _LABELS if ours in theirs])
+        unmatched += emptied
+    if table in (EVENTS, FOLLOWS):
+        sheet = one_row_for_each(sheet, theirs[table.required[1]], theirs.get("event_id"))
+    nesting = _nesting(sheet, table, theirs)
     if table is ITEMS:
         theirs |= {METADATA_PREFIX + name: name for name in unmatched}
 
     kinds = {ours: table.columns.get(ours, Cell.TEXT) for ours in theirs if ours not in table.unstored}
     parsed = {
-        ours: parse_column(cells_of(sheet, theirs[ours], cell), cell, now, date_order) for ours, cell in kinds.items()
+        ours: parse_column(cells_of(sheet, theirs[ours], cell), cell, now, date_order, list_separator)
+        for ours, cell in kinds.items()
     }
     rows = pl.DataFrame({ours: column["value"] for ours, column in parsed.items()})
     if table is EVENTS:
         rows = _with_default_kinds(EVENTS.complete(rows)).with_columns(pl.coalesce("user_id", "visitor_id"))
         if "user_id" not in theirs:
             theirs["user_id"] = theirs["visitor_id"]
-    problems = _stray_headers(sheet, theirs, table.required[0])
+    problems = _stray_headers(sheet, theirs, table.required[0]) + nesting
     problems += [(theirs[ours], column["problem"]) for ours, column in parsed.items()]
     problems += [(theirs[ours], problem) for ours, problem in _missing_ids(rows, table, event_names)]
     if table in (ITEMS, USERS):
@@ -106,6 +118,29 @@ def _stray_headers(sheet: Sheet, theirs: dict[str, str], key: str) -> Problems:
         is_header |= reduce(and_, (sheet.cells[name].is_in([name, f"\ufeff{name}"]) for name in theirs.values()))
     problem = "is a column's name: remove this line or, if it is the only header, leave out --columns"
     return [(theirs[key], pl.select(pl.when(is_header).then(pl.lit(problem, pl.Enum([problem])))).to_series())]
+
+
+def _without_objects(sheet: Sheet, names: list[str]) -> tuple[Sheet, list[str]]:
+    """Blank the objects in these columns, and say which had any."""
+    found = {name: objects for name in names if (objects := holds_objects(sheet.cells[name])).any()}
+    blanked = [sheet.cells[name].set(objects, "") for name, objects in found.items()]
+    return replace(sheet, cells=sheet.cells.with_columns(blanked)), list(found)
+
+
+def _nesting(sheet: Sheet, table: Table, theirs: dict[str, str]) -> Problems:
+    """Objects, and lists where one id is wanted, which would otherwise be stored as JSON text."""
+    problems = []
+    for ours, name in theirs.items():
+        cells = sheet.cells[name]
+        if ours not in table.unstored and (wrong := holds_objects(cells)).any():
+            example = map_options({ours: path_into(name, cells.filter(wrong)[0])})
+            problem = f"is nested: name a field in it, such as {example}"
+        elif table.columns[ours] is Cell.ID and (wrong := is_json(cells, r'\["')).any():
+            problem = "is a list, and not one id"
+        else:
+            continue
+        problems.append((name, pl.select(pl.when(wrong).then(pl.lit(problem))).to_series()))
+    return problems
 
 
 def _with_default_kinds(events: pl.DataFrame) -> pl.DataFrame:

@@ -15,6 +15,8 @@ MAX_COLUMNS = 1_000
 ROWS_AT_A_TIME = 50_000
 """So that few rows are Python objects at once."""
 
+LINES_IN_A_PART = 2**40
+
 T = TypeVar("T")
 
 
@@ -28,6 +30,10 @@ class TextOptions:
     columns: tuple[str, ...] = ()
     """The names, for a file that has no header."""
     backslashes: bool = False
+    sheet: str | None = None
+    """Of a workbook."""
+    is_header: Callable[[list[str]], bool] = lambda names: True
+    """Whether a row has the required columns."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,8 @@ class Sheet:
     """Of delimited text that has a header."""
     separator: str | None = None
     """Of delimited text, which has no way of its own to say that a value is missing, or is a number."""
+    parts: list[str] = field(default_factory=list)
+    """The files that it was read from. The lines of each count on from a multiple of `LINES_IN_A_PART`."""
 
     def filter(self, wanted: pl.Series) -> "Sheet":
         return replace(self, cells=self.cells.filter(wanted), lines=self.lines.filter(wanted))

@@ -28,9 +28,12 @@ def read_parquet(file: IO[bytes], _: TextOptions) -> Sheet:
         typed = pl.read_parquet(file.read())
     except pl.exceptions.PolarsError as error:
         raise UnreadableError(f"this is not a whole Parquet file ({error})") from error
+    return Sheet(cells_of_frame(typed), pl.int_range(1, typed.height + 1, eager=True))
+
+
+def cells_of_frame(typed: pl.DataFrame) -> pl.DataFrame:
     limit_columns(typed.width)
-    cells = pl.DataFrame([_cells(column) for column in typed])
-    return Sheet(cells, pl.int_range(1, typed.height + 1, eager=True))
+    return pl.DataFrame([_cells(column) for column in typed])
 
 
 def _cells(column: pl.Series) -> pl.Series:
@@ -53,7 +56,7 @@ def as_text(value: object) -> str:
         case float() if value.is_integer() and abs(value) < _EXACT_IN_A_FLOAT:  # and then the id 7 beside it as 7.0.
             return str(int(value))
         case bool() | list() | dict():
-            return msgspec.json.encode(value).decode()
+            return msgspec.json.encode(value, enc_hook=str).decode()
         case date():
             return value.isoformat()
         case bytes():

@@ -2,6 +2,7 @@
 
 import io
 from datetime import UTC, datetime
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import fastavro
 import polars as pl
@@ -39,6 +40,13 @@ def encode(suffix):
     else:
         getattr(pl.DataFrame(rows), f"write_{suffix.replace('jsonl', 'ndjson')}")(file)
     return file.getvalue()
+
+
+def zipped(files):
+    with ZipFile(content := io.BytesIO(), "w", ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
 
 
 def erase(site, user_id):

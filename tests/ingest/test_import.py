@@ -184,7 +184,7 @@ def test_an_import_ends_with_a_summary(site):
     ]
 
 
-def test_lists_and_quotation_tombstones_as_other_programs_write_them(site):
+def test_lists_and_quotation_marks_as_other_programs_write_them(site):
     site.load("items", """item_id,tags\n1,"['a', 'b c']"\n2,"{a,""b c""}"\n""")
     site.load("items", 'item_id,title\n1,"Say \\"hi\\", Bob"\n2,Plain\n')
     site.load("items", "item_id,title\n#3,'Tis so'\n4,'Twas'\n")
@@ -244,9 +244,11 @@ def test_skipped_rows_are_written_to_a_file(site):
         ("a.jsonl", '{"user_id": ' + "[" * 100_000, "line 1"),
         ("a.parquet", CLEAN, "not a whole Parquet file"),
         ("a.avro", CLEAN, "not a whole Avro file"),
-        ("a.xlsx", CLEAN, "must end in one of"),
+        ("a.xls", CLEAN, "must end in one of"),
+        ("a.xlsx", CLEAN, "not a whole Excel workbook"),
+        ("a.zip", CLEAN, "not a zip file"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_an_unusable_file_is_refused_with_the_cause(site, name, content, message):
     assert message in site("import", "events", site.file(content, name), status=1).err

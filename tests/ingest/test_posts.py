@@ -248,3 +248,18 @@ def test_a_running_service_follows_a_withdrawal(released):
         assert first not in service.mine("reader-0001", limit=100)
         released("withdraw-post", released("posts", "--json").json["posts"][0]["id"])
         eventually(lambda: first in service.mine("reader-0001", limit=100), seconds=30)
+
+
+def test_another_rating_with_the_same_time_is_no_retry(service):
+    user, when = next(USERS), {"timestamp": "2024-03-01"}
+    assert [send(service, user, row | when).json()["duplicates"] for row in (FOUR, TWO, TWO)] == [0, 0, 1]
+    assert [each.rating for each in logged(service, user)] == [4, 2]
+
+
+@pytest.mark.parametrize("row", [SAVE, {"event": "view"}, SAVE | {"timestamp": "2024-03-01"}])
+def test_a_retry_of_a_withdrawn_post_is_not_stored(service, row):
+    service.now += 1
+    send(service, user := next(USERS), row)
+    service.site("withdraw-post", service.site("posts", "--json").json["posts"][0]["id"])
+    assert send(service, user, row).json()["duplicates"] == 1
+    assert logged(service, user) == []

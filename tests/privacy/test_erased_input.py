@@ -18,7 +18,7 @@ from suggestry.ingest.loose_files import scrub_loose_files
 from suggestry.ingest.readers import read_sheet
 from suggestry.ingest.sheets import TextOptions
 from suggestry.storage.lake import Lake
-from tests.helpers.imports import IDS, MOMENT, encode, erase, files_in, table
+from tests.helpers.imports import IDS, MOMENT, encode, erase, files_in, table, zipped
 
 
 def tombstones(user_id):
@@ -136,11 +136,27 @@ def test_a_good_file_waits_in_the_inbox_while_storage_fails(site, failure):
     assert table(site, "events").height == 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-def test_a_file_that_cannot_be_parsed_loses_the_lines_that_mention_the_user(site, encoding):
-    path = drop(site, "refused/events/a.log", 'zoë::1\r\nzoëy::2\r\n3,"zoë"\r\n'.encode(encoding))
+def test_a_file_that_cannot_be_parsed_loses_the_lines_that_mention_the_user(site):
+    path = drop(site, "refused/events/a.log", 'zoë::1\r\nzoëy::2\r\n3,"zoë"\r\n')
     scrub_loose_files(site.home, tombstones("zoë"))
-    assert path.read_bytes() == "zoëy::2\r\n".encode(encoding)
+    assert path.read_bytes() == "zoëy::2\r\n".encode()
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_a_refused_file_in_an_unknown_encoding_is_deleted(site, encoding):
+    path = drop(site, "refused/events/a.csv", "user_id,item_id\nzoë,1\n".encode(encoding))
+    scrub_loose_files(site.home, tombstones("zoë"))
+    assert not path.exists()
+
+
+def test_an_archive_that_names_the_user_is_imported_before_it_is_deleted(site):
+    drop(site, "events/a.zip", zipped({"a.csv": "visitor_id,item_id\nann,x\nbob,x\n"}))
+    other = drop(site, "done/events/b.zip", zipped({"b.csv": "user_id,item_id\nbob,ann\n"}))
+    erase(site, "ann")
+    scrub_loose_files(site.home, tombstones("ann"))
+    empty_inbox(site.home)
+    assert table(site, "events")["user_id"].to_list() == ["bob"]
+    assert list(files_in(site.path / "inbox")) == [other]
 
 
 def test_a_file_that_cannot_be_searched_goes_and_an_upload_is_left_to_finish(site):
