@@ -41,7 +41,7 @@ def polling_sensor(
             context.update_cursor(hash_value(work))
             if work and context.cursor == asked_before:
                 return dg.SkipReason(
-                    "A build was started for this. If it failed, mend the cause or launch the build job."
+                    f"A run was started for this. If it failed, mend the cause or launch the {job_name} job."
                 )
         return dg.RunRequest(run_config=run_config) if work else dg.SkipReason(idle)
 
@@ -56,8 +56,10 @@ def connector_definitions(connector: Connector, seconds: int) -> dg.Definitions:
     def take(context: dg.OpExecutionContext, home: HomeResource) -> None:
         with home.open() as opened:
             taken = connector.take(opened)
-        if is_dataclass(taken) and not isinstance(taken, type):
-            context.add_output_metadata(asdict(taken))
+        counts = asdict(taken) if is_dataclass(taken) and not isinstance(taken, type) else {}
+        if refusals := counts.pop("refusals", None):
+            raise dg.Failure("\n".join(refusals), counts)
+        context.add_output_metadata(counts)
 
     @dg.job(name=f"take_{name}", description=f"Imports what is new from {name}.")
     def job() -> None:

@@ -1,39 +1,88 @@
 """The routes that need a key to write. A 2xx means that the change is on disk, and in every worker's next response."""
 
+import asyncio
+import logging
 from functools import partial
 from typing import Any
 
 from litestar import Request, delete, post, put, route
 from litestar.datastructures import State
 from litestar.params import FromPath, JSONBody
+from sqlalchemy import Connection
 
 from serving.auth import needs
 from serving.paths import decode_id
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import ITEMS, USERS
+from suggestry.errors import SuggestryError
+from suggestry.eventlog.entries import Update
 from suggestry.ingest.posts import (
+    BadPostError,
     PostedEvent,
     Receipt,
     checked_follow,
+    checked_id,
     checked_update,
     refuse_misnamed_keys,
     refuse_off_scale,
+    write_change,
 )
 from suggestry.keys import Scope
 from suggestry.privacy.requests import request_erasure
 
+MAX_ITEMS = 1_000
 _FOLLOW = "/users/{user_id:str}/follows/{followed_id:str}"
 _WRITE = needs(Scope.WRITE)
 _UPDATE: dict[str, Any] = _WRITE | {"http_method": ["PUT", "PATCH"], "status_code": 204}
+
+logger = logging.getLogger(__name__)
 
 
 @post("/events", summary="Record events, all or none. Safe to retry", status_code=200, **_WRITE)
 async def events(request: Request[Any, Any, Any], state: State, data: JSONBody[list[PostedEvent]]) -> Receipt:
     refuse_misnamed_keys(await request.json())
     if any(row.rating is not None for row in data):
-        refuse_off_scale(data, state.worker.home.section("events", EventSettings).rating_scale)
+        refuse_off_scale(data, await asyncio.to_thread(_rating_scale, state))
     receipt: Receipt = await state.worker.post_events(data)
     return receipt
+
+
+def _rating_scale(state: State) -> tuple[float, float] | None:
+    """The scale in the settings or, while they are half edited, the last that could be read."""
+    try:
+        state.rating_scale, state.settings_problem = state.worker.home.section("events", EventSettings).rating_scale, ""
+    except (SuggestryError, OSError) as error:
+        if state.get("settings_problem") != str(error):
+            logger.warning("Ratings are checked as they were before. %s", error)
+        state.settings_problem = str(error)
+    scale: tuple[float, float] | None = state.get("rating_scale")
+    return scale
+
+
+@route("/items", summary="Set many items (PUT), or some of their columns (PATCH), all or none", **_UPDATE)
+async def items(request: Request[Any, Any, Any], state: State, data: JSONBody[list[dict[str, Any]]]) -> None:
+    updates = await asyncio.to_thread(_checked_items, data, whole=request.method == "PUT")
+
+    def write(db: Connection) -> None:
+        now = state.worker.clock()
+        for update in updates:
+            write_change(db, update, now)
+
+    await state.worker.write(write)
+
+
+def _checked_items(rows: list[dict[str, Any]], *, whole: bool) -> list[Update]:
+    if len(rows) > MAX_ITEMS:
+        raise BadPostError(f"A request may have {MAX_ITEMS:,} items, and this has {len(rows):,}.")
+    updates = []
+    for position, row in enumerate(rows):
+        try:
+            if type(item_id := row.get("item_id", row.get("id"))) not in (str, int):
+                raise BadPostError("An item needs an `item_id`")
+            updates.append(checked_update(ITEMS, checked_id(str(item_id)), row, whole=whole))
+        except BadPostError as error:
+            raise BadPostError(f"Nothing was saved. {error} - at `$[{position}]`") from error
+    return updates
 
 
 @route("/items/{item_id:str}", summary="Set an item (PUT), or some of its columns (PATCH)", **_UPDATE)
@@ -71,4 +120,4 @@ async def erase(state: State, user_id: FromPath[str]) -> None:
     await state.worker.write(partial(request_erasure, user_id=decode_id(user_id)))
 
 
-HANDLERS = [events, item, user, erase, follow, unfollow]
+HANDLERS = [events, items, item, user, erase, follow, unfollow]

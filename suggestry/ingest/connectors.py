@@ -1,6 +1,6 @@
 """Connectors, which are the places that data is polled from, and the cursor of what has been taken from them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
@@ -15,12 +15,12 @@ class Connector(NamedTuple):
     pending: Callable[[Home], Sequence[object]]
     """Lists what is waiting to be imported, as values that change whenever it does."""
     take: Callable[[Home], object]
-    """Imports all that is waiting."""
+    """Imports all that is waiting. It may return a dataclass of counts, with a list of `refusals` among them."""
 
 
-def load_cursor(db: Connection) -> dict[str, str]:
-    """The version of each URL that has been taken. A single position would pass over whatever arrives late."""
-    return dict(db.execute(select(deliveries.c.url, deliveries.c.etag)).all())
+def load_cursor(db: Connection, urls: Collection[str]) -> dict[str, str]:
+    """The version taken of each of these URLs. A single position would pass over whatever arrives late."""
+    return dict(db.execute(select(deliveries.c.url, deliveries.c.etag).where(deliveries.c.url.in_(urls))).all())
 
 
 def advance_cursor(db: Connection, taken: Iterable[tuple[str, str, str | None]]) -> None:

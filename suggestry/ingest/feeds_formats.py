@@ -3,9 +3,9 @@
 import html
 import io
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urljoin
 from xml.etree.ElementTree import Element, ParseError
@@ -102,7 +102,7 @@ def _rss_or_atom(parsed: Any) -> Iterator[Article]:
             "tags": [name for each in entry.get("tags", []) if (name := each.get("label") or each.get("term"))],
             "source": parsed.feed.get("title"),
             "language": entry.get("title_detail", {}).get("language") or parsed.feed.get("language"),
-            "published": moment and datetime(*moment[:5], min(moment[5], 59)).replace(tzinfo=UTC),
+            "published": moment and time.strftime("%Y-%m-%dT%H:%M:%SZ", moment),
             "url": entry.get("link"),
             "image": next(images, None),
         }

@@ -1,22 +1,15 @@
 """The Firehose connector, which imports the events that Kinesis Firehose has delivered to S3."""
 
-import gzip
-import io
 import logging
-import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from operator import attrgetter
-from typing import Any
 
 import polars as pl
 from botocore.exceptions import (
-    BotoCoreError,
     ClientError,
     FlexibleChecksumError,
     IncompleteReadError,
@@ -34,20 +27,16 @@ from suggestry.home import Home
 from suggestry.ingest.bad_rows import BAD_ROWS, write_bad_rows
 from suggestry.ingest.batches import by_partition, store_batches
 from suggestry.ingest.columns import find_columns, likely_columns
-from suggestry.ingest.connectors import Connector, advance_cursor, load_cursor
-from suggestry.ingest.json_records import JsonRecord, split_records
+from suggestry.ingest.connectors import advance_cursor
+from suggestry.ingest.firehose_listing import Delivery, S3Client, describe_strays, list_pages, naming_the_cause
+from suggestry.ingest.firehose_objects import MAX_OBJECT_BYTES, read_records
+from suggestry.ingest.json_records import JsonRecord
 from suggestry.ingest.ledger import record_import
 from suggestry.ingest.parsing import Parsed, parse_sheet
-from suggestry.ingest.sheets import BrokenLine, UnreadableError, gather
+from suggestry.ingest.sheets import BrokenLine, gather
 from suggestry.ingest.typed import as_text
 from suggestry.notices import notify
-from suggestry.settings.ingest import FirehoseSettings
 
-S3Client = Any
-MAX_OBJECT_BYTES = 512 * 2**20
-"""Unzipped. Firehose's largest buffer is a quarter of this."""
-_HOUR_FOLDER = re.compile(r"/?(\d{4}/\d\d/\d\d/\d\d)/.")
-_GZIP_MAGIC = b"\x1f\x8b"
 _NOT_WHOLE = (IncompleteReadError, ResponseStreamingError, ReadTimeoutError, FlexibleChecksumError)
 """botocore raises these from a body's `read`, and does not try again."""
 _PLACES = 10**9
@@ -59,29 +48,6 @@ _DOWNLOADS_AT_ONCE = 8
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Delivery:
-    bucket: str
-    key: str
-    etag: str
-    size: int
-    hour: datetime
-    """That of its folder, which is when its records reached Firehose."""
-
-    @property
-    def url(self) -> str:
-        return f"s3://{self.bucket}/{self.key}"
-
-
-def new_deliveries(home: Home, s3: S3Client | None = None) -> list[Delivery]:
-    """The objects that have not been taken, in order of key."""
-    settings = home.settings.firehose
-    with home.state.read() as db:
-        taken = load_cursor(db)
-    listed = _list(s3 or _client(), settings.url) if settings.url else ()
-    return [each for each in listed if taken.get(each.url) not in (each.etag, _as_mapped(each, settings))]
-
-
 def _client() -> S3Client:
     import boto3  # Only now, so that a site with no Firehose does not wait for it to load.
 
@@ -91,63 +57,14 @@ def _client() -> S3Client:
 def download(s3: S3Client, delivery: Delivery) -> bytes | None:
     """An object's bytes, or None if S3 will not give it whole. It then waits for the next time."""
     if delivery.size > MAX_OBJECT_BYTES:
-        return b""  # `unpack` refuses it.
-    with _naming_the_cause(delivery.url):
+        return b""  # `read_records` refuses it.
+    with naming_the_cause(delivery.url):
         try:
             # Only a read of the whole body checks its length and its checksum.
             return bytes(s3.get_object(Bucket=delivery.bucket, Key=delivery.key)["Body"].read())
         except (ClientError, *_NOT_WHOLE) as error:
             logger.warning("%s is left for the next time. %s", delivery.url, error)
             return None
-
-
-def unpack(delivery: Delivery, content: bytes) -> str:
-    """An object's text, unzipped whatever its name: Firehose adds `.gz` only if it did the zipping itself."""
-    try:
-        if content.startswith(_GZIP_MAGIC):
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_OBJECT_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise UnreadableError("this is not a whole gzip file") from error
-    if max(delivery.size, len(content)) > MAX_OBJECT_BYTES:
-        raise UnreadableError(f"it holds more than {MAX_OBJECT_BYTES // 2**20} MB")
-    return content.decode("utf-8-sig", "surrogateescape")  # Bytes that are not UTF-8 spoil only their own record.
-
-
-def _as_mapped(delivery: Delivery, settings: FirehoseSettings) -> str:
-    """The version of an object with bad records. It includes the map, so that mending the map takes it again."""
-    return f"{delivery.etag} {hash_value(settings.map)}"
-
-
-def _list(s3: S3Client, url: str) -> Iterator[Delivery]:
-    bucket, _, prefix = url.removeprefix("s3://").partition("/")
-    strays = []
-    with _naming_the_cause(url):
-        for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
-            for found in page.get("Contents", []):
-                if hour := _hour(found["Key"].removeprefix(prefix)):
-                    yield Delivery(bucket, found["Key"], found["ETag"], found["Size"], hour)
-                elif found["Size"]:
-                    strays.append(found["Key"])
-    if strays:
-        logger.warning(
-            "Not taken, being outside YYYY/MM/DD/HH/ in %s: %s objects, such as %s.", url, len(strays), strays[0]
-        )
-
-
-def _hour(name: str) -> datetime | None:
-    with suppress(ValueError):
-        if folder := _HOUR_FOLDER.match(name):
-            year, month, day, hour = map(int, folder[1].split("/"))
-            return datetime(year, month, day, hour, tzinfo=UTC)
-    return None
-
-
-@contextmanager
-def _naming_the_cause(url: str) -> Iterator[None]:
-    try:
-        yield
-    except (BotoCoreError, ClientError) as error:
-        raise SuggestryError(f"Firehose's {url} cannot be read: {error}") from error
 
 
 def parse_objects(
@@ -178,14 +95,9 @@ def _rows(
     columns_for: Callable[[tuple[str, ...]], dict[str, str]],
     faults: list[BrokenLine],
 ) -> Iterator[tuple[int, Cells]]:
-    try:
-        text = unpack(delivery, content)
-    except UnreadableError as error:
-        faults.append(BrokenLine(0, str(error), ""))
-        return
-    for number, record in split_records(text, faults):
+    for number, record, logged in read_records(delivery.key, delivery.size, content, faults):
         try:
-            yield number, _cells(record, columns_for(tuple(record)), delivery.hour)
+            yield number, _cells(record, columns_for(tuple(record)), logged or delivery.hour)
         except SuggestryError as error:
             faults.append(BrokenLine(number, str(error), as_text(record)))
 
@@ -225,7 +137,12 @@ def take_deliveries(home: Home, s3: S3Client | None = None) -> Taken:
         return taken
     s3 = s3 or _client()
     with home.lock(), ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-        new = new_deliveries(home, s3)
+        new, strays = [], []
+        for page in list_pages(home, s3):
+            new += page.new
+            strays += page.strays
+        if strays:
+            logger.warning("%s", describe_strays(strays))
         for group in constrained_batches(new, _BYTES_AN_IMPORT, _OBJECTS_AN_IMPORT, attrgetter("size"), strict=False):
             contents = dict(zip(group, pool.map(partial(download, s3), group), strict=True))
             if objects := {delivery: content for delivery, content in contents.items() if content is not None}:
@@ -234,9 +151,6 @@ def take_deliveries(home: Home, s3: S3Client | None = None) -> Taken:
                 taken.objects_left += len(left)
                 _tell(home, f"S3 would not give {len(left):,} of Firehose's objects, such as {left[0]}.")
     return taken
-
-
-FIREHOSE = Connector("firehose", new_deliveries, take_deliveries)
 
 
 def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
@@ -251,7 +165,8 @@ def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     stored = store_batches(home.lake, EVENTS, by_partition(EVENTS, [parsed.rows]))
     source = f"{settings.firehose.url} (objects: {len(objects):,})"
     versions = {
-        each.url: _as_mapped(each, settings.firehose) if each.url in problems else each.etag for each in objects
+        each.url: each.version_with_bad_records(settings.firehose) if each.url in problems else each.etag
+        for each in objects
     }
     with home.state.write() as db:
         if stored:

@@ -1,17 +1,19 @@
 """The record of imports. Batches are only ever added: replacing and undoing change which of them count."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from suggestry.data.merge import takedowns
 from suggestry.data.tables import WHOLE
 from suggestry.errors import SuggestryError
+from suggestry.eventlog.entries import Entry, Update, decode_entry, encode_entry
+from suggestry.eventlog.log import pinned_offset
 from suggestry.storage.lake import Lake, Stored
-from suggestry.storage.schema import batches, imports
+from suggestry.storage.schema import batches, imports, log
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Batches:
     """The current ones, and those that have been replaced."""
     current: list[Stored] = field(default_factory=list)
     posted: set[Stored] = field(default_factory=set)
+    log_offsets: dict[Stored, int] = field(default_factory=dict)
 
 
 def record_import(
@@ -68,7 +71,7 @@ def set_undone(db: Connection, number: int, *, undone: bool) -> None:
 
 def batches_by_partition(db: Connection, table: str) -> dict[str, Batches]:
     query = (
-        select(batches, imports.c.replaces, imports.c.posted)
+        select(batches, imports.c.replaces, imports.c.posted, imports.c.log_offset)
         .join(imports)
         .where(imports.c.table == table, ~imports.c.undone)
     )
@@ -82,12 +85,22 @@ def batches_by_partition(db: Connection, table: str) -> dict[str, Batches]:
         found.history = _ending_with(found.history, batch)
         found.current = _ending_with(found.current, batch, found.posted)
         found.posted |= {batch} if row.posted else set()
+        found.log_offsets[batch] = row.log_offset
     return dict(sorted(partitions.items()))
 
 
 def hidden_items(db: Connection, lake: Lake) -> set[str]:
     history = batches_by_partition(db, "items").get(WHOLE, Batches()).history
     return set(takedowns([lake.read(batch) for batch in history])["item_id"])
+
+
+def waiting_item_posts(db: Connection) -> Iterator[tuple[int, Entry]]:
+    """The changes to items that no build has taken in, with their offsets."""
+    # The database picks them out by how they begin, since there may be millions of events among them.
+    start = encode_entry(Update("items", "", {})).partition(b'"id"')[0]
+    wanted = log.c.id > pinned_offset(db), func.substr(log.c.entry, 1, len(start)) == start
+    rows = db.execute(select(log.c.id, log.c.entry).where(*wanted).order_by(log.c.id)).all()
+    return ((offset, decode_entry(entry)) for offset, entry in rows)
 
 
 def _ending_with(earlier: list[Stored], batch: Stored, keep: Collection[Stored] = ()) -> list[Stored]:

@@ -1,12 +1,62 @@
-"""The `[inbox]` and `[firehose]` tables of the settings."""
+"""The `[feeds]`, `[inbox]` and `[firehose]` tables of the settings."""
+
+import codecs
+from typing import Literal
 
 from pydantic import Field, field_validator
 
 from suggestry.data.tables import EVENTS, TABLES, Table
 from suggestry.section import Section, unknown
 
+MAX_FEEDS = 100
+
+
+class FeedSettings(Section):
+    urls: tuple[str, ...] = Field((), max_length=MAX_FEEDS)
+    every_minutes: int = Field(15, ge=1)
+    """How often the sensor looks. A change in a feed's articles starts a build."""
+
+    @field_validator("urls")
+    @classmethod
+    def _name_web_addresses(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(url.startswith(("http://", "https://")) for url in urls):
+            raise ValueError("each must start with https:// or http://")
+        return tuple(dict.fromkeys(urls))
+
+
+class RowSettings(Section):
+    """The options of `suggestry import` that apply to rows in any format."""
+
+    where: str | None = None
+    sql: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+
+
+class InboxTableSettings(RowSettings):
+    """The options of `suggestry import`, for the files in one table's folder."""
+
+    skip_bad_rows: bool = False
+    encoding: str = "utf-8"
+    separator: str | None = Field(None, min_length=1)
+    skip_rows: int | None = Field(None, ge=0)
+    columns: tuple[str, ...] = ()
+    backslashes: bool = False
+
+    @field_validator("encoding")
+    @classmethod
+    def _name_an_encoding(cls, encoding: str) -> str:
+        try:
+            codecs.lookup(encoding)
+        except LookupError:
+            raise ValueError("name an encoding, such as cp1252 or utf-16") from None
+        return encoding
+
 
 class InboxSettings(Section):
+    events: InboxTableSettings = InboxTableSettings()
+    items: InboxTableSettings = InboxTableSettings()
+    users: InboxTableSettings = InboxTableSettings()
+    follows: InboxTableSettings = InboxTableSettings()
     map: dict[str, dict[str, str]] = Field(default_factory=dict)
     """For each table, the name that the site's files use for each of our columns."""
 
@@ -20,13 +70,18 @@ class InboxSettings(Section):
         return maps
 
 
-class FirehoseSettings(Section):
+class FirehoseSettings(RowSettings):
     url: str | None = None
     """The bucket and prefix that the stream delivers to, as `s3://bucket/prefix/`."""
     map: dict[str, str] = Field(default_factory=dict)
     """The key that the site's records use for each of our columns."""
     every_minutes: int = Field(60, ge=1)
     """How often the sensor looks. Whatever it takes in starts a build."""
+
+    @property
+    def bucket_and_prefix(self) -> tuple[str, str]:
+        bucket, _, prefix = (self.url or "").removeprefix("s3://").partition("/")
+        return bucket, prefix
 
     @field_validator("url")
     @classmethod

@@ -15,7 +15,7 @@ from suggestry.notices import NoticeSettings
 from suggestry.ranking.rules import RuleSettings
 from suggestry.section import Section, unknown
 from suggestry.settings.compute import ComputeSettings
-from suggestry.settings.ingest import FirehoseSettings, InboxSettings
+from suggestry.settings.ingest import FeedSettings, FirehoseSettings, InboxSettings
 from suggestry.settings.mail import MailSettings
 from suggestry.settings.releases import ReleaseSettings, Thresholds
 from suggestry.settings.streams import StreamSettings
@@ -40,6 +40,7 @@ class Settings(Section):
     releases: ReleaseSettings = ReleaseSettings()
     notices: NoticeSettings = NoticeSettings()
     mail: MailSettings = MailSettings()
+    feeds: FeedSettings = FeedSettings()
     inbox: InboxSettings = InboxSettings()
     firehose: FirehoseSettings = FirehoseSettings()
     storage: StorageSettings = StorageSettings()

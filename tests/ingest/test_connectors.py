@@ -12,7 +12,7 @@ def test_a_connector_is_asked_for_until_each_version_is_taken(site):
 
     def pending(home):
         with home.state.read() as db:
-            return sorted(feed.items() - load_cursor(db).items())
+            return sorted(feed.items() - load_cursor(db, list(feed)).items())
 
     def take(home):
         new = pending(home)

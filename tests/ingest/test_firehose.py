@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 from itertools import count
 from unittest.mock import Mock, patch
 
 import boto3
+import cramjam
 import dagster as dg
 import polars as pl
 import pytest
@@ -21,6 +23,7 @@ from urllib3.exceptions import ReadTimeoutError
 from definitions import everything
 from suggestry.errors import SuggestryError
 from suggestry.ingest.firehose import Taken, take_deliveries
+from suggestry.ingest.firehose_listing import look
 from suggestry.ingest.json_records import split_records
 from tests.helpers.imports import erase, table
 from tests.helpers.s3 import s3_server
@@ -74,6 +77,88 @@ def test_records_go_to_their_own_days_however_they_are_packed(site, deliver):
     assert len(site("imports", "--json").json["imports"]) == 1
 
 
+def zipped(content):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("records", content)
+    return file.getvalue()
+
+
+def parquet(content):
+    pl.read_ndjson(content).with_columns(pl.col("timestamp").str.to_datetime("%+")).write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def snappy_blocks(content):
+    blocks = (bytes(cramjam.snappy.compress_raw(part)) for part in (content[:50], content[50:]))
+    return b"".join(len(block).to_bytes(4) + block for block in blocks)
+
+
+def cloudwatch(content):
+    lines = [{"timestamp": 1709285400000, "message": f"INFO\t{line}"} for line in content.decode().splitlines()]
+    wrapped = ({"messageType": kind, "logEvents": lines} for kind in ("CONTROL_MESSAGE", "DATA_MESSAGE"))
+    return gzip.compress(b"".join(gzip.compress(json.dumps(each).encode()) for each in wrapped))
+
+
+PACKINGS = {
+    "a.zip": zipped,
+    "a.parquet": parquet,
+    "framed.snappy": lambda content: bytes(cramjam.snappy.compress(content)),
+    "java.snappy": lambda content: b"\x82SNAPPY\0" + b"\0\0\0\1" * 2 + snappy_blocks(content),
+    "raw.snappy": lambda content: bytes(cramjam.snappy.compress_raw(content)),
+    "a.hsnappy": lambda content: len(content).to_bytes(4) + snappy_blocks(content),
+    "cloudwatch.gz": cloudwatch,
+}
+
+
+@pytest.mark.parametrize("name", PACKINGS)
+def test_each_packing_is_read_whole_or_refused(site, deliver, name):
+    records = [view(f"u{number}") for number in range(200)]
+    deliver(f"2024/03/01/09/{name}", *records, between="\n", pack=PACKINGS[name])
+    deliver(f"2024/03/01/09/cut-{name}", *records, between="\n", pack=lambda content: PACKINGS[name](content)[:-9])
+    assert take_deliveries(site.home) == Taken(objects=2, events=200, bad_records=1)
+    assert {time for _, time in events(site)} == {"2024-03-01 09:30"}
+
+
+def test_a_key_gives_its_time_in_any_usual_layout(site, deliver):
+    keys = {
+        "year=2024/month=03/day=01/hour=09/a": "2024-03-01 09:00",
+        "site=a/dt=2024-03-02/a": "2024-03-02 00:00",
+        "year=2024/month=03/clicks-1-2024-03-03-07-15-00-0a1b": "2024-03-03 07:00",
+        "year=2024/month=04/a": "2024-04-01 00:00",
+    }
+    for key in [*keys, "notes.json"]:
+        deliver(key, view(key, None))
+    take_deliveries(site.home)
+    assert dict(events(site)) == keys
+
+
+def test_the_settings_give_the_options_of_import(site, deliver):
+    deliver("2024/03/01/09/a", *({"who": {"id": user}, "ids": ["x", "y"], "site": user} for user in ("live", "test")))
+    site.configure(f"""{deliver.setting}
+        where = "site = 'live'"
+        sql = "SELECT who, unnest(ids) AS item_id FROM file"
+        map = {{user_id = "who.id"}}
+    """)
+    assert take_deliveries(site.home) == Taken(objects=1, events=2)
+    assert table(site, "events").select("user_id", "item_id").rows() == [("live", "x"), ("live", "y")]
+
+
+def test_a_look_is_bounded_and_its_sweep_finds_a_late_object(site, deliver, s3, monkeypatch):
+    monkeypatch.setattr("suggestry.ingest.firehose_listing.KEYS_A_PAGE", 2)
+    monkeypatch.setattr("suggestry.ingest.firehose_listing.PAGES_A_LOOK", 1)
+    for name in "abcdf":
+        deliver(f"2024/03/01/09/{name}", view(name))
+    take_deliveries(site.home)
+    deliver("2024/03/01/09/e", view("late"))
+    found, after = [], ""
+    for _ in range(3):
+        new, _, after = look(site.home, s3, after)
+        found.append([each.key[-1] for each in new])
+    assert found == [[], [], ["e"]]
+    deliver("2024/03/01/10/g", view("newest"))
+    assert [each.key[-1] for each in look(site.home, s3, "").new] == ["g"]
+
+
 def test_late_and_rewritten_objects_are_taken_and_repeats_count_once(site, deliver):
     records = view("a"), view("b", None)
     deliver("2024/03/05/10/first", *records)
@@ -101,7 +186,11 @@ def test_a_download_that_is_cut_short_stalls_or_is_damaged_is_tried_again(site, 
 
 def test_an_object_that_is_too_large_is_refused_unread(site, deliver, s3):
     deliver("2024/03/01/09/a", view("a"), pack=bytes)
-    with patch("suggestry.ingest.firehose.MAX_OBJECT_BYTES", 10), patch.object(s3, "get_object") as get_object:
+    with (
+        patch("suggestry.ingest.firehose.MAX_OBJECT_BYTES", 10),
+        patch("suggestry.ingest.firehose_objects.MAX_OBJECT_BYTES", 10),
+        patch.object(s3, "get_object") as get_object,
+    ):
         assert take_deliveries(site.home, s3) == Taken(objects=1, bad_records=1)
     get_object.assert_not_called()
 

@@ -1,0 +1,198 @@
+"""Articles from feeds and exports: read, refused, polled and served."""
+
+import gzip
+import json
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import dagster as dg
+import pytest
+
+from definitions import everything
+from suggestry.data.tables import EVENTS, ITEMS
+from suggestry.errors import SuggestryError
+from suggestry.ingest.current import current_rows
+from suggestry.ingest.feeds import as_file
+
+BEES = {
+    "item_id": "https://blog.example/?p=1",
+    "title": "Bees",
+    "text": "<p>Honey</p>",
+    "authors": ["Ann Field"],
+    "tags": ["insects"],
+    "source": "Blog",
+    "url": "https://blog.example/bees",
+    "image": "https://blog.example/bee.jpg",
+}
+
+
+def rss(*items, head=""):
+    return f"""
+<?xml version="1.0" encoding="UTF-8"?>
+<rss version="2.0" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:wp="http://wordpress.org/export/1.2/"
+  xmlns:content="http://purl.org/rss/1.0/modules/content/" xmlns:excerpt="http://wordpress.org/export/1.2/excerpt/">
+<channel><title>Blog</title>{head}{"".join(f"<item>{each}</item>" for each in items)}</channel></rss>"""
+
+
+def post(number, status="publish", kind="post", password=""):
+    return f"""<title>Bees</title><link>https://blog.example/bees</link><guid>https://blog.example/?p={number}</guid>
+<dc:creator>ann</dc:creator><excerpt:encoded>Short</excerpt:encoded>
+<content:encoded><![CDATA[<p>Honey</p>]]></content:encoded><wp:post_id>{number}</wp:post_id>
+<wp:post_date_gmt>2024-03-01 09:30:00</wp:post_date_gmt><wp:status>{status}</wp:status>
+<wp:post_type>{kind}</wp:post_type><wp:post_password>{password}</wp:post_password>
+<wp:attachment_url>https://blog.example/bee.jpg</wp:attachment_url><category domain="post_tag">insects</category>
+<wp:postmeta><wp:meta_key>_thumbnail_id</wp:meta_key><wp:meta_value>2</wp:meta_value></wp:postmeta>"""
+
+
+FEEDS = {
+    "rss.xml": rss(
+        """<guid>https://blog.example/?p=1</guid><title>Bees</title><link>https://blog.example/bees</link>
+        <description>Short</description><content:encoded><![CDATA[<p>Honey</p>]]></content:encoded>
+        <dc:creator>Ann Field</dc:creator><category>insects</category><pubDate>Fri, 01 Mar 2024 10:30:00 +0100</pubDate>
+        <enclosure url="https://blog.example/bee.jpg" type="image/jpeg"/>""",
+        "<guid>2</guid><description>There is no excerpt because this is a protected post.</description>",
+    ),
+    "export.xml": rss(
+        post(1),
+        post(2, kind="attachment"),
+        *(post(3, status) for status in ("draft", "private", "future", "pending", "trash")),
+        post(4, password="secret"),
+        post(5, kind="nav_menu_item"),
+        head="""<wp:wxr_version>1.2</wp:wxr_version><wp:author><wp:author_login>ann</wp:author_login>
+        <wp:author_display_name>Ann Field</wp:author_display_name></wp:author>""",
+    ),
+    "blog.atom": """<feed xmlns="http://www.w3.org/2005/Atom" xmlns:app="http://www.w3.org/2007/app"><title>Blog</title>
+        <author><name>Ann Field</name></author><entry><id>https://blog.example/?p=1</id><title>Bees</title>
+        <link href="https://blog.example/bees"/><link rel="enclosure" type="image/png" href="https://blog.example/bee.jpg"/>
+        <updated>2024-03-01T09:30:00Z</updated><content type="html">&lt;p>Honey&lt;/p></content>
+        <category term="insects"/></entry><entry><id>2</id><app:control><app:draft>yes</app:draft></app:control></entry>
+        </feed>""",
+    "feed.json": json.dumps(
+        {
+            "title": "Blog",
+            "authors": [{"name": "Ann Field"}],
+            "items": [
+                {key: BEES[key] for key in ("title", "tags", "url", "image")}
+                | {"id": BEES["item_id"], "content_html": BEES["text"], "date_published": "2024-03-01T09:30:00Z"}
+            ],
+            "version": "https://jsonfeed.org/version/1.1",
+        }
+    ),
+}
+
+
+@pytest.fixture
+def web():
+    """A server whose `pages` are text, or a status, headers and chunks."""
+    web = SimpleNamespace(pages={})
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            page = web.pages.get(self.path.partition("?")[0], (404, {}, []))
+            status, headers, chunks = (200, {}, [page.encode()]) if isinstance(page, str) else page
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            with suppress(OSError):
+                for chunk in chunks:
+                    self.wfile.write(chunk)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        web.url = f"http://127.0.0.1:{server.server_port}"
+        yield web
+        server.shutdown()
+
+
+def articles(source, scratch):
+    return [json.loads(line) for line in as_file(str(source), ITEMS, scratch).read_bytes().splitlines()]
+
+
+@pytest.mark.parametrize("name", FEEDS)
+def test_every_format_gives_the_published_article_alone_from_a_file_or_a_url(site, web, name):
+    web.pages = {"/old": (301, {"Location": "/feed"}, []), "/feed": FEEDS[name]}
+    (article,) = articles(site.file(FEEDS[name], name), site.folder)
+    assert articles(f"{web.url}/old", site.folder) == [article]
+    assert article.pop("published").replace("T", " ").startswith("2024-03-01 09:30")
+    article.pop("post_id", None)
+    assert article == BEES
+
+
+def test_a_feed_is_read_in_its_own_encoding_and_its_links_are_web_addresses(web, tmp_path):
+    items = "<title>蜂</title><link>/a</link>", '<guid isPermaLink="false">b</guid><link>javascript:x()</link>'
+    content = gzip.compress(rss(*items).replace("UTF-8", "Shift_JIS").encode("shift_jis"))
+    web.pages["/feed"] = 200, {"Content-Encoding": "gzip"}, [content]
+    first, second = articles(f"{web.url}/feed", tmp_path)
+    assert (first["title"], first["item_id"], "url" in second) == ("蜂", f"{web.url}/a", False)
+
+
+def test_other_files_pass_through_and_other_urls_are_downloaded(site, web):
+    path, web.pages["/a.csv"] = site.file('[{"item_id": "a"}]', "items.json"), "user_id,item_id\n"
+    assert as_file(str(path), ITEMS, site.folder) == path
+    assert as_file(f"{web.url}/a.csv?token=1", EVENTS, site.folder).read_text() == "user_id,item_id\n"
+    with pytest.raises(SuggestryError, match="a feed holds items"):
+        as_file(str(site.file(FEEDS["rss.xml"], "rss.xml")), EVENTS, site.folder)
+
+
+def endless(chunk, pause=0.0):
+    while True:
+        time.sleep(pause)
+        yield chunk
+
+
+LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+
+
+@pytest.mark.parametrize(
+    ("page", "cause"),
+    [
+        ((200, {}, endless(b" ", 0.05)), "did not arrive within"),
+        ((200, {}, endless(b" " * 2**20)), "more than 1 MB"),
+        ((200, {"Content-Encoding": "gzip"}, [gzip.compress(b" " * 2**21)]), "more than 1 MB"),
+        ((200, {"Content-Encoding": "gzip, gzip"}, []), "other than gzip"),
+        ((302, {"Location": "/feed"}, endless(b" " * 1000)), "redirects more than"),
+        ((500, {}, []), "status 500"),
+        (FEEDS["rss.xml"][:-30], "not well-formed XML"),
+        (FEEDS["feed.json"][:-30], "not a well-formed JSON Feed"),
+        (f'<!DOCTYPE rss [<!ENTITY e0 "ha">{LAUGHS}]><rss>&e9;</rss>', "defines XML entities"),
+        ('<!DOCTYPE rss [<!ENTITY e SYSTEM "beside.txt">]><rss>&e;</rss>', "defines XML entities"),
+        (rss("<a>" * 500 + "</a>" * 500), "nested more than"),
+        ("<!DOCTYPE html><p>Sign in", "but a web page"),
+        ("<urlset/>", "this is not RSS"),
+        (rss(), "no published articles"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_a_bad_feed_is_refused_with_its_cause_and_without_its_token(web, tmp_path, monkeypatch, page, cause):
+    monkeypatch.setattr("suggestry.ingest.feeds.MAX_DOWNLOAD_BYTES", 2**20)
+    if "arrive" in cause:
+        monkeypatch.setattr("suggestry.ingest.feeds.DOWNLOAD_SECONDS", 0.3)
+    web.pages["/feed"] = page
+    with pytest.raises(SuggestryError, match=f"^{web.url}/feed: .*{cause}"):
+        as_file(f"{web.url}/feed?token=secret", ITEMS, tmp_path)
+
+
+def test_the_sensor_imports_what_changes_and_reports_a_failing_feed_once(site, web):
+    site.configure(f'[feeds]\nurls = ["{web.url}/missing", "{web.url}/feed"]')
+    defs = everything(site.home)
+
+    def tick():
+        sensor, context = defs.resolve_sensor_def("import_feeds"), dg.build_sensor_context(resources=defs.resources)
+        job = defs.resolve_job_def(sensor.job_name)
+        return [job.execute_in_process(raise_on_error=False) for _ in sensor.evaluate_tick(context).run_requests]
+
+    web.pages["/feed"] = rss("<guid>a</guid><title>One</title>")
+    (run,) = tick()
+    assert "/missing: the server answered with status 404" in run.failure_data_for_node("take_from_feeds").error.message
+    web.pages["/feed"] = rss("<guid>a</guid><title>One</title>", head="<lastBuildDate>now</lastBuildDate>")
+    assert tick() == []
+    web.pages["/feed"] = rss("<guid>b</guid><title>Two</title>")
+    assert [run.success for run in tick()] == [True]
+    assert current_rows(site.home, ITEMS)["title"].to_list() == ["One", "Two"]
