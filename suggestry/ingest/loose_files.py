@@ -19,11 +19,13 @@ from suggestry.eventlog.erased_rows import AUTHORS, PEOPLE, erased_in, mentions_
 from suggestry.home import Home
 from suggestry.ingest.bad_rows import BAD_ROWS, FOLDER, bad_rows_without
 from suggestry.ingest.cells import split_lists
-from suggestry.ingest.columns import match_columns
-from suggestry.ingest.inbox_files import REPORT_SUFFIX, is_being_written
+from suggestry.ingest.columns import is_header, match_columns
+from suggestry.ingest.inbox_files import REPORT_SUFFIX, _is_draft, is_being_written
+from suggestry.ingest.nested import with_fields
 from suggestry.ingest.parsing import cells_of
 from suggestry.ingest.readers import read_sheet
 from suggestry.ingest.sheets import Sheet, TextOptions
+from suggestry.settings.ingest import InboxTableSettings
 
 logger = logging.getLogger(__name__)
 
@@ -43,32 +45,42 @@ def scrub_loose_files(home: Home, tombstones: Collection[str]) -> None:
 
 
 def scrub_dropped_file(home: Home, path: Path, tombstones: Collection[str]) -> None:
-    """It keeps its time, and so its turn in the inbox, or else is deleted once that turn is over."""
-    before = path.stat()
+    """It keeps its time, and so its turn. One that is yet to be imported never loses other people's rows."""
+    before, folders = path.stat(), path.relative_to(home.path / "inbox").parent.parts
+    table = next((TABLES[name] for name in folders[:2] if name in TABLES), None)
+    is_waiting = table is not None and folders[0] == table.name and not _is_draft(path)
     if path.name.endswith(REPORT_SUFFIX):
         _scrub_report(path, tombstones)
-    elif not (_scrub_rows(home, path, tombstones) or _scrub_lines(path, tombstones)):
-        if path.parent.parent.name == "inbox" and path.parent.name in TABLES:
-            logger.warning("%s cannot be rewritten. Erased users are left out when it is imported.", path)
-            return
+    elif _scrub_rows(home, path, table, tombstones, by_columns_only=is_waiting):
+        pass
+    elif is_waiting:
+        logger.warning("%s cannot be rewritten. Erased users are left out when it is imported.", path)
+    elif not _scrub_lines(path, tombstones):
         path.unlink()
         logger.warning("%s is deleted: erased users cannot be taken out of it.", path)
         return
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def _scrub_rows(home: Home, path: Path, tombstones: Collection[str]) -> bool:
+def _scrub_rows(
+    home: Home, path: Path, table: Table | None, tombstones: Collection[str], *, by_columns_only: bool
+) -> bool:
     """Go by the columns, if they can be found, so that erasing user 7 spares the rows about item 7."""
+    inbox = home.settings.inbox
+    given = getattr(inbox, table.name) if table else InboxTableSettings()
+    mapping = inbox.map.get(table.name, {}) if table else {}
+    layout = given.model_dump(include=set(TextOptions.__dataclass_fields__), exclude_defaults=True)
     try:
-        sheet = read_sheet(path, TextOptions())
+        text = TextOptions(**layout, is_header=lambda names: not table or is_header(names, table, mapping))
+        sheet = read_sheet(path, text)
     except SuggestryError:
         return False
-    table, theirs = TABLES.get(path.parent.name), None
+    theirs, (opened, _) = None, with_fields(sheet, mapping.values())
     with suppress(SuggestryError):
-        theirs = match_columns(sheet, table, home.settings.inbox.map.get(table.name, {})) if table else None
-    if table and theirs:
-        cells = _cells_without(sheet, table, theirs, tombstones)
-    elif sheet.header_line or not sheet.cells.width:
+        theirs = match_columns(opened, table, mapping) if table and not given.sql else None
+    if table and theirs and {theirs.get(AUTHORS)} <= {None, *sheet.cells.columns}:
+        cells = _cells_without(opened, table, theirs, tombstones).select(sheet.cells.columns)
+    elif by_columns_only or sheet.separator or sheet.header_line or not sheet.cells.width:
         return False  # Its header may be a row, and its separator another, so it is searched line by line.
     else:
         cells = sheet.cells.filter(~rows_mentioning(sheet.cells, tombstones))
@@ -77,6 +89,8 @@ def _scrub_rows(home: Home, path: Path, tombstones: Collection[str]) -> bool:
         try:
             file_format = format_of(path)
         except SuggestryError:  # An archive or a workbook.
+            return False
+        if layout and by_columns_only:  # It would be written in another layout than the one that its import expects.
             return False
         with replacing(path) as file:
             if file_format in (Format.JSON, Format.JSON_LINES):

@@ -135,7 +135,7 @@ def _nesting(sheet: Sheet, table: Table, theirs: dict[str, str]) -> Problems:
         if ours not in table.unstored and (wrong := holds_objects(cells)).any():
             example = map_options({ours: path_into(name, cells.filter(wrong)[0])})
             problem = f"is nested: name a field in it, such as {example}"
-        elif table.columns[ours] is Cell.ID and (wrong := is_json(cells, r'\["')).any():
+        elif table.columns[ours] is Cell.ID and (wrong := is_json(cells, r'\[("|\d+,)')).any():
             problem = "is a list, and not one id"
         else:
             continue

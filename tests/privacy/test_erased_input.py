@@ -167,3 +167,23 @@ def test_a_file_that_cannot_be_searched_goes_and_an_upload_is_left_to_finish(sit
     assert not damaged.exists()
     assert uploading.read_text() == "user_id,item_id\n007,x\nb"
     assert abandoned.read_text() == "user_id,item_id\nb"
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "content"),
+    [
+        ('[inbox.events]\nencoding = "cp1252"', "a.csv", "user_id,item_id,note\n7,8,é\n8,7,é\n".encode("cp1252")),
+        ('[inbox.events]\ncolumns = ["user_id", "item_id"]', "a.csv", "7,8\n8,7\n"),
+        ('[inbox.events]\nsql = "SELECT a AS user_id, b AS item_id FROM file"', "a.csv", "a,b\n7,8\n8,7\n"),
+        ('[inbox.map.events]\nuser_id = "u.id"', "a.json", '{"u":{"id":7},"item_id":8}{"u":{"id":8},"item_id":7}'),
+    ],
+    ids=range(4),
+)
+def test_a_waiting_file_that_the_settings_describe_keeps_other_peoples_rows(site, settings, name, content):
+    site.configure(settings)
+    drop(site, f"events/{name}", content)
+    erase(site, "7")
+    scrub_loose_files(site.home, tombstones("7"))
+    empty_inbox(site.home)
+    assert table(site, "events").select("user_id", "item_id").rows() == [("8", "7")]
+    assert not any(row in loose_bytes(site) for row in (b"7,8", b':7}",', b":7},"))
