@@ -1,7 +1,7 @@
 """The Firehose connector, which imports the events that Kinesis Firehose has delivered to S3."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -29,13 +29,17 @@ from suggestry.ingest.batches import by_partition, store_batches
 from suggestry.ingest.columns import find_columns, likely_columns
 from suggestry.ingest.connectors import advance_cursor
 from suggestry.ingest.firehose_listing import Delivery, S3Client, describe_strays, list_pages, naming_the_cause
-from suggestry.ingest.firehose_objects import MAX_OBJECT_BYTES, read_records
+from suggestry.ingest.firehose_objects import MAX_OBJECT_BYTES, Record, read_records
 from suggestry.ingest.json_records import JsonRecord
 from suggestry.ingest.ledger import record_import
+from suggestry.ingest.nested import with_fields
 from suggestry.ingest.parsing import Parsed, parse_sheet
-from suggestry.ingest.sheets import BrokenLine, gather
-from suggestry.ingest.typed import as_text
+from suggestry.ingest.reshaping import result_of, rows_where
+from suggestry.ingest.sheets import BrokenLine, UnreadableError, gather
+from suggestry.ingest.times import DateOrder
+from suggestry.ingest.typed import as_text, frame_of_records
 from suggestry.notices import notify
+from suggestry.settings.ingest import FirehoseSettings
 
 _NOT_WHOLE = (IncompleteReadError, ResponseStreamingError, ReadTimeoutError, FlexibleChecksumError)
 """botocore raises these from a body's `read`, and does not try again."""
@@ -68,38 +72,52 @@ def download(s3: S3Client, delivery: Delivery) -> bytes | None:
 
 
 def parse_objects(
-    objects: Iterable[tuple[Delivery, bytes]], mapping: dict[str, str], event_names: dict[str, str]
+    objects: Iterable[tuple[Delivery, bytes]], settings: FirehoseSettings, event_names: dict[str, str]
 ) -> Parsed:
     """The events in objects. A bad row's `file` is its object, and its `line` the record's number, or 0 for all."""
     urls: list[str] = []
     broken: list[BrokenLine] = []
-    columns_for = lru_cache(maxsize=1_000)(partial(_columns, mapping))
+    columns_for = lru_cache(maxsize=1_000)(partial(_columns, settings.map))
 
     def rows() -> Iterator[tuple[int, Cells]]:
         for delivery, content in objects:
             start, faults = len(urls) * _PLACES, list[BrokenLine]()
             urls.append(delivery.url)
-            yield from ((start + number, cells) for number, cells in _rows(delivery, content, columns_for, faults))
+            records = read_records(delivery.key, delivery.size, content, faults)
+            for number, record, logged in _reshaped(records, settings, faults):
+                try:
+                    yield start + number, _cells(record, columns_for(tuple(record)), logged or delivery.hour)
+                except (SuggestryError, UnreadableError) as error:
+                    faults.append(BrokenLine(number, str(error), as_text(record)))
             broken.extend(replace(fault, line=start + fault.line) for fault in faults)
 
     schema = dict.fromkeys(EVENTS.columns, pl.String)
     sheet = gather(rows(), lambda chunk: pl.DataFrame(chunk, schema, orient="row"), broken)
-    parsed = parse_sheet(sheet, EVENTS, mapping={}, event_names=event_names, now=datetime.now(UTC))
+    order = DateOrder(settings.date_order) if settings.date_order else None
+    parsed = parse_sheet(sheet, EVENTS, mapping={}, event_names=event_names, now=datetime.now(UTC), date_order=order)
     file = pl.Series("file", urls, pl.String).gather(parsed.bad["line"] // _PLACES)
     return replace(parsed, bad=parsed.bad.with_columns(file, pl.col("line") % _PLACES).select("file", *BAD_ROWS))
 
 
-def _rows(
-    delivery: Delivery,
-    content: bytes,
-    columns_for: Callable[[tuple[str, ...]], dict[str, str]],
-    faults: list[BrokenLine],
-) -> Iterator[tuple[int, Cells]]:
-    for number, record, logged in read_records(delivery.key, delivery.size, content, faults):
-        try:
-            yield number, _cells(record, columns_for(tuple(record)), logged or delivery.hour)
-        except SuggestryError as error:
-            faults.append(BrokenLine(number, str(error), as_text(record)))
+def _reshaped(records: Iterable[Record], settings: FirehoseSettings, faults: list[BrokenLine]) -> Iterable[Record]:
+    """One object's records after `where` and `sql`, with a key for each nested field that is mapped."""
+    if not (settings.where or settings.sql or any("." in key for key in settings.map.values())):
+        return records
+    if not (read := list(records)):
+        return read
+    try:
+        sheet = gather(((each.number, each.fields) for each in read), frame_of_records, [])
+        sheet = rows_where(sheet, settings.where) if settings.where else sheet
+        sheet = result_of(sheet, settings.sql, "sql") if settings.sql else sheet
+        sheet, _ = with_fields(sheet, settings.map.values())
+    except (SuggestryError, UnreadableError) as error:
+        faults.append(BrokenLine(0, str(error), str(error)))  # It may quote a value, and erasure searches the text.
+        return []
+    logged = {} if settings.sql else {each.number: each.logged for each in read}
+    return (
+        Record(number, {key: cell for key, cell in row.items() if cell is not None}, logged.get(number))
+        for number, row in zip(sheet.lines, sheet.cells.iter_rows(named=True), strict=True)
+    )
 
 
 def _cells(record: JsonRecord, theirs: dict[str, str], hour: datetime) -> Cells:
@@ -115,7 +133,7 @@ def _columns(mapping: dict[str, str], keys: tuple[str, ...]) -> dict[str, str]:
     unused = [key for key in keys if key not in theirs.values()]
     for ours, key in likely_columns(unused, [name for name in ("event", "timestamp") if name not in theirs]).items():
         raise SuggestryError(f'has no {ours}, but has {key!r}: write {ours} = "{key}" under [firehose.map]')
-    if "user_id" not in theirs:
+    if not theirs.keys() & {"user_id", "visitor_id"}:
         raise SuggestryError("has no user_id: name its key under [firehose.map]")
     return theirs
 
@@ -158,7 +176,7 @@ def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     settings = home.settings
     with home.state.read() as db:
         tombstones = load_tombstones(db)
-    parsed = parse_objects(objects.items(), settings.firehose.map, settings.events.names)
+    parsed = parse_objects(objects.items(), settings.firehose, settings.events.names)
     parsed = parsed.without_erased(EVENTS, tombstones)
     bad_rows_file = write_bad_rows(home, "firehose", parsed.bad) if parsed.bad.height else None
     problems = {url: f"Bad records: {count}" for url, count in parsed.bad["file"].value_counts().iter_rows()}

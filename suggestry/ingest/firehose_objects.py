@@ -6,10 +6,9 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import cramjam
 import msgspec
@@ -18,6 +17,7 @@ import pyarrow.parquet as pq
 
 from suggestry.ingest.json_records import JsonRecord, split_records
 from suggestry.ingest.sheets import BrokenLine, UnreadableError
+from suggestry.ingest.typed import as_text
 
 MAX_OBJECT_BYTES = 512 * 2**20
 """Unpacked. Firehose's largest buffer is a quarter of this."""
@@ -32,7 +32,7 @@ _DAMAGE = (
 
 class Record(NamedTuple):
     number: int
-    """Its place in the object, from 1."""
+    """Its place in the object, from 1. Each message that is unwrapped takes a place."""
     fields: JsonRecord
     logged: datetime | None = None
     """When CloudWatch Logs received it."""
@@ -52,8 +52,7 @@ def read_records(key: str, size: int, content: bytes, faults: list[BrokenLine]) 
         faults.append(BrokenLine(0, f"it is damaged or cut short ({error})", ""))
     else:
         # Bytes that are not UTF-8 spoil only their own record.
-        for number, fields in split_records(content.decode("utf-8-sig", "surrogateescape"), faults):
-            yield from _unwrapped(number, fields, faults)
+        yield from _unwrapped(split_records(content.decode("utf-8-sig", "surrogateescape"), faults), faults)
 
 
 def _unpacked(key: str, content: bytes) -> bytes:
@@ -126,16 +125,28 @@ def _limit(size: int) -> None:
         raise UnreadableError(f"it holds more than {MAX_OBJECT_BYTES // 2**20} MB")
 
 
-def _unwrapped(number: int, fields: JsonRecord, faults: list[BrokenLine]) -> Iterator[Record]:
-    """The record itself or, if CloudWatch Logs has wrapped it, the object in each of its messages."""
-    events: Any = fields.get("logEvents")
-    if "messageType" not in fields or not isinstance(events, list):
-        yield Record(number, fields)
-        return
-    for event in events if fields["messageType"] == "DATA_MESSAGE" else ():
-        with suppress(KeyError, TypeError, ValueError, OverflowError, OSError, RecursionError, msgspec.DecodeError):
-            message = event["message"]  # Lambda puts a time, an id and a level before what is logged.
-            inner = msgspec.json.decode(message[message.index("{") :], type=JsonRecord)
-            yield Record(number, inner, datetime.fromtimestamp(event["timestamp"] / 1000, UTC))
-            continue
-        faults.append(BrokenLine(number, "a log message holds no JSON object", msgspec.json.encode(event).decode()))
+def _unwrapped(records: Iterable[tuple[int, JsonRecord]], faults: list[BrokenLine]) -> Iterator[Record]:
+    """Each record itself or, if CloudWatch Logs has wrapped it, the object in each of its messages."""
+    messages = 0
+    for number, fields in records:
+        if "messageType" not in fields or not isinstance(events := fields.get("logEvents"), list):
+            yield Record(number + messages, fields)
+        elif fields["messageType"] == "DATA_MESSAGE":
+            for event in events:
+                try:
+                    yield _logged(number + messages, event)
+                except (ValueError, OverflowError, OSError, RecursionError, msgspec.DecodeError):
+                    faults.append(BrokenLine(number + messages, "a log message holds no JSON object", as_text(event)))
+                messages += 1
+
+
+class _LogEvent(msgspec.Struct):
+    message: str
+    timestamp: int
+
+
+def _logged(number: int, event: object) -> Record:
+    logged = msgspec.convert(event, _LogEvent)
+    text = logged.message[logged.message.index("{") :]  # Lambda puts a time, an id and a level before it.
+    fields = msgspec.json.decode(text, type=JsonRecord)
+    return Record(number, fields, datetime.fromtimestamp(logged.timestamp / 1000, UTC))

@@ -77,7 +77,7 @@ def discard_receipts(db: Connection, receipts: list[Receipt]) -> None:
     db.execute(deliveries.delete().where(deliveries.c.url.in_([each.key for each in receipts])))
 
 
-def import_options(settings: InboxSettings, table: str, mode: str = "") -> ImportOptions:
+def _options(settings: InboxSettings, table: str, mode: str = "") -> ImportOptions:
     """What the command line would be given for a file in a table's folder."""
     given: InboxTableSettings = getattr(settings, table)
     return ImportOptions(
@@ -85,8 +85,9 @@ def import_options(settings: InboxSettings, table: str, mode: str = "") -> Impor
         replace=bool(mode),
         force=mode == FORCE_REPLACE,
         skip_bad_rows=given.skip_bad_rows,
-        text=TextOptions(**given.model_dump(include=set(TextOptions.__dataclass_fields__), exclude_unset=True)),
+        text=TextOptions(**given.model_dump(include=set(TextOptions.__dataclass_fields__))),
         date_order=DateOrder(given.date_order) if given.date_order else None,
+        list_separator=given.list_separator,
         where=given.where,
         sql=given.sql,
     )
@@ -96,7 +97,7 @@ def _import(home: Home, dropped: Dropped) -> Imported:
     if not dropped.table:
         folders = ", ".join(f"inbox/{table}/" for table in TABLES)
         raise SuggestryError(f"{dropped.path} is in no table's folder. Those are {folders}.")
-    table, options = TABLES[dropped.table], import_options(home.settings.inbox, dropped.table, dropped.mode)
+    table, options = TABLES[dropped.table], _options(home.settings.inbox, dropped.table, dropped.mode)
     with TemporaryDirectory() as scratch:
         return import_files(home, table, [as_file(str(dropped.path), table, Path(scratch))], options)
 

@@ -42,9 +42,14 @@ def files_of(path: Path) -> list[Path]:
     return [each for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
 
 
+def is_waiting(path: Path) -> bool:
+    """Whether a file in the inbox has yet to be imported or refused."""
+    return not any(folder.name in (DONE, REFUSED) and folder.parent.name == "inbox" for folder in path.parents)
+
+
 def is_being_written(path: Path) -> bool:
     """Whether replacing the file now could cut an upload short. A new file is watched for up to a second."""
-    if any(folder.name in (DONE, REFUSED) and folder.parent.name == "inbox" for folder in path.parents):
+    if not is_waiting(path):
         return False
     if _is_draft(path):
         return _age(path) < _ABANDONED_SECONDS

@@ -36,20 +36,22 @@ class InboxTableSettings(RowSettings):
     """The options of `suggestry import`, for the files in one table's folder."""
 
     skip_bad_rows: bool = False
-    encoding: str = "utf-8"
-    separator: str | None = Field(None, min_length=1)
+    list_separator: str | None = Field(None, min_length=1)
+    encoding: str = "utf-8-sig"
+    separator: str | None = Field(None, pattern=r'^[^"\r\n]+$')
     skip_rows: int | None = Field(None, ge=0)
     columns: tuple[str, ...] = ()
     backslashes: bool = False
+    sheet: str | None = None
 
     @field_validator("encoding")
     @classmethod
     def _name_an_encoding(cls, encoding: str) -> str:
         try:
-            codecs.lookup(encoding)
+            "".encode(encoding)
         except LookupError:
             raise ValueError("name an encoding, such as cp1252 or utf-16") from None
-        return encoding
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
 class InboxSettings(Section):

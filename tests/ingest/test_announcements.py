@@ -1,5 +1,7 @@
 """Items that are imported or sent in bulk reach the service with no build."""
 
+from urllib.parse import quote
+
 import pytest
 
 from suggestry.data.tables import ITEMS
@@ -24,7 +26,7 @@ def test_an_imported_item_is_served_at_once_until_the_import_is_undone(released,
     with in_process(released) as service:
 
         def titles():
-            return [service.client.get(f"/v1/items/{each}").json()["title"] for each in ("new", old_id)]
+            return [service.client.get(f"/v1/items/{quote(each, safe='')}").json()["title"] for each in ("new", old_id)]
 
         released.load("items", f"item_id,title,published\nnew,Zymurgy,2025-12-31\n{old_id},Mended,\n")
         assert titles() == ["Zymurgy", "Mended"]

@@ -119,6 +119,12 @@ def test_each_packing_is_read_whole_or_refused(site, deliver, name):
     assert {time for _, time in events(site)} == {"2024-03-01 09:30"}
 
 
+def test_a_bad_log_message_spoils_no_other_and_one_with_no_time_has_the_logs(site, deliver):
+    deliver("2024/03/01/09/a", view("a", None), view("b", "soon"), b"START", view("c"), between="\n", pack=cloudwatch)
+    assert take_deliveries(site.home) == Taken(objects=1, events=2, bad_records=2)
+    assert events(site) == [("a", "2024-03-01 09:30"), ("c", "2024-03-01 09:30")]
+
+
 def test_a_key_gives_its_time_in_any_usual_layout(site, deliver):
     keys = {
         "year=2024/month=03/day=01/hour=09/a": "2024-03-01 09:00",
