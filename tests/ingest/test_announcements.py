@@ -53,6 +53,15 @@ def test_only_what_changes_is_announced_and_of_a_large_change_the_newest(site, m
     assert announced(site) == [ImportedItem("b", {"title": "New"}), ImportedItem("c", {"title": "New"})]
 
 
+def test_erasure_takes_an_author_out_of_what_was_announced(site):
+    begin_build(site.home)
+    site.load("items", "item_id,author_ids\na,gone|stays\n")
+    with in_process(site) as service:
+        service.client.delete("/v1/users/gone").raise_for_status()
+    begin_build(site.home)
+    assert [each.columns["author_ids"] for each in announced(site)] == [["stays"]]
+
+
 def test_items_are_set_in_bulk_all_or_none(site):
     with in_process(site) as service:
         send = service.client.request
