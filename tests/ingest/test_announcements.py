@@ -1,5 +1,7 @@
 """Items that are imported or sent in bulk reach the service with no build."""
 
+from urllib.parse import quote
+
 import pytest
 
 from suggestry.data.tables import ITEMS
@@ -24,7 +26,7 @@ def test_an_imported_item_is_served_at_once_until_the_import_is_undone(released,
     with in_process(released) as service:
 
         def titles():
-            return [service.client.get(f"/v1/items/{each}").json()["title"] for each in ("new", old_id)]
+            return [service.client.get(f"/v1/items/{quote(each, safe='')}").json()["title"] for each in ("new", old_id)]
 
         released.load("items", f"item_id,title,published\nnew,Zymurgy,2025-12-31\n{old_id},Mended,\n")
         assert titles() == ["Zymurgy", "Mended"]
@@ -49,6 +51,15 @@ def test_only_what_changes_is_announced_and_of_a_large_change_the_newest(site, m
     monkeypatch.setattr("suggestry.ingest.announcements.MAX_ANNOUNCED", 2)
     site.load("items", rows.format("New"))
     assert announced(site) == [ImportedItem("b", {"title": "New"}), ImportedItem("c", {"title": "New"})]
+
+
+def test_erasure_takes_an_author_out_of_what_was_announced(site):
+    begin_build(site.home)
+    site.load("items", "item_id,author_ids\na,gone|stays\n")
+    with in_process(site) as service:
+        service.client.delete("/v1/users/gone").raise_for_status()
+    begin_build(site.home)
+    assert [each.columns["author_ids"] for each in announced(site)] == [["stays"]]
 
 
 def test_items_are_set_in_bulk_all_or_none(site):
