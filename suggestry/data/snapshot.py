@@ -199,7 +199,8 @@ def _complete(table: str, rows: pl.DataFrame | None) -> pl.DataFrame:
     schema = FILTERED[table]
     given = [] if rows is None else [rows.cast({pl.selectors.datetime(): TIME})]
     rows = pl.concat([schema.to_frame(), *given], how="diagonal_relaxed")
-    defaults = {"events": [pl.col("event").fill_null("save")], "items": [pl.col("hidden").fill_null(False)]}
+    unnamed = pl.when(pl.col("rating").is_null()).then(pl.lit("save")).otherwise(pl.lit("rate"))
+    defaults = {"events": [pl.col("event").fill_null(unnamed)], "items": [pl.col("hidden").fill_null(False)]}
     return rows.select(schema.names()).with_columns(defaults.get(table, []))
 
 

@@ -53,6 +53,10 @@ class ImportedItem(_Entry):
     columns: dict[str, Any]
 
 
+class ControlChanged(_Entry):
+    """A row has been added to the table of controls, upon which the service reads that again."""
+
+
 class Erase(_Entry):
     """An erasure, upon which readers of the log forget the user. The id is blanked once it is out of every file."""
 
@@ -61,7 +65,7 @@ class Erase(_Entry):
 
 Posted = Event | Update | Follow
 """The entries that a build takes in."""
-Entry = Posted | Takedown | ImportedItem | Erase
+Entry = Posted | Takedown | ImportedItem | ControlChanged | Erase
 
 decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 encode_entry = msgspec.json.Encoder().encode

@@ -42,6 +42,7 @@ class Trace(NamedTuple):
     first_rank: int
     served: str
     """JSON: the `[item_id, source]` at each rank."""
+    variant: str | None = None
 
 
 def token_of(trace_id: int) -> str:

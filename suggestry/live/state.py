@@ -12,7 +12,17 @@ from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices
 from suggestry.data.kinds import ABOUT_AN_ITEM, GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, meanings
 from suggestry.data.opinions import NO_OPINION, is_liked, opinion_of
-from suggestry.eventlog.entries import Entry, Erase, Event, Follow, ImportedItem, Takedown, Update, decode_entry
+from suggestry.eventlog.entries import (
+    ControlChanged,
+    Entry,
+    Erase,
+    Event,
+    Follow,
+    ImportedItem,
+    Takedown,
+    Update,
+    decode_entry,
+)
 from suggestry.eventlog.log import follow
 from suggestry.graph.magic_recs import MagicRecs, Trigger
 from suggestry.live.catalogue import Catalogue
@@ -51,6 +61,8 @@ class LiveState:
     def __init__(self, release: Release) -> None:
         self.release, settings = release, release.settings
         self.offset, self.notified_until = release.log_offset, 0
+        self.controls_offset = 0
+        """Of the last change to an editor's rule or an experiment."""
         self.catalogue, self.people = Catalogue(release), FollowGraph(release)
         self.rules = Rules(settings.rules, self.catalogue.facts)
         self.eligibility = Eligibility(self.catalogue, settings.rules)
@@ -109,6 +121,8 @@ class LiveState:
                 self.catalogue.update(entry.item_id, {"hidden": entry.hidden}, received)
             case ImportedItem():
                 self.catalogue.update(entry.item_id, entry.columns, received)
+            case ControlChanged():
+                self.controls_offset = self.offset
             case Erase() if entry.user_id:
                 self.catalogue.forget_author(entry.user_id, self.release.reader(entry.user_id).own.tolist(), received)
                 self.release.forget(entry.user_id)

@@ -70,6 +70,10 @@ class Users:
         np.maximum.at(self._last_reads, users, reads)
         np.fmax.at(self._last_times, users, times)
 
+    def reader_id(self, user_id: str) -> str:
+        """The id that someone's reading is kept under."""
+        return user_id
+
     def get(self, user_id: str) -> UserActivity:
         """To look at. Someone who has done nothing is not stored."""
         if found := self._members.get(user_id) or self._visitors.get(user_id):

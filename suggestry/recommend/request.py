@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from suggestry.data.opinions import is_liked
 from suggestry.data.tables import ANYONE
 from suggestry.live.state import LiveState, Matches
 from suggestry.recommend.query import Query
+from suggestry.recommend.services import Services
 from suggestry.search.index import Hits
 from suggestry.search.likeness import Profile
 
@@ -25,25 +26,6 @@ _MOST_INTERESTS = 10
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
-
-
-class Services:
-    """What a request can ask of the process around it. Outside a worker there is no index, query or trace."""
-
-    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
-        return []
-
-    async def stream_list(self, name: str, user_id: str, client: str | None) -> list[str] | None:
-        """The ids that a continuous query gives a user. None if the query is not running."""
-        return None
-
-    async def stream_ratings(self, name: str, user_id: str, item_ids: Sequence[str]) -> list[float] | None:
-        """What it predicts for these items: nothing for a user whom it does not know, and None if it is not running."""
-        return None
-
-    def last_visit(self, user_id: str, client: str | None, before: float) -> list[str]:
-        """The ids on the first page that the user last got from this client."""
-        return []
 
 
 class Request:

@@ -13,7 +13,8 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.eventlog.entries import Event, Update
 from suggestry.live.state import LiveState
 from suggestry.recommend.query import Query
-from suggestry.recommend.request import Request, Services
+from suggestry.recommend.request import Request
+from suggestry.recommend.services import Services
 from suggestry.replay.most_read import MostRead
 
 MOST_EVENTS = 200_000

@@ -29,7 +29,8 @@ from suggestry.notifications.notifier import Notifier, notified_until
 from suggestry.ranking import kernels
 from suggestry.recommend import ranking
 from suggestry.recommend.query import Query
-from suggestry.recommend.request import Request, Services
+from suggestry.recommend.request import Request
+from suggestry.recommend.services import Services
 from suggestry.releases.history import live_release
 from suggestry.releases.retention import checkpoint_folder, trim_cache
 from suggestry.search.index import Hits, SearchIndex

@@ -137,6 +137,7 @@ api_keys = Table(
     Column("scope", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("revoked", Boolean, nullable=False, default=False),
+    Column("origins", Text),  # Of a browser's key, separated by spaces.
     _time_of_insert(),
 )
 signing_secrets = Table(
@@ -206,6 +207,7 @@ traces = Table(
     Column("fallback", Boolean, nullable=False),
     Column("first_rank", Integer, nullable=False),
     Column("served", Text, nullable=False),
+    Column("variant", Text),
     Index("traces_by_user", "user_id", postgresql_using="hash"),
 )
 # Runs of traces that have expired, compressed and without their readers, until the daily totals have them.
@@ -256,3 +258,15 @@ deliveries = Table(
 site = Table("site", metadata, Column("id", Text, primary_key=True), Column("rewrites", Integer, nullable=False))
 
 backups = Table("backups", metadata, Column("path", Text, primary_key=True))
+
+# Each change to an editor's rule or an experiment. The last row of a kind and name holds, and a null `body` ends it.
+controls = Table(
+    "controls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("body", Text),
+    Column("who", Text, nullable=False),
+    _time_of_insert(),
+)

@@ -13,7 +13,7 @@ from suggestry.core.chunks import in_chunks
 from suggestry.errors import SuggestryError
 from suggestry.storage.databases import Database, Direct, failure
 
-REVISION = "0004"
+REVISION = "0005"
 """The newest migration, and so the version of all that a home stores. It spares most commands Alembic's import."""
 _ROWS_PER_STATEMENT = 1_000
 

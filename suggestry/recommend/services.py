@@ -1,0 +1,24 @@
+"""What a request can ask of the process around it."""
+
+from collections.abc import Sequence
+
+from suggestry.search.index import Hits
+
+
+class Services:
+    """What a request can ask of the process around it. Outside a worker there is no index, query or trace."""
+
+    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
+        return []
+
+    async def stream_list(self, name: str, user_id: str, client: str | None) -> list[str] | None:
+        """The ids that a continuous query gives a user. None if the query is not running."""
+        return None
+
+    async def stream_ratings(self, name: str, user_id: str, item_ids: Sequence[str]) -> list[float] | None:
+        """What it predicts for these items: nothing for a user whom it does not know, and None if it is not running."""
+        return None
+
+    def last_visit(self, user_id: str, client: str | None, before: float) -> list[str]:
+        """The ids on the first page that the user last got from this client."""
+        return []

@@ -1,0 +1,30 @@
+"""A worker's search index, queries and traces, as a request sees them."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from suggestry.eventlog.traces import last_visit
+from suggestry.recommend.services import Services
+from suggestry.search.index import Hits
+from suggestry.service.worker import Serving, Worker
+
+
+@dataclass(slots=True)
+class WorkerServices(Services):
+    worker: Worker
+    serving: Serving
+
+    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
+        return await asyncio.to_thread(self.serving.search, terms, limit, needs_all)
+
+    async def stream_list(self, name: str, user_id: str, client: str | None) -> list[str] | None:
+        stream = self.worker.streams.get(name)
+        return await stream.consult(lambda run: run.list_for(user_id, client)) if stream else None
+
+    async def stream_ratings(self, name: str, user_id: str, item_ids: Sequence[str]) -> list[float] | None:
+        stream = self.worker.streams.get(name)
+        return await stream.consult(lambda run: run.ratings_for(user_id, item_ids)) if stream else None
+
+    def last_visit(self, user_id: str, client: str | None, before: float) -> list[str]:
+        return last_visit(self.worker.db, user_id, client, before)
