@@ -15,13 +15,11 @@ from serving.paths import decode_id
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import ITEMS, USERS
 from suggestry.errors import SuggestryError
-from suggestry.eventlog.entries import Update
+from suggestry.ingest.bulk_items import checked_items
 from suggestry.ingest.posts import (
-    BadPostError,
     PostedEvent,
     Receipt,
     checked_follow,
-    checked_id,
     checked_update,
     refuse_misnamed_keys,
     refuse_off_scale,
@@ -30,7 +28,6 @@ from suggestry.ingest.posts import (
 from suggestry.keys import Scope
 from suggestry.privacy.requests import request_erasure
 
-MAX_ITEMS = 1_000
 _FOLLOW = "/users/{user_id:str}/follows/{followed_id:str}"
 _WRITE = needs(Scope.WRITE)
 _UPDATE: dict[str, Any] = _WRITE | {"http_method": ["PUT", "PATCH"], "status_code": 204}
@@ -61,7 +58,7 @@ def _rating_scale(state: State) -> tuple[float, float] | None:
 
 @route("/items", summary="Set many items (PUT), or some of their columns (PATCH), all or none", **_UPDATE)
 async def items(request: Request[Any, Any, Any], state: State, data: JSONBody[list[dict[str, Any]]]) -> None:
-    updates = await asyncio.to_thread(_checked_items, data, whole=request.method == "PUT")
+    updates = await asyncio.to_thread(checked_items, data, whole=request.method == "PUT")
 
     def write(db: Connection) -> None:
         now = state.worker.clock()
@@ -69,20 +66,6 @@ async def items(request: Request[Any, Any, Any], state: State, data: JSONBody[li
             write_change(db, update, now)
 
     await state.worker.write(write)
-
-
-def _checked_items(rows: list[dict[str, Any]], *, whole: bool) -> list[Update]:
-    if len(rows) > MAX_ITEMS:
-        raise BadPostError(f"A request may have {MAX_ITEMS:,} items, and this has {len(rows):,}.")
-    updates = []
-    for position, row in enumerate(rows):
-        try:
-            if type(item_id := row.get("item_id", row.get("id"))) not in (str, int):
-                raise BadPostError("An item needs an `item_id`")
-            updates.append(checked_update(ITEMS, checked_id(str(item_id)), row, whole=whole))
-        except BadPostError as error:
-            raise BadPostError(f"Nothing was saved. {error} - at `$[{position}]`") from error
-    return updates
 
 
 @route("/items/{item_id:str}", summary="Set an item (PUT), or some of its columns (PATCH)", **_UPDATE)

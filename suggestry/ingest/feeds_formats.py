@@ -18,6 +18,8 @@ from feedparser.encodings import convert_to_utf8
 
 Article = dict[str, Any]
 MAX_DEPTH = 200
+MAX_ELEMENTS = 200_000
+"""Of RSS or Atom, which feedparser is slow to read. An export may have more."""
 _NO_FEED = "this is not RSS, Atom, JSON Feed or a WordPress export"
 _PASSWORD_FORM = re.compile(r"wp-login\.php\?action=postpass|^There is no excerpt because this is a protected post")
 """What WordPress's feeds have in place of a protected post's text."""
@@ -53,8 +55,8 @@ def _escaped(text: str) -> str:
 
 def _xml_feed(content: bytes) -> Iterator[Article]:
     content = convert_to_utf8({}, content, {})
-    root = _well_formed(content)
-    if (channel := root.find("channel")) is not None and channel.find("{*}wxr_version") is not None:
+    root, is_export = _well_formed(content)
+    if is_export and (channel := root.find("channel")) is not None:
         return _wordpress_export(channel)
     # A stream, since feedparser takes bytes for a file's name.
     parsed = feedparser.parse(io.BytesIO(content), sanitize_html=False, resolve_relative_uris=False)
@@ -63,21 +65,23 @@ def _xml_feed(content: bytes) -> Iterator[Article]:
     return _rss_or_atom(parsed)
 
 
-def _well_formed(content: bytes) -> Element:
-    """The document's root. feedparser alone would make what it could of a feed that was cut short."""
+def _well_formed(content: bytes) -> tuple[Element, bool]:
+    """The root, and whether it is WordPress's export. feedparser alone would accept a feed that was cut short."""
     if re.search(rb"<(!doctype )?html\b", content[:100], re.IGNORECASE):
         raise FeedError(f"{_NO_FEED}, but a web page")
-    depth = 0
+    depth, elements, is_export = 0, 0, False
     try:
-        for event, _ in (events := iterparse(io.BytesIO(content), ("start", "end"))):
+        for event, element in (events := iterparse(io.BytesIO(content), ("start", "end"))):
             if (depth := depth + (1 if event == "start" else -1)) > MAX_DEPTH:
                 raise FeedError(f"its elements are nested more than {MAX_DEPTH} deep")
+            is_export = is_export or element.tag.endswith("}wxr_version")
+            if (elements := elements + (event == "start")) > MAX_ELEMENTS and not is_export:
+                raise FeedError(f"it has more than {MAX_ELEMENTS:,} elements")
     except DefusedXmlException as error:
         raise FeedError("it defines XML entities, which a feed may not") from error
     except ParseError as error:
         raise FeedError(f"this is not well-formed XML ({error})") from error
-    root: Element = events.root
-    return root
+    return events.root, is_export
 
 
 def _rss_or_atom(parsed: Any) -> Iterator[Article]:
@@ -155,7 +159,7 @@ class _Attributed(msgspec.Struct):
 
     @property
     def names(self) -> list[str]:
-        return [each.name for each in self.authors or [self.author] if each and each.name]
+        return [each.name for each in self.authors or [self.author or _Author()] if each.name]
 
 
 class _JsonItem(_Attributed):

@@ -7,7 +7,9 @@ import pytest
 from suggestry.data.tables import ITEMS
 from suggestry.eventlog.entries import ImportedItem
 from suggestry.eventlog.log import end_of_log, read_entries
+from suggestry.ingest.bulk_items import checked_items
 from suggestry.ingest.current import current_rows
+from suggestry.ingest.posts import checked_update
 from suggestry.pipeline.lifecycle import begin_build
 from tests.helpers.service import in_process
 
@@ -60,6 +62,17 @@ def test_erasure_takes_an_author_out_of_what_was_announced(site):
         service.client.delete("/v1/users/gone").raise_for_status()
     begin_build(site.home)
     assert [each.columns["author_ids"] for each in announced(site)] == [["stays"]]
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_an_item_in_bulk_is_what_it_would_be_alone(whole):
+    bodies = [
+        {"id": "a", "title": "<p>A</p>", "published": "2024-03-01", "metadata": {"shelf": 1}},
+        {"id": "b", "tags": ["x"], "hidden": False, "colour": "red"},
+        {"id": "c", "title": None, "published": "2024", "metadata": {}},
+    ]
+    alone = [checked_update(ITEMS, body["id"], body, whole=whole) for body in bodies]
+    assert checked_items(bodies, whole=whole) == alone
 
 
 def test_items_are_set_in_bulk_all_or_none(site):

@@ -165,6 +165,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         ('<!DOCTYPE rss [<!ENTITY e SYSTEM "beside.txt">]><rss>&e;</rss>', "defines XML entities"),
         (rss("<a>" * 500 + "</a>" * 500), "nested more than"),
         ("<!DOCTYPE html><p>Sign in", "but a web page"),
+        (rss("<a/>" * 1_000), "more than 1,000 elements"),
         ("<urlset/>", "this is not RSS"),
         (rss(), "no published articles"),
     ],
@@ -172,6 +173,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 )
 def test_a_bad_feed_is_refused_with_its_cause_and_without_its_token(web, tmp_path, monkeypatch, page, cause):
     monkeypatch.setattr("suggestry.ingest.feeds.MAX_DOWNLOAD_BYTES", 2**20)
+    monkeypatch.setattr("suggestry.ingest.feeds_formats.MAX_ELEMENTS", 1_000)
     if "arrive" in cause:
         monkeypatch.setattr("suggestry.ingest.feeds.DOWNLOAD_SECONDS", 0.3)
     web.pages["/feed"] = page
