@@ -82,6 +82,8 @@ def users_in(entry: Entry) -> Sequence[str]:
             return entry.user_id, entry.followed_id
         case Update():
             return (entry.id,) if entry.table == "users" else entry.columns.get("author_ids") or ()
+        case ImportedItem():
+            return entry.columns.get("author_ids") or ()
     return ()
 
 
@@ -89,8 +91,7 @@ def without_users(entry: Entry, user_ids: Set[str]) -> Entry | None:
     """The entry without these users, or None if it is about one of them. An item only loses them as authors."""
     if user_ids.isdisjoint(named := users_in(entry)):
         return entry
-    if isinstance(entry, Update) and entry.table == "items":
-        return Update(
-            entry.table, entry.id, entry.columns | {"author_ids": [id_ for id_ in named if id_ not in user_ids]}
-        )
+    if isinstance(entry, ImportedItem) or (isinstance(entry, Update) and entry.table == "items"):
+        others = [id_ for id_ in named if id_ not in user_ids]
+        return msgspec.structs.replace(entry, columns=entry.columns | {"author_ids": others})
     return Erase() if isinstance(entry, Erase) else None

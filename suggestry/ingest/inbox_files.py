@@ -51,7 +51,7 @@ def is_being_written(path: Path) -> bool:
     """Whether replacing the file now could cut an upload short. A new file is watched for up to a second."""
     if not is_waiting(path):
         return False
-    if _is_draft(path):
+    if is_draft(path):
         return _age(path) < _ABANDONED_SECONDS
     changed = path.stat().st_mtime_ns
     time.sleep(max(0, 1 - _age(path)))
@@ -59,7 +59,7 @@ def is_being_written(path: Path) -> bool:
 
 
 def _entries(folder: Path, *but: str) -> list[Path]:
-    return [path for path in folder.glob("*") if path.name not in but and not _is_draft(path)]
+    return [path for path in folder.glob("*") if path.name not in but and not is_draft(path)]
 
 
 def _is_finished(path: Path) -> bool:
@@ -74,7 +74,7 @@ def _time_and_path(path: Path) -> tuple[float, Path]:
     return path.stat().st_mtime, path
 
 
-def _is_draft(path: Path) -> bool:
+def is_draft(path: Path) -> bool:
     return path.name.startswith((".", "~")) or path.suffix in _UNFINISHED
 
 

@@ -20,7 +20,7 @@ from suggestry.home import Home
 from suggestry.ingest.bad_rows import BAD_ROWS, FOLDER, bad_rows_without
 from suggestry.ingest.cells import split_lists
 from suggestry.ingest.columns import is_header, match_columns
-from suggestry.ingest.inbox_files import REPORT_SUFFIX, _is_draft, is_being_written
+from suggestry.ingest.inbox_files import REPORT_SUFFIX, is_draft, is_being_written
 from suggestry.ingest.nested import with_fields
 from suggestry.ingest.parsing import cells_of
 from suggestry.ingest.readers import read_sheet
@@ -48,7 +48,7 @@ def scrub_dropped_file(home: Home, path: Path, tombstones: Collection[str]) -> N
     """It keeps its time, and so its turn. One that is yet to be imported never loses other people's rows."""
     before, folders = path.stat(), path.relative_to(home.path / "inbox").parent.parts
     table = next((TABLES[name] for name in folders[:2] if name in TABLES), None)
-    is_waiting = table is not None and folders[0] == table.name and not _is_draft(path)
+    is_waiting = table is not None and folders[0] == table.name and not is_draft(path)
     if path.name.endswith(REPORT_SUFFIX):
         _scrub_report(path, tombstones)
     elif _scrub_rows(home, path, table, tombstones, by_columns_only=is_waiting):

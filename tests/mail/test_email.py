@@ -176,7 +176,7 @@ def test_a_post_unsubscribes_and_a_get_does_not(service, served_mailbox):
 
 
 def test_addresses_and_items_posted_since_the_build_are_used(service, served_mailbox):
-    service.put("/v1/items/new", title="<b>Quokkas</b> é", tags=["quokka"])
+    service.put("/v1/items/new", title="&lt;b&gt;Quokkas&lt;/b&gt; é", tags=["quokka"])
     service.put("/v1/users/newcomer", email="new@example.org", interests=["quokka"])
     service.api.patch("/v1/users/reader-0003", json={"email": "moved@example.org"})
     service.api.patch("/v1/users/reader-0004", json={"email": None})
