@@ -24,6 +24,8 @@ class Verdict:
     """What the next candidate is compared with, if this one goes live."""
     missing: bool = False
     """The check has not been run, which counts as not passed."""
+    warns: bool = False
+    """It has not passed, but does not block."""
 
     @property
     def name(self) -> str:
