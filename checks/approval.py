@@ -7,16 +7,17 @@ import dagster as dg
 from assets.links import gate_links
 from assets.runner import GATE
 from resources.home import HomeResource
+from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.releases.announcing import announce
 from suggestry.releases.gate import Status, gate_state
-from suggestry.releases.publishing import approve, reject
+from suggestry.releases.publishing import approve, reject, vet_approval, vet_rejection
 
 GATE_SPEC = dg.AssetCheckSpec(
     GATE.name,
     asset=GATE.asset_key,
     blocking=True,
-    description="Every sanity check has passed, and a person has approved.",
+    description="No sanity check blocks the candidate, and a person has approved.",
 )
 
 
@@ -32,7 +33,7 @@ def gate_result(home: Home) -> dg.AssetCheckResult:
         if current.status is Status.AWAITING_APPROVAL
         else dg.AssetCheckSeverity.ERROR,
         description=current.summary,
-        metadata={"candidate": current.candidate, **gate_links(current.candidate, current.live)},
+        metadata={"candidate": current.candidate, **gate_links(current.candidate)},
     )
 
 
@@ -56,7 +57,7 @@ class DecisionConfig(dg.Config):
     decision: Literal["approve", "reject"]
     reviewer: str
     why: str = ""
-    """Needed to reject, and to waive a check."""
+    """Needed to reject, to waive a check, and to overturn a rejection."""
     waive: list[str] = []  # noqa: RUF012 (pydantic copies defaults)
     compared_with: str | None = None
     """The live release that the review page showed."""
@@ -76,5 +77,23 @@ def record_decision(context: dg.OpExecutionContext, config: DecisionConfig, home
 
 @dg.job(name="decide")
 def decide_job() -> None:
-    """Records the approval or rejection of a candidate. The links on validated_recommendations fill it in."""
+    """Records the approval or rejection of a candidate. The form on its review page runs this."""
     record_decision()
+
+
+def decide(home: Home, instance: dg.DagsterInstance, config: DecisionConfig) -> None:
+    """Run the job in this process. A decision that would be refused starts no run, so that it leaves no failed one."""
+    candidate, who, why = config.candidate, config.reviewer, config.why
+    with home.state.read() as db:
+        if config.decision == "approve":
+            vet_approval(db, home, candidate, who=who, why=why, waive=config.waive, compared_with=config.compared_with)
+        else:
+            vet_rejection(db, home, candidate, who=who, why=why)
+    result = decide_job.execute_in_process(
+        dg.RunConfig({record_decision.name: config}, loggers={"console": {"config": {"log_level": "CRITICAL"}}}),
+        instance=instance,
+        resources={"home": HomeResource(path=str(home.path))},
+        raise_on_error=False,
+    )
+    if not result.success:
+        raise SuggestryError(f"The decision's run failed. Its log, under Runs, says why: {result.run_id}.")

@@ -1,10 +1,78 @@
-"""The page on which a person reviews a candidate."""
+"""The pages that the Dagster UI gains: a candidate's review, on which a person decides, and the evaluation."""
 
-from assets.links import decision_form
+from collections.abc import Callable
+from typing import Any
+
+import dagster as dg
+from pydantic import ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from assets.links import EVALUATION_PAGE, review_page
+from checks.approval import DecisionConfig, decide
+from suggestry.analytics.evaluation import load_evaluation
+from suggestry.analytics.evaluation_report import render_report
+from suggestry.artifacts.code import forget_code
 from suggestry.core.rendering import render
-from suggestry.pipeline.review import Review
+from suggestry.errors import SuggestryError
+from suggestry.home import Home
+from suggestry.pipeline.lifecycle import left_in_log
+from suggestry.pipeline.review import Review, review
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; "
+    "frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+}
+_MOST_FORM_BYTES = 100_000
 
 
-def render_review(review: Review) -> str:
-    forms = {decision: decision_form(review.candidate, decision, review.live) for decision in ("approve", "reject")}
-    return render("review.html", review=review, **forms)
+def pages(instance: dg.DagsterInstance) -> list[Route]:
+    async def submit(request: Request) -> Response:
+        form = QueryParams(await request.body())
+        return await run_in_threadpool(_decide, instance, request.path_params["candidate"], form)
+
+    def show_review(request: Request) -> Response:
+        return _page(lambda home: render_review(review(home, request.path_params["candidate"])))
+
+    def show_evaluation(request: Request) -> Response:
+        return _page(lambda home: render_report(load_evaluation(home), left_in_log(home)))
+
+    return [
+        Route(review_page("{candidate}"), show_review),
+        Route(review_page("{candidate}"), submit, methods=["POST"], max_body_size=_MOST_FORM_BYTES),
+        Route(EVALUATION_PAGE, show_evaluation),
+    ]
+
+
+def render_review(found: Review, refusal: str = "", form: QueryParams | None = None) -> str:
+    """After a refusal, the form is filled in as it was sent."""
+    return render("review.html", review=found, refusal=refusal, form=form or QueryParams())
+
+
+def _decide(instance: dg.DagsterInstance, candidate: str, form: QueryParams) -> Response:
+    fields: dict[str, Any] = {name: form.get(name, "").strip() for name in ("decision", "reviewer", "why")}
+    forget_code()
+    try:
+        config = DecisionConfig(
+            candidate=candidate, waive=form.getlist("waive"), compared_with=form.get("compared_with"), **fields
+        )
+        decide(Home(), instance, config)
+    except ValidationError:
+        refusal = "Choose whether to approve or reject."
+    except SuggestryError as error:
+        refusal = str(error)
+    else:
+        return RedirectResponse(review_page(candidate), status_code=303)
+    return _page(lambda home: render_review(review(home, candidate), refusal, form), status=422)
+
+
+def _page(make: Callable[[Home], str], status: int = 200) -> Response:
+    forget_code()
+    try:
+        return HTMLResponse(make(Home()), status, _HEADERS)
+    except SuggestryError as error:
+        return PlainTextResponse(str(error), status_code=404)

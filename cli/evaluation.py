@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.building import running
-from cli.output import AsJson, print_json, print_table, say
+from cli.output import AsJson, print_json, print_table, say, say_wrapped, warn
 
 if TYPE_CHECKING:
     from suggestry.analytics.evaluation import Evaluation
@@ -21,31 +21,57 @@ def evaluate(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure every model, every ranker and the final list on held-out data."""
+    """Measure the served lists by replay, and every model, ranker and nightly list on held-out data."""
     from suggestry.analytics.evaluation import load_evaluation
     from suggestry.analytics.evaluation_report import render_report
     from suggestry.artifacts.nodes import EVALUATION
     from suggestry.home import Home
+    from suggestry.pipeline.lifecycle import begin_build, left_in_log
+    from suggestry.releases.gate import current_candidate
 
     home = Home()
-    with running(home) as runner, home.lock():
-        runner.compute(EVALUATION)
-        found = load_evaluation(home)
+    with home.lock():
+        with home.state.read() as db:
+            is_first = not current_candidate(db)
+        if is_first:  # Later, taking in posts would leave the candidate out of date, and measure another build.
+            begin_build(home)
+        with running(home) as runner:
+            runner.compute(EVALUATION)
+        found, waiting = load_evaluation(home), left_in_log(home)
     report = report or home.path / "evaluation.html"
-    report.write_text(render_report(found), encoding="utf-8")
+    report.write_text(render_report(found, waiting), encoding="utf-8")
+    if waiting:
+        warn(waiting)
     if as_json:
-        about = {"held_out": found.held_out, "users": found.headline["users"], "rankers": found.chosen}
-        verdict = {"verdict": found.verdict, "loses_to_baseline": found.loses}
-        print_json(about | verdict | {"report": report, "results": found.results.to_dicts()})
+        served = {"candidate": found.candidate, "served": found.served | {"verdicts": found.served_verdicts}}
+        about = {"held_out": found.held_out, "users": found.headline["users"], "groups": found.sizes}
+        verdict = {"rankers": found.chosen, "verdict": found.verdict, "loses_to_baseline": found.loses}
+        print_json(served | about | verdict | {"report": report, "results": found.results.to_dicts()})
     else:
-        _print(found)
+        say_wrapped(f"{found.subject}\n")
+        _print_served(found)
+        _print_nightly(found)
         say(f"The report, with intervals and plots, is in {report}")
 
 
-def _print(found: "Evaluation") -> None:
+def _print_served(found: "Evaluation") -> None:
+    from suggestry.analytics.evaluation import NOTHING_REPLAYED
+
+    say_wrapped("\n".join(found.served_verdicts.values()) or NOTHING_REPLAYED, style="bold")
+    if groups := found.served["groups"]:
+        figures = ("hit", "mrr", "baseline_hit", "baseline_mrr")
+        headings = ["Hit @10", "MRR @10", "Baseline hit @10", "Baseline MRR @10"]
+        rows = [(group, *(f"{each[name][0]:.3f}" for name in figures)) for group, each in groups.items()]
+        say()
+        print_table(["Served to", *headings], rows, wrap=headings)
+        say_wrapped(f"The baseline is {found.served_baseline}, which did best on earlier reads.")
+    say()
+
+
+def _print_nightly(found: "Evaluation") -> None:
     from suggestry.analytics.evaluation import SHOWN
 
-    say(f"Held out: {found.held_out}.\n")
+    say_wrapped(f"The nightly lists. Held out: {found.held_out}.\n")
     if lists := found.table("all"):
         rows = [
             (name, *(f"{each[key]['value']:.3f}" if key in each else "" for key in SHOWN)) for name, _, each in lists
@@ -56,8 +82,8 @@ def _print(found: "Evaluation") -> None:
             wrap=[title.replace("@", " @") for title in SHOWN.values()],
         )
         say()
-    say(found.verdict, style="bold")
-    say(
+    say_wrapped(found.verdict, style="bold")
+    say_wrapped(
         "Rankers: "
         + "; ".join(f"{ranker} for users who are {segment}" for segment, ranker in found.chosen.items())
         + "."

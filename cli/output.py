@@ -29,6 +29,11 @@ def say(text: str = "", style: str | None = None) -> None:
     stdout.print(_inert(text), style=style, soft_wrap=True)
 
 
+def say_wrapped(text: str, style: str | None = None) -> None:
+    """Prose, which a terminal gets broken between words."""
+    stdout.print(_inert(text), style=style, soft_wrap=not stdout.is_terminal)
+
+
 def warn(text: str) -> None:
     stderr.print(_inert(text), soft_wrap=True)
 

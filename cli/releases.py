@@ -1,18 +1,14 @@
 """`review`, `approve`, `reject`, `releases`, `rollback` and `export`."""
 
 from enum import StrEnum
-from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from cli.building import running
 from cli.output import AsJson, count, print_json, print_table, say, warn
 from suggestry.core.account import account_name
-
-if TYPE_CHECKING:
-    from suggestry.pipeline.review import Sample
 
 commands = typer.Typer()
 
@@ -29,35 +25,29 @@ class Exportable(StrEnum):
 
 
 @commands.command()
-def review(candidate: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
-    """Show a candidate's checks, and a sample of its lists beside the live ones."""
+def review(
+    candidate: Annotated[str | None, typer.Argument()] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Print every check and every sample.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a candidate's verdict, what has changed, and its lists beside the live ones."""
+    from cli.review_summary import print_review
     from suggestry.home import Home
     from suggestry.pipeline import review as reviewing
 
     found = reviewing.review(Home(), candidate)
     if as_json:
         print_json(found)
-        return
-    for sample in found.samples:
-        _print_sample(sample)
-    checks = [(each.name, "passed" if each.passed else "FAILED", each.detail) for each in found.verdicts]
-    print_table(["Check", "Result", "Detail"], checks, wrap=["Detail"])
-    say("\n".join(["", found.summary, *found.warnings]), style="bold")
-
-
-def _print_sample(sample: "Sample") -> None:
-    history = [line.title + (line.note and f" ({line.note})") for line in sample.history]
-    lists = [[line.title for line in shown] for shown in (sample.candidate, sample.live)]
-    say(f"User {sample.user_id}" if sample.user_id else "Any unknown visitor", style="bold")
-    rows = [(place, *row) for place, row in enumerate(zip_longest(history, *lists, fillvalue=""), 1)]
-    print_table(["", "History", "Candidate", "Live"], rows, wrap=["History", "Candidate", "Live"])
-    say()
+    else:
+        print_review(found, everything=everything)
 
 
 @commands.command()
 def approve(
     candidate: str,
-    who: Who,
+    who: Annotated[
+        str | None, typer.Option("--by", show_default="this account", help="Who decides. Needed after a rejection.")
+    ] = None,
     waive: Annotated[list[str] | None, typer.Option(metavar="CHECK", help="Accept that this check failed.")] = None,
     why: WhyOption = "",
 ) -> None:

@@ -9,27 +9,13 @@ from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
 from dagster_webserver.app import create_app_from_workspace_process_context
 from dagster_webserver.version import __version__
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
-from starlette.routing import Route
 
-from assets.links import EVALUATION_PAGE, review_page
-from checks.review_page import render_review
+from checks.review_page import pages
 from cli.daemon import watched_daemon
 from cli.origins import OwnOriginOnly
 from cli.processes import interrupt_on_signals
 from resources.instance import PROJECT, open_instance
-from suggestry.analytics.evaluation import load_evaluation
-from suggestry.analytics.evaluation_report import render_report
-from suggestry.artifacts.code import forget_code
-from suggestry.errors import SuggestryError
 from suggestry.home import HOME_VARIABLE, Home
-from suggestry.pipeline.review import review
-
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
-    "Cache-Control": "no-store",
-}
 
 
 def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> None:
@@ -48,21 +34,7 @@ def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> 
         ) as context,
     ):
         app = create_app_from_workspace_process_context(context)
-        app.router.routes[:0] = [
-            Route(review_page("{candidate}"), _page(lambda candidate: render_review(review(Home(), candidate)))),
-            Route(EVALUATION_PAGE, _page(lambda: render_report(load_evaluation(Home())))),
-        ]
+        app.router.routes[:0] = pages(instance)
         on_start()
         guarded = OwnOriginOnly(app, host, settings.notices)
         uvicorn.run(guarded, host=host, port=port, log_level="warning", timeout_graceful_shutdown=2)
-
-
-def _page(make: Callable[..., str]) -> Callable[[Request], Response]:
-    def respond(request: Request) -> Response:
-        forget_code()
-        try:
-            return HTMLResponse(make(**request.path_params), headers=_PAGE_HEADERS)
-        except SuggestryError as error:
-            return PlainTextResponse(str(error), status_code=404)
-
-    return respond

@@ -1,15 +1,18 @@
 """The latest evaluation of a home."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from suggestry.artifacts.nodes import EVALUATION
 from suggestry.artifacts.records import load_records
+from suggestry.bundle.manifests import load_manifests
 from suggestry.errors import SuggestryError
 from suggestry.evaluation.metrics import HEADLINE_K
+from suggestry.evaluation.served import TOP, TRIALS, describe_half_life
 from suggestry.home import Home
+from suggestry.releases.history import live_release
 
 
 @dataclass(frozen=True)
@@ -18,13 +21,42 @@ class Evaluation:
     curves: pl.DataFrame
     weights: pl.DataFrame
     profile: pl.DataFrame
-    trials: pl.DataFrame
-    served: dict[str, Any]
-    """The replayed lists' `served_quality` under `groups`, and the baseline's `half_life_minutes`."""
     headline: dict[str, Any]
     chosen: dict[str, str]
     """The ranker that serves each segment of users."""
     held_out: str
+    served: dict[str, Any] = field(default_factory=lambda: {"groups": {}})
+    """The replayed lists' `served_quality` under `groups`, and the baseline's `half_life_minutes`."""
+    trials: pl.DataFrame = field(default_factory=TRIALS.to_frame)
+    candidate: str | None = None
+    """The newest candidate or release that was built with it."""
+    is_live: bool = False
+
+    @property
+    def subject(self) -> str:
+        if not self.candidate:
+            return "This measures the present data and settings, from which no candidate has been built yet."
+        return f"This measures {'the live release' if self.is_live else 'candidate'} {self.candidate}."
+
+    @property
+    def served_baseline(self) -> str:
+        return f"“most read” with a half-life of {describe_half_life(self.served['half_life_minutes'])}"
+
+    @property
+    def served_verdicts(self) -> dict[str, str]:
+        """A sentence for `members` and for `visitors`, if they have reads to replay."""
+        return {
+            group: f"For {group}, what is served {_outcome(each['lead'])} “most read”: "
+            f"MRR@{TOP} {each['mrr'][0]:.3f} against {each['baseline_mrr'][0]:.3f} "
+            f"over {each['reads']:,} reads by {each['readers']:,} readers{_doubt(each['lead'])}."
+            for group, each in self.served["groups"].items()
+        }
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The number of held-out users in each group."""
+        users, active = self.headline["users"], self.headline.get("active")
+        return {"all": users} | ({"active": active["users"], "new": users - active["users"]} if active else {})
 
     @property
     def loses(self) -> bool:
@@ -34,12 +66,10 @@ class Evaluation:
     def verdict(self) -> str:
         if not self.headline["users"]:
             return "Nobody went on to read anything new in the held-out data, so there is nothing to measure yet."
-        (final, *_), (baseline, *_), (lead, low, high) = (self.headline[name] for name in ("final", "baseline", "lead"))
-        outcome = "beats" if lead > 0 else "loses to" if lead < 0 else "ties with"
-        doubt = ", which chance could explain" if lead and low <= 0 <= high else ""
+        (final, *_), (baseline, *_), lead = (self.headline[name] for name in ("final", "baseline", "lead"))
         return (
-            f"The final list {outcome} “most read lately”: NDCG@{HEADLINE_K} {final:.3f} against {baseline:.3f} "
-            f"over {self.headline['users']:,} users{doubt}."
+            f"The final list {_outcome(lead)} “most read lately”: NDCG@{HEADLINE_K} {final:.3f} against {baseline:.3f} "
+            f"over {self.headline['users']:,} users{_doubt(lead)}."
         )
 
     def table(self, users: str) -> list[tuple[str, str, dict[str, dict[str, float]]]]:
@@ -52,6 +82,16 @@ class Evaluation:
         return sorted(found, key=lambda row: -row[2][f"ndcg@{HEADLINE_K}"]["value"])
 
 
+def _outcome(lead: list[float]) -> str:
+    return "beats" if lead[0] > 0 else "loses to" if lead[0] < 0 else "ties with"
+
+
+def _doubt(lead: list[float]) -> str:
+    mean, low, high = lead
+    return ", which chance could explain" if mean and low <= 0 <= high else ""
+
+
+NOTHING_REPLAYED = "The served lists are not measured: the log has too few reads with times to replay."
 SHOWN = {
     "ndcg@20": "NDCG@20",
     "recall@20": "Recall@20",
@@ -67,5 +107,10 @@ def load_evaluation(home: Home) -> Evaluation:
     with home.state.read() as db:
         if not (record := load_records(db, asset=EVALUATION.asset).get(EVALUATION)):
             raise SuggestryError("There is no evaluation yet. `suggestry evaluate` makes one.")
+        manifests, live = load_manifests(db), live_release(db)
+    built = (
+        name for name, each in manifests.items() if each.facts["made_from"][EVALUATION.asset] == record.result.hash
+    )
+    candidate = next(built, None)
     frames: dict[str, Any] = {name: home.lake.read(part) for name, part in record.result.parts.items()}
-    return Evaluation(**frames, **record.result.facts)
+    return Evaluation(**frames, **record.result.facts, candidate=candidate, is_live=bool(live and candidate == live))

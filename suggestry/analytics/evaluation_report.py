@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.typing import RcKeyType
 
-from suggestry.analytics.evaluation import SHOWN, Evaluation
+from suggestry.analytics.evaluation import NOTHING_REPLAYED, SHOWN, Evaluation
 from suggestry.core.rendering import render
 
 _INK, _ACCENT = "#5d647a", "#4338ca"
@@ -82,7 +82,8 @@ def bars(axes: Axes, chart: pl.DataFrame) -> None:
     axes.invert_yaxis()
 
 
-def render_report(evaluation: Evaluation) -> str:
+def render_report(evaluation: Evaluation, waiting: str | None = None) -> str:
+    """`waiting` tells of posts that the evaluation has not seen."""
     results, curves = evaluation.results.filter(users="all"), evaluation.curves
     comparisons = {
         "NDCG@20": results.filter(metric="ndcg", k=20),
@@ -96,7 +97,10 @@ def render_report(evaluation: Evaluation) -> str:
     return render(
         "evaluation.html",
         evaluation=evaluation,
+        waiting=waiting,
+        nothing_replayed=NOTHING_REPLAYED,
         shown=SHOWN,
+        colours=_KIND_COLOURS,
         comparisons={title: comparison(rows) for title, rows in comparisons.items() if rows.height},
         classifiers={title: lines(curves, *axes) for title, axes in classifiers.items() if curves.height},
         weights={name: weights(rows) for (name,), rows in evaluation.weights.group_by("ranker", maintain_order=True)},

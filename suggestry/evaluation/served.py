@@ -41,3 +41,12 @@ def _quality(trials: pl.DataFrame) -> dict[str, Any]:
         "baseline_mrr": mean(theirs),
         "lead": mean(ours - theirs),
     }
+
+
+def describe_half_life(minutes: int) -> str:
+    """
+    >>> [describe_half_life(minutes) for minutes in (5, 60, 2_880)]
+    ['5 minutes', '1 hour', '2 days']
+    """
+    size, unit = next(each for each in ((1_440, "day"), (60, "hour"), (1, "minute")) if not minutes % each[0])
+    return f"{minutes // size} {unit}{'s' * (minutes != size)}"

@@ -5,18 +5,24 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from suggestry.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node
-from suggestry.artifacts.results import Inputs
+from suggestry.artifacts.results import Inputs, Result
+from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.packing import unpack
+from suggestry.bundle.release import Release
 from suggestry.data.cuts import SERVE
 from suggestry.data.snapshot import Snapshot
+from suggestry.errors import SuggestryError
+from suggestry.home import Home
 from suggestry.pipeline.build import Build
+from suggestry.pipeline.changes import recipe_of
 from suggestry.pipeline.loading import snapshot_in
 from suggestry.pipeline.progress import report
-from suggestry.releases.gate import verdict_key
+from suggestry.releases.gate import latest_key, verdict_key
 from suggestry.releases.history import History
 from suggestry.settings.releases import Thresholds
 from suggestry.validation.checks import CHECKS
-from suggestry.validation.measures import ListStatistics
+from suggestry.validation.measures import Candidate, ListStatistics, Pairing
+from suggestry.validation.pairing import pair
 from suggestry.validation.verdicts import Measures, Verdict, check_name, save_verdicts
 
 
@@ -32,7 +38,7 @@ def inspect(build: Build, asset: str, checks: Iterable[str]) -> list[Verdict]:
     if stands_aside := inputs.results[node].facts.get("stands_aside"):
         found = [Verdict(asset, name, passed=True, detail=f"The model stands aside. {stands_aside}") for name in checks]
     else:
-        lists = _lists(inputs, node)
+        lists = _lists(build, inputs, node, live and live.release)
         found = [
             _judge(asset, name, lists, before.get(check_name(asset, name), {}), settings.checks) for name in checks
         ]
@@ -41,24 +47,43 @@ def inspect(build: Build, asset: str, checks: Iterable[str]) -> list[Verdict]:
     content = [result.hash for result in inputs.results.values()]
     with home.state.write() as db:
         save_verdicts(db, verdict_key(asset, content, live.release if live else None, settings), found)
+        save_verdicts(db, latest_key(asset, content), found)
     return found
 
 
 def _judge(asset: str, name: str, lists: ListStatistics, live: Measures, limits: Thresholds) -> Verdict:
     check = CHECKS[name]
-    passed, detail, measures = check.judge(lists, live, limits)
-    return Verdict(asset, name, passed, detail if passed else f"{detail} {check.advice}", check.waivable, measures)
+    passed, detail, measures, warns = check.judge(lists, live, limits)
+    detail = detail if passed or warns else f"{detail} {check.advice}"
+    return Verdict(asset, name, passed, detail, check.waivable, measures, warns=warns)
 
 
-def _lists(inputs: Inputs, node: Node) -> ListStatistics:
+def _lists(build: Build, inputs: Inputs, node: Node, live: str | None) -> ListStatistics:
     snapshot = snapshot_in(inputs, node if node == WHO_TO_FOLLOW else Node(SNAPSHOTS, SERVE))
     if node == VALIDATED:
-        headline = inputs.results[EVALUATION].facts["headline"]
-        return ListStatistics(_served(inputs, snapshot), snapshot, snapshot.available, headline)
+        facts, home = inputs.results[EVALUATION].facts, build.home
+        candidate = Candidate(
+            snapshot,
+            facts["headline"],
+            facts.get("served", {}),
+            follows_reading=Release(home.lake, inputs.results[node]).settings.live.enabled,
+            pairing=_beside_live(home, inputs.results[node], live, snapshot) if live else None,
+            recipe=recipe_of(build.records),
+        )
+        return ListStatistics(_served(inputs, snapshot), snapshot, snapshot.available, candidate)
     shards = inputs.read_shards(node, "lists" if node == WHO_TO_FOLLOW else "candidates")
     if "capacity" not in inputs.results[node].parts:  # No check of a model that is not steady asks for it.
         return ListStatistics(shards, snapshot, snapshot.available)
     return ListStatistics(shards, snapshot, inputs.read(node, "capacity")["capacity"].to_numpy())
+
+
+def _beside_live(home: Home, candidate: Result, live: str, snapshot: Snapshot) -> Pairing | None:
+    try:
+        with home.state.read() as db:
+            released = Release(home.lake, load_manifest(db, live))
+    except SuggestryError:  # A damaged release must not stop its replacement. Its verdicts still have its figures.
+        return None
+    return pair(Release(home.lake, candidate), released, snapshot)
 
 
 def _served(inputs: Inputs, snapshot: Snapshot) -> Iterator[pl.DataFrame]:

@@ -1,41 +1,37 @@
-"""A candidate's review: its checks, and a fixed sample of users with their lists old and new."""
+"""A candidate's review: its checks, what has changed, what that does to the lists, and what may be decided."""
 
-import heapq
+import time
 from dataclasses import dataclass
+
+from sqlalchemy import Connection
 
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
-from suggestry.core.hashing import hash_value
 from suggestry.data.listed import describe_unlisted
-from suggestry.data.tables import ANYONE
 from suggestry.errors import SuggestryError
 from suggestry.eventlog.tombstones import not_yet_scrubbed
 from suggestry.home import Home
+from suggestry.pipeline import effects, samples
 from suggestry.pipeline.build import Build
-from suggestry.releases.gate import Status, gate_state
+from suggestry.pipeline.changes import Changes, changes
+from suggestry.pipeline.effects import Effect
+from suggestry.pipeline.samples import Exposure, Preview, Sample, ShownItem
+from suggestry.releases.gate import GateState, Status, blocking, gate_state, latest_verdicts
 from suggestry.releases.history import Decision, History, list_decisions
-from suggestry.validation.verdicts import Verdict
-
-SAMPLE_SIZE = 10
-LIST_LENGTH = 10
+from suggestry.releases.publishing import require_takedowns_honoured
+from suggestry.validation.verdicts import Measures, Verdict
 
 
 @dataclass(frozen=True)
-class SampleItem:
-    item_id: str
-    title: str
-    """The id, if the item has no title."""
-    note: str
-    """The reason for a recommendation. In a history, whether the item was not liked."""
+class Choices:
+    """The decisions that the gate would take."""
 
-
-@dataclass(frozen=True)
-class Sample:
-    user_id: str
-    """`ANYONE` for the list that unknown visitors get."""
-    history: list[SampleItem]
-    candidate: list[SampleItem]
-    live: list[SampleItem]
+    approve: bool = False
+    reject: bool = False
+    waivers: tuple[str, ...] = ()
+    """The checks that an approval must waive."""
+    obstacle: str = ""
+    """Why it cannot be approved, where its status does not say."""
 
 
 @dataclass(frozen=True)
@@ -45,76 +41,97 @@ class Review:
     status: Status | None
     """None for a candidate that a later build has replaced."""
     summary: str
+    newest: str
     warnings: list[str]
     now: str | None
+    choices: Choices
+    changes: Changes | None
+    """None if there is no other release to compare with."""
+    effects: list[Effect]
     verdicts: list[Verdict]
     decisions: list[Decision]
+    panel: int
+    """The number of readers whose first pages were measured."""
+    most_shown: list[ShownItem]
     samples: list[Sample]
+    read_next: list[Sample]
 
 
 def review(home: Home, candidate: str | None = None) -> Review:
     """The review of a candidate, by default the current one."""
     with home.state.read() as db:
-        current = gate_state(db, home.settings)
+        current, history = gate_state(db, home.settings), History.load(db)
         candidate = candidate or current.candidate
-        manifest = load_manifest(db, candidate)
-        new = Release(home.lake, manifest)
+        new = Release(home.lake, load_manifest(db, candidate))
         warnings, live = [], None
         try:
-            live = Release(home.lake, load_manifest(db, current.live)) if current.live else None
+            if current.live and current.live != candidate:
+                live = Release(home.lake, load_manifest(db, current.live))
         except SuggestryError as error:  # Its replacement is then all the more urgent.
             warnings.append(f"The live release cannot be shown: {error}")
-        publication, decisions = History.load(db).publication(candidate), list_decisions(db, candidate=candidate)
-        left_out = {ANYONE, *not_yet_scrubbed(db)}
+        status: Status | None = current.status
+        summary, verdicts, choices = current.summary, current.verdicts, _choices(db, home, current, history)
+        if candidate != current.candidate:
+            publication = history.publication(candidate)
+            verdicts = publication.verdicts if publication else latest_verdicts(db, new.manifest)
+            status, choices = Status.PUBLISHED if candidate == current.live else None, Choices()
+            summary = f"{candidate} is {'live' if status else 'an earlier build'}. The newest is {current.candidate}."
+        decisions, erased = list_decisions(db, candidate=candidate), set(not_yet_scrubbed(db))
 
-    status: Status | None = current.status
-    summary, verdicts = current.summary, current.verdicts
-    if candidate != current.candidate:
-        verdicts = publication.verdicts if publication else []
-        status = Status.PUBLISHED if candidate == current.live else None
-        summary = f"{candidate} is {'live' if status else 'an earlier build'}. The newest is {current.candidate}."
-    elif status is not Status.PUBLISHED and (change := change_since_build(home)):
+    if status not in (None, Status.PUBLISHED) and (change := change_since_build(home)):
         warnings.append(change)
-    if (unlisted := manifest.facts.get("unlisted")) and unlisted["events"]:
+    if (unlisted := new.manifest.facts.get("unlisted")) and unlisted["events"]:
         warnings.append(describe_unlisted(**unlisted))
-    samples = [
-        Sample(user, _history(new, user), _list(new, user), _list(live, user))
-        for user in [*_sample(new, left_out), ANYONE]
-    ]
+
+    def measured(check: str) -> tuple[Measures, Measures]:
+        return _measures(verdicts, check), _measures(history.live.verdicts if live and history.live else [], check)
+
+    # Both are served at one moment, so that they differ in neither their ages nor their dithering.
+    now = max((each.now for each in (new, live) if each and each.now), default=time.time())
+    ours, theirs = Preview(new, now, erased), Preview(live, now, erased) if live else None
+    panel = samples.choose_panel(new, live, erased)
+    shown = Exposure.of(ours, panel), Exposure.of(theirs, panel) if theirs else None
+    of_users = samples.user_samples(ours, theirs, panel, erased)
+    after, before = measured("input_volume")
     return Review(
-        candidate, current.live, status, summary, warnings, manifest.facts["now"], verdicts, decisions, samples
+        candidate=candidate,
+        live=current.live,
+        status=status,
+        summary=summary,
+        newest=current.candidate,
+        warnings=warnings,
+        now=new.manifest.facts["now"],
+        choices=choices,
+        changes=changes(live.manifest, new.manifest, before, after) if live else None,
+        effects=[*effects.on_quality(*measured("quality_against_live")), *effects.on_exposure(*shown)],
+        verdicts=verdicts,
+        decisions=decisions,
+        panel=len(panel),
+        most_shown=samples.most_shown(*shown),
+        samples=of_users,
+        read_next=samples.read_next_samples(ours, theirs, visitor=of_users[-1]),
     )
 
 
-def _sample(release: Release, left_out: set[str]) -> list[str]:
-    """The users whose ids hash lowest, so a reviewer meets the same ones build after build. Two may be newcomers."""
-    everyone = map(release.lists.ids.text, range(len(release.lists.ids)))
-    shuffled = heapq.nsmallest(100 * SAMPLE_SIZE, (user for user in everyone if user not in left_out), key=hash_value)
-    newcomers = [user for user in shuffled if not len(release.reader(user).seen)]
-    readers = [user for user in shuffled if user not in newcomers]
-    return readers[: SAMPLE_SIZE - len(newcomers[:2])] + newcomers[:2]
+def _choices(db: Connection, home: Home, current: GateState, history: History) -> Choices:
+    if current.status is Status.PUBLISHED:
+        return Choices()
+    if history.withdrawal(current.candidate):
+        return Choices(obstacle=f"Only `suggestry rollback {current.candidate}` brings it back.")
+    failed, reject = blocking(current.verdicts, ()), current.status is not Status.REJECTED
+    if any(each.missing for each in failed):
+        return Choices(reject=reject, obstacle="It cannot be approved until every check has run.")
+    if not all(each.waivable for each in failed):
+        return Choices(reject=reject, obstacle="It cannot be approved, because an integrity check cannot be waived.")
+    try:
+        require_takedowns_honoured(db, home.lake, current.manifest)
+    except SuggestryError as error:
+        return Choices(reject=reject, obstacle=str(error))
+    return Choices(current.status is not Status.APPROVED, reject, tuple(each.name for each in failed))
 
 
-def _history(release: Release, user: str) -> list[SampleItem]:
-    reader = release.reader(user)
-    return [
-        _line(release, item, "" if liked else "not liked")
-        for item, liked in zip(reader.seen[:LIST_LENGTH], reader.liked, strict=False)
-    ]
-
-
-def _list(release: Release | None, user: str) -> list[SampleItem]:
-    if not (release and (listed := release.lists.get(user) or release.lists.get(ANYONE))):
-        return []
-    return [
-        _line(release, item, release.reason_in_words(reason))
-        for item, reason in zip(listed.items[:LIST_LENGTH], listed.reasons, strict=False)
-    ]
-
-
-def _line(release: Release, item: int, note: str) -> SampleItem:
-    item_id = release.item_ids.text(item)
-    return SampleItem(item_id, release.titles.text(item) or item_id, note)
+def _measures(verdicts: list[Verdict], check: str) -> Measures:
+    return next((each.measures for each in verdicts if each.name == check), {})
 
 
 def change_since_build(home: Home) -> str | None:

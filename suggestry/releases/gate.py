@@ -16,7 +16,7 @@ from suggestry.errors import SuggestryError
 from suggestry.models.base import Model
 from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.settings.site import Settings
-from suggestry.validation import checks
+from suggestry.validation import checks, pairing
 from suggestry.validation.verdicts import Verdict, load_verdicts
 
 
@@ -66,12 +66,17 @@ def gate_state(db: Connection, settings: Settings) -> GateState:
     elif approval or settings.releases.approval == "automatic":
         status, summary = Status.APPROVED, "is approved."
     else:
-        status, summary = Status.AWAITING_APPROVAL, "passed every check and awaits approval."
+        status, summary = Status.AWAITING_APPROVAL, f"{describe_pass(verdicts)} and awaits approval."
     return GateState(candidate, manifest, live, status, f"Candidate {candidate} {summary}", verdicts, approval)
 
 
 def blocking(verdicts: list[Verdict], waived: Collection[str]) -> list[Verdict]:
-    return [each for each in verdicts if not each.passed and not (each.waivable and each.name in waived)]
+    return [each for each in verdicts if each.blocks and not (each.waivable and each.name in waived)]
+
+
+def describe_pass(verdicts: list[Verdict]) -> str:
+    warnings = sum(each.warns for each in verdicts)
+    return f"passed with {warnings} warning{'s' * (warnings != 1)}" if warnings else "passed every check"
 
 
 def describe_block(failed: list[Verdict]) -> str:
@@ -91,18 +96,33 @@ def required_checks(asset: str, settings: Settings) -> list[str]:
 
 def verdict_key(asset: str, content: list[str], live: str | None, settings: Settings) -> str:
     """The key of stored verdicts: one content, live release, version of the checks and set of thresholds."""
-    return hash_value([asset, content, live, hash_code(checks.__name__), settings.checks])
+    return hash_value([asset, content, live, hash_code(checks.__name__, pairing.__name__), settings.checks])
+
+
+def latest_key(asset: str, content: list[str]) -> str:
+    """The key of the verdicts that were last reached on some content, whatever it was compared with."""
+    return hash_value([asset, content])
+
+
+def latest_verdicts(db: Connection, manifest: Result) -> list[Verdict]:
+    """A candidate's checks as they last stood. They are for reading, and count for nothing at the gate."""
+    keys = (latest_key(asset, content) for asset, content in _subjects(manifest).items())
+    return [verdict for key in keys for verdict in load_verdicts(db, key).values()]
 
 
 _NOT_RUN = "Not run against the live release with the present thresholds. `suggestry run` does that."
 
 
-def _verdicts(db: Connection, manifest: Result, live: str | None, settings: Settings) -> Iterator[Verdict]:
+def _subjects(manifest: Result) -> dict[str, list[str]]:
+    """Each asset that is checked, with the hashes of what its checks read."""
     made_from = manifest.facts["made_from"]
     snapshot = made_from[SNAPSHOTS]
     subjects = {VALIDATED.asset: [snapshot, manifest.hash, made_from[EVALUATION.asset]]}
-    subjects |= {model: [snapshot, output] for model, output in made_from["models"].items()}
-    for asset, content in subjects.items():
+    return subjects | {model: [snapshot, output] for model, output in made_from["models"].items()}
+
+
+def _verdicts(db: Connection, manifest: Result, live: str | None, settings: Settings) -> Iterator[Verdict]:
+    for asset, content in _subjects(manifest).items():
         found = load_verdicts(db, verdict_key(asset, content, live, settings))
         for check in required_checks(asset, settings):
             yield found.get(check) or Verdict(asset, check, passed=False, detail=_NOT_RUN, missing=True)

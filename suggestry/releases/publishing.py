@@ -7,42 +7,72 @@ from sqlalchemy import Connection
 
 from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import load_manifest, verify_files
+from suggestry.core.account import account_name
 from suggestry.errors import BlockedError, SuggestryError
 from suggestry.home import Home
 from suggestry.ingest.ledger import hidden_items
-from suggestry.releases.gate import GateState, Status, blocking, describe_block, gate_state
+from suggestry.releases.gate import GateState, Status, blocking, describe_block, describe_pass, gate_state
 from suggestry.releases.history import Decision, History, record_decision, switch_to
 from suggestry.section import unknown
 from suggestry.storage.lake import Lake
 
 
 def approve(
-    home: Home, candidate: str, *, who: str, why: str = "", waive: Sequence[str] = (), compared_with: str | None = None
+    home: Home,
+    candidate: str,
+    *,
+    who: str | None = None,
+    why: str = "",
+    waive: Sequence[str] = (),
+    compared_with: str | None = None,
 ) -> Decision:
-    """Record an approval. `compared_with` is the live release that the reviewer saw, if that is known."""
+    """Record an approval, by default in this account's name. `compared_with` is the live release that was seen."""
     with home.state.write() as db:
-        current = _open_to_decision(db, home, candidate)
-        if compared_with and compared_with != current.live:
-            raise SuggestryError(f"{compared_with} is no longer live. Review {candidate} beside {current.live}.")
-        _require_waivable(current, waive, why)
-        require_takedowns_honoured(db, home.lake, current.manifest)
-        if failed := blocking(current.verdicts, waive):
-            can_waive = all(each.waivable for each in failed)
-            hint = "\nIf that is as it should be, waive each by name and say why." if can_waive else ""
-            raise BlockedError(f"Candidate {candidate} {describe_block(failed)}{hint}")
-        return record_decision(db, candidate, approved=True, compared_with=current.live, who=who, why=why, waived=waive)
+        live = vet_approval(db, home, candidate, who=who, why=why, waive=waive, compared_with=compared_with).live
+        who = who or account_name()
+        return record_decision(db, candidate, approved=True, compared_with=live, who=who, why=why, waived=waive)
 
 
 def reject(home: Home, candidate: str, *, who: str, why: str) -> Decision:
+    with home.state.write() as db:
+        live = vet_rejection(db, home, candidate, who=who, why=why).live
+        return record_decision(db, candidate, approved=False, compared_with=live, who=who, why=why)
+
+
+def vet_approval(
+    db: Connection,
+    home: Home,
+    candidate: str,
+    *,
+    who: str | None,
+    why: str,
+    waive: Sequence[str],
+    compared_with: str | None = None,
+) -> GateState:
+    """Raise whatever would refuse this approval."""
+    current = _open_to_decision(db, home, candidate, who)
+    if compared_with and compared_with != current.live:
+        raise SuggestryError(f"{compared_with} is no longer live. Review {candidate} beside {current.live}.")
+    if current.status is Status.REJECTED and not (who and why.strip()):
+        raise SuggestryError(f"{current.summary}\nTo overturn that, give your name and a reason (--by and --why).")
+    _require_waivable(current, waive, why)
+    require_takedowns_honoured(db, home.lake, current.manifest)
+    if failed := blocking(current.verdicts, waive):
+        can_waive = all(each.waivable for each in failed)
+        hint = "\nIf that is as it should be, waive each by name and say why." if can_waive else ""
+        raise BlockedError(f"Candidate {candidate} {describe_block(failed)}{hint}")
+    return current
+
+
+def vet_rejection(db: Connection, home: Home, candidate: str, *, who: str, why: str) -> GateState:
+    """Raise whatever would refuse this rejection."""
     if not why.strip():
         raise SuggestryError("Say why the candidate is rejected.")
-    with home.state.write() as db:
-        current = _open_to_decision(db, home, candidate)
-        return record_decision(db, candidate, approved=False, compared_with=current.live, who=who, why=why)
+    return _open_to_decision(db, home, candidate, who)
 
 
 def publish(home: Home) -> GateState:
-    """Make the current candidate live, if every check has passed and this very content is approved."""
+    """Make the current candidate live, if no check blocks it and this very content is approved."""
     with home.lock():
         with home.state.read() as db:
             current = gate_state(db, home.settings)
@@ -62,14 +92,17 @@ def _switch(home: Home, *, verified: bool) -> GateState:
         if not verified:  # It was approved this instant.
             verify_files(home.lake, current.manifest)
         require_takedowns_honoured(db, home.lake, current.manifest)
+        why = f"It {describe_pass(current.verdicts)}."
         approval = current.approval or record_decision(
-            db, current.candidate, approved=True, compared_with=current.live, who="automatic", why="Every check passed."
+            db, current.candidate, approved=True, compared_with=current.live, who="automatic", why=why
         )
         switch_to(db, current.candidate, current.verdicts, who=approval.who, why=approval.why, decision_id=approval.id)
         return gate_state(db, home.settings)
 
 
-def _open_to_decision(db: Connection, home: Home, candidate: str) -> GateState:
+def _open_to_decision(db: Connection, home: Home, candidate: str, who: str | None) -> GateState:
+    if who is not None and not who.strip():
+        raise SuggestryError("Say who decides.")
     load_manifest(db, candidate)
     current = gate_state(db, home.settings)
     if candidate == current.live:

@@ -36,8 +36,10 @@ class Thresholds(Section):
     min_daily_events: int = Field(20, ge=0)
     """Days that usually have fewer events than this are too noisy to compare."""
     max_loss_to_baseline: Share = 0.05
-    """In held-out NDCG, beyond doubt, against "most read lately"."""
+    """Beyond doubt, against "most read". Past it, the nightly lists block and the served lists warn."""
+    max_served_loss: Share = 0.25
+    """In the served lists' MRR, beyond doubt, against the best live "most read"."""
     max_quality_fall: Share = 0.2
-    """In held-out NDCG, beyond doubt, against the live release's own result."""
+    """In MRR or NDCG, beyond doubt, against the live release's own result."""
     min_held_out_users: int = Field(50, ge=1)
     """With fewer, quality is too noisy to compare."""

@@ -2,20 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date
-from typing import NamedTuple
 
 import polars as pl
 
 from suggestry.settings.releases import Thresholds
-from suggestry.validation.measures import DailyVolume, Headline, ListStatistics
-from suggestry.validation.verdicts import Measures
-
-
-class Finding(NamedTuple):
-    passed: bool
-    detail: str
-    measures: Measures
+from suggestry.validation import quality, volume
+from suggestry.validation.measures import Candidate, ListStatistics, fell
+from suggestry.validation.verdicts import Finding, Measures
 
 
 @dataclass(frozen=True)
@@ -36,104 +29,81 @@ def _integrity(description: str, kind: str, fault: str) -> Check:
     return Check(description, advice, judge, waivable=False)
 
 
-def _quality(description: str, compare: Callable[[Headline, Measures, Thresholds], Finding]) -> Check:
-    def judge(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
-        result = lists.evaluation or {}
-        if result["users"] < limits.min_held_out_users:
-            return Finding(True, f"Only {result['users']:,} users have held-out reading, too few to tell.", {})
-        return compare(result, live, limits)
-
-    advice = "Look at `suggestry evaluate` for the model that has fallen, and at recent changes to the settings."
-    return Check(description, advice, judge)
+def _of_candidate(description: str, advice: str, judge: Callable[[Candidate, Measures, Thresholds], Finding]) -> Check:
+    return Check(description, advice, lambda lists, *rest: judge(lists.candidate or Candidate(lists.snapshot), *rest))
 
 
 def _allowance(lists: ListStatistics, limits: Thresholds) -> float:
-    return limits.model_allowance if lists.evaluation is None else 1
+    return 1 if lists.candidate else limits.model_allowance
 
 
-def _fell(now: float, live: float | None, limit: float) -> bool:
-    return live is not None and now < live * (1 - limit)
+@dataclass(frozen=True)
+class _Change:
+    """One measure, now and in the live release."""
+
+    now: float
+    live: float | None
+    readers: int = 0
+    """How many readers both were measured on. If none, each was measured on all of its own."""
+
+    @classmethod
+    def of(cls, name: str, value: float, lists: ListStatistics, live: Measures) -> "_Change":
+        pairing = lists.candidate and lists.candidate.pairing
+        if pairing and pairing.live["users"]:
+            return cls(pairing.candidate[name], pairing.live[name], pairing.readers)
+        return cls(value, live.get(name))
+
+    def describe(self, style: str = ",") -> str:
+        if self.live is None:
+            return ""
+        if not self.readers:
+            return f" In the live release it was {self.live:{style}}."
+        return (
+            f" For the same {self.readers:,} readers and items it goes from {self.live:{style}} to {self.now:{style}}."
+        )
 
 
-def _against(live: float | None, style: str = ",") -> str:
-    return "" if live is None else f" (live release: {live:{style}})"
+def _finding(lists: ListStatistics, detail: str, measures: Measures, *, changed: bool, short: bool = False) -> Finding:
+    """Falling short of a floor blocks. A change blocks in the final lists, and in a single model's it only warns."""
+    return Finding.of(detail, measures, blocks=short or (changed and bool(lists.candidate)), warns=changed)
 
 
 def _enough_recommendations(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
     served = lists.lengths.filter(pl.col("length") > 0)
     length, possible = served.select(pl.col("length").mean(), pl.col("capacity").mean()).fill_null(0).row(0)
     needed = min(limits.min_recommendations, possible) * _allowance(lists, limits)
-    passed = length >= needed and not _fell(length, live.get("length"), limits.max_fall)
-    detail = f"A list has {length:.1f} items on average{_against(live.get('length'), '.1f')}; {needed:.1f} are needed."
-    return Finding(passed, detail, {"length": length})
+    change = _Change.of("length", length, lists, live)
+    detail = f"A list has {length:.1f} items on average; {needed:.1f} are needed.{change.describe('.1f')}"
+    changed = fell(change.now, change.live, limits.max_fall)
+    return _finding(lists, detail, {"length": length}, changed=changed, short=length < needed)
 
 
 def _enough_users(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
     has_list = pl.col("length") > 0
     served, servable = lists.lengths.filter(has_list).height, lists.lengths.filter(pl.col("capacity") > 0)
     share = servable.filter(has_list).height / servable.height if servable.height else 1
-    needed = limits.min_users_served * _allowance(lists, limits)
-    passed = share >= needed and not _fell(served, live.get("users"), limits.max_fall)
-    detail = (
-        f"{served:,} users have a list{_against(live.get('users'))}: "
-        f"{share:.0%} of those who could, where {needed:.0%} are needed."
-    )
-    return Finding(passed, detail, {"users": served})
+    needed, change = limits.min_users_served * _allowance(lists, limits), _Change.of("users", served, lists, live)
+    detail = f"{served:,} users have a list: {share:.0%} of those who could, where {needed:.0%} are needed."
+    changed = fell(change.now, change.live, limits.max_fall)
+    return _finding(lists, detail + change.describe(), {"users": served}, changed=changed, short=share < needed)
 
 
 def _coverage(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
-    items = lists.coverage()
-    detail = f"The top tens hold {items:,} different items{_against(live.get('items'))}."
-    return Finding(not _fell(items, live.get("items"), limits.max_coverage_fall), detail, {"items": items})
+    change = _Change.of("items", items := lists.coverage(), lists, live)
+    detail = f"The top tens hold {items:,} different items.{change.describe()}"
+    return _finding(lists, detail, {"items": items}, changed=fell(change.now, change.live, limits.max_coverage_fall))
 
 
 def _sameness(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
-    share, before = lists.sameness(), live.get("share")
-    detail = f"Two readers have {share:.0%} of their top tens in common{_against(before, '.0%')}."
-    return Finding(before is None or share <= before + limits.max_sameness_rise, detail, {"share": share})
-
-
-def _input_volume(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
-    sizes = lists.snapshot.summary.drop("now", "middle_rating").row(0, named=True)
-    volume = DailyVolume.of(lists.snapshot)
-    falls = [
-        f"{table} fell from {live[table]:,} to {size:,}"
-        for table, size in sizes.items()
-        if _fell(size, live.get(table), limits.max_fall)
-    ]
-    if checked_until := live.get("last_complete_day"):
-        for day in volume.complete_days_after(date.fromisoformat(checked_until)):
-            events, usual = volume.events.get(day, 0), volume.usual(day)
-            if usual >= limits.min_daily_events and _fell(events, usual, limits.max_daily_fall):
-                falls.append(
-                    f"{day} has {events:,} event{'s' * (events != 1)} where such a day has had at least {usual:,}"
-                )
-    summary = ", ".join(f"{size:,} {table}" for table, size in sizes.items())
-    last_day = volume.last_complete_day and volume.last_complete_day.isoformat()
-    detail = f"The input has shrunk: {'; '.join(falls[:5])}." if falls else f"The input has {summary}."
-    return Finding(not falls, detail, sizes | {"last_complete_day": last_day})
-
-
-def _against_baseline(result: Headline, live: Measures, limits: Thresholds) -> Finding:
-    (final, *_), (baseline, *_), (*_, lead_at_most) = result["final"], result["baseline"], result["lead"]
-    detail = f"On held-out data the lists score NDCG@20 {final:.3f}, and “most read lately” {baseline:.3f}."
-    return Finding(lead_at_most >= -limits.max_loss_to_baseline * baseline, detail, {})
-
-
-def _against_live(result: Headline, live: Measures, limits: Thresholds) -> Finding:
-    """Some weeks are harder to predict than others, so a fall counts only if the baseline has not fallen with it."""
-    (ndcg, low, high), (baseline, *_) = result["final"], result["baseline"]
-    worse = (
-        bool(live)
-        and _fell(high, live["low"], limits.max_quality_fall)
-        and _fell(ndcg * live["baseline"], live["ndcg"] * baseline, limits.max_quality_fall)
-    )
-    detail = f"On held-out data the lists score NDCG@20 {ndcg:.3f}{_against(live.get('ndcg'), '.3f')}."
-    return Finding(not worse, detail, {"ndcg": ndcg, "low": low, "baseline": baseline})
+    change = _Change.of("share", share := lists.sameness(), lists, live)
+    detail = f"Two readers have {share:.0%} of their top tens in common.{change.describe('.0%')}"
+    changed = change.live is not None and change.now > change.live + limits.max_sameness_rise
+    return _finding(lists, detail, {"share": share}, changed=changed)
 
 
 _LOOK_AT_INPUT = "Look at `suggestry imports` for missing or replaced data, and at recent changes to the settings."
-_LOOK_AT_LISTS = "Look in `suggestry review` for items that crowd out the rest, and in the log for a bot."
+_LOOK_AT_LISTS = "Look in `suggestry review` at what has changed, and for items that crowd out the rest."
+_LOOK_AT_MODELS = "Look at `suggestry evaluate` for the model that has fallen, and at recent changes to the settings."
 
 CHECKS = {
     "enough_recommendations": Check("Lists are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
@@ -147,13 +117,17 @@ CHECKS = {
     "finite_scores": _integrity("Every score is a finite number.", "not_finite", "have no finite score"),
     "coverage": Check("The lists draw on about as many items as the live ones.", _LOOK_AT_LISTS, _coverage),
     "sameness": Check("The lists are about as personal as the live ones.", _LOOK_AT_LISTS, _sameness),
-    "input_volume": Check(
-        "No table and no new day has far fewer rows than it should.",
+    "input_volume": _of_candidate(
+        "No table and no day has far fewer rows than it should.",
         "Look at `suggestry imports` for a missing or cut-off file, and at filtered_events for unknown event names.",
-        _input_volume,
+        volume.input_volume,
     ),
-    "quality_against_baseline": _quality("The lists are not clearly worse than “most read lately”.", _against_baseline),
-    "quality_against_live": _quality("The lists are not clearly worse than the live ones.", _against_live),
+    "quality_against_baseline": _of_candidate(
+        "The lists are not clearly worse than “most read”.", _LOOK_AT_MODELS, quality.against_baseline
+    ),
+    "quality_against_live": _of_candidate(
+        "The lists are not clearly worse than the live ones.", _LOOK_AT_MODELS, quality.against_live
+    ),
 }
 
 

@@ -1,25 +1,48 @@
-"""Measurements of a set of lists, and of the data behind them."""
+"""Measurements of a set of lists, and what else the checks are given."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import date, timedelta
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices
-from suggestry.data.activity import without_strays
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import places, row_of_each_cell
+from suggestry.validation.verdicts import Measures
 
 TOP = 10
-_DAY = timedelta(days=1)
 
-Headline = Mapping[str, Any]
-"""The main figures of an evaluation, from `comparison.headline`."""
+
+@dataclass(frozen=True)
+class Pairing:
+    """The candidate's and the live release's lists, measured for the same readers and eligible items."""
+
+    readers: int
+    candidate: Mapping[str, float]
+    """The `users` who have a list, its mean `length`, the `items` in top tens and the `share` that two have alike."""
+    live: Mapping[str, float]
+    reading_kept: float | None
+    """The mean share of a regular reader's reading, as the live release has it, that the candidate has too."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What the checks know of a candidate, besides its lists."""
+
+    snapshot: Snapshot
+    headline: Measures = field(default_factory=lambda: {"users": 0})
+    """The evaluation's figures for the nightly lists."""
+    served: Measures = field(default_factory=dict)
+    """Its figures for the served lists."""
+    follows_reading: bool = True
+    """Whether `live.enabled` is on."""
+    pairing: Pairing | None = None
+    """None if no release is live, or if its files cannot be read."""
+    recipe: Measures = field(default_factory=dict)
+    """The `settings` and the `code` that it was built with."""
 
 
 class ListStatistics:
@@ -30,13 +53,13 @@ class ListStatistics:
         shards: Iterable[pl.DataFrame],
         snapshot: Snapshot,
         capacity: NDArray[np.int64],
-        evaluation: Headline | None = None,
+        candidate: Candidate | None = None,
     ) -> None:
         """A shard has `user`, `item` and `score`, each user's best first. All of a user's rows are in one.
 
-        `capacity` is how many items there were to find for each user. Only the final lists have an `evaluation`.
+        `capacity` is how many items there were to find for each user. Only the final lists have a `candidate`.
         """
-        self.snapshot, self.evaluation = snapshot, evaluation
+        self.snapshot, self.candidate = snapshot, candidate
         self.rows = 0
         self.faults = Counter[str]()
         """Rows that are `unknown`, `not_finite`, `hidden`, `repeated` or `already_read`."""
@@ -53,8 +76,7 @@ class ListStatistics:
 
     def sameness(self) -> float:
         """The share of one user's top ten that is expected in another's."""
-        users, lists_with_item = np.count_nonzero(self._lengths[self.snapshot.has_history]), self._in_tops
-        return float((lists_with_item * (lists_with_item - 1.0)).sum() / max((users - 1) * lists_with_item.sum(), 1))
+        return sameness(self._in_tops, int(np.count_nonzero(self._lengths[self.snapshot.has_history])))
 
     def _count(self, rows: pl.DataFrame) -> None:
         snapshot, (users, items) = self.snapshot, self.snapshot.shape
@@ -88,29 +110,10 @@ def _pairs(users: Indices, items: Indices) -> NDArray[np.int64]:
     return users.astype(np.int64) << 32 | items
 
 
-@dataclass(frozen=True)
-class DailyVolume:
-    events: dict[date, int]
-    first_day: date
-    """When the site really began. Stray dates before it are no measure of a usual day."""
-    last_complete_day: date | None
+def sameness(lists_with_item: NDArray[np.int64], lists: int) -> float:
+    """The share of one list that is expected in another."""
+    return float((lists_with_item * (lists_with_item - 1.0)).sum() / max((lists - 1) * lists_with_item.sum(), 1))
 
-    @classmethod
-    def of(cls, snapshot: Snapshot) -> "DailyVolume":
-        """Events by day. A day is complete once the data has gone on to the next, or to its own end."""
-        events = dict(snapshot.days.select("day", "events").iter_rows())
-        if snapshot.now is None:
-            return cls(events, date.max, None)
-        complete = [snapshot.now.date() - _DAY, *(day for day in events if day + _DAY in events)]
-        return cls(events, without_strays(snapshot.days, snapshot.now)["day"][0], max(complete))
 
-    def usual(self, day: date) -> int:
-        """The quietest of the last four such weekdays or, in a site's first week, of the days so far."""
-        for earlier in ([day - 7 * weeks * _DAY for weeks in range(1, 5)], [day - days * _DAY for days in range(1, 7)]):
-            if counts := [self.events.get(each, 0) for each in earlier if each >= self.first_day]:
-                return min(counts)
-        return 0
-
-    def complete_days_after(self, day: date) -> list[date]:
-        last = self.last_complete_day or day
-        return [day + (1 + later) * _DAY for later in range((last - day).days)]
+def fell(now: float, live: float | None, limit: float) -> bool:
+    return live is not None and now < live * (1 - limit)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -11,6 +11,19 @@ from suggestry.storage.schema import verdicts
 from suggestry.storage.state import replace_row
 
 Measures = dict[str, Any]
+
+
+class Finding(NamedTuple):
+    """What a check found. It becomes a `Verdict` once it has a name."""
+
+    passed: bool
+    detail: str
+    measures: Measures
+    warns: bool = False
+
+    @classmethod
+    def of(cls, detail: str, measures: Measures, *, blocks: bool, warns: bool = False) -> "Finding":
+        return cls(not (blocks or warns), detail, measures, warns and not blocks)
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,14 @@ class Verdict:
     @property
     def name(self) -> str:
         return check_name(self.asset, self.check)
+
+    @property
+    def blocks(self) -> bool:
+        return not (self.passed or self.warns)
+
+    @property
+    def outcome(self) -> str:
+        return "passed" if self.passed else "warning" if self.warns else "not run" if self.missing else "failed"
 
 
 def check_name(asset: str, check: str) -> str:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from suggestry.data.snapshot import Snapshot
-from suggestry.validation.measures import DailyVolume
+from suggestry.validation.volume import DailyVolume
 
 
 @pytest.mark.parametrize("strays", [[], [datetime(2001, 1, 1, tzinfo=UTC)]])

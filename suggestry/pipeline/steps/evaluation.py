@@ -28,8 +28,10 @@ def evaluate(inputs: Inputs) -> Output:
         "weights": inputs.read(RANKER, "weights"),
         "profile": profile(load_snapshot(inputs, SERVE)),
     }
+    rivals = lists[FINAL, "final"], lists[BASELINE, "baseline"]
+    of_active = labels.filter(snapshot.has_history[labels["user"].to_numpy()])
     facts = {
-        "headline": headline(lists[FINAL, "final"], lists[BASELINE, "baseline"], labels),
+        "headline": headline(*rivals, labels) | {"active": headline(*rivals, of_active)},
         "served": inputs.results[LIVE_RANKER].facts["served"],
         "chosen": inputs.results[RANKER].facts["chosen"],
         "held_out": inputs.results[Node(SNAPSHOTS, EVAL)].facts["held_out"],

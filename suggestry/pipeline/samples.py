@@ -1,0 +1,157 @@
+"""The lists that a release would serve to a fixed panel of readers, made by the code that serves."""
+
+import asyncio
+import heapq
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from suggestry.bundle.release import Release
+from suggestry.core.hashing import hash_value
+from suggestry.core.times import DAY
+from suggestry.data.tables import ANYONE
+from suggestry.eventlog.entries import Erase
+from suggestry.live.state import LiveState
+from suggestry.recommend.query import Query
+from suggestry.recommend.request import Request, Services
+from suggestry.recommend.routes import RECOMMENDATIONS
+from suggestry.validation.measures import sameness
+from suggestry.validation.pairing import regular_readers
+
+LIST_LENGTH = 10
+_PANEL, _MEMBERS, _NEWCOMERS, _READ_NEXT = 200, 8, 2, 3
+
+
+@dataclass(frozen=True)
+class SampleItem:
+    item_id: str
+    title: str
+    """The id, if the item has no title."""
+    note: str
+    """The reason for a recommendation. In a history, whether the item was not liked."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    user_id: str
+    """`ANYONE` for a new visitor."""
+    history: list[SampleItem]
+    """For "read next", the item on the screen."""
+    candidate: list[SampleItem]
+    live: list[SampleItem]
+
+
+@dataclass(frozen=True)
+class ShownItem:
+    """An item, and the share of the panel who have it on their first page."""
+
+    item_id: str
+    title: str
+    candidate: float
+    live: float | None
+
+
+class Preview:
+    """A release as a worker would serve it at one moment, before any post and without its search index."""
+
+    def __init__(self, release: Release, now: float, erased: Collection[str]) -> None:
+        self.release, self._state, self._now = release, LiveState(release), now
+        for user_id in erased:
+            self._state.apply(Erase(user_id=user_id), now)
+        self._state.settle()
+
+    def first_pages(self, queries: Sequence[Query]) -> list[list[SampleItem]]:
+        async def first_page(query: Query) -> list[SampleItem]:
+            page = await RECOMMENDATIONS(Request(self._state, Services(), query, self._now))
+            return [self._line(self.release.item_ids.find(each.id) or 0, each.reason.text) for each in page.entries]
+
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            return [runner.run(first_page(query)) for query in queries]
+
+    def history(self, user_id: str) -> list[SampleItem]:
+        reader = self.release.reader(user_id)
+        latest = zip(reader.seen[:LIST_LENGTH], reader.liked, strict=False)
+        return [self._line(item, "" if liked else "not liked") for item, liked in latest]
+
+    def median_age_days(self, pages: list[list[SampleItem]]) -> float | None:
+        items = [self.release.item_ids.find(each.item_id) for page in pages for each in page]
+        appeared = self._state.catalogue.facts.appeared[np.array(items, np.intp)]
+        dated = appeared[~np.isnan(appeared)]
+        return max(self._now - float(np.median(dated)), 0) / DAY if len(dated) else None
+
+    def _line(self, item: int, note: str) -> SampleItem:
+        item_id = self.release.item_ids.text(item)
+        return SampleItem(item_id, self.release.titles.text(item) or item_id, note)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """What the panel's first pages hold."""
+
+    shares: dict[str, float]
+    """Of the pages, for each item that is on any, the most shown first."""
+    titles: dict[str, str]
+    sameness: float
+    median_age_days: float | None
+
+    @classmethod
+    def of(cls, preview: Preview, panel: list[str]) -> "Exposure":
+        pages = preview.first_pages([_query(user_id) for user_id in panel])
+        counts = Counter(each.item_id for page in pages for each in page)
+        return cls(
+            {item_id: count / len(pages) for item_id, count in counts.most_common()},
+            {each.item_id: each.title for page in pages for each in page},
+            sameness(np.fromiter(counts.values(), np.int64), sum(map(bool, pages))),
+            preview.median_age_days(pages),
+        )
+
+
+def choose_panel(candidate: Release, live: Release | None, erased: Collection[str]) -> list[str]:
+    """The regular readers whose ids hash lowest, so that a reviewer meets the same ones build after build.
+
+    They are readers of both releases, if there are any such.
+    """
+    readers = regular_readers(candidate)
+    if live and (known := readers.is_in(regular_readers(live).implode())).any():
+        readers = readers.filter(known)
+    return _lowest(_PANEL, readers, erased)
+
+
+def most_shown(new: Exposure, old: Exposure | None) -> list[ShownItem]:
+    return [
+        ShownItem(item_id, new.titles[item_id], share, old.shares.get(item_id, 0) if old else None)
+        for item_id, share in list(new.shares.items())[:LIST_LENGTH]
+    ]
+
+
+def user_samples(new: Preview, old: Preview | None, panel: list[str], erased: Collection[str]) -> list[Sample]:
+    """Some of the panel, then users who have a profile but have read nothing, and last a new visitor."""
+    readers = pl.DataFrame(new.release.parts["readers"].select(["user_id", "seen", "own"]))
+    unread = readers.filter(pl.col("seen").list.len() == 0, pl.col("own").list.len() == 0)["user_id"]
+    users = [*panel[:_MEMBERS], *_lowest(_NEWCOMERS, unread, erased), ANYONE]
+    return _samples(new, old, [_query(user_id) for user_id in users], [new.history(user_id) for user_id in users])
+
+
+def read_next_samples(new: Preview, old: Preview | None, visitor: Sample) -> list[Sample]:
+    """What a new visitor gets under each of the first items of their list."""
+    opened = [SampleItem(each.item_id, each.title, "") for each in visitor.candidate[:_READ_NEXT]]
+    return _samples(new, old, [_query(ANYONE, each.item_id) for each in opened], [[each] for each in opened])
+
+
+def _samples(
+    new: Preview, old: Preview | None, queries: list[Query], histories: list[list[SampleItem]]
+) -> list[Sample]:
+    live = old.first_pages(queries) if old else [[] for _ in queries]
+    rows = zip(queries, histories, new.first_pages(queries), live, strict=True)
+    return [Sample(query.user_id or ANYONE, *lists) for query, *lists in rows]
+
+
+def _query(user_id: str, *item_ids: str) -> Query:
+    return Query(limit=LIST_LENGTH, user_id=user_id or None, item_ids=item_ids)
+
+
+def _lowest(count: int, user_ids: pl.Series, erased: Collection[str]) -> list[str]:
+    return heapq.nsmallest(count, (each for each in user_ids if each != ANYONE and each not in erased), key=hash_value)
