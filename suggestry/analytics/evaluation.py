@@ -108,9 +108,7 @@ def load_evaluation(home: Home) -> Evaluation:
         if not (record := load_records(db, asset=EVALUATION.asset).get(EVALUATION)):
             raise SuggestryError("There is no evaluation yet. `suggestry evaluate` makes one.")
         manifests, live = load_manifests(db), live_release(db)
-    built = (
-        name for name, each in manifests.items() if each.facts["made_from"][EVALUATION.asset] == record.result.hash
-    )
-    candidate = next(built, None)
+    evaluations = {name: each.facts["made_from"][EVALUATION.asset] for name, each in manifests.items()}
+    candidate = next((name for name, used in evaluations.items() if used == record.result.hash), None)
     frames: dict[str, Any] = {name: home.lake.read(part) for name, part in record.result.parts.items()}
     return Evaluation(**frames, **record.result.facts, candidate=candidate, is_live=bool(live and candidate == live))

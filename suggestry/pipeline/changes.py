@@ -53,11 +53,10 @@ def changes(live: Result, candidate: Result, before: Measures, after: Measures) 
     if not (before.get("recipe") and after.get("recipe")):
         unknown = [f"Not recorded for the {'candidate' if before.get('recipe') else 'live release'}."]
         return Changes(data, unknown, unknown)
-    (old, new), (old_code, new_code) = (
-        (before["recipe"][part], after["recipe"][part]) for part in ("settings", "code")
-    )
-    rewritten = sorted(asset for asset, code in new_code.items() if old_code.get(asset, code) != code)
-    return Changes(data, _settings(old, new), [f"Code or libraries of {_some(rewritten)}"] if rewritten else [])
+    old, new = before["recipe"], after["recipe"]
+    rewritten = sorted(asset for asset, code in new["code"].items() if old["code"].get(asset, code) != code)
+    code = [f"Code or libraries of {_some(rewritten)}"] if rewritten else []
+    return Changes(data, _settings(old["settings"], new["settings"]), code)
 
 
 def _inputs(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:

@@ -79,7 +79,7 @@ def _measures(lists: list[Indices], depths: list[int]) -> dict[str, float]:
 
 
 def _reading_kept(new: _Renumbered, old: _Renumbered, readers: pl.Series) -> float | None:
-    """Each reader counts once and each item once, so the loss of bots, repeats and stray ids makes little difference."""
+    """Each reader and item counts once, so losing bots, repeats and stray ids makes little difference."""
     items = old.release.parts["items"]
     read_by = np.bincount(ListColumn(old.release.parts["readers"]["seen"]).values, minlength=len(items))
     counts = items["listed"].to_numpy() & (read_by > 1)

@@ -11,6 +11,7 @@ from suggestry.analytics.evaluation_report import render_report
 from suggestry.models.registry import BUILT_IN
 from suggestry.pipeline.build import Build
 from suggestry.synthetic.site import generate_site
+from tests.helpers.service import in_process
 from tests.helpers.site import Site, computed
 
 
@@ -39,6 +40,31 @@ def test_the_final_list_beats_the_baseline_where_readers_have_tastes(evaluated):
     assert "The final list beats" in evaluated.found["verdict"]
     assert "chance" not in evaluated.found["verdict"]
     assert "MAP @100" in evaluated("evaluate").out
+
+
+def test_the_served_lists_come_first_beside_most_read(evaluated):
+    served, printed = evaluated.found["served"], evaluated("evaluate").out
+    assert set(served["groups"]) == {"members", "visitors"}
+    for shown in (printed, (evaluated.path / "evaluation.html").read_text()):
+        assert shown.index("no candidate has been built") < shown.index(served["verdicts"]["members"])
+        assert shown.index(served["verdicts"]["visitors"]) < shown.index(evaluated.found["verdict"])
+        assert "half-life of" in shown
+    groups = evaluated.found["groups"]
+    assert groups["active"] + groups["new"] == groups["all"] > groups["active"] > 0
+
+
+def test_evaluate_names_its_build_and_the_posts_that_wait(released, library):
+    with in_process(released) as service:
+        service.post("ada", library.items["item_id"][:2])
+    shown = released("evaluate")
+    assert f"the live release {released.live()}" in shown.out
+    assert "since the last build: 2" in shown.err
+
+
+def test_evaluate_takes_in_the_posts_of_a_home_that_has_no_build(site):
+    with in_process(site) as service:
+        service.post("ada", ["x", "y"])
+    assert "no candidate has been built" in site("evaluate").out
 
 
 def test_evaluating_makes_no_candidate(evaluated):

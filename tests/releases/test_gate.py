@@ -2,10 +2,12 @@ import dagster as dg
 import polars as pl
 import pytest
 
+from checks.review_page import render_review
 from definitions import pipeline
 from resources.instance import open_instance
 from suggestry.bundle.manifests import load_manifest
 from suggestry.models.user_cf import UserCF
+from suggestry.pipeline.review import review
 from suggestry.releases.publishing import approve
 from tests.helpers.site import computed, failed
 
@@ -74,6 +76,9 @@ def test_an_approval_does_not_carry_over_to_new_content(waiting, library):
     assert "awaits approval" in publish_step_alone(waiting)
     assert "A later build has replaced" in waiting("approve", waiting.second, status=1).err
     assert waiting.live() == waiting.first
+    replaced = waiting("review", waiting.second, "--json").json
+    assert (replaced["status"], replaced["choices"]["approve"], replaced["choices"]["reject"]) == (None, False, False)
+    assert len(replaced["verdicts"]) == len(waiting("review", "--json").json["verdicts"])
 
 
 def test_an_approval_is_used_once(waiting):
@@ -100,6 +105,7 @@ def test_a_withdrawn_release_does_not_return_by_itself(waiting):
     assert waiting.run()["status"] == "rejected"
     assert "withdrawn" in publish_step_alone(waiting)
     assert "withdrawn" in waiting("approve", waiting.second, status=1).err
+    assert "<form" not in render_review(review(waiting.home))
     assert "no earlier release" in waiting("rollback", status=1).err
     assert waiting.live() == waiting.first
     waiting("rollback", waiting.second)
@@ -118,6 +124,15 @@ def test_automatic_approval_overrides_neither_a_check_nor_a_person(waiting):
     report = waiting.run()
     assert (report["status"], waiting.live()) == ("rejected", waiting.first)
     assert "Odd lists" in report["summary"]
+
+
+def test_overturning_a_rejection_takes_a_name_and_a_reason(waiting):
+    waiting("reject", waiting.second, "--why", "Odd lists")
+    for options in ([], ["--by", "Ada"], ["--why", "I was wrong"]):
+        assert "your name and a reason" in waiting("approve", waiting.second, *options, status=1).err
+    assert "Say who" in waiting("approve", waiting.second, "--by", " ", "--why", "I was wrong", status=1).err
+    waiting("approve", waiting.second, "--by", "Ada", "--why", "I was wrong")
+    assert waiting.live() == waiting.second
 
 
 def test_a_quality_check_can_be_waived_with_a_reason(waiting):
@@ -139,6 +154,10 @@ def test_an_integrity_check_cannot_be_waived_and_the_fix_reruns_only_its_part(re
     assert failed(report) == {"user_cf.finite_scores"}
     refusal = released("approve", report["candidate"], "--waive", "user_cf.finite_scores", "--why", "Eh", status=3)
     assert "cannot be waived" in refusal.err
+    found = review(released.home)
+    assert (found.choices.approve, found.choices.reject) == (False, True)
+    assert [line.partition(":")[0] for line in found.changes.settings] == ["models.user_cf.neighbours"]
+    assert found.changes.data == found.changes.code == []
     released.configure("[models.user_cf]\nneighbours = 21")
     assert {node.partition("[")[0] for node in computed(released.run())}.isdisjoint({"snapshots", "ease", "popular"})
 

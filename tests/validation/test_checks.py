@@ -8,13 +8,13 @@ from suggestry.models.popular import Popular
 from suggestry.models.user_cf import UserCF
 from suggestry.settings.releases import Thresholds
 from suggestry.validation.checks import CHECKS
-from suggestry.validation.measures import ListStatistics
+from suggestry.validation.measures import Candidate, ListStatistics
 
 
-def lists_of(snapshot, rows, evaluation=None):
+def lists_of(snapshot, rows, **known):
     numbered = rows.select(snapshot.user_numbers(rows["user_id"]), snapshot.item_numbers(rows["item_id"]), "score")
     shards = numbered.with_columns(shard=pl.col("user") // 25).partition_by("shard")
-    lists = ListStatistics(shards, snapshot, snapshot.available, evaluation or {"users": 0})
+    lists = ListStatistics(shards, snapshot, snapshot.available, Candidate(snapshot, **known))
     lists.given = rows
     return lists
 
@@ -23,9 +23,17 @@ def rows_of(lists):
     return lists.given
 
 
-def failures(lists, live=None, names=CHECKS):
-    before = {name: CHECKS[name].judge(live, {}, Thresholds()).measures if live else {} for name in names}
-    return {name for name in names if not CHECKS[name].judge(lists, before[name], Thresholds()).passed}
+def findings(lists, live=None):
+    before = {name: check.judge(live, {}, Thresholds()).measures if live else {} for name, check in CHECKS.items()}
+    return {name: check.judge(lists, before[name], Thresholds()) for name, check in CHECKS.items()}
+
+
+def failures(lists, live=None):
+    return {name for name, found in findings(lists, live).items() if not (found.passed or found.warns)}
+
+
+def warnings(lists, live=None):
+    return {name for name, found in findings(lists, live).items() if found.warns}
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +69,16 @@ def test_short_lists_fail_the_floor_or_the_comparison(sound):
     assert failures(cut_to(9)) == {"enough_recommendations"}
     assert failures(cut_to(20)) == set()
     assert failures(cut_to(20), sound) == {"enough_recommendations"}
+
+
+def test_a_single_models_change_warns_and_its_floor_blocks(sound):
+    def model_cut_to(length):
+        lists = lists_of(sound.snapshot, rows_of(sound).group_by("user_id").head(length))
+        lists.candidate = None
+        return lists
+
+    assert (failures(model_cut_to(20), sound), warnings(model_cut_to(20), sound)) == (set(), {"enough_recommendations"})
+    assert failures(model_cut_to(4), sound) == {"enough_recommendations"}
 
 
 def test_too_few_users_fail(sound):
@@ -107,6 +125,8 @@ WEEK = (500, 500, 500, 500, 500, 60, 60)
         pytest.param(WEEK * 2, (*WEEK * 2, 3, 3, 3), True, id="tracking that has broken"),
         pytest.param((*WEEK * 2, 70), (*WEEK * 2, 70, *[0] * 99, 1), False, id="a test event on an old log"),
         pytest.param((5,) * 14, (*(5,) * 14, 1, 5), False, id="a tiny site"),
+        pytest.param(WEEK * 2, (*WEEK, 500, 0, *WEEK[2:]), True, id="an old day that is lost"),
+        pytest.param((*WEEK, 500, 1400, *WEEK[2:]), WEEK * 2, False, id="an old day that is cleaned"),
         pytest.param(WEEK * 2, WEEK, True, id="half of the history gone"),
     ],
 )
@@ -114,11 +134,22 @@ def test_input_volume(live, now, blocked):
     assert failures(volume(*now), volume(*live)) == ({"input_volume"} if blocked else set())
 
 
-def scoring(sound, final, baseline, users=500, doubt=0.01):
-    """Lists whose held-out results are these."""
+def figures(final, baseline, users=500, doubt=0.01):
     scores = {"final": final, "baseline": baseline, "lead": final - baseline}
-    evaluation = {name: [value, value - doubt, value + doubt] for name, value in scores.items()}
-    return lists_of(sound.snapshot, rows_of(sound), evaluation | {"users": users})
+    return {name: [value, value - doubt, value + doubt] for name, value in scores.items()} | {"users": users}
+
+
+def scoring(sound, *scores, **options):
+    """Lists whose held-out results are these."""
+    return lists_of(sound.snapshot, rows_of(sound), headline=figures(*scores, **options))
+
+
+def serving(sound, group, *scores, follows_reading=True, **options):
+    """Lists whose replay gave these results."""
+    found = figures(*scores, **options)
+    found |= {"readers": found["users"], "mrr": found["final"], "baseline_mrr": found["baseline"]}
+    served = {"groups": {group: found}, "half_life_minutes": 30}
+    return lists_of(sound.snapshot, rows_of(sound), served=served, follows_reading=follows_reading)
 
 
 def test_lists_that_are_clearly_worse_than_the_baseline_fail(sound):
@@ -130,3 +161,23 @@ def test_lists_that_are_clearly_worse_than_the_live_ones_fail_unless_the_week_wa
     live = scoring(sound, 0.4, 0.2)
     assert failures(scoring(sound, 0.22, 0.2), live) == {"quality_against_live"}
     assert failures(scoring(sound, 0.22, 0.11), live) == failures(scoring(sound, 0.38, 0.2), live) == set()
+
+
+@pytest.mark.parametrize("group", ["members", "visitors"])
+def test_served_lists_warn_a_little_behind_most_read_and_block_far_behind(sound, group):
+    far, near = serving(sound, group, 0.1, 0.4), serving(sound, group, 0.34, 0.4)
+    assert failures(far) == warnings(near) == {"quality_against_baseline"}
+    assert "half-life of 30 minutes 0.400" in findings(far)["quality_against_baseline"].detail
+    assert failures(near) == failures(serving(sound, group, 0.1, 0.4, users=9)) == set()
+    assert failures(serving(sound, group, 0.1, 0.4, follows_reading=False)) == set()
+
+
+def test_a_fall_in_what_is_served_blocks_for_members_and_warns_for_visitors(sound):
+    members, visitors = ([serving(sound, each, mrr, 0.2) for mrr in (0.22, 0.4)] for each in ("members", "visitors"))
+    assert failures(*members) == warnings(*visitors) == {"quality_against_live"}
+    assert failures(*visitors) == set()
+
+
+def test_a_flood_of_newcomers_is_no_fall_in_quality(sound):
+    flooded = figures(0.05, 0.05, users=5000) | {"active": figures(0.4, 0.2)}
+    assert failures(lists_of(sound.snapshot, rows_of(sound), headline=flooded), scoring(sound, 0.4, 0.2)) == set()

@@ -1,0 +1,115 @@
+"""The review in a terminal and in a browser, and deciding on its page."""
+
+import io
+import tarfile
+from datetime import datetime
+from pathlib import Path
+
+import dagster as dg
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+from rich.console import Console
+
+from checks.review_page import render_review
+from resources.instance import open_instance
+from suggestry.pipeline.review import review
+from tests.helpers.browser import browser_page
+from tests.helpers.service import in_process
+from tests.helpers.site import Site, eventually
+
+PHONE = {"width": 375, "height": 740}
+
+
+def test_the_samples_are_what_the_api_then_serves(waiting, library):
+    found = review(waiting.home)
+    waiting("approve", waiting.second)
+    # The review has no search index to look a stated interest up in.
+    interested = library.users.filter(pl.col("interests").list.len() > 0)["user_id"]
+    members, opened = [each for each in found.samples[:-1] if each.user_id not in interested], found.read_next[0]
+    with in_process(waiting) as service:
+        service.now = datetime.fromisoformat(found.now).timestamp()
+        served = [service.mine(each.user_id) for each in members]
+    assert served == [[item.item_id for item in each.candidate] for each in members] != []
+    assert len(opened.candidate) == 10
+    assert opened.history[0].item_id not in [each.item_id for each in opened.candidate]
+    assert found.most_shown[0].candidate >= found.most_shown[-1].candidate > 0
+    assert found.changes.data[0].endswith("(+1)")
+    assert {"Nightly lists", "Freshness", "Coverage", "How personal"} <= {each.name for each in found.effects}
+
+
+@pytest.mark.parametrize("width", [60, 80])
+def test_the_terminal_leads_with_the_verdict_and_fits(waiting, monkeypatch, width):
+    terminal = Console(file=io.StringIO(), force_terminal=True, color_system=None, width=width, height=24, markup=False)
+    monkeypatch.setattr("cli.output.stdout", terminal)
+    waiting("review")
+    lines = terminal.file.getvalue().splitlines()
+    assert lines[0].startswith(f"Candidate {waiting.second} passed")
+    assert max(map(len, lines)) <= width
+    assert len(lines) < 100
+
+
+def test_a_release_of_the_first_format_can_be_reviewed_and_compared_with(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parents[1] / "stored" / "0003.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    site = Site(tmp_path)
+    old = review(site.home)
+    assert (old.status, len(old.samples[0].candidate)) == ("published", 10)
+    assert "erased-pending" not in render_review(old)
+    checks = {each["name"]: each["detail"] for each in site.run()["checks"]}
+    assert "For the same" in checks["coverage"]
+    assert "In the live release" in checks["user_cf.coverage"]
+    new = review(site.home)
+    assert (new.status, new.changes.settings) == ("awaiting_approval", ["Not recorded for the live release."])
+    assert len(new.samples[0].live) == 10
+
+
+@pytest.mark.slow
+def test_a_person_decides_on_the_page_at_a_desk_and_on_a_phone(waiting):
+    waiting.configure("[checks]\nmin_recommendations = 1000\nmodel_allowance = 0")
+    waiting.run(status=3)
+    expect.set_options(timeout=60_000)
+    with browser_page() as page, waiting.server("ui", probe="/server_info") as ui:
+        status, buttons = page.get_by_role("status"), page.get_by_role("button")
+
+        def decide(button, name, reason):
+            page.get_by_label("Your name").fill(name)
+            page.get_by_label("Reason").fill(reason)
+            page.get_by_role("button", name=button).click()
+
+        def fits():
+            return page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+        page.goto(f"{ui.base_url}{(path := f'/review/{waiting.second}')}")
+        expect(status).to_have_text("Blocked")
+        expect(buttons).to_have_text(["Reject", "Waive and approve"])
+        expect(page.locator("#changes")).to_contain_text("(+1)")
+        decide("Waive and approve", "Ada", "No tick")
+        expect(page.get_by_role("alert")).to_contain_text("enough_recommendations")
+        expect(page.get_by_label("Reason")).to_have_value("No tick")
+        decide("Reject", "Ada", "<b>Too short</b>")
+        expect(status).to_have_text("Rejected")
+        expect(page.locator("#decide")).to_contain_text("Rejected by Ada. <b>Too short</b>")
+
+        form = {"decision": "approve", "reviewer": "Eve", "why": "Mine", "waive": "enough_recommendations"}
+        assert ui.post(path, data=form, headers={"Origin": "https://other.example"}).status_code == 403
+        assert ui.post(path, data=form | {"why": "x" * 200_000}).status_code == 413
+        for wrong in ({"why": " "}, {"reviewer": ""}, {"decision": "maybe"}, {"compared_with": "another"}):
+            assert ui.post(path, data=form | wrong).status_code == 422
+
+        page.set_viewport_size(PHONE)
+        expect(buttons).to_have_text(["Overturn and approve"])
+        assert fits()
+        page.get_by_label("Waive enough_recommendations").check()
+        decide("Overturn and approve", "Grace", "A small catalogue")
+        expect(page.locator("#decide")).to_contain_text("Approved by Grace, waiving enough_recommendations")
+        eventually(lambda: waiting.live() == waiting.second, seconds=180)
+        page.goto(f"{ui.base_url}{path}")
+        expect(status).to_have_text("Live")
+        expect(buttons).to_have_count(0)
+        page.goto(f"{ui.base_url}/evaluation")
+        expect(page.locator("header")).to_contain_text(f"the live release {waiting.second}")
+        assert fits()
+    with open_instance(waiting.home) as instance:
+        assert [run.is_success for run in instance.get_runs(dg.RunsFilter(job_name="decide"))] == [True, True]
