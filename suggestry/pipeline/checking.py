@@ -38,7 +38,7 @@ def inspect(build: Build, asset: str, checks: Iterable[str]) -> list[Verdict]:
     if stands_aside := inputs.results[node].facts.get("stands_aside"):
         found = [Verdict(asset, name, passed=True, detail=f"The model stands aside. {stands_aside}") for name in checks]
     else:
-        lists = _lists(build, inputs, node, live and live.release)
+        lists = _lists(build, inputs, node, live.release if live else None)
         found = [
             _judge(asset, name, lists, before.get(check_name(asset, name), {}), settings.checks) for name in checks
         ]

@@ -88,7 +88,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
 
     # Both are served at one moment, so that they differ in neither their ages nor their dithering.
     now = max((each.now for each in (new, live) if each and each.now), default=time.time())
-    ours, theirs = Preview(new, now, erased), Preview(live, now, erased) if live else None
+    ours, theirs = Preview(home, new, now, erased), Preview(home, live, now, erased) if live else None
     panel = samples.choose_panel(new, live, erased)
     shown = Exposure.of(ours, panel), Exposure.of(theirs, panel) if theirs else None
     of_users = samples.user_samples(ours, theirs, panel, erased)

@@ -5,6 +5,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,12 @@ from suggestry.core.hashing import hash_value
 from suggestry.core.times import DAY
 from suggestry.data.tables import ANYONE
 from suggestry.eventlog.entries import Erase
+from suggestry.home import Home
 from suggestry.live.state import LiveState
 from suggestry.recommend.query import Query
 from suggestry.recommend.request import Request, Services
 from suggestry.recommend.routes import RECOMMENDATIONS
+from suggestry.search.index import Hits, SearchIndex
 from suggestry.validation.measures import sameness
 from suggestry.validation.pairing import regular_readers
 
@@ -54,18 +57,34 @@ class ShownItem:
     live: float | None
 
 
-class Preview:
-    """A release as a worker would serve it at one moment, before any post and without its search index."""
+class _WithSearch(Services):
+    """Stated interests are looked up in the release's index, which is unpacked where the workers unpack it."""
 
-    def __init__(self, release: Release, now: float, erased: Collection[str]) -> None:
-        self.release, self._state, self._now = release, LiveState(release), now
+    def __init__(self, home: Home, release: Release) -> None:
+        self._home, self._release = home, release
+
+    @cached_property
+    def _index(self) -> SearchIndex:
+        folder = self._home.folder("cache", "search") / self._release.manifest.parts["search"].checksum
+        return SearchIndex(self._release.parts["search"], folder)
+
+    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
+        return self._index.search(list(terms), limit, needs_all=needs_all)
+
+
+class Preview:
+    """A release as a worker would serve it at one moment, before anything is posted."""
+
+    def __init__(self, home: Home, release: Release, now: float, erased: Collection[str]) -> None:
+        self.release, self._now = release, now
+        self._state, self._services = LiveState(release), _WithSearch(home, release)
         for user_id in erased:
             self._state.apply(Erase(user_id=user_id), now)
         self._state.settle()
 
     def first_pages(self, queries: Sequence[Query]) -> list[list[SampleItem]]:
         async def first_page(query: Query) -> list[SampleItem]:
-            page = await RECOMMENDATIONS(Request(self._state, Services(), query, self._now))
+            page = await RECOMMENDATIONS(Request(self._state, self._services, query, self._now))
             return [self._line(self.release.item_ids.find(each.id) or 0, each.reason.text) for each in page.entries]
 
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:

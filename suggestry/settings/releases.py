@@ -11,7 +11,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 class ReleaseSettings(Section):
     approval: Literal["manual", "automatic"] = "manual"
-    """With "automatic", a candidate that passes every check goes live by itself."""
+    """With "automatic", a candidate that no check blocks goes live by itself."""
     keep: int = Field(5, ge=1)
     """How many earlier releases stay available for a rollback."""
 

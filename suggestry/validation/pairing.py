@@ -53,7 +53,7 @@ class _Renumbered:
         return cls(release, snapshot.catalogue["work"].gather(numbers).fill_null(_GONE).to_numpy())
 
     def listed(self, user_id: str) -> Indices:
-        works = self.works[stored.items] if (stored := self.release.lists.get(user_id)) else NO_ITEMS
+        works: Indices = self.works[stored.items] if (stored := self.release.lists.get(user_id)) else NO_ITEMS
         return works[works != _GONE]
 
 

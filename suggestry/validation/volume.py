@@ -17,7 +17,8 @@ _DAYS_REMEMBERED = 60
 def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
     """Fewer events only warn if regular readers keep their reading, as they do when a log is cleaned."""
     sizes = candidate.snapshot.summary.drop("now", "middle_rating").row(0, named=True)
-    volume, kept = DailyVolume.of(candidate.snapshot), candidate.pairing and candidate.pairing.reading_kept
+    volume = DailyVolume.of(candidate.snapshot)
+    kept = candidate.pairing.reading_kept if candidate.pairing else None
     shrunk = [table for table, size in sizes.items() if fell(size, live.get(table), limits.max_fall)]
     short_days = list(_short_days(volume, live, limits))
     falls = [f"{table} fell from {live[table]:,} to {sizes[table]:,}" for table in shrunk] + short_days

@@ -6,7 +6,6 @@ from datetime import datetime
 from pathlib import Path
 
 import dagster as dg
-import polars as pl
 import pytest
 from playwright.sync_api import expect
 from rich.console import Console
@@ -21,16 +20,15 @@ from tests.helpers.site import Site, eventually
 PHONE = {"width": 375, "height": 740}
 
 
-def test_the_samples_are_what_the_api_then_serves(waiting, library):
+def test_the_samples_are_what_the_api_then_serves(waiting):
     found = review(waiting.home)
     waiting("approve", waiting.second)
-    # The review has no search index to look a stated interest up in.
-    interested = library.users.filter(pl.col("interests").list.len() > 0)["user_id"]
-    members, opened = [each for each in found.samples[:-1] if each.user_id not in interested], found.read_next[0]
+    members, opened = found.samples[:-1], found.read_next[0]
     with in_process(waiting) as service:
         service.now = datetime.fromisoformat(found.now).timestamp()
         served = [service.mine(each.user_id) for each in members]
-    assert served == [[item.item_id for item in each.candidate] for each in members] != []
+    assert served == [[item.item_id for item in each.candidate] for each in members]
+    assert len(members) >= 8
     assert len(opened.candidate) == 10
     assert opened.history[0].item_id not in [each.item_id for each in opened.candidate]
     assert found.most_shown[0].candidate >= found.most_shown[-1].candidate > 0
