@@ -181,6 +181,7 @@ def test_a_candidate_is_not_published_over_a_later_takedown(waiting):
 def test_a_damaged_live_release_does_not_stop_its_replacement(waiting):
     with waiting.home.state.read() as db:
         (waiting.path / "lake" / load_manifest(db, waiting.first).main.key).unlink()
+    waiting.home.lake.trim_cache(set())
     assert "The live release cannot be shown" in waiting("review").out
     waiting("approve", waiting.second)
 

@@ -60,8 +60,13 @@ def test_a_broken_model_blocks(released, monkeypatch):
     assert outcomes(released)[0] == {"user_cf.enough_users"}
 
 
-def test_identical_lists_block(released):
-    released.configure("".join(f"[models.{name}]\nenabled = false\n" for name in BUILT_IN if name != "popular"))
+def test_identical_lists_block(released, library):
+    """Only the most read is left, and bots have pushed ten new items to the top of it."""
+    released.configure("".join(f"[models.{name}]\nenabled = false\n" for name in BUILT_IN if name != "most_read"))
+    pushed = pl.DataFrame({"item_id": [f"pushed-{number}" for number in range(10)]})
+    bots = pl.DataFrame({"user_id": [f"bot-{number}" for number in range(40)]})
+    released.load("items", pushed)
+    released.load("events", bots.join(pushed, how="cross").with_columns(timestamp=library.events["timestamp"].max()))
     released.run(status=3)
     assert "sameness" in outcomes(released)[0]
     assert "models.user_cf: turned off" in released("review").out
