@@ -54,7 +54,7 @@ class _Renumbered:
 
     def listed(self, user_id: str) -> Indices:
         works: Indices = self.works[stored.items] if (stored := self.release.lists.get(user_id)) else NO_ITEMS
-        return works[works != _GONE]
+        return works.compress(works != _GONE)
 
 
 def _eligible(snapshot: Snapshot, now: float | None, max_age_days: float | None) -> Mask:
