@@ -21,7 +21,7 @@ def evaluated(tmp_path_factory):
     library = generate_site(users=900, items=500, events=9000, days=7)
     for table, rows in vars(library).items():
         site.load(table, rows)
-    site.load("items", "item_id,categories\n" + "".join(f"odd{number},<b>$x^$ 中</b>\n" for number in range(50)))
+    site.load("items", "item_id,categories\n" + "".join(f"odd{number},1 < 2 & $x^$ 中\n" for number in range(50)))
     site.found = site("evaluate", "--json").json
     return site
 
@@ -77,7 +77,7 @@ def test_the_report_has_its_plots_and_needs_nothing_else(evaluated):
     assert {"NDCG@20", "ROC", "Precision by threshold", "Recall by threshold", "wordpress logistic"} < set(titles)
     assert {"Users, by items liked", "Items in the commonest categories", "Missing values, in percent"} < set(titles)
     assert not re.search(r'<script|src=|href="[^#]', page)
-    assert "&lt;b&gt;$x^$ 中" in page
+    assert "1 &lt; 2 &amp; $x^$ 中" in page
 
 
 def test_the_report_says_when_the_final_list_loses(evaluated):
