@@ -5,10 +5,12 @@ telemetry:
 nux:
   enabled: false
 
-# Runs start at once. Suggestry's build lock makes them take turns.
+# Suggestry's build lock makes runs take turns, so the queue can start them promptly.
 run_coordinator:
   module: dagster.core.run_coordinator
-  class: DefaultRunCoordinator
+  class: QueuedRunCoordinator
+  config:
+    dequeue_interval_seconds: 2
 
 # Otherwise every event of a run is printed where `suggestry ui` runs. The UI shows them all either way.
 python_logs:

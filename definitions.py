@@ -6,13 +6,13 @@ import dagster as dg
 
 from assets.click_through import click_through, click_through_job
 from assets.computed import build_assets
-from assets.jobs import build_job, publish_job
-from assets.recommendations import published_release
+from assets.jobs import build_job
+from assets.recommendations import publish_job, published_release
 from assets.streams import stream_definitions
 from checks.approval import decide_job
 from checks.sanity import sanity_checks
 from resources.home import HomeResource
-from sensors.approval import publish_when_approved
+from sensors.approval import publish_when_approved, show_checks
 from sensors.builds import build_when_out_of_date, daily_build, import_inbox
 from sensors.click_through import daily_click_through
 from sensors.failures import report_failures
@@ -38,7 +38,7 @@ def everything(home: Home) -> dg.Definitions:
     automation = dg.Definitions(
         assets=[click_through],
         jobs=[build_job(assets), decide_job, publish_job, click_through_job],
-        sensors=[build_when_out_of_date, import_inbox, publish_when_approved, report_failures],
+        sensors=[build_when_out_of_date, import_inbox, publish_when_approved, show_checks, report_failures],
         schedules=[daily_build(home.settings.schedule.hour), daily_click_through],
     )
     return dg.Definitions.merge(assets, automation, stream_definitions(home), firehose_definitions(home))

@@ -24,7 +24,7 @@ _LINEAGE = {
     name=CLICK_THROUGH.asset,
     description="One row per day, client, device, route, source, position and release, with how many items were "
     "served, displayed, in view, clicked and saved. A day's rows outlive its traces.",
-    group_name="release",
+    group_name="analytics",
     kinds={"duckdb", "parquet"},
     deps=[_EVENTS, PUBLISHED.asset],
     metadata=columns(TOTALS, _LINEAGE),

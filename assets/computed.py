@@ -2,21 +2,42 @@
 
 import inspect
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import dagster as dg
 
 from assets.descriptions import descriptions
 from assets.links import EVALUATION_PAGE, gate_links
-from assets.metadata import materialized, outcome
-from assets.partitions import CUTS, DAYS
+from assets.metadata import DATA_VERSION, result_metadata
+from assets.partitions import add_partitions, partitions_of
+from assets.runner import RUNNER_TAG
+from assets.verdicts import show_verdicts
 from resources.home import HomeResource
-from suggestry.artifacts.nodes import EVALUATION, VALIDATED, Node, filtered, raw
+from suggestry.artifacts.nodes import EVALUATION, SEARCH, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node, filtered, raw
+from suggestry.artifacts.planner import Task
 from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import candidate_id
 from suggestry.data.tables import TABLES
-from suggestry.pipeline.graph import BY_DAY, outline
+from suggestry.home import Home
+from suggestry.pipeline.build import Build, catch_up
+from suggestry.pipeline.checking import inspect as run_checks
+from suggestry.pipeline.graph import outline
+from suggestry.pipeline.lifecycle import begin_build, conclude
+from suggestry.releases.gate import gate_state
 from suggestry.settings.site import Settings
+
+Specs = Mapping[str, dg.AssetSpec]
+
+_GROUPS = {
+    **{raw(table): "raw" for table in TABLES},
+    **{filtered(table): "filtered" for table in TABLES},
+    SNAPSHOTS: "snapshots",
+    SEARCH.asset: "search",
+    WHO_TO_FOLLOW.asset: "who_to_follow",
+    VALIDATED.asset: "gate",
+}
 
 
 class Only(dg.Config):
@@ -25,64 +46,118 @@ class Only(dg.Config):
 
 
 def build_assets(settings: Settings) -> list[dg.AssetsDefinition]:
-    """An asset that `descriptions` leaves out is described by its step's docstring."""
+    """Assets with the same partitions share one step, so that a hundred partitions cost one start-up."""
     tasks, described = outline(settings), {spec.key.to_user_string(): spec for spec in descriptions(settings.models)}
-    tables = {stage(table) for table in TABLES for stage in (raw, filtered)}
-    upstream: dict[str, set[str]] = defaultdict(set)
-    for task in tasks:
-        upstream[task.node.asset].update(node.asset for node in task.upstream)
-    by_day, by_cut, whole = list[dg.AssetSpec](), list[dg.AssetSpec](), list[dg.AssetSpec]()
-    for name, task in {task.node.asset: task for task in tasks}.items():
+    by_asset, parents = {task.node.asset: task for task in tasks}, _nearest_parents(tasks)
+    partitions = {name: partitions_of(task.node) for name, task in by_asset.items()}
+    specs, steps = dict[str, dg.AssetSpec](), defaultdict[str, list[dg.AssetSpec]](list)
+    for name, task in by_asset.items():
+        own = partitions[name]
+        # By default Dagster pairs partitions by key, and so would find no cut downstream of any day.
+        across = {
+            parent: dg.AllPartitionMapping()
+            for parent in parents[name]
+            if own and partitions[parent] not in (None, own)
+        }
         spec = described.get(name) or dg.AssetSpec(name, description=inspect.getdoc(task.step.func))
-        group = "tables" if name in tables else "models" if task.node.partition else "release"
-        specs = by_day if name in BY_DAY else by_cut if task.node.partition else whole
-        specs.append(spec.replace_attributes(deps=sorted(upstream[name]), group_name=group))
-    return [_partitioned(DAYS, by_day), _partitioned(CUTS, by_cut), *map(_whole, whole)]
+        specs[name] = spec.replace_attributes(
+            deps=[dg.AssetDep(parent, partition_mapping=across.get(parent)) for parent in parents[name]],
+            group_name="models" if name in settings.models else _GROUPS.get(name, "ranking"),
+            partitions_def=own,
+            skippable=bool(own),
+        )
+        steps[own.name if own and own.name else name].append(specs[name])
+    return [(_partitioned if own[0].partitions_def else _whole)(step, own, specs) for step, own in steps.items()]
 
 
-def _partitioned(partitions: dg.DynamicPartitionsDefinition, specs: list[dg.AssetSpec]) -> dg.AssetsDefinition:
-    """Assets that share one step, named after their partitions, so that a hundred partitions cost one start-up."""
+def _nearest_parents(tasks: list[Task]) -> dict[str, list[str]]:
+    """Each asset's inputs, less those that it also reaches through another. The order holds, with far fewer arrows."""
+    parents: dict[str, set[str]] = defaultdict(set)
+    for task in tasks:
+        parents[task.node.asset].update(node.asset for node in task.upstream)
 
-    @dg.multi_asset(
-        name=partitions.name,
-        specs=[spec.replace_attributes(partitions_def=partitions, skippable=True) for spec in specs],
-        can_subset=True,
-        backfill_policy=dg.BackfillPolicy.single_run(),
-    )
+    @cache
+    def beyond(asset: str) -> set[str]:
+        return {further for parent in parents[asset] for further in parents[parent] | beyond(parent)}
+
+    return {asset: sorted(parents[asset] - beyond(asset)) for asset in parents}
+
+
+def _partitioned(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsDefinition:
+    @dg.multi_asset(name=step, specs=own, can_subset=True, backfill_policy=dg.BackfillPolicy.single_run())
     def compute(context: dg.AssetExecutionContext, config: Only, home: HomeResource) -> Any:
-        with home.building() as build:
-
-            def materialize(node: Node) -> dg.AssetMaterialization:
-                result = build.compute(node)
-                shown, version = outcome(context, node.asset, result), {"dagster/data_version": result.hash}
-                return dg.AssetMaterialization(node.asset, metadata=shown, partition=node.partition, tags=version)
-
-            if config.nodes:
-                yield from (materialize(Node(*name.split("/"))) for name in config.nodes)
-                return
-            selected, keys = context.selected_asset_keys, set(context.partition_keys)
-            each = [
-                materialize(node)
-                for node in build.tasks
-                if node.partition in keys and dg.AssetKey(node.asset) in selected
-            ]
+        if config.nodes:
+            with home.building() as build:
+                for node in (Node(*name.split("/")) for name in config.nodes):
+                    yield _event(specs, node, build.compute(node), computed=True)
+            return
+        assets, keys = {key.to_user_string() for key in context.selected_asset_keys}, set(context.partition_keys)
+        with home.open() as opened, opened.lock():
+            each = list(_refresh(context, opened, specs, lambda node: node.asset in assets and node.partition in keys))
         # Steps downstream wait for these results. They stamp all partitions alike, so each one's own comes after them.
-        yield from (dg.MaterializeResult(asset_key=spec.key) for spec in specs if spec.key in selected)
+        yield from (dg.MaterializeResult(asset_key=spec.key) for spec in own if spec.key in context.selected_asset_keys)
         yield from each
 
     return compute
 
 
-def _whole(spec: dg.AssetSpec) -> dg.AssetsDefinition:
-    node = Node(spec.key.to_user_string())
+def _whole(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsDefinition:
+    node = Node(step)
 
-    @dg.multi_asset(name=node.asset, specs=[spec])
+    @dg.multi_asset(name=step, specs=own)
     def compute(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
-        with home.building() as build:
-            result = build.compute(node, context.run.run_id)
-        return materialized(context, result, **_links(node, result))
+        with home.open() as opened, opened.lock():
+            if RUNNER_TAG in context.run.tags:
+                event = _event(specs, node, Build(opened).compute(node, context.run.run_id), computed=True)
+            elif node == VALIDATED:  # This is a whole build, as `suggestry run` makes one.
+                begin_build(opened)
+                (event,) = _refresh(context, opened, specs, node.__eq__)
+                _finish(opened, context.instance)
+            else:
+                (event,) = _refresh(context, opened, specs, node.__eq__)
+        return dg.MaterializeResult(
+            metadata=event.metadata, data_version=dg.DataVersion((event.tags or {})[DATA_VERSION])
+        )
 
     return compute
+
+
+def _refresh(
+    context: dg.AssetExecutionContext, home: Home, specs: Specs, is_selected: Callable[[Node], bool]
+) -> Iterator[dg.AssetMaterialization]:
+    """Bring the selected nodes up to date and give their events. Ancestors that were due are logged on the way."""
+    computed = set()
+    for node, result in catch_up(home, is_selected, context.run.run_id):
+        computed.add(node)
+        if not is_selected(node):
+            context.log_event(_event(specs, node, result, computed=True))
+    add_partitions(context.instance, build := Build(home))
+    for node in filter(is_selected, build.tasks):
+        result = build.records[node].result
+        if node not in computed and not all(map(home.lake.is_sound, result.parts.values())):
+            result = build.compute(node, context.run.run_id)
+            computed.add(node)
+        yield _event(specs, node, result, computed=node in computed)
+
+
+def _finish(home: Home, instance: dg.DagsterInstance) -> None:
+    """Run the checks that the candidate lacks, whichever of them the run has selected, and stop at the gate."""
+    build, missing = Build(home), defaultdict(list)
+    with home.state.read() as db:
+        for verdict in gate_state(db, home.settings).verdicts:
+            if verdict.missing:
+                missing[verdict.asset].append(verdict.check)
+    for asset, checks in missing.items():
+        run_checks(build, asset, checks)
+    show_verdicts(instance, conclude(build))
+
+
+def _event(specs: Specs, node: Node, result: Result, *, computed: bool) -> dg.AssetMaterialization:
+    shown = _links(node, result) | result_metadata(specs[node.asset].metadata, result)
+    shown |= {} if computed else {"reused": "It was up to date, so it was not computed again."}
+    return dg.AssetMaterialization(
+        node.asset, metadata=shown, partition=node.partition or None, tags={DATA_VERSION: result.hash}
+    )
 
 
 def _links(node: Node, result: Result) -> dict[str, Any]:

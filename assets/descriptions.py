@@ -106,7 +106,7 @@ def descriptions(models: Mapping[str, ChosenModel]) -> Iterator[dg.AssetSpec]:
     )
     yield dg.AssetSpec(
         VALIDATED.asset,
-        description="The candidate for release: one row per user's list. Its links review, approve or reject it.",
+        description="The candidate for release: one row per user's list. Decide on it at its `review` link.",
         kinds={"arrow"},
         metadata=columns(LISTS, {column: [(RANKED.asset, source)] for column, source in packed.items()}),
     )
@@ -120,8 +120,8 @@ def descriptions(models: Mapping[str, ChosenModel]) -> Iterator[dg.AssetSpec]:
     )
     yield dg.AssetSpec(
         LIVE_RANKER.asset,
-        description="The model that orders each request's candidates, trained by replaying the log through the code "
-        "that serves. It is null where there is too little to learn from, and fixed weights serve.",
+        description="One row per build: the model that orders a request's candidates, trained by replaying the log "
+        "through the code that serves. With too little to learn from, it is null and fixed weights serve.",
         kinds={"numba", "parquet"},
         metadata=columns(
             {"ranker": pl.String()}, {"ranker": [(RANKER.asset, "ranker"), (filtered("events"), "item_id")]}

@@ -1,20 +1,13 @@
-"""The jobs that `suggestry run` and `suggestry approve` correspond to."""
+"""The job that `suggestry run` corresponds to."""
 
 import dagster as dg
 
-from assets.runner import GATE, Runner
+from assets.runner import Runner
 from resources.home import HomeResource
-from suggestry.artifacts.nodes import PUBLISHED
 from suggestry.pipeline.lifecycle import begin_build
 from suggestry.releases.gate import Status
 
 BUILD_JOB = "build"
-
-publish_job = dg.define_asset_job(
-    "publish",
-    dg.AssetSelection.assets(PUBLISHED.asset) | dg.AssetSelection.checks(GATE),
-    description="Makes the current candidate live, if it has passed every check and is approved.",
-)
 
 
 class BuildConfig(dg.Config):

@@ -10,7 +10,8 @@ from suggestry.artifacts.results import Result
 
 Lineage = Mapping[str, Sequence[tuple[str, str]]]
 """For each column, the assets and columns that it comes from."""
-_TOO_LONG = ("inputs", "made_from", "days")
+DATA_VERSION = "dagster/data_version"
+_TOO_LONG = ("inputs", "made_from", "days", "versions", "imports")
 
 
 def columns(schema: Mapping[str, pl.DataType], sources: Lineage | None = None) -> dict[str, Any]:
@@ -24,15 +25,14 @@ def columns(schema: Mapping[str, pl.DataType], sources: Lineage | None = None) -
     return shown | ({"dagster/column_lineage": dg.TableColumnLineage(lineage)} if lineage else {})
 
 
-def outcome(context: dg.AssetExecutionContext, asset: str, result: Result) -> dict[str, Any]:
+def result_metadata(declared: Mapping[str, Any], result: Result) -> dict[str, Any]:
     """The row count, the file and the step's facts, with the asset's `columns`."""
     # The UI reads column lineage from materializations alone.
-    declared = context.assets_def.metadata_by_key[dg.AssetKey(asset)]
     facts = {name: value for name, value in result.facts.items() if value and name not in _TOO_LONG}
     return {**declared, "dagster/row_count": result.rows, "file": result.main.key, **facts}
 
 
-def materialized(context: dg.AssetExecutionContext, result: Result, **more: Any) -> dg.MaterializeResult[Any]:
-    """The result of an asset that has no partitions, with its `outcome` and any more metadata."""
-    shown = more | outcome(context, context.asset_key.to_user_string(), result)
+def materialized(context: dg.AssetExecutionContext, result: Result) -> dg.MaterializeResult[Any]:
+    """The result of an asset that has no partitions, with its metadata."""
+    shown = result_metadata(context.assets_def.metadata_by_key[context.asset_key], result)
     return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))

@@ -2,8 +2,9 @@
 
 import dagster as dg
 
-from suggestry.artifacts.nodes import SNAPSHOTS, raw
+from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, raw
 from suggestry.pipeline.build import Build
+from suggestry.pipeline.graph import BY_DAY
 
 DAYS = dg.DynamicPartitionsDefinition(name="days")
 """Each UTC day that has events, `sparse` and `undated`. Dynamic, because a log may be old, or have gaps or no times."""
@@ -11,11 +12,28 @@ DAYS = dg.DynamicPartitionsDefinition(name="days")
 CUTS = dg.DynamicPartitionsDefinition(name="cuts")
 """`serve`, `eval`, and the ranker's training cuts."""
 
+TRAINING_CUTS = dg.DynamicPartitionsDefinition(name="training_cuts")
+"""The cuts that give the ranker examples: all but `serve` and `replay`."""
+
+_LISTED_BY = {"days": raw("events"), "cuts": SNAPSHOTS, "training_cuts": EXAMPLES}
+
+
+def partitions_of(node: Node) -> dg.DynamicPartitionsDefinition | None:
+    if not node.partition:
+        return None
+    return DAYS if node.asset in BY_DAY else TRAINING_CUTS if node.asset == EXAMPLES else CUTS
+
+
+def add_partitions(instance: dg.DagsterInstance, build: Build) -> None:
+    for name, asset in _LISTED_BY.items():
+        known = set(instance.get_dynamic_partitions(name))
+        if new := [key for key in build.partitions(asset) if key not in known]:
+            instance.add_dynamic_partitions(name, new)
+
 
 def update_partitions(instance: dg.DagsterInstance, build: Build) -> None:
-    for name, asset in (("days", raw("events")), ("cuts", SNAPSHOTS)):
-        keys, known = build.partitions(asset), set(instance.get_dynamic_partitions(name))
-        if new := [key for key in keys if key not in known]:
-            instance.add_dynamic_partitions(name, new)
-        for key in known.difference(keys):
+    """Also drops those that the build no longer has, which a backfill must not do to itself."""
+    add_partitions(instance, build)
+    for name, asset in _LISTED_BY.items():
+        for key in set(instance.get_dynamic_partitions(name)).difference(build.partitions(asset)):
             instance.delete_dynamic_partition(name, key)

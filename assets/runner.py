@@ -7,8 +7,11 @@ from typing import Any
 
 import dagster as dg
 
-from assets.partitions import update_partitions
+from assets.partitions import partitions_of, update_partitions
+from assets.recommendations import publish_job
+from assets.verdicts import show_verdicts
 from suggestry.artifacts.nodes import PUBLISHED, VALIDATED, Node
+from suggestry.data.cuts import SERVE
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.pipeline.build import Build
@@ -43,7 +46,8 @@ class Runner:
 
     def publish(self) -> None:
         self.report("Publishing")
-        self._execute("publish", dg.AssetSelection.assets(PUBLISHED.asset) | dg.AssetSelection.checks(GATE))
+        self._launch(publish_job)
+        self._execute("check", dg.AssetSelection.checks(GATE))
         self.computed.append(PUBLISHED)
 
     def compute(self, goal: Node = VALIDATED) -> Build:
@@ -59,8 +63,7 @@ class Runner:
             # A run can have only one kind of partition.
             runs: dict[str | None, list[Node]] = defaultdict(list)
             for node in ready:
-                partitions = self.pipeline.resolve_asset_graph().get(dg.AssetKey(node.asset)).partitions_def
-                runs[partitions.name if isinstance(partitions, dg.DynamicPartitionsDefinition) else None].append(node)
+                runs[partitions.name if (partitions := partitions_of(node)) else None].append(node)
             for step, nodes in runs.items():
                 self._materialize(nodes, step)
 
@@ -80,26 +83,32 @@ class Runner:
 
     def _check(self) -> None:
         missing = [verdict for verdict in self._gate_state().verdicts if verdict.missing]
-        if not missing:
+        if not (missing or self.computed):
             return
         self.report("Running the sanity checks")
         keys = [dg.AssetCheckKey(dg.AssetKey(verdict.asset), verdict.check) for verdict in missing]
         # The gate goes last, because it sums up the others.
         if of_models := [key for key in keys if key.asset_key != GATE.asset_key]:
-            self._execute("check", dg.AssetSelection.checks(*of_models))
+            by_cut = any(key.asset_key.to_user_string() in self.home.settings.models for key in of_models)
+            self._execute("check", dg.AssetSelection.checks(*of_models), SERVE if by_cut else None)
         self._execute("check", dg.AssetSelection.checks(GATE, *(key for key in keys if key not in of_models)))
+        show_verdicts(self.instance, self._gate_state())
 
     def _execute(
         self, name: str, selection: dg.AssetSelection, partition: str | None = None, ops: dict[str, Any] | None = None
     ) -> None:
-        jobs = dg.Definitions(jobs=[dg.define_asset_job(name, selection)])
-        job = dg.Definitions.merge(self.pipeline, jobs).resolve_job_def(name)
+        self._launch(dg.define_asset_job(name, selection), partition, ops)
+
+    def _launch(self, unresolved: Any, partition: str | None = None, ops: dict[str, Any] | None = None) -> None:
+        name = unresolved.name
+        job = dg.Definitions.merge(self.pipeline, dg.Definitions(jobs=[unresolved])).resolve_job_def(name)
+        tags = {RUNNER_TAG: "true"} | ({"assets": _named(job)} if name == "compute" else {})
+        tags |= {"dagster/partition": partition} if partition else {}  # A job of checks alone refuses `partition_key`.
         with reporting_to(self.report):
             result = job.execute_in_process(
                 run_config={"ops": ops or {}, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=self.instance,
-                partition_key=partition,
-                tags={RUNNER_TAG: "true"} | ({"assets": _named(job)} if name == "compute" else {}),
+                tags=tags,
                 raise_on_error=False,
             )
         failed = result.get_step_failure_events()

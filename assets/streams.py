@@ -21,7 +21,7 @@ _LINEAGE = {"timestamp": [(_EVENTS, "timestamp")]} | {
     name=STREAM_ERRORS.asset,
     description="One row per query in the settings, test of it and point in time, with the error up to then, from a "
     "replay of every event in the lake and the log.",
-    group_name="streams",
+    group_name="analytics",
     kinds={"numba", "parquet"},
     deps=[_EVENTS],
     metadata=columns(CURVES, _LINEAGE),

@@ -1,8 +1,10 @@
-"""Publish what has been approved."""
+"""Publish what has been approved, and keep the UI's checks in step with the gate."""
 
 import dagster as dg
 
-from assets.jobs import publish_job
+from assets.recommendations import publish_job
+from assets.verdicts import show_verdicts
+from checks.approval import show_gate
 from resources.home import HomeResource
 from suggestry.artifacts.code import forget_code
 from suggestry.releases.gate import Status, current_candidate, gate_state
@@ -22,3 +24,17 @@ def publish_when_approved(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     # A failed run uses up its key, so approving again must give a new one.
     approval = current.approval.id if current.approval else f"automatic after {switches}"
     return dg.RunRequest(run_key=f"{current.candidate}: approval {approval}")
+
+
+@dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
+def show_checks(context: dg.SensorEvaluationContext, home: HomeResource) -> None:
+    """Keeps the Checks tabs as the review page has them, when verdicts change with no run, as after a rollback."""
+    forget_code()
+    with home.open() as opened:
+        with opened.state.read() as db:
+            if opened.is_locked() or not current_candidate(db):
+                return
+            current = gate_state(db, opened.settings)
+        if show_verdicts(context.instance, current) or context.cursor != current.summary:
+            show_gate(opened, context.instance)
+            context.update_cursor(current.summary)

@@ -1,12 +1,12 @@
 """A home's tasks and records, and the one way in which a node is computed."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from suggestry.artifacts import planner
 from suggestry.artifacts.nodes import SNAPSHOTS, VALIDATED, Node
@@ -15,7 +15,7 @@ from suggestry.artifacts.records import load_records, save_record
 from suggestry.artifacts.results import Inputs, Output, PerUser, Result
 from suggestry.bundle.manifests import register_candidate
 from suggestry.data.cuts import SERVE
-from suggestry.data.tables import TABLES
+from suggestry.data.tables import TABLES, WHOLE
 from suggestry.errors import SuggestryError
 from suggestry.eventlog.log import pinned_offset
 from suggestry.home import Home
@@ -26,6 +26,7 @@ from suggestry.pipeline.cluster import on_cluster
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.progress import report
 from suggestry.pipeline.shards import Parts, ShardedStep, in_process
+from suggestry.storage.schema import batches
 
 
 class Build:
@@ -47,9 +48,9 @@ class Build:
     def plan(self) -> list[Due]:
         return planner.plan(self.tasks.values(), self.records)
 
-    def ancestors(self, node: Node) -> set[Node]:
-        """The node, and all that it is made from."""
-        found = {node}
+    def ancestors(self, *nodes: Node) -> set[Node]:
+        """The nodes, and all that they are made from."""
+        found = set(nodes)
         for task in reversed(self.tasks.values()):
             found.update(task.upstream if task.node in found else ())
         return found
@@ -98,10 +99,27 @@ class Build:
 
     def _with_provenance(self, db: Connection, candidate: Result, run_id: str | None) -> Result:
         """None of this is in the candidate's id."""
-        inputs = self.records[Node(SNAPSHOTS, SERVE)].fingerprint.inputs
-        return replace(
-            candidate, facts=candidate.facts | {"log_offset": pinned_offset(db), "run": run_id, "inputs": inputs}
-        )
+        results = {
+            node: self.records[node].result
+            for node in self.tasks
+            if node.partition in (WHOLE, SERVE) and node != VALIDATED
+        }
+        import_of = {row.stored["key"]: row.import_id for row in db.execute(select(batches).order_by(batches.c.id))}
+        imports = {
+            str(node): sorted(
+                {import_of[batch.key] for each in task.imported.values() for batch in each.parts.values()}
+            )
+            for node, task in self.tasks.items()
+            if task.imported
+        }
+        provenance = {
+            "log_offset": pinned_offset(db),
+            "run": run_id,
+            "inputs": self.records[Node(SNAPSHOTS, SERVE)].fingerprint.inputs,
+            "versions": {str(node): result.hash for node, result in results.items()},
+            "imports": imports,
+        }
+        return replace(candidate, facts=candidate.facts | provenance)
 
     def _in_shards(self, job: ShardedStep) -> Parts:
         settings, parts = self.home.settings.compute, Parts()
@@ -126,3 +144,13 @@ class Build:
         }
         parts = {name: replace(part, hash=output.hashes.get(name, part.hash)) for name, part in parts.items()}
         return Result(parts, output.facts), output.per_user
+
+
+def catch_up(home: Home, is_wanted: Callable[[Node], bool], run_id: str) -> Iterator[tuple[Node, Result]]:
+    """Compute what is due of the wanted nodes and their ancestors, planning again after each wave."""
+    while True:
+        build = Build(home)
+        needed = build.ancestors(*filter(is_wanted, build.tasks))
+        if not (ready := [due.node for due in build.plan() if due.ready and due.node in needed]):
+            return
+        yield from ((node, build.compute(node, run_id)) for node in ready)

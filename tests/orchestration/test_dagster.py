@@ -1,15 +1,18 @@
 """The jobs, sensors and schedule, and what the UI is given to show."""
 
+import json
 import os
 import time
 
+import boto3
 import dagster as dg
 import pytest
 
 from definitions import everything
 from resources.instance import open_instance
+from tests.helpers.queries import plan_of, standard
 from tests.helpers.service import in_process
-from tests.helpers.site import computed
+from tests.helpers.site import Site, computed
 
 
 class Deployment:
@@ -29,6 +32,16 @@ class Deployment:
 
     def launch(self, job, config=None):
         return self.defs.resolve_job_def(job).execute_in_process(config, instance=self.instance, raise_on_error=False)
+
+    def schedule(self, name):
+        schedule = self.defs.resolve_schedule_def(name)
+        (request,) = schedule.evaluate_tick(dg.build_schedule_context()).run_requests
+        return self.launch(schedule.job_name, request.run_config)
+
+    def materialize(self, asset, **options):
+        """As the Materialize button does, with the asset's checks."""
+        job = dg.Definitions.merge(self.defs, dg.Definitions(jobs=[dg.define_asset_job("button", [asset])]))
+        return job.resolve_job_def("button").execute_in_process(instance=self.instance, **options)
 
     def decide(self, **config):
         return self.launch("decide", {"ops": {"record_decision": {"config": {"reviewer": "Ada", **config}}}})
@@ -78,7 +91,7 @@ def test_a_decision_from_the_ui_is_published_by_the_sensor(waiting, deployment):
     assert deployment.decide(candidate=waiting.second, decision="approve", compared_with=waiting.first).success
     assert waiting.live() == waiting.first
     (run,) = deployment.tick("publish_when_approved")
-    assert [check.passed for check in run.get_asset_check_evaluations()] == [True]
+    assert run.success
     assert waiting.live() == waiting.second
 
 
@@ -128,8 +141,82 @@ def test_the_daily_schedule_and_latest_take_in_the_inbox(waiting, deployment, li
         drop(waiting, "day.csv", f"user_id,item_id\n{reader},{library.events['item_id'][0]}\n")
         assert waiting.run()["computed"] == []
         if reader == "nightly":
-            schedule = deployment.defs.resolve_schedule_def("daily_build")
-            (request,) = schedule.evaluate_tick(dg.build_schedule_context()).run_requests
-            deployment.launch(schedule.job_name, request.run_config)
+            deployment.schedule("daily_build")
         report = waiting.run("--latest") if reader == "by-hand" else waiting.run()
         assert reader in waiting.lists("--candidate", report["candidate"])["user_id"]
+
+
+def test_publishing_a_candidate_that_awaits_approval_does_nothing_and_is_no_failure(waiting, deployment):
+    assert deployment.launch("publish").success
+    assert waiting.live() == waiting.first
+
+
+def test_a_models_checks_are_about_serve_alone(deployment):
+    assert deployment.materialize("user_cf", partition_key="eval").get_asset_check_evaluations() == []
+    both = {"dagster/asset_partition_range_start": "serve", "dagster/asset_partition_range_end": "eval"}
+    checks = deployment.materialize("user_cf", tags=both).get_asset_check_evaluations()
+    assert {(check.partition, check.passed) for check in checks} == {("serve", True)}
+
+
+def test_materializing_the_candidate_computes_only_what_is_due_and_checks_it(waiting, deployment):
+    waiting.configure("[models.user_cf]\nneighbours = 40")
+    due = computed(waiting("plan", "--json").json)
+    events = [
+        each.materialization
+        for each in deployment.materialize("validated_recommendations").get_asset_materialization_events()
+    ]
+    made = {each.asset_key.to_user_string() + (f"[{each.partition}]" if each.partition else "") for each in events}
+    assert {"user_cf[serve]", "validated_recommendations"} <= made <= due
+    assert waiting("plan", "--json").json == {"plan": [], "checks": False}
+    assert waiting.live() == waiting.first
+
+
+def test_the_sensor_undoes_a_check_result_that_the_gate_does_not_have_and_repeats_nothing(deployment):
+    key = dg.AssetCheckKey(dg.AssetKey("validated_recommendations"), "enough_users")
+    deployment.instance.report_runless_asset_event(dg.AssetCheckEvaluation(*key, passed=False))
+    shown = []
+    for _ in range(2):
+        deployment.tick("show_checks")
+        shown.append(deployment.instance.get_latest_asset_check_evaluation_record(key))
+    assert (shown[0].evaluation.passed, shown[0].id) == (True, shown[1].id)
+
+
+def test_a_rollback_shows_the_lineage_of_the_release_that_is_live_again(waiting, deployment):
+    def shown():
+        event = deployment.instance.get_latest_materialization_event(dg.AssetKey("published_release"))
+        return {
+            name: event.asset_materialization.metadata[name] for name in ("release", "candidate", "built from data")
+        }
+
+    site, first = Site(waiting.folder, history=True), shown()
+    site("approve", waiting.second)
+    assert "import 5" in shown()["built from data"].value
+    site("rollback")
+    assert shown() == first
+
+
+@pytest.mark.slow
+def test_the_schedules_the_firehose_sensor_and_the_replay_of_streams_run(site, storage, s3, library):
+    delivered = s3()
+    plan_of(site.home.folder(), standard(events="implied = { view = 3, save = 4 }"))
+    site.configure(storage() + f'[firehose]\nurl = "{delivered}/"\n[streams.queries]\ntaste = "query.toml"\n')
+    site.load("events", library.events.head(600))
+    record = {
+        "user_id": "streamed",
+        "item_id": library.events["item_id"][0],
+        "timestamp": library.events["timestamp"][599],
+    }
+    bucket, prefix = delivered.removeprefix("s3://").split("/")
+    boto3.client("s3").put_object(Bucket=bucket, Key=f"{prefix}/2024/03/01/09/a", Body=json.dumps(record, default=str))
+    with open_instance(site.home) as instance:
+        deployment = Deployment(site, instance)
+        (taken,) = deployment.tick("import_firehose")
+        assert deployment.tick("import_firehose") == []
+        runs = [
+            taken,
+            *map(deployment.schedule, ["daily_build", "daily_click_through"]),
+            deployment.launch("replay_streams"),
+        ]
+        assert [run.success for run in runs] == [True] * 4
+        assert instance.get_latest_materialization_event(dg.AssetKey("stream_errors"))
+    assert "streamed" in site.lists("--candidate", site.run()["candidate"])["user_id"]
