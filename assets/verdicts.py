@@ -4,7 +4,6 @@ from itertools import groupby
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
-from dagster._core.event_api import PartitionKeyFilter
 
 from assets.metadata import DATA_VERSION
 from suggestry.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
@@ -45,12 +44,12 @@ def show_verdicts(instance: dg.DagsterInstance, current: GateState) -> bool:
     versions = {VALIDATED.asset: current.manifest.hash, **current.manifest.facts["made_from"]["models"]}
     reported = False
     for asset, verdicts in groupby(current.verdicts, lambda verdict: verdict.asset):
-        target = latest_materialization(instance, node := _judged(asset))
+        target = latest_materialization(instance, _judged(asset))
         if target and data_version(target) != versions.get(asset):
             continue  # It has been computed again since, and these verdicts are not about that.
         wanted = [evaluation(verdict, target) for verdict in verdicts]
         shown = instance.event_log_storage.get_latest_asset_check_execution_by_key(
-            [each.asset_check_key for each in wanted], PartitionKeyFilter(key=node.partition or None)
+            [each.asset_check_key for each in wanted]
         )
         for each in wanted:
             record = shown.get(each.asset_check_key)

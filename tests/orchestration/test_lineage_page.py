@@ -43,9 +43,9 @@ def test_materialize_all_can_be_launched_without_a_warning(ui, page):
     ui.configure("[models.user_cf]\nneighbours = 40")
     page.goto(f"{ui.url}/asset-groups")
     page.get_by_role("button", name="Materialize all").click()
-    page.get_by_test_id("choose-partitions-dialog").get_by_role("button", name="All", exact=True).click()
+    page.get_by_role("dialog").get_by_text("All", exact=True).click()
     expect(page.get_by_text("is not advised")).to_have_count(0)
-    page.get_by_test_id("launch-button").click()
+    page.get_by_role("button", name="Launch backfill").click()
     eventually(ui.instance.get_backfills, seconds=60)
 
 
