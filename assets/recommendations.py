@@ -1,5 +1,7 @@
 """The asset for the live release, and the job that publishes."""
 
+from typing import Any
+
 import dagster as dg
 
 from assets.descriptions import LISTS
@@ -50,7 +52,7 @@ def show_rollback(instance: dg.DagsterInstance, live: str, withdrawn: str) -> No
     earlier = next(
         (each for each in events if each and each.metadata.get("release") == dg.MetadataValue.text(live)), None
     )
-    shown = {**(earlier.metadata if earlier else {}), "release": live, "withdrawn": withdrawn}
+    shown: dict[str, Any] = {**(earlier.metadata if earlier else {}), "release": live, "withdrawn": withdrawn}
     instance.report_runless_asset_event(
         dg.AssetMaterialization(PUBLISHED.asset, "A rollback.", shown, tags=earlier.tags if earlier else None)
     )

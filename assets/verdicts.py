@@ -1,6 +1,7 @@
 """Suggestry's verdicts, as the Checks tabs of the Dagster UI show them."""
 
 from itertools import groupby
+from typing import Any
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
@@ -42,7 +43,7 @@ def evaluation(verdict: Verdict, target: dg.EventLogRecord | None) -> dg.AssetCh
 def show_verdicts(instance: dg.DagsterInstance, current: GateState) -> bool:
     """Report each of the candidate's verdicts that the UI does not show yet. Returns whether there were any."""
     versions = {VALIDATED.asset: current.manifest.hash, **current.manifest.facts["made_from"]["models"]}
-    reported = False
+    unshown = []
     for asset, verdicts in groupby(current.verdicts, lambda verdict: verdict.asset):
         target = latest_materialization(instance, _judged(asset))
         if target and data_version(target) != versions.get(asset):
@@ -54,9 +55,24 @@ def show_verdicts(instance: dg.DagsterInstance, current: GateState) -> bool:
         for each in wanted:
             record = shown.get(each.asset_check_key)
             if not (record and record.status.name != "PLANNED" and _gist(record.evaluation) == _gist(each)):
-                instance.report_runless_asset_event(each)
-                reported = True
-    return reported
+                unshown.append(each)
+    if unshown:
+        _report(instance, unshown)
+    return bool(unshown)
+
+
+def _report(instance: dg.DagsterInstance, evaluations: list[dg.AssetCheckEvaluation]) -> None:
+    """In a run of their own, because Dagster can store only one runless result for a partition's check, ever."""
+
+    @dg.op(out={})
+    def report_verdicts() -> Any:
+        yield from evaluations
+
+    @dg.job(name="show_checks")
+    def job() -> None:
+        report_verdicts()
+
+    job.execute_in_process({"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}, instance=instance)
 
 
 def _judged(asset: str) -> Node:

@@ -88,7 +88,9 @@ def test_a_decision_from_the_ui_is_published_by_the_sensor(waiting, deployment):
     assert not deployment.decide(candidate=waiting.second, decision="approve", compared_with="another").success
     assert deployment.decide(candidate=waiting.second, decision="reject", why="Not yet").success
     assert deployment.tick("publish_when_approved") == []
-    assert deployment.decide(candidate=waiting.second, decision="approve", compared_with=waiting.first).success
+    assert deployment.decide(
+        candidate=waiting.second, decision="approve", why="Now", compared_with=waiting.first
+    ).success
     assert waiting.live() == waiting.first
     (run,) = deployment.tick("publish_when_approved")
     assert run.success
@@ -179,6 +181,15 @@ def test_the_sensor_undoes_a_check_result_that_the_gate_does_not_have_and_repeat
         deployment.tick("show_checks")
         shown.append(deployment.instance.get_latest_asset_check_evaluation_record(key))
     assert (shown[0].evaluation.passed, shown[0].id) == (True, shown[1].id)
+
+
+def test_a_models_checks_show_serve_again_after_each_run_on_another_cut(deployment):
+    key = dg.AssetCheckKey(dg.AssetKey("user_cf"), "enough_users")
+    for _ in range(2):
+        deployment.materialize("user_cf", partition_key="eval")
+        deployment.tick("show_checks")
+        shown = deployment.instance.get_latest_asset_check_evaluation_record(key)
+        assert (shown.partition, shown.status.name) == ("serve", "SUCCEEDED")
 
 
 def test_a_rollback_shows_the_lineage_of_the_release_that_is_live_again(waiting, deployment):

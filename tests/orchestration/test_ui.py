@@ -29,12 +29,11 @@ def test_approving_in_the_dagster_ui_changes_what_the_api_serves(waiting, librar
         page.goto(f"{ui.base_url}/assets/validated_recommendations")
 
         review = follow(page, "/review/")
-        shown = review.locator("section").first.inner_text()
         assert waiting.second in review.title()
-        assert any(title in shown for title in library.items["title"])
+        assert any(title in review.inner_text("body") for title in library.items["title"])
 
-        launchpad = follow(page, "decision%3A%20approve")
-        launchpad.get_by_role("button", name="Launch Run").click()
+        review.get_by_label("Your name").fill("Ada")
+        review.get_by_role("button", name="Approve").click()
         eventually(lambda: served()["release"] == waiting.second, seconds=180)
         assert served()["fallback"] is False
 
