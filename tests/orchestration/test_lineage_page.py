@@ -30,6 +30,11 @@ def page(ui, request):
     ui.page.screenshot(path=ui.folder / f"{request.node.name}.png")
 
 
+def run(site, status=0):
+    """In a new process, because Dagster cannot run a job inside Playwright's event loop."""
+    return site.in_new_process("run", "--json", status=status).json
+
+
 def test_the_lineage_page_shows_the_stages_of_a_build(ui, page):
     page.goto(f"{ui.url}/asset-groups")
     for group in ("raw", "filtered", "snapshots", "models", "ranking", "gate", "release"):
@@ -77,20 +82,20 @@ def test_materialize_all_ends_at_the_gate_with_nothing_failed(ui, page):
     live = ui.live()
     (backfill,) = eventually(lambda: [each for each in ui.instance.get_backfills() if each.backfill_end_timestamp], 600)
     page.goto(f"{ui.url}/runs/b/{backfill.backfill_id}")
-    expect(page.get_by_text("validated_recommendations").first).to_be_visible()
+    expect(page.get_by_text("100% completed").first).to_be_visible()
     assert backfill.status.name == "COMPLETED_SUCCESS"
     assert {"user_cf", "validated_recommendations"} <= {key.to_user_string() for key in backfill.asset_selection}
     assert not ui.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
-    report = ui.run()
+    report = run(ui)
     assert (report["computed"], report["status"], ui.live()) == ([], "awaiting_approval", live)
 
 
 def test_the_checks_tab_shows_verdicts_that_were_reused(ui, page):
     for setting, status in [("min_recommendations = 1000", 3), ("", 0), ("min_recommendations = 1000", 3)]:
         ui.configure(f"[models.user_cf]\nneighbours = 40\n[checks]\n{setting}")
-        checks = {each["name"]: each for each in ui.run(status=status)["checks"]}
+        checks = {each["name"]: each for each in run(ui, status)["checks"]}
     key = dg.AssetCheckKey(dg.AssetKey("validated_recommendations"), "enough_recommendations")
     eventually(lambda: ui.instance.get_latest_asset_check_evaluation_record(key).status.name == "FAILED", seconds=90)
     page.goto(f"{ui.url}/assets/validated_recommendations?view=checks&checkDetail=enough_recommendations")
-    expect(page.get_by_text(checks["enough_recommendations"]["detail"]).first).to_be_visible()
+    expect(page.get_by_text(checks["enough_recommendations"]["detail"].replace("`", "")).first).to_be_visible()
     expect(page.get_by_text("Not evaluated")).to_have_count(0)
