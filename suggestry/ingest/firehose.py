@@ -1,22 +1,15 @@
 """The Firehose connector, which imports the events that Kinesis Firehose has delivered to S3."""
 
-import gzip
-import io
 import logging
-import re
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from operator import attrgetter
-from typing import Any
 
 import polars as pl
 from botocore.exceptions import (
-    BotoCoreError,
     ClientError,
     FlexibleChecksumError,
     IncompleteReadError,
@@ -34,20 +27,20 @@ from suggestry.home import Home
 from suggestry.ingest.bad_rows import BAD_ROWS, write_bad_rows
 from suggestry.ingest.batches import by_partition, store_batches
 from suggestry.ingest.columns import find_columns, likely_columns
-from suggestry.ingest.connectors import Connector, advance_cursor, load_cursor
-from suggestry.ingest.json_records import JsonRecord, split_records
+from suggestry.ingest.connectors import advance_cursor
+from suggestry.ingest.firehose_listing import Delivery, S3Client, describe_strays, list_pages, naming_the_cause
+from suggestry.ingest.firehose_objects import MAX_OBJECT_BYTES, Record, read_records
+from suggestry.ingest.json_records import JsonRecord
 from suggestry.ingest.ledger import record_import
+from suggestry.ingest.nested import with_fields
 from suggestry.ingest.parsing import Parsed, parse_sheet
+from suggestry.ingest.reshaping import result_of, rows_where
 from suggestry.ingest.sheets import BrokenLine, UnreadableError, gather
-from suggestry.ingest.typed import as_text
+from suggestry.ingest.times import DateOrder
+from suggestry.ingest.typed import as_text, frame_of_records
 from suggestry.notices import notify
 from suggestry.settings.ingest import FirehoseSettings
 
-S3Client = Any
-MAX_OBJECT_BYTES = 512 * 2**20
-"""Unzipped. Firehose's largest buffer is a quarter of this."""
-_HOUR_FOLDER = re.compile(r"/?(\d{4}/\d\d/\d\d/\d\d)/.")
-_GZIP_MAGIC = b"\x1f\x8b"
 _NOT_WHOLE = (IncompleteReadError, ResponseStreamingError, ReadTimeoutError, FlexibleChecksumError)
 """botocore raises these from a body's `read`, and does not try again."""
 _PLACES = 10**9
@@ -59,29 +52,6 @@ _DOWNLOADS_AT_ONCE = 8
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Delivery:
-    bucket: str
-    key: str
-    etag: str
-    size: int
-    hour: datetime
-    """That of its folder, which is when its records reached Firehose."""
-
-    @property
-    def url(self) -> str:
-        return f"s3://{self.bucket}/{self.key}"
-
-
-def new_deliveries(home: Home, s3: S3Client | None = None) -> list[Delivery]:
-    """The objects that have not been taken, in order of key."""
-    settings = home.settings.firehose
-    with home.state.read() as db:
-        taken = load_cursor(db)
-    listed = _list(s3 or _client(), settings.url) if settings.url else ()
-    return [each for each in listed if taken.get(each.url) not in (each.etag, _as_mapped(each, settings))]
-
-
 def _client() -> S3Client:
     import boto3  # Only now, so that a site with no Firehose does not wait for it to load.
 
@@ -91,8 +61,8 @@ def _client() -> S3Client:
 def download(s3: S3Client, delivery: Delivery) -> bytes | None:
     """An object's bytes, or None if S3 will not give it whole. It then waits for the next time."""
     if delivery.size > MAX_OBJECT_BYTES:
-        return b""  # `unpack` refuses it.
-    with _naming_the_cause(delivery.url):
+        return b""  # `read_records` refuses it.
+    with naming_the_cause(delivery.url):
         try:
             # Only a read of the whole body checks its length and its checksum.
             return bytes(s3.get_object(Bucket=delivery.bucket, Key=delivery.key)["Body"].read())
@@ -101,93 +71,53 @@ def download(s3: S3Client, delivery: Delivery) -> bytes | None:
             return None
 
 
-def unpack(delivery: Delivery, content: bytes) -> str:
-    """An object's text, unzipped whatever its name: Firehose adds `.gz` only if it did the zipping itself."""
-    try:
-        if content.startswith(_GZIP_MAGIC):
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_OBJECT_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise UnreadableError("this is not a whole gzip file") from error
-    if max(delivery.size, len(content)) > MAX_OBJECT_BYTES:
-        raise UnreadableError(f"it holds more than {MAX_OBJECT_BYTES // 2**20} MB")
-    return content.decode("utf-8-sig", "surrogateescape")  # Bytes that are not UTF-8 spoil only their own record.
-
-
-def _as_mapped(delivery: Delivery, settings: FirehoseSettings) -> str:
-    """The version of an object with bad records. It includes the map, so that mending the map takes it again."""
-    return f"{delivery.etag} {hash_value(settings.map)}"
-
-
-def _list(s3: S3Client, url: str) -> Iterator[Delivery]:
-    bucket, _, prefix = url.removeprefix("s3://").partition("/")
-    strays = []
-    with _naming_the_cause(url):
-        for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
-            for found in page.get("Contents", []):
-                if hour := _hour(found["Key"].removeprefix(prefix)):
-                    yield Delivery(bucket, found["Key"], found["ETag"], found["Size"], hour)
-                elif found["Size"]:
-                    strays.append(found["Key"])
-    if strays:
-        logger.warning(
-            "Not taken, being outside YYYY/MM/DD/HH/ in %s: %s objects, such as %s.", url, len(strays), strays[0]
-        )
-
-
-def _hour(name: str) -> datetime | None:
-    with suppress(ValueError):
-        if folder := _HOUR_FOLDER.match(name):
-            year, month, day, hour = map(int, folder[1].split("/"))
-            return datetime(year, month, day, hour, tzinfo=UTC)
-    return None
-
-
-@contextmanager
-def _naming_the_cause(url: str) -> Iterator[None]:
-    try:
-        yield
-    except (BotoCoreError, ClientError) as error:
-        raise SuggestryError(f"Firehose's {url} cannot be read: {error}") from error
-
-
 def parse_objects(
-    objects: Iterable[tuple[Delivery, bytes]], mapping: dict[str, str], event_names: dict[str, str]
+    objects: Iterable[tuple[Delivery, bytes]], settings: FirehoseSettings, event_names: dict[str, str]
 ) -> Parsed:
     """The events in objects. A bad row's `file` is its object, and its `line` the record's number, or 0 for all."""
     urls: list[str] = []
     broken: list[BrokenLine] = []
-    columns_for = lru_cache(maxsize=1_000)(partial(_columns, mapping))
+    columns_for = lru_cache(maxsize=1_000)(partial(_columns, settings.map))
 
     def rows() -> Iterator[tuple[int, Cells]]:
         for delivery, content in objects:
             start, faults = len(urls) * _PLACES, list[BrokenLine]()
             urls.append(delivery.url)
-            yield from ((start + number, cells) for number, cells in _rows(delivery, content, columns_for, faults))
+            records = read_records(delivery.key, delivery.size, content, faults)
+            for number, record, logged in _reshaped(records, settings, faults):
+                try:
+                    yield start + number, _cells(record, columns_for(tuple(record)), logged or delivery.hour)
+                except (SuggestryError, UnreadableError) as error:
+                    faults.append(BrokenLine(number, str(error), as_text(record)))
             broken.extend(replace(fault, line=start + fault.line) for fault in faults)
 
     schema = dict.fromkeys(EVENTS.columns, pl.String)
     sheet = gather(rows(), lambda chunk: pl.DataFrame(chunk, schema, orient="row"), broken)
-    parsed = parse_sheet(sheet, EVENTS, mapping={}, event_names=event_names, now=datetime.now(UTC))
+    order = DateOrder(settings.date_order) if settings.date_order else None
+    parsed = parse_sheet(sheet, EVENTS, mapping={}, event_names=event_names, now=datetime.now(UTC), date_order=order)
     file = pl.Series("file", urls, pl.String).gather(parsed.bad["line"] // _PLACES)
     return replace(parsed, bad=parsed.bad.with_columns(file, pl.col("line") % _PLACES).select("file", *BAD_ROWS))
 
 
-def _rows(
-    delivery: Delivery,
-    content: bytes,
-    columns_for: Callable[[tuple[str, ...]], dict[str, str]],
-    faults: list[BrokenLine],
-) -> Iterator[tuple[int, Cells]]:
+def _reshaped(records: Iterable[Record], settings: FirehoseSettings, faults: list[BrokenLine]) -> Iterable[Record]:
+    """One object's records after `where` and `sql`, with a key for each nested field that is mapped."""
+    if not (settings.where or settings.sql or any("." in key for key in settings.map.values())):
+        return records
+    if not (read := list(records)):
+        return read
     try:
-        text = unpack(delivery, content)
-    except UnreadableError as error:
-        faults.append(BrokenLine(0, str(error), ""))
-        return
-    for number, record in split_records(text, faults):
-        try:
-            yield number, _cells(record, columns_for(tuple(record)), delivery.hour)
-        except SuggestryError as error:
-            faults.append(BrokenLine(number, str(error), as_text(record)))
+        sheet = gather(((each.number, each.fields) for each in read), frame_of_records, [])
+        sheet = rows_where(sheet, settings.where) if settings.where else sheet
+        sheet = result_of(sheet, settings.sql, "sql") if settings.sql else sheet
+        sheet, _ = with_fields(sheet, settings.map.values())
+    except (SuggestryError, UnreadableError) as error:
+        faults.append(BrokenLine(0, str(error), str(error)))  # It may quote a value, and erasure searches the text.
+        return []
+    logged = {} if settings.sql else {each.number: each.logged for each in read}
+    return (
+        Record(number, {key: cell for key, cell in row.items() if cell is not None}, logged.get(number))
+        for number, row in zip(sheet.lines, sheet.cells.iter_rows(named=True), strict=True)
+    )
 
 
 def _cells(record: JsonRecord, theirs: dict[str, str], hour: datetime) -> Cells:
@@ -203,7 +133,7 @@ def _columns(mapping: dict[str, str], keys: tuple[str, ...]) -> dict[str, str]:
     unused = [key for key in keys if key not in theirs.values()]
     for ours, key in likely_columns(unused, [name for name in ("event", "timestamp") if name not in theirs]).items():
         raise SuggestryError(f'has no {ours}, but has {key!r}: write {ours} = "{key}" under [firehose.map]')
-    if "user_id" not in theirs:
+    if not theirs.keys() & {"user_id", "visitor_id"}:
         raise SuggestryError("has no user_id: name its key under [firehose.map]")
     return theirs
 
@@ -225,7 +155,12 @@ def take_deliveries(home: Home, s3: S3Client | None = None) -> Taken:
         return taken
     s3 = s3 or _client()
     with home.lock(), ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-        new = new_deliveries(home, s3)
+        new, strays = [], []
+        for page in list_pages(home, s3):
+            new += page.new
+            strays += page.strays
+        if strays:
+            logger.warning("%s", describe_strays(strays))
         for group in constrained_batches(new, _BYTES_AN_IMPORT, _OBJECTS_AN_IMPORT, attrgetter("size"), strict=False):
             contents = dict(zip(group, pool.map(partial(download, s3), group), strict=True))
             if objects := {delivery: content for delivery, content in contents.items() if content is not None}:
@@ -236,22 +171,20 @@ def take_deliveries(home: Home, s3: S3Client | None = None) -> Taken:
     return taken
 
 
-FIREHOSE = Connector("firehose", new_deliveries, take_deliveries)
-
-
 def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     """One import, which remembers its objects in the transaction that makes their events count."""
     settings = home.settings
     with home.state.read() as db:
         tombstones = load_tombstones(db)
-    parsed = parse_objects(objects.items(), settings.firehose.map, settings.events.names)
+    parsed = parse_objects(objects.items(), settings.firehose, settings.events.names)
     parsed = parsed.without_erased(EVENTS, tombstones)
     bad_rows_file = write_bad_rows(home, "firehose", parsed.bad) if parsed.bad.height else None
     problems = {url: f"Bad records: {count}" for url, count in parsed.bad["file"].value_counts().iter_rows()}
     stored = store_batches(home.lake, EVENTS, by_partition(EVENTS, [parsed.rows]))
     source = f"{settings.firehose.url} (objects: {len(objects):,})"
     versions = {
-        each.url: _as_mapped(each, settings.firehose) if each.url in problems else each.etag for each in objects
+        each.url: each.version_with_bad_records(settings.firehose) if each.url in problems else each.etag
+        for each in objects
     }
     with home.state.write() as db:
         if stored:
