@@ -23,7 +23,14 @@ from suggestry.synthetic.site import generate_site
 
 USERS, ITEMS, EVENTS = 100_000, 20_000, 1_000_000
 QUERY = "client=app&language=en&exclude=a"
-_CONNECTIONS = 32
+TWENTY_RULES: list[dict[str, object]] = [
+    *({"action": "exclude", "where": f"item_id LIKE '%{ending}7'"} for ending in range(8)),
+    *({"action": "require", "where": f"length(title) > {least}"} for least in (3, 6)),
+    *({"action": "boost", "where": f"item_id LIKE '%{ending}'", "factor": 1.5} for ending in range(6)),
+    *({"action": "pin", "item_id": f"10.5555/synth.{position:05}", "position": position} for position in (1, 4)),
+    *({"action": "cap", "by": column, "most": 4} for column in ("source", "authors")),
+]
+_CONNECTIONS, _TURNS = 32, 3
 _BARE = ("uvicorn", "benchmarks.bare:app", "--app-dir=.", "--no-access-log")
 
 
@@ -47,6 +54,7 @@ def main(folder: Path, seconds: int = 10) -> None:
             ).raise_for_status()
         print("With it on, and a tenth of the users active since the release (target: a ratio of 0.1):")
         _compare_reads(peer, ours, key, seconds)
+        _compare_rules(ours, key, seconds)
         posts = 100 * wrk(ours, posting(key, USERS, ITEMS, 100), seconds, connections=4).rate
         own = _sqlite_rate(home.path / "peer.db", seconds)
         print(f"posts of 100: {posts:,.0f} events/s; SQLite alone {own:,.0f} (target: {min(20_000, own / 2):,.0f})")
@@ -80,6 +88,21 @@ def _compare_reads(peer: int, ours: int, key: str, seconds: int) -> None:
         f"p99: {served.p99_ms:.2f} ms at {served.rate:,.0f} requests/s; bare {bare.p99_ms:.2f} ms at {bare.rate:,.0f}; "
         f"ratio {served.p99_ms / bare.p99_ms:.1f} (target: at most 10)"
     )
+
+
+def _compare_rules(port: int, key: str, seconds: int) -> None:
+    """Runs with and without the rules take turns, so that a drift in the machine's speed falls on both."""
+    script, without, ruled = reading(key, USERS, QUERY), 0.0, 0.0
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}/v1", headers={"Authorization": f"Bearer {key}"}) as api:
+        for _ in range(_TURNS):
+            without += wrk(port, script, seconds, _CONNECTIONS).rate / _TURNS
+            for number, rule in enumerate(TWENTY_RULES):
+                api.put(f"/rules/{number}", json=rule).raise_for_status()
+            wrk(port, script, 2)
+            ruled += wrk(port, script, seconds, _CONNECTIONS).rate / _TURNS
+            for number in range(len(TWENTY_RULES)):
+                api.delete(f"/rules/{number}").raise_for_status()
+    print(f"twenty rules: {ruled:,.0f} requests/s; none {without:,.0f}; ratio {ruled / without:.2f} (target: over 0.9)")
 
 
 def _import_site(home: Home) -> None:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cli import building, demo, evaluation, importing, mail, releases, reporting, safekeeping, servers, streaming
+from cli import building, demo, evaluation, importing, mail, releases, reporting, rules, safekeeping, servers, streaming
 from cli.output import BLOCKED, FAILED, WarningHandler, print_json, warn
 from suggestry.errors import BlockedError, SuggestryError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
 for heading, modules in {
     "Getting started": (demo, importing),
     "Building and releasing": (building, evaluation, releases),
-    "Serving": (servers, streaming, mail, reporting),
+    "Serving": (servers, rules, streaming, mail, reporting),
     "Safekeeping": (safekeeping,),
 }.items():
     for module in modules:

@@ -6,6 +6,7 @@ from litestar.exceptions import NotFoundException, ServiceUnavailableException
 from litestar.params import FromPath
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from serving import rules
 from serving.auth import needs
 from serving.context import AnyRequest
 from serving.metrics import exposition
@@ -53,4 +54,4 @@ async def trace(state: State, token: FromPath[str]) -> Traced:
     return found
 
 
-HANDLERS = [health, ready, metrics, streams, trace]
+HANDLERS = [health, ready, metrics, streams, trace, *rules.HANDLERS]

@@ -14,12 +14,16 @@ from suggestry.errors import StorageError
 from suggestry.ingest.posts import BadPostError, ErasedError
 from suggestry.live.catalogue import UnknownItemError
 from suggestry.recommend.query import BadCursorError
+from suggestry.rules.actions import BadRuleError
+from suggestry.rules.store import UnknownRuleError
 from suggestry.service.worker import NotReadyError
 
 _REFUSALS = {
     BadPostError: 400,
     BadCursorError: 400,
+    BadRuleError: 400,
     BadTokenError: 403,
+    UnknownRuleError: 404,
     UnknownItemError: 404,
     ErasedError: 410,
     NotReadyError: 503,

@@ -21,9 +21,7 @@ Name = Annotated[str, msgspec.Meta(max_length=200)]
 class _Query(msgspec.Struct):
     limit: Annotated[int, msgspec.Meta(ge=1, le=MAX_LIMIT)] = 10
     cursor: Annotated[str, msgspec.Meta(description="The `next_cursor` of the page before.")] = ""
-    client: Annotated[
-        Name, msgspec.Meta(description="Chooses the dithering and discounting, and labels the trace.")
-    ] = ""
+    client: Annotated[Name, msgspec.Meta(description="Where the list appears. It chooses the settings and rules.")] = ""
     device: Annotated[Name, msgspec.Meta(description="Labels the trace.")] = ""
     user_id: Annotated[
         str, msgspec.Meta(max_length=1000, description="Leave out what this user has seen or written.")
@@ -32,6 +30,7 @@ class _Query(msgspec.Struct):
     category: Annotated[list[Name], msgspec.Meta(max_length=50, description="Only items in one of these.")] = []
     language: Annotated[list[Name], msgspec.Meta(max_length=50, description="Only items in one of these.")] = []
     max_age_days: Annotated[float, msgspec.Meta(gt=0, le=1e6, description="Only items that are this new.")] = 0
+    where: Annotated[str, msgspec.Meta(description="Only items that meet this DuckDB condition, as in a rule.")] = ""
     discipline: Annotated[Name, msgspec.Meta(description="For popular, trending and search: among these readers.")] = ""
     item_id: Annotated[str, msgspec.Meta(max_length=1000, description='The item on the screen, for "read next".')] = ""
 
@@ -49,6 +48,8 @@ def _parsed(query_string: bytes, own: tuple[str, ...]) -> _Query:
         if name in _REPEATABLE:
             # An id may hold a comma, so a value with one counts both whole and in parts.
             given.setdefault(name, []).extend([value, *value.split(",")] if "," in value else [value])
+        elif name == "where" and name in given:
+            raise ValidationException("`where` can be given once. Join the conditions with AND.")
         else:
             given[name] = value
     try:
@@ -81,6 +82,7 @@ def query_of(request: Request[Any, Any, Any], user_id: str | None = None, *, own
         user_id=user_id or query.user_id or None,
         exclude=query.exclude,
         filters=Filters(tuple(query.category), tuple(query.language), query.max_age_days or None),
+        where=query.where or None,
         discipline=query.discipline or None,
         item_ids=(query.item_id,) if query.item_id else (),
     )

@@ -40,6 +40,8 @@ _STANDING = (schema.erasures, schema.erasure_keys, schema.backups, *schema.BY_RE
 """Here the home's rows win, so that a restore revives no user, subscription or link, and repeats no mail."""
 _TOLD_TO_READERS = (schema.notifications, schema.progress, schema.signing_secrets)
 """A site that goes back keeps its own, so that it repeats no notification and the links that it has sent still work."""
+_KEPT_GOING_BACK = (*_TOLD_TO_READERS, schema.controls)
+"""It keeps its rules too, so that what an editor has excluded since stays out."""
 
 
 def restore(home: Home, path: Path, *, force: bool = False) -> Label:
@@ -121,7 +123,7 @@ def _erased_users(db: Connection, lake: Lake, tombstones: Collection[str]) -> It
 def _replace_rows(source: Connection, db: Connection, *, same_site: bool) -> None:
     """Put back the backup's rows, but for those of the home's own that must stand."""
     goes_back = same_site and not is_empty(db)
-    tables = [table for table in TABLES if not (goes_back and table in _TOLD_TO_READERS)]
+    tables = [table for table in TABLES if not (goes_back and table in _KEPT_GOING_BACK)]
     standing = {table: db.execute(select(table)).mappings().all() for table in _STANDING}
     if not standing[schema.erasures]:  # Every key that is kept costs a hash for each id.
         standing[schema.erasure_keys] = []

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from suggestry.core.times import DAY
@@ -31,6 +32,27 @@ _SECONDS_BETWEEN_EXPIRIES = 60
 """Traces that expire together compress better."""
 
 
+class ServedEntry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """An item or a person in a traced list."""
+
+    id: str
+    source: str
+    reason: str | None = None
+    """The text that was served. It may quote the reader's interests or reading, so it goes when their id does.
+
+    The people whom a reason names are not kept, so that erasing one of them need not search every trace.
+    """
+    rule: str | None = None
+    """The id of the rule that pinned or boosted it."""
+
+
+decode_served = msgspec.json.Decoder(list[ServedEntry]).decode
+
+
+def encode_served(entries: list[ServedEntry]) -> str:
+    return msgspec.json.encode(entries).decode()
+
+
 class Trace(NamedTuple):
     id: int
     user_id: str | None
@@ -41,7 +63,7 @@ class Trace(NamedTuple):
     fallback: bool
     first_rank: int
     served: str
-    """JSON: the `[item_id, source]` at each rank."""
+    """JSON: the `ServedEntry` at each rank."""
     variant: str | None = None
 
 
@@ -103,7 +125,7 @@ class Tracer:
             if db.execute(old.limit(1)).first() is None:
                 return
         with self._state.write() as db:
-            if batch := [Trace(*row)._replace(user_id=None) for row in db.execute(old.limit(_EXPIRED_AT_A_TIME))]:
+            if batch := [_without_reader(Trace(*row)) for row in db.execute(old.limit(_EXPIRED_AT_A_TIME))]:
                 set_aside(db, batch)
                 db.execute(traces.delete().where(traces.c.id <= batch[-1].id))
         if len(batch) < _EXPIRED_AT_A_TIME:
@@ -113,14 +135,19 @@ class Tracer:
 def anonymous(trace: Trace, user_ids: Collection[str]) -> Trace:
     """The trace without these users, whether it was served to one of them or has them in its list."""
     if trace.route in NAMING_PEOPLE:
-        served = [("" if id_ in user_ids else id_, source) for id_, source in msgspec.json.decode(trace.served)]
-        trace = trace._replace(served=msgspec.json.encode(served).decode())
-    return trace._replace(user_id=None) if trace.user_id in user_ids else trace
+        served = [replace(each, id="") if each.id in user_ids else each for each in decode_served(trace.served)]
+        trace = trace._replace(served=encode_served(served))
+    return _without_reader(trace) if trace.user_id in user_ids else trace
+
+
+def _without_reader(trace: Trace) -> Trace:
+    served = [replace(each, reason=None) for each in decode_served(trace.served)]
+    return trace._replace(user_id=None, served=encode_served(served))
 
 
 def users_in_trace(trace: Trace) -> list[str | None]:
-    listed = msgspec.json.decode(trace.served) if trace.route in NAMING_PEOPLE else ()
-    return [trace.user_id, *(id_ for id_, _ in listed)]
+    listed = decode_served(trace.served) if trace.route in NAMING_PEOPLE else ()
+    return [trace.user_id, *(each.id for each in listed)]
 
 
 def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> list[str]:
@@ -130,7 +157,7 @@ def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> l
         "AND first_rank = 1 ORDER BY id DESC LIMIT 1",
         (user_id, first_id_at(before), client or "", PERSONAL),
     )
-    return [item_id for item_id, _ in msgspec.json.decode(found[0][0])] if found else []
+    return [each.id for each in decode_served(found[0][0])] if found else []
 
 
 def load_trace(db: Connection, trace_id: int) -> Trace | None:

@@ -13,9 +13,12 @@ from suggestry.storage.transactions import Transactions
 
 
 async def notified(request: Request, database: Transactions) -> Page:
-    """The user's notifications of the last 30 days, newest first, less those that are no longer news."""
+    """The user's notifications of the last 30 days, newest first, less what is no longer news or breaks a rule."""
     live, user_id = request.live, request.query.user_id or ANYONE
     rows = await database.read(lambda db: notifications_of(db, user_id, request.now - SHOWN_DAYS * DAY))
+    policy, cursor = request.policy, request.query.cursor
+    served = live.catalogue.with_keys(cursor.served) if cursor else set()
+    tally = policy.tally(served) if policy else None
 
     def entries() -> Iterable[PageEntry]:
         for found in filter(None, (revalidate(live, row, request.now) for row in rows)):
@@ -24,7 +27,7 @@ async def notified(request: Request, database: Transactions) -> Page:
             reason = Reason("magic_recs", f"{people_you_follow(found.actors)} {did}", found.people)
             if item is None:
                 yield PageEntry.of_person(found.id, reason)
-            else:
+            elif item not in served and (not policy or policy.allowed[item]) and (not tally or tally.admit(item)):
                 yield PageEntry(found.id, live.catalogue.id_and_card(item)[1], reason)
 
     return page_of("notifications", request.query, entries())

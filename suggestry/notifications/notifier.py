@@ -21,6 +21,7 @@ from suggestry.live.eligibility import Filters
 from suggestry.live.state import ITEM, LiveState, Target
 from suggestry.notices import NoticeSettings
 from suggestry.recommend.responses import MOST_NAMED
+from suggestry.rules.rulebook import rulebook_of
 from suggestry.storage.schema import notifications, progress
 from suggestry.storage.state import insert_new, replace_row
 from suggestry.storage.transactions import Transactions
@@ -64,6 +65,7 @@ class Notifier:
         """Post to the webhook what no worker has. Rows are claimed first, so a crash loses them and repeats none."""
         if time.monotonic() < self._next_try:
             return
+        policy = await (await rulebook_of(live, self._db)).policy(now)
         # Only what this worker has caught up with, since it must judge whether each still holds.
         waiting = select(notifications).filter_by(delivered=False).where(notifications.c.offset <= live.offset)
         if not await self._db.read(lambda db: db.execute(waiting.limit(1)).first()):
@@ -77,7 +79,12 @@ class Notifier:
         rows = await self._db.write(claim)
         if not url:
             return
-        recent = (row for row in rows if now - row.moment < DAY)
+
+        def is_allowed(row: Row[Any]) -> bool:
+            item = live.catalogue.number(row.target) if row.kind == ITEM else None
+            return not policy or item is None or bool(policy.allowed[item])
+
+        recent = (row for row in rows if now - row.moment < DAY and is_allowed(row))
         fresh = [found._asdict() async for row in _in_turns(recent) if (found := revalidate(live, row, now))]
         problem = await asyncio.to_thread(post_json, url, {"notifications": fresh}) if fresh else None
         if problem not in (None, NO_REPLY):

@@ -1,4 +1,4 @@
-"""The next page of a list: eligible items that earlier pages have not had, within the caps, and no title twice."""
+"""The next page of a list: pins, and eligible items that no earlier page had, within the caps and no title twice."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -7,9 +7,10 @@ import numpy as np
 
 from suggestry.core.text import key_of
 from suggestry.ranking.dithering import unlike
-from suggestry.recommend.candidates import Candidates
+from suggestry.recommend.candidates import NO_EVIDENCE, Candidates
 from suggestry.recommend.query import MAX_DEPTH
 from suggestry.recommend.request import Request
+from suggestry.rules.caps import Tally
 from suggestry.search.titles import Titles
 
 _MOST_DEFERRED = 5_000
@@ -17,6 +18,8 @@ _MOST_DEFERRED = 5_000
 
 Row = tuple[int, int, int]
 """An item, the code of its reason, and the evidence."""
+PINNED = -1
+"""The code in a row that a pin has placed."""
 
 
 def fill_page(
@@ -26,16 +29,54 @@ def fill_page(
     catalogue, query = request.live.catalogue, request.query
     earlier = query.cursor.served if query.cursor else ()
     served, size = catalogue.with_keys(earlier) if earlier else set(), min(query.limit, MAX_DEPTH - len(earlier))
-    stretches = _stretches(request, chain([found], filling), set(served))
-    rows = _within_caps(request, stretches, served) if request.live.rules.has_caps else chain.from_iterable(stretches)
+    pins = _pins_to_come(request, served)
+    placed = served | pins.keys()
+    stretches = _stretches(request, chain([found], filling), set(placed))
+    rows = _within_caps(request, stretches, placed) if request.live.rules.has_caps else chain.from_iterable(stretches)
     held_back: list[Row] = []
-    page = list(islice(rows if repeats_titles else _with_distinct_titles(request, rows, served, held_back), size + 1))
+    tally = request.policy.tally(placed) if request.policy else None
+    if tally:
+        rows = _with_room(rows, tally)
+    if not repeats_titles:
+        rows = _with_distinct_titles(request, rows, served, pins, held_back)
+    if tally:  # A row counts only once its title has passed.
+        rows = (row for row in rows if tally.admit(row[0]))
+    page = list(islice(rows, size + 1))
     if varies and query.user_id and request.client.vary_visits and not earlier:
         before = request.services.last_visit(query.user_id, query.client, request.visit)
+        if pins and before:
+            pinned = {catalogue.id_and_card(item)[0] for item in pins}
+            before = [each for each in before if each not in pinned]
         if page and before[:1] == [catalogue.id_and_card(page[0][0])[0]]:
             by_key = {catalogue.key(row[0]): row for row in page}
-            page = [by_key[key] for key in unlike(list(by_key), [key_of(each) for each in before], size)]
+            unpinned = max(size - sum(position <= size for position in pins.values()), 1)
+            page = [by_key[key] for key in unlike(list(by_key), [key_of(each) for each in before], unpinned)]
+    _insert_pins(page, pins, len(earlier))
     return page[:size], (len(page) > size or bool(held_back)) and len(earlier) + size < MAX_DEPTH
+
+
+def _pins_to_come(request: Request, served: set[int]) -> dict[int, int]:
+    """The position of each eligible pinned item that no earlier page has had, in order."""
+    pins, eligible = request.policy.pins if request.policy else {}, request.eligible
+    return {item: pin.position for item, pin in pins.items() if eligible[item] and item not in served}
+
+
+def _insert_pins(page: list[Row], pins: dict[int, int], earlier: int) -> None:
+    """Put each pin at its position, or at the next that is free. A list that is too short has it last."""
+    place = -1
+    for item, position in pins.items():
+        place = max(position - 1 - earlier, place + 1)
+        page.insert(place, (item, PINNED, NO_EVIDENCE))
+
+
+def _with_room(rows: Iterable[Row], tally: Tally) -> Iterator[Row]:
+    """The rows that break no editor's cap, as the tally stands when each is reached."""
+    refused = 0
+    for row in rows:
+        if tally.has_room_for(row[0]):
+            yield row
+        elif (refused := refused + 1) >= _MOST_DEFERRED:
+            return
 
 
 def _stretches(request: Request, lists: Iterable[Candidates], passed: set[int]) -> Iterator[list[Row]]:
@@ -68,11 +109,13 @@ def _within_caps(request: Request, stretches: Iterable[list[Row]], served: set[i
     yield from (row for _, row in sorted(deferred, key=lambda each: each[0]))
 
 
-def _with_distinct_titles(request: Request, rows: Iterable[Row], served: set[int], held: list[Row]) -> Iterator[Row]:
+def _with_distinct_titles(
+    request: Request, rows: Iterable[Row], served: set[int], pins: Iterable[int], held: list[Row]
+) -> Iterator[Row]:
     """A near-duplicate is left out under the item itself, and otherwise `held` until a later page has nothing else."""
     terms = request.live.catalogue.title_terms
     on_screen, on_page, earlier, late = Titles(), Titles(), Titles(), list[Row]()
-    for titles, items in ((on_screen, request.viewed), (earlier, served)):
+    for titles, items in ((on_screen, request.viewed), (earlier, served), (on_page, pins)):
         for item in items:
             titles.add(terms(item))
 

@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 
 from suggestry.errors import SuggestryError
 from suggestry.live.eligibility import Filters
+from suggestry.rules.actions import NamedRules
 
 MAX_LIMIT = 100
 MAX_DEPTH = 500
@@ -63,10 +64,15 @@ class Query:
     words: str = ""
     """What is searched for."""
     traced: bool = True
+    where: str | None = None
+    """A condition that every item must meet."""
+    rules: NamedRules = ()
+    """Checked rules for this request alone, beside the saved ones. Each replaces any saved rule with its id."""
 
     @property
     def is_narrow(self) -> bool:
-        return bool(self.filters.categories or self.filters.languages or self.filters.max_age_days or self.discipline)
+        filters = self.filters
+        return bool(filters.categories or filters.languages or filters.max_age_days or self.discipline or self.where)
 
     def next_page(self, keyed: Iterable[tuple[int, T]]) -> tuple[dict[int, T], int, bool]:
         """By key, what the page holds and then one more if there is any; the page's size; and whether one follows."""

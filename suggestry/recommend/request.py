@@ -16,6 +16,7 @@ from suggestry.data.tables import ANYONE
 from suggestry.live.state import LiveState, Matches
 from suggestry.recommend.query import Query
 from suggestry.recommend.services import Services
+from suggestry.rules.policy import Policy
 from suggestry.search.index import Hits
 from suggestry.search.likeness import Profile
 
@@ -31,8 +32,12 @@ logger = logging.getLogger(__name__)
 class Request:
     """One request's view of one release."""
 
-    def __init__(self, live: LiveState, services: Services, query: Query, now: float) -> None:
+    def __init__(
+        self, live: LiveState, services: Services, query: Query, now: float, policy: Policy | None = None
+    ) -> None:
         self.live, self.services, self.query, self.now = live, services, query, now
+        self.policy = policy
+        """The editors' rules that bear on it, and its own `where`."""
         self.reader = live.release.reader(query.user_id) if query.user_id else Reader()
         self.user = live.users.get(query.user_id or ANYONE)
         """What the reader has done since the release."""
@@ -52,7 +57,8 @@ class Request:
         """For each item, whether this list may show it. Read it anew after an `await`, when there may be more items."""
         live, query = self.live, self.query
         if not self._eligible or self._eligible[0] != live.catalogue.revision:
-            mask = live.eligibility.mask(query.filters, self.now).copy()
+            mask = live.eligibility.mask(query.filters, self.now)
+            mask = mask & self.policy.allowed if self.policy else mask.copy()
             mask[live.seen_or_written(query.user_id or ANYONE, self.reader, self.user)] = False
             if query.exclude or self.viewed:
                 mask[[*live.catalogue.works_of(query.exclude), *self.viewed]] = False

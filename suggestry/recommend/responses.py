@@ -34,6 +34,8 @@ class PageEntry(msgspec.Struct, gc=False):
     card: bytes
     reason: Reason
     is_person: bool = False
+    rule: str | None = None
+    """The id of the rule that pinned or boosted it."""
 
     @classmethod
     def of_person(cls, user_id: str, reason: Reason) -> Self:

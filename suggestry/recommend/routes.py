@@ -20,5 +20,5 @@ VISIT = Route("visit", ranked, (discount_and_dither, explore, show_interests), c
 SIMILAR = Route("similar", similar.to_item, filling=charts.filling)
 POPULAR = Route("popular", charts.popular, filling=charts.filling)
 TRENDING = Route("trending", charts.trending, filling=charts.filling)
-LATEST = Route("latest", latest.in_time_order, filling=charts.filling)
+LATEST = Route("latest", latest.in_time_order, filling=charts.filling, takes_boosts=False)
 SEARCH = Route("search", search.matches, filling=search.if_it_failed, repeats_titles=True)

@@ -1,4 +1,4 @@
-"""The stages of a request for items: retrieve and rank, adjust, page, and explain.
+"""The stages of a request for items: retrieve and rank, boost, adjust, page, and explain.
 
 `Request` is the two before them, context and eligibility, and `service.lists` the one after, the trace.
 """
@@ -6,14 +6,17 @@
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
+from suggestry.recommend.adjustments.boosts import boosted
 from suggestry.recommend.candidates import Candidates
-from suggestry.recommend.paging import fill_page
+from suggestry.recommend.paging import PINNED, Row, fill_page
 from suggestry.recommend.reasons import put_in_words
 from suggestry.recommend.request import Request
-from suggestry.recommend.responses import Page, PageEntry
+from suggestry.recommend.responses import Page, PageEntry, Reason
 from suggestry.recommend.social_proof import add_social_proof
 
 Adjustment = Callable[[Request, Candidates], Awaitable[Candidates]]
+
+_EDITORS_CHOICE = Reason("pin", "Chosen by the editors")
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,24 @@ class Route:
     varies: bool = False
     """Whether a user's first page differs from that of their last visit."""
     repeats_titles: bool = False
+    takes_boosts: bool = True
 
     async def __call__(self, request: Request) -> Page:
         found = await self.retrieve(request)
+        if self.takes_boosts:
+            found = boosted(request, found)
         for adjust in self.adjustments:
             found = await adjust(request, found)
-        rows, has_more = fill_page(
-            request, found, self.filling(request), varies=self.varies, repeats_titles=self.repeats_titles
-        )
-        card = request.live.catalogue.id_and_card
-        entries = [PageEntry(*card(row[0]), put_in_words(request, *row)) for row in rows]
+        filling = (boosted(request, each) if self.takes_boosts else each for each in self.filling(request))
+        rows, has_more = fill_page(request, found, filling, varies=self.varies, repeats_titles=self.repeats_titles)
+        entries = [self._entry(request, row) for row in rows]
         add_social_proof(request, [item for item, _, _ in rows], entries)
         return Page(self.name, entries, has_more, fallback=bool(rows) and not request.eligible[found.items].any())
+
+    def _entry(self, request: Request, row: Row) -> PageEntry:
+        item, policy = row[0], request.policy
+        item_id, card = request.live.catalogue.id_and_card(item)
+        if policy and row[1] == PINNED:
+            return PageEntry(item_id, card, _EDITORS_CHOICE, False, policy.pins[item].rule_id)
+        boost = policy.strongest_boost(item) if policy and self.takes_boosts else None
+        return PageEntry(item_id, card, put_in_words(request, *row), False, boost)

@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
-from suggestry.eventlog.traces import Trace, token_of
+from suggestry.eventlog.traces import ServedEntry, Trace, encode_served, token_of
 from suggestry.notifications.listing import notified
 from suggestry.recommend.query import Cursor, Query
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import ListOf, Page, Recommendation, ServedList
+from suggestry.rules.rulebook import rulebook_of
 from suggestry.service.services import WorkerServices
 from suggestry.service.worker import Worker
 
@@ -21,7 +22,9 @@ async def serve(
     serving = await worker.current_together()
     if query.user_id:
         query.user_id = serving.live.users.reader_id(query.user_id)
-    request = Request(serving.live, WorkerServices(worker, serving), query, worker.clock())
+    rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
+    policy = await rulebook.policy(now, query.client, query.where, query.rules)
+    request = Request(serving.live, WorkerServices(worker, serving), query, now, policy)
     page = await route(request)
     name, entries, has_more, fallback = page = page._replace(fallback=page.fallback or request.degraded)
     earlier, release = query.cursor.served if query.cursor else (), serving.live.release.id
@@ -29,7 +32,9 @@ async def serve(
     if query.traced:
         if on_page:
             on_page(page)
-        served = msgspec.json.encode([(each.id, each.reason.source) for each in entries]).decode()
+        served = encode_served(
+            [ServedEntry(each.id, each.reason.source, each.reason.text, each.rule) for each in entries]
+        )
         worker.tracer.record(
             Trace(trace_id, query.user_id, query.client, query.device, name, release, fallback, first, served)
         )

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 from sqlalchemy import Connection
 
 from suggestry.bundle.manifests import load_manifests
-from suggestry.eventlog.traces import Trace, id_of, load_trace, time_of, token_of
+from suggestry.eventlog.traces import Trace, decode_served, id_of, load_trace, time_of, token_of
 from suggestry.releases.history import History
 from suggestry.service.periodic import POLL_SECONDS
 from suggestry.service.worker import Worker
@@ -39,6 +38,7 @@ class Traced:
     fallback: bool
     served: list[dict[str, Any]]
     release: Provenance
+    variant: str | None
 
 
 async def look_up(worker: Worker, token: str) -> Traced | None:
@@ -64,6 +64,20 @@ def _traced(db: Connection, row: Trace) -> Traced:
     checks = [{"name": each.name, "passed": each.passed, "detail": each.detail} for each in published.verdicts]
     made = (facts.get(name) for name in ("run", "log_offset", "inputs"))
     release = Provenance(row.release, published.who, published.why, published.at, checks, *made)
-    served = enumerate(msgspec.json.decode(row.served), row.first_rank)
-    entries = [{"rank": rank, "item_id": item_id, "source": source} for rank, (item_id, source) in served]
-    return Traced(token_of(row.id), at, row.user_id, row.client, row.device, row.route, row.fallback, entries, release)
+    served = enumerate(decode_served(row.served), row.first_rank)
+    entries = [
+        {"rank": rank, "item_id": each.id, "source": each.source, "reason": each.reason, "rule": each.rule}
+        for rank, each in served
+    ]
+    return Traced(
+        token_of(row.id),
+        at,
+        row.user_id,
+        row.client,
+        row.device,
+        row.route,
+        row.fallback,
+        entries,
+        release,
+        row.variant,
+    )

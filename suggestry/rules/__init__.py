@@ -1,0 +1,1 @@
+"""Editors' rules, which exclude, require, boost, pin and cap items in served lists."""
