@@ -23,7 +23,7 @@ from suggestry.synthetic.site import generate_site
 
 USERS, ITEMS, EVENTS = 100_000, 20_000, 1_000_000
 QUERY = "client=app&language=en&exclude=a"
-TWENTY_RULES: list[dict[str, object]] = [
+TWENTY_RULES = [
     *({"action": "exclude", "where": f"item_id LIKE '%{ending}7'"} for ending in range(8)),
     *({"action": "require", "where": f"length(title) > {least}"} for least in (3, 6)),
     *({"action": "boost", "where": f"item_id LIKE '%{ending}'", "factor": 1.5} for ending in range(6)),

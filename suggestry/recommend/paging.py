@@ -57,7 +57,9 @@ def fill_page(
 
 def _pins_to_come(request: Request, served: set[int]) -> dict[int, int]:
     """The position of each eligible pinned item that no earlier page has had, in order."""
-    pins, eligible = request.policy.pins if request.policy else {}, request.eligible
+    if not request.policy:
+        return {}
+    pins, eligible = request.policy.pins, request.eligible
     return {item: pin.position for item, pin in pins.items() if eligible[item] and item not in served}
 
 

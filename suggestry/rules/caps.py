@@ -9,48 +9,54 @@ from suggestry.rules.actions import Cap
 
 CAPPED_COLUMNS = ("authors", "categories", "language", "source", "tags")
 """The standard columns that a cap can count by. It can also count by any of the site's own."""
-_ITEMS_KEPT = 50_000
-
-Group = tuple[int, str, str]
-"""The most that a list may have, a column, and one of its values."""
 
 
-class Groups(dict[int, frozenset[Group]]):
-    """The capped groups that each item is in, which are read from its card when they are first needed."""
+class Groups(dict[int, list[int]]):
+    """The numbers of the capped groups that each item is in, which are read from its card when first needed.
+
+    A group is the items that have one value in one capped column.
+    """
 
     def __init__(self, caps: Sequence[Cap], catalogue: Catalogue) -> None:
-        self._caps, self._catalogue = caps, catalogue
+        self._most = {cap.by: min(each.most for each in caps if each.by == cap.by) for cap in caps}
+        self._catalogue, self._numbers = catalogue, dict[tuple[str, str], int]()
+        self.limits: list[int] = []
+        """By group, the most that a list may have."""
 
-    def __missing__(self, item: int) -> frozenset[Group]:
-        if len(self) >= _ITEMS_KEPT:
-            self.clear()
-        card, groups = msgspec.json.decode(self._catalogue.id_and_card(item)[1]), set[Group]()
-        for cap in self._caps:
-            values = (card if cap.by in CAPPED_COLUMNS else card["metadata"]).get(cap.by) or ()
-            groups |= {(cap.most, cap.by, each.casefold()) for each in ([values] if type(values) is str else values)}
-        return self.setdefault(item, frozenset(groups))
+    def __missing__(self, item: int) -> list[int]:
+        card, groups = msgspec.json.decode(self._catalogue.id_and_card(item)[1]), set[int]()
+        for column in self._most:
+            values = (card if column in CAPPED_COLUMNS else card["metadata"]).get(column) or ()
+            groups.update(self._number(column, each) for each in ([values] if isinstance(values, str) else values))
+        return self.setdefault(item, list(groups))
+
+    def _number(self, column: str, value: str) -> int:
+        if (number := self._numbers.setdefault((column, value.casefold()), len(self.limits))) == len(self.limits):
+            self.limits.append(self._most[column])
+        return number
 
 
 class Tally:
     """One list's count of each group."""
 
     def __init__(self, groups: Groups, listed: Iterable[int]) -> None:
-        self._groups, self._counts, self._full = groups, dict[Group, int](), set[Group]()
+        self._groups, self._room, self._full = groups, dict[int, int](), set[int]()
         for item in listed:
             self.add(item)
 
     def has_room_for(self, item: int) -> bool:
-        return self._full.isdisjoint(self._groups[item])
+        return not self._full or self._full.isdisjoint(self._groups[item])
 
     def add(self, item: int) -> None:
-        counts = self._counts
+        room, limits = self._room, self._groups.limits
         for group in self._groups[item]:
-            counts[group] = count = counts.get(group, 0) + 1
-            if count == group[0]:
+            room[group] = left = room.get(group, limits[group]) - 1
+            if not left:
                 self._full.add(group)
 
     def admit(self, item: int) -> bool:
         """Count the item if there is room for it, and say whether there was."""
-        if has_room := self.has_room_for(item):
-            self.add(item)
-        return has_room
+        if self._full and not self.has_room_for(item):
+            return False
+        self.add(item)
+        return True

@@ -261,6 +261,7 @@ def test_a_request_can_have_rules_of_its_own(site):
             assert found.recommendations[0].resource.id == first
 
 
+@pytest.mark.slow
 def test_a_rule_survives_a_release_a_rollback_a_restore_and_a_restart(site, tmp_path):
     first = site.live()
     site("backup", tmp_path / "before")

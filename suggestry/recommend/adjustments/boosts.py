@@ -8,4 +8,5 @@ def boosted(request: Request, found: Candidates) -> Candidates:
     if not request.policy or (factors := request.policy.factors(found.items)) is None:
         return found
     scores = found.scores * factors
-    return Candidates(found.items, scores, found.reasons, found.evidence).take((-scores).argsort(kind="stable"))
+    order = (-scores).argsort(kind="stable")
+    return Candidates(found.items[order], scores[order], found.reasons[order], found.evidence[order])
