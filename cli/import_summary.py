@@ -26,14 +26,19 @@ def print_summary(imported: "Imported", table: str) -> None:
 
 
 def _facts(imported: "Imported") -> dict[str, str]:
+    from suggestry.data.kinds import describe_counts
+
     dates = [f"{imported.first_day} to {imported.last_day} (UTC)"] if imported.first_day else []
     dates += [f"{count(imported.undated, 'row')} with no time"] if imported.undated else []
     kinds = sorted(imported.kinds.items(), key=lambda kind: -kind[1])
+    matched, by_url = imported.matched_events, imported.matched_by_url
     return {
         "Users": f"{imported.users:,}" if imported.users else "",
         "Items": f"{imported.items:,}" if imported.items else "",
         "Dates": ", and ".join(dates),
         "Kinds": ", ".join(f"{kind} ({rows:,})" for kind, rows in kinds),
+        "In catalogue": count(matched, "event") + f", {by_url:,} by URL" * bool(by_url) if matched else "",
+        "Not in it": describe_counts(imported.commonest_unlisted),
         "Also served": ", ".join(imported.served_columns),
         "Filtered out": ", ".join(f"{count(rows, 'row')} {reason}" for reason, rows in imported.filtered_out.items()),
         "Left out": f"{count(imported.erased_rows, 'row')} of erased users" if imported.erased_rows else "",

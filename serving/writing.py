@@ -20,6 +20,7 @@ from suggestry.ingest.posts import (
     PostedEvent,
     Receipt,
     checked_follow,
+    checked_join,
     checked_update,
     refuse_misnamed_keys,
     refuse_off_scale,
@@ -39,21 +40,21 @@ logger = logging.getLogger(__name__)
 async def events(request: Request[Any, Any, Any], state: State, data: JSONBody[list[PostedEvent]]) -> Receipt:
     refuse_misnamed_keys(await request.json())
     if any(row.rating is not None for row in data):
-        refuse_off_scale(data, await asyncio.to_thread(_rating_scale, state))
+        settings = await asyncio.to_thread(_event_settings, state)
+        refuse_off_scale(data, settings.rating_scale, settings.names)
     receipt: Receipt = await state.worker.post_events(data)
     return receipt
 
 
-def _rating_scale(state: State) -> tuple[float, float] | None:
-    """The scale in the settings or, while they are half edited, the last that could be read."""
+def _event_settings(state: State) -> EventSettings:
+    """The settings or, while they are half edited, the last that could be read."""
     try:
-        state.rating_scale, state.settings_problem = state.worker.home.section("events", EventSettings).rating_scale, ""
+        state.event_settings, state.settings_problem = state.worker.home.section("events", EventSettings), ""
     except (SuggestryError, OSError) as error:
         if state.get("settings_problem") != str(error):
             logger.warning("Ratings are checked as they were before. %s", error)
         state.settings_problem = str(error)
-    scale: tuple[float, float] | None = state.get("rating_scale")
-    return scale
+    return state.get("event_settings") or EventSettings()
 
 
 @route("/items", summary="Set many items (PUT), or some of their columns (PATCH), all or none", **_UPDATE)
@@ -82,6 +83,16 @@ async def user(
     await state.worker.post(checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
 
 
+@put(
+    "/users/{user_id:str}/visitors/{visitor_id:str}",
+    summary="Say that a visitor is this user",
+    status_code=204,
+    **_WRITE,
+)
+async def join(state: State, user_id: FromPath[str], visitor_id: FromPath[str]) -> None:
+    await state.worker.post(checked_join(decode_id(user_id), decode_id(visitor_id), state.worker.clock()))
+
+
 @put(_FOLLOW, summary="Follow a user", status_code=204, **_WRITE)
 async def follow(state: State, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
     await state.worker.post(checked_follow(decode_id(user_id), decode_id(followed_id), state.worker.clock()))
@@ -103,4 +114,4 @@ async def erase(state: State, user_id: FromPath[str]) -> None:
     await state.worker.write(partial(request_erasure, user_id=decode_id(user_id)))
 
 
-HANDLERS = [events, items, item, user, erase, follow, unfollow]
+HANDLERS = [events, items, item, user, join, erase, follow, unfollow]

@@ -46,6 +46,9 @@ class Release:
         self.item_ids, self.cards, self.titles = IdColumn(items), TextColumn(items["card"]), TextColumn(items["title"])
         self._similar = [ListColumn(tables["similar"][name]) for name in ("items", "scores")]
         self._reasons, self._hidden = TextColumn(tables["reasons"]["why"]), items["hidden"].to_numpy()
+        signed_in = tables["sign_ins"]
+        self._signed_in, self._shared_from = IdColumn(signed_in), signed_in["shared_from"].to_numpy()
+        self._owners, self._first_ids = TextColumn(signed_in["owner"]), TextColumn(signed_in["first_id"])
 
     @classmethod
     def in_memory(cls, contents: Contents) -> Self:
@@ -58,6 +61,12 @@ class Release:
     def item(self, number: int) -> Item:
         item: Item = self._items.slice(number, 1).to_pylist()[0]
         return item
+
+    def sign_in(self, id_: str) -> tuple[str, int, str] | None:
+        """The `owner`, `shared_from` and `first_id` of a device or an account."""
+        if not len(self._shared_from) or (row := self._signed_in.find(id_)) is None:
+            return None
+        return self._owners.text(row), self._shared_from.item(row), self._first_ids.text(row)
 
     def first_record_of(self, canonical_id: str) -> int | None:
         """It scans the items."""

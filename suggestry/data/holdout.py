@@ -8,6 +8,7 @@ import polars as pl
 from suggestry.data.cuts import EVAL, SERVE, Cut
 from suggestry.data.history import range_of_ratings, since
 from suggestry.data.snapshot import RatingScale, Snapshot
+from suggestry.data.visitors import by_reader, sign_ins
 
 MOST_USERS = 16_000
 """Of a cut that holds something out."""
@@ -38,7 +39,10 @@ def hold_out(
         everyone = pl.DataFrame({"user": np.arange(snapshot.shape[0], dtype=np.int32)})
         return Holdout(snapshot, everyone, snapshot.pairs.select("user", "item").clear())
 
-    past, future = cut.divide(tables["events"])
+    events = tables["events"]
+    devices = sign_ins(events.filter(~since(cut.start)))
+    past, future = cut.divide(by_reader(events, devices))
+    future = future.drop_nulls("item_id").with_columns(visitor_id=pl.lit(None, pl.String))
     items, ratings = tables["items"], pl.concat([past["rating"], future["rating"]])
     if cut.start:  # Leaving out what came later also lets the cut be reused as the tables grow.
         items = items.filter((pl.col("published") < cut.start) | pl.col("item_id").is_in(past["item_id"].implode()))

@@ -13,7 +13,12 @@ PUBLIC_CODES = [INTEREST.index(kind) for kind in ("like", "share", "comment")]
 WITHDRAWALS = ("remove", "dismiss")
 IMPRESSIONS = ("displayed", "in_view")
 ABOUT_AN_ITEM = INTEREST + WITHDRAWALS + IMPRESSIONS
-KINDS = (*ABOUT_AN_ITEM, "received", "more")
+ABOUT_A_LIST = ("received", "more")
+SIGN_IN, SHARED_DEVICE = "sign_in", "shared_device"
+KINDS = (*ABOUT_AN_ITEM, *ABOUT_A_LIST, SIGN_IN, SHARED_DEVICE)
+OF_A_PERSON = "person:"
+"""Before an event's name, it says that the `item_id` is a user's. Only click-through has a use for such events."""
+_EVENT = pl.col("event")
 
 
 class EventSettings(Section):
@@ -43,12 +48,13 @@ def meanings(names: dict[str, str]) -> dict[str, str]:
     return {kind: kind for kind in KINDS} | {name.lower(): kind for name, kind in names.items()}
 
 
-def kind_of_event(names: dict[str, str]) -> pl.Expr:
+def kind_of_event(names: dict[str, str], event: pl.Expr = _EVENT) -> pl.Expr:
     """The kind that each raw `event` means, or null if its name is unknown."""
-    return pl.col("event").str.to_lowercase().replace_strict(meanings(names), default=None, return_dtype=pl.String)
+    return event.str.to_lowercase().replace_strict(meanings(names), default=None, return_dtype=pl.String)
 
 
 def count_unknown_names(events: pl.DataFrame, names: dict[str, str]) -> dict[str, int]:
+    events = events.remove(pl.col("event").str.starts_with(OF_A_PERSON))
     return dict(events.filter(kind_of_event(names).is_null()).group_by("event").len().sort("event").iter_rows())
 
 

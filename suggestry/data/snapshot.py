@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from suggestry.core.arrays import Indices
-from suggestry.data import activity, history
+from suggestry.data import activity, history, visitors
 from suggestry.data.filters import FILTERED
 from suggestry.data.kinds import INTEREST
 from suggestry.data.tables import ANYONE, TIME
@@ -50,6 +50,8 @@ class Snapshot:
     """The number of events on each day. See `activity.daily_activity`."""
     summary: pl.DataFrame
     """One row: `now`, `middle_rating`, and the size of each table."""
+    sign_ins: pl.DataFrame
+    """The devices that accounts have signed in on, and those accounts. See `visitors.SIGN_INS`."""
 
     @classmethod
     def of(
@@ -69,6 +71,8 @@ class Snapshot:
         1
         """
         events, items, users, follows = (_complete(name, tables.get(name)) for name in FILTERED)
+        sign_ins = visitors.sign_ins(events)
+        events = visitors.by_reader(events.drop_nulls("item_id"), sign_ins)
         user_ids = _distinct(
             pl.Series([ANYONE]), events["user_id"], users["user_id"], *follows["user_id", "followed_id"]
         )
@@ -103,6 +107,7 @@ class Snapshot:
                 followed=_positions(follows["followed_id"], user_ids),
             ).sort("user", "followed"),
             days=days,
+            sign_ins=sign_ins,
             summary=pl.DataFrame(
                 {"now": pl.Series([now], dtype=TIME), **sizes, "follows": follows.height}
             ).with_columns(middle_rating=pl.lit(middle, pl.Float64)),

@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from suggestry.data.kinds import OF_A_PERSON
+
 
 class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, omit_defaults=True, gc=False):
     """An entry of the log, stored as JSON. Times are epoch microseconds."""
@@ -74,9 +76,15 @@ BLANK = encode_entry(Erase())
 """An entry that says nothing."""
 
 
+def _person_in(event: Event) -> str | None:
+    return event.item_id if event.event.startswith(OF_A_PERSON) else None
+
+
 def users_in(entry: Entry) -> Sequence[str]:
     match entry:
-        case Event() | Erase():
+        case Event():
+            return [each for each in (entry.user_id, entry.visitor_id, _person_in(entry)) if each]
+        case Erase():
             return (entry.user_id,)
         case Follow():
             return entry.user_id, entry.followed_id
@@ -88,7 +96,7 @@ def users_in(entry: Entry) -> Sequence[str]:
 
 
 def without_users(entry: Entry, user_ids: Set[str]) -> Entry | None:
-    """The entry without these users, or None if it is about one of them. An item only loses them as authors."""
+    """The entry without these users, or None if it is about one of them. An author or a device is only left out."""
     if user_ids.isdisjoint(named := users_in(entry)):
         return entry
     if isinstance(entry, ImportedItem) or (isinstance(entry, Update) and entry.table == "items"):

@@ -7,10 +7,12 @@ from contextlib import suppress
 
 import polars as pl
 
+from suggestry.data.kinds import OF_A_PERSON
 from suggestry.data.tables import ITEMS, Table
 from suggestry.eventlog.tombstones import erased_among
 
 PEOPLE = ("user_id", "followed_id")
+_OF_A_PERSON = pl.col("event").str.starts_with(OF_A_PERSON)
 AUTHORS = "author_ids"
 _BETWEEN_IDS = [re.compile(each) for each in (",", ";", r"\t", r"\|", "::", '"', "'", r"[,;\t|\"']", r"[^\w.@+-]+")]
 _IN_QUOTES = re.compile(r'"(?:[^"]|"")*+"')
@@ -22,6 +24,12 @@ def without_users(table: Table, rows: pl.DataFrame, user_ids: Collection[str]) -
     ids = pl.Series(list(user_ids), dtype=pl.String).implode()
     if table is ITEMS and AUTHORS in rows.columns:
         return rows.with_columns(pl.col(AUTHORS).list.filter(~pl.element().is_in(ids)))
+    if {"event", "item_id"} <= set(rows.columns):
+        rows = rows.remove(_OF_A_PERSON & pl.col("item_id").is_in(ids))
+    if "visitor_id" in rows.columns:  # An account's rows stay when a device is erased.
+        is_erased = pl.col("visitor_id").is_in(ids)
+        signed_out = pl.col("user_id").fill_null("") == "" if "user_id" in rows.columns else pl.lit(True)
+        rows = rows.remove(is_erased & signed_out).with_columns(pl.when(~is_erased).then("visitor_id"))
     return rows.remove(pl.any_horizontal(False, *(pl.col(name).is_in(ids) for name in PEOPLE if name in rows.columns)))
 
 
@@ -29,7 +37,8 @@ def erased_in(rows: pl.DataFrame, tombstones: Collection[str]) -> list[str]:
     """The erased users whom these rows name."""
     if not tombstones:
         return []
-    columns = [rows[name] for name in PEOPLE if name in rows.columns]
+    columns = [rows[name] for name in (*PEOPLE, "visitor_id") if name in rows.columns]
+    columns += [rows.filter(_OF_A_PERSON)["item_id"]] if {"event", "item_id"} <= set(rows.columns) else []
     columns += [rows[AUTHORS].explode()] if AUTHORS in rows.columns else []
     return erased_among(pl.concat(columns).unique().drop_nulls(), tombstones) if columns else []
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from sqlalchemy import Connection, select
 
-from suggestry.data.kinds import kind_of_event
+from suggestry.data.kinds import OF_A_PERSON, kind_of_event
 from suggestry.data.merge import merge_batches, takedowns
 from suggestry.data.tables import EVENTS, ITEMS, WHOLE, Table
 from suggestry.eventlog.erased_rows import without_users
@@ -27,7 +27,7 @@ def current_events(home: Home) -> Iterator[pl.DataFrame]:
 
 def stored_events(home: Home) -> Iterator[pl.DataFrame]:
     """As `current_events`, with those of erased users who are not yet scrubbed: to be counted, and never shown."""
-    kind = kind_of_event(home.settings.events.names)
+    kind = kind_of_event(home.settings.events.names, pl.col("event").str.strip_prefix(OF_A_PERSON))
     yield EVENTS.schema.to_frame().with_columns(kind=kind)
     with home.state.read() as db:
         days = batches_by_partition(db, EVENTS.name)

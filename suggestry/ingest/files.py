@@ -23,7 +23,7 @@ from suggestry.ingest.parts import Opener
 from suggestry.ingest.readers import read_sheet
 from suggestry.ingest.reshaping import result_of, rows_where
 from suggestry.ingest.sheets import LINES_IN_A_PART, TextOptions
-from suggestry.ingest.summary import Replacement, Summary, replacements, summarise, unlisted_ids
+from suggestry.ingest.summary import Matching, Replacement, Summary, match_catalogue, replacements, summarise
 from suggestry.ingest.times import DateOrder
 
 
@@ -44,7 +44,7 @@ class ImportOptions:
 
 
 @dataclass(frozen=True)
-class Imported(Summary):
+class Imported(Summary, Matching):
     id: int | None
     """None if every row was an erased user's."""
     partitions: list[str]
@@ -54,9 +54,6 @@ class Imported(Summary):
     """The site's own columns of items, which are served as `metadata`."""
     absent_columns: list[str]
     """Of `event` and `timestamp`, those that a file of events lacks."""
-    unlisted_events: int
-    """About ids that the items table lacks."""
-    unlisted_ids: int
     erased_rows: int
     bad_rows: int
     bad_rows_file: Path | None
@@ -87,7 +84,7 @@ def import_files(
         for file in files:
             summary = replace(summary, filtered_out=dict(Counter(summary.filtered_out) + Counter(file.filtered_out)))
         replaced = replacements(home, table, partitions, force=options.force) if options.replace else []
-        unlisted = unlisted_ids(home, table, rows)
+        matching = match_catalogue(home, table, rows)
         on_step("Storing")
         bad_rows_file = write_bad_rows(home, table.name, bad) if bad.height else None
         number, names = None, [path.name for path in paths]
@@ -111,8 +108,7 @@ def import_files(
             }
         ),
         absent_columns=sorted({name for file in files for name in file.absent_columns}),
-        unlisted_events=len(unlisted),
-        unlisted_ids=unlisted.n_unique(),
+        **vars(matching),
         erased_rows=sum(file.erased for file in files),
         bad_rows=bad.height,
         bad_rows_file=bad_rows_file,

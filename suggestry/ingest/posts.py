@@ -13,7 +13,7 @@ import msgspec
 import polars as pl
 from sqlalchemy import Connection, select
 
-from suggestry.data.kinds import ABOUT_AN_ITEM, meanings
+from suggestry.data.kinds import ABOUT_AN_ITEM, SIGN_IN, meanings
 from suggestry.data.tables import ITEMS, METADATA_PREFIX, UNMENTIONED, Table
 from suggestry.errors import SuggestryError
 from suggestry.eventlog.entries import BLANK, Event, Follow, Update, users_in
@@ -23,6 +23,7 @@ from suggestry.ingest.cells import MAX_ID_CHARACTERS
 from suggestry.ingest.columns import misnamed_keys
 from suggestry.ingest.crawlers import are_crawlers
 from suggestry.ingest.parsing import parse_sheet
+from suggestry.ingest.people_feedback import marked
 from suggestry.ingest.retries import Pair, Stance, find_retries, opinions_since, stance, start_of_instant
 from suggestry.ingest.sheets import Sheet, UnreadableError
 from suggestry.ingest.times import SMALLEST_EPOCH_IN_MILLISECONDS
@@ -113,6 +114,8 @@ class Batch:
                 event.timestamp = moment + (said != last)
                 ties[tie] = said, event.timestamp
             what = (event.user_id, event.item_id, kinds.get(event.event.lower(), event.event))
+            if event.visitor_id not in (None, event.user_id) and event.item_id is None:
+                what = (event.user_id, event.visitor_id, what[2])
             if event.event_id:
                 identities.append(_identity(event.event_id))
             elif position not in untimed:
@@ -124,7 +127,8 @@ class Batch:
 
     def write(self, db: Connection) -> Receipt:
         new = self._without_retries(db) if self.untimed else list(zip(self.events, self.identities, strict=True))
-        left_out = len(self.events) - append(db, [event for event, _ in new], [each for _, each in new], self.now)
+        events = marked(db, [event for event, _ in new])
+        left_out = len(self.events) - append(db, events, [each for _, each in new], self.now)
         gone = look_up_erased(db, (each.user_id for each in self.events)) if left_out else ()
         erased = sum(each.user_id in gone for each in self.events) if gone else 0
         unknown = Counter(each.event for each in self.events if each.event.lower() not in self.kinds)
@@ -185,16 +189,18 @@ def refuse_misnamed_keys(rows: list[dict[str, Any]]) -> None:
         raise BadPostError(f"Nothing was saved. {complaint}")
 
 
-def refuse_off_scale(rows: list[PostedEvent], scale: tuple[float, float] | None) -> None:
+def refuse_off_scale(rows: list[PostedEvent], scale: tuple[float, float] | None, names: dict[str, str]) -> None:
+    kinds = meanings(names)
     for position, row in enumerate(rows):
-        if scale and row.rating is not None and not scale[0] <= row.rating <= scale[1]:
+        rates = kinds.get((row.event or "").strip().lower() or "rate") == "rate"
+        if scale and rates and row.rating is not None and not scale[0] <= row.rating <= scale[1]:
             raise BadPostError(
                 f"Nothing was saved. `rating` is {row.rating:g}, and events.rating_scale runs from {scale[0]:g} to "
                 f"{scale[1]:g} - at `$[{position}]`"
             )
 
 
-def write_change(db: Connection, change: Update | Follow, now: float) -> None:
+def write_change(db: Connection, change: Event | Update | Follow, now: float) -> None:
     """Append a change, or refuse it if it is about an erased user. An unfollow of one is already true."""
     if not append(db, [change], now=now) and not (isinstance(change, Follow) and change.removed):
         erased = min(look_up_erased(db, users_in(change)))
@@ -258,6 +264,13 @@ def checked_follow(user_id: str, followed_id: str, now: float, *, removed: bool 
     if checked_id(user_id) == checked_id(followed_id):
         raise BadPostError("Nobody can follow themselves.")
     return Follow(user_id, followed_id, round(now * 1e6), removed)
+
+
+def checked_join(user_id: str, visitor_id: str, now: float) -> Event:
+    """The event which says that a visitor is this user."""
+    if checked_id(user_id) == checked_id(visitor_id):
+        raise BadPostError("A visitor's id must differ from the user's.")
+    return Event(user_id, None, SIGN_IN, round(now * 1e6), visitor_id=visitor_id)
 
 
 def checked_update(table: Table, record_id: str, body: dict[str, Any], *, whole: bool) -> Update:

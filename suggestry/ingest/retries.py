@@ -6,7 +6,7 @@ from itertools import groupby
 
 from sqlalchemy import Connection, LargeBinary, func, select
 
-from suggestry.data.kinds import ENDORSEMENTS, INTEREST, WITHDRAWALS
+from suggestry.data.kinds import ENDORSEMENTS, WITHDRAWALS
 from suggestry.eventlog.entries import Event, decode_entry, encode_entry
 from suggestry.storage.schema import log
 
@@ -24,7 +24,7 @@ def stance(event: Event, kinds: KindsByName) -> Stance:
     kind = kinds.get(event.event.lower())
     if kind in WITHDRAWALS:
         return "against"
-    if kind in INTEREST and event.rating is not None:
+    if kind == "rate" and event.rating is not None:
         return event.rating
     return "for" if kind in ENDORSEMENTS else None
 

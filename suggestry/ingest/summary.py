@@ -1,17 +1,19 @@
 """The summary of an import: what it brings in, what it replaces, and which of its ids the items table lacks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 import polars as pl
 
 from suggestry.data.filters import filter_items
-from suggestry.data.kinds import ABOUT_AN_ITEM, meanings
+from suggestry.data.kinds import ABOUT_A_LIST, meanings
 from suggestry.data.listed import has_catalogue, known_ids, unlisted
 from suggestry.data.merge import merge_batches
 from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, WHOLE, Table
+from suggestry.data.urls import by_item
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
+from suggestry.ingest.current import current_rows
 from suggestry.ingest.ledger import Batches, batches_by_partition
 
 
@@ -43,7 +45,7 @@ def summarise(table: Table, files: list[pl.DataFrame], event_names: dict[str, st
             kinds[kind] = kinds.get(kind, 0) + count
     filtered_out = {
         "with an unknown event name": sum(unknown.values()),
-        "about a whole list": sum(count for kind, count in kinds.items() if kind not in ABOUT_AN_ITEM),
+        "about a whole list": sum(count for kind, count in kinds.items() if kind in ABOUT_A_LIST),
         "of people who follow themselves": (rows["user_id"] == rows["followed_id"]).sum() if table is FOLLOWS else 0,
         "of hidden items": rows["hidden"].sum() if table is ITEMS else 0,
     }
@@ -85,20 +87,34 @@ def replacements(home: Home, table: Table, new: dict[str, list[pl.DataFrame]], *
     return changes
 
 
-def unlisted_ids(home: Home, table: Table, files: list[pl.DataFrame]) -> pl.Series:
-    """The id of each such event, in files that are about to be stored. The first items are held against all events."""
+@dataclass(frozen=True, kw_only=True)
+class Matching:
+    """How events' ids compare with the catalogue. It is all zero where there is none."""
+
+    matched_events: int = 0
+    matched_by_url: int = 0
+    unlisted_events: int = 0
+    unlisted_ids: int = 0
+    commonest_unlisted: dict[str, int] = field(default_factory=dict)
+
+
+def match_catalogue(home: Home, table: Table, files: list[pl.DataFrame]) -> Matching:
+    """For files that are about to be stored. The first items are held against all events."""
     with home.state.read() as db:
         stored = batches_by_partition(db, ITEMS.name).get(WHOLE, Batches())
         sizes = [batch.rows for batch in stored.current if batch not in stored.posted]
         days = batches_by_partition(db, EVENTS.name) if table is ITEMS and not sizes else {}
-    ids = pl.Series("item_id", dtype=pl.String)
-    if not (days or (table is EVENTS and stored.current)):
-        return ids
-    records = [home.lake.read(batch) for batch in stored.current]
+    if not (days or table is EVENTS):
+        return Matching()
+    records, events = [current_rows(home, ITEMS)], files
     if table is ITEMS:
         records, sizes = records + files, [file.height for file in files]
-        ids = pl.concat([ids, *(home.lake.read(batch)["item_id"] for day in days.values() for batch in day.current)])
-    else:
-        ids = pl.concat(file["item_id"] for file in files)
-    items, ids = filter_items(merge_batches(ITEMS, records)), ids.drop_nulls()
-    return unlisted(ids, known_ids(items)) if has_catalogue(items, ids, max(sizes, default=0)) else ids.clear()
+        events = [home.lake.read(batch).select("item_id") for day in days.values() for batch in day.current]
+    given = pl.concat([EVENTS.schema.to_frame().select("item_id"), *(each.select("item_id") for each in events)])
+    items, given = filter_items(merge_batches(ITEMS, records)), given.drop_nulls()
+    if items.is_empty() or not has_catalogue(items, ids := by_item(given, items)["item_id"], max(sizes, default=0)):
+        return Matching()
+    others = unlisted(ids, known_ids(items))
+    commonest = others.value_counts().sort("count", "item_id", descending=[True, False]).head(3)
+    by_url = int((ids != given["item_id"]).sum())
+    return Matching(len(ids) - len(others), by_url, len(others), others.n_unique(), dict(commonest.iter_rows()))

@@ -1,7 +1,7 @@
 """The release's items, with every change since."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -16,8 +16,10 @@ from suggestry.core.arrays import Indices
 from suggestry.core.text import key_of
 from suggestry.data.snapshot import SHOWABLE
 from suggestry.data.tables import ITEMS, METADATA_PREFIX
+from suggestry.data.urls import is_url
 from suggestry.errors import SuggestryError
-from suggestry.ranking.facts import ItemFacts, facts_of
+from suggestry.live.pages import LivePages
+from suggestry.ranking.facts import ItemFacts, facts_of, language_keys
 from suggestry.search.index import SEARCHED, item_terms
 from suggestry.search.likeness import TermIndex, headline_codes
 from suggestry.search.new_items import FreshIndex
@@ -52,6 +54,13 @@ class Catalogue:
         # The release's own `recommendable` leaves out the archive, which search may show. `Eligibility` sees to age.
         showable = pl.DataFrame(release.parts["items"].select(["listed", "hidden", "work"])).select(SHOWABLE)
         self.facts = ItemFacts(pl.DataFrame(release.parts["facts"]).with_columns(recommendable=showable.to_series()))
+        self._pages = LivePages(release)
+        records = pl.DataFrame(release.parts["items"].select(["hidden", "work", "language"])).with_row_index()
+        records = records.filter(~pl.col("hidden"), pl.col("work") != pl.col("index"), pl.col("language").is_not_null())
+        self._translations: dict[int, set[int]] = defaultdict(set)
+        """Each work's other visible records that have a language."""
+        for record, work in records.select("index", "work").iter_rows():
+            self._translations[work].add(record)
         self.revision = 0
         """It rises with each change to an item."""
         self._journal = deque[int](maxlen=1_000)
@@ -99,19 +108,44 @@ class Catalogue:
         number = self._numbers.get(item_id)
         return self._release.item_ids.find(item_id) if number is None else number
 
+    def meant_by(self, item_id: str) -> str:
+        """The id of the item that this is the URL of, or else the id as it is."""
+        if not is_url(item_id):
+            return item_id
+        number = self.number(item_id) if self._release.settings.only_listed else None
+        return item_id if number is not None and self.facts.recommendable[number] else self._pages.item_id(item_id)
+
+    def translations(self, works: Iterable[int] | None, languages: Sequence[str]) -> Indices:
+        """The records in one of these languages that could stand in for these works, or for any."""
+        found = self._translations.values() if works is None else (self._translations.get(each, ()) for each in works)
+        records = np.array(sorted(record for each in found for record in each), np.int32)
+        return records[self.facts.groups["language"].has_any(records, language_keys(languages))]
+
+    def shown_as(self, work: int, languages: Sequence[str], now: float) -> int:
+        """The record to show a work by: its own, unless only another is in one of the languages."""
+        if not languages or work not in self._translations:
+            return work
+        if self.facts.groups["language"].has_any(np.array([work], np.int32), language_keys(languages))[0]:
+            return work
+        records = self.translations([work], languages).tolist()
+        return next((each for each in records if not self.facts.published[each] > now), work)
+
     def key(self, number: int) -> int:
         return key_of(self.id_and_card(number)[0])
 
     def with_keys(self, keys: Iterable[int]) -> set[int]:
+        """The works of the items that have these keys."""
         wanted, rows_with_code = set(keys), self._release.item_ids.rows_with_code
         released = {row for key in wanted for row in rows_with_code(key % 2**32) if self.key(row) == key}
-        return released | {self._new_by_key[key] for key in wanted if key in self._new_by_key}
+        new = {self._new_by_key[key] for key in wanted if key in self._new_by_key}
+        return {self.facts.work.item(each) for each in released | new}
 
     def admit(self, item_id: str, moment: float) -> int:
         """The item's number, which is new if this is the first that has been heard of it."""
         if (number := self.number(item_id)) is None:
             number = self._numbers[item_id] = len(self._release.item_ids) + len(self._numbers)
             self._new_by_key[key_of(item_id)] = number
+            self._pages.note_unmatched(item_id, number)
             known = {
                 "item_id": item_id,
                 "hidden": False,
@@ -149,7 +183,15 @@ class Catalogue:
         if any(item[name] != before[name] for name in SEARCHED):
             self.fresh.put(number, item_terms(item, _HEADLINE), item_terms(item))
             self.headlines.put(number, headline_codes(item))
+        if before["work"] != number:  # Its work may gain or lose a language.
+            self._translations[before["work"]].discard(number)
+            self._note_change(before["work"])
         self._store(number, item)
+        if item["work"] != number and item["language"] and not item["hidden"]:
+            self._translations[item["work"]].add(number)
+            self._note_change(item["work"])
+        for read_early in self._pages.put(item_id, item["url"], number):
+            self._store(read_early, self.item(read_early) | {"work": item["work"]})
 
     def forget_author(self, user_id: str, works: Iterable[int], moment: float) -> None:
         """`works` are those that the release has them down for."""
@@ -167,7 +209,7 @@ class Catalogue:
 
     def visible(self, item_id: str) -> int:
         """The number of an item that may be looked at."""
-        if (number := self.number(item_id)) is not None:
+        if (number := self.number(self.meant_by(item_id))) is not None:
             record, work = self.item(number), self.item(int(self.facts.work[number]))
             if work["listed"] and not (record["hidden"] or work["hidden"]):
                 return number
@@ -175,7 +217,8 @@ class Catalogue:
 
     def works_of(self, item_ids: Iterable[str]) -> list[int]:
         """For each id that is known, the item that stands for its work."""
-        return [self.facts.work.item(number) for number in map(self.number, item_ids) if number is not None]
+        numbers = map(self.number, map(self.meant_by, item_ids))
+        return [self.facts.work.item(number) for number in numbers if number is not None]
 
     def changed_since(self, revision: int) -> Indices | None:
         """None if there have been too many changes to say."""
@@ -214,5 +257,8 @@ class Catalogue:
         self.headlines.make_room(self.room)
         if showable:
             self._redated.add(number)
+        self._note_change(number)
+
+    def _note_change(self, number: int) -> None:
         self._journal.append(number)
         self.revision += 1

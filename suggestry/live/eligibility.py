@@ -8,6 +8,7 @@ import numpy as np
 from suggestry.core.arrays import Indices, Mask
 from suggestry.core.times import DAY
 from suggestry.live.catalogue import Catalogue
+from suggestry.ranking.facts import language_keys
 from suggestry.ranking.rules import RuleSettings
 
 _MASKS_KEPT = 64
@@ -59,13 +60,20 @@ class Eligibility:
         """Whether each item is eligible, and until when that holds. An unknown time passes the site's own rules."""
         facts = self._catalogue.facts
         keep, published, appeared = facts.recommendable[items], facts.published[items], facts.appeared[items]
-        for group, names in (("categories", filters.categories), ("language", filters.languages)):
-            if names:
-                keep &= facts.groups[group].has_any(items, names)
+        if filters.categories:
+            keep &= facts.groups["categories"].has_any(items, filters.categories)
+        translated_at = inf
+        if filters.languages:
+            works = None if len(items) == len(facts.work) else items.tolist()
+            records = self._catalogue.translations(works, filters.languages)
+            is_due = facts.published[records] > now
+            translated_at = facts.published[records[is_due]].min(initial=inf)
+            is_translated = np.isin(items, facts.work[records[~is_due]])
+            keep &= is_translated | facts.groups["language"].has_any(items, language_keys(filters.languages))
         if filters.max_age_days:
             keep &= ~np.isnan(appeared)
         days = min(filters.max_age_days or inf, inf if filters.archive else self._rules.max_age_days or inf)
         expires, is_embargoed = appeared + days * DAY, published > now
         keep &= ~(expires < now)
-        until = min(np.nanmin(expires[keep], initial=inf), published[is_embargoed].min(initial=inf))
+        until = min(np.nanmin(expires[keep], initial=inf), published[is_embargoed].min(initial=inf), translated_at)
         return keep & ~is_embargoed, until

@@ -10,7 +10,8 @@ from suggestry.activity.recent import Activity
 from suggestry.bundle.parts.readers import Reader
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices
-from suggestry.data.kinds import ABOUT_AN_ITEM, GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, meanings
+from suggestry.data.kinds import ABOUT_AN_ITEM, GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, SHARED_DEVICE, meanings
+from suggestry.data.languages import ranges
 from suggestry.data.opinions import NO_OPINION, is_liked, opinion_of
 from suggestry.eventlog.entries import (
     ControlChanged,
@@ -28,6 +29,7 @@ from suggestry.graph.magic_recs import MagicRecs, Trigger
 from suggestry.live.catalogue import Catalogue
 from suggestry.live.eligibility import Eligibility
 from suggestry.live.follow_graph import FollowGraph
+from suggestry.live.sign_ins import SignIns
 from suggestry.live.users import UserActivity, Users
 from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.ranking.rules import Rules
@@ -79,7 +81,8 @@ class LiveState:
         users, items, kinds, times = (np.array(column) for column in release.parts["recent"].columns)
         kept = slice(None if settings.live.enabled else 0)
         reads = self.activity.recall(users[kept], items[kept], kinds[kept], times[kept])
-        self.users = Users(self.people, users[kept], reads, times[kept])
+        self.sign_ins = SignIns(release)
+        self.users = Users(self.people, self.sign_ins, users[kept], reads, times[kept])
         followers, followed, follow_times = (np.array(column) for column in release.parts["recent_follows"].columns)
         since = np.nanmax([0, *times[-1:], *follow_times[-1:]]) - window
         for act in np.flatnonzero((times >= since) & np.isin(kinds, PUBLIC_CODES)).tolist():
@@ -125,9 +128,10 @@ class LiveState:
                 self.controls_offset = self.offset
             case Erase() if entry.user_id:
                 self.catalogue.forget_author(entry.user_id, self.release.reader(entry.user_id).own.tolist(), received)
-                self.release.forget(entry.user_id)
-                self.users.forget(entry.user_id)
-                self.erased.append(entry.user_id)
+                for each in (entry.user_id, *self.sign_ins.forget(entry.user_id)):
+                    self.release.forget(each)
+                    self.users.forget(each)
+                    self.erased.append(each)
 
     def settle(self) -> None:
         """Bring the site's activity up to the entries that have been applied, all at once."""
@@ -140,7 +144,10 @@ class LiveState:
         return self.catalogue.facts.work.take(np.concatenate([released.seen, released.own, others]))
 
     def stated(self, released: Reader, since: UserActivity, column: str) -> Any:
-        """A user's `discipline`, `interests` or `language`, as it is now."""
+        """A user's `discipline`, `interests` or `language`, as it is now. A language has no region or script."""
+        if column == "language":
+            tag = since.profile.get(column, released.language)
+            return tag and ranges(tag)[0]
         if column in since.profile:
             return since.profile[column]
         return self.release.interests(released) if column == "interests" else getattr(released, column)
@@ -159,23 +166,33 @@ class LiveState:
 
     def _apply_event(self, event: Event, received: float) -> None:
         kind, catalogue = self._kinds.get(event.event.lower()), self.catalogue
+        if event.visitor_id and kind == SHARED_DEVICE:
+            self.sign_ins.share(event.visitor_id, event.timestamp)
+        elif event.visitor_id and event.visitor_id != event.user_id:
+            self._sign_in(event.user_id, event.visitor_id, event.timestamp, received)
         if event.item_id is None or kind is None or kind not in ABOUT_AN_ITEM:
             return
-        if not catalogue.has_room_for(event.item_id):
+        if not catalogue.has_room_for(item_id := catalogue.meant_by(event.item_id)):
             return
         moment = min(event.timestamp / 1e6, received)
-        user = self.users.admit(event.user_id, received, is_member=kind not in GLANCES and kind not in IMPRESSIONS)
-        number = catalogue.admit(event.item_id, moment)
+        reader_id = self.sign_ins.reader_of(event.user_id, event.timestamp)
+        user = self.users.admit(reader_id, received, is_member=kind not in GLANCES and kind not in IMPRESSIONS)
+        number = catalogue.admit(item_id, moment)
         work = catalogue.facts.work.item(number)
+        # A device keeps a copy of what is read under its id, since its own lists draw on nothing else.
+        device = self.users.admit(event.user_id, received, is_member=False) if reader_id != event.user_id else None
         if kind in IMPRESSIONS:
-            user.show(work, moment, event.trace_token or int(moment))
+            for each in filter(None, (user, device)):
+                each.show(work, moment, event.trace_token or int(moment))
             return
         moves = next(reversed(user.seen), None) != work
         before = user.seen.pop(work, None)
         if before is None and user.number < self.people.released_users:
-            before = self.release.reader(event.user_id).opinion(work)
+            before = self.release.reader(reader_id).opinion(work)
         opinion = opinion_of(kind, event.rating, event.timestamp, self.release.settings.middle_rating)
         user.seen[work] = max(opinion, before or NO_OPINION)
+        if device:
+            device.seen[work], device.last_time = max(opinion, device.seen.pop(work, NO_OPINION)), moment
         catalogue.count_reader(work, user.number, likes=(likes := is_liked(user.seen[work])))
         if not likes:
             user.public_since_withdrawal[work] = set()
@@ -188,6 +205,13 @@ class LiveState:
             if _CODES[kind] in PUBLIC_CODES:
                 user.public_since_withdrawal.get(work, set()).add(_CODES[kind])
                 self._tell(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=True)
+
+    def _sign_in(self, user_id: str, visitor_id: str, timestamp: int, received: float) -> None:
+        released = self.release.reader(user_id)
+        has_read = bool(len(released.seen) or self.users.get(user_id).seen)
+        if self.sign_ins.sign_in(user_id, visitor_id, timestamp, has_read=has_read):
+            user = self.users.admit(user_id, received, is_member=True)
+            user.take_over(released, self.users.get(visitor_id), self.release.reader(visitor_id))
 
     def _tell(self, actor: int, target: Target, moment: float, *, stands: bool) -> None:
         if not stands:

@@ -16,6 +16,7 @@ from suggestry.core.arrays import Floats, Indices
 from suggestry.core.times import DAY
 from suggestry.data.opinions import is_liked
 from suggestry.live.follow_graph import FollowGraph
+from suggestry.live.sign_ins import SignIns
 
 MOST_VISITORS, IDLE_DAYS = 100_000, 14
 _MOST_SHOWN = 300
@@ -46,6 +47,15 @@ class UserActivity(msgspec.Struct, gc=False):
             if item not in self.seen:
                 yield int(item), is_liked(int(opinion))
 
+    def take_over(self, released: Reader, visitor: "UserActivity", visitor_released: Reader) -> None:
+        """Add a visitor's reading, as the latest."""
+        earlier = zip(visitor_released.seen[::-1].tolist(), visitor_released.opinions[::-1].tolist(), strict=True)
+        own = dict(zip(released.seen.tolist(), released.opinions.tolist(), strict=True))
+        for item, opinion in (*earlier, *visitor.seen.items()):
+            self.seen[item] = max(opinion, self.seen.pop(item, own.get(item, opinion)))
+        self.shown = dict([*(self.shown | visitor.shown).items()][-_MOST_SHOWN:])
+        self.last_time = float(np.fmax(self.last_time, visitor.last_time))
+
     def show(self, item: int, moment: float, occasion: object) -> None:
         """`displayed` and `in_view` on one occasion are one showing."""
         times, last, before = self.shown.pop(item, (0, moment, None))
@@ -57,9 +67,11 @@ class UserActivity(msgspec.Struct, gc=False):
 class Users:
     """A visitor is someone whom the release lacks, and who has only viewed things. The next build has them all."""
 
-    def __init__(self, people: FollowGraph, users: Indices, reads: NDArray[np.int64], times: Floats) -> None:
+    def __init__(
+        self, people: FollowGraph, sign_ins: SignIns, users: Indices, reads: NDArray[np.int64], times: Floats
+    ) -> None:
         """The arrays are of the interactions that `Activity.recall` began with."""
-        self._people = people
+        self._people, self._sign_ins = people, sign_ins
         self._members: dict[str, UserActivity] = {}
         self._visitors = OrderedDict[str, UserActivity]()
         """The longest idle first."""
@@ -71,8 +83,12 @@ class Users:
         np.fmax.at(self._last_times, users, times)
 
     def reader_id(self, user_id: str) -> str:
-        """The id that someone's reading is kept under."""
+        """The id whose list someone gets. A device never gets its owner's, since anyone may be sitting at it."""
         return user_id
+
+    def first_id(self, user_id: str) -> str:
+        """The id under which a reader was first seen: their device's, if they had read nothing before signing in."""
+        return self._sign_ins.first_id(user_id)
 
     def get(self, user_id: str) -> UserActivity:
         """To look at. Someone who has done nothing is not stored."""

@@ -10,9 +10,11 @@ from sqlalchemy import Connection, Table, select
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.data.tables import FOLLOWS, ITEMS, USERS
+from suggestry.data.visitors import by_reader, sign_ins
 from suggestry.eventlog.traces import time_of, token_of
 from suggestry.home import Home
 from suggestry.ingest.current import current_events, current_rows
+from suggestry.privacy.devices import device_events
 from suggestry.releases.history import live_release
 from suggestry.storage.schema import bounces, digests, link_revocations, notifications, traces, unsubscribed
 
@@ -20,12 +22,14 @@ from suggestry.storage.schema import bounces, digests, link_revocations, notific
 def data_about(home: Home, user_id: str) -> dict[str, Any]:
     """With every import and every post so far. Who follows the user is other people's data, and is left out."""
     theirs = pl.col("user_id") == user_id
-    events = pl.concat(day.filter(theirs) for day in current_events(home))
+    devices = sign_ins(device_events(home)).filter(owner=user_id)
+    events = pl.concat(by_reader(day, devices).filter(theirs) for day in current_events(home))
     written = current_rows(home, ITEMS).filter(pl.col("author_ids").list.contains(user_id))
     found = {
         "user_id": user_id,
         "profile": next(current_rows(home, USERS).filter(theirs).drop("user_id").iter_rows(named=True), None),
         "events": events.drop("user_id", "kind").unique().sort("timestamp", "item_id", "event").to_dicts(),
+        "visitor_ids": devices["id"].to_list(),
         "follows": current_rows(home, FOLLOWS).filter(theirs).drop("user_id").to_dicts(),
         "items_written": written["item_id"].to_list(),
         "recommendations": _recommendations(home, user_id),

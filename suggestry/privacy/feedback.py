@@ -8,10 +8,28 @@ import polars as pl
 
 from suggestry.analytics.served import feedback_in
 from suggestry.analytics.traced import read_traces, traced_ids
+from suggestry.eventlog.traces import NAMING_PEOPLE, token_of, users_in_trace
 from suggestry.home import Home
 from suggestry.ingest.current import stored_events
 from suggestry.storage.schema import anonymous_feedback
 from suggestry.storage.state import insert_new
+
+
+def suggestions_of(home: Home, user_ids: Collection[str]) -> set[tuple[str, str]]:
+    """The trace token and the id, for each time that a list suggested one of these users.
+
+    They find the feedback that was not marked as a person's when it came: from files, or ahead of its trace.
+    """
+    with home.state.read() as db:
+        traced = traced_ids(db)
+    return {
+        (token_of(trace.id), user_id)
+        for batch in read_traces(home.state, traced, expired_too=True)
+        for trace in batch
+        if trace.route in NAMING_PEOPLE
+        for user_id in users_in_trace(trace)[1:]
+        if user_id and user_id in user_ids
+    }
 
 
 def keep_feedback(home: Home, user_ids: Collection[str]) -> None:

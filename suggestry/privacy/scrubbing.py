@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection
 from dataclasses import asdict, replace
 
+import polars as pl
 from sqlalchemy import select
 
 from suggestry.artifacts.nodes import SEARCH, SPARSE, VALIDATED, Node, filtered, raw
@@ -13,11 +14,12 @@ from suggestry.bundle.manifests import candidate_id, replace_manifest
 from suggestry.data.tables import TABLES
 from suggestry.errors import DamagedError
 from suggestry.eventlog.erased_rows import without_users
-from suggestry.eventlog.tombstones import digests_in, keys_in, load_tombstones, tombstones_of
+from suggestry.eventlog.tombstones import digests_in, keys_in, load_tombstones, not_yet_scrubbed, tombstones_of
 from suggestry.home import Home
 from suggestry.ingest.batches import store_batch
 from suggestry.ingest.loose_files import scrub_loose_files
-from suggestry.privacy.feedback import keep_feedback
+from suggestry.privacy.devices import erase_devices
+from suggestry.privacy.feedback import keep_feedback, suggestions_of
 from suggestry.privacy.releases import derive_manifests
 from suggestry.privacy.tables import scrub_tables
 from suggestry.releases.retention import delete_unneeded_files
@@ -31,6 +33,11 @@ _TABLES_THEMSELVES = {asset(table) for table in TABLES for asset in (raw, filter
 
 def finish_erasures(home: Home) -> None:
     with home.state.read() as db:
+        asked = not_yet_scrubbed(db)
+    if asked:
+        with home.lock():
+            erase_devices(home, asked)
+    with home.state.read() as db:
         pending = db.execute(select(erasures).where(erasures.c.user_id.is_not(None))).all()
     _scrub_this_host(home)
     if not pending:
@@ -39,8 +46,9 @@ def finish_erasures(home: Home) -> None:
     settled = [erasures.update().where(each) for each in among(erasures.c.mark, (row.mark for row in pending))]
     with home.lock():
         if user_ids:
-            _scrub_lake(home, user_ids)
-            scrub_tables(home.state, user_ids)
+            suggested = suggestions_of(home, user_ids)
+            _scrub_lake(home, user_ids, suggested)
+            scrub_tables(home.state, user_ids, suggested)
         delete_unneeded_files(home)
         shutil.rmtree(home.folder("scratch"))
         # The id must go before the purge, while the row must still say that the purge is due.
@@ -65,9 +73,9 @@ def _scrub_this_host(home: Home) -> None:
             note.write_text("\n".join(sorted(digests_in(tombstones))))
 
 
-def _scrub_lake(home: Home, user_ids: Collection[str]) -> None:
+def _scrub_lake(home: Home, user_ids: Collection[str], suggested: set[tuple[str, str]]) -> None:
     """Imports and releases are written again without the users. What was computed from those imports is dropped."""
-    rewritten, changed = _rewrite_batches(home, user_ids)
+    rewritten, changed = _rewrite_batches(home, user_ids, suggested)
     manifests = derive_manifests(home, user_ids)
     keep_feedback(home, user_ids)
     with home.state.write() as db:
@@ -84,11 +92,14 @@ def _scrub_lake(home: Home, user_ids: Collection[str]) -> None:
         note_rewrite(db)
 
 
-def _rewrite_batches(home: Home, user_ids: Collection[str]) -> tuple[dict[int, Stored], set[Node]]:
+def _rewrite_batches(
+    home: Home, user_ids: Collection[str], suggested: set[tuple[str, str]]
+) -> tuple[dict[int, Stored], set[Node]]:
     """Replaced and undone batches too. Also gives the partitions that are made straight from them."""
     with home.state.read() as db:
         found = db.execute(select(batches, imports.c.table, imports.c.undone).join(imports)).all()
     rewritten, changed = {}, set()
+    feedback = pl.DataFrame(list(suggested), {"trace_token": pl.String, "item_id": pl.String}, orient="row")
     for batch in found:
         try:
             rows = home.lake.read(Stored(**batch.stored))
@@ -98,7 +109,10 @@ def _rewrite_batches(home: Home, user_ids: Collection[str]) -> tuple[dict[int, S
                 raise DamagedError(f"An erasure cannot be finished. {error} {remedy}") from error
             home.lake.delete([batch.stored["key"]])
             continue
-        if not (kept := without_users(TABLES[batch.table], rows, user_ids)).equals(rows):
+        kept = without_users(TABLES[batch.table], rows, user_ids)
+        if "trace_token" in kept.columns:
+            kept = kept.join(feedback, feedback.columns, "anti", maintain_order="left")
+        if not kept.equals(rows):
             rewritten[batch.id] = store_batch(home.lake, TABLES[batch.table], batch.partition, kept)
             changed |= {Node(asset(batch.table), batch.partition) for asset in (raw, filtered)}
     return rewritten, changed

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, Row, bindparam, select
 
-from suggestry.eventlog.entries import decode_entry, encode_entry, users_in, without_users
+from suggestry.eventlog.entries import Entry, Event, decode_entry, encode_entry, users_in, without_users
 from suggestry.eventlog.expired_traces import pack, unpack
 from suggestry.eventlog.traces import NAMING_PEOPLE, Trace, anonymous, users_in_trace
 from suggestry.storage.bulk import among
@@ -18,9 +18,10 @@ from suggestry.storage.state import State
 _ROWS_AT_A_TIME = 20_000
 
 
-def scrub_tables(state: State, user_ids: Collection[str]) -> None:
+def scrub_tables(state: State, user_ids: Collection[str], suggested: set[tuple[str, str]]) -> None:
+    """`suggested` is from `feedback.suggestions_of`."""
     erased = set(user_ids)
-    _scrub_log(state, erased)
+    _scrub_log(state, erased, suggested)
     # In this order, since a trace may expire at any moment.
     _scrub_traces(state, erased)
     _scrub_expired_traces(state, erased)
@@ -31,10 +32,17 @@ def scrub_tables(state: State, user_ids: Collection[str]) -> None:
                 db.execute(table.delete().where(is_theirs))
 
 
-def _scrub_log(state: State, user_ids: set[str]) -> None:
+def _scrub_log(state: State, user_ids: set[str], suggested: set[tuple[str, str]]) -> None:
+    def answers(entry: Entry) -> bool:
+        return isinstance(entry, Event) and (entry.trace_token, entry.item_id) in suggested
+
     with state.read() as db:
         entries = ((offset, decode_entry(entry)) for offset, entry in _stream(db, select(log.c.id, log.c.entry)))
-        left = {at: without_users(entry, user_ids) for at, entry in entries if not user_ids.isdisjoint(users_in(entry))}
+        left = {
+            at: None if answers(entry) else without_users(entry, user_ids)
+            for at, entry in entries
+            if answers(entry) or not user_ids.isdisjoint(users_in(entry))
+        }
     with state.write() as db:
         for is_theirs in among(log.c.id, (offset for offset, entry in left.items() if not entry)):
             db.execute(log.delete().where(is_theirs))

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from suggestry.core.arrays import Integers, Mask, with_room
 from suggestry.core.text import key_of
+from suggestry.data.languages import filed_under, sought_under
 from suggestry.ranking.kernels import first_groups, in_groups
 
-GROUPS = ("source", "authors", "categories", "language")
+_NAMED = ("source", "authors", "categories")
+GROUPS = (*_NAMED, "language")
 _SCALARS: dict[str, Any] = {
     "work": pl.Int32,
     "recommendable": pl.Boolean,
@@ -26,16 +28,26 @@ def group_code(name: str) -> int:
     return key_of(name.casefold())
 
 
+def language_keys(tags: Iterable[str]) -> list[str]:
+    """The names of the language groups whose items match one of these tags."""
+    return [key for tag in tags for key in sought_under(tag)]
+
+
+def _language_codes(tag: str | None) -> list[int]:
+    return list(map(group_code, filed_under(tag))) if tag else []
+
+
 def facts_of(item: Mapping[str, Any]) -> dict[str, Any]:
     """From a row of a snapshot's catalogue."""
     times = {name: item[name].timestamp() if item[name] else nan for name in ("published", "appeared")}
-    groups = {name: [item[name]] if isinstance(item[name], str) else item[name] or () for name in GROUPS}
+    groups = {name: [item[name]] if isinstance(item[name], str) else item[name] or () for name in _NAMED}
     codes = {name: sorted(set(map(group_code, members))) for name, members in groups.items()}
     return {
         "work": item["work"],
         "recommendable": item["recommendable"],
         **times,
         **codes,
+        "language": _language_codes(item["language"]),
     }
 
 
@@ -48,12 +60,16 @@ def item_facts(catalogue: pl.DataFrame) -> pl.DataFrame:
         coded = pl.element().replace_strict(names, pl.Series(map(group_code, names), dtype=pl.UInt64))
         return members.list.eval(coded).list.unique().list.sort() if len(names) else members
 
+    tags = catalogue["language"].fill_null("")
+    known = {tag: position for position, tag in enumerate(tags.unique())}
+    languages = pl.Series("language", [_language_codes(tag) for tag in known], _SCHEMA["language"])
     return catalogue.select(
         "work",
         "recommendable",
         # numpy divides exactly, where polars multiplies by a reciprocal.
         *(pl.Series(name, catalogue[name].dt.epoch("us").to_numpy() / 1e6) for name in ("published", "appeared")),
-        *map(codes, GROUPS),
+        *map(codes, _NAMED),
+        languages.gather(tags.replace_strict(known, return_dtype=pl.UInt32)),
     ).cast(_SCHEMA)
 
 

@@ -10,6 +10,8 @@ import polars as pl
 from suggestry.bundle.release import Release
 from suggestry.data.kinds import INTEREST
 from suggestry.data.snapshot import Snapshot
+from suggestry.data.urls import by_item
+from suggestry.data.visitors import by_reader
 from suggestry.eventlog.entries import Event, Update
 from suggestry.live.state import LiveState
 from suggestry.recommend.query import Query
@@ -44,7 +46,7 @@ class Trial(NamedTuple):
 
 def with_trials(events: pl.DataFrame, before: Snapshot) -> pl.DataFrame:
     """A period's events in order, saying which `is_first` for its user and item, and which `is_trial`."""
-    events = events.sort("timestamp", maintain_order=True).head(MOST_EVENTS)
+    events = by_reader(events, before.sign_ins).sort("timestamp", maintain_order=True).head(MOST_EVENTS)
     known = before.numbers_of(events).join(before.pairs, ["user", "item"], "left", maintain_order="left")
     is_read, has_history = pl.col("event").is_in(INTEREST), before.has_history[known["user"].fill_null(0).to_numpy()]
     events = events.with_columns(
@@ -66,8 +68,9 @@ def replay(period: Period) -> Iterator[Trial]:
     """
     live, most_read = LiveState(period.release), MostRead(period.snapshot)
     new = period.items.join(period.snapshot.catalogue, "item_id", "anti")
-    last = period.events["timestamp"].max()
-    new = new.filter((pl.col("published") <= last) | pl.col("item_id").is_in(period.events["item_id"].implode()))
+    events = by_item(period.events, period.items)
+    last = events["timestamp"].max()
+    new = new.filter((pl.col("published") <= last) | pl.col("item_id").is_in(events["item_id"].implode()))
     records = {row["item_id"]: row for row in new.select("item_id", *_PUT).iter_rows(named=True)}
     due = new.drop_nulls("published").sort("published", "item_id", descending=True)
     announced = due.select(pl.col("published").dt.epoch("us"), "item_id").rows()
@@ -77,15 +80,18 @@ def replay(period: Period) -> Iterator[Trial]:
             record["published"] = record["published"] and record["published"].isoformat()
             live.apply(Update("items", record.pop("item_id"), record), now)
 
-    rows = period.events.select("user_id", "item_id", "event", pl.col("timestamp").dt.epoch("us"), "rating")
-    for row, is_first, is_trial in zip(rows.iter_rows(), *period.events["is_first", "is_trial"], strict=True):
+    rows = events.select("user_id", "item_id", "event", pl.col("timestamp").dt.epoch("us"), "rating")
+    others = events["visitor_id", "is_first", "is_trial"]
+    for row, visitor_id, is_first, is_trial in zip(rows.iter_rows(), *others, strict=True):
         event = Event(*row)
+        event.visitor_id = visitor_id
         item_id, now = event.item_id or "", event.timestamp / 1e6
         while announced and announced[-1][0] <= event.timestamp:
             put(announced.pop()[1], now)
         if is_trial:
             live.settle()
-            request = Request(live, Services(), Query(user_id=event.user_id), now)
+            reader_id = live.sign_ins.reader_of(event.user_id, event.timestamp)
+            request = Request(live, Services(), Query(user_id=reader_id), now)
             if (wanted := live.catalogue.works_of([item_id])) and request.eligible[wanted[0]]:
                 yield Trial(request, wanted[0], most_read)
         put(item_id, now)

@@ -13,6 +13,7 @@ from suggestry.data.holdout import hold_out
 from suggestry.data.kinds import INTEREST, describe_counts
 from suggestry.data.listed import has_catalogue, known_ids, unlisted
 from suggestry.data.snapshot import RatingScale
+from suggestry.data.urls import by_item
 from suggestry.errors import SuggestryError
 from suggestry.pipeline.loading import SNAPSHOT_PARTS
 
@@ -21,7 +22,9 @@ def take(
     inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: float | None, imported_items: int
 ) -> Output:
     tables = {table: _read(inputs, table) for table in FILTERED}
-    only_listed = has_catalogue(tables["items"], tables["events"]["item_id"], imported_items)
+    tables["events"] = by_item(tables["events"], tables["items"])
+    read = tables["events"]["item_id"].drop_nulls()
+    only_listed = has_catalogue(tables["items"], read, imported_items)
     held = hold_out(cut, tables, rating_scale, max_age_days, only_listed=only_listed)
     snapshot = held.snapshot
     if cut.name == SERVE and snapshot.liked.is_empty():
@@ -36,7 +39,7 @@ def take(
         "held_out": cut.held_out,
     }
     if cut.name == SERVE and only_listed:
-        ids = unlisted(tables["events"]["item_id"], known_ids(tables["items"]))
+        ids = unlisted(read, known_ids(tables["items"]))
         facts["unlisted"] = {"events": len(ids), "ids": ids.n_unique()}
     return Output({f"{name}.parquet": rows for name, rows in parts.items()}, facts)
 

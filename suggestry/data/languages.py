@@ -1,0 +1,26 @@
+"""Language tags as BCP 47 ranges that match both ways: `en` and `en-GB` match, but `en-GB` and `en-US` do not."""
+
+from itertools import accumulate
+
+_MOST_SUBTAGS = 8
+
+
+def ranges(tag: str) -> list[str]:
+    """The ranges that cover a tag, widest first.
+
+    >>> ranges("zh_Hant-TW")
+    ['zh', 'zh-hant', 'zh-hant-tw']
+    """
+    return list(accumulate(tag.strip().lower().replace("_", "-").split("-", _MOST_SUBTAGS), "{}-{}".format))
+
+
+def filed_under(tag: str) -> list[str]:
+    """The keys of an item in this language, of which the first is the language alone."""
+    covering = ranges(tag)
+    return [*covering, f"={covering[-1]}"]
+
+
+def sought_under(tag: str) -> list[str]:
+    """The keys that find the items which match: those within the range, and those tagged with a wider one."""
+    *wider, own = ranges(tag)
+    return [own, *(f"={each}" for each in wider)]

@@ -1,0 +1,43 @@
+"""The devices that users have signed in on, whose signed-out reading is theirs too."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from suggestry.data.kinds import SHARED_DEVICE
+from suggestry.data.visitors import ALWAYS, SIGNS_IN, about_devices, sign_ins
+from suggestry.errors import DamagedError
+from suggestry.eventlog.entries import Event
+from suggestry.eventlog.log import append
+from suggestry.home import Home
+from suggestry.ingest.current import stored_events
+from suggestry.privacy.requests import request_erasures
+
+
+def device_events(home: Home) -> pl.DataFrame:
+    """For `sign_ins`: the first event of each account on each device, and those that call a device shared."""
+    return pl.concat(
+        events.filter(about_devices(pl.col("kind")))
+        .group_by("user_id", "visitor_id", event="kind")
+        .agg(pl.col("timestamp").sort().first())
+        for events in stored_events(home)
+    )
+
+
+def erase_devices(home: Home, user_ids: Collection[str]) -> None:
+    """Ask for the erasure of the users' own devices. Any other that they used stays shared once their rows are gone."""
+    try:
+        events, ids = device_events(home), list(user_ids)
+    except DamagedError:  # The scrub meets the same file before it changes anything, and says what to do.
+        return
+    used = events.filter(SIGNS_IN, pl.col("user_id").is_in(ids)).select(id="visitor_id")
+    devices = sign_ins(events).filter(pl.col("first_id").is_null()).join(used, "id", "semi")
+    is_theirs = pl.col("owner").is_in(ids).fill_null(False)
+    shared = [
+        Event(device, None, SHARED_DEVICE, 0 if since == ALWAYS else since, visitor_id=device)
+        for device, since in devices.remove(is_theirs).select("id", "shared_from").iter_rows()
+    ]
+    if devices.height:
+        with home.state.write() as db:
+            append(db, shared)
+            request_erasures(db, devices.filter(is_theirs)["id"])
