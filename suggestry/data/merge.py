@@ -25,9 +25,10 @@ def in_order(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
 def _merge_events(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Distinct events, by `event_id` or else by user, item, kind and time. The last import of one wins."""
     events = pl.concat([EVENTS.schema.to_frame(), *batches], how="diagonal")
-    identity = ["user_id", "item_id", "event", "timestamp"]
+    identity = ["user_id", "item_id", "event", "timestamp", "signed_in_on"]
     unnamed = pl.col("event_id").is_null()
-    distinct = events.filter(unnamed).unique(identity, keep="last")
+    distinct = events.filter(unnamed).with_columns(signed_in_on=pl.when(pl.col("item_id").is_null()).then("visitor_id"))
+    distinct = distinct.unique(identity, keep="last").drop("signed_in_on")
     if events["event_id"].count():
         distinct = pl.concat([distinct, events.filter(~unnamed).unique("event_id", keep="last")])
     return in_order(EVENTS, distinct)

@@ -99,6 +99,8 @@ def without_users(entry: Entry, user_ids: Set[str]) -> Entry | None:
     """The entry without these users, or None if it is about one of them. An author or a device is only left out."""
     if user_ids.isdisjoint(named := users_in(entry)):
         return entry
+    if isinstance(entry, Event) and user_ids.isdisjoint((entry.user_id, _person_in(entry))):
+        return msgspec.structs.replace(entry, visitor_id=None)
     if isinstance(entry, ImportedItem) or (isinstance(entry, Update) and entry.table == "items"):
         others = [id_ for id_ in named if id_ not in user_ids]
         return msgspec.structs.replace(entry, columns=entry.columns | {"author_ids": others})

@@ -116,5 +116,10 @@ def match_catalogue(home: Home, table: Table, files: list[pl.DataFrame]) -> Matc
         return Matching()
     others = unlisted(ids, known_ids(items))
     commonest = others.value_counts().sort("count", "item_id", descending=[True, False]).head(3)
-    by_url = int((ids != given["item_id"]).sum())
-    return Matching(len(ids) - len(others), by_url, len(others), others.n_unique(), dict(commonest.iter_rows()))
+    return Matching(
+        matched_events=len(ids) - len(others),
+        matched_by_url=int((ids != given["item_id"]).sum()),
+        unlisted_events=len(others),
+        unlisted_ids=others.n_unique(),
+        commonest_unlisted=dict(commonest.iter_rows()),
+    )

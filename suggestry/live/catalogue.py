@@ -121,6 +121,12 @@ class Catalogue:
         records = np.array(sorted(record for each in found for record in each), np.int32)
         return records[self.facts.groups["language"].has_any(records, language_keys(languages))]
 
+    def found_as(self, records: Indices) -> Indices:
+        """For search hits: the work of each visible translation, and any other record as it is."""
+        works = self.facts.work[records]
+        pairs = zip(records.tolist(), works.tolist(), strict=True)
+        return np.where([record in self._translations.get(work, ()) for record, work in pairs], works, records)
+
     def shown_as(self, work: int, languages: Sequence[str], now: float) -> int:
         """The record to show a work by: its own, unless only another is in one of the languages."""
         if not languages or work not in self._translations:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from suggestry.data.kinds import SHARED_DEVICE
-from suggestry.data.visitors import ALWAYS, SIGNS_IN, about_devices, sign_ins
+from suggestry.data.visitors import SIGNS_IN, about_devices, sign_ins
 from suggestry.errors import DamagedError
 from suggestry.eventlog.entries import Event
 from suggestry.eventlog.log import append
@@ -32,9 +32,12 @@ def erase_devices(home: Home, user_ids: Collection[str]) -> None:
         return
     used = events.filter(SIGNS_IN, pl.col("user_id").is_in(ids)).select(id="visitor_id")
     devices = sign_ins(events).filter(pl.col("first_id").is_null()).join(used, "id", "semi")
-    is_theirs = pl.col("owner").is_in(ids).fill_null(False)
+    declared = events.filter(event=SHARED_DEVICE)["visitor_id"].implode()
+    devices = devices.remove(pl.col("owner").is_null() & pl.col("id").is_in(declared))
+    # Where nothing says who came first, the reading would otherwise pass to whichever account is left.
+    is_theirs = pl.col("owner").is_null() | pl.col("owner").is_in(ids)
     shared = [
-        Event(device, None, SHARED_DEVICE, 0 if since == ALWAYS else since, visitor_id=device)
+        Event(device, None, SHARED_DEVICE, since, visitor_id=device)
         for device, since in devices.remove(is_theirs).select("id", "shared_from").iter_rows()
     ]
     if devices.height:
