@@ -10,6 +10,7 @@ import polars as pl
 from suggestry.bundle.release import Release
 from suggestry.data.kinds import INTEREST
 from suggestry.data.snapshot import Snapshot
+from suggestry.data.tables import TIME
 from suggestry.data.urls import by_item
 from suggestry.data.visitors import by_reader
 from suggestry.eventlog.entries import Event, Update
@@ -68,8 +69,9 @@ def replay(period: Period) -> Iterator[Trial]:
     """
     live, most_read = LiveState(period.release), MostRead(period.snapshot)
     new = period.items.join(period.snapshot.catalogue, "item_id", "anti")
-    events = by_item(period.events, period.items)
-    last = events["timestamp"].max()
+    is_new = pl.struct("user_id", "item_id", "is_first").is_first_distinct()  # Two URLs may be one item.
+    events = by_item(period.events, period.items).with_columns(pl.col("is_first") & is_new)
+    last = pl.lit(events["timestamp"].max(), TIME)
     new = new.filter((pl.col("published") <= last) | pl.col("item_id").is_in(events["item_id"].implode()))
     records = {row["item_id"]: row for row in new.select("item_id", *_PUT).iter_rows(named=True)}
     due = new.drop_nulls("published").sort("published", "item_id", descending=True)

@@ -3,6 +3,7 @@
 import json
 import shlex
 from contextlib import chdir, closing
+from datetime import datetime
 from urllib.parse import quote
 
 import polars as pl
@@ -140,6 +141,7 @@ def test_a_work_is_shown_in_the_language_asked_for(blog):
 
 def test_sign_ins_mean_the_same_at_once_and_after_a_build(blog):
     with in_process(blog) as service:
+        service.now = datetime.fromisoformat(NOON).timestamp()
         view(service, "wasps", visitor_id="c-81f3")
         join(service, "ada", "c-81f3")
         join(service, "sam", "tablet")
@@ -152,7 +154,7 @@ def test_sign_ins_mean_the_same_at_once_and_after_a_build(blog):
         assert accounts == [{"bees", "wasps", "ants", "newts"}, {"toads"}, {"moths", "voles"}]
         assert read(service, "c-81f3") == {"bees", "wasps", "newts", "wrens"}
     assert first_ids(blog, "ada", "bob", "sam") == ["c-81f3", "bob", "sams-phone"]
-    blog("approve", blog.run()["candidate"])
+    blog.release()
     with in_process(blog) as service:
         assert [read(service, user) for user in ("ada", "bob", "sam")] == accounts
         assert read(service, "c-81f3") == {"wrens"}
