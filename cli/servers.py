@@ -3,6 +3,7 @@
 import os
 import tempfile
 from enum import StrEnum
+from ipaddress import ip_network
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -24,13 +25,28 @@ Port = Annotated[int, typer.Option(min=1, max=65535)]
 
 
 class KeyScope(StrEnum):
+    BROWSER = "browser"
     READ = "read"
     WRITE = "write"
     ADMIN = "admin"
 
 
 @commands.command()
-def serve(host: Host = LOOPBACK, port: Port = API_PORT, workers: Annotated[int, typer.Option(min=1)] = 1) -> None:
+def serve(
+    host: Host = LOOPBACK,
+    port: Port = API_PORT,
+    workers: Annotated[int, typer.Option(min=1)] = 1,
+    proxies: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--proxy",
+            help="The address or network of a proxy whose X-Forwarded-For is believed. Repeat it for each.",
+            show_default=LOOPBACK,
+            parser=ip_network,
+            metavar="NETWORK",
+        ),
+    ] = None,
+) -> None:
     """Serve the live release over HTTP."""
     import uvicorn
 
@@ -45,6 +61,8 @@ def serve(host: Host = LOOPBACK, port: Port = API_PORT, workers: Annotated[int, 
         os.environ |= {HOME_VARIABLE: str(Home().path)} | ({"PROMETHEUS_MULTIPROC_DIR": metrics} if workers > 1 else {})
         # No access log: URLs name users, and a client may put its key in one by mistake.
         options: dict[str, Any] = {"access_log": False, "log_config": LOGGING, "timeout_worker_healthcheck": 60}
+        if proxies:
+            options["forwarded_allow_ips"] = [LOOPBACK, *map(str, proxies)]
         uvicorn.run("serving.app:create_app", factory=True, host=host, port=port, workers=workers, **options)
 
 
@@ -73,13 +91,17 @@ def ui(host: Host = LOOPBACK, port: Port = UI_PORT) -> None:
 def create(
     scope: Annotated[KeyScope, typer.Option(help="Each scope includes those before it.")],
     name: Annotated[str, typer.Option(help="What the key is for.")] = "",
+    origins: Annotated[
+        list[str] | None,
+        typer.Option("--origin", help="A site on which a browser's key works, such as https://example.org. Repeatable."),
+    ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""
     from suggestry.home import Home
     from suggestry.keys import Scope, create_key
 
     with Home().state.write() as db:
-        key = create_key(db, Scope(scope), name)
+        key = create_key(db, Scope(scope), name, origins or ())
     print(key)
 
 
@@ -94,8 +116,11 @@ def list_(as_json: AsJson = False) -> None:
     if as_json:
         print_json({"keys": found})
     else:
-        rows = [(each["id"], each["scope"], each["at"], "revoked" * each["revoked"], each["name"]) for each in found]
-        print_table(["Key", "Scope", "Made (UTC)", "", "Name"], rows, wrap=["Name"])
+        rows = [
+            (each["id"], each["scope"], each["at"], "revoked" * each["revoked"], each["name"], each["origins"] or "")
+            for each in found
+        ]
+        print_table(["Key", "Scope", "Made (UTC)", "", "Name", "Origins"], rows, wrap=["Name", "Origins"])
 
 
 @keys.command()

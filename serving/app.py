@@ -13,8 +13,11 @@ from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ASGIApp
 
-from serving import operations, reading, writing
+from serving import batch, operations, reading, writing
 from serving.bodies import MAX_BODY_BYTES, LimitedRequest
+from serving.browser import feedback, readers, script
+from serving.browser.cors import with_cors
+from serving.browser.gate import BrowserGate
 from serving.metrics import timed
 from serving.pages import reader_links
 from serving.pages.router import pages_router
@@ -38,6 +41,7 @@ async def _rare_collections(_: Litestar) -> AsyncIterator[None]:
 
 def create_app(home: Home | None = None, clock: Callable[[], float] = time.time) -> ASGIApp:
     worker = Worker(home or Home(), clock)
+    gate = BrowserGate(worker)
     openapi = OpenAPIConfig(
         title="Suggestry",
         version=version("suggestry"),
@@ -48,16 +52,18 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
     app = Litestar(
         [
             Router("/v1", route_handlers=[*reading.HANDLERS, *writing.HANDLERS]),
+            Router("/v1", route_handlers=[*batch.HANDLERS, *feedback.HANDLERS, *readers.HANDLERS]),
+            *script.HANDLERS,
             *operations.HANDLERS,
             *reader_links.HANDLERS,
             pages_router(),
         ],
-        state=State({"worker": worker, "site": PageService(worker)}),
-        lifespan=[lambda _: worker.running(), _rare_collections],
+        state=State({"worker": worker, "site": PageService(worker), "gate": gate}),
+        lifespan=[lambda _: worker.running(), lambda _: gate.running(), _rare_collections],
         request_class=LimitedRequest,
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: as_problem},
         openapi_config=openapi,
         logging_config=None,
     )
-    return timed(route_on_raw_path(app))
+    return timed(route_on_raw_path(with_cors(app, gate)))

@@ -5,6 +5,7 @@ from typing import Any
 from litestar import Request
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 
+from serving.context import gate_of
 from serving.queries import refuse_parameters
 from suggestry.keys import Scope
 
@@ -22,6 +23,10 @@ def needs(needed: Scope) -> dict[str, Any]:
             raise NotAuthorizedException(detail, headers={"WWW-Authenticate": "Bearer"})
         if not scope.includes(needed):
             raise PermissionDeniedException(f"This needs a key with the {needed} scope.")
+        if needed is Scope.BROWSER:
+            connection.state.is_browser = scope is Scope.BROWSER
+            if scope is Scope.BROWSER:
+                gate_of(connection).admit(connection, key.strip())
         if needed is not Scope.READ:  # Only lists take parameters, and `?dry_run=true` must not be passed over.
             refuse_parameters(connection)
 

@@ -1,19 +1,25 @@
 """API keys. Only their hashes are stored."""
 
 import hashlib
+import re
 import secrets
+from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any
 
+import httpx
 from sqlalchemy import Connection, select
 
 from suggestry.errors import SuggestryError
+from suggestry.storage.databases import Direct
 from suggestry.storage.schema import api_keys
 
 
 class Scope(StrEnum):
     """What a key may do. Each scope includes those before it."""
 
+    BROWSER = "browser"
     READ = "read"
     WRITE = "write"
     ADMIN = "admin"
@@ -23,12 +29,33 @@ class Scope(StrEnum):
 
 
 _SCOPES = tuple(Scope)
+_ORIGIN = re.compile(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", re.IGNORECASE)
 
 
-def create_key(db: Connection, scope: Scope, name: str = "") -> str:
+def create_key(db: Connection, scope: Scope, name: str = "", origins: Sequence[str] = ()) -> str:
+    if (scope is Scope.BROWSER) != bool(origins):
+        raise SuggestryError("A browser's key needs an --origin, such as https://example.org, and no other takes one.")
+    allowed = " ".join(dict.fromkeys(map(_as_browsers_send, origins))) or None
     key = "sgy_" + secrets.token_urlsafe(32)
-    db.execute(api_keys.insert(), {"digest": digest(key), "scope": scope, "name": name})
+    db.execute(api_keys.insert(), {"digest": digest(key), "scope": scope, "name": name, "origins": allowed})
     return key
+
+
+def _as_browsers_send(origin: str) -> str:
+    """
+    >>> _as_browsers_send("https://Bücher.example:443/")
+    'https://xn--bcher-kva.example'
+    """
+    with suppress(httpx.InvalidURL):
+        if _ORIGIN.fullmatch(origin):
+            return str(httpx.URL(origin.lower().removesuffix("/")))
+    raise SuggestryError(f"{origin!r} is not an origin. Give a scheme and a host alone, such as https://example.org.")
+
+
+def origins_by_digest(db: Direct) -> dict[str, list[str]]:
+    """The origins of each browser's key that is in force."""
+    found = db.rows("SELECT digest, origins FROM api_keys WHERE origins IS NOT NULL AND NOT revoked", ())
+    return {hashed: origins.split() for hashed, origins in found}
 
 
 def scopes_by_digest(db: Connection) -> dict[str, Scope]:

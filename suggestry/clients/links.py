@@ -8,7 +8,7 @@ from typing import Self
 from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from suggestry.clients.tokens import BadTokenError, Claim, Pass, Showing, Signer, Subscription, stored_secret
+from suggestry.clients.tokens import BadTokenError, Claim, Member, Pass, Showing, Signer, Subscription, stored_secret
 from suggestry.core.times import DAY
 from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.home import Home
@@ -18,6 +18,7 @@ from suggestry.storage.schema import link_revocations
 from suggestry.storage.state import State, replace_row
 
 ADMIN_SECONDS = DAY / 2
+MEMBER_SECONDS = 15 * 60
 _UNSUBSCRIBE_SECONDS = 365 * DAY
 
 
@@ -81,6 +82,10 @@ class PersonalLinks:
     def unsubscribe(self) -> str:
         return self.links.url("unsubscribe", Subscription(self.user_id, self.revocations), _UNSUBSCRIBE_SECONDS)
 
+    @property
+    def member_token(self) -> str:
+        return self.links.signer.sign(Member(self.user_id, self.revocations), MEMBER_SECONDS)
+
     def to_item(self, showing: Showing) -> str:
         return f"{self.links.settings.base_url}/read/{self.token(showing)}"
 
@@ -100,5 +105,5 @@ def revoke_links(db: Connection, user_id: str) -> None:
         replace_row(db, link_revocations, user_id=user_id, count=count + 1)
 
 
-def is_unrevoked(db: Connection, claim: Pass | Showing | Subscription) -> bool:
+def is_unrevoked(db: Connection, claim: Member | Pass | Showing | Subscription) -> bool:
     return claim.user_id is None or claim.revocations == count_revocations(db, claim.user_id)

@@ -114,3 +114,34 @@ class Showing(Claim, frozen=True):
             client=self.client,
             device=self.device,
         )
+
+
+class Visitor(Claim, frozen=True):
+    """The right to a visitor's lists in the widget, until that visitor is joined to a member."""
+
+    visitor_id: str
+
+
+class Member(Claim, frozen=True):
+    """The right to a member's lists in the widget."""
+
+    user_id: str
+    revocations: int = 0
+
+
+class WidgetShowing(Showing, frozen=True):
+    """The right to report on an item of the widget's or, with no trace token, to report the page's view.
+
+    Unlike a `Showing` it opens no page, where a browser could read columns that it is not given.
+    """
+
+    is_visitor: bool = False
+
+    def event(self, kind: str) -> PostedEvent:
+        """A view has no id, since a reader may come back to a page."""
+        event = super().event(kind)
+        if self.is_visitor:
+            event.user_id, event.visitor_id = None, self.user_id
+        if not self.trace_token:
+            event.event_id = None
+        return event

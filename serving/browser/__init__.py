@@ -1,0 +1,1 @@
+"""The widget, and what makes a key safe to publish."""

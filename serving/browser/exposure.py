@@ -1,0 +1,52 @@
+"""What a browser gets of a list: the columns that the settings name, and the tokens with which it reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from serving.browser.readers import BrowserReader
+from suggestry.clients.tokens import Signer, WidgetShowing
+from suggestry.core.times import DAY
+from suggestry.recommend.responses import ServedList
+from suggestry.settings.browser import OWN
+
+_REPORTING_SECONDS = 7 * DAY
+
+
+class BrowserItem(msgspec.Struct):
+    """It has no reason, whose words may quote any column, or name other readers."""
+
+    rank: int
+    resource: dict[str, Any]
+    token: str | None
+
+
+class BrowserList(msgspec.Struct):
+    recommendations: list[BrowserItem]
+
+
+@dataclass(frozen=True)
+class Exposure:
+    columns: Sequence[str]
+    signer: Signer
+    reader: BrowserReader | None
+    device: str
+
+    def of_list(self, served: ServedList, client: str | None) -> BrowserList:
+        cards = [(each.rank, self._listed(msgspec.json.decode(each.resource))) for each in served.recommendations]
+        return BrowserList(
+            [BrowserItem(rank, card, self.token(card["id"], served.trace_token, client)) for rank, card in cards]
+        )
+
+    def token(self, item_id: str, trace_token: str | None = None, client: str | None = None) -> str | None:
+        if not self.reader:
+            return None
+        is_visitor = self.reader.visitor_token is not None
+        showing = WidgetShowing(self.reader.id, trace_token, client, self.device, item_id, is_visitor=is_visitor)
+        return self.signer.sign(showing, _REPORTING_SECONDS)
+
+    def _listed(self, card: dict[str, Any]) -> dict[str, Any]:
+        own = {name: value for name, value in card["metadata"].items() if OWN + name in self.columns}
+        return {name: value for name, value in card.items() if name == "id" or name in self.columns} | {"metadata": own}

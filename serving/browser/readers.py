@@ -1,0 +1,81 @@
+"""Who a browser's reader is: nobody, a visitor whose id the service signed, or a member whom the site vouches for."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+from litestar import post
+from litestar.exceptions import NotFoundException
+from litestar.params import FromPath
+
+from serving.auth import needs
+from serving.context import AnyRequest, worker_of
+from serving.pages.sessions import site_of
+from serving.paths import decode_id
+from suggestry.clients.links import MEMBER_SECONDS, ErasedReaderError, is_unrevoked
+from suggestry.clients.tokens import BadTokenError, Member, Signer, Visitor
+from suggestry.core.times import DAY
+from suggestry.ingest.posts import ErasedError, checked_join
+from suggestry.keys import Scope
+
+_VISITOR_SECONDS = 390 * DAY
+
+
+@dataclass(frozen=True)
+class BrowserReader:
+    id: str
+    visitor_token: str | None = None
+    """For the browser to keep. A member has none."""
+
+
+async def identify(request: AnyRequest, visitor_token: str | None, member_token: str | None) -> BrowserReader:
+    """The member, with the visitor joined to them; or else the visitor, who is new unless their token holds."""
+    worker, signer = worker_of(request), (await site_of(request).links()).signer
+    visitor_id = None
+    with suppress(BadTokenError):
+        visitor_id = signer.read(Visitor, visitor_token or "").visitor_id
+    # A joined visitor's lists are the member's, which must not outlast a sign-out or pass to the next member.
+    if visitor_id and worker.current().live.users.reader_id(visitor_id) != visitor_id:
+        visitor_id = None
+    if not member_token:
+        visitor_id = visitor_id or f"visitor-{secrets.token_hex(16)}"
+        return BrowserReader(visitor_id, signer.sign(Visitor(visitor_id), _VISITOR_SECONDS))
+    user_id = await _member_id(request, signer, member_token)
+    if visitor_id:
+        with suppress(ErasedError):
+            await worker.post(checked_join(user_id, visitor_id, worker.clock()))
+    return BrowserReader(user_id)
+
+
+async def _member_id(request: AnyRequest, signer: Signer, token: str) -> str:
+    with suppress(BadTokenError):
+        member = signer.read(Member, token)
+        if await worker_of(request).read(lambda db: is_unrevoked(db, member)):
+            return member.user_id
+    raise BadTokenError("The member's token has expired, has been revoked or is not valid.")
+
+
+class MemberToken(msgspec.Struct):
+    token: str
+    expires_in: int
+    """In seconds."""
+
+
+@post(
+    "/users/{user_id:str}/token",
+    summary="A short-lived token with which the widget shows a member their own lists",
+    status_code=200,
+    raises=[NotFoundException],
+    **needs(Scope.WRITE),
+)
+async def member_token(request: AnyRequest, user_id: FromPath[str]) -> MemberToken:
+    links = await site_of(request).links()
+    try:
+        return MemberToken((await asyncio.to_thread(links.for_reader, decode_id(user_id))).member_token, MEMBER_SECONDS)
+    except ErasedReaderError as error:
+        raise NotFoundException(str(error)) from error
+
+
+HANDLERS = [member_token]
