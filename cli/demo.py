@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,35 +21,47 @@ from suggestry.errors import SuggestryError
 if TYPE_CHECKING:
     import polars as pl
 
+    from cli.demo_site import Publisher
     from suggestry.home import Home
+    from suggestry.synthetic.site import SyntheticSite
 
 commands = typer.Typer()
 
+_SITE_PORT = 8080
 _SETTINGS = '[streams.queries]\ntaste = "taste.toml"\n\n[clients.taste]\nstream = "taste"\n'
 
 
 @commands.command()
 def demo(
-    serve: Annotated[bool, typer.Option(help="Start the API and the Dagster UI afterwards.")] = True,
+    serve: Annotated[bool, typer.Option(help="Start the API, a small site and the Dagster UI afterwards.")] = True,
     folder: Annotated[
         Path | None, typer.Option("--home", help="A new or empty folder.", show_default="a new temporary one")
     ] = None,
 ) -> None:
     """Generate a sample site in a home of its own, release it, and serve it."""
+    from cli.demo_site import Publisher, with_pages
     from suggestry.home import Home
     from suggestry.keys import Scope, create_key
+    from suggestry.synthetic.site import generate_site
 
     if folder and folder.exists() and any(folder.iterdir()):
         raise SuggestryError(f"{folder} is not empty. The demo needs a home of its own.")
     home = Home(folder or tempfile.mkdtemp(prefix="suggestry-demo-"))
     interrupt_on_signals()
     _declare_a_query(home)
-    waiting, reader = _build(home)
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    site, origin = generate_site(end=today), f"http://{LOOPBACK}:{free_port(LOOPBACK, _SITE_PORT)}"
+    site = replace(site, items=with_pages(site.items, origin))
+    waiting, reader = _build(home, site, today)
     with home.state.write() as db:
         key = create_key(db, Scope.READ, "demo")
+        browser_key = create_key(db, Scope.BROWSER, "The demo's site", [origin])
+        write_key = create_key(db, Scope.WRITE, "The back end of the demo's site")
     say(f"\nTo use other commands on the demo:\n  export SUGGESTRY_HOME={home.path}")
     if serve:
-        _serve(home, waiting, reader, key)
+        api = free_port(LOOPBACK, API_PORT)
+        publisher = Publisher(origin, site.items, reader, f"http://{LOOPBACK}:{api}", browser_key, write_key)
+        _serve(home, publisher, api, waiting, key)
     else:
         say(f"  suggestry review {waiting}\n  suggestry ui\n  suggestry serve\n{_curl(API_PORT, reader, key)}")
         say(f"  suggestry link --admin\n  suggestry link {reader}\n  suggestry email --preview --user {reader}")
@@ -63,15 +76,12 @@ def _declare_a_query(home: "Home") -> None:
     (home.path / "suggestry.toml").write_text(_SETTINGS)
 
 
-def _build(home: "Home") -> tuple[str, str]:
+def _build(home: "Home", site: "SyntheticSite", today: datetime) -> tuple[str, str]:
     """Release all but the last three days, and then build with those. Returns that candidate, and a user to try."""
     import polars as pl
 
     from suggestry.releases.publishing import approve
-    from suggestry.synthetic.site import generate_site
 
-    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    site = generate_site(end=today)
     say(f"Generated a synthetic research library: {site.users.height:,} readers and {site.items.height:,} papers.")
     is_recent = pl.col("timestamp") >= today - timedelta(days=3)
     _import(home, events=site.events.filter(~is_recent), items=site.items, users=site.users, follows=site.follows)
@@ -98,16 +108,17 @@ def _import(home: "Home", **tables: "pl.DataFrame") -> None:
             import_files(home, TABLES[name], [path])
 
 
-def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
+def _serve(home: "Home", publisher: "Publisher", api: int, waiting: str, key: str) -> None:
     import httpx
 
     from suggestry.clients.links import Links
     from suggestry.home import HOME_VARIABLE
 
-    api, ui = free_port(LOOPBACK, API_PORT), free_port(LOOPBACK, UI_PORT)
+    reader, ui = publisher.member, free_port(LOOPBACK, UI_PORT)
     (home.path / "suggestry.toml").write_text(f'{_SETTINGS}\n[mail]\npublic_url = "http://{LOOPBACK}:{api}"\n')
     log = home.path / "servers.log"
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.enter_context(publisher.serving())
         options = {
             "env": os.environ | {HOME_VARIABLE: str(home.path)},
             "stdout": stack.enter_context(log.open("wb")),
@@ -131,7 +142,8 @@ def _serve(home: "Home", waiting: str, reader: str, key: str) -> None:
         with stderr.status("Starting the API and the Dagster UI"):
             while not (answers(f"http://{LOOPBACK}:{api}/ready") and answers(f"http://{LOOPBACK}:{ui}/server_info")):
                 pause()
-        say(f"\nThe portal:     {Links.of(home).for_admin()}")
+        say(f"\nThe widget:     {publisher.origin}")
+        say(f"The portal:     {Links.of(home).for_admin()}")
         say(f"As a reader:    {Links.of(home).to_portal(reader)}")
         say(f"The dashboard:  {Links.of(home).for_admin()}?to=streams")
         say(f"The pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/release")

@@ -93,7 +93,9 @@ def create(
     name: Annotated[str, typer.Option(help="What the key is for.")] = "",
     origins: Annotated[
         list[str] | None,
-        typer.Option("--origin", help="A site on which a browser's key works, such as https://example.org. Repeatable."),
+        typer.Option(
+            "--origin", help="A site on which a browser's key works, such as https://example.org. Repeatable."
+        ),
     ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""

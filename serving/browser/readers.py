@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 from litestar import post
-from litestar.exceptions import NotFoundException
+from litestar.exceptions import HTTPException
 from litestar.params import FromPath
 
 from serving.auth import needs
@@ -67,7 +67,6 @@ class MemberToken(msgspec.Struct):
     "/users/{user_id:str}/token",
     summary="A short-lived token with which the widget shows a member their own lists",
     status_code=200,
-    raises=[NotFoundException],
     **needs(Scope.WRITE),
 )
 async def member_token(request: AnyRequest, user_id: FromPath[str]) -> MemberToken:
@@ -75,7 +74,7 @@ async def member_token(request: AnyRequest, user_id: FromPath[str]) -> MemberTok
     try:
         return MemberToken((await asyncio.to_thread(links.for_reader, decode_id(user_id))).member_token, MEMBER_SECONDS)
     except ErasedReaderError as error:
-        raise NotFoundException(str(error)) from error
+        raise HTTPException(str(error), status_code=410) from error
 
 
 HANDLERS = [member_token]

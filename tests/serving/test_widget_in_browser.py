@@ -1,0 +1,146 @@
+"""The widget in Chromium, on the demo's site, which is another origin."""
+
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from cli.demo_site import Publisher, with_pages
+from cli.processes import free_port
+from tests.helpers.browser import browser_page
+from tests.helpers.readers import served
+from tests.helpers.site import eventually
+
+pytestmark = pytest.mark.slow
+
+AGENT = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
+FETCH = """async ([url, key, method, body]) => {
+    const headers = {Authorization: `Bearer ${key}`, "Content-Type": "application/json"};
+    return fetch(url, {method, headers, body: body && JSON.stringify(body)}).then((got) => got.status, () => "blocked");
+}"""
+
+
+def new_origin():
+    return f"http://127.0.0.1:{free_port('127.0.0.1', 0)}"
+
+
+@pytest.fixture(scope="module")
+def service(released_once, tmp_path_factory):
+    with served(released_once.copy(tmp_path_factory.mktemp("widget"))) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def publisher(service, library):
+    items = with_pages(library.items, origin := new_origin())
+    service.api.patch("/v1/items", json=items.select("item_id", "url", "image").to_dicts()).raise_for_status()
+    key = service.site("keys", "create", "--scope", "browser", "--origin", origin).out.strip()
+    publisher = Publisher(origin, items, "ada", service.url, key, service.site.key("write"))
+    with publisher.serving():
+        yield publisher
+
+
+@pytest.fixture
+def page():
+    problems = []
+    with browser_page() as first:
+        page = first.context.browser.new_page(user_agent=AGENT, viewport={"width": 1200, "height": 1000})
+        page.set_default_timeout(90_000)
+        page.on("pageerror", lambda error: problems.append(error))
+        page.calls = []
+        page.on("request", lambda sent: sent.method == "POST" and page.calls.append(sent.url.rpartition("/")[2]))
+        yield page
+    assert not problems
+
+
+def links(page, lists=3):
+    page.locator("suggestry-list[state=ready]").nth(lists - 1).wait_for()
+    return page.locator("suggestry-list").get_by_role("link")
+
+
+def stored(page):
+    return page.evaluate("({...localStorage})")
+
+
+def test_from_a_first_visit_through_a_click_and_a_sign_in_to_the_report(service, publisher, page):
+    page.goto(publisher.origin)
+    assert len(set(links(page).evaluate_all("links => links.map((link) => link.href)"))) == 12
+    assert (page.calls, stored(page), page.context.cookies()) == (["lists"], {}, [])
+
+    with page.expect_response(lambda got: "in_view" in (got.request.post_data or "")):
+        page.get_by_role("button", name="Yes").click()
+    assert list(stored(page)) == ["suggestry-visitor"]
+    with page.expect_response(lambda got: '"view"' in (got.request.post_data or "")):
+        links(page).first.press("Enter")
+    read = publisher.items.filter(url=page.url)["item_id"].item()
+    assert page.url not in links(page, 2).evaluate_all("links => links.map((link) => link.href)")
+    assert read in service_ids(service, "ada")
+
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name="Sign out").wait_for()
+    links(page, 2)
+    assert stored(page) == {}
+    assert read not in service_ids(service, "ada")
+
+    def front_page():
+        rows = service.site("report", "--by", "client", "--json").json["by"]["client"]
+        return next((row for row in rows if row["client"] == "for-you" and row["clicks"]), None)
+
+    counts = eventually(front_page, seconds=60)
+    assert (counts["served"], counts["displayed"], counts["in_view"], counts["clicks"]) == (4, 4, 4, 1)
+
+
+def service_ids(service, user_id):
+    found = service.api.get(f"/v1/users/{user_id}/recommendations", params={"limit": 100}).json()
+    return [each["resource"]["id"] for each in found["recommendations"]]
+
+
+def test_a_refusal_or_global_privacy_control_leaves_nothing_stored(publisher, page):
+    page.goto(publisher.origin)
+    with page.expect_response("**/feedback"):
+        page.get_by_role("button", name="Yes").click()
+    page.get_by_role("button", name="Stop remembering").click()
+    assert stored(page) == {}
+
+    page.add_init_script("navigator.globalPrivacyControl = true")
+    page.evaluate("document.cookie = 'demo_consent=granted'")
+    with page.expect_request("**/lists") as asked:
+        page.reload()
+    links(page)
+    assert stored(page) == {}
+    assert "consent" not in asked.value.post_data_json
+
+
+def test_a_page_cannot_misuse_the_key(publisher, page):
+    def status(method, path, body=None):
+        return page.evaluate(FETCH, [f"{publisher.api}/v1/{path}", publisher.browser_key, method, body])
+
+    page.goto(publisher.origin)
+    assert status("POST", "lists", {"lists": []}) == 200
+    assert status("POST", "lists", {"lists": [], "user_id": "reader-0001"}) == 403
+    assert status("POST", "lists", {"lists": [], "consent": True, "member_token": "reader-0001"}) == 403
+    assert status("POST", "lists", {"lists": [{"list": "latest", "where": "synthetic = 'true'"}]}) in (400, 403)
+    assert status("POST", "feedback", {"events": [{"event": "click", "token": "made-up"}]}) == 403
+    assert status("GET", "users/reader-0001/recommendations") == "blocked"
+    assert status("PUT", "items/1", {"title": "Changed"}) == status("POST", "users/ada/token") == "blocked"
+    with (elsewhere := replace(publisher, origin=new_origin())).serving():
+        page.goto(elsewhere.origin)
+        assert status("POST", "lists", {"lists": []}) == "blocked"
+
+
+def test_an_items_text_stays_text(service, publisher, page):
+    title, when = "<img src=x onerror=alert(1)>", "2026-01-01T00:00:00Z"
+    service.put("/v1/items/marked", title=title, url=f"{publisher.origin}/marked", published=when, categories=["Odd"])
+    service.put("/v1/items/script", title="A script", url="javascript:alert(1)", published=when, categories=["Odd"])
+    page.goto(publisher.origin)
+    links(page)
+    page.evaluate("""document.body.innerHTML = '<suggestry-list list="latest" category="Odd"></suggestry-list>'""")
+    expect(links(page, 1)).to_have_text([title])
+
+
+def test_the_page_is_unharmed_when_the_service_fails(publisher, page):
+    page.route("**/v1/lists", lambda route: route.abort())
+    page.goto(publisher.items.filter(hidden=False)["url"][0])
+    page.locator("suggestry-list[state=empty]").nth(1).wait_for(state="attached")
+    expect(page.locator("suggestry-list").first).to_be_hidden()
+    expect(page.get_by_role("heading")).to_have_count(1)
