@@ -42,6 +42,7 @@ class ListRequest(msgspec.Struct, forbid_unknown_fields=True):
     category: Names = []
     language: Names = []
     max_age_days: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
+    where: Annotated[str, msgspec.Meta(description="A condition, as in a rule. Not for a browser's key.")] | None = None
 
     @property
     def filters(self) -> Filters:
@@ -110,6 +111,8 @@ def _refuse_what_is_private(data: BatchRequest, columns: tuple[str, ...]) -> Non
     """A filter gives away the column that it reads, one guess at a time."""
     if data.user_id is not None:
         raise PermissionDeniedException("A browser's key cannot name a user. Send a `member_token`.")
+    if any(wanted.where for wanted in data.lists):
+        raise PermissionDeniedException("A browser's key cannot use `where`. Give the list's client a rule.")
     for name, column in _COLUMN_OF_FILTER.items():
         if column not in columns and any(getattr(wanted, name) for wanted in data.lists):
             raise PermissionDeniedException(f"`{name}` needs {column!r} among the `columns` of [browser].")
@@ -135,6 +138,7 @@ async def _serve_each(worker: Worker, data: BatchRequest, *, traced: bool) -> li
             user_id=data.user_id,
             exclude=tuple(taken),
             filters=wanted.filters,
+            where=wanted.where or None,
             item_ids=on_screen if follows_page else (),
             traced=traced,
         )

@@ -180,7 +180,9 @@ def test_the_key_gets_and_probes_no_column_that_is_not_listed(browser):
     answer = browser.ask(lists=[latest])
     assert "Members only" in answer.text
     assert "post_" not in answer.text
-    assert browser.ask(lists=[latest | {"where": "post_password LIKE 'e%'"}]).is_client_error
+    probe = [latest | {"where": "post_password LIKE 'e%'"}]
+    assert ids(browser.service.client.post("/v1/lists", json={"lists": probe}).json()) == ["3"]
+    assert browser.ask(lists=probe).status_code == 403
     assert browser.request("POST", "/v1/lists?where=true", {"lists": [latest]}).status_code == 400
 
     browser.site.configure('[browser]\ncolumns = ["title", "metadata.post_status"]\n')

@@ -119,7 +119,7 @@ def test_a_page_cannot_misuse_the_key(publisher, page):
     assert status("POST", "lists", {"lists": []}) == 200
     assert status("POST", "lists", {"lists": [], "user_id": "reader-0001"}) == 403
     assert status("POST", "lists", {"lists": [], "consent": True, "member_token": "reader-0001"}) == 403
-    assert status("POST", "lists", {"lists": [{"list": "latest", "where": "synthetic = 'true'"}]}) in (400, 403)
+    assert status("POST", "lists", {"lists": [{"list": "latest", "where": "synthetic = 'true'"}]}) == 403
     assert status("POST", "feedback", {"events": [{"event": "click", "token": "made-up"}]}) == 403
     assert status("GET", "users/reader-0001/recommendations") == "blocked"
     assert status("PUT", "items/1", {"title": "Changed"}) == status("POST", "users/ada/token") == "blocked"
