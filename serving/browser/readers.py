@@ -36,8 +36,8 @@ async def identify(request: AnyRequest, visitor_token: str | None, member_token:
     visitor_id = None
     with suppress(BadTokenError):
         visitor_id = signer.read(Visitor, visitor_token or "").visitor_id
-    # A joined visitor's lists are the member's, which must not outlast a sign-out or pass to the next member.
-    if visitor_id and worker.current().live.users.reader_id(visitor_id) != visitor_id:
+    # What a joined visitor reads is the member's, which must not outlast a sign-out or pass to the next member.
+    if visitor_id and worker.current().live.sign_ins.reader_of(visitor_id, round(worker.clock() * 1e6)) != visitor_id:
         visitor_id = None
     if not member_token:
         visitor_id = visitor_id or f"visitor-{secrets.token_hex(16)}"
