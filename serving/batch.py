@@ -1,7 +1,7 @@
 """All of a page's lists in one request, with no item twice, for a back end or a browser."""
 
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from litestar import post
@@ -71,12 +71,15 @@ class BrowserBatch(msgspec.Struct):
     """With which to report the page's view, if it is an item's."""
 
 
+_ANSWER: Any = Batch | BrowserBatch
+
+
 @post(
     "/lists",
     summary="All of a page's lists, with no item twice",
     status_code=200,
     media_type="application/json",
-    responses={200: ResponseSpec(Batch | BrowserBatch, generate_examples=False, description="The lists, in order.")},
+    responses={200: ResponseSpec(_ANSWER, generate_examples=False, description="The lists, in order.")},
     **needs(Scope.BROWSER),
 )
 async def lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIResponse:
