@@ -1,5 +1,6 @@
 """A browser's key, and the route for all of a page's lists."""
 
+from ipaddress import ip_network
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from tests.helpers.site import eventually
 
 ORIGIN = "https://news.example"
 AGENT = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
+ADDRESSES = ip_network("203.0.113.0/24").hosts()
 EVERY_LIST = [{"list": name} for name in ("read-next", "for-you", "trending", "popular", "latest")]
 
 
@@ -46,7 +48,8 @@ def running(released_once, tmp_path_factory):
 
 @pytest.fixture
 def browser(running):
-    running.service.now += 61
+    """At an address of its own, so that no test uses up another's limits."""
+    running.service.client.headers["X-Forwarded-For"] = str(next(ADDRESSES))
     return running
 
 
