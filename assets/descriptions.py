@@ -8,6 +8,7 @@ import polars as pl
 
 from assets.metadata import columns
 from suggestry.artifacts.nodes import (
+    EMBEDDINGS,
     EVALUATION,
     EXAMPLES,
     LIVE_RANKER,
@@ -97,8 +98,18 @@ def descriptions(models: Mapping[str, ChosenModel]) -> Iterator[dg.AssetSpec]:
         metadata=columns(list_builder.RANKED, proposed | {"rank": scored, "score": scored}),
     )
     yield dg.AssetSpec(
+        EMBEDDINGS.asset,
+        description="One row per item that has a title or a text, with its vector from `[embeddings] model`. An item "
+        "is embedded again only when its text changes.",
+        kinds={"onnx", "arrow"},
+        metadata=columns(
+            {"item_id": pl.String(), "key": pl.UInt64(), "embedding": pl.List(pl.Float32)},
+            {"embedding": [(filtered("items"), "title"), (filtered("items"), "text")]},
+        ),
+    )
+    yield dg.AssetSpec(
         SEARCH.asset,
-        description="One row per file of a LanceDB table that has a full-text index of the items.",
+        description="One row per file of LanceDB's full-text index of the items, and its index of their embeddings.",
         kinds={"lancedb"},
         metadata=columns(
             {"path": pl.String(), "content": pl.Binary()}, {"content": [(filtered("items"), name) for name in SEARCHED]}

@@ -21,6 +21,7 @@ class Node(NamedTuple):
         return f"{self.asset}[{self.partition}]" if self.partition else self.asset
 
 
+EMBEDDINGS = Node("embeddings")
 SEARCH = Node("search_index")
 WHO_TO_FOLLOW = Node("who_to_follow")
 LIVE_RANKER = Node("live_ranker")

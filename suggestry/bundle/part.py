@@ -29,6 +29,8 @@ class Contents:
     search: pl.DataFrame = field(default_factory=pl.DataFrame)
     suggested_users: Iterable[pl.DataFrame] = (RANKED.to_frame(),)
     similar_users: Iterable[pl.DataFrame] = (pl.Schema({"user": pl.Int32, "other": pl.Int32}).to_frame(),)
+    embedded: pl.DataFrame | None = None
+    """The catalogue with a model's `embedding`, to use in place of the snapshot's."""
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,11 @@ class NotificationSettings(Section):
     daily_cap: int = Field(5, ge=1)
 
 
+class EmbeddingSettings(Section):
+    model: str | None = Field(None, min_length=1)
+    """A name on the Hugging Face hub, or a folder. Without one, the items' own `embedding` is used, if they have it."""
+
+
 class OnlineSettings(BaseModel):
     middle_rating: float | None
     rules: RuleSettings
@@ -56,6 +61,7 @@ class OnlineSettings(BaseModel):
     clients: dict[str, ClientSettings]
     event_names: dict[str, str] = {}
     traces: TraceSettings = TraceSettings()
+    embeddings: EmbeddingSettings = EmbeddingSettings()
     discount: Discount = Discount()
     ranker: Network | None = None
     """The live ranker. Without one, fixed weights serve."""

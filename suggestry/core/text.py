@@ -1,59 +1,109 @@
-"""Text processing: tokens and stems without case or accents, and stable hashes of ids."""
+"""Text processing: the one tokenizer, and stable hashes of ids."""
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import blake2b
 from zlib import crc32
 
-import polars as pl
+from anyascii import anyascii
+from icu4py.breakers import WordBreaker
 from Stemmer import Stemmer
+from stop_words import LANGUAGE_MAPPING, get_stop_words
 
-_ACCENTS = "[\u0300-\u036f]"
-_SPACELESS = "[\u3040-\u30ff\u3400-\u9fff]"
-"""Chinese and Japanese have no spaces, so search takes each character for a word."""
-STOP_WORDS = frozenset(
+ENGLISH = "en"
+_ENGLISH_STOP_WORDS = frozenset(
     {"a", "about", "an", "and", "as", "at", "by", "for", "from", "in", "is", "of", "on", "or", "the", "to", "with"}
 )
-_INTEREST_CHARACTERS = 200
+"""The library's English list would take such topics as "research" and "world" too."""
+_SAME_AS = {"nb": "no", "nn": "no"}
+_JOINERS = re.compile("[_'\u2019.,:;]")
+"""ICU would keep "l'eau" and "node.js" whole."""
+_LATIN = re.compile("[0-9a-z\u00df-\u036f\u1e00-\u1eff]+")
+_OPTIONAL_MARKS = re.compile("[\u00ad\u0300-\u0305\u0307-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
+"""Accents, and the vowel points of Hebrew and Arabic. The breve stays, since it makes another letter in Cyrillic."""
+_HANGUL = re.compile("[\uac00-\ud7a3]{3,}")
 
 
-def words(text: pl.Expr) -> pl.Expr:
+@lru_cache(maxsize=1_000)
+def language_of(tag: str | None) -> str:
+    """The language whose rules apply to text with this BCP 47 tag. Text with none is taken for English.
+
+    >>> language_of("pt-BR"), language_of(None)
+    ('pt', 'en')
     """
-    >>> pl.select(words(pl.lit("Über_Zellen: a Café"))).item().to_list()
-    ['uber', 'zellen', 'cafe']
+    found = re.match("[a-z]{2,3}(?![a-z])", (tag or "").lower())
+    return _SAME_AS.get(found[0], found[0]) if found else ENGLISH
+
+
+def words(text: str) -> list[str]:
+    """In lower case. ICU's dictionaries find them in scripts that have no spaces.
+
+    Korean joins its particles to its words, so it is taken in overlapping pairs of syllables.
+
+    >>> words("Über_Zellen: 上海地铁 서울에서")
+    ['über', 'zellen', '上海', '地铁', '서울', '울에', '에서']
     """
-    plain = text.str.normalize("NFKD").str.replace_all(_ACCENTS, "").str.to_lowercase()
-    return plain.str.extract_all(r"[\p{L}\p{M}\p{N}]{2,}")
+    plain = _HANGUL.sub(_in_pairs, _JOINERS.sub(" ", unicodedata.normalize("NFKC", text).lower()))
+    return [word for word in WordBreaker(plain, "") if word[0].isalnum()]
 
 
-def search_terms(text: str) -> list[str]:
-    """The stemmed terms of a query, or of an item.
+def search_terms(text: str, language: str = ENGLISH) -> list[str]:
+    """The stems of a query or of an item, without case or accents.
 
-    >>> search_terms('"Neural Networks" OR straße')
-    ['neural', 'network', 'or', 'strass']
+    >>> search_terms('"Neural Networks" OR straße'), search_terms("Häuser", "de")
+    (['neural', 'network', 'or', 'strass'], ['haus'])
     """
-    plain = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold())
-    return [_stem(word) for word in re.findall(rf"{_SPACELESS}|(?:(?!{_SPACELESS})[^\W_])+", plain)]
+    return [stem(word, language) for word in words(text)]
 
 
-def telling_terms(text: str) -> list[str]:
-    """The search terms of a text, without the words that would match anything."""
-    return [term for term in search_terms(text) if term not in STOP_WORDS]
+def telling_words(text: str, language: str = ENGLISH) -> list[str]:
+    """The words of a text, without those that would match anything."""
+    stop_words = _stop_words(language)
+    return [word for word in words(text) if word not in stop_words]
 
 
-def interest_terms(interest: str) -> list[str]:
-    """An interest's search terms, without stop words.
-
-    >>> interest_terms("The ethics of care")
+def telling_terms(text: str, language: str = ENGLISH) -> list[str]:
+    """
+    >>> telling_terms("The ethics of care")
     ['ethic', 'care']
     """
-    return telling_terms(interest[:_INTEREST_CHARACTERS])
+    return [stem(word, language) for word in telling_words(text, language)]
 
 
 @lru_cache(maxsize=100_000)
-def _stem(word: str) -> str:
-    return str(Stemmer("english", 0).stemWord(word))  # One stemmer must not be shared between threads.
+def stem(word: str, language: str) -> str:
+    """Accents go first, so that a word which is typed without them has the same stem.
+
+    Stemmers look for endings with their accents, so outside English a second pass takes what the first has left.
+
+    >>> {stem(word, "pt") for word in ("eleição", "eleições", "eleicoes")}
+    {'eleic'}
+    """
+    plain = _without_accents(word.casefold())
+    try:
+        stemmer = Stemmer(language, 0)  # One stemmer must not be shared between threads.
+    except KeyError:
+        return plain
+    once = stemmer.stemWord(plain)
+    return str(once if language == ENGLISH else stemmer.stemWord(once)) or plain
+
+
+def _without_accents(word: str) -> str:
+    bare = unicodedata.normalize("NFC", _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word)))
+    return (anyascii(bare).lower() if _LATIN.fullmatch(bare) else bare) or word
+
+
+def _in_pairs(run: re.Match[str]) -> str:
+    return " ".join(run[0][start : start + 2] for start in range(len(run[0]) - 1))
+
+
+@cache
+def _stop_words(language: str) -> frozenset[str]:
+    if language == ENGLISH:
+        return _ENGLISH_STOP_WORDS
+    name = "nb" if language == "no" else language
+    return frozenset(get_stop_words(name) if name in LANGUAGE_MAPPING else ())
 
 
 def code_of(text: str) -> int:

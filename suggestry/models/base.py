@@ -68,6 +68,8 @@ class Model(ABC, Generic[SettingsT]):
     """Its say in the blend that serves where there is too little data to learn from."""
     provides: ClassVar[tuple[Capability, ...]] = ()
     """What it offers besides candidates and features."""
+    uses_embeddings: ClassVar[bool] = False
+    """Whether `lacks` and `fit` should find the vectors of `[embeddings] model` in the catalogue's `embedding`."""
 
     def __init__(self, snapshot: Snapshot, settings: SettingsT | None = None, learned: Learned | None = None) -> None:
         self.snapshot = snapshot

@@ -5,12 +5,11 @@ import polars as pl
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
-from suggestry.core.text import STOP_WORDS, words
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.products import POSTINGS, dots, strongest, top
 from suggestry.matrices.rows import Matrix, from_cells, lengths, scaled, transposed, unit_rows
 from suggestry.models.base import Features, Pairs
-from suggestry.models.facets import incidence, item_terms, lacks_content, tf_idf
+from suggestry.models.facets import incidence, item_terms, lacks_content, terms_in, tf_idf
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
 from suggestry.section import Section
@@ -40,20 +39,19 @@ class Content(ProductModel[Section]):
         present, names = item_terms(self.snapshot)
         self._texts, self._tags = tf_idf(present), tf_idf(incidence(self.snapshot.catalogue["tags"])[0])
         self._recent_likes = recent_likes(self.snapshot)
-        self._interests, self._mentions, wanted = _stated_interests(self.snapshot, present, names)
+        self._stated = _stated_terms(self.snapshot)
+        self._interests, self._mentions, wanted = _stated_interests(self.snapshot, self._stated, present, names)
         self.index = strongest(transposed(sparse.hstack([self._texts, self._mentions], "csr")), POSTINGS)
-        self.keys = pl.concat([names, keys_of("interest", wanted)])
+        self.keys = pl.concat([names.drop("term"), keys_of("interest", wanted)])
 
     def query(self, users: Indices) -> Matrix:
         return sparse.hstack([_profile(self.snapshot.likes[users], self._texts), self._interests[users]], "csr")
 
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
         """The evidence of an interest is the phrase that the user typed, not the word of it that matched."""
-        phrases = self.snapshot.profiles[users].select(user=users, phrase="interests").explode("phrase")
-        by_word = phrases.with_columns(reason=pl.lit("interest"), evidence=words(pl.col("phrase"))).explode("evidence")
-        keys = ["user", "reason", "evidence"]
+        stated = self._stated.select("user", "phrase", reason=pl.lit("interest"), evidence="term")
         found = (
-            super().propose(users, depth).join(by_word.unique(keys, keep="first"), keys, "left", maintain_order="left")
+            super().propose(users, depth).join(stated, ["user", "reason", "evidence"], "left", maintain_order="left")
         )
         return found.with_columns(evidence=pl.coalesce("phrase", "evidence"))
 
@@ -74,16 +72,30 @@ def _profile(likes: Matrix, vectors: Matrix) -> Matrix:
     return unit_rows(top(likes, vectors, _PROFILE_TERMS))
 
 
-def _stated_interests(snapshot: Snapshot, present: Matrix, names: pl.DataFrame) -> tuple[Matrix, Matrix, pl.Series]:
-    """Users by the words of their interests, items by those words, and the words."""
-    telling = words(pl.col("interests").list.join(" ")).list.filter(~pl.element().is_in(list(STOP_WORDS)))
-    stated, wanted = incidence(snapshot.profiles.select(telling).to_series())
-    found = (
-        names.with_row_index("term")
-        .filter(reason="word")
-        .join(wanted.to_frame("evidence").with_row_index(), "evidence")
-    )
-    mentions = present @ from_cells(found["term"], found["index"], (names.height, len(wanted)))
+def _stated_terms(snapshot: Snapshot) -> pl.DataFrame:
+    """Each `user` and `term` of their interests, with the first `phrase` that has it.
+
+    Interests are read in the user's language or, if they state none, in the catalogue's commonest.
+    """
+    usual = snapshot.catalogue["language"].mode().sort().first()
+    language = pl.col("language").fill_null(pl.lit(usual, pl.String))
+    phrases = snapshot.profiles.select(language, user=pl.int_range(pl.len(), dtype=pl.Int32), phrase="interests")
+    phrases = phrases.explode("phrase").drop_nulls("phrase")
+    found = terms_in(phrases["phrase"], phrases["language"]).sort("row", "term")
+    stated = phrases[found["row"]].select("user", "phrase", term=found["term"])
+    return stated.unique(["user", "term"], keep="first", maintain_order=True)
+
+
+def _stated_interests(
+    snapshot: Snapshot, terms: pl.DataFrame, present: Matrix, names: pl.DataFrame
+) -> tuple[Matrix, Matrix, pl.Series]:
+    """Users by the terms of their interests, items by those terms, and the terms."""
+    wanted = terms["term"].unique().sort()
+    numbered = wanted.to_frame().with_row_index()
+    cells = terms.join(numbered, "term")
+    stated = from_cells(cells["user"], cells["index"], (snapshot.shape[0], len(wanted)))
+    found = names.with_row_index("column").filter(reason="word").join(numbered, "term")
+    mentions = present @ from_cells(found["column"], found["index"], (names.height, len(wanted)))
     items_with = np.bincount(mentions.indices, minlength=len(wanted))
     rarity = np.log((present.shape[0] + 2) / (items_with + 1)) * (items_with > 0)
     # A word says more about a short text than about a long one.

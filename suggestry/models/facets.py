@@ -2,8 +2,9 @@
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
-from suggestry.core.text import words
+from suggestry.core.text import language_of, stem, telling_words
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.memos import once_each
 from suggestry.matrices.products import strongest
@@ -29,21 +30,47 @@ def tf_idf(present: Matrix) -> Matrix:
     return unit_rows(strongest(scaled(present, columns=rarity), _MOST_TERMS))
 
 
+def terms_in(texts: pl.Series, languages: pl.Series) -> pl.DataFrame:
+    """Each `row` with each telling `word` in it, and that word's `term`.
+
+    The tokenizer sees each distinct run of letters once, which is many times quicker than giving it every text.
+    """
+    tags = languages.unique()
+    spoken = languages.replace_strict(tags, [language_of(tag) for tag in tags], return_dtype=pl.String)
+    runs = pl.DataFrame({"run": texts.str.extract_all(r"[\p{L}\p{M}\p{N}]+").list.unique(), "language": spoken})
+    runs = runs.with_row_index("row").explode("run").drop_nulls()
+    vocabulary = [
+        (run, language, word, stem(word, language))
+        for run, language in runs.select("run", "language").unique().iter_rows()
+        for word in telling_words(run, language)
+        if len(word) > 1 or not word.isascii()
+    ]
+    known = pl.DataFrame(vocabulary, dict.fromkeys(("run", "language", "word", "term"), pl.String), orient="row")
+    return runs.join(known, ["run", "language"]).select("row", "word", "term")
+
+
 @once_each
 def item_terms(snapshot: Snapshot) -> tuple[Matrix, pl.DataFrame]:
-    """Items by terms, and each term's `reason` and `evidence`. Terms are words, authors, sources and years."""
+    """Items by terms, and each `term` with its `reason` and `evidence`. Terms are stems, authors, sources and years.
+
+    The evidence of a stem is its commonest word.
+    """
+    catalogue = snapshot.catalogue
     prose = pl.concat_str(
         "title", "text", pl.col("tags", "categories").list.join(" "), separator=" ", ignore_nulls=True
     )
-    kinds = {
-        "word": words(prose),
-        "author": pl.col("authors"),
-        "source": pl.concat_list("source"),
-        "year": pl.concat_list(pl.col("published").dt.year().cast(pl.String)),
-    }
-    labelled = [values.list.eval(f"{kind}:" + pl.element()).fill_null([]) for kind, values in kinds.items()]
-    present, names = incidence(snapshot.catalogue.select(pl.concat_list(labelled)).to_series())
-    return present, names.str.splitn(":", 2).struct.rename_fields(["reason", "evidence"]).struct.unnest()
+    found = terms_in(catalogue.select(prose).to_series(), catalogue["language"])
+    spellings = found.group_by("term", "word").len().sort("term", "len", "word", descending=[False, True, False])
+    stems = spellings.unique("term", keep="first", maintain_order=True)
+    cells = found.join(stems.select("term").with_row_index("column"), "term").select("row", "column").unique()
+    blocks = [from_cells(cells["row"], cells["column"], (catalogue.height, stems.height))]
+    names = [stems.select("term", reason=pl.repeat("word", pl.len()), evidence="word")]
+    facets = catalogue.select(author="authors", source="source", year=pl.col("published").dt.year().cast(pl.String))
+    for facet in facets:
+        present, values = incidence(facet)
+        blocks.append(present)
+        names.append(values.to_frame("term").with_columns(reason=pl.repeat(facet.name, pl.len()), evidence="term"))
+    return sparse.hstack(blocks, "csr"), pl.concat(names)
 
 
 def lacks_content(snapshot: Snapshot) -> str | None:

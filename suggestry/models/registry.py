@@ -13,6 +13,7 @@ BUILT_IN = {
     "hybrid": "suggestry.models.hybrid:Hybrid",
     "similar_items": "suggestry.models.similar_items:SimilarItems",
     "content": "suggestry.models.content:Content",
+    "semantic": "suggestry.models.semantic:Semantic",
     "likelihood": "suggestry.models.likelihood:Likelihood",
     "real_graph": "suggestry.models.real_graph:RealGraph",
     "circle_of_trust": "suggestry.models.circle_of_trust:CircleOfTrust",
@@ -20,7 +21,9 @@ BUILT_IN = {
     "most_read": "suggestry.models.most_read:MostRead",
     "popular": "suggestry.models.popular:Popular",
 }
-_RESERVED = "raw_|filtered_|snapshots|search_|who_|live_|click_|training_|rank|evaluation|validated_|published_"
+_RESERVED = (
+    "raw_|filtered_|embeddings|snapshots|search_|who_|live_|click_|training_|rank|evaluation|validated_|published_"
+)
 """How the names of other assets begin."""
 
 

@@ -1,6 +1,7 @@
 """The asset graph: every task of a build, for given settings and data. Dagster's assets are derived from it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from suggestry.pipeline.days import activity, batches_of, partition_days
 from suggestry.pipeline.sources import providers
 from suggestry.pipeline.steps import (
     candidate,
+    embeddings,
     evaluation,
     filtered_table,
     live_ranker,
@@ -47,6 +49,13 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
     models, rules = settings.models, settings.rules
     tables = [Node(filtered(table)) for table in TABLES if table != "events"]
 
+    embedded = [nodes.EMBEDDINGS] if settings.embeddings.model else []
+    if embedded:
+        task = _task(nodes.EMBEDDINGS, embeddings.embed, [Node(filtered("items"))], model=settings.embeddings.model)
+        # Its last result saves work and changes no output, so that is not in the fingerprint.
+        earlier = records.get(nodes.EMBEDDINGS)
+        yield replace(task, step=partial(task.step, earlier=earlier and earlier.result))
+
     def fitted(cut: str, names: Iterable[str] = models) -> list[Node]:
         return [Node(asset, cut) for asset in (SNAPSHOTS, *names)]
 
@@ -63,19 +72,20 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
         taken = Node(SNAPSHOTS, cut.name)
         yield _task(taken, snapshot.take, days + tables, cut=cut, **read_by_snapshots)
         for name, chosen in models.items():
-            yield _task(Node(name, cut.name), model.propose, [taken], models={name: chosen})
+            needed = [taken, *(embedded if chosen.model.uses_embeddings else ())]
+            yield _task(Node(name, cut.name), model.propose, needed, models={name: chosen})
         if cut.name not in (SERVE, REPLAY):
             yield _task(Node(EXAMPLES, cut.name), ranker.gather_examples, fitted(cut.name), models=models)
 
     examples = [Node(EXAMPLES, cut.name) for cut in cuts if cut.name not in (SERVE, REPLAY)]
     yield _task(nodes.RANKER, ranker.choose_rankers, examples + fitted(EVAL), models=models, rules=rules)
     yield _task(nodes.RANKED, ranked_lists.rank, [nodes.RANKER, *fitted(SERVE)], models=models, rules=rules)
-    yield _task(nodes.SEARCH, search_index.index, [Node(filtered("items"))])
+    yield _task(nodes.SEARCH, search_index.index, [Node(filtered("items")), *embedded])
     tied = providers(models, "ties")
     yield _task(nodes.WHO_TO_FOLLOW, who_to_follow.suggest, fitted(SERVE, tied), models=tied)
     periods = [cut for cut in cuts if cut.start]
     replayed = [nodes.RANKER, Node(SNAPSHOTS, SERVE), *(node for cut in periods for node in fitted(cut.name))]
-    replayed += [Node(filtered("items")), *(Node(filtered("events"), name) for name in partitions)]
+    replayed += [Node(filtered("items")), *embedded, *(Node(filtered("events"), name) for name in partitions)]
     trained: dict[str, Any] = {"cuts": periods, "models": models, "rules": rules, "live": settings.live}
     yield _task(nodes.LIVE_RANKER, live_ranker.train_live_ranker, replayed, **trained)
     judged = [nodes.RANKER, nodes.LIVE_RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)]
@@ -83,6 +93,7 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
     packed = providers(models, "charts", "neighbours", "ties")
     online = {
         "event_names": settings.events.names,
+        "embeddings": settings.embeddings,
         "traces": settings.traces,
         "rules": rules,
         "clients": settings.clients,
@@ -90,7 +101,7 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
         "notifications": settings.notifications,
     }
     contents = [nodes.RANKED, nodes.EVALUATION, nodes.SEARCH, nodes.WHO_TO_FOLLOW, nodes.LIVE_RANKER, *fitted(SERVE)]
-    yield _task(nodes.VALIDATED, candidate.assemble, contents, models=packed, online=online)
+    yield _task(nodes.VALIDATED, candidate.assemble, contents + embedded, models=packed, online=online)
 
 
 def outline(settings: Settings) -> list[Task]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from suggestry.artifacts.nodes import SNAPSHOTS, Node
+from suggestry.artifacts.nodes import EMBEDDINGS, SNAPSHOTS, Node
 from suggestry.artifacts.results import Inputs
 from suggestry.data.snapshot import Snapshot
 from suggestry.models.base import ChosenModel, Learned, Model
@@ -34,6 +34,14 @@ def _load(lake: Lake, parts: tuple[Stored, ...]) -> Snapshot:
 
 def forget_snapshot() -> None:
     _load.cache_clear()
+
+
+def with_embeddings(items: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
+    """The items with the model's vectors in place of the site's own, if a model's are among the inputs."""
+    if EMBEDDINGS not in inputs.results:
+        return items
+    found = items.select("item_id").join(inputs.read(EMBEDDINGS), "item_id", "left", maintain_order="left")
+    return items.with_columns(found["embedding"])
 
 
 def learned_parts(learned: Learned) -> dict[str, pl.DataFrame]:

@@ -9,6 +9,7 @@ from suggestry.core.arrays import Floats, Indices, Scores
 from suggestry.ranking.facts import group_code
 from suggestry.recommend.pooling import Pool, Pooler
 from suggestry.recommend.request import Request
+from suggestry.recommend.sources import meaning
 from suggestry.recommend.sources.base import NOTHING
 from suggestry.recommend.sources.ranked import SOURCES
 
@@ -19,7 +20,7 @@ _NAMES = (
     *("like_last", "like_history", "language", "foreign"),
     *("away", "history", "news", "last_age", "last_readers", "last_heat", "release_age"),
 )
-FEATURES = (*_POOLER.names, *_NAMES)
+FEATURES = (*_POOLER.names, *meaning.FEATURES, *_NAMES)
 _WIDTH, _LANGUAGE = len(_NAMES), _NAMES.index("language")
 _COLDEST = -7.0
 _LONGEST = 3e7
@@ -39,6 +40,7 @@ def featured(request: Request, muted: int = NOBODY) -> tuple[Pool, Floats]:
     pool = _POOLER.pool(retrieved, len(FEATURES), live_last=live.release.settings.live.max_share < 1)
     heat = live.activity.heat.of(pool.items, request.now, muted)
     _fill_in(request, pool.items, heat, pool.features)
+    meaning.describe(request, pool.items, pool.features[:, len(_POOLER.names) : -_WIDTH])
     return pool, heat
 
 

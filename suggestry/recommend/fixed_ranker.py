@@ -8,13 +8,14 @@ from suggestry.recommend.request import Request
 
 _OWN_LIST, _SIMILAR = FEATURES.index("release/best"), FEATURES.index("similar/best")
 _LIKE_LAST, _FOREIGN = FEATURES.index("like_last"), FEATURES.index("foreign")
+_MEANING_LAST = FEATURES.index("meaning_last")
 
 
 def _weights(by_name: dict[str, float]) -> Scores:
     return np.array([by_name.get(name, 0) for name in FEATURES], np.float32)
 
 
-_RELEASED = _weights({"anyone/best": 0.25, "interest/best": 6, "like_history": 1e-4})
+_RELEASED = _weights({"anyone/best": 0.25, "interest/best": 6, "like_history": 1e-4, "meaning/best": 2e-4})
 _WITH_HEAT = _RELEASED + _weights({"heat_1h/best": 1.2, "heat_12h/best": 0.5, "heat_2d/best": 0.3})
 _WITH_NEWS = _WITH_HEAT + _weights({"near/best": 1.5, "after/best": 1, "neighbours/best": 0.5})
 
@@ -28,6 +29,6 @@ def fixed_relevance(request: Request, features: Scores, *, live: bool = True) ->
     scores: Scores = features @ ((_WITH_NEWS if request.news else _WITH_HEAT) if live else _RELEASED) + 1e-9
     own, similar = (0.35, 3) if request.viewed or not len(request.reader.seen) else (1, 0.7)
     if request.news:
-        scores += similar * (features[:, _SIMILAR] + features[:, _LIKE_LAST] ** 4)
+        scores += similar * (features[:, _SIMILAR] + features[:, _LIKE_LAST] ** 4 + features[:, _MEANING_LAST] ** 3)
     scores += features[:, _OWN_LIST] * (own if request.news else 1)
     return scores * (1 - 0.98 * features[:, _FOREIGN])

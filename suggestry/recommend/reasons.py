@@ -52,6 +52,8 @@ def put_in_words(request: Request, item: int, code: int, evidence: int) -> Reaso
             kind = _as_read(request, item, kind)
         case "interest" if code == STORED and not _matches(request, item, words):
             kind = "near_interest" if words in request.interests else None
+        case "interest" if code != STORED and item not in request.matches[evidence].ascending:
+            kind = "near_interest"
         case "new" if not live.catalogue.facts.appeared[item] > request.now - _NEW_FOR:
             kind = "catalogue"
         case "alike":

@@ -8,8 +8,14 @@ from suggestry.search.index import Hits
 class Services:
     """What a request can ask of the process around it. Outside a worker there is no index, query or trace."""
 
-    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
+    async def search(self, text: str, limit: int, is_interest: bool) -> Hits:
         return []
+
+    async def search_by_meaning(self, text: str, limit: int) -> Hits:
+        return []
+
+    async def embed_new_items(self) -> None:
+        """Wait until the items that have just been put have their vectors, unless they are many."""
 
     async def stream_list(self, name: str, user_id: str, client: str | None) -> list[str] | None:
         """The ids that a continuous query gives a user. None if the query is not running."""

@@ -1,7 +1,8 @@
-"""Full-text search: a LanceDB table, which a release carries as the rows of one part."""
+"""Search by words and by meaning: LanceDB tables, which a release carries as the rows of one part."""
 
 import tempfile
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,85 +10,146 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from suggestry.core.text import search_terms
+from suggestry.core.arrays import Scores
+from suggestry.core.text import language_of, search_terms, telling_terms
+from suggestry.search.vectors import LEAST_LIKENESS, centred_vectors
 
 SEARCHED = ("title", "tags", "categories", "authors", "source", "text")
 _TITLE_WEIGHT = 3
 _TEXT_CHARACTERS = 20_000
 _TERM_BYTES = 1_000
 """LanceDB leaves longer terms out. Its own limit of 40 is five syllables of Korean."""
-_TABLE = "items"
+_INTEREST_CHARACTERS = 200
+_WORDS, _VECTORS = "items", "vectors"
+_MOST_SCANNED = 10_000
+"""Up to so many vectors, reading them all is as quick as an index, and exact."""
 
 Hits = list[tuple[str, float]]
-"""Item ids with their BM25 scores, best first."""
+"""Item ids with their BM25 scores or cosines, best first."""
+Term = tuple[str, str]
+"""A language, and a stem in it."""
 
 
-def item_terms(item: Mapping[str, Any], columns: Collection[str] = SEARCHED) -> list[str]:
+def item_terms(item: Mapping[str, Any], columns: Collection[str] = SEARCHED) -> list[Term]:
+    language = language_of(item["language"])
+    return [(language, term) for term in _stems(item, columns)]
+
+
+def query_terms(text: str, language: str, *, is_interest: bool) -> list[str]:
+    """A query does not say its language, so it is read in that of each item."""
+    return telling_terms(text[:_INTEREST_CHARACTERS], language) if is_interest else search_terms(text, language)
+
+
+def _stems(item: Mapping[str, Any], columns: Collection[str]) -> list[str]:
     def terms(name: str) -> list[str]:
-        value = item[name] or ""
-        return search_terms(value[:_TEXT_CHARACTERS] if isinstance(value, str) else " ".join(value))
+        text = value[:_TEXT_CHARACTERS] if isinstance(value := item[name], str) else " ".join(value)
+        return search_terms(text, language_of(item["language"])) * (_TITLE_WEIGHT if name == "title" else 1)
 
-    return [term for name in columns for term in terms(name) * (_TITLE_WEIGHT if name == "title" else 1)]
+    return [term for name in columns if item[name] for term in terms(name)]
 
 
 def documents(items: pl.DataFrame) -> pl.DataFrame:
-    terms = [" ".join(item_terms(item)) for item in items.select(SEARCHED).iter_rows(named=True)]
-    return items.select("item_id", terms=pl.Series(terms, dtype=pl.String)).filter(pl.col("terms") != "")
+    terms = [" ".join(_stems(item, SEARCHED)) for item in items.select(*SEARCHED, "language").iter_rows(named=True)]
+    columns = {"item_id": items["item_id"], "terms": terms, "language": list(map(language_of, items["language"]))}
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String)).filter(pl.col("terms") != "")
 
 
-def build_index(searched: pl.DataFrame) -> pl.DataFrame:
-    """The `path` and `content` of each file of an indexed table. There are none if there is nothing to search."""
+def build_index(searched: pl.DataFrame, embedded: pl.DataFrame | None = None) -> pl.DataFrame:
+    """The `path` and `content` of each file of the indexed tables. There are none if there is nothing to search."""
     with tempfile.TemporaryDirectory() as folder:
         if searched.height:
             import lancedb  # Takes over a second, which a plan need not spend.
-            from lancedb.index import FTS
 
-            table = lancedb.connect(folder).create_table(
-                _TABLE, searched.to_arrow(compat_level=pl.CompatLevel.oldest())
-            )
-            as_given = FTS(
-                base_tokenizer="whitespace",
-                lower_case=False,
-                stem=False,
-                remove_stop_words=False,
-                ascii_folding=False,
-                max_token_length=_TERM_BYTES,
-            )
-            table.create_index("terms", config=as_given)
+            database = lancedb.connect(folder)
+            _index_words(database, searched)
+            if embedded is not None and embedded.height:
+                _index_vectors(database, embedded)
         files = [
             (str(path.relative_to(folder)), path.read_bytes()) for path in Path(folder).rglob("*") if path.is_file()
         ]
     return pl.DataFrame(files, {"path": pl.String, "content": pl.Binary}, orient="row")
 
 
+def _index_words(database: Any, searched: pl.DataFrame) -> None:
+    from lancedb.index import FTS, Bitmap
+
+    table = database.create_table(_WORDS, searched.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    as_given = FTS(
+        base_tokenizer="whitespace",
+        lower_case=False,
+        stem=False,
+        remove_stop_words=False,
+        ascii_folding=False,
+        max_token_length=_TERM_BYTES,
+    )
+    table.create_index("terms", config=as_given)
+    if searched["language"].n_unique() > 1:
+        table.create_index("language", config=Bitmap())
+
+
+def _index_vectors(database: Any, embedded: pl.DataFrame) -> None:
+    from lancedb.index import IvfSq
+
+    rows = embedded.select("item_id", vector=centred_vectors(embedded)[0])
+    table = database.create_table(_VECTORS, rows.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    if rows.height > _MOST_SCANNED:
+        table.create_index("vector", config=IvfSq(distance_type="cosine", num_partitions=int(rows.height**0.5) // 2))
+
+
 class SearchIndex:
-    def __init__(self, files: pa.Table, folder: Path) -> None:
-        """The files are unpacked to `folder`, unless it exists."""
-        self._table = None
-        if files.num_rows:
+    """Its searches block, for a few milliseconds."""
+
+    def __init__(self, files: Callable[[], pa.Table], folder: Path) -> None:
+        """The files are asked for and unpacked, unless `folder` has them."""
+        self._words = self._vectors = None
+        self._languages: list[str] = []
+        if tables := {path.stem for path in _unpacked(files, folder / "tables").iterdir()}:
             import lancedb
 
-            self._table = lancedb.connect(_unpacked(files, folder)).open_table(_TABLE)
+            database = lancedb.connect(folder / "tables")
+            self._words = database.open_table(_WORDS)
+            self._vectors = database.open_table(_VECTORS) if _VECTORS in tables else None
+            spoken = self._words.search().select(["language"]).limit(None).to_arrow()
+            self._languages = spoken["language"].unique().to_pylist()
 
-    def search(self, terms: list[str], limit: int, *, needs_all: bool = False) -> Hits:
-        """For any of the terms, or all. It blocks, for a few milliseconds."""
-        if self._table is None or not terms:
+    def search(self, text: str, limit: int, *, is_interest: bool = False) -> Hits:
+        """For any of the words, or for all of an interest's."""
+        readings = defaultdict(list)
+        for language in self._languages:
+            readings[" ".join(query_terms(text, language, is_interest=is_interest))].append(language)
+        hits = [hit for each in readings.items() for hit in self._matching(*each, limit, needs_all=is_interest)]
+        return sorted(hits, key=lambda hit: -hit[1])[:limit]
+
+    def nearest(self, vector: Scores, limit: int) -> Hits:
+        """The items that are alike in meaning, for a centred vector."""
+        if self._vectors is None:
+            return []
+        query = self._vectors.search(vector).distance_type("cosine").refine_factor(2)
+        rows = query.select(["item_id", "_distance"]).limit(limit).to_list()
+        return [(row["item_id"], cosine) for row in rows if (cosine := 1 - row["_distance"]) >= LEAST_LIKENESS]
+
+    def _matching(self, terms: str, languages: list[str], limit: int, *, needs_all: bool) -> Hits:
+        if self._words is None or not terms:
             return []
         from lancedb.query import FullTextOperator, MatchQuery  # Which, unlike a query string, has no syntax.
 
         operator = FullTextOperator.AND if needs_all else FullTextOperator.OR
-        query = MatchQuery(" ".join(terms), "terms", operator=operator)  # type: ignore[call-arg]
-        hits = self._table.search(query).select(["item_id", "_score"]).limit(limit).to_arrow()
+        query = self._words.search(MatchQuery(terms, "terms", operator=operator))  # type: ignore[call-arg]
+        if len(languages) < len(self._languages):
+            query = query.where(f"language IN ({', '.join(map(repr, languages))})")  # Each is two or three of a-z.
+        hits = query.select(["item_id", "_score"]).limit(limit).to_arrow()
         return list(zip(hits["item_id"].to_pylist(), hits["_score"].to_pylist(), strict=True))
 
 
-def _unpacked(files: pa.Table, folder: Path) -> Path:
+def _unpacked(files: Callable[[], pa.Table], folder: Path) -> Path:
     """The folder appears whole or not at all, so workers can share it."""
     if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent.parent) as scratch:
-            for name, content in zip(files["path"], files["content"], strict=True):
-                (path := Path(scratch, folder.name, name.as_py())).parent.mkdir(parents=True, exist_ok=True)
+        folder.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (whole := Path(scratch, folder.name)).mkdir()
+            for name, content in zip(*files().columns, strict=True):
+                (path := whole / name.as_py()).parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content.as_buffer())
             with suppress(OSError):  # Another worker was first.
-                Path(scratch, folder.name).rename(folder)
+                whole.rename(folder)
     return folder

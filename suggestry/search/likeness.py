@@ -8,7 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Mask, Scores, with_room
-from suggestry.core.text import code_of, telling_terms
+from suggestry.core.text import code_of, language_of, telling_terms
 from suggestry.matrices.tallies import find, insert, largest, new_table
 
 Profile = tuple[Indices, Indices, Scores]
@@ -19,7 +19,7 @@ _MOST_TERMS, _TERMS_FOLLOWED, _VISITS_PER_POSTING = 40, 120, 8
 
 def headline_codes(item: Mapping[str, Any]) -> list[int]:
     """The terms of an item's title and tags, and its authors, each once."""
-    terms = telling_terms(" ".join([item["title"] or "", *(item["tags"] or ())]))
+    terms = telling_terms(" ".join([item["title"] or "", *(item["tags"] or ())]), language_of(item["language"]))
     return sorted({code_of(term) for term in (*terms[:_MOST_TERMS], *(item["authors"] or ())[:5])})
 
 

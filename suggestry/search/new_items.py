@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from suggestry.search.index import Term, query_terms
+
 _OUTSIDE_THE_HEADLINE = 0.6
 
 
 class FreshIndex:
     def __init__(self) -> None:
-        self._terms: dict[int, set[str]] = {}
-        self._items: dict[str, dict[int, float]] = defaultdict(dict)
-
+        self._terms: dict[int, set[Term]] = {}
+        self._items: dict[Term, dict[int, float]] = defaultdict(dict)
+        self._languages: set[str] = set()
         self.revision = 0
 
     def __bool__(self) -> bool:
@@ -22,25 +24,38 @@ class FreshIndex:
     def __iter__(self) -> Iterator[int]:
         return iter(self._terms)
 
-    def put(self, item: int, headline: Iterable[str], terms: Iterable[str]) -> None:
+    def put(self, item: int, headline: Iterable[Term], terms: Iterable[Term]) -> None:
         for term in self._terms.get(item, ()):
             del self._items[term][item]
         strengths = dict.fromkeys(terms, _OUTSIDE_THE_HEADLINE) | dict.fromkeys(headline, 1.0)
         self._terms[item] = set(strengths)
+        self._languages.update(language for language, _ in strengths)
         self.revision += 1
         for term, strength in strengths.items():
             self._items[term][item] = strength
 
-    def with_all(self, terms: Iterable[str]) -> set[int]:
-        rarest, *others = sorted((self._items.get(term, {}) for term in terms), key=len)
-        return {item for item in rarest if all(item in having for having in others)}
+    def with_all(self, interest: str) -> set[int]:
+        found = set[int]()
+        for terms in self._readings(interest, is_interest=True):
+            rarest, *others = sorted((self._items.get(term, {}) for term in terms), key=len)
+            found.update(item for item in rarest if all(item in having for having in others))
+        return found
 
-    def match(self, terms: Iterable[str], at_least: float) -> dict[int, float]:
+    def match(self, text: str, at_least: float) -> dict[int, float]:
+        readings = self._readings(text, is_interest=False)
+        return {item: share for terms in readings for item, share in self._shares(terms, at_least).items()}
+
+    def _readings(self, text: str, *, is_interest: bool) -> Iterator[list[Term]]:
+        for language in self._languages:
+            if terms := query_terms(text, language, is_interest=is_interest):
+                yield [(language, term) for term in terms]
+
+    def _shares(self, terms: Iterable[Term], at_least: float) -> dict[int, float]:
         """The items that have at least this share of the terms, with that share.
 
         So few items cannot say which terms are rare, so a term weighs its length squared: "of" is next to nothing.
         """
-        weights = {term: len(term.encode()) ** 2 for term in terms}
+        weights = {term: len(term[1].encode()) ** 2 for term in terms}
         total, shares = sum(weights.values()), defaultdict[int, float](float)
         unmatched = total
         for term in sorted(weights, key=weights.__getitem__, reverse=True):

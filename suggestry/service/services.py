@@ -15,8 +15,14 @@ class WorkerServices(Services):
     worker: Worker
     serving: Serving
 
-    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
-        return await asyncio.to_thread(self.serving.search, terms, limit, needs_all)
+    async def search(self, text: str, limit: int, is_interest: bool) -> Hits:
+        return await asyncio.to_thread(self.serving.searcher.by_words, text, limit, is_interest)
+
+    async def search_by_meaning(self, text: str, limit: int) -> Hits:
+        return await self.serving.searcher.by_meaning(text, limit)
+
+    async def embed_new_items(self) -> None:
+        await self.serving.searcher.embed_if_few()
 
     async def stream_list(self, name: str, user_id: str, client: str | None) -> list[str] | None:
         stream = self.worker.streams.get(name)

@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -33,8 +32,8 @@ from suggestry.recommend.request import Request
 from suggestry.recommend.services import Services
 from suggestry.releases.history import live_release
 from suggestry.releases.retention import checkpoint_folder, trim_cache
-from suggestry.search.index import Hits, SearchIndex
 from suggestry.service.periodic import PeriodicTask, running_periodically
+from suggestry.service.searcher import Searcher
 from suggestry.service.streams import Stream, running_streams
 from suggestry.storage.site import count_rewrites
 from suggestry.storage.transactions import Transactions
@@ -56,7 +55,7 @@ class Serving:
     """Replaced whole, so that a request which holds one sees one release."""
 
     live: LiveState
-    search: Callable[[tuple[str, ...], int, bool], Hits]
+    searcher: Searcher
     checkpoints: Checkpoints
 
 
@@ -154,12 +153,10 @@ class Worker:
         ranking.warm_up(Request(live, Services(), first, self.clock()))
         with suppress(SuggestryError):  # The task that keeps checkpoints says what is wrong.
             checkpoints.save_if_due(live)
-        unpacked = self.home.folder("cache", "search") / release.manifest.parts["search"].checksum
-        index = lru_cache(maxsize=1)(lambda: SearchIndex(release.parts["search"], unpacked))
+        searcher = Searcher(live, self.home.folder("cache", "search"))
         with suppress(Exception):  # Lists are still worth serving. Each search tries again, and says if it fails.
-            index()
-        search = lru_cache(maxsize=256)(lambda terms, limit, every: index().search(list(terms), limit, needs_all=every))
-        self._serving = Serving(live, search, checkpoints)
+            searcher.open()
+        self._serving = Serving(live, searcher, checkpoints)
         self._rewrites = rewrites
         logger.info("Serving release %s.", wanted)
         with self.home.state.read() as db:
@@ -171,6 +168,7 @@ class Worker:
         periodic_tasks = [
             PeriodicTask("Switching to the live release", self.refresh),
             PeriodicTask("Following the log", self._follow_log),
+            PeriodicTask("Embedding new items", self._embed),
             PeriodicTask("Keeping a checkpoint", self._keep_checkpoint),
             PeriodicTask("Loading the keys", self._load_keys),
             PeriodicTask("Writing traces", self._write_traces),
@@ -191,6 +189,10 @@ class Worker:
         """So that the first request after a quiet spell has little to catch up on."""
         if self._serving:
             self.current()
+
+    async def _embed(self) -> None:
+        if self._serving:
+            await self._serving.searcher.embed_waiting()
 
     async def _keep_checkpoint(self) -> None:
         """On the event loop, since the state must stand still. So it may take a hundredth of the time at most."""

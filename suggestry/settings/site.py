@@ -6,7 +6,13 @@ from typing import Any, Self
 
 from pydantic import Field, InstanceOf, ValidationError, field_validator, model_validator
 
-from suggestry.bundle.settings import ClientSettings, LiveSettings, NotificationSettings, TraceSettings
+from suggestry.bundle.settings import (
+    ClientSettings,
+    EmbeddingSettings,
+    LiveSettings,
+    NotificationSettings,
+    TraceSettings,
+)
 from suggestry.core.settings_file import describe_mistakes, read_settings
 from suggestry.data.kinds import EventSettings
 from suggestry.models.base import ChosenModel
@@ -30,6 +36,7 @@ class ScheduleSettings(Section):
 class Settings(Section):
     events: EventSettings = EventSettings()
     models: dict[str, InstanceOf[ChosenModel]] = Field(default_factory=dict, validate_default=True)
+    embeddings: EmbeddingSettings = EmbeddingSettings()
     rules: RuleSettings = RuleSettings()
     clients: dict[str, ClientSettings] = Field(default_factory=dict)
     traces: TraceSettings = TraceSettings()
@@ -79,4 +86,7 @@ def load_settings(path: Path) -> Settings:
     # Last on the path, so that a model of the user's can sit beside the file and shadow nothing.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    return read_settings(path, Settings)
+    settings = read_settings(path, Settings)
+    if (model := settings.embeddings.model) and (folder := path.parent / model).is_dir():
+        return settings.model_copy(update={"embeddings": EmbeddingSettings(model=str(folder.absolute()))})
+    return settings

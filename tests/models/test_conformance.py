@@ -37,7 +37,9 @@ def model(request):
 @pytest.fixture(scope="module")
 def tables():
     """More users than one block holds."""
-    return vars(generate_site(users=1200, items=300, events=8000, days=20))
+    tables = vars(generate_site(users=1200, items=300, events=8000, days=20))
+    vectors = np.random.default_rng(0).normal(size=(tables["items"].height, 8))
+    return tables | {"items": tables["items"].with_columns(embedding=pl.Series(vectors.tolist()))}
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +72,7 @@ def test_it_finds_a_planted_answer(model):
     topics = events.select("item_id", title=pl.col("item_id").str.strip_chars("0123")).unique()
     wrote = pl.when(item_id="bees3").then(pl.lit(["friend"]))
     items = topics.with_columns(tags=pl.concat_list("title"), author_ids=wrote)
+    items = items.with_columns(embedding=pl.concat_list(pl.col("title") == "bees", pl.col("title") == "stars"))
     follows = pl.DataFrame({"user_id": "me", "followed_id": ["bees0", "friend"]})
     found = model(
         Snapshot.of(events=events.with_columns(event=pl.lit("like")), items=items, follows=follows)
@@ -153,7 +156,7 @@ def test_its_output_passes_the_default_checks_on_any_small_site(model, reading):
     rows = [(str(user), str(item), None if ago is None else NOW - timedelta(ago)) for user, item, ago in reading]
     schema = {"user_id": pl.String, "item_id": pl.String, "timestamp": pl.Datetime("us", "UTC")}
     items = pl.DataFrame([{"item_id": str(item), "tags": [f"t{item % 3}"], "hidden": item == 0} for item in range(9)])
-    items = items.with_columns(author_ids=pl.concat_list("item_id"))
+    items = items.with_columns(author_ids=pl.concat_list("item_id"), embedding=pl.Series([[1.0, 0.5]] * 9))
     events = pl.DataFrame([*rows, ("0", "1", NOW)], schema, orient="row").with_columns(event=pl.lit("like"))
     follows = events.select("user_id", followed_id=(pl.col("item_id").cast(int) % 10).cast(str)).unique()
     snapshot = Snapshot.of(events=events, items=items, follows=follows)
@@ -167,6 +170,7 @@ def test_one_item_read_by_everyone_costs_linear_memory(model):
         ids = [str(user) for user in range(users)]
         events = pl.DataFrame({"user_id": ids * 2, "item_id": ["hit"] * users + ids, "timestamp": NOW})
         items = pl.DataFrame({"item_id": ["hit", *ids], "title": "the same words", "tags": [["same"]] * (users + 1)})
+        items = items.with_columns(embedding=pl.lit([1.0]))
         follows = pl.DataFrame({"user_id": ids[1:], "followed_id": "0"})
         snapshot = Snapshot.of(events=events, items=items, follows=follows)
         tracemalloc.start()

@@ -3,9 +3,9 @@
 import polars as pl
 
 from suggestry.bundle.part import Contents
-from suggestry.bundle.parts import headlines, items, lists, online, people, readers, search
+from suggestry.bundle.parts import headlines, items, lists, online, people, readers, search, vectors
 
-PARTS = [module.PART for module in (lists, items, headlines, readers, online, search, people)]
+PARTS = [module.PART for module in (lists, items, headlines, readers, online, search, people, vectors)]
 
 
 def build_tables(contents: Contents) -> dict[str, pl.DataFrame]:

@@ -7,7 +7,9 @@ from suggestry.search.likeness import headline_codes
 
 
 def _headlines(items: pl.DataFrame) -> pl.DataFrame:
-    codes = [headline_codes(item) for item in items.select("title", "tags", "authors").iter_rows(named=True)]
+    codes = [
+        headline_codes(item) for item in items.select("title", "tags", "authors", "language").iter_rows(named=True)
+    ]
     return pl.DataFrame({"terms": codes}, {"terms": pl.List(pl.UInt32)})
 
 

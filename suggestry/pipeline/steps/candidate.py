@@ -1,5 +1,6 @@
 """The ranked lists -> a candidate for release."""
 
+from dataclasses import replace
 from typing import Any
 
 from suggestry.artifacts.nodes import EVALUATION, LIVE_RANKER, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
@@ -10,6 +11,7 @@ from suggestry.bundle.parts import build_tables
 from suggestry.bundle.settings import OnlineSettings
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
+from suggestry.pipeline.loading import with_embeddings
 from suggestry.pipeline.sources import load_provided
 from suggestry.ranking.rankers import Network
 
@@ -27,6 +29,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     contents = Contents(
         provided.snapshot, lists, provided.charts, provided.neighbours, settings, provided.ties, search, *people
     )
+    contents = replace(contents, embedded=with_embeddings(provided.snapshot.catalogue, inputs))
     fitted = {
         node.asset: result.hash
         for node, result in inputs.results.items()

@@ -16,6 +16,7 @@ from suggestry.data.filters import FILTERED
 from suggestry.data.history import without_retries
 from suggestry.evaluation.served import served_quality
 from suggestry.models.base import ChosenModel
+from suggestry.pipeline.loading import with_embeddings
 from suggestry.pipeline.sources import load_models, provided_by
 from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.rankers import parse_rankers
@@ -55,8 +56,10 @@ def load_period(
         clients={DEFAULT_CLIENT: ClientSettings(dithering=1, vary_visits=False)},
         only_listed="unlisted" in inputs.results[Node(SNAPSHOTS, SERVE)].facts,
     )
-    release = Release.in_memory(Contents(snapshot, [lists], provided.charts, provided.neighbours, settings))
-    return Period(snapshot, release, events, inputs.read(Node(filtered("items"))))
+    embedded = with_embeddings(snapshot.catalogue, inputs)
+    contents = Contents(snapshot, [lists], provided.charts, provided.neighbours, settings, embedded=embedded)
+    release = Release.in_memory(contents)
+    return Period(snapshot, release, events, with_embeddings(inputs.read(Node(filtered("items"))), inputs))
 
 
 def _held_out(inputs: Inputs, cut: Cut) -> pl.DataFrame:

@@ -1,21 +1,24 @@
 """A snapshot -> one model's candidates, and what it has learned."""
 
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
-from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.nodes import EMBEDDINGS, Node
 from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork, shard_name
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import CANDIDATES, ChosenModel
-from suggestry.pipeline.loading import learned_parts, load_model, load_snapshot
+from suggestry.pipeline.loading import learned_parts, load_model, load_snapshot, with_embeddings
 
 _PART = "candidates.parquet"
 
 
 def propose(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
-    (node,), ((name, chosen),) = inputs.results, models.items()
+    (node,), ((name, chosen),) = inputs.results.keys() - {EMBEDDINGS}, models.items()
     snapshot = load_snapshot(inputs, node.partition)
+    if EMBEDDINGS in inputs.results:
+        snapshot = replace(snapshot, catalogue=with_embeddings(snapshot.catalogue, inputs))
     if lacking := chosen.model.lacks(snapshot):
         return Output({shard_name(_PART, 0): CANDIDATES.to_frame()}, {"stands_aside": f"The site has no {lacking}."})
     model = chosen.model(snapshot, chosen.settings)

@@ -1,11 +1,16 @@
 """The filtered items -> the search index."""
 
+import polars as pl
+
+from suggestry.artifacts.nodes import EMBEDDINGS, Node, filtered
 from suggestry.artifacts.results import Inputs, Output
-from suggestry.core.hashing import hash_frame
+from suggestry.core.hashing import hash_frame, hash_value
 from suggestry.search.index import build_index, documents
 
 
 def index(inputs: Inputs) -> Output:
-    (items,) = map(inputs.read, inputs.results)
-    searched = documents(items)
-    return Output({"search.arrow": build_index(searched)}, {"items": searched.height}, {"search": hash_frame(searched)})
+    """The site's own vectors are not indexed, since no query could be embedded as they were."""
+    searched = documents(inputs.read(Node(filtered("items"))))
+    embedded = inputs.read(EMBEDDINGS) if EMBEDDINGS in inputs.results else pl.DataFrame()
+    meaning = hash_value([hash_frame(searched), hash_frame(embedded)])
+    return Output({"search.arrow": build_index(searched, embedded)}, {"items": searched.height}, {"search": meaning})

@@ -1,22 +1,23 @@
-"""Items that have every word of an interest that the reader states."""
+"""Items that have every word of an interest that the reader states, and then those that are near it in meaning."""
 
 import numpy as np
 
-from suggestry.core.text import interest_terms
 from suggestry.live.state import Matches
 from suggestry.matrices.tallies import first_where
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
+from suggestry.recommend.sources import meaning
 from suggestry.recommend.sources.base import FALLING, NOTHING, Retrieved, Source
 
 INTEREST = reason_code("interests", "interest")
-_HITS, _INTERESTS_KEPT = 1_000, 5_000
+_HITS, _NEAR, _INTERESTS_KEPT = 1_000, 100, 5_000
 _EACH, _EACH_FOR_A_NEWCOMER = 4, 40
 
 
 async def look_up(request: Request) -> None:
     """Fill in `request.matches`. An interest is searched for once, however many readers state it."""
     live = request.live
+    await request.services.embed_new_items()
     for interest in request.interests:
         found = live.matches.get(interest)
         if not found or found.revision != live.catalogue.fresh.revision:
@@ -26,15 +27,19 @@ async def look_up(request: Request) -> None:
 
 async def _search(request: Request, interest: str, before: Matches | None) -> Matches:
     """What has been put since the release comes first."""
-    live, terms = request.live, interest_terms(interest)
-    searching = request.services.search(tuple(terms), _HITS, True) if terms and not before else None
-    hits = await request.wait_for("Search", searching) if searching else []
-    fresh = live.catalogue.fresh
-    released = before.released if before else np.array(live.catalogue.works_of(id_ for id_, _ in hits or ()), np.int32)
-    new = sorted(fresh.with_all(terms), reverse=True)[:_HITS] if terms else []
-    items = np.array([*dict.fromkeys([*new, *(item for item in released.tolist() if item not in fresh)])], np.int32)
-    found = Matches(items, np.sort(items), released, fresh.revision)
-    if hits is not None:
+    live, fresh, is_whole = request.live, request.live.catalogue.fresh, True
+    if before:
+        released, near = before.released, before.best_first[len(before.ascending) :].tolist()
+    else:
+        hits = await request.wait_for("Search", request.services.search(interest, _HITS, True))
+        cosines = await meaning.near_text(request, interest, _NEAR)
+        released = np.array(live.catalogue.works_of(item_id for item_id, _ in hits or ()), np.int32)
+        near, is_whole = list(cosines or ()), hits is not None and cosines is not None
+    new = sorted(fresh.with_all(interest), reverse=True)[:_HITS]
+    worded = dict.fromkeys([*new, *(item for item in released.tolist() if item not in fresh)])
+    items = np.array([*(worded | dict.fromkeys(near))], np.int32)
+    found = Matches(items, np.sort(items[: len(worded)]), released, fresh.revision)
+    if is_whole:
         if len(live.matches) >= _INTERESTS_KEPT:
             del live.matches[next(iter(live.matches))]
         live.matches[interest] = found

@@ -5,6 +5,7 @@ from suggestry.recommend.sources import (
     hot,
     interests,
     latest,
+    meaning,
     neighbours,
     read_next,
     release_list,
@@ -21,6 +22,7 @@ SOURCES = (
     walks.WALKS,
     similar.SIMILAR,
     content.CONTENT,
+    meaning.MEANING,
     latest.LATEST,
     interests.INTERESTS,
 )

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from suggestry.core.text import search_terms
 from suggestry.recommend.candidates import Candidates, best_first
 from suggestry.recommend.query import MAX_DEPTH
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
-from suggestry.recommend.sources import charts
+from suggestry.recommend.sources import charts, meaning
 
 _MATCHES = reason_code("search", "search")
 _HITS, _HITS_WHEN_NARROW = MAX_DEPTH + 100, 5_000
@@ -18,13 +17,16 @@ _TREND_BOOST = 0.25
 
 
 async def matches(request: Request) -> Candidates:
-    """By BM25, on one scale with the new items' matches, and with a lift for what is popular or trending."""
-    terms, live = search_terms(request.query.words), request.live
-    hits = await request.hits(terms, _HITS_WHEN_NARROW if request.query.is_narrow else _HITS)
+    """By BM25, on one scale with the new items' matches, plus likeness of meaning. What is much read gets a lift."""
+    text, live = request.query.words, request.live
+    limit = _HITS_WHEN_NARROW if request.query.is_narrow else _HITS
+    hits = await request.wait_for("Search", request.services.search(text, limit, False)) or []
     catalogue, best = live.catalogue, max((score for _, score in hits), default=1)
     numbers = ((catalogue.number(item_id), score / best) for item_id, score in hits)
     scores = {item: score for item, score in numbers if item is not None and item not in catalogue.fresh}
-    scores |= {item: share * (1 + _TREND_BOOST) for item, share in catalogue.fresh.match(terms, _LEAST_SHARE).items()}
+    scores |= {item: share * (1 + _TREND_BOOST) for item, share in catalogue.fresh.match(text, _LEAST_SHARE).items()}
+    for item, cosine in (await meaning.near_text(request, text, limit) or {}).items():
+        scores[item] = scores.get(item, 0) + cosine
     for chart in filter(None, map(live.release.charts.get, ("popular", "trending"))):
         lifts = 1 + _TREND_BOOST * chart.scores / chart.scores[0]
         for item, lift in zip(chart.items.tolist(), lifts.tolist(), strict=True):

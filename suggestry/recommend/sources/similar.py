@@ -1,4 +1,4 @@
-"""Items that are like some others: by the release's lists, by their headlines, and by who has read both since."""
+"""Items that are like some others: by the release's lists, their headlines, their meaning, and who has read both since."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from suggestry.core.arrays import Indices, Scores
 from suggestry.recommend.candidates import Candidates, joined, with_reason
 from suggestry.recommend.reasons import LEAST_COSINE, reason_code
 from suggestry.recommend.request import Request
+from suggestry.recommend.sources import meaning
 from suggestry.recommend.sources.base import NOTHING, Retrieved, Source
 
 _SIMILAR, _READ_TOGETHER = reason_code("similar_items", "similar"), reason_code("live_graph", "read_together")
@@ -29,12 +30,13 @@ SIMILAR = Source(_to_news, _SIMILAR, count=30, signals=("similar",), say=1.5)
 
 
 async def to_item(request: Request) -> Candidates:
-    """For the one item that the query names. All three kinds of likeness are cosines."""
+    """For the one item that the query names. All four kinds of likeness are cosines."""
     live = request.live
     live.catalogue.visible(*request.query.item_ids)
     (item,) = request.viewed
+    await request.services.embed_new_items()
     near, cosines = _by_headline(request, item, 100)
-    found = [with_reason(near, cosines, _SIMILAR, item), _by_readers(request, item)]
+    found = [with_reason(near, cosines, _SIMILAR, item), _by_readers(request, item), meaning.near_item(request, item)]
     if not live.catalogue.is_new(item):
         found[0] = found[0].take(near >= len(live.release.item_ids))
         found.append(with_reason(*live.release.similar(item), _SIMILAR, item))

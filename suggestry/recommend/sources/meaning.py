@@ -1,0 +1,80 @@
+"""Items whose embeddings are near those of the reader's items, of one item, or of some words.
+
+A request scans only the newest eligible items. The `semantic` model and the search index reach the whole archive.
+"""
+
+import numpy as np
+
+from suggestry.core.arrays import Indices, Scores
+from suggestry.matrices.tallies import first_where, largest
+from suggestry.recommend.candidates import NO_CANDIDATES, Candidates, with_reason
+from suggestry.recommend.embeddings import Embeddings, embeddings_of
+from suggestry.recommend.reasons import reason_code
+from suggestry.recommend.request import Request
+from suggestry.recommend.sources.base import NOTHING, Retrieved, Source
+from suggestry.search.vectors import LEAST_LIKENESS, POWER
+
+FEATURES = ("meaning/best", "meaning_last", "meaning_nearest")
+_SIMILAR = reason_code("semantic", "similar")
+_USUAL, _WHEN_NARROW = (20, 60, 2_000), (150, 400, 20_000)
+"""How many items to find, of how many that are near the history's sum, of how many of the newest."""
+
+
+def _retrieve(request: Request, muted: int) -> Retrieved:
+    if not len(request.history) or not (embeddings := embeddings_of(request.live)):
+        return NOTHING
+    count, shortlisted, scanned = _WHEN_NARROW if request.query.is_narrow else _USUAL
+    read = embeddings.of(request.history)
+    items, _ = _newest_near(request, embeddings, read.sum(axis=0) + read[0], shortlisted, scanned)
+    cosines = np.maximum(embeddings.of(items) @ read.T, 0)
+    scores = _summed(cosines) * (cosines.max(axis=1) >= LEAST_LIKENESS)
+    best = largest(scores, count)
+    best = best[scores[best] > 0]
+    return Retrieved(items[best], scores[best, None], request.history[cosines[best].argmax(axis=1)])
+
+
+MEANING = Source(_retrieve, _SIMILAR, count=_WHEN_NARROW[0], say=0.8)
+
+
+def describe(request: Request, items: Indices, features: Scores) -> None:
+    """Fill in the candidates' `FEATURES`, whichever source found them."""
+    if len(request.history) and len(items) and (embeddings := embeddings_of(request.live)):
+        cosines = np.maximum(embeddings.of(items) @ embeddings.of(request.history).T, 0)
+        scores = _summed(cosines)
+        features[:] = np.column_stack([scores / (scores.max() + 1e-3), cosines[:, 0], cosines.max(axis=1)])
+
+
+def near_item(request: Request, item: int) -> Candidates:
+    """Embeddings give higher cosines than words or readers do, so these are squared and count for less."""
+    if not (embeddings := embeddings_of(request.live)):
+        return NO_CANDIDATES
+    (vector,) = embeddings.of(np.array([item], np.int32))
+    items, cosines = _newest_near(request, embeddings, vector, 100, _WHEN_NARROW[2])
+    keep = cosines >= LEAST_LIKENESS
+    return with_reason(items[keep], cosines[keep] ** 2 * np.float32(0.7), _SIMILAR, item)
+
+
+async def near_text(request: Request, text: str, limit: int) -> dict[int, float] | None:
+    """Items with their cosines, best first. None if the search fails."""
+    if not request.live.release.settings.embeddings.model:
+        return {}
+    hits = await request.wait_for("Search by meaning", request.services.search_by_meaning(text, limit))
+    if hits is None:
+        return None
+    numbers = ((request.live.catalogue.number(item_id), cosine) for item_id, cosine in hits)
+    return {item: cosine for item, cosine in numbers if item is not None}
+
+
+def _newest_near(
+    request: Request, embeddings: Embeddings, vector: Scores, count: int, scanned: int
+) -> tuple[Indices, Scores]:
+    newest = request.live.catalogue.newest_first
+    items = newest[first_where(newest, request.eligible, scanned)]
+    cosines = embeddings.cosines(items, vector)
+    best = largest(np.maximum(cosines, 0), count)
+    return items[best], cosines[best]
+
+
+def _summed(cosines: Scores) -> Scores:
+    summed: Scores = (cosines**POWER).sum(axis=1)
+    return summed

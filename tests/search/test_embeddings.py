@@ -1,0 +1,132 @@
+"""Embeddings, from a tiny model that knows some synonyms, from the site, and from the hub."""
+
+import json
+from unittest.mock import patch
+
+import numpy as np
+import onnx
+import polars as pl
+import pytest
+
+from suggestry.artifacts.nodes import EMBEDDINGS
+from suggestry.errors import SuggestryError
+from suggestry.pipeline.build import Build, catch_up
+from suggestry.search.encoder import load_encoder
+from suggestry.search.index import SearchIndex, build_index
+from suggestry.search.vectors import LEAST_LIKENESS, centred_vectors, nearest_vectors
+from tests.helpers.service import in_process
+from tests.helpers.site import Site
+
+TOPICS = [["bee", "hive", "honey", "apiary", "drone"], ["tax", "levy", "duty", "tariff"], ["star", "comet", "nova"]]
+TITLES = ["bee", "hive", "honey", "tax", "levy", "star", "comet"]
+EVENTS = "user_id,item_id\nkeeper,bee\n" + "".join(f"u{n},{item}\n" for n in range(5) for item in ("tax", "star"))
+
+
+def write_model(folder):
+    """A word's vector is that of its topic."""
+    words = ["?", *(word for topic in TOPICS for word in topic)]
+    table = np.eye(4, dtype=np.float32).repeat([1, *map(len, TOPICS)], axis=0)
+    graph = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        lookup (int64[B, T] input_ids) => (float[B, T, 4] tokens) { tokens = Gather(table, input_ids) }
+    """)
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+    (folder / "onnx").mkdir(parents=True)
+    onnx.save(graph, folder / "onnx/model.onnx")
+    model = {"type": "WordLevel", "unk_token": "?", "vocab": {word: number for number, word in enumerate(words)}}
+    tokenizer = {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": model}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+
+
+def ids(service, path, **query):
+    return [item["id"] for item in service.get(path, **query)["items"]]
+
+
+@pytest.fixture(scope="module")
+def embedded(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("embedded"))
+    site.configure('[embeddings]\nmodel = "tiny"\n[clients.default]\ndithering = 1\n')
+    write_model(site.path / "tiny")
+    site.load("items", pl.DataFrame({"item_id": TITLES, "title": TITLES}))
+    site.load("events", EVENTS)
+    site.release()
+    return site
+
+
+def test_lists_search_and_interests_follow_meaning_and_a_put_item_is_embedded_at_once(embedded, tmp_path):
+    with in_process(embedded.copy(tmp_path)) as service:
+        assert set(ids(service, "users/keeper/recommendations")[:4]) >= {"hive", "honey"}
+        assert set(ids(service, "items/bee/similar")[:2]) == {"hive", "honey"}
+        assert ids(service, "search", q="levy") == ["levy", "tax"]
+        assert ids(service, "search", q="gibberish") == []
+
+        service.set("users", "typist", interests=["nova"])
+        page = service.get("users/typist/recommendations", limit=2)
+        assert {item["id"] for item in page["items"]} == {"star", "comet"}
+        assert "Related to your interest in “nova”" in str(page)
+
+        service.set("items", "new", title="apiary")
+        assert set(ids(service, "search", q="drone")) == {"bee", "hive", "honey", "new"}
+        service.set("items", "new", title="duty")
+        service.set("items", "hive", title="tariff")
+        assert set(ids(service, "items/new/similar")[:3]) == {"tax", "levy", "hive"}
+        assert set(ids(service, "search", q="drone")) == {"bee", "honey"}
+
+
+def test_an_item_is_embedded_again_only_when_its_text_changes(embedded, tmp_path):
+    site = embedded.copy(tmp_path)
+    site.configure(f'[embeddings]\nmodel = "{embedded.path / "tiny"}"\n')
+    assert Build(site.home).records[EMBEDDINGS].result.facts == {"embedded": len(TITLES)}
+    site.load("items", "item_id,title,source\nbee,bee,Elsewhere\ntax,duty,\n")
+    with (home := site.home).lock():
+        result = dict(catch_up(home, EMBEDDINGS.__eq__, "run"))[EMBEDDINGS]
+    assert (result.facts, result.rows) == ({"embedded": 1}, len(TITLES))
+
+
+def test_the_sites_own_vectors_need_no_settings(site):
+    vectors = np.eye(3).repeat([3, 2, 2], axis=0).tolist()
+    site.load("items", pl.DataFrame({"item_id": TITLES, "title": TITLES, "embedding": vectors}))
+    site.load("events", EVENTS)
+    site.release()
+    with in_process(site) as service:
+        service.set("items", "new", title="Untold", embedding=[0, 0.1, 2])
+        service.set("items", "odd", title="Short", embedding=[1])
+        assert set(ids(service, "items/star/similar")[:2]) == {"comet", "new"}
+        assert set(ids(service, "users/keeper/recommendations", limit=5)) >= {"hive", "honey"}
+
+
+def test_vectors_of_two_sizes_and_a_missing_model_are_refused_by_name(tmp_path):
+    with pytest.raises(SuggestryError, match="'a' has 1 and 'b' has 2"):
+        centred_vectors(pl.DataFrame({"item_id": [*"abc"], "embedding": [[1.0], [1.0, 2.0], None]}))
+    with pytest.raises(SuggestryError, match=r"onnx/model\.onnx"):
+        load_encoder(str(tmp_path))
+
+
+@pytest.fixture(scope="module")
+def clustered():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(30, 16)).repeat(50, axis=0) + random.normal(size=(1500, 16)) / 3
+    return pl.DataFrame({"item_id": map(str, range(1500)), "embedding": points.tolist()})
+
+
+def test_nearest_vectors_are_exact_when_few_and_mostly_right_when_many(clustered):
+    vectors, _ = centred_vectors(clustered)
+    cosines = vectors @ vectors.T - np.eye(len(vectors))
+    expected = (cosines >= np.sort(cosines)[:, [-5]]) & (cosines >= LEAST_LIKENESS)
+    np.testing.assert_allclose(nearest_vectors(vectors, 5).sum(axis=1), (cosines * expected).sum(axis=1), rtol=1e-4)
+    with patch.multiple("suggestry.search.vectors", _CELL=32, _CELLS_SEARCHED=8):
+        assert (nearest_vectors(vectors, 5).toarray() > 0)[expected].mean() > 0.9
+
+
+def test_the_vector_index_finds_an_item_by_its_own_vector(clustered, tmp_path):
+    with patch("suggestry.search.index._MOST_SCANNED", 100):
+        files = build_index(pl.DataFrame({"item_id": ["0"], "terms": "word", "language": "en"}), clustered)
+    hits = SearchIndex(files.to_arrow, tmp_path).nearest(centred_vectors(clustered)[0][7], 10)
+    assert hits[0] == ("7", pytest.approx(1, abs=1e-3))
+
+
+@pytest.mark.slow
+def test_a_model_from_the_hub_knows_what_titles_mean():
+    texts = ["How to keep bees", "Mortgage rates rise again", "A beginner's guide to hives and honey"]
+    bees, rates, hives = load_encoder("Xenova/all-MiniLM-L6-v2").embed(texts)
+    assert bees @ hives > 3 * abs(bees @ rates)
