@@ -8,7 +8,7 @@ from suggestry.matrices.products import terms
 from suggestry.matrices.rows import Matrix, with_values
 from suggestry.models.base import Features, Learned, Pairs
 from suggestry.models.product import ProductModel, keys_of
-from suggestry.search.vectors import POWER, centred_vectors, nearest_vectors
+from suggestry.search.vectors import POWER, nearest_vectors, whitened_vectors
 from suggestry.section import Section
 
 _NEIGHBOURS = 200
@@ -19,10 +19,10 @@ _latest: dict[bytes, Matrix] = {}
 class Semantic(ProductModel[Section]):
     """Items that mean much the same as those that the user reads, whatever their words or language.
 
-    score(u, j) = the sum of cos(i, j)³ over u's items i that have j among their nearest, by their embeddings.
+    score(u, j) = the sum of cos(i, j)² over u's items i that have j among their nearest, by their embeddings.
 
     >>> import polars as pl
-    >>> items = pl.DataFrame({"item_id": ["bees", "Bienen", "tax"], "embedding": [[1, 0.1], [1, 0.2], [0, 1.0]]})
+    >>> items = pl.DataFrame({"item_id": ["bees", "Bienen", "tax"], "embedding": [[9, 1], [9, 2], [0, 9]]})
     >>> events = pl.DataFrame({"user_id": ["ada"], "item_id": ["bees"]})
     >>> Semantic(Snapshot.of(items=items, events=events)).recommend().select("item_id", "evidence").rows()
     [('Bienen', 'bees')]
@@ -36,7 +36,7 @@ class Semantic(ProductModel[Section]):
         return super().lacks(snapshot) if snapshot.catalogue["embedding"].list.len().sum() else "embeddings"
 
     def fit(self) -> Learned:
-        near = _nearest(centred_vectors(self.snapshot.catalogue)[0])
+        near = _nearest(whitened_vectors(self.snapshot.catalogue)[0])
         return {"weights": with_values(near, near.data**POWER)}
 
     def prepare(self) -> None:

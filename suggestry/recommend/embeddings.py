@@ -5,23 +5,22 @@ from collections.abc import Mapping
 import numpy as np
 from numba import njit
 
+from suggestry.bundle.parts.vectors import read_vectors
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices, Scores, with_room
 from suggestry.live.catalogue import Catalogue
 from suggestry.live.state import LiveState
 from suggestry.matrices.memos import once_each
 from suggestry.search.encoder import item_text
-from suggestry.search.vectors import about
 
 
 class Embeddings:
     """An item that has no vector has one of zeros. `_rows` has each changed item's row in `_changed`, or -1."""
 
     def __init__(self, release: Release) -> None:
-        self.centre, values = (release.parts[name]["value"].to_numpy() for name in ("centre", "vectors"))
-        self._released = values.reshape(-1, len(self.centre))
+        self._released, self.whitening = read_vectors(release.parts)
         self._has_model = bool(release.settings.embeddings.model)
-        self._rows, self._changed = np.zeros(0, np.int32), np.zeros((0, len(self.centre)), np.float32)
+        self._rows, self._changed = np.zeros(0, np.int32), np.zeros((0, self._released.shape[1]), np.float32)
         self._used = self._revision = 0
         self._texts: dict[int, int] = {}
         """The hash of the text that each changed item was last queued with."""
@@ -63,8 +62,8 @@ class Embeddings:
         if self._rows[item] < 0:
             self._rows[item], self._used = self._used, self._used + 1
             self._changed = with_room(self._changed, self._used)
-        fits = len(embedding) == len(self.centre)
-        self._changed[self._rows[item]] = about(self.centre, embedding[None])[0] if fits else 0
+        fits = len(embedding) == self._released.shape[1]
+        self._changed[self._rows[item]] = self.whitening.apply(embedding[None])[0] if fits else 0
 
 
 def embeddings_of(live: LiveState) -> Embeddings | None:

@@ -15,7 +15,7 @@ def _weights(by_name: dict[str, float]) -> Scores:
     return np.array([by_name.get(name, 0) for name in FEATURES], np.float32)
 
 
-_RELEASED = _weights({"anyone/best": 0.25, "interest/best": 6, "like_history": 1e-4, "meaning/best": 2e-4})
+_RELEASED = _weights({"anyone/best": 0.25, "interest/best": 6, "like_history": 1e-4, "meaning/best": 4e-4})
 _WITH_HEAT = _RELEASED + _weights({"heat_1h/best": 1.2, "heat_12h/best": 0.5, "heat_2d/best": 0.3})
 _WITH_NEWS = _WITH_HEAT + _weights({"near/best": 1.5, "after/best": 1, "neighbours/best": 0.5})
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from suggestry.core.arrays import Scores
 from suggestry.core.text import language_of, search_terms, telling_terms
-from suggestry.search.vectors import LEAST_LIKENESS, centred_vectors
+from suggestry.search.vectors import LEAST_LIKENESS, whitened_vectors
 
 SEARCHED = ("title", "tags", "categories", "authors", "source", "text")
 _TITLE_WEIGHT = 3
@@ -90,7 +90,7 @@ def _index_words(database: Any, searched: pl.DataFrame) -> None:
 def _index_vectors(database: Any, embedded: pl.DataFrame) -> None:
     from lancedb.index import IvfSq
 
-    rows = embedded.select("item_id", vector=centred_vectors(embedded)[0])
+    rows = embedded.select("item_id", vector=whitened_vectors(embedded)[0])
     table = database.create_table(_VECTORS, rows.to_arrow(compat_level=pl.CompatLevel.oldest()))
     if rows.height > _MOST_SCANNED:
         table.create_index("vector", config=IvfSq(distance_type="cosine", num_partitions=int(rows.height**0.5) // 2))
@@ -121,7 +121,7 @@ class SearchIndex:
         return sorted(hits, key=lambda hit: -hit[1])[:limit]
 
     def nearest(self, vector: Scores, limit: int) -> Hits:
-        """The items that are alike in meaning, for a centred vector."""
+        """The items that are alike in meaning, for a whitened vector."""
         if self._vectors is None:
             return []
         query = self._vectors.search(vector).distance_type("cosine").refine_factor(2)

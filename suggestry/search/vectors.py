@@ -1,7 +1,8 @@
-"""Embeddings as unit vectors about the catalogue's centre, and each one's nearest."""
+"""Embeddings as whitened unit vectors, and each one's nearest."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,38 +11,54 @@ from suggestry.core.arrays import Indices, Scores
 from suggestry.errors import SuggestryError
 from suggestry.matrices.rows import Matrix, from_cells
 
-LEAST_LIKENESS = 0.25
+LEAST_LIKENESS = 0.2
 """The cosine from which two texts are called alike."""
-POWER = 3
+POWER = 2
 """Cosines are raised to this before they are summed, so that one near item counts for more than many far ones."""
 _DOUBT = 50
-"""So many items at the origin count toward the centre, so that a few items are not made each other's opposites."""
+"""A catalogue of about so many items says too little of its centre and its spread to be taken at its word."""
+_RIDGE = 0.3
+"""Of the mean variance. It is added to that of every direction, so that the faintest are not blown up."""
 _CELL, _CELLS_SEARCHED = 512, 64
 
 
-def centred_vectors(items: pl.DataFrame) -> tuple[Scores, Scores]:
-    """A row for each item's `embedding`, which is zero if it has none, and the centre that was taken from them.
+class Whitening(NamedTuple):
+    """It takes away what all of a site's items share, and damps the directions in which many are alike.
 
-    What all of a site's items share says nothing of any two. Without it, cosines also mean much the same in any model.
+    That is to embeddings as IDF is to words. Cosines then also mean much the same whatever the model.
     """
+
+    centre: Scores
+    matrix: Scores
+
+    def apply(self, embeddings: Scores) -> Scores:
+        """Rows of embeddings as unit vectors. A row of zeros stays so."""
+        return _unit((_unit(embeddings) - self.centre) @ self.matrix * embeddings.any(axis=1, keepdims=True))
+
+
+def whitened_vectors(items: pl.DataFrame) -> tuple[Scores, Whitening]:
+    """A row for each item's `embedding`, which is zero if it has none, and how to make more such rows."""
+    embeddings = _as_matrix(items)
+    present = _unit(embeddings[embeddings.any(axis=1)])
+    count, size = present.shape
+    centre = (present.sum(axis=0, dtype=np.float64) / (count + _DOUBT)).astype(np.float32)
+    present -= centre
+    variances, directions = np.linalg.eigh((present.T @ present).astype(np.float64))
+    ridge = variances.sum() / max(size, 1) * (_RIDGE + (size + _DOUBT) / max(count, 1)) + 1e-9
+    whitening = Whitening(centre, (directions * (variances + ridge) ** -0.25 @ directions.T).astype(np.float32))
+    return whitening.apply(embeddings), whitening
+
+
+def _as_matrix(items: pl.DataFrame) -> Scores:
     sizes = items["embedding"].list.len().fill_null(0)
     kinds = items.select("item_id", size=sizes).filter(pl.col("size") > 0).unique("size", keep="first").sort("size")
     if kinds.height > 1:
         found = " and ".join(f"{item_id!r} has {size}" for item_id, size in kinds.head(2).rows())
         raise SuggestryError(f"Every item's embedding must have the same number of values, but {found}.")
-    vectors = np.zeros((items.height, kinds["size"].sum()), np.float32)
+    matrix = np.zeros((items.height, int(kinds["size"].sum())), np.float32)
     if kinds.height:
-        vectors[(sizes > 0).to_numpy()] = (
-            items["embedding"].filter(sizes > 0).list.to_array(vectors.shape[1]).to_numpy()
-        )
-    total = _unit(vectors).sum(axis=0, dtype=np.float64)
-    centre = (total / (vectors.any(axis=1).sum() + _DOUBT)).astype(np.float32)
-    return about(centre, vectors), centre
-
-
-def about(centre: Scores, embeddings: Scores) -> Scores:
-    """Rows of embeddings as unit vectors about a centre. A row of zeros stays so."""
-    return _unit((_unit(embeddings) - centre) * embeddings.any(axis=1, keepdims=True))
+        matrix[(sizes > 0).to_numpy()] = items["embedding"].filter(sizes > 0).list.to_array(matrix.shape[1]).to_numpy()
+    return matrix
 
 
 def nearest_vectors(vectors: Scores, count: int) -> Matrix:

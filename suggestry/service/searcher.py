@@ -10,12 +10,13 @@ import polars as pl
 import pyarrow as pa
 
 from suggestry.bundle.manifests import format_of
+from suggestry.bundle.parts.vectors import read_vectors
 from suggestry.core.arrays import Scores
 from suggestry.live.state import LiveState
 from suggestry.recommend.embeddings import embeddings_of
 from suggestry.search.encoder import load_encoder
 from suggestry.search.index import Hits, SearchIndex, build_index, documents
-from suggestry.search.vectors import LEAST_LIKENESS, about
+from suggestry.search.vectors import LEAST_LIKENESS
 
 _FEW, _PATIENCE_SECONDS = 16, 1
 """A request waits for so many items to be embedded, and for so long."""
@@ -78,7 +79,7 @@ class Searcher:
         return self._index.search(text, limit, is_interest=is_interest)
 
     def _near_in_release(self, text: str, limit: int) -> tuple[Scores, Hits]:
-        (vector,) = about(self._release.parts["centre"]["value"].to_numpy(), self._embed([text]))
+        (vector,) = read_vectors(self._release.parts)[1].apply(self._embed([text]))
         return vector, self._index.nearest(vector, limit)
 
     @cached_property

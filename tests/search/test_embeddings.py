@@ -13,7 +13,7 @@ from suggestry.errors import SuggestryError
 from suggestry.pipeline.build import Build, catch_up
 from suggestry.search.encoder import load_encoder
 from suggestry.search.index import SearchIndex, build_index
-from suggestry.search.vectors import LEAST_LIKENESS, centred_vectors, nearest_vectors
+from suggestry.search.vectors import LEAST_LIKENESS, nearest_vectors, whitened_vectors
 from tests.helpers.service import in_process
 from tests.helpers.site import Site
 
@@ -97,7 +97,7 @@ def test_the_sites_own_vectors_need_no_settings(site):
 
 def test_vectors_of_two_sizes_and_a_missing_model_are_refused_by_name(tmp_path):
     with pytest.raises(SuggestryError, match="'a' has 1 and 'b' has 2"):
-        centred_vectors(pl.DataFrame({"item_id": [*"abc"], "embedding": [[1.0], [1.0, 2.0], None]}))
+        whitened_vectors(pl.DataFrame({"item_id": [*"abc"], "embedding": [[1.0], [1.0, 2.0], None]}))
     with pytest.raises(SuggestryError, match=r"onnx/model\.onnx"):
         load_encoder(str(tmp_path))
 
@@ -110,7 +110,7 @@ def clustered():
 
 
 def test_nearest_vectors_are_exact_when_few_and_mostly_right_when_many(clustered):
-    vectors, _ = centred_vectors(clustered)
+    vectors, _ = whitened_vectors(clustered)
     cosines = vectors @ vectors.T - np.eye(len(vectors))
     expected = (cosines >= np.sort(cosines)[:, [-5]]) & (cosines >= LEAST_LIKENESS)
     np.testing.assert_allclose(nearest_vectors(vectors, 5).sum(axis=1), (cosines * expected).sum(axis=1), rtol=1e-4)
@@ -121,7 +121,7 @@ def test_nearest_vectors_are_exact_when_few_and_mostly_right_when_many(clustered
 def test_the_vector_index_finds_an_item_by_its_own_vector(clustered, tmp_path):
     with patch("suggestry.search.index._MOST_SCANNED", 100):
         files = build_index(pl.DataFrame({"item_id": ["0"], "terms": "word", "language": "en"}), clustered)
-    hits = SearchIndex(files.to_arrow, tmp_path).nearest(centred_vectors(clustered)[0][7], 10)
+    hits = SearchIndex(files.to_arrow, tmp_path).nearest(whitened_vectors(clustered)[0][7], 10)
     assert hits[0] == ("7", pytest.approx(1, abs=1e-3))
 
 

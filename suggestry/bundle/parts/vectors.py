@@ -1,21 +1,29 @@
-"""The items' centred embeddings, one after another, and their centre. Both are empty if the site has none."""
+"""The items' whitened embeddings, and their `Whitening`, each as one column of numbers. All are empty if the site has none."""
 
 import polars as pl
 import pyarrow as pa
 
 from suggestry.bundle.part import Contents, Part, Tables
-from suggestry.search.vectors import centred_vectors
+from suggestry.core.arrays import Scores
+from suggestry.search.vectors import Whitening, whitened_vectors
 
-_TABLES = ("vectors", "centre")
+_TABLES = ("vectors", "centre", "whitening")
 
 
 def _build(contents: Contents) -> list[pl.DataFrame]:
     items = contents.snapshot.catalogue if contents.embedded is None else contents.embedded
-    return [pl.DataFrame({"value": values.ravel()}) for values in centred_vectors(items)]
+    vectors, whitening = whitened_vectors(items)
+    return [pl.DataFrame({"value": values.ravel()}) for values in (vectors, *whitening)]
 
 
 def _from_format_1(old: Tables) -> Tables:
     return dict.fromkeys(_TABLES, pa.table({"value": pa.array([], pa.float32())}))
+
+
+def read_vectors(tables: Tables) -> tuple[Scores, Whitening]:
+    """Of a release that has some."""
+    vectors, centre, matrix = (tables[name]["value"].to_numpy() for name in _TABLES)
+    return vectors.reshape(-1, len(centre)), Whitening(centre, matrix.reshape(-1, len(centre)))
 
 
 PART = Part(_TABLES, _build, erase=None, from_format_1=_from_format_1)

@@ -45,13 +45,13 @@ def describe(request: Request, items: Indices, features: Scores) -> None:
 
 
 def near_item(request: Request, item: int) -> Candidates:
-    """Embeddings give higher cosines than words or readers do, so these are squared and count for less."""
+    """Embeddings give higher cosines than words or readers do, so these are squared."""
     if not (embeddings := embeddings_of(request.live)):
         return NO_CANDIDATES
     (vector,) = embeddings.of(np.array([item], np.int32))
     items, cosines = _newest_near(request, embeddings, vector, 100, _WHEN_NARROW[2])
     keep = cosines >= LEAST_LIKENESS
-    return with_reason(items[keep], cosines[keep] ** 2 * np.float32(0.7), _SIMILAR, item)
+    return with_reason(items[keep], cosines[keep] ** 2, _SIMILAR, item)
 
 
 async def near_text(request: Request, text: str, limit: int) -> dict[int, float] | None:

@@ -1,4 +1,4 @@
-"""Items that are like some others: by the release's lists, their headlines, their meaning, and who has read both since."""
+"""Items that are like some others: by the release's lists, their headlines and meaning, and their readers since."""
 
 import numpy as np
 
