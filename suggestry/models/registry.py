@@ -22,7 +22,7 @@ BUILT_IN = {
     "popular": "suggestry.models.popular:Popular",
 }
 _RESERVED = (
-    "raw_|filtered_|embeddings|snapshots|search_|who_|live_|click_|training_|rank|evaluation|validated_|published_"
+    "raw_|filtered_|embeddings$|snapshots|search_|who_|live_|click_|training_|rank|evaluation|validated_|published_"
 )
 """How the names of other assets begin."""
 

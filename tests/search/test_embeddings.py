@@ -38,10 +38,6 @@ def write_model(folder):
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
 
 
-def ids(service, path, **query):
-    return [item["id"] for item in service.get(path, **query)["items"]]
-
-
 @pytest.fixture(scope="module")
 def embedded(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("embedded"))
@@ -55,22 +51,22 @@ def embedded(tmp_path_factory):
 
 def test_lists_search_and_interests_follow_meaning_and_a_put_item_is_embedded_at_once(embedded, tmp_path):
     with in_process(embedded.copy(tmp_path)) as service:
-        assert set(ids(service, "users/keeper/recommendations")[:4]) >= {"hive", "honey"}
-        assert set(ids(service, "items/bee/similar")[:2]) == {"hive", "honey"}
-        assert ids(service, "search", q="levy") == ["levy", "tax"]
-        assert ids(service, "search", q="gibberish") == []
+        assert set(service.ids("users/keeper/recommendations")[:4]) >= {"hive", "honey"}
+        assert set(service.ids("items/bee/similar")[:2]) == {"hive", "honey"}
+        assert service.ids("search", q="levy") == ["levy", "tax"]
+        assert service.ids("search", q="gibberish") == []
 
         service.set("users", "typist", interests=["nova"])
         page = service.get("users/typist/recommendations", limit=2)
-        assert {item["id"] for item in page["items"]} == {"star", "comet"}
+        assert {each["resource"]["id"] for each in page["recommendations"]} == {"star", "comet"}
         assert "Related to your interest in “nova”" in str(page)
 
         service.set("items", "new", title="apiary")
-        assert set(ids(service, "search", q="drone")) == {"bee", "hive", "honey", "new"}
+        assert set(service.ids("search", q="drone")) == {"bee", "hive", "honey", "new"}
         service.set("items", "new", title="duty")
         service.set("items", "hive", title="tariff")
-        assert set(ids(service, "items/new/similar")[:3]) == {"tax", "levy", "hive"}
-        assert set(ids(service, "search", q="drone")) == {"bee", "honey"}
+        assert set(service.ids("items/new/similar")[:3]) == {"tax", "levy", "hive"}
+        assert set(service.ids("search", q="drone")) == {"bee", "honey"}
 
 
 def test_an_item_is_embedded_again_only_when_its_text_changes(embedded, tmp_path):
@@ -91,8 +87,8 @@ def test_the_sites_own_vectors_need_no_settings(site):
     with in_process(site) as service:
         service.set("items", "new", title="Untold", embedding=[0, 0.1, 2])
         service.set("items", "odd", title="Short", embedding=[1])
-        assert set(ids(service, "items/star/similar")[:2]) == {"comet", "new"}
-        assert set(ids(service, "users/keeper/recommendations", limit=5)) >= {"hive", "honey"}
+        assert set(service.ids("items/star/similar")[:2]) == {"comet", "new"}
+        assert set(service.ids("users/keeper/recommendations", limit=5)) >= {"hive", "honey"}
 
 
 def test_vectors_of_two_sizes_and_a_missing_model_are_refused_by_name(tmp_path):

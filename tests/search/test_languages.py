@@ -24,10 +24,6 @@ def service(tmp_path_factory):
         yield service
 
 
-def ids(service, path, **query):
-    return [item["id"] for item in service.get(path, **query)["items"]]
-
-
 @pytest.mark.parametrize(
     ("query", "having"),
     [
@@ -48,11 +44,11 @@ def ids(service, path, **query):
     ],
 )
 def test_a_word_finds_just_the_titles_that_have_it(service, query, having):
-    assert sorted(ids(service, "search", q=query)) == having.split()
+    assert sorted(service.ids("search", q=query)) == having.split()
 
 
 def test_chinese_titles_have_neighbours(service):
-    assert set(ids(service, "items/zh-ai0/similar")[:2]) == {"zh-ai1", "zh-ai2"}
+    assert set(service.ids("items/zh-ai0/similar")[:2]) == {"zh-ai1", "zh-ai2"}
 
 
 def test_sharing_a_year_makes_no_items_similar(service):
@@ -62,8 +58,8 @@ def test_sharing_a_year_makes_no_items_similar(service):
 def test_a_put_item_and_an_interest_are_read_in_the_items_language(service):
     service.set("items", "new", title="Alte Bücher", language="de-AT")
     service.set("users", "reader", interests=["das Buch", "die Versicherungen der Straßen", "die Straßen"])
-    assert ids(service, "search", q="buch") == ["new"]
-    assert set(ids(service, "users/reader/recommendations")[:2]) == {"new", "de-o2"}
+    assert service.ids("search", q="buch") == ["new"]
+    assert set(service.ids("users/reader/recommendations")[:2]) == {"new", "de-o2"}
 
 
 def test_the_content_model_stems_in_the_sites_language_and_quotes_whole_words():

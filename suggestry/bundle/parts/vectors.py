@@ -1,4 +1,4 @@
-"""The items' whitened embeddings, and their `Whitening`, each as one column of numbers. All are empty if the site has none."""
+"""The items' whitened embeddings and their `Whitening`, as columns of numbers that are empty if the site has none."""
 
 import polars as pl
 import pyarrow as pa
