@@ -87,7 +87,7 @@ def test_the_sites_own_vectors_need_no_settings(site):
     with in_process(site) as service:
         service.set("items", "new", title="Untold", embedding=[0, 0.1, 2])
         service.set("items", "odd", title="Short", embedding=[1])
-        assert set(service.ids("items/star/similar")[:2]) == {"comet", "new"}
+        assert set(service.ids("items/comet/similar")[:2]) == {"star", "new"}
         assert set(service.ids("users/keeper/recommendations", limit=5)) >= {"hive", "honey"}
 
 

@@ -1,5 +1,6 @@
 """Search and likeness in many languages."""
 
+import tarfile
 from pathlib import Path
 
 import polars as pl
@@ -68,3 +69,13 @@ def test_the_content_model_stems_in_the_sites_language_and_quotes_whole_words():
     events = pl.DataFrame({"user_id": ["reader"], "item_id": ["a"]})
     found = Content(Snapshot.of(items=items, users=users, events=events)).recommend()
     assert found["user_id", "item_id", "evidence"].rows() == [("reader", "b", "häuser"), ("typist", "c", "die Katzen")]
+
+
+def test_a_release_of_format_1_is_searched_with_todays_tokenizer(site):
+    with tarfile.open(Path(__file__).parents[1] / "stored" / "0003.tar.xz") as archive:
+        archive.extractall(site.folder, filter="data")
+    with in_process(site) as service:
+        item = service.get("popular")["recommendations"][0]["resource"]
+        found = service.get("search", q=item["title"])
+    assert not found["fallback"]
+    assert item in [each["resource"] for each in found["recommendations"]]
