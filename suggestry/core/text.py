@@ -80,7 +80,7 @@ def stem(word: str, language: str) -> str:
     >>> {stem(word, "pt") for word in ("eleição", "eleições", "eleicoes")}
     {'eleic'}
     """
-    plain = _without_accents(word.casefold())
+    plain = without_accents(word.casefold())
     try:
         stemmer = Stemmer(language, 0)  # One stemmer must not be shared between threads.
     except KeyError:
@@ -89,7 +89,7 @@ def stem(word: str, language: str) -> str:
     return str(once if language == ENGLISH else stemmer.stemWord(once)) or plain
 
 
-def _without_accents(word: str) -> str:
+def without_accents(word: str) -> str:
     bare = unicodedata.normalize("NFC", _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word)))
     return (anyascii(bare).lower() if _LATIN.fullmatch(bare) else bare) or word
 

@@ -95,7 +95,7 @@ def _stated_interests(
     cells = terms.join(numbered, "term")
     stated = from_cells(cells["user"], cells["index"], (snapshot.shape[0], len(wanted)))
     found = names.with_row_index("column").filter(reason="word").join(numbered, "term")
-    mentions = present @ from_cells(found["column"], found["index"], (names.height, len(wanted)))
+    mentions = (present @ from_cells(found["column"], found["index"], (names.height, len(wanted)))).sign()
     items_with = np.bincount(mentions.indices, minlength=len(wanted))
     rarity = np.log((present.shape[0] + 2) / (items_with + 1)) * (items_with > 0)
     # A word says more about a short text than about a long one.

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from suggestry.core.text import language_of, stem, telling_words
+from suggestry.core.text import ENGLISH, language_of, stem, telling_words, without_accents
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.memos import once_each
 from suggestry.matrices.products import strongest
@@ -31,8 +31,9 @@ def tf_idf(present: Matrix) -> Matrix:
 
 
 def terms_in(texts: pl.Series, languages: pl.Series) -> pl.DataFrame:
-    """Each `row` with each telling `word` in it, and that word's `term`.
+    """Each `row` with each telling `word` in it, and that word's stem, as `term`, and `form`.
 
+    Items are compared by forms. A form is the stem, except in English, whose few endings help to tell topics apart.
     The tokenizer sees each distinct run of letters once, which is many times quicker than giving it every text.
     """
     tags = languages.unique()
@@ -40,31 +41,34 @@ def terms_in(texts: pl.Series, languages: pl.Series) -> pl.DataFrame:
     runs = pl.DataFrame({"run": texts.str.extract_all(r"[\p{L}\p{M}\p{N}]+").list.unique(), "language": spoken})
     runs = runs.with_row_index("row").explode("run").drop_nulls()
     vocabulary = [
-        (run, language, word, stem(word, language))
+        (run, language, word, term := stem(word, language), without_accents(word) if language == ENGLISH else term)
         for run, language in runs.select("run", "language").unique().iter_rows()
         for word in telling_words(run, language)
         if len(word) > 1 or not word.isascii()
     ]
-    known = pl.DataFrame(vocabulary, dict.fromkeys(("run", "language", "word", "term"), pl.String), orient="row")
-    return runs.join(known, ["run", "language"]).select("row", "word", "term")
+    known = pl.DataFrame(
+        vocabulary, dict.fromkeys(("run", "language", "word", "term", "form"), pl.String), orient="row"
+    )
+    return runs.join(known, ["run", "language"]).select("row", "word", "term", "form")
 
 
 @once_each
 def item_terms(snapshot: Snapshot) -> tuple[Matrix, pl.DataFrame]:
-    """Items by terms, and each `term` with its `reason` and `evidence`. Terms are stems, authors, sources and years.
+    """Items by terms, and each `term` with its `reason` and `evidence`. Terms are words, authors, sources and years.
 
-    The evidence of a stem is its commonest word.
+    The evidence of a form is its commonest spelling.
     """
     catalogue = snapshot.catalogue
     prose = pl.concat_str(
         "title", "text", pl.col("tags", "categories").list.join(" "), separator=" ", ignore_nulls=True
     )
     found = terms_in(catalogue.select(prose).to_series(), catalogue["language"])
-    spellings = found.group_by("term", "word").len().sort("term", "len", "word", descending=[False, True, False])
-    stems = spellings.unique("term", keep="first", maintain_order=True)
-    cells = found.join(stems.select("term").with_row_index("column"), "term").select("row", "column").unique()
-    blocks = [from_cells(cells["row"], cells["column"], (catalogue.height, stems.height))]
-    names = [stems.select("term", reason=pl.repeat("word", pl.len()), evidence="word")]
+    key = ["term", "form"]
+    spellings = found.group_by(*key, "word").len().sort(*key, "len", "word", descending=[False, False, True, False])
+    forms = spellings.unique(key, keep="first", maintain_order=True)
+    cells = found.join(forms.select(key).with_row_index("column"), key).select("row", "column").unique()
+    blocks = [from_cells(cells["row"], cells["column"], (catalogue.height, forms.height))]
+    names = [forms.select("term", reason=pl.repeat("word", pl.len()), evidence="word")]
     facets = catalogue.select(author="authors", source="source", year=pl.col("published").dt.year().cast(pl.String))
     for facet in facets:
         present, values = incidence(facet)
