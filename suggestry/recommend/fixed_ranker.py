@@ -26,7 +26,8 @@ def fixed_relevance(request: Request, features: Scores, *, live: bool = True) ->
     The reader's own list counts for less, and what is like their last items for more, where those items are on the
     screen or are all that is known of them.
     """
-    scores: Scores = features @ ((_WITH_NEWS if request.news else _WITH_HEAT) if live else _RELEASED) + 1e-9
+    weights = (_WITH_NEWS if request.news else _WITH_HEAT) if live else _RELEASED
+    scores: Scores = (features @ weights + 1e-9).astype(np.float32, copy=False)
     own, similar = (0.35, 3) if request.viewed or not len(request.reader.seen) else (1, 0.7)
     if request.news:
         scores += similar * (features[:, _SIMILAR] + features[:, _LIKE_LAST] ** 4 + features[:, _MEANING_LAST] ** 3)

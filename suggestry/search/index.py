@@ -101,7 +101,8 @@ class SearchIndex:
 
     def __init__(self, files: Callable[[], pa.Table], folder: Path) -> None:
         """The files are asked for and unpacked, unless `folder` has them."""
-        self._words = self._vectors = None
+        self._words: Any = None
+        self._vectors: Any = None
         self._languages: list[str] = []
         if tables := {path.stem for path in _unpacked(files, folder / "tables").iterdir()}:
             import lancedb

@@ -1,6 +1,5 @@
 """The ranked lists -> a candidate for release."""
 
-from dataclasses import replace
 from typing import Any
 
 from suggestry.artifacts.nodes import EVALUATION, LIVE_RANKER, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
@@ -24,12 +23,18 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     settings = OnlineSettings(
         **online, discount=discount, middle_rating=middle, ranker=ranker, only_listed=unlisted is not None
     )
-    lists, search = inputs.read_shards(RANKED, "lists"), inputs.read(SEARCH)
-    people = (inputs.read_shards(WHO_TO_FOLLOW, name) for name in ("lists", "similar"))
     contents = Contents(
-        provided.snapshot, lists, provided.charts, provided.neighbours, settings, provided.ties, search, *people
+        provided.snapshot,
+        inputs.read_shards(RANKED, "lists"),
+        provided.charts,
+        provided.neighbours,
+        settings,
+        provided.ties,
+        search=inputs.read(SEARCH),
+        suggested_users=inputs.read_shards(WHO_TO_FOLLOW, "lists"),
+        similar_users=inputs.read_shards(WHO_TO_FOLLOW, "similar"),
+        embedded=with_embeddings(provided.snapshot.catalogue, inputs),
     )
-    contents = replace(contents, embedded=with_embeddings(provided.snapshot.catalogue, inputs))
     fitted = {
         node.asset: result.hash
         for node, result in inputs.results.items()

@@ -7,7 +7,7 @@ from suggestry.core.text import key_of
 from suggestry.pipeline.progress import report
 from suggestry.search.encoder import item_text, load_encoder
 
-_VECTORS = pl.Schema({"key": pl.UInt64, "embedding": pl.List(pl.Float32)})
+_VECTORS = pl.Schema({"key": pl.UInt64(), "embedding": pl.List(pl.Float32)})
 _AT_A_TIME = 4_096
 
 
