@@ -24,6 +24,7 @@ from suggestry.ingest.posts import Batch, PostedEvent, Receipt, write_change
 from suggestry.keys import Scope, digest, scopes_by_digest
 from suggestry.live.checkpoints import Checkpoints
 from suggestry.live.state import LiveState
+from suggestry.matrices.blas import one_blas_thread
 from suggestry.notifications.notifier import Notifier, notified_until
 from suggestry.ranking import kernels
 from suggestry.recommend import ranking
@@ -176,7 +177,8 @@ class Worker:
         ]
         try:
             async with running_periodically(*periodic_tasks):
-                with running_streams(self.home) as self.streams:
+                # A request's products are too small to share among BLAS's threads, which would only spin.
+                with one_blas_thread(), running_streams(self.home) as self.streams:
                     yield
         finally:
             self.close()
