@@ -10,6 +10,7 @@ from suggestry.bundle.parts import build_tables
 from suggestry.bundle.settings import OnlineSettings
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
+from suggestry.pipeline.loading import with_embeddings
 from suggestry.pipeline.sources import load_provided
 from suggestry.ranking.rankers import Network
 
@@ -22,10 +23,17 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     settings = OnlineSettings(
         **online, discount=discount, middle_rating=middle, ranker=ranker, only_listed=unlisted is not None
     )
-    lists, search = inputs.read_shards(RANKED, "lists"), inputs.read(SEARCH)
-    people = (inputs.read_shards(WHO_TO_FOLLOW, name) for name in ("lists", "similar"))
     contents = Contents(
-        provided.snapshot, lists, provided.charts, provided.neighbours, settings, provided.ties, search, *people
+        provided.snapshot,
+        inputs.read_shards(RANKED, "lists"),
+        provided.charts,
+        provided.neighbours,
+        settings,
+        provided.ties,
+        search=inputs.read(SEARCH),
+        suggested_users=inputs.read_shards(WHO_TO_FOLLOW, "lists"),
+        similar_users=inputs.read_shards(WHO_TO_FOLLOW, "similar"),
+        embedded=with_embeddings(provided.snapshot.catalogue, inputs),
     )
     fitted = {
         node.asset: result.hash
