@@ -85,7 +85,7 @@ def _append(
         latest[item] = number
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def _follow(ring: Ring, newest: int, row: int, link: int) -> int:
     """The row that a link leads to, or -1 if there is none or it has been overwritten."""
     distance = ring[row, link]
@@ -110,13 +110,30 @@ def _others_reads(ring: Ring, count: int, number: int, most: int, reader: int, m
 
 
 @njit(cache=True)
+def _around(ring: Ring, count: int, starts: Indices, link: int, steps: int, eligible: Mask) -> Indices:
+    """The eligible reads within some steps of each start, by its reader: their rows, starts and steps."""
+    reached, found, newest = np.empty((len(starts) * steps + 1, 3), np.int32), 0, (count - 1) % len(ring)
+    rows, owners, going = starts.copy(), np.arange(len(starts)), len(starts)
+    for step in range(1, steps + 1):  # All readers take each step together, so that their cache misses overlap.
+        still = 0
+        for each in range(going):
+            rows[still], owners[still] = _follow(ring, newest, rows[each], link), owners[each]
+            still += rows[still] >= 0
+        going = still
+        for each in range(going):
+            reached[found, 0], reached[found, 1], reached[found, 2] = rows[each], owners[each], step
+            found += eligible[ring[rows[each], _ITEM]]
+    return reached[:found]
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
 def _faded(time: int, now: float, half_life: float) -> float:
     """Close to 0.5 ^ (age / half_life) at first, but quicker to compute, and never quite zero."""
     half_lives = max(now - time, 0.0) / half_life
     return 1 / (1 + half_lives * (0.6 + 0.4 * half_lives))
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _read_next(
     ring: Ring,
     count: int,
@@ -129,33 +146,31 @@ def _read_next(
 ) -> Scored:
     most = sum(_READS_OF_SEED) * (_STEPS_ON + _STEPS_BACK)
     table, items = new_table(most)
-    scores, via, found = np.empty((most, 5), np.float32), np.empty(most, np.int32), 0
-    newest = (count - 1) % len(ring)
+    scores, via, found = np.zeros((most, 5), np.float32), np.empty(most, np.int32), 0
     for place in range(min(len(seeds), len(_READS_OF_SEED))):
         starts = _others_reads(ring, count, latest[seeds[place]], _READS_OF_SEED[place], reader, muted)
         for link, steps in ((_LATER, _STEPS_ON), (_EARLIER, _STEPS_BACK)):
-            rows = starts.copy()
-            # All readers take each step together, so that their cache misses overlap.
-            for step in range(1, steps + 1):
-                for each in range(len(rows)):
-                    row = rows[each] = _follow(ring, newest, rows[each], link) if rows[each] >= 0 else -1
-                    if row < 0 or ring[row, _TIME] == _UNDATED or not eligible[ring[row, _ITEM]]:
-                        continue
-                    at, size = insert(table, items, found, ring[row, _ITEM])
-                    if size > found:
-                        scores[at], via[at], found = 0, seeds[place], size
-                    in_one_visit = abs(np.int64(ring[row, _TIME]) - ring[starts[each], _TIME]) < _VISIT_SECONDS * step
-                    closeness = (1.0 if in_one_visit else 0.3) * (1.0 if ring[row, _IS_FIRST] else 0.3) / step
-                    weight = closeness * _faded(ring[row, _TIME], now, _SLOW)
-                    scores[at, 0] += weight * (1.0 if link == _LATER else 0.5) / (place + 1)
-                    if place == 0:
-                        scores[at, 1 if link == _LATER else 3] += weight
-                        scores[at, 2] += closeness * _faded(ring[row, _TIME], now, _FAST)
-                        scores[at, 4] += weight * (step == 1 and link == _LATER)
+            reached = _around(ring, count, starts, link, steps, eligible)
+            for each in range(len(reached)):
+                row, start, step = reached[each, 0], starts[reached[each, 1]], reached[each, 2]
+                time = ring[row, _TIME]
+                if time == _UNDATED:
+                    continue
+                at, size = insert(table, items, found, ring[row, _ITEM])
+                if size > found:
+                    via[at], found = seeds[place], size
+                in_one_visit = abs(np.int64(time) - ring[start, _TIME]) < _VISIT_SECONDS * step
+                closeness = (1.0 if in_one_visit else 0.3) * (1.0 if ring[row, _IS_FIRST] else 0.3) / step
+                weight = closeness * _faded(time, now, _SLOW)
+                scores[at, 0] += weight * (1.0 if link == _LATER else 0.5) / (place + 1)
+                if place == 0:
+                    scores[at, 1 if link == _LATER else 3] += weight
+                    scores[at, 2] += closeness * _faded(time, now, _FAST)
+                    scores[at, 4] += weight * (step == 1 and link == _LATER)
     return items[:found], scores[:found], via[:found]
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _of_neighbours(
     ring: Ring,
     count: int,
@@ -171,29 +186,29 @@ def _of_neighbours(
     likeness, anchors, counted, found = np.zeros(most, np.float32), np.empty(most, np.int32), np.full(most, -1), 0
     for place in range(min(len(seeds), _SEEDS)):
         readers = _READERS_OF_EACH if place else _READERS_OF_LAST
+        weight = (place + 1) ** -0.7
         for row in _others_reads(ring, count, latest[seeds[place]], readers, reader, muted):
             at, size = insert(table, users, found, ring[row, _USER])
             if size > found:
                 anchors[at], found = row, size
             if counted[at] < place:
-                likeness[at] += (place + 1) ** -0.7
+                likeness[at] += weight
                 counted[at] = place
     nearest = largest(likeness[:found], _NEIGHBOURS)
 
     most = 2 * _STEPS_AROUND * len(nearest)
     table, items = new_table(most)
-    scores, via, found = np.empty((most, 2), np.float32), np.empty(most, np.int32), 0
+    scores, via, found = np.zeros((most, 2), np.float32), np.empty(most, np.int32), 0
     for link in (_LATER, _EARLIER):
-        rows = anchors[nearest]
-        for step in range(_STEPS_AROUND):
-            for each, neighbour in enumerate(nearest):
-                row = rows[each] = _follow(ring, (count - 1) % len(ring), rows[each], link) if rows[each] >= 0 else -1
-                if row < 0 or not ring[row, _IS_FIRST] or not eligible[ring[row, _ITEM]]:
-                    continue
-                at, size = insert(table, items, found, ring[row, _ITEM])
-                if size > found:
-                    scores[at], via[at], found = 0, ring[anchors[neighbour], _ITEM], size
-                weight = likeness[neighbour] ** 2 / (1 + 0.25 * step)
-                scores[at, 0] += weight * _faded(ring[row, _TIME], now, _SLOW)
-                scores[at, 1] += weight * _faded(ring[row, _TIME], now, _FAST)
+        reached = _around(ring, count, anchors[nearest], link, _STEPS_AROUND, eligible)
+        for each in range(len(reached)):
+            row, neighbour, step = reached[each, 0], nearest[reached[each, 1]], reached[each, 2]
+            if not ring[row, _IS_FIRST]:
+                continue
+            at, size = insert(table, items, found, ring[row, _ITEM])
+            if size > found:
+                via[at], found = ring[anchors[neighbour], _ITEM], size
+            weight = likeness[neighbour] ** 2 / (0.75 + 0.25 * step)
+            scores[at, 0] += weight * _faded(ring[row, _TIME], now, _SLOW)
+            scores[at, 1] += weight * _faded(ring[row, _TIME], now, _FAST)
     return items[:found], scores[:found], via[:found]

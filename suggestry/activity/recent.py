@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.activity.heat import Heat
@@ -42,6 +43,7 @@ class Activity:
         chain, earlier = by_user[is_read[by_user]], np.full(len(users), NO_READ)
         earlier[chain[1:]] = np.where(np.diff(users[chain]) == 0, numbers[chain[:-1]], NO_READ)
         self._add(users, items, kinds, times, is_first, endorses, is_read, earlier, live=False)
+        self.may_have_acted_publicly(users[:0], items[:0])  # So that no request waits for the compiler.
         self._next_read = self.reads.count
         return numbers
 
@@ -64,7 +66,7 @@ class Activity:
 
     def may_have_acted_publicly(self, users: Indices, items: Indices) -> bool:
         """False if none of the users has on any of the items, which is usual, and far cheaper than asking the graph."""
-        return bool(self._maybe_public[_slots(users[:, None], items)].any())
+        return _any_slot(self._maybe_public, users, items)
 
     def _add(self, *columns: NDArray[Any], live: bool) -> None:
         users, items, kinds, times, is_first, endorses, is_read, earlier = columns
@@ -82,5 +84,16 @@ def _firsts(values: NDArray[np.int64]) -> Mask:
     return found
 
 
-def _slots(users: Indices, items: Indices) -> NDArray[np.int64]:
-    return np.asarray((users * np.int64(2_654_435_761) + items) % _SLOTS)
+@njit(cache=True)
+def _slots(users: Any, items: Any) -> Any:
+    """Of arrays, or of one user and one item."""
+    return (users * np.int64(2_654_435_761) + items) & (_SLOTS - 1)
+
+
+@njit(cache=True)
+def _any_slot(marked: Mask, users: Indices, items: Indices) -> bool:
+    found = False
+    for user in users:
+        for item in items:
+            found |= marked[_slots(user, item)]
+    return found

@@ -61,6 +61,7 @@ def code_of(text: str) -> int:
     return crc32(text.encode(errors="replace"))
 
 
+@lru_cache(maxsize=50_000)
 def key_of(text: str) -> int:
     """A 64-bit number that can stand for a text. Its low half is `code_of` the text, so an index can find it.
 

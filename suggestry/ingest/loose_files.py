@@ -20,7 +20,7 @@ from suggestry.home import Home
 from suggestry.ingest.bad_rows import BAD_ROWS, FOLDER, bad_rows_without
 from suggestry.ingest.cells import split_lists
 from suggestry.ingest.columns import is_header, match_columns
-from suggestry.ingest.inbox_files import REPORT_SUFFIX, is_draft, is_being_written
+from suggestry.ingest.inbox_files import REPORT_SUFFIX, is_being_written, is_draft
 from suggestry.ingest.nested import with_fields
 from suggestry.ingest.parsing import cells_of
 from suggestry.ingest.readers import read_sheet

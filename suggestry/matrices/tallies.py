@@ -16,10 +16,12 @@ def new_table(most_keys: int) -> tuple[Indices, Indices]:
 
 
 @njit(cache=True, inline="always")
-def _slot(table: Indices, keys: Indices, key: int) -> int:
-    slot = (key * 0x9E3779B1 >> 12) & (len(table) - 1)
-    while table[slot] and keys[table[slot] - 1] != key:
-        slot = (slot + 1) & (len(table) - 1)
+def _slot(table: Indices, keys: Indices, key: int) -> np.uint64:
+    """Unsigned, which spares each look-up the test for a negative index."""
+    last = np.uint64(len(table) - 1)
+    slot = np.uint64(key * 0x9E3779B1 >> 12) & last
+    while table[slot] and keys[np.uint64(table[slot] - 1)] != key:
+        slot = (slot + np.uint64(1)) & last
     return slot
 
 
@@ -43,16 +45,16 @@ def insert(table: Indices, keys: Indices, count: int, key: int) -> tuple[int, in
 @njit(cache=True)
 def largest(values: Scores, count: int) -> Indices:
     """The positions of the `count` largest values, largest first. Of equals, the earlier comes first."""
-    best, size = np.empty(min(count, len(values)), np.int32), 0
+    best, kept, size = np.empty(min(count, len(values)), np.int32), np.empty(min(count, len(values)), np.float32), 0
     for position in range(len(values) if count else 0):
         value = values[position]
-        if size < len(best) or value > values[best[size - 1]]:
+        if size < len(best) or value > kept[size - 1]:
             size = min(size + 1, len(best))
-            place = size - 1
-            while place and values[best[place - 1]] < value:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place] = position
+            place = np.uint64(size - 1)
+            while place and kept[place - np.uint64(1)] < value:
+                best[place], kept[place] = best[place - np.uint64(1)], kept[place - np.uint64(1)]
+                place -= np.uint64(1)
+            best[place], kept[place] = position, value
     return best
 
 

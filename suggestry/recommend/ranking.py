@@ -1,8 +1,7 @@
 """The live ranker: one model over every source's candidates, and the limits on what live reading can do."""
 
-from collections import Counter
-
 import numpy as np
+from numba import njit
 
 from suggestry.activity.heat import HOUR, LAST_READER, NOBODY
 from suggestry.core.arrays import Floats, Integers
@@ -22,8 +21,8 @@ async def ranked(request: Request) -> Candidates:
     """If one other reader is behind several of the best items, they keep one, and the rest is ranked without them."""
     await interests.look_up(request)
     found, heat = _rank(request, NOBODY)
-    if pusher := _pusher(heat):
-        reader, place = pusher
+    reader, place = _pusher(heat)
+    if reader != NOBODY:
         others, _ = _rank(request, reader)
         found = inserted(others, found.take(slice(place, place + 1)), place)
     return found
@@ -31,7 +30,8 @@ async def ranked(request: Request) -> Candidates:
 
 def warm_up(request: Request) -> None:
     """Compile or load the kernels that a request needs, so that no reader waits for them."""
-    found, _ = _rank(request, NOBODY)
+    found, heat = _rank(request, NOBODY)
+    _pusher(heat)
     first_among(found.items, found.items)
 
 
@@ -65,10 +65,16 @@ def _within_share(live: Integers, released: Integers, share: float) -> Integers:
     return np.array(list(placed), np.intp)
 
 
-def _pusher(heat: Floats) -> tuple[int, int] | None:
+@njit(cache=True)
+def _pusher(heat: Floats) -> tuple[int, int]:
     """Whoever was the last to read most of the best items, if that is over one in ten, and the place of their best."""
-    readers = np.where(heat[:, HOUR] < _A_CROWD, heat[:, LAST_READER], NOBODY).tolist()
-    for reader, count in Counter(readers).most_common(3):
-        if reader != NOBODY and (count > _WATCHED // 10 or readers[:10].count(reader) > 1):
-            return int(reader), readers.index(reader)
-    return None
+    readers = np.where(heat[:, HOUR] < _A_CROWD, heat[:, LAST_READER], NOBODY)
+    pusher, place, most = NOBODY, 0, 0
+    for first, reader in enumerate(readers):
+        count = on_first_page = 0
+        for other in range(first, len(readers) if reader != NOBODY else 0):
+            count += readers[other] == reader
+            on_first_page += readers[other] == reader and other < 10
+        if count > most and (count > _WATCHED // 10 or on_first_page > 1):
+            pusher, place, most = int(reader), first, count
+    return pusher, place

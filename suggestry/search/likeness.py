@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Mask, Scores, with_room
 from suggestry.core.text import code_of, telling_terms
-from suggestry.matrices.tallies import find, insert, largest, new_table
+from suggestry.matrices.tallies import insert, largest, new_table
 
-Profile = tuple[Indices, Indices, Scores]
-"""A hash table of terms, the terms, and a row of weights for each: in the newest of some items, and in all of them."""
+Profile = tuple[Indices, Scores]
+"""Terms, and a row of weights for each: in the newest of some items, and in all of them."""
 
 _MOST_TERMS, _TERMS_FOLLOWED, _VISITS_PER_POSTING = 40, 120, 8
 
@@ -44,6 +44,8 @@ class TermIndex:
         by_term = np.lexsort((order.argsort()[owners], terms))
         following = np.where(np.diff(terms[by_term], prepend=-1) > 0, -1, np.arange(len(terms)) - 1)
         self._postings = np.stack([owners[by_term], weights[by_term], following], axis=1).astype(np.int32)
+        self._scratch = np.zeros((len(counts), 2), np.float32)
+        """A row for each term, all zero between calls."""
         self._heads, self._used = (counts.cumsum() - 1).astype(np.int32), len(terms)
 
     def make_room(self, items: int) -> None:
@@ -57,6 +59,7 @@ class TermIndex:
         start, self._used = self._used, self._used + len(terms)
         self._cells, self._postings = with_room(self._cells, self._used), with_room(self._postings, self._used)
         self._heads = with_room(self._heads, len(self._codes) + len(self._new_terms), -1)
+        self._scratch = with_room(self._scratch, len(self._heads))
         self._spans[item] = start, self._used
         self._cells[start : self._used] = np.stack([terms, weights], axis=1)
         self._postings[start : self._used] = np.stack([np.full(len(terms), item), weights, self._heads[terms]], axis=1)
@@ -68,11 +71,11 @@ class TermIndex:
 
     def cosines(self, profile: Profile, items: Indices) -> Scores:
         """A row for each item: its cosine with the profile's newest item, and with their sum."""
-        return _cosines(self._spans, self._cells, *profile, items)
+        return _cosines(self._spans, self._cells, self._scratch, *profile, items)
 
     def nearest(self, profile: Profile, eligible: Mask, count: int, postings: int) -> Indices:
         """Eligible items near a profile, from about so many postings of its weightiest terms."""
-        return _nearest(self._postings, self._heads, profile[1], profile[2], eligible, count, postings)
+        return _nearest(self._postings, self._heads, *profile, eligible, count, postings)
 
     def _term(self, code: int) -> int:
         place = int(self._codes.searchsorted(np.uint32(code)))
@@ -95,20 +98,24 @@ def _profile(spans: NDArray[np.int64], cells: Indices, items: Indices) -> Profil
             weights[at, 1] += values[cell, 1]
     if found:
         weights[:found, 1] /= np.sqrt((weights[:found, 1] ** 2).sum())
-    return table, terms[:found], weights[:found]
+    return terms[:found], weights[:found]
 
 
 @njit(cache=True)
 def _cosines(
-    spans: NDArray[np.int64], cells: Indices, table: Indices, terms: Indices, weights: Scores, items: Indices
+    spans: NDArray[np.int64], cells: Indices, scratch: Scores, terms: Indices, weights: Scores, items: Indices
 ) -> Scores:
     values, found = cells.view(np.float32), np.zeros((len(items), 2), np.float32)
-    for each, item in enumerate(items if len(terms) else items[:0]):
-        for cell in range(spans[item, 0], spans[item, 1]):
-            at = find(table, terms, cells[cell, 0])
-            if at >= 0:
-                found[each, 0] += weights[at, 0] * values[cell, 1]
-                found[each, 1] += weights[at, 1] * values[cell, 1]
+    for at, term in enumerate(terms):
+        scratch[term, 0], scratch[term, 1] = weights[at, 0], weights[at, 1]
+    for each in range(len(items) if len(terms) else 0):
+        newest = summed = np.float32(0)
+        for cell in range(np.uint64(spans[items[each], 0]), np.uint64(spans[items[each], 1])):
+            newest += scratch[np.uint32(cells[cell, 0]), 0] * values[cell, 1]
+            summed += scratch[np.uint32(cells[cell, 0]), 1] * values[cell, 1]
+        found[each, 0], found[each, 1] = newest, summed
+    for term in terms:
+        scratch[term, 0] = scratch[term, 1] = 0
     return found
 
 

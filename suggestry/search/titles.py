@@ -1,6 +1,5 @@
 """Near-duplicate titles, as when one story is syndicated, shared twice, or given its site's name as a suffix."""
 
-from collections import defaultdict
 from functools import lru_cache
 
 from suggestry.core.text import telling_terms
@@ -25,17 +24,18 @@ class Titles:
     """
 
     def __init__(self) -> None:
-        self._by_term: dict[str, list[frozenset[str]]] = defaultdict(list)
+        self._titles: list[frozenset[str]] = []
+        self._terms: set[str] = set()
 
     def add(self, title: frozenset[str]) -> None:
-        for term in title:
-            self._by_term[term].append(title)
+        self._titles.append(title)
+        self._terms |= title
 
     def has(self, title: frozenset[str]) -> bool:
-        shared = self._by_term.keys() & title
-        if not shared or len(shared) < _LEAST_OVERLAP * len(title):
+        needed = _LEAST_OVERLAP * len(title)
+        if not title or len(title & self._terms) < needed:
             return False
-        return any(_are_alike(title, other) for other in {other for term in shared for other in self._by_term[term]})
+        return any(_are_alike(title, other) for other in self._titles if len(title & other) >= needed)
 
 
 def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:

@@ -4,7 +4,7 @@ from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.base import NO_EVIDENCES, Retrieved, Source
 
-_BY_EACH_HALF_LIFE = 25
+_BY_EACH_HALF_LIFE = 20
 
 
 def _hottest(request: Request, muted: int) -> Retrieved:

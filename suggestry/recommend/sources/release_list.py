@@ -9,6 +9,9 @@ from suggestry.recommend.request import Request
 from suggestry.recommend.sources.base import FALLING, NOTHING, Retrieved, Source
 from suggestry.recommend.sources.charts import of_discipline
 
+_WHERE_DATED = 40
+"""Of a list's items, on a site whose reads have times. There, the other sources have better ones than the rest."""
+
 
 def _own(request: Request, muted: int) -> Retrieved:
     """For someone who has no list, or has only now named a discipline, that discipline's chart."""
@@ -27,14 +30,14 @@ def _own(request: Request, muted: int) -> Retrieved:
 
 
 def _for_anyone(request: Request, muted: int) -> Retrieved:
-    is_known = request.reader.liked.any() and request.live.release.lists.get(request.query.user_id or ANYONE)
-    return NOTHING if is_known else _eligible(request, request.live.release.lists.get(ANYONE))
+    return NOTHING if len(request.reader.seen) else _eligible(request, request.live.release.lists.get(ANYONE))
 
 
 def _eligible(request: Request, listed: StoredList | None) -> Retrieved:
     if not listed:
         return NOTHING
     (places,) = request.eligible[listed.items[: len(FALLING)]].nonzero()
+    places = places[:_WHERE_DATED] if request.live.release.now else places
     return Retrieved(listed.items[places], FALLING[places], listed.reasons[places].view(np.int32))
 
 
