@@ -15,7 +15,17 @@ from assets.partitions import add_partitions, partitions_of
 from assets.runner import RUNNER_TAG
 from assets.verdicts import show_verdicts
 from resources.home import HomeResource
-from suggestry.artifacts.nodes import EVALUATION, SEARCH, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node, filtered, raw
+from suggestry.artifacts.nodes import (
+    EMBEDDINGS,
+    EVALUATION,
+    SEARCH,
+    SNAPSHOTS,
+    VALIDATED,
+    WHO_TO_FOLLOW,
+    Node,
+    filtered,
+    raw,
+)
 from suggestry.artifacts.planner import Task
 from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import candidate_id
@@ -34,6 +44,7 @@ _GROUPS = {
     **{raw(table): "raw" for table in TABLES},
     **{filtered(table): "filtered" for table in TABLES},
     SNAPSHOTS: "snapshots",
+    EMBEDDINGS.asset: "search",
     SEARCH.asset: "search",
     WHO_TO_FOLLOW.asset: "who_to_follow",
     VALIDATED.asset: "gate",

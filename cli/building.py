@@ -86,7 +86,8 @@ def run(
                 "now": current.manifest.facts["now"],
                 "computed": [node._asdict() | {"partition": node.partition or None} for node in computed],
                 "checks": [
-                    {"name": each.name, "passed": each.passed, "detail": each.detail} for each in current.verdicts
+                    {"name": each.name, "passed": each.passed, "warns": each.warns, "detail": each.detail}
+                    for each in current.verdicts
                 ],
             }
         )

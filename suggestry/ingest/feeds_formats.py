@@ -71,7 +71,7 @@ def _well_formed(content: bytes) -> tuple[Element, bool]:
         raise FeedError(f"{_NO_FEED}, but a web page")
     depth, elements, is_export = 0, 0, False
     try:
-        for event, element in (events := iterparse(io.BytesIO(content), ("start", "end"))):
+        for event, element in iterparse(io.BytesIO(content), ("start", "end")):
             if (depth := depth + (1 if event == "start" else -1)) > MAX_DEPTH:
                 raise FeedError(f"its elements are nested more than {MAX_DEPTH} deep")
             is_export = is_export or element.tag.endswith("}wxr_version")
@@ -81,7 +81,7 @@ def _well_formed(content: bytes) -> tuple[Element, bool]:
         raise FeedError("it defines XML entities, which a feed may not") from error
     except ParseError as error:
         raise FeedError(f"this is not well-formed XML ({error})") from error
-    return events.root, is_export
+    return element, is_export  # The root is the last to end.
 
 
 def _rss_or_atom(parsed: Any) -> Iterator[Article]:

@@ -20,9 +20,9 @@ from suggestry.data.urls import is_url
 from suggestry.errors import SuggestryError
 from suggestry.live.pages import LivePages
 from suggestry.ranking.facts import ItemFacts, facts_of, language_keys
-from suggestry.search.index import SEARCHED, item_terms
 from suggestry.search.likeness import TermIndex, headline_codes
 from suggestry.search.new_items import FreshIndex
+from suggestry.search.terms import SEARCHED, item_terms
 from suggestry.search.titles import title_terms
 
 _HEADLINE = ("title", "tags")
@@ -209,6 +209,10 @@ class Catalogue:
             if user_id in (authors := item["author_ids"] or ()):
                 self.update(item["item_id"], {"author_ids": [each for each in authors if each != user_id]}, moment)
         self.written_by.pop(user_id, None)
+
+    def changed_items(self) -> dict[int, Item]:
+        """A copy of the items that differ from the release's, by number."""
+        return dict(self._changed)
 
     def item(self, number: int) -> Item:
         return self._changed.get(number) or self._release.item(number)

@@ -82,10 +82,6 @@ class Users:
         np.maximum.at(self._last_reads, users, reads)
         np.fmax.at(self._last_times, users, times)
 
-    def reader_id(self, user_id: str) -> str:
-        """The id whose list someone gets. A device never gets its owner's, since anyone may be sitting at it."""
-        return user_id
-
     def first_id(self, user_id: str) -> str:
         """The id under which a reader was first seen: their device's, if they had read nothing before signing in."""
         return self._sign_ins.first_id(user_id)

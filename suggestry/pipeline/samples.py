@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from suggestry.bundle.release import Release
+from suggestry.bundle.search_index import open_index
 from suggestry.core.hashing import hash_value
 from suggestry.core.times import DAY
 from suggestry.data.tables import ANYONE
@@ -18,9 +19,11 @@ from suggestry.eventlog.entries import Erase
 from suggestry.home import Home
 from suggestry.live.state import LiveState
 from suggestry.recommend.query import Query
-from suggestry.recommend.request import Request, Services
+from suggestry.recommend.request import Request
 from suggestry.recommend.routes import RECOMMENDATIONS
-from suggestry.search.index import Hits, SearchIndex
+from suggestry.recommend.services import Services
+from suggestry.search.index import SearchIndex
+from suggestry.search.terms import Hits
 from suggestry.validation.measures import sameness
 from suggestry.validation.pairing import regular_readers
 
@@ -65,11 +68,10 @@ class _WithSearch(Services):
 
     @cached_property
     def _index(self) -> SearchIndex:
-        folder = self._home.folder("cache", "search") / self._release.manifest.parts["search"].checksum
-        return SearchIndex(self._release.parts["search"], folder)
+        return open_index(self._release, self._home.folder("cache", "search"))
 
-    async def search(self, terms: tuple[str, ...], limit: int, needs_all: bool) -> Hits:
-        return self._index.search(list(terms), limit, needs_all=needs_all)
+    async def search(self, text: str, limit: int, is_interest: bool) -> Hits:
+        return self._index.search(text, limit, is_interest=is_interest)
 
 
 class Preview:

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 import polars as pl
 from sqlalchemy import Connection, Table, select
 
@@ -11,7 +10,7 @@ from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.data.tables import FOLLOWS, ITEMS, USERS
 from suggestry.data.visitors import by_reader, sign_ins
-from suggestry.eventlog.traces import time_of, token_of
+from suggestry.eventlog.traces import decode_served, time_of, token_of
 from suggestry.home import Home
 from suggestry.ingest.current import current_events, current_rows
 from suggestry.privacy.devices import device_events
@@ -64,9 +63,11 @@ def _rows(db: Connection, table: Table, user_id: str) -> list[Any]:
 
 
 def _served(**trace: Any) -> dict[str, Any]:
+    entries = decode_served(trace["served"])
     return {
         "trace_token": token_of(trace["id"]),
         "at": datetime.fromtimestamp(time_of(trace["id"]), UTC),
         **{name: trace[name] for name in ("client", "device", "route")},
-        "ids": [served_id for served_id, _ in msgspec.json.decode(trace["served"])],
+        "ids": [each.id for each in entries],
+        "reasons": [each.reason for each in entries],
     }

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-import msgspec
 import polars as pl
 
 from suggestry.analytics.served import feedback_in
 from suggestry.analytics.traced import read_traces, traced_ids
-from suggestry.eventlog.traces import NAMING_PEOPLE, token_of, users_in_trace
+from suggestry.eventlog.traces import NAMING_PEOPLE, decode_served, token_of, users_in_trace
 from suggestry.home import Home
 from suggestry.ingest.current import stored_events
 from suggestry.storage.schema import anonymous_feedback
@@ -50,8 +49,8 @@ def keep_feedback(home: Home, user_ids: Collection[str]) -> None:
         for batch in read_traces(home.state, range(min(kinds), max(kinds) + 1), expired_too=True)
         for trace in batch
         if trace.id in kinds
-        for position, (item_id, _) in enumerate(msgspec.json.decode(trace.served), trace.first_rank)
-        for kind in kinds[trace.id][item_id]
+        for position, entry in enumerate(decode_served(trace.served), trace.first_rank)
+        for kind in kinds[trace.id][entry.id]
     ]
     with home.state.write() as db:
         insert_new(db, anonymous_feedback, ("trace_id", "position", "kind"), rows)

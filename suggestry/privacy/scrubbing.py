@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 import polars as pl
 from sqlalchemy import select
 
-from suggestry.artifacts.nodes import SEARCH, SPARSE, VALIDATED, Node, filtered, raw
+from suggestry.artifacts.nodes import EMBEDDINGS, SEARCH, SPARSE, VALIDATED, Node, filtered, raw
 from suggestry.artifacts.records import UNPLANNED, delete_record, load_records, save_record
 from suggestry.backup_folder import tell_backups
 from suggestry.bundle.manifests import candidate_id, replace_manifest
@@ -119,4 +119,4 @@ def _rewrite_batches(
 
 
 def _mixes_users(node: Node) -> bool:
-    return node.partition == SPARSE or (node.asset not in _TABLES_THEMSELVES and node != SEARCH)
+    return node.partition == SPARSE or (node.asset not in _TABLES_THEMSELVES and node not in (SEARCH, EMBEDDINGS))

@@ -53,13 +53,12 @@ def _scrub_log(state: State, user_ids: set[str], suggested: set[tuple[str, str]]
 def _scrub_traces(state: State, user_ids: set[str]) -> None:
     """A trace stays, as anyone's, so that click-through still adds up."""
     with state.read() as db:
-        of_people = (Trace(*row) for row in _stream(db, select(traces).where(traces.c.route.in_(NAMING_PEOPLE))))
-        naming = [anonymous(each, user_ids) for each in of_people if not user_ids.isdisjoint(users_in_trace(each))]
+        conditions = (traces.c.route.in_(NAMING_PEOPLE), *among(traces.c.user_id, user_ids))
+        found = (Trace(*row) for condition in conditions for row in _stream(db, select(traces).where(condition)))
+        naming = [anonymous(each, user_ids) for each in found if not user_ids.isdisjoint(users_in_trace(each))]
     with state.write() as db:
-        if changed := [{"trace": each.id, "served": each.served} for each in naming]:
+        if changed := [{"trace": each.id, "user_id": each.user_id, "served": each.served} for each in naming]:
             db.execute(traces.update().where(traces.c.id == bindparam("trace")), changed)
-        for is_theirs in among(traces.c.user_id, user_ids):
-            db.execute(traces.update().where(is_theirs).values(user_id=None))
 
 
 def _scrub_expired_traces(state: State, user_ids: set[str]) -> None:

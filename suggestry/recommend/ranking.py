@@ -43,7 +43,8 @@ def _rank(request: Request, muted: int) -> tuple[Candidates, Floats]:
         if request.interests or request.stated("discipline"):
             ranker = None  # The log cannot teach what a profile is worth, since it does not say when one was filled in.
     scores = ranker.relevance(pool.features, FEATURES) if ranker else fixed_relevance(request, pool.features)
-    order = by_score = (-scores).argsort(kind="stable")
+    by_score = (-scores).argsort(kind="stable")
+    order: Integers = by_score
     if share < 1:
         order = _within_share(
             order, (-fixed_relevance(request, pool.features, live=False)).argsort(kind="stable"), share

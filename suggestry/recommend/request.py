@@ -17,7 +17,6 @@ from suggestry.live.state import LiveState, Matches
 from suggestry.recommend.query import Query
 from suggestry.recommend.services import Services
 from suggestry.rules.policy import Policy
-from suggestry.search.index import Hits
 from suggestry.search.likeness import Profile
 
 PATIENCE_SECONDS = 2
@@ -105,9 +104,6 @@ class Request:
         except Exception as error:
             self._fall_back("The live graph", error)
             return None
-
-    async def hits(self, terms: list[str], limit: int) -> Hits:
-        return await self.wait_for("Search", self.services.search(tuple(terms), limit, False)) or []
 
     async def wait_for(self, part: str, work: Awaitable[T | None]) -> T | None:
         """None if it fails, is slow or is not running."""

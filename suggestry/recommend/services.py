@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from suggestry.search.index import Hits
+from suggestry.search.terms import Hits
 
 
 class Services:

@@ -48,8 +48,8 @@ class Route:
         return Page(self.name, entries, has_more, fallback=bool(rows) and not request.eligible[found.items].any())
 
     def _entry(self, request: Request, row: Row) -> PageEntry:
-        item, policy = row[0], request.policy
-        item_id, card = request.live.catalogue.id_and_card(item)
+        item, policy, catalogue = row[0], request.policy, request.live.catalogue
+        item_id, card = catalogue.id_and_card(catalogue.shown_as(item, request.query.filters.languages, request.now))
         if policy and row[1] == PINNED:
             return PageEntry(item_id, card, _EDITORS_CHOICE, False, policy.pins[item].rule_id)
         boost = policy.strongest_boost(item) if policy and self.takes_boosts else None

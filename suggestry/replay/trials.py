@@ -73,7 +73,7 @@ def replay(period: Period) -> Iterator[Trial]:
     events = by_item(period.events, period.items).with_columns(pl.col("is_first") & is_new)
     last = pl.lit(events["timestamp"].max(), TIME)
     new = new.filter((pl.col("published") <= last) | pl.col("item_id").is_in(events["item_id"].implode()))
-    records = {row["item_id"]: row for row in new.select("item_id", *_PUT).iter_rows(named=True)}
+    records = {row["item_id"]: row for row in new.select("item_id", "embedding", *_PUT).iter_rows(named=True)}
     due = new.drop_nulls("published").sort("published", "item_id", descending=True)
     announced = due.select(pl.col("published").dt.epoch("us"), "item_id").rows()
 

@@ -56,7 +56,7 @@ class Judge:
         """Refuse a name that is neither among these standard columns nor one of the site's own."""
         if not (others := set(names).difference(standard)):
             return
-        changed = list(self._changed().values())
+        changed = list(self._catalogue.changed_items().values())
         own = await asyncio.to_thread(lambda: self._own_columns | own_columns_in(self._table(changed, ["metadata"])))
         if missing := others - own:
             raise BadRuleError(f"There is an {unknown('column', min(missing)[:100], [*standard, *own])}.")
@@ -67,7 +67,7 @@ class Judge:
         if not (behind := [each for each in judgements if each.revision != catalogue.revision]):
             return
         changed = catalogue.changed_since(min(each.revision for each in behind))
-        numbers = np.fromiter(self._changed(), np.int32) if changed is None else np.unique(changed)
+        numbers = np.fromiter(self._catalogue.changed_items(), np.int32) if changed is None else np.unique(changed)
         numbers = numbers[catalogue.facts.recommendable[numbers]]  # The others will change again before they show.
         conditions = [each.condition for each in behind]
         items = self._table(map(catalogue.item, numbers.tolist()), _columns(conditions))
@@ -78,7 +78,7 @@ class Judge:
                 each.verdicts[numbers] = found[place]
 
     async def _judge_all(self, conditions: list[Condition], now: float, *, strict: bool) -> dict[str, Judgement]:
-        revision, room, changed = self._catalogue.revision, self._catalogue.room, self._changed()
+        revision, room, changed = self._catalogue.revision, self._catalogue.room, self._catalogue.changed_items()
         columns = _columns(conditions)
 
         def judge() -> list[Verdicts]:
@@ -97,10 +97,6 @@ class Judge:
     @cached_property
     def _own_columns(self) -> set[str]:
         return own_columns_in(self._released.select(["metadata"]))
-
-    def _changed(self) -> dict[int, Item]:
-        """Every item that differs from the release's, by number."""
-        return dict(self._catalogue._changed)
 
     def _table(self, items: Iterable[Item], columns: list[str]) -> pa.Table:
         return pa.Table.from_pylist(list(items), self._released.select(columns).schema)

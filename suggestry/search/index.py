@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,45 +11,19 @@ import polars as pl
 import pyarrow as pa
 
 from suggestry.core.arrays import Scores
-from suggestry.core.text import language_of, search_terms, telling_terms
+from suggestry.core.text import language_of
+from suggestry.search.terms import SEARCHED, Hits, query_terms, stems
 from suggestry.search.vectors import LEAST_LIKENESS, whitened_vectors
 
-SEARCHED = ("title", "tags", "categories", "authors", "source", "text")
-_TITLE_WEIGHT = 3
-_TEXT_CHARACTERS = 20_000
 _TERM_BYTES = 1_000
 """LanceDB leaves longer terms out. Its own limit of 40 is five syllables of Korean."""
-_INTEREST_CHARACTERS = 200
 _WORDS, _VECTORS = "items", "vectors"
 _MOST_SCANNED = 10_000
 """Up to so many vectors, reading them all is as quick as an index, and exact."""
 
-Hits = list[tuple[str, float]]
-"""Item ids with their BM25 scores or cosines, best first."""
-Term = tuple[str, str]
-"""A language, and a stem in it."""
-
-
-def item_terms(item: Mapping[str, Any], columns: Collection[str] = SEARCHED) -> list[Term]:
-    language = language_of(item["language"])
-    return [(language, term) for term in _stems(item, columns)]
-
-
-def query_terms(text: str, language: str, *, is_interest: bool) -> list[str]:
-    """A query does not say its language, so it is read in that of each item."""
-    return telling_terms(text[:_INTEREST_CHARACTERS], language) if is_interest else search_terms(text, language)
-
-
-def _stems(item: Mapping[str, Any], columns: Collection[str]) -> list[str]:
-    def terms(name: str) -> list[str]:
-        text = value[:_TEXT_CHARACTERS] if isinstance(value := item[name], str) else " ".join(value)
-        return search_terms(text, language_of(item["language"])) * (_TITLE_WEIGHT if name == "title" else 1)
-
-    return [term for name in columns if item[name] for term in terms(name)]
-
 
 def documents(items: pl.DataFrame) -> pl.DataFrame:
-    terms = [" ".join(_stems(item, SEARCHED)) for item in items.select(*SEARCHED, "language").iter_rows(named=True)]
+    terms = [" ".join(stems(item, SEARCHED)) for item in items.select(*SEARCHED, "language").iter_rows(named=True)]
     columns = {"item_id": items["item_id"], "terms": terms, "language": list(map(language_of, items["language"]))}
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String)).filter(pl.col("terms") != "")
 

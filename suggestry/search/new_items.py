@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from suggestry.search.index import Term, query_terms
+from suggestry.search.terms import Term, query_terms
 
 _OUTSIDE_THE_HEADLINE = 0.6
 

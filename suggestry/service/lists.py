@@ -20,8 +20,6 @@ async def serve(
     worker: Worker, route: AnyRoute, query: Query, on_page: Callable[[Page], None] | None = None
 ) -> ServedList:
     serving = await worker.current_together()
-    if query.user_id:
-        query.user_id = serving.live.users.reader_id(query.user_id)
     rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
     policy = await rulebook.policy(now, query.client, query.where, query.rules)
     request = Request(serving.live, WorkerServices(worker, serving), query, now, policy)

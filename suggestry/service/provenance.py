@@ -61,7 +61,10 @@ def _traced(db: Connection, row: Trace) -> Traced:
     publications = [each for each in history.switches if each.release == row.release and not each.withdraws]
     published = next((each for each in publications if each.at.replace(microsecond=0) <= at), publications[-1])
     facts = manifest.facts if (manifest := load_manifests(db).get(row.release)) else {}
-    checks = [{"name": each.name, "passed": each.passed, "detail": each.detail} for each in published.verdicts]
+    checks = [
+        {"name": each.name, "passed": each.passed, "warns": each.warns, "detail": each.detail}
+        for each in published.verdicts
+    ]
     made = (facts.get(name) for name in ("run", "log_offset", "inputs"))
     release = Provenance(row.release, published.who, published.why, published.at, checks, *made)
     served = enumerate(decode_served(row.served), row.first_rank)

@@ -6,16 +6,14 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
-import polars as pl
-import pyarrow as pa
-
-from suggestry.bundle.manifests import format_of
 from suggestry.bundle.parts.vectors import read_vectors
+from suggestry.bundle.search_index import open_index
 from suggestry.core.arrays import Scores
 from suggestry.live.state import LiveState
 from suggestry.recommend.embeddings import embeddings_of
 from suggestry.search.encoder import load_encoder
-from suggestry.search.index import Hits, SearchIndex, build_index, documents
+from suggestry.search.index import SearchIndex
+from suggestry.search.terms import Hits
 from suggestry.search.vectors import LEAST_LIKENESS
 
 _FEW, _PATIENCE_SECONDS = 16, 1
@@ -28,7 +26,7 @@ class Searcher:
     def __init__(self, live: LiveState, cache: Path) -> None:
         self._live, self._release = live, live.release
         self._model = live.release.settings.embeddings.model
-        self._folder = cache / live.release.manifest.parts["search"].checksum
+        self._cache = cache
         self._embedding, self._is_model_loaded = asyncio.Lock(), False
         self.by_words = lru_cache(maxsize=256)(self._by_words)
         self._near = lru_cache(maxsize=256)(self._near_in_release)
@@ -84,10 +82,4 @@ class Searcher:
 
     @cached_property
     def _index(self) -> SearchIndex:
-        return SearchIndex(self._files, self._folder)
-
-    def _files(self) -> pa.Table:
-        """A release of format 1 was indexed with another tokenizer, so each host indexes its items again."""
-        if format_of(self._release.manifest) == 1:
-            return build_index(documents(pl.DataFrame(self._release.parts["items"]))).to_arrow()
-        return self._release.parts["search"]
+        return open_index(self._release, self._cache)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from suggestry.eventlog.traces import last_visit
 from suggestry.recommend.services import Services
-from suggestry.search.index import Hits
+from suggestry.search.terms import Hits
 from suggestry.service.worker import Serving, Worker
 
 

@@ -15,7 +15,7 @@ from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import NO_ITEMS
 from suggestry.errors import SuggestryError
-from suggestry.eventlog.entries import Follow, Update
+from suggestry.eventlog.entries import Event, Follow, Update
 from suggestry.eventlog.log import end_of_log
 from suggestry.eventlog.traces import Tracer
 from suggestry.graph import live_graph
@@ -121,7 +121,7 @@ class Worker:
         names = self.release.settings.event_names if self.release else {}
         return await self.write(Batch.of(rows, names, self.clock()).write)
 
-    async def post(self, change: Update | Follow) -> None:
+    async def post(self, change: Event | Update | Follow) -> None:
         await self.write(lambda db: write_change(db, change, self.clock()))
 
     def scope_of(self, key: str) -> Scope | None:

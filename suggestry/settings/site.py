@@ -20,6 +20,7 @@ from suggestry.models.registry import BUILT_IN, choose_model
 from suggestry.notices import NoticeSettings
 from suggestry.ranking.rules import RuleSettings
 from suggestry.section import Section, unknown
+from suggestry.settings.browser import BrowserSettings
 from suggestry.settings.compute import ComputeSettings
 from suggestry.settings.ingest import FeedSettings, FirehoseSettings, InboxSettings
 from suggestry.settings.mail import MailSettings
@@ -39,6 +40,7 @@ class Settings(Section):
     embeddings: EmbeddingSettings = EmbeddingSettings()
     rules: RuleSettings = RuleSettings()
     clients: dict[str, ClientSettings] = Field(default_factory=dict)
+    browser: BrowserSettings = BrowserSettings()
     traces: TraceSettings = TraceSettings()
     live: LiveSettings = LiveSettings()
     notifications: NotificationSettings = NotificationSettings()

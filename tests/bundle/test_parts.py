@@ -50,10 +50,10 @@ def test_no_table_names_a_user_after_each_part_has_erased_them(contents):
 
 
 def test_a_release_in_memory_opens_with_its_absent_parts_empty(contents):
-    live = LiveState(release := Release.in_memory(contents, log_offset=7))
+    live = LiveState(release := Release.in_memory(contents))
     listed = release.lists.get("ada")
     assert (listed.items.tolist(), release.reader("ada").seen.tolist()) == ([1], [0])
     assert release.reason_in_words(listed.reasons[0]) == "Matches your interest in “wood”"
     assert release.similar(0)[0].tolist() == [1]
-    assert (live.offset, live.people.follows[1].tolist(), live.people.suggested(1)) == (7, [2], [])
+    assert (live.people.follows[1].tolist(), live.people.suggested(1)) == ([2], [])
     assert release.parts["search"].num_rows == 0

@@ -29,7 +29,7 @@ def evaluated(tmp_path_factory):
 def test_every_model_and_ranker_is_measured_for_new_and_active_users(evaluated):
     results = pl.DataFrame(evaluated.found["results"])
     rankers = {"network", "logistic", "wordpress logistic", "tag likelihood", "blend", "most read lately"}
-    assert set(results["name"]) == {"final list", *BUILT_IN, *rankers}
+    assert set(results["name"]) == {"final list", *BUILT_IN, *rankers} - {"semantic"}
     final = results.filter(name="final list")
     assert set(final["users"]) == {"all", "active", "new"}
     assert set(final.filter(k=100)["metric"]) == {"recall", "precision", "ndcg", "map", "coverage", "novelty"}

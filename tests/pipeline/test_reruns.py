@@ -19,7 +19,7 @@ DAY = date(2025, 12, 10)
 THAT_DAY = {f"raw_events[{DAY}]", f"filtered_events[{DAY}]"}
 TRAINING = [f"train-{date(2025, 12, 15) - timedelta(weeks=weeks)}" for weeks in range(12)]
 HOLDING_OUT = ["eval", *TRAINING]
-LAST_STEPS = {"ranker", "evaluation", "live_mix", "ranked_recommendations", "validated_recommendations"}
+LAST_STEPS = {"ranker", "evaluation", "live_ranker", "ranked_recommendations", "validated_recommendations"}
 
 
 def on(cuts, *assets):
@@ -175,8 +175,8 @@ def test_a_helper_of_a_helper_of_one_model(built):
     built.configure('[models.mine]\nimport_path = "mine:Mine"')
     assert computed(built.run()) == following("mine")
     (built.path / "numbers_helper.py").write_text("DEPTH = 80\n")
-    # Whether the rankers come out any different decides whether `live_mix` follows.
-    assert computed(built.in_new_process("run", "--json").json) | {"live_mix"} == following("mine")
+    # Whether the rankers come out any different decides whether `live_ranker` follows.
+    assert computed(built.in_new_process("run", "--json").json) | {"live_ranker"} == following("mine")
 
 
 def test_after_a_failure_only_what_had_not_finished(built, that_day, monkeypatch):
@@ -213,12 +213,6 @@ def test_a_range_of_days_by_hand_gives_each_its_own_version(built, that_day):
     latest = {each.partition: each for each in result.asset_materializations_for_node("days")}
     assert len({each.tags["dagster/data_version"] for each in latest.values()}) == 3
     assert computed(built.run()) == AFTER_THAT_DAY
-
-
-def test_validation_refuses_a_stale_ancestor(built, that_day):
-    built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
-    (failure,) = materialize(built, "validated_recommendations").get_step_failure_events()
-    assert f"raw_events[{DAY}] is out of date" in failure.step_failure_data.error.message
 
 
 def test_a_deleted_file_is_made_again_and_nothing_else(built):

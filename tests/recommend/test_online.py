@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 
 import suggestry
-from suggestry.core.text import search_terms
 from suggestry.data.tables import ITEMS
 from suggestry.home import Home
 from suggestry.search.index import SearchIndex, build_index, documents
@@ -243,8 +242,8 @@ def test_of_two_equal_matches_the_more_read_comes_first(tmp_path, released_once)
 def test_a_long_word_is_found(site):
     words = ["우주배경복사관측", "Rindfleischetikettierungsueberwachungsaufgabenuebertragungsgesetz"]
     files = build_index(documents(ITEMS.complete(pl.DataFrame({"item_id": words, "title": words}))))
-    index = SearchIndex(files.to_arrow(), Home(site.folder / "a [home] #1?%20").folder("cache", "search") / "checksum")
-    assert [item for word in words for item, _ in index.search(search_terms(word), 5)] == words
+    index = SearchIndex(files.to_arrow, Home(site.folder / "a [home] #1?%20").folder("cache", "search") / "checksum")
+    assert [item for word in words for item, _ in index.search(word, 5)] == words
 
 
 def test_if_search_fails_lists_fall_back_and_say_so(service, site):

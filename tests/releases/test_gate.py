@@ -6,9 +6,10 @@ from checks.review_page import render_review
 from definitions import pipeline
 from resources.instance import open_instance
 from suggestry.bundle.manifests import load_manifest
+from suggestry.errors import SuggestryError
 from suggestry.models.user_cf import UserCF
 from suggestry.pipeline.review import review
-from suggestry.releases.publishing import approve
+from suggestry.releases.publishing import approve, publish
 from tests.helpers.site import computed, failed
 
 AUTOMATIC = '[releases]\napproval = "automatic"\n'
@@ -23,8 +24,11 @@ def run_only(site, selection):
 
 def publish_step_alone(site):
     """The refusal, or None if it published."""
-    failures = run_only(site, dg.AssetSelection.assets("published_release")).get_step_failure_events()
-    return failures[0].step_failure_data.error.message if failures else None
+    try:
+        publish(site.home)
+    except SuggestryError as refusal:
+        return str(refusal)
+    return None
 
 
 def another_reader(site, library, name):

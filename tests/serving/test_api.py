@@ -160,6 +160,7 @@ def test_a_token_leads_to_what_was_served_and_to_where_the_release_came_from(api
     assert (trace["user_id"], trace["client"], trace["device"]) == ("a/b", "app", "phone")
     assert trace["served"] == [
         {"rank": each["rank"], "item_id": each["resource"]["id"], "source": each["reason"]["source"]}
+        | {"reason": each["reason"]["text"], "rule": None}
         for each in served["recommendations"]
     ]
     release = trace["release"]

@@ -32,7 +32,8 @@ async def matches(request: Request) -> Candidates:
         for item, lift in zip(chart.items.tolist(), lifts.tolist(), strict=True):
             if item in scores:
                 scores[item] *= lift
-    return charts.within_discipline(request, best_first(scores, _MATCHES))
+    found = best_first(scores, _MATCHES)
+    return charts.within_discipline(request, found._replace(items=catalogue.found_as(found.items)))
 
 
 def if_it_failed(request: Request) -> Iterator[Candidates]:
