@@ -117,7 +117,7 @@ def descriptions(models: Mapping[str, ChosenModel]) -> Iterator[dg.AssetSpec]:
     )
     yield dg.AssetSpec(
         VALIDATED.asset,
-        description="The candidate for release: one row per user's list. Its `review` link opens the page where a person decides.",
+        description="The candidate for release: one row per user's list. A person decides at its `review` link.",
         kinds={"arrow"},
         metadata=columns(LISTS, {column: [(RANKED.asset, source)] for column, source in packed.items()}),
     )
