@@ -16,7 +16,7 @@ from sensors.approval import publish_when_approved, show_checks
 from sensors.builds import build_when_out_of_date, daily_build, import_inbox
 from sensors.click_through import daily_click_through
 from sensors.failures import report_failures
-from sensors.firehose import firehose_definitions
+from sensors.sources import source_definitions
 from suggestry.home import Home
 
 # Single-run backfills are in beta, which is nothing that a user can act on.
@@ -41,7 +41,7 @@ def everything(home: Home) -> dg.Definitions:
         sensors=[build_when_out_of_date, import_inbox, publish_when_approved, show_checks, report_failures],
         schedules=[daily_build(home.settings.schedule.hour), daily_click_through],
     )
-    return dg.Definitions.merge(assets, automation, stream_definitions(home), firehose_definitions(home))
+    return dg.Definitions.merge(assets, automation, stream_definitions(home), source_definitions(home))
 
 
 @dg.definitions

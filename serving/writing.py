@@ -15,17 +15,16 @@ from serving.paths import decode_id
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import ITEMS, USERS
 from suggestry.errors import SuggestryError
-from suggestry.ingest.bulk_items import checked_items
 from suggestry.ingest.posts import (
     PostedEvent,
     Receipt,
     checked_follow,
     checked_join,
-    checked_update,
     refuse_misnamed_keys,
     refuse_off_scale,
     write_change,
 )
+from suggestry.ingest.updates import checked_items, checked_update
 from suggestry.keys import Scope
 from suggestry.privacy.requests import request_erasure
 

@@ -9,7 +9,8 @@ from serving.context import AnyRequest
 from serving.pages.responses import HtmlResponse, redirect
 from serving.pages.sessions import form_of, session_of_post, site_of
 from suggestry.data.tables import USERS
-from suggestry.ingest.posts import checked_follow, checked_update
+from suggestry.ingest.posts import checked_follow
+from suggestry.ingest.updates import checked_update
 
 MAX_INTERESTS = 10
 MAX_CHARACTERS = 100

@@ -14,7 +14,6 @@ import polars as pl
 from sqlalchemy import Connection, select
 
 from suggestry.data.kinds import ABOUT_AN_ITEM, SIGN_IN, meanings
-from suggestry.data.tables import ITEMS, METADATA_PREFIX, UNMENTIONED, Table
 from suggestry.errors import SuggestryError
 from suggestry.eventlog.entries import BLANK, Event, Follow, Update, users_in
 from suggestry.eventlog.log import append
@@ -22,18 +21,14 @@ from suggestry.eventlog.tombstones import look_up_erased
 from suggestry.ingest.cells import MAX_ID_CHARACTERS
 from suggestry.ingest.columns import misnamed_keys
 from suggestry.ingest.crawlers import are_crawlers
-from suggestry.ingest.parsing import parse_sheet
 from suggestry.ingest.people_feedback import marked
 from suggestry.ingest.retries import Pair, Stance, find_retries, opinions_since, stance, start_of_instant
-from suggestry.ingest.sheets import Sheet, UnreadableError
 from suggestry.ingest.times import SMALLEST_EPOCH_IN_MILLISECONDS
-from suggestry.ingest.typed import as_text, frame_of_records
 from suggestry.storage.schema import log
 
 MAX_EVENTS = 1_000
 RETRY_SECONDS = 600
 """An event with neither id nor time is a retry of an equal one for at least this long, and at most twice as long."""
-_MAX_METADATA = 100
 _IS_DATE = re.compile(r"\d{4}-|(19|20)\d{6}(T|$)")
 _DATE_BEFORE_TIME = re.compile(r"^((?:19|20)\d{6})(?=\d{6}$)")
 _FIRST_EPOCH = datetime(1980, 1, 1, tzinfo=UTC).timestamp()
@@ -271,31 +266,3 @@ def checked_join(user_id: str, visitor_id: str, now: float) -> Event:
     if checked_id(user_id) == checked_id(visitor_id):
         raise BadPostError("A visitor's id must differ from the user's.")
     return Event(user_id, None, SIGN_IN, round(now * 1e6), visitor_id=visitor_id)
-
-
-def checked_update(table: Table, record_id: str, body: dict[str, Any], *, whole: bool) -> Update:
-    """An item or a user, held to the same rules as a row of a file. If `whole`, columns left out become empty."""
-    (key,) = table.required
-    # What `GET` returned can be put back.
-    record = {name: value for name, value in body.items() if name not in ("id", "href")}
-    own = record.pop("metadata") if table is ITEMS and isinstance(record.get("metadata"), dict) else {}
-    if len(record) + len(own) > _MAX_METADATA + len(table.columns):
-        raise BadPostError(f"An item may have {_MAX_METADATA} columns of the site's own.")
-    try:
-        sheet = Sheet(frame_of_records([record | {key: record_id}]), pl.Series([1]))
-        parsed = parse_sheet(sheet, table, mapping={key: key}, event_names={}, now=datetime.now(UTC))
-    except (SuggestryError, UnreadableError) as error:
-        raise BadPostError(f"The body cannot be used: {error}") from error
-    if parsed.bad.height:
-        raise BadPostError("`{}`: {}".format(*parsed.bad["column", "cause"].row(0)))
-    if parsed.ignored_columns:
-        raise BadPostError(
-            f"{table.name} have no {parsed.ignored_columns[0]!r}. They have: {', '.join(table.columns)}."
-        )
-    rows = table.complete(parsed.rows) if whole else parsed.rows
-    columns = rows.drop(key, UNMENTIONED, strict=False).with_columns(pl.col(pl.Datetime).dt.to_string("iso:strict"))
-    found = {column.name: column.to_list()[0] for column in columns if column.name != METADATA_PREFIX}
-    found |= {METADATA_PREFIX + name: as_text(value) or None for name, value in own.items()}
-    if found.get("hidden") is None:  # Only an explicit `false` clears a takedown.
-        found.pop("hidden", None)
-    return Update(table.name, record_id, found)

@@ -7,9 +7,8 @@ import pytest
 from suggestry.data.tables import ITEMS
 from suggestry.eventlog.entries import ImportedItem
 from suggestry.eventlog.log import end_of_log, read_entries
-from suggestry.ingest.bulk_items import checked_items
 from suggestry.ingest.current import current_rows
-from suggestry.ingest.posts import checked_update
+from suggestry.ingest.updates import checked_items, checked_update
 from suggestry.pipeline.lifecycle import begin_build
 from tests.helpers.service import in_process
 

@@ -14,7 +14,7 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import EVENTS, ITEMS, TABLES
 from suggestry.ingest.current import current_events, current_rows
 from suggestry.ingest.files import ImportOptions, parse_file
-from suggestry.ingest.posts import checked_update
+from suggestry.ingest.updates import checked_update
 from suggestry.models.popular import Popular
 from tests.helpers.imports import MOMENT, files_in, zipped
 from tests.helpers.service import in_process

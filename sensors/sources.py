@@ -13,7 +13,7 @@ from suggestry.ingest.firehose_listing import describe_strays, look
 from suggestry.ingest.inbox import Receipt, discard_receipts, unreported_receipts
 
 
-def firehose_definitions(home: Home) -> dg.Definitions:
+def source_definitions(home: Home) -> dg.Definitions:
     feeds, firehose = home.settings.feeds, home.settings.firehose
     return dg.Definitions.merge(
         dg.Definitions(jobs=[inbox_report], sensors=[report_inbox]),
