@@ -12,7 +12,7 @@ from suggestry.matrices.tallies import insert, largest, new_table
 
 Ring = NDArray[np.int32]
 Scored = tuple[Indices, Scores, Indices]
-"""Items, a row of scores for each, and the item of the reader's that led to each."""
+"""Items, a row of scores for each, and the item of the reader's that led two others to each, or -1."""
 
 NO_READ = -1
 _USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER = range(7)
@@ -133,6 +133,15 @@ def _faded(time: int, now: float, half_life: float) -> float:
     return 1 / (1 + half_lives * (0.6 + 0.4 * half_lives))
 
 
+@njit(cache=True, inline="always")
+def _witness(witnesses: Indices, at: int, user: int, seed: int) -> None:
+    """Note that a user went from a seed to an item. A row is the last such user and seed, and a seed that two share."""
+    if witnesses[at, 2] < 0:
+        if witnesses[at, 1] == seed and witnesses[at, 0] != user:
+            witnesses[at, 2] = seed
+        witnesses[at, 0], witnesses[at, 1] = user, seed
+
+
 @njit(cache=True, error_model="numpy")
 def _read_next(
     ring: Ring,
@@ -146,7 +155,7 @@ def _read_next(
 ) -> Scored:
     most = sum(_READS_OF_SEED) * (_STEPS_ON + _STEPS_BACK)
     table, items = new_table(most)
-    scores, via, found = np.zeros((most, 5), np.float32), np.empty(most, np.int32), 0
+    scores, witnesses, found = np.zeros((most, 5), np.float32), np.empty((most, 3), np.int32), 0
     for place in range(min(len(seeds), len(_READS_OF_SEED))):
         starts = _others_reads(ring, count, latest[seeds[place]], _READS_OF_SEED[place], reader, muted)
         for link, steps in ((_LATER, _STEPS_ON), (_EARLIER, _STEPS_BACK)):
@@ -158,7 +167,8 @@ def _read_next(
                     continue
                 at, size = insert(table, items, found, ring[row, _ITEM])
                 if size > found:
-                    via[at], found = seeds[place], size
+                    witnesses[at], found = -1, size
+                _witness(witnesses, at, ring[row, _USER], seeds[place])
                 in_one_visit = abs(np.int64(time) - ring[start, _TIME]) < _VISIT_SECONDS * step
                 closeness = (1.0 if in_one_visit else 0.3) * (1.0 if ring[row, _IS_FIRST] else 0.3) / step
                 weight = closeness * _faded(time, now, _SLOW)
@@ -167,7 +177,7 @@ def _read_next(
                     scores[at, 1 if link == _LATER else 3] += weight
                     scores[at, 2] += closeness * _faded(time, now, _FAST)
                     scores[at, 4] += weight * (step == 1 and link == _LATER)
-    return items[:found], scores[:found], via[:found]
+    return items[:found], scores[:found], witnesses[:found, 2].copy()
 
 
 @njit(cache=True, error_model="numpy")
@@ -198,7 +208,7 @@ def _of_neighbours(
 
     most = 2 * _STEPS_AROUND * len(nearest)
     table, items = new_table(most)
-    scores, via, found = np.zeros((most, 2), np.float32), np.empty(most, np.int32), 0
+    scores, witnesses, found = np.zeros((most, 2), np.float32), np.empty((most, 3), np.int32), 0
     for link in (_LATER, _EARLIER):
         reached = _around(ring, count, anchors[nearest], link, _STEPS_AROUND, eligible)
         for each in range(len(reached)):
@@ -207,8 +217,9 @@ def _of_neighbours(
                 continue
             at, size = insert(table, items, found, ring[row, _ITEM])
             if size > found:
-                via[at], found = ring[anchors[neighbour], _ITEM], size
+                witnesses[at], found = -1, size
+            _witness(witnesses, at, ring[row, _USER], ring[anchors[neighbour], _ITEM])
             weight = likeness[neighbour] ** 2 / (0.75 + 0.25 * step)
             scores[at, 0] += weight * _faded(ring[row, _TIME], now, _SLOW)
             scores[at, 1] += weight * _faded(ring[row, _TIME], now, _FAST)
-    return items[:found], scores[:found], via[:found]
+    return items[:found], scores[:found], witnesses[:found, 2].copy()

@@ -1,6 +1,7 @@
 """A release, and all that the log has said since it was built."""
 
 import logging
+import time
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -79,6 +80,7 @@ class LiveState:
         self._magic = MagicRecs[Target](self.people.followers.__getitem__, settings.notifications.people, window)
 
         users, items, kinds, times = (np.array(column) for column in release.parts["recent"].columns)
+        times = np.minimum(times, time.time())  # A read from a fast clock would otherwise outweigh all others.
         kept = slice(None if settings.live.enabled else 0)
         reads = self.activity.recall(users[kept], items[kept], kinds[kept], times[kept])
         self.sign_ins = SignIns(release)
@@ -183,7 +185,7 @@ class LiveState:
         device = self.users.admit(event.user_id, received, is_member=False) if reader_id != event.user_id else None
         if kind in IMPRESSIONS:
             for each in filter(None, (user, device)):
-                each.show(work, moment, event.trace_token or int(moment))
+                self.users.show(each, work, moment, event.trace_token or int(moment))
             return
         moves = next(reversed(user.seen), None) != work
         before = user.seen.pop(work, None)

@@ -19,7 +19,8 @@ from suggestry.live.follow_graph import FollowGraph
 from suggestry.live.sign_ins import SignIns
 
 MOST_VISITORS, IDLE_DAYS = 100_000, 14
-_MOST_SHOWN = 300
+MOST_SHOWINGS, _MOST_SHOWN = 1_000_000, 300
+"""The showings that are remembered: in all, at about 160 bytes each, and for one user."""
 
 
 class UserActivity(msgspec.Struct, gc=False):
@@ -56,13 +57,6 @@ class UserActivity(msgspec.Struct, gc=False):
         self.shown = dict([*(self.shown | visitor.shown).items()][-_MOST_SHOWN:])
         self.last_time = float(np.fmax(self.last_time, visitor.last_time))
 
-    def show(self, item: int, moment: float, occasion: object) -> None:
-        """`displayed` and `in_view` on one occasion are one showing."""
-        times, last, before = self.shown.pop(item, (0, moment, None))
-        self.shown[item] = (times + (occasion != before), max(last, moment), occasion)
-        if len(self.shown) > _MOST_SHOWN:
-            del self.shown[next(iter(self.shown))]
-
 
 class Users:
     """A visitor is someone whom the release lacks, and who has only viewed things. The next build has them all."""
@@ -75,6 +69,9 @@ class Users:
         self._members: dict[str, UserActivity] = {}
         self._visitors = OrderedDict[str, UserActivity]()
         """The longest idle first."""
+        self._shown = OrderedDict[int, tuple[UserActivity, int]]()
+        """By number, those who have been shown something, and how much. The longest ago first."""
+        self._showings = 0
         self._last_reads, self._last_times = (
             np.full(people.released_users, NO_READ),
             np.full(people.released_users, nan),
@@ -111,8 +108,25 @@ class Users:
     def forget(self, user_id: str) -> None:
         """Their reads stay in the site's activity, but nothing leads from those to an id."""
         self._people.forget(user_id)
-        self._members.pop(user_id, None)
-        self._visitors.pop(user_id, None)
+        for user in filter(None, (self._members.pop(user_id, None), self._visitors.pop(user_id, None))):
+            self._uncount(user)
+
+    def show(self, user: UserActivity, item: int, moment: float, occasion: object) -> None:
+        """`displayed` and `in_view` on one occasion are one showing. The oldest showings make room for it."""
+        times, last, before = user.shown.pop(item, (0, moment, None))
+        user.shown[item] = (times + (occasion != before), max(last, moment), occasion)
+        if len(user.shown) > _MOST_SHOWN:
+            del user.shown[next(iter(user.shown))]
+        self._uncount(user)
+        self._shown[user.number] = user, len(user.shown)
+        self._showings += len(user.shown)
+        while self._showings > MOST_SHOWINGS:
+            idlest, _ = next(iter(self._shown.values()))
+            self._uncount(idlest)
+            idlest.shown = {}
+
+    def _uncount(self, user: UserActivity) -> None:
+        self._showings -= self._shown.pop(user.number, (user, 0))[1]
 
     def _forget_idle(self, now: float) -> None:
         while True:

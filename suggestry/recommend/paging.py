@@ -10,6 +10,7 @@ from suggestry.ranking.dithering import unlike
 from suggestry.recommend.candidates import NO_EVIDENCE, Candidates
 from suggestry.recommend.query import MAX_DEPTH
 from suggestry.recommend.request import Request
+from suggestry.recommend.sources.interests import INTEREST
 from suggestry.rules.caps import Tally
 from suggestry.search.titles import Titles
 
@@ -31,7 +32,9 @@ def fill_page(
     served, size = catalogue.with_keys(earlier) if earlier else set(), min(query.limit, MAX_DEPTH - len(earlier))
     pins = _pins_to_come(request, served)
     placed = served | pins.keys()
-    stretches = _stretches(request, chain([found], filling), set(placed))
+    reserved = _reserved(request, found)
+    first = [found.take(np.array(list(reserved.values())))] if reserved else []
+    stretches = _stretches(request, chain(first, [found], filling), set(placed))
     rows = _within_caps(request, stretches, placed) if request.live.rules.has_caps else chain.from_iterable(stretches)
     held_back: list[Row] = []
     tally = request.policy.tally(placed) if request.policy else None
@@ -42,6 +45,10 @@ def fill_page(
     if tally:  # A row counts only once its title has passed.
         rows = (row for row in rows if tally.admit(row[0]))
     page = list(islice(rows, size + 1))
+    if reserved:
+        early, page = [row for row in page if row[0] in reserved], [row for row in page if row[0] not in reserved]
+        for row in early:
+            page.insert(reserved[row[0]], row)
     if varies and query.user_id and request.client.vary_visits and not earlier:
         before = request.services.last_visit(query.user_id, query.client, request.visit)
         if pins and before:
@@ -53,6 +60,14 @@ def fill_page(
             page = [by_key[key] for key in unlike(list(by_key), [key_of(each) for each in before], unpinned)]
     _insert_pins(page, pins, len(earlier))
     return page[:size], (len(page) > size or bool(held_back)) and len(earlier) + size < MAX_DEPTH
+
+
+def _reserved(request: Request, found: Candidates) -> dict[int, int]:
+    """The place of each item that shows an interest on the first page. They meet the caps and titles before others."""
+    if request.query.cursor or not request.matches:
+        return {}
+    places = np.flatnonzero(found.reasons[: min(request.query.limit, 10)] == INTEREST)
+    return dict(zip(found.items[places].tolist(), places.tolist(), strict=True))
 
 
 def _pins_to_come(request: Request, served: set[int]) -> dict[int, int]:

@@ -11,8 +11,10 @@ from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import interests
+from suggestry.recommend.sources.ranked import SOURCES
 
 _PERSONAL = [FEATURES.index(name) for name in ("release", "interest")]
+_LIVE = [each.reason for each in SOURCES if each.is_live]
 _WATCHED, _A_CROWD = 20, 4
 """One reader's pull on so many first places is checked, except on items that have 2 ^ `_A_CROWD` readers an hour."""
 
@@ -46,9 +48,8 @@ def _rank(request: Request, muted: int) -> tuple[Candidates, Floats]:
     by_score = (-scores).argsort(kind="stable")
     order: Integers = by_score
     if share < 1:
-        order = _within_share(
-            order, (-fixed_relevance(request, pool.features, live=False)).argsort(kind="stable"), share
-        )
+        released = np.lexsort((-fixed_relevance(request, pool.features, live=False), np.isin(pool.reasons, _LIVE)))
+        order = _within_share(order, released, share)
     found = Candidates(pool.items[order], scores[by_score], pool.reasons[order], pool.evidence[order])
     return found, heat[order[:_WATCHED]]
 

@@ -56,6 +56,8 @@ def put_in_words(request: Request, item: int, code: int, evidence: int) -> Reaso
             kind = "near_interest"
         case "new" if not live.catalogue.facts.appeared[item] > request.now - _NEW_FOR:
             kind = "catalogue"
+        case "read_together" if code != STORED and evidence == NO_EVIDENCE:
+            kind = None  # One person's reading is their own affair.
         case "alike":
             kind, evidence = _nearest_read(request, item)
     if kind in ABOUT_AN_ITEM and evidence != NO_EVIDENCE:

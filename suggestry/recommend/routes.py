@@ -12,11 +12,11 @@ from suggestry.recommend.stages import Route
 RECOMMENDATIONS = Route(
     PERSONAL,
     ranked,
-    (streams.rerank, discount_and_dither, explore, show_interests, streams.lead),
+    (streams.rerank, discount_and_dither, show_interests, explore, streams.lead),
     charts.filling,
     varies=True,
 )
-VISIT = Route("visit", ranked, (discount_and_dither, explore, show_interests), charts.filling)
+VISIT = Route("visit", ranked, (discount_and_dither, show_interests, explore), charts.filling)
 SIMILAR = Route("similar", similar.to_item, filling=charts.filling)
 POPULAR = Route("popular", charts.popular, filling=charts.filling)
 TRENDING = Route("trending", charts.trending, filling=charts.filling)

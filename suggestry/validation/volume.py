@@ -40,10 +40,11 @@ def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Fi
 def _short_days(volume: "DailyVolume", live: Measures, limits: Thresholds) -> Iterator[str]:
     """Days that are new and complete, or that have lost events since the live release, and are far below the usual."""
     had = {date.fromisoformat(day): events for day, events in live.get("days", {}).items()}
-    days = {day for day, events in had.items() if fell(volume.events.get(day, 0), events, limits.max_daily_fall)}
+    busy = {day: events for day, events in had.items() if events >= limits.min_daily_events and day > volume.first_day}
+    days = {day for day, events in busy.items() if fell(volume.events.get(day, 0), events, limits.max_daily_fall)}
     if checked_until := live.get("last_complete_day"):
         days.update(volume.complete_days_after(date.fromisoformat(checked_until)))
-    for day in sorted(days.intersection(volume.complete_days_after(volume.first_day))):
+    for day in sorted(days):
         events, usual = volume.events.get(day, 0), volume.usual(day)
         if usual >= limits.min_daily_events and fell(events, usual, limits.max_daily_fall):
             yield f"{day} has {events:,} event{'s' * (events != 1)} where such a day has had at least {usual:,}"

@@ -3,8 +3,10 @@
 import gc
 import tracemalloc
 
+import numpy as np
 import pytest
 
+from suggestry.activity.heat import HOUR, READERS
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.eventlog.entries import Event
@@ -41,6 +43,25 @@ def test_idle_visitors_are_forgotten_and_members_are_not(released, library, monk
     tracemalloc.stop()
     assert sizes[2] - sizes[0] < 4_000 * 200  # A visitor takes some 800 bytes. The ring of reads is still filling.
     assert [bool(live.users.get(user).seen) for user in (USER, "saver", "visitor")] == [True, True, False]
+
+
+def test_the_oldest_showings_are_forgotten_even_of_members(released, library, monkeypatch):
+    monkeypatch.setattr("suggestry.live.users.MOST_SHOWINGS", 100)
+    with released.home.state.read() as db:
+        live = LiveState(Release(released.home.lake, load_manifest(db, released.live())))
+    readers = [USER, "first", "second", "third"]
+    for reader in readers:
+        for item in library.items["item_id"][:40]:
+            live.apply(Event(reader, item, "displayed", 0), 0)
+    assert [bool(live.users.get(reader).shown) for reader in readers] == [False, False, True, True]
+
+
+def test_reads_from_a_fast_clock_count_as_of_now(released, monkeypatch):
+    with released.home.state.read() as db:
+        release = Release(released.home.lake, load_manifest(db, released.live()))
+    monkeypatch.setattr("time.time", lambda: release.now - 80_000)
+    heat = LiveState(release).activity.heat.of(np.arange(100, dtype=np.int32), release.now - 80_000)
+    assert (2 ** heat[:, HOUR] <= heat[:, READERS] + 0.01).all()
 
 
 def busy_day(service, library):

@@ -84,10 +84,13 @@ def test_latest_is_in_order_of_publication_within_the_filters(service):
     assert service.ids("latest", category="a") == ["new", "old"]
 
 
-def test_a_new_item_gets_a_small_share_of_showings_until_it_has_readers(service):
+@pytest.mark.parametrize("interests", [[], ["swim"]])
+def test_a_new_item_gets_a_small_share_of_showings_until_it_has_readers(service, interests):
     def share():
         return sum("fresh" in service.mine(f"visitor{number}") for number in range(100)) / 100
 
+    for number in range(100 if interests else 0):
+        service.set("users", f"visitor{number}", interests=interests)
     service.set("items", "fresh", title="A volcano erupts")
     assert 0.1 < share() < 0.4
     service.now += 3 * 86_400
@@ -137,6 +140,19 @@ def test_an_item_is_called_much_read_only_while_it_is(service):
     assert reasons(service, "users/stranger/recommendations")["bees80"] == "Much read just now"
     service.now += 30 * 86_400
     assert reasons(service, "users/stranger/recommendations", limit=100)["bees80"] == "Popular on this site"
+
+
+def test_it_takes_two_readers_to_say_that_readers_of_one_item_read_another(service):
+    service.post("alice", ["bees80", "stars80"])
+    assert "Readers" not in reasons(service, "users/a/recommendations", item_id="bees80", limit=100)["stars80"]
+    service.post("bob", ["bees80", "stars80"])
+    assert "Readers of" in reasons(service, "users/a/recommendations", item_id="bees80", limit=100)["stars80"]
+
+
+def test_an_interest_keeps_its_place_under_a_cap(service):
+    service.client.put("/v1/rules/one", json={"action": "cap", "by": "categories", "most": 1}).raise_for_status()
+    service.set("users", "bees-fan1", interests=["swim"])
+    assert "one" in service.mine("bees-fan1")
 
 
 def test_near_duplicate_titles_do_not_stand_together(service):

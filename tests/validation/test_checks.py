@@ -126,6 +126,8 @@ WEEK = (500, 500, 500, 500, 500, 60, 60)
         pytest.param((*WEEK * 2, 70), (*WEEK * 2, 70, *[0] * 99, 1), False, id="a test event on an old log"),
         pytest.param((5,) * 14, (*(5,) * 14, 1, 5), False, id="a tiny site"),
         pytest.param(WEEK * 2, (*WEEK, 500, 0, *WEEK[2:]), True, id="an old day that is lost"),
+        pytest.param(WEEK * 4, WEEK * 3, True, id="the newest week is lost"),
+        pytest.param((*WEEK * 2, 500), (*WEEK * 2, 3), True, id="the newest day is lost"),
         pytest.param((*WEEK, 500, 1400, *WEEK[2:]), WEEK * 2, False, id="an old day that is cleaned"),
         pytest.param(WEEK * 2, WEEK, True, id="half of the history gone"),
     ],

@@ -8,6 +8,7 @@ from suggestry.core.times import DAY
 from suggestry.recommend.candidates import Candidates, inserted, with_reason
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.content import CONTENT
+from suggestry.recommend.sources.interests import INTEREST
 from suggestry.recommend.sources.latest import NEW, newest
 
 _ONE_VISIT_IN = 4
@@ -19,7 +20,7 @@ _CLOSE = 0.35
 async def explore(request: Request, found: Candidates) -> Candidates:
     """The last of the first ten places goes to an item that is under two days old and has had under three readers."""
     live, place = request.live, min(request.query.limit, 10) - 1
-    if request.query.cursor or not 2 <= place < len(found.items):
+    if request.query.cursor or not 2 <= place < len(found.items) or found.reasons[place] == INTEREST:
         return found
     if not live.catalogue.facts.appeared[live.catalogue.newest_first[0]] > request.now - _NEW_FOR:
         return found

@@ -10,7 +10,7 @@ from suggestry.recommend.sources.base import FALLING, NOTHING, Retrieved, Source
 from suggestry.recommend.sources.charts import of_discipline
 
 _WHERE_DATED = 40
-"""Of a list's items, on a site whose reads have times. There, the other sources have better ones than the rest."""
+"""Of a list's items, where reads have times and live sources have a free hand: they have better ones than the rest."""
 
 
 def _own(request: Request, muted: int) -> Retrieved:
@@ -37,7 +37,9 @@ def _eligible(request: Request, listed: StoredList | None) -> Retrieved:
     if not listed:
         return NOTHING
     (places,) = request.eligible[listed.items[: len(FALLING)]].nonzero()
-    places = places[:_WHERE_DATED] if request.live.release.now else places
+    live = request.live.release.settings.live
+    if request.live.release.now and live.enabled and live.max_share == 1:
+        places = places[:_WHERE_DATED]
     return Retrieved(listed.items[places], FALLING[places], listed.reasons[places].view(np.int32))
 
 
