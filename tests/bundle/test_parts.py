@@ -53,7 +53,7 @@ def test_a_release_in_memory_opens_with_its_absent_parts_empty(contents):
     live = LiveState(release := Release.in_memory(contents))
     listed = release.lists.get("ada")
     assert (listed.items.tolist(), release.reader("ada").seen.tolist()) == ([1], [0])
-    assert release.reason_in_words(listed.reasons[0]) == "Matches your interest in “wood”"
+    assert release.reason_in_words(listed.reasons[0]) == "Related to your interest in “wood”"
     assert release.similar(0)[0].tolist() == [1]
     assert (live.people.follows[1].tolist(), live.people.suggested(1)) == ([2], [])
     assert release.parts["search"].num_rows == 0

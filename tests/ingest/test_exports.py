@@ -184,7 +184,7 @@ def test_markup_is_neither_searched_nor_compared_and_a_card_has_an_image_but_no_
     with in_process(site) as service:
 
         def found(path, **query):
-            return service.client.get(f"/v1/{path}", params=query).json()["items"]
+            return [entry["resource"] for entry in service.get(path, **query)["recommendations"]]
 
         assert found("items/html-tomato/similar")[0]["id"] == "plain-tomato"
         assert found("search", q="paragraph") == []

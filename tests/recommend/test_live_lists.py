@@ -143,10 +143,10 @@ def test_an_item_is_called_much_read_only_while_it_is(service):
 
 
 def test_it_takes_two_readers_to_say_that_readers_of_one_item_read_another(service):
-    service.post("alice", ["bees80", "stars80"])
-    assert "Readers" not in reasons(service, "users/a/recommendations", item_id="bees80", limit=100)["stars80"]
-    service.post("bob", ["bees80", "stars80"])
-    assert "Readers of" in reasons(service, "users/a/recommendations", item_id="bees80", limit=100)["stars80"]
+    service.post("alice", ["bees80", "stars82"])
+    assert "Readers" not in reasons(service, "users/a/recommendations", item_id="bees80", limit=100)["stars82"]
+    service.post("bob", ["bees80", "stars82"])
+    assert "Readers of" in reasons(service, "users/a/recommendations", item_id="bees80", limit=100)["stars82"]
 
 
 def test_an_interest_keeps_its_place_under_a_cap(service):

@@ -127,20 +127,20 @@ def test_a_title_that_is_taken_down_is_no_longer_given_as_a_reason(service, libr
     )
 
 
-@pytest.mark.parametrize("events_arrive", [False, True])
-def test_pages_neither_repeat_nor_skip(service, events_arrive):
+@pytest.mark.parametrize(("arriving", "kept"), [((), 45), (("displayed",), 15), (("displayed", "save"), 10)])
+def test_pages_neither_repeat_nor_skip(service, arriving, kept):
+    """A save changes what is best, so the later pages are then other ones."""
     whole, paged, ranks, cursor = service.mine(USER, limit=50), [], [], ""
     assert whole != service.mine(USER, limit=50, client="plain")
     for _ in range(5):
         page = service.get(MINE, cursor=cursor)
         items, cursor = [entry["resource"]["id"] for entry in page["recommendations"]], page["next_cursor"]
         paged, ranks = paged + items, ranks + [entry["rank"] for entry in page["recommendations"]]
-        if events_arrive:
-            service.post(USER, items, "displayed", trace_token=page["trace_token"])
-            service.post(USER, items[:2], "save")
+        for kind in arriving:
+            service.post(USER, items[:2] if kind == "save" else items, kind, trace_token=page["trace_token"])
             service.now += 1000
     assert (len(set(paged)), ranks) == (50, list(range(1, 51)))
-    assert set(whole[: 15 if events_arrive else 45]) <= set(paged)
+    assert set(whole[:kept]) <= set(paged)
 
 
 def test_paging_ends_with_the_last_item(service, library):
@@ -270,16 +270,16 @@ def test_ten_retention_periods_of_one_off_visitors_level_off(service, site):
         with closing(sqlite3.connect(site.path / "state.db")) as db:
             return db.execute("SELECT count(*), (SELECT * FROM pragma_page_count) FROM traces").fetchone()
 
-    sizes = []
+    sizes, package = [], Path(suggestry.__file__).parent
+    # Storage keeps a connection for each thread of a pool, whenever that thread first needs one.
+    filters = [tracemalloc.Filter(True, f"{package}/*"), tracemalloc.Filter(False, f"{package}/storage/*")]
     tracemalloc.start()
     for period in range(10):
         service.now += 86_401
         tokens = [service.get(f"users/{period}-{visitor}/recommendations")["trace_token"] for visitor in range(40)]
         service.get(f"traces/{tokens[-1]}")
         eventually(lambda: stored()[0] == 40, seconds=10)
-        ours = tracemalloc.take_snapshot().filter_traces(
-            [tracemalloc.Filter(True, f"{Path(suggestry.__file__).parent}/*")]
-        )
+        ours = tracemalloc.take_snapshot().filter_traces(filters)
         sizes.append((stored()[1], sum(trace.size for trace in ours.traces)))
     tracemalloc.stop()
     assert sizes[-1][0] <= sizes[2][0] + 10  # Each period writes about four pages.

@@ -198,10 +198,10 @@ def wait_until(client, status="running"):
     eventually(lambda: progress(client)["status"] == status, seconds=120)
 
 
-def praise(service, item):
+def praise(service, item, fans=40, rating=5):
     service.set("items", item, "PATCH", url="/new")
-    for fan in range(40):
-        service.post(f"fan-{fan}", [item], "rate", rating=5)
+    for fan in range(fans):
+        service.post(f"fan-{fan}", [item], "rate", rating=rating)
 
 
 def test_a_client_is_served_from_the_query_through_the_filters(live):
@@ -215,7 +215,8 @@ def test_a_client_is_served_from_the_query_through_the_filters(live):
             False,
             "stream",
         )
-        assert first != service.mine(USER, client="plain")[0]
+        plain = service.get(f"users/{USER}/recommendations", client="plain")["recommendations"]
+        assert "stream" not in {each["reason"]["source"] for each in plain}
         service.set("items", first, "PATCH", hidden=True)
         service.post(USER, [second], "dismiss")
         assert service.mine(USER, client="served")[0] == third
@@ -236,6 +237,7 @@ def test_predicted_ratings_rerank_the_releases_list(live):
         released = service.mine(USER, client="plain", limit=100)
         assert sorted(service.mine(USER, client="reranked", limit=100)) == sorted(released)
         praise(service, released[40])
+        praise(service, released[41], fans=200, rating=4)  # Read more, and liked less.
         assert service.mine(USER, client="reranked")[0] == released[40] != service.mine(USER, client="plain")[0]
 
 
