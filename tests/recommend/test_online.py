@@ -271,7 +271,7 @@ def test_ten_retention_periods_of_one_off_visitors_level_off(service, site):
             return db.execute("SELECT count(*), (SELECT * FROM pragma_page_count) FROM traces").fetchone()
 
     sizes, package = [], Path(suggestry.__file__).parent
-    # Storage keeps a connection for each thread of a pool, whenever that thread first needs one.
+    # SQLite's driver keeps a statement for each size of batch, up to its own limit.
     filters = [tracemalloc.Filter(True, f"{package}/*"), tracemalloc.Filter(False, f"{package}/storage/*")]
     tracemalloc.start()
     for period in range(10):
