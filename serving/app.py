@@ -18,12 +18,13 @@ from serving.bodies import MAX_BODY_BYTES, LimitedRequest
 from serving.browser import feedback, readers, script
 from serving.browser.cors import with_cors
 from serving.browser.gate import BrowserGate
+from serving.console.router import console_router
 from serving.metrics import timed
 from serving.pages import reader_links
+from serving.pages.responses import as_page_or_problem
 from serving.pages.router import pages_router
 from serving.pages.sessions import PageService
 from serving.paths import route_on_raw_path
-from serving.problems import as_problem
 from suggestry.home import Home
 from suggestry.service.worker import Worker
 
@@ -57,12 +58,13 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
             *operations.HANDLERS,
             *reader_links.HANDLERS,
             pages_router(),
+            console_router(),
         ],
         state=State({"worker": worker, "site": PageService(worker), "gate": gate}),
         lifespan=[lambda _: worker.running(), lambda _: gate.running(), _rare_collections],
         request_class=LimitedRequest,
         request_max_body_size=MAX_BODY_BYTES,
-        exception_handlers={Exception: as_problem},
+        exception_handlers={Exception: as_page_or_problem},
         openapi_config=openapi,
         logging_config=None,
     )

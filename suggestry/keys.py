@@ -17,15 +17,17 @@ from suggestry.storage.schema import api_keys
 
 
 class Scope(StrEnum):
-    """What a key may do. Each scope includes those before it."""
+    """What a key may do. Each scope includes those before it, except that an editor's stands apart from the API's."""
 
     BROWSER = "browser"
     READ = "read"
+    EDITOR = "editor"
+    """Signs in to the console's rules, and can call no route of the API."""
     WRITE = "write"
     ADMIN = "admin"
 
     def includes(self, other: "Scope") -> bool:
-        return _SCOPES.index(self) >= _SCOPES.index(other)
+        return other is self if self is Scope.EDITOR else _SCOPES.index(self) >= _SCOPES.index(other)
 
 
 _SCOPES = tuple(Scope)
@@ -60,6 +62,13 @@ def origins_by_digest(db: Direct) -> dict[str, list[str]]:
 
 def scopes_by_digest(db: Connection) -> dict[str, Scope]:
     return {row.digest: Scope(row.scope) for row in db.execute(select(api_keys).filter_by(revoked=False))}
+
+
+def holder_of(db: Connection, key_digest: str) -> str | None:
+    """A key's name and number, as the record of a change gives them. None unless the key is in force."""
+    if not (key := db.execute(select(api_keys).filter_by(digest=key_digest, revoked=False)).first()):
+        return None
+    return f"{key.name} (key {key.id})" if key.name else f"key {key.id}"
 
 
 def list_keys(db: Connection) -> list[dict[str, Any]]:

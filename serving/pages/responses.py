@@ -1,6 +1,7 @@
 """Pages, redirects and refusals, each with the headers that keep a reader's tokens and reading to this site."""
 
 from http import HTTPStatus
+from typing import Any
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -28,20 +29,29 @@ def url(path: str, **query: str | None) -> str:
     return f"{path}?{given}" if given else path
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("serving.pages"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_TEMPLATES.globals |= {"url": url, "static_url": static_url, "session": None, "reader": None, "client": None}
+def templates_of(package: str) -> Environment:
+    templates = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals |= {"url": url, "static_url": static_url}
+    return templates
+
+
+_TEMPLATES = templates_of("serving.pages")
+_TEMPLATES.globals |= {"session": None, "reader": None, "client": None}
+
+
+def html(text: str, status: int = 200) -> HtmlResponse:
+    return Response(text, status_code=status, media_type="text/html", headers=_HEADERS)
 
 
 def page(template: str, status: int = 200, **values: object) -> HtmlResponse:
-    html = _TEMPLATES.get_template(f"{template}.html").render(values)
-    return Response(html, status_code=status, media_type="text/html", headers=_HEADERS)
+    return html(_TEMPLATES.get_template(f"{template}.html").render(values), status)
 
 
 def redirect(location: str) -> HtmlResponse:
@@ -49,7 +59,28 @@ def redirect(location: str) -> HtmlResponse:
 
 
 def as_page(request: AnyRequest, error: Exception) -> HtmlResponse:
-    problem = as_problem(request, error).content
+    return problem_page(request, as_problem(request, error).content)
+
+
+def problem_page(request: AnyRequest, problem: dict[str, Any]) -> HtmlResponse:
     if (status := problem["status"]) == HTTPStatus.UNAUTHORIZED:
-        return page("sign_in", status, mistake=None)
-    return page("problem", status, heading=_HEADINGS.get(status, "Something went wrong"), detail=problem["detail"])
+        wanted = f"{request.scope['path']}?{request.url.query}".removesuffix("?") if request.method == "GET" else ""
+        return page("sign_in", status, mistake=None, wanted=wanted)
+    return page("problem", status, **explained(problem))
+
+
+def explained(problem: dict[str, Any]) -> dict[str, Any]:
+    return {"heading": _HEADINGS.get(problem["status"], "Something went wrong"), "detail": problem["detail"]}
+
+
+def as_page_or_problem(request: AnyRequest, error: Exception) -> Response[Any]:
+    """A page for a browser at an address that no route answers. The API's routes send problems, whoever asks."""
+    problem = as_problem(request, error)
+    if "route_handler" in request.scope or not wants_page(request):
+        return problem
+    detail = "There is no page at this address. Check that it is whole and spelt correctly."
+    return page("problem", problem.content["status"], heading="Page not found", detail=detail)
+
+
+def wants_page(request: AnyRequest) -> bool:
+    return "text/html" in request.headers.get("accept", "")

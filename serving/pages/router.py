@@ -2,12 +2,12 @@
 
 from litestar import Router
 
-from serving.pages import admin, feedback, lists, profile, sign_in, static_files, subscriptions
+from serving.pages import feedback, front_door, lists, profile, sign_in, static_files, subscriptions
 from serving.pages.responses import as_page
 
 
 def pages_router() -> Router:
-    modules = (sign_in, admin, lists, profile, feedback, subscriptions, static_files)
+    modules = (front_door, sign_in, lists, profile, feedback, subscriptions, static_files)
     return Router(
         "/",
         route_handlers=[handler for module in modules for handler in module.HANDLERS],

@@ -1,7 +1,8 @@
-"""Browser sessions. The cookie holds a signed `Pass`, so the service stores none."""
+"""Browser sessions. The cookie holds a signed `Pass` or `EditorPass`, so the service stores none."""
 
 import asyncio
 import hmac
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,9 +11,9 @@ from litestar.exceptions import NotAuthorizedException, PermissionDeniedExceptio
 from serving.context import AnyRequest
 from serving.pages.responses import url
 from suggestry.clients.links import Links, is_unrevoked
-from suggestry.clients.tokens import BadTokenError, Pass, Showing, Subscription
+from suggestry.clients.tokens import BadTokenError, Claim, Pass, Showing, Signer, Subscription
 from suggestry.ingest.posts import checked_id
-from suggestry.keys import scopes_by_digest
+from suggestry.keys import holder_of, scopes_by_digest
 from suggestry.service.worker import Worker
 
 COOKIE = "suggestry_pass"
@@ -60,6 +61,22 @@ class BrowserSession:
         return url(path, reader=reader if self.holder.is_admin else None, cursor=cursor)
 
 
+class EditorPass(Claim, frozen=True):
+    """The right to change rules in the console. It is no `Pass`, so no reader's page can take it for an admin's."""
+
+    key_digest: str
+
+
+@dataclass(frozen=True)
+class Staff:
+    """An admin or an editor who is signed in."""
+
+    name: str
+    """As the record of a change gives it."""
+    is_admin: bool
+    csrf_token: str
+
+
 def site_of(request: AnyRequest) -> PageService:
     site: PageService = request.app.state.site
     return site
@@ -85,9 +102,33 @@ async def session_of(request: AnyRequest) -> BrowserSession:
 async def session_of_post(request: AnyRequest, csrf_token: str) -> BrowserSession:
     """The session, if the post has its CSRF token."""
     session = await session_of(request)
-    if not hmac.compare_digest(csrf_token.encode(), session.csrf_token.encode()):
-        raise PermissionDeniedException("The page is out of date. Reload it and try again.")
+    await check_csrf_token(request, csrf_token)
     return session
+
+
+async def check_csrf_token(request: AnyRequest, given: str) -> None:
+    expected = (await site_of(request).links()).signer.seal(request.cookies.get(COOKIE, ""))
+    if not hmac.compare_digest(given.encode(), expected.encode()):
+        raise PermissionDeniedException("The page is out of date. Reload it and try again.")
+
+
+async def staff_if_any(request: AnyRequest) -> Staff | None:
+    site, token = site_of(request), request.cookies.get(COOKIE, "")
+    signer = (await site.links()).signer
+    if not (holder := _staff_pass(signer, token)):
+        return None
+    key = holder.key_digest
+    name = await site.worker.read(lambda db: holder_of(db, key)) if key else "an admin's link"
+    return Staff(name, isinstance(holder, Pass), signer.seal(token)) if name else None
+
+
+def _staff_pass(signer: Signer, token: str) -> Pass | EditorPass | None:
+    with suppress(BadTokenError):
+        return signer.read(EditorPass, token)
+    with suppress(BadTokenError):
+        if (holder := signer.read(Pass, token)).is_admin:
+            return holder
+    return None
 
 
 async def form_of(request: AnyRequest) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The style sheet, the script and the icons."""
+"""The style sheets, scripts and icons of the readers' pages and the console."""
 
 import zlib
 from importlib.resources import files
@@ -9,7 +9,8 @@ from litestar.exceptions import NotFoundException
 from litestar.params import FromPath
 
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_FILES = {file.name: file.read_bytes() for file in (files("serving.pages") / "static").iterdir()}
+_FOLDERS = [files("serving") / package / "static" for package in ("pages", "console")]
+_FILES = {file.name: file.read_bytes() for folder in _FOLDERS for file in folder.iterdir()}
 
 
 def static_url(name: str) -> str:

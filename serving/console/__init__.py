@@ -1,0 +1,1 @@
+"""The console, in which admins and editors see how lists do, and steer them."""

@@ -1,0 +1,18 @@
+"""Every page of the console, behind its guard. Handlers give their whole paths, which begin with `/console`."""
+
+from litestar import Router
+
+from serving.console import readers, streams
+from serving.console.access import guard
+from serving.console.rendering import as_console_page
+
+
+def console_router() -> Router:
+    modules = (readers, streams)
+    return Router(
+        "/",
+        route_handlers=[handler for module in modules for handler in module.HANDLERS],
+        guards=[guard],
+        exception_handlers={Exception: as_console_page},
+        include_in_schema=False,
+    )
