@@ -1,4 +1,4 @@
-"""The geometry of a line chart, which a template draws as SVG."""
+"""The geometry of a continuous query's error curves, which a template draws as SVG."""
 
 import math
 from collections.abc import Sequence
@@ -21,8 +21,8 @@ class LineChart:
 
 
 def chart_of(points: Sequence[dict[str, Any]], measures: Sequence[str]) -> LineChart | None:
-    """A chart of errors. Each test takes the same width, and the labels along the bottom give the times."""
-    if not (points := [point for point in points if point[measures[0]] is not None]):
+    """A chart of errors, once there are two points. Each test takes the same width, and labels give the times."""
+    if len(points := [point for point in points if point[measures[0]] is not None]) < 2:
         return None
     tests, values = (
         [point["tests"] for point in points],
@@ -31,7 +31,7 @@ def chart_of(points: Sequence[dict[str, Any]], measures: Sequence[str]) -> LineC
     # A model's first guesses are wild, and would flatten the rest, so those that fall outside are left out.
     settled = values[:, len(points) // 20 :]
     levels = _round_levels(settled.min(), settled.max())
-    across = np.interp(tests, [tests[0] - 1e-9, tests[-1]], [LEFT, RIGHT])
+    across = np.interp(tests, [tests[0], tests[-1]], [LEFT, RIGHT])
     down = np.interp(values, [levels[0], levels[-1]], [BOTTOM, TOP], left=np.nan, right=np.nan)
     marked = sorted({int(across.searchsorted(place)) for place in np.linspace(across[0], across[-1], 4)})
     days = (points[-1]["timestamp"] - points[0]["timestamp"]).days

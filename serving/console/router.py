@@ -2,13 +2,13 @@
 
 from litestar import Router
 
-from serving.console import readers, streams
+from serving.console import readers, rule_editor, rules, streams
 from serving.console.access import guard
 from serving.console.rendering import as_console_page
 
 
 def console_router() -> Router:
-    modules = (readers, streams)
+    modules = (rules, rule_editor, streams, readers)
     return Router(
         "/",
         route_handlers=[handler for module in modules for handler in module.HANDLERS],

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from math import inf
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -38,9 +38,17 @@ class _Rule(
             raise ValueError("`until` must be later than `from`")
 
     @property
+    def action(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
     def period(self) -> tuple[float, float]:
         """When it comes into force and when it lapses, in epoch seconds."""
         return self.since.timestamp() if self.since else -inf, self.until.timestamp() if self.until else inf
+
+    def state_at(self, now: float) -> Literal["scheduled", "in_force", "ended"]:
+        start, end = self.period
+        return "scheduled" if now < start else "in_force" if now < end else "ended"
 
 
 class Exclude(_Rule, frozen=True):

@@ -5,11 +5,14 @@ from math import inf
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from suggestry.bundle.settings import DEFAULT_CLIENT
+from suggestry.core.arrays import Indices
 from suggestry.live.state import LiveState
 from suggestry.rules.actions import Cap, Conditional, NamedRules, Require, Rule
 from suggestry.rules.caps import CAPPED_COLUMNS
-from suggestry.rules.conditions import parse_condition
+from suggestry.rules.conditions import MET, parse_condition
 from suggestry.rules.judging import TICK_SECONDS, Judge, tick_of
 from suggestry.rules.policy import Policy
 from suggestry.rules.store import load_rules
@@ -51,6 +54,13 @@ class Rulebook:
         elif isinstance(rule, Conditional):
             await self._judge.checked(parse_condition(rule.where), now)
 
+    async def items_meeting(self, where: str, now: float) -> Indices:
+        """The items that meet a condition, among those that a list could show."""
+        judgement = await self._judge.checked(parse_condition(where), now)
+        self._judge.catch_up([judgement], now)
+        showable = np.flatnonzero(self._catalogue.facts.recommendable).astype(np.int32)
+        return showable[judgement.verdicts[showable] == MET]
+
     async def policy(
         self, now: float, client: str | None = None, where: str | None = None, extra: NamedRules = ()
     ) -> Policy | None:
@@ -67,10 +77,11 @@ class Rulebook:
         return cached.policy
 
     async def _make(self, now: float, client: str, where: str | None, extra: NamedRules) -> _Cached:
-        saved, judgements = self._saved, {}
-        rules = [each for each in dict((*saved, *extra)).items() if each[1].client in (None, client)]
+        saved, judgements, replaced = self._saved, {}, dict(extra)
+        kept = (each for each in saved if each[0] not in replaced)  # Extra rules are the latest, as if just saved.
+        rules = [each for each in (*kept, *replaced.items()) if each[1].client in (None, client)]
         moments = [-inf, inf, *(moment for _, rule in rules for moment in rule.period)]
-        rules = [(rule_id, rule) for rule_id, rule in rules if rule.period[0] <= now < rule.period[1]]
+        rules = [(rule_id, rule) for rule_id, rule in rules if rule.state_at(now) == "in_force"]
         if where:
             judgements[where] = await self._judge.checked(parse_condition(where), now)
             rules.append(("", Require(where)))

@@ -14,6 +14,6 @@ async def check_rule(worker: Worker, rule: Rule) -> None:
     await rulebook.check(rule, worker.clock())
 
 
-async def put_rule(worker: Worker, rule_id: str, rule: Rule, who: str) -> dict[str, Any]:
+async def put_rule(worker: Worker, rule_id: str, rule: Rule, who: str, replacing: int | None = None) -> dict[str, Any]:
     await check_rule(worker, rule)
-    return await worker.write(lambda db: save_rule(db, rule_id, rule, who, worker.clock()))
+    return await worker.write(lambda db: save_rule(db, rule_id, rule, who, worker.clock(), replacing))

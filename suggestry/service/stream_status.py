@@ -1,7 +1,6 @@
 """How each continuous query is doing, for the dashboard and the API."""
 
 import asyncio
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -20,6 +19,8 @@ class Progress(msgspec.Struct):
     counts: dict[str, int] = {}
     curves: dict[str, list[dict[str, Any]]] = {}
     """The points of each `test_prediction` that feeds a `dashboard`."""
+    every: dict[str, int] = {}
+    """For each of those, the tests from one point to the next, until a long curve is thinned."""
 
 
 async def watch(streams: dict[str, Stream]) -> list[Progress]:
@@ -28,10 +29,14 @@ async def watch(streams: dict[str, Stream]) -> list[Progress]:
 
 async def _progress(name: str, stream: Stream) -> Progress:
     def look(run: "Follower") -> Progress:
-        curves = {test: curve.to_dicts() for test, curve in run.curves().items() if test in run.plan.plotted}
-        return Progress(name, "running", stream.problem, dict(vars(run.state.counts)), curves)
+        from suggestry.stream.operators.learning import TestPrediction  # Only a worker with a query loads the engine.
 
-    with suppress(TimeoutError):
-        if found := await asyncio.wait_for(stream.consult(look), PATIENCE_SECONDS):
-            return found
-    return Progress(name, "failed" if stream.problem else "catching_up", stream.problem)
+        curves = {test: curve.to_dicts() for test, curve in run.curves().items() if test in run.plan.plotted}
+        every = {test: each.every for test, each in run.plan.all(TestPrediction).items() if test in curves}
+        return Progress(name, "running", stream.problem, dict(vars(run.state.counts)), curves, every)
+
+    try:
+        found = await asyncio.wait_for(stream.consult(look), PATIENCE_SECONDS)
+    except TimeoutError:
+        return Progress(name, "catching_up", f"The query has not answered within {PATIENCE_SECONDS} seconds.")
+    return found or Progress(name, "failed" if stream.problem else "catching_up", stream.problem)

@@ -35,7 +35,7 @@ def signed_in(service, key):
     """Signs the client of `in_process` in with a key, in place of whoever was signed in."""
     entered = service.client.post("/sign-in", data={"key": key}, follow_redirects=False)
     assert entered.status_code == 303, entered.text
-    return Console(service.client, attributes(service.client.get("/console/streams"), 'name="csrf_token" value')[0])
+    return Console(service.client, attributes(service.client.get("/console/rules"), 'name="csrf_token" value')[0])
 
 
 @contextmanager
