@@ -64,10 +64,9 @@ def scopes_by_digest(db: Connection) -> dict[str, Scope]:
     return {row.digest: Scope(row.scope) for row in db.execute(select(api_keys).filter_by(revoked=False))}
 
 
-def holder_of(db: Connection, key_digest: str) -> str | None:
-    """A key's name and number, as the record of a change gives them. None unless the key is in force."""
-    if not (key := db.execute(select(api_keys).filter_by(digest=key_digest, revoked=False)).first()):
-        return None
+def holder_of(db: Connection, key_digest: str) -> str:
+    """A key's name and number, as the record of a change gives them."""
+    key = db.execute(select(api_keys).filter_by(digest=key_digest)).one()
     return f"{key.name} (key {key.id})" if key.name else f"key {key.id}"
 
 

@@ -55,7 +55,9 @@ class RuleForm(msgspec.Struct, kw_only=True):
     @classmethod
     async def posted(cls, request: AnyRequest) -> Self:
         form = await request.form()
-        typed = [(name, value.strip()) for name, value in form.multi_items() if isinstance(value, str)]
+        typed = [
+            (name, value.replace("\r\n", "\n").strip()) for name, value in form.multi_items() if isinstance(value, str)
+        ]
         values = dict.fromkeys(value for name, value in typed if name == "values" and value)
         return cls._of_fields(dict(typed) | {"values": list(values)})
 

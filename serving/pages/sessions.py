@@ -117,9 +117,10 @@ async def staff_if_any(request: AnyRequest) -> Staff | None:
     signer = (await site.links()).signer
     if not (holder := _staff_pass(signer, token)):
         return None
-    key = holder.key_digest
+    if (key := holder.key_digest) and key not in await site.worker.read(scopes_by_digest):
+        return None
     name = await site.worker.read(lambda db: holder_of(db, key)) if key else "an admin's link"
-    return Staff(name, isinstance(holder, Pass), signer.seal(token)) if name else None
+    return Staff(name, isinstance(holder, Pass), signer.seal(token))
 
 
 def _staff_pass(signer: Signer, token: str) -> Pass | EditorPass | None:

@@ -1,6 +1,6 @@
 """The five kinds of rule, as editors write them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from math import inf
 from typing import Annotated, Any, Literal
 
@@ -11,6 +11,7 @@ from suggestry.errors import SuggestryError
 
 MAX_POSITION = 100
 
+_EARLIEST, _LATEST = datetime.fromtimestamp(0, UTC), datetime.max.replace(tzinfo=UTC)
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
 _Time = Annotated[datetime, Meta(tz=True)]
 _Where = Annotated[str, Meta(description="A DuckDB condition on an item's columns.")]
@@ -36,6 +37,8 @@ class _Rule(
     def __post_init__(self) -> None:
         if self.since and self.until and self.until <= self.since:
             raise ValueError("`until` must be later than `from`")
+        if any(moment and not _EARLIEST <= moment <= _LATEST for moment in (self.since, self.until)):
+            raise ValueError("A time must fall in the years 1970 to 9999, in UTC")
 
     @property
     def action(self) -> str:

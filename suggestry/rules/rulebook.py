@@ -59,7 +59,7 @@ class Rulebook:
         judgement = await self._judge.checked(parse_condition(where), now)
         self._judge.catch_up([judgement], now)
         showable = np.flatnonzero(self._catalogue.facts.recommendable).astype(np.int32)
-        return showable[judgement.verdicts[showable] == MET]
+        return showable.compress(judgement.verdicts[showable] == MET)
 
     async def policy(
         self, now: float, client: str | None = None, where: str | None = None, extra: NamedRules = ()

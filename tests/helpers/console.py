@@ -39,14 +39,14 @@ def signed_in(service, key):
 
 
 @contextmanager
-def console_page(service, key=None):
+def console_page(service, key=None, **options):
     """A page that is signed in to a `served` site, with an admin's key unless given another. `goto` takes a path.
 
     It must ask no other host for anything, and break neither its scripts nor its security policy.
     """
     problems, key = [], key or service.site.key("admin")
     with browser_page() as blank:
-        context = blank.context.browser.new_context(base_url=service.url, viewport=blank.viewport_size)
+        context = blank.context.browser.new_context(base_url=service.url, viewport=blank.viewport_size, **options)
         context.set_default_timeout(60_000)
         assert context.request.post("/sign-in", form={"key": key}, max_redirects=0).status == 303
         page = context.new_page()

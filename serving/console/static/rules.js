@@ -1,5 +1,8 @@
 // Shows times in the editor's own zone, and suggests the chosen column's values. The service works in UTC.
 
+// The second click of a double click would land on whichever rule has moved under the pointer.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+
 const style = { day: "numeric", month: "short", year: "numeric", hour: "2-digit", minute: "2-digit", timeZoneName: "short" };
 for (const time of document.querySelectorAll("time")) {
   time.textContent = new Date(time.dateTime).toLocaleString(undefined, style);
