@@ -27,6 +27,7 @@ Port = Annotated[int, typer.Option(min=1, max=65535)]
 class KeyScope(StrEnum):
     BROWSER = "browser"
     READ = "read"
+    EDITOR = "editor"
     WRITE = "write"
     ADMIN = "admin"
 
@@ -89,7 +90,9 @@ def ui(host: Host = LOOPBACK, port: Port = UI_PORT) -> None:
 
 @keys.command()
 def create(
-    scope: Annotated[KeyScope, typer.Option(help="Each scope includes those before it.")],
+    scope: Annotated[
+        KeyScope, typer.Option(help="Each includes those before it, but `editor` opens only the console's rules.")
+    ],
     name: Annotated[str, typer.Option(help="What the key is for.")] = "",
     origins: Annotated[
         list[str] | None,

@@ -5,16 +5,14 @@ from typing import Any
 from litestar import delete, get, post, put
 from litestar.exceptions import NotFoundException
 from litestar.params import FromPath, JSONBody
-from sqlalchemy import select
 
 from serving.auth import needs
 from serving.context import AnyRequest, worker_of
 from serving.paths import decode_id
-from suggestry.keys import Scope, digest
+from suggestry.keys import Scope, digest, holder_of
 from suggestry.rules import store
 from suggestry.rules.actions import Rule
 from suggestry.service.editing import put_rule
-from suggestry.storage.schema import api_keys
 
 _RULE = "/v1/rules/{rule_id:str}"
 _WRITE = needs(Scope.WRITE)
@@ -56,9 +54,7 @@ async def undo(request: AnyRequest, rule_id: FromPath[str]) -> dict[str, Any]:
 async def _caller(request: AnyRequest) -> str:
     """The number and name of the request's key, as `suggestry keys list` shows them."""
     key = request.headers["authorization"].partition(" ")[2].strip()
-    query = select(api_keys.c.id, api_keys.c.name).filter_by(digest=digest(key))
-    number, name = await worker_of(request).read(lambda db: db.execute(query).one())
-    return f"{name} (key {number})" if name else f"key {number}"
+    return await worker_of(request).read(lambda db: holder_of(db, digest(key)))
 
 
 HANDLERS = [rules, rule, save, remove, history, undo]

@@ -151,7 +151,7 @@ def test_links_in_the_first_format_hold_until_they_are_revoked(service, visit, l
 
 def test_an_admin_key_signs_in_until_it_is_revoked(service, visit):
     admin, admin_key = visit(), key(service.site, "admin")
-    assert admin.post("/sign-in", data={"key": key(service.site, "write")}).status_code == 403
+    assert admin.post("/sign-in", data={"key": key(service.site, "read")}).status_code == 403
     assert admin.post("/sign-in", data={"key": admin_key}, headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
     assert admin_key not in admin.post("/sign-in", data={"key": admin_key}).headers["set-cookie"]
     assert admin.get("/readers").status_code == 200

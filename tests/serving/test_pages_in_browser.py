@@ -63,7 +63,7 @@ def test_a_reader_uses_the_portal(service, page):
 
 
 def test_an_admin_only_looks(service, page):
-    page.goto(service.link("--admin"))
+    page.goto(service.link("--admin") + "?to=readers")
     page.get_by_role("link", name="reader-0007").click()
     expect(page.get_by_role("button", name="Save").first).to_be_disabled()
     page.get_by_role("link", name="Show more").click()
