@@ -9,6 +9,7 @@ from urllib.parse import quote
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from suggestry.models.reasons import explain
 from suggestry.models.registry import BUILT_IN
 from tests.helpers.site import Site, eventually
 
@@ -62,7 +63,9 @@ def test_any_id_can_be_fetched(api, item_id):
 def test_an_unknown_user_gets_a_labelled_fallback(api):
     found = api.get("/v1/users/stranger/recommendations").json()
     assert found["fallback"] is True
-    assert [entry["reason"]["source"] for entry in found["recommendations"]] == ["popular"] * len(ODD_IDS)
+    assert sorted(entry["resource"]["id"] for entry in found["recommendations"]) == sorted(ODD_IDS)
+    assert {entry["reason"]["source"] for entry in found["recommendations"]} <= {"popular", "live_popular", "latest"}
+    assert explain("new", None) not in {entry["reason"]["text"] for entry in found["recommendations"]}
 
 
 def test_someone_who_has_read_everything_gets_nothing_again(api):
@@ -113,9 +116,9 @@ def test_a_key_does_only_what_its_scope_allows_until_it_is_revoked(api, small):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"item_id": "x"}, "missing required field `user_id` - at `$[1]`"),
+        ({"item_id": "x"}, "`user_id` is empty, and there is no `visitor_id` - at `$[1]`"),
         ({"user_id": "u", "item_id": "x", "event_type": "dismiss"}, "'event_type' is no column - at `$[1]`"),
-        ({"user_id": " ", "item_id": "x"}, "`user_id` is empty - at `$[1]`"),
+        ({"user_id": " ", "item_id": "x"}, "`user_id` is empty, and there is no `visitor_id` - at `$[1]`"),
         ({"user_id": "u", "event": "view"}, "needs an `item_id` - at `$[1]`"),
         ({"user_id": "u", "item_id": "x", "timestamp": "soon"}, "`timestamp` is not ISO 8601"),
         ({"user_id": "u", "item_id": "x", "timestamp": "2999-01-01"}, "more than a day in the future - at `$[1]`"),
