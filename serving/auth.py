@@ -30,4 +30,4 @@ def needs(needed: Scope) -> dict[str, Any]:
         if needed is not Scope.READ:  # Only lists take parameters, and `?dry_run=true` must not be passed over.
             refuse_parameters(connection)
 
-    return {"before_request": authorize, "security": [{"key": []}], "tags": [needed.value]}
+    return {"before_request": authorize, "security": [{"key": [needed.value]}]}

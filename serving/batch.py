@@ -83,6 +83,7 @@ _ANSWER: Any = Batch | BrowserBatch
     **needs(Scope.BROWSER),
 )
 async def lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIResponse:
+    """A back end's key gets whole lists. A browser's gets the public columns, and tokens for `POST /v1/feedback`."""
     found = await (_for_browser if request.state.is_browser else _for_back_end)(request, data)
     return ASGIResponse(body=msgspec.json.encode(found), media_type="application/json")
 

@@ -42,12 +42,7 @@ async def streams(request: AnyRequest, state: State) -> list[Progress]:
     return await watch(state.worker.streams)
 
 
-@get(
-    "/v1/traces/{token:str}",
-    summary="Where a served list came from",
-    raises=[NotFoundException],
-    **needs(Scope.ADMIN),
-)
+@get("/v1/traces/{token:str}", summary="Where a served list came from", **needs(Scope.ADMIN))
 async def trace(state: State, token: FromPath[str]) -> Traced:
     if not (found := await look_up(state.worker, token)):
         raise NotFoundException("There is no such trace, or it is older than the retention period.")

@@ -19,7 +19,7 @@ Name = Annotated[str, msgspec.Meta(max_length=200)]
 
 
 class _Query(msgspec.Struct):
-    limit: Annotated[int, msgspec.Meta(ge=1, le=MAX_LIMIT)] = 10
+    limit: Annotated[int, msgspec.Meta(ge=1, le=MAX_LIMIT, description="How many to give.")] = 10
     cursor: Annotated[str, msgspec.Meta(description="The `next_cursor` of the page before.")] = ""
     client: Annotated[Name, msgspec.Meta(description="Where the list appears. It chooses the settings and rules.")] = ""
     device: Annotated[Name, msgspec.Meta(description="Labels the trace.")] = ""

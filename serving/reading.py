@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import msgspec
 from litestar import get, post
-from litestar.exceptions import NotFoundException, ValidationException
 from litestar.openapi import ResponseSpec
 from litestar.params import FromPath, JSONBody, QueryParameter
 from litestar.response.base import ASGIResponse
@@ -29,7 +28,7 @@ _READ = needs(Scope.READ)
 def _list_of(resource: Any) -> dict[str, Any]:
     """The options of a route that returns a list."""
     described = {200: ResponseSpec(ListOf[resource], generate_examples=False, description="A page of the list.")}
-    options = {"operation_class": ListOperation, "raises": [ValidationException], "media_type": "application/json"}
+    options = {"operation_class": ListOperation, "media_type": "application/json"}
     return _READ | options | {"responses": described}
 
 
@@ -43,6 +42,7 @@ class Visit(msgspec.Struct):
 
 @get("/users/{user_id:str}/recommendations", summary="A user's recommendations", **_READ_NEXT)
 async def recommendations(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
+    """The id may be a member's, a cookie's or a stranger's. Send the `trace_token` back with the reader's clicks."""
     return await _reply(request, routes.RECOMMENDATIONS, query_of(request, decode_id(user_id), own=("item_id",)))
 
 
@@ -51,7 +51,7 @@ async def visit(request: AnyRequest, data: JSONBody[Visit]) -> ASGIResponse:
     return await _reply(request, routes.VISIT, replace(query_of(request), item_ids=list(map(str, data.item_ids))))
 
 
-@get("/items/{item_id:str}", summary="An item", raises=[NotFoundException], **_READ)
+@get("/items/{item_id:str}", summary="An item", **_READ)
 async def item(request: AnyRequest, item_id: FromPath[str]) -> WholeItem:
     refuse_parameters(request)
     return worker_of(request).item(decode_id(item_id))

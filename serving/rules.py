@@ -3,7 +3,6 @@
 from typing import Any
 
 from litestar import delete, get, post, put
-from litestar.exceptions import NotFoundException
 from litestar.params import FromPath, JSONBody
 from sqlalchemy import select
 
@@ -18,7 +17,6 @@ from suggestry.storage.schema import api_keys
 
 _RULE = "/v1/rules/{rule_id:str}"
 _WRITE = needs(Scope.WRITE)
-_EXISTING: dict[str, Any] = _WRITE | {"raises": [NotFoundException]}
 
 
 @get("/v1/rules", summary="Every rule, with who last changed it and when", **_WRITE)
@@ -26,7 +24,7 @@ async def rules(request: AnyRequest) -> dict[str, list[dict[str, Any]]]:
     return {"rules": await worker_of(request).read(store.list_rules)}
 
 
-@get(_RULE, summary="A rule", **_EXISTING)
+@get(_RULE, summary="A rule", **_WRITE)
 async def rule(request: AnyRequest, rule_id: FromPath[str]) -> dict[str, Any]:
     return await worker_of(request).read(lambda db: store.get_rule(db, decode_id(rule_id)))
 
@@ -36,18 +34,18 @@ async def save(request: AnyRequest, rule_id: FromPath[str], data: JSONBody[Rule]
     return await put_rule(worker_of(request), decode_id(rule_id), data, await _caller(request))
 
 
-@delete(_RULE, summary="Delete a rule", **_EXISTING)
+@delete(_RULE, summary="Delete a rule", **_WRITE)
 async def remove(request: AnyRequest, rule_id: FromPath[str]) -> None:
     worker, who = worker_of(request), await _caller(request)
     await worker.write(lambda db: store.delete_rule(db, decode_id(rule_id), who, worker.clock()))
 
 
-@get(f"{_RULE}/history", summary="Each version of a rule, newest first", **_EXISTING)
+@get(f"{_RULE}/history", summary="Each version of a rule, newest first", **_WRITE)
 async def history(request: AnyRequest, rule_id: FromPath[str]) -> dict[str, list[dict[str, Any]]]:
     return {"changes": await worker_of(request).read(lambda db: store.rule_history(db, decode_id(rule_id)))}
 
 
-@post(f"{_RULE}/undo", summary="Undo the last change to a rule", status_code=200, **_EXISTING)
+@post(f"{_RULE}/undo", summary="Undo the last change to a rule", status_code=200, **_WRITE)
 async def undo(request: AnyRequest, rule_id: FromPath[str]) -> dict[str, Any]:
     worker, who = worker_of(request), await _caller(request)
     return await worker.write(lambda db: store.undo_change(db, decode_id(rule_id), who, worker.clock()))

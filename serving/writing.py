@@ -38,6 +38,11 @@ logger = logging.getLogger(__name__)
 
 @post("/events", summary="Record events, all or none. Safe to retry", status_code=200, **_WRITE)
 async def events(request: Request[Any, Any, Any], state: State, data: JSONBody[list[PostedEvent]]) -> Receipt:
+    """A row needs a `user_id` or a `visitor_id`. Its `timestamp` is ISO 8601 or an epoch, and is now by default.
+
+    Give an event about a list's item that list's `trace_token`. The `event` is `view`, `click`, `like`, `save`,
+    `share`, `comment`, `rate`, `remove`, `dismiss`, `displayed`, `in_view`, or another of the introduction's kinds.
+    """
     refuse_misnamed_keys(await request.json())
     if any(row.rating is not None for row in data):
         settings = await asyncio.to_thread(_event_settings, state)
@@ -59,6 +64,7 @@ def _event_settings(state: State) -> EventSettings:
 
 @route("/items", summary="Set many items (PUT), or some of their columns (PATCH), all or none", **_UPDATE)
 async def items(request: Request[Any, Any, Any], state: State, data: JSONBody[list[dict[str, Any]]]) -> None:
+    """Each has an `item_id`, and the columns that `PUT /v1/items/{item_id}` takes."""
     updates = await asyncio.to_thread(checked_items, data, whole=request.method == "PUT")
 
     def write(db: Connection) -> None:
@@ -73,6 +79,11 @@ async def items(request: Request[Any, Any, Any], state: State, data: JSONBody[li
 async def item(
     request: Request[Any, Any, Any], state: State, item_id: FromPath[str], data: JSONBody[dict[str, Any]]
 ) -> None:
+    """The standard columns are `title`, `text`, `authors`, `author_ids`, `canonical_id`, `tags`, `categories`,
+    `source`, `language`, `published`, `url`, `hidden`, `image` and `embedding`. Others are served as `metadata`.
+
+    `PUT` empties the standard columns that it leaves out, except `hidden`.
+    """
     await state.worker.post(checked_update(ITEMS, decode_id(item_id), data, whole=request.method == "PUT"))
 
 
@@ -80,6 +91,7 @@ async def item(
 async def user(
     request: Request[Any, Any, Any], state: State, user_id: FromPath[str], data: JSONBody[dict[str, Any]]
 ) -> None:
+    """The columns are `discipline`, `interests`, `language` and `email`. `PUT` empties those that it leaves out."""
     await state.worker.post(checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
 
 

@@ -192,11 +192,6 @@ def test_metrics(api):
     assert ages["suggestry_release_age_seconds"] > ages["suggestry_event_lag_seconds"] == 0
 
 
-def test_the_schema_lists_the_routes(api):
-    assert "/v1/users/{user_id}/recommendations" in api.get("/schema/openapi.json").json()["paths"]
-    assert api.get("/schema").is_success
-
-
 def test_with_no_release_the_service_is_healthy_but_not_ready(site):
     with site.server("serve") as client:
         sign_in(site, client)

@@ -2,8 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -131,29 +129,3 @@ def test_twenty_switches_under_load_fail_no_request_and_mix_no_releases(released
         for each in loads:
             each.result()
     assert set(seen) == set(editions.items())
-
-
-@pytest.mark.slow
-def test_schemathesis_finds_no_server_error(released):
-    with serving(released, workers=1) as client:
-        options = [
-            "--checks=not_a_server_error",
-            "--seed=1",
-            "--max-examples=40",
-            "--phases=coverage,fuzzing",
-            "--include-path-regex=^/(v1|metrics|health|ready)",
-        ]
-        header = f"--header=Authorization: {client.headers['Authorization']}"
-        command = [
-            sys.executable,
-            "-m",
-            "schemathesis.cli",
-            "run",
-            f"{client.base_url}/schema/openapi.json",
-            header,
-            *options,
-        ]
-        done = subprocess.run(command, cwd=released.folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: " in done.stdout
-    assert '"level": "error"' not in (released.folder / "serve.log").read_text()

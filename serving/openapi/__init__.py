@@ -1,0 +1,1 @@
+"""The OpenAPI document, and the reference that a browser makes of it."""

@@ -1,0 +1,45 @@
+"""The routes under `/schema`: the document for programs, and the reference for browsers."""
+
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from litestar import Router
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.plugins import JsonRenderPlugin
+from litestar.openapi.spec import Components, SecurityScheme
+
+from serving.context import AnyRequest
+from serving.openapi.document import completed
+from serving.openapi.reference import PATH, asset, page_for_browsers
+
+_KEY = SecurityScheme(type="http", scheme="bearer", description="`suggestry keys create --scope SCOPE` prints one.")
+
+
+class _Document(JsonRenderPlugin):
+    _rendered: bytes | None = None
+
+    def render(self, request: AnyRequest, openapi_schema: dict[str, Any]) -> bytes:
+        if self._rendered is None:
+            document = completed(msgspec.json.decode(super().render(request, openapi_schema)))
+            self._rendered = msgspec.json.format(msgspec.json.encode(document))
+        return self._rendered
+
+
+def openapi_config() -> OpenAPIConfig:
+    return OpenAPIConfig(
+        title="Suggestry",
+        version=version("suggestry"),
+        description=(files("serving.openapi") / "introduction.md").read_text("utf-8"),
+        components=Components(security_schemes={"key": _KEY}),
+        use_handler_docstrings=True,
+        render_plugins=[_Document(path=["/", "/openapi.json"])],
+        openapi_router=Router(
+            PATH,
+            route_handlers=[asset],
+            before_request=page_for_browsers,
+            response_headers={"Vary": "Accept"},
+            include_in_schema=False,
+        ),
+    )

@@ -1,0 +1,9 @@
+SwaggerUIBundle({
+  url: "/schema/openapi.json",
+  dom_id: "#reference",
+  deepLinking: true,
+  tryItOutEnabled: true,
+  displayRequestDuration: true,
+  defaultModelsExpandDepth: -1,
+  validatorUrl: null,
+});
