@@ -1,1 +1,5 @@
 """The Suggestry library: everything but the orchestration and the HTTP service."""
+
+from suggestry.core.caches import provide_caches
+
+provide_caches()
