@@ -1,18 +1,20 @@
-"""Dagster's daemon, which runs the sensors and the schedule, and is started again if it stops or hangs."""
+"""Keep the pipeline's processes running: Dagster's daemon, which runs the sensors and the schedule, and `ui`."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-
-import dagster as dg
+from typing import TYPE_CHECKING
 
 from cli.processes import python_module
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
-from suggestry.notices import notify
+from suggestry.notices import NoticeSettings, notify
+
+if TYPE_CHECKING:
+    import dagster as dg
 
 _POLL_SECONDS = 1
 _SILENT_SECONDS = 900
@@ -24,11 +26,34 @@ _QUIET = ("--log-level", "warning", "--code-server-log-level", "error")
 logger = logging.getLogger(__name__)
 
 
+def watched_daemon(home: Home, instance: "dg.DagsterInstance", workspace: Path) -> AbstractContextManager[None]:
+    command = ("dagster._daemon", "run", "--workspace", str(workspace), *_QUIET)
+    return _watched(home, "Dagster's daemon", command, lambda: is_silent(instance))
+
+
+def watched_ui(home: Home, host: str, port: int) -> AbstractContextManager[None]:
+    return _watched(home, "The Dagster UI", ("cli", "ui", "--host", host, "--port", str(port)), lambda: False)
+
+
 @contextmanager
-def watched_daemon(home: Home, instance: dg.DagsterInstance, workspace: Path) -> Iterator[None]:
+def _watched(home: Home, name: str, command: Sequence[str], is_hung: Callable[[], bool]) -> Iterator[None]:
+    """Run a module until the block ends. If it stops or hangs, tell the team and start it again."""
     ending = threading.Event()
-    watcher = threading.Thread(target=_keep_running, args=(home, instance, workspace, ending))
-    watcher.start()
+
+    def keep_running() -> None:
+        pause = 0.0
+        while not ending.wait(pause):
+            started = time.monotonic()
+            if not (problem := _run(command, is_hung, ending)):
+                return
+            is_flapping = time.monotonic() - started < _SILENT_SECONDS
+            pause = min(2 * pause + 1, _LONGEST_PAUSE_SECONDS) if is_flapping else 0
+            text = f"{name} {problem}. Schedules and publishing wait while it is started again."
+            logger.warning("%s", text)
+            with suppress(SuggestryError, OSError):  # The database or the settings may be why it stopped.
+                notify(home.state, home.section("notices", NoticeSettings), f"daemon:{time.time() // 3600:.0f}", text)
+
+    (watcher := threading.Thread(target=keep_running)).start()
     try:
         yield
     finally:
@@ -36,30 +61,16 @@ def watched_daemon(home: Home, instance: dg.DagsterInstance, workspace: Path) ->
         watcher.join()
 
 
-def _keep_running(home: Home, instance: dg.DagsterInstance, workspace: Path, ending: threading.Event) -> None:
-    pause = 0.0
-    while not ending.wait(pause):
-        started = time.monotonic()
-        if not (problem := _run(instance, workspace, ending)):
-            return
-        is_flapping = time.monotonic() - started < _SILENT_SECONDS
-        pause = min(2 * pause + 1, _LONGEST_PAUSE_SECONDS) if is_flapping else 0
-        text = f"Dagster's daemon {problem}. Schedules and publishing wait while it is started again."
-        logger.warning("%s", text)
-        with suppress(SuggestryError):  # The database may be why it stopped.
-            notify(home.state, home.settings.notices, f"daemon:{time.time() // 3600:.0f}", text)
-
-
-def _run(instance: dg.DagsterInstance, workspace: Path, ending: threading.Event) -> str | None:
-    """Run one daemon. Returns what became of it, or None if it lasted until the end."""
+def _run(command: Sequence[str], is_hung: Callable[[], bool], ending: threading.Event) -> str | None:
+    """Run one process. Returns what became of it, or None if it lasted until the end."""
     try:
-        with python_module("dagster._daemon", "run", "--workspace", workspace, *_QUIET) as daemon:
+        with python_module(*command) as process:
             next_check = time.monotonic() + _SILENT_SECONDS
             while not ending.wait(_POLL_SECONDS):
-                if (status := daemon.poll()) is not None:
+                if (status := process.poll()) is not None:
                     return f"stopped with status {status}"
                 if time.monotonic() >= next_check:
-                    if is_silent(instance):
+                    if is_hung():
                         return "stopped sending heartbeats"
                     next_check = time.monotonic() + _SILENT_SECONDS / 10
     except OSError as error:
@@ -67,7 +78,7 @@ def _run(instance: dg.DagsterInstance, workspace: Path, ending: threading.Event)
     return None
 
 
-def is_silent(instance: dg.DagsterInstance) -> bool:
+def is_silent(instance: "dg.DagsterInstance") -> bool:
     try:
         beats, since = instance.get_daemon_heartbeats(), time.time() - _SILENT_SECONDS
     except Exception:  # With Dagster's database away, a new daemon would do no better.

@@ -2,14 +2,56 @@
 
 import logging
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from cli import building, demo, evaluation, importing, mail, releases, reporting, rules, safekeeping, servers, streaming
-from cli.output import BLOCKED, FAILED, WarningHandler, print_json, warn
+from cli.output import BLOCKED, FAILED, WarningHandler, print_json, say, warn
 from suggestry.errors import BlockedError, SuggestryError
 
+_WORK_WITHOUT_A_HOME = {"demo", "import", "run", "restore", "serve", "ui", "up", "stream", "keys create", "rules set"}
+
+
+class _Command(TyperCommand):
+    """Only a command that can start a site may make a home. The others would take a mistyped one for an empty site."""
+
+    def invoke(self, ctx: Any) -> Any:
+        from suggestry.home import HOME_VARIABLE, Home
+
+        if ctx.command_path.partition(" ")[2] not in _WORK_WITHOUT_A_HOME and not (home := Home()).exists():
+            raise SuggestryError(
+                f"There is no site in {home.path}. Set {HOME_VARIABLE} to the right folder, or start a site there "
+                "with `suggestry import`."
+            )
+        return super().invoke(ctx)
+
+
+def _guard_commands(group: typer.Typer) -> None:
+    for command in group.registered_commands:
+        command.cls = _Command
+    for each in group.registered_groups:
+        if each.typer_instance:
+            _guard_commands(each.typer_instance)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"suggestry {version('suggestry')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """The options that come before a command."""
+
+
 app = typer.Typer(
+    callback=_options,
     help="Turn a site's logs into recommendations that are safe to release. Data lives in $SUGGESTRY_HOME "
     "(./suggestry-home by default).",
     no_args_is_help=True,
@@ -26,6 +68,7 @@ for heading, modules in {
         for entry in (*module.commands.registered_commands, *module.commands.registered_groups):
             entry.rich_help_panel = heading
         app.add_typer(module.commands)
+_guard_commands(app)
 
 
 def main(arguments: list[str] | None = None) -> None:

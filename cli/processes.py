@@ -32,12 +32,12 @@ def python_module(module: str, *arguments: object, **options: object) -> Iterato
             child.kill()
 
 
-def require_free_port(host: str, port: int) -> None:
+def require_free_port(host: str, port: int, options: str = "--port or --host") -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
-        raise SuggestryError(f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host.") from error
+        raise SuggestryError(f"Cannot listen on {host}:{port}: {cause}. Choose another {options}.") from error
 
 
 def free_port(host: str, preferred: int) -> int:

@@ -25,7 +25,7 @@ def erase(users: Annotated[list[str], typer.Argument(metavar="USER...", help="Th
 
     if mistyped := [user for user in users if user.startswith("--")]:
         raise typer.BadParameter(f"There is no option {mistyped[0]}.")
-    home = _existing_home()
+    home = _home_with_data()
     with home.state.write() as db:
         request_erasures(db, users)
     with stderr.status("No response shows them now. Taking them out of the files"):
@@ -38,7 +38,7 @@ def user_data(user: Annotated[str, typer.Argument(help="Their id.")]) -> None:
     """Print what is stored about a user, as JSON."""
     from suggestry.privacy.disclosure import data_about
 
-    print_json(data_about(_existing_home(), user))
+    print_json(data_about(_home_with_data(), user))
 
 
 @commands.command()
@@ -47,7 +47,7 @@ def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.",
     from suggestry.backups.backup import back_up
 
     with stderr.status("Copying"):
-        label = back_up(_existing_home(), folder)
+        label = back_up(_home_with_data(), folder)
     say(f"Backed up the site as of {label.taken_at:%Y-%m-%d %H:%M:%S} UTC to {folder}.")
 
 
@@ -65,8 +65,8 @@ def restore(
     say(f"Restored the site as of {label.taken_at:%Y-%m-%d %H:%M:%S} UTC. Its settings are in {folder / 'settings'}.")
 
 
-def _existing_home() -> "Home":
-    """With SUGGESTRY_HOME unset or wrong, these commands would otherwise succeed on nothing."""
+def _home_with_data() -> "Home":
+    """In a home that was made by mistake, these commands would otherwise succeed on nothing."""
     from suggestry.home import Home
     from suggestry.storage.site import is_empty
 

@@ -1,7 +1,8 @@
-"""`serve`, `ui` and `keys`."""
+"""`serve`, `ui`, `up` and `keys`."""
 
 import os
 import tempfile
+from contextlib import suppress
 from enum import StrEnum
 from ipaddress import ip_network
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cli.output import AsJson, print_json, print_table, say
+from suggestry.errors import SuggestryError
 
 if TYPE_CHECKING:
     from suggestry.home import Home
@@ -19,9 +21,26 @@ commands.add_typer(keys, name="keys")
 
 LOOPBACK = "127.0.0.1"
 API_PORT, UI_PORT = 8000, 3000
+_KEEP_ALIVE_SECONDS = 620
+"""Load balancers reuse a connection for up to ten minutes, and answer 502 if the service closes it as they do."""
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
+Workers = Annotated[int, typer.Option(min=1, help="How many processes answer requests.")]
+Proxies = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--proxy",
+        help="The address or network of a proxy whose X-Forwarded-For is believed. Repeat it for each.",
+        show_default=LOOPBACK,
+        parser=ip_network,
+        metavar="NETWORK",
+    ),
+]
+KeepAlive = Annotated[
+    int,
+    typer.Option(min=1, metavar="SECONDS", help="How long an idle connection stays open. Outlast your load balancer."),
+]
 
 
 class KeyScope(StrEnum):
@@ -35,17 +54,9 @@ class KeyScope(StrEnum):
 def serve(
     host: Host = LOOPBACK,
     port: Port = API_PORT,
-    workers: Annotated[int, typer.Option(min=1)] = 1,
-    proxies: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--proxy",
-            help="The address or network of a proxy whose X-Forwarded-For is believed. Repeat it for each.",
-            show_default=LOOPBACK,
-            parser=ip_network,
-            metavar="NETWORK",
-        ),
-    ] = None,
+    workers: Workers = 1,
+    proxies: Proxies = None,
+    keep_alive: KeepAlive = _KEEP_ALIVE_SECONDS,
 ) -> None:
     """Serve the live release over HTTP."""
     import uvicorn
@@ -61,6 +72,7 @@ def serve(
         os.environ |= {HOME_VARIABLE: str(Home().path)} | ({"PROMETHEUS_MULTIPROC_DIR": metrics} if workers > 1 else {})
         # No access log: URLs name users, and a client may put its key in one by mistake.
         options: dict[str, Any] = {"access_log": False, "log_config": LOGGING, "timeout_worker_healthcheck": 60}
+        options["timeout_keep_alive"] = keep_alive
         if proxies:
             options["forwarded_allow_ips"] = [LOOPBACK, *map(str, proxies)]
         uvicorn.run("serving.app:create_app", factory=True, host=host, port=port, workers=workers, **options)
@@ -85,6 +97,36 @@ def ui(host: Host = LOOPBACK, port: Port = UI_PORT) -> None:
 
     require_free_port(host, port)
     serve_ui(Home(), host, port, lambda: say(f"The Dagster UI is at http://{host}:{port}. Ctrl-C stops it."))
+
+
+@commands.command()
+def up(
+    host: Host = LOOPBACK,
+    port: Port = API_PORT,
+    workers: Workers = 1,
+    proxies: Proxies = None,
+    keep_alive: KeepAlive = _KEEP_ALIVE_SECONDS,
+    ui_host: Annotated[str, typer.Option(help="The address of the Dagster UI, which has no login.")] = LOOPBACK,
+    ui_port: Port = UI_PORT,
+) -> None:
+    """Run a whole site on this machine: `serve`, and `ui` with its daemon."""
+    from cli.daemon import watched_ui
+    from cli.processes import interrupt_on_signals, python_module, require_free_port
+    from suggestry.home import Home
+
+    if port == ui_port:
+        raise typer.BadParameter("The service and the Dagster UI each need a port of their own.")
+    require_free_port(host, port)
+    require_free_port(ui_host, ui_port, "--ui-port or --ui-host")
+    options = ["--host", host, "--port", port, "--workers", workers, "--keep-alive", keep_alive]
+    options += [f"--proxy={each}" for each in proxies or ()]
+    interrupt_on_signals()
+    with (
+        suppress(KeyboardInterrupt),
+        watched_ui(Home(), ui_host, ui_port),
+        python_module("cli", "serve", *options) as service,
+    ):
+        raise SuggestryError(f"The service stopped with status {service.wait()}.")
 
 
 @keys.command()

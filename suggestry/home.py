@@ -41,6 +41,10 @@ class Home:
 
         return load_settings(self.settings_file)
 
+    def exists(self) -> bool:
+        """Whether the folder is a home already. One whose database is elsewhere has settings that say so."""
+        return self.settings_file.exists() or (self.path / "state.db").exists()
+
     def section(self, table: str, kind: type[S]) -> S:
         """One table of the settings, as it is now."""
         return read_settings(self.settings_file, kind, table)
