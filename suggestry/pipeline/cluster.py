@@ -21,6 +21,7 @@ from suggestry.pipeline.shards import Parts, ShardedStep
 from suggestry.settings.compute import ComputeSettings
 
 _SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_TO_CLOSE = 10
 _SECONDS_KEPT = 10
 """After its last shard, a worker keeps a site's data, which erasure cannot reach there, for this long.
 
@@ -68,7 +69,7 @@ def on_cluster(
     with _connected(settings) as client:
         for future in client.map(compute_shard, shards, parcel=Parcel.of(job, modules), pure=False):
             _wait_for(future, client, settings)
-            yield future.result()
+            yield future.result(settings.wait_seconds)
 
 
 @contextmanager
@@ -86,25 +87,34 @@ def _connected(settings: ComputeSettings) -> Iterator[Any]:
             f"Cannot reach the Dask scheduler at {settings.scheduler}: {error}. "
             "Start it, or take `scheduler` out of [compute] to build in this process."
         ) from error
-    with client:
-        try:
-            yield client
-        except distributed.KilledWorker as error:
-            raise SuggestryError(
-                "Several Dask workers died on one shard, perhaps for want of memory. "
-                "Give them more, or lower `users_per_shard` in [compute]."
-            ) from error
-        except CancelledError as error:
-            raise SuggestryError(f"The Dask scheduler at {settings.scheduler} was lost: {error}") from error
+    try:
+        yield client
+    except distributed.KilledWorker as error:
+        raise SuggestryError(
+            "Several Dask workers died on one shard, perhaps for want of memory. "
+            "Give them more, or lower `users_per_shard` in [compute]."
+        ) from error
+    except CancelledError as error:
+        raise SuggestryError(f"The Dask scheduler at {settings.scheduler} was lost: {error}") from error
+    except TimeoutError as error:
+        raise SuggestryError(
+            f"The Dask scheduler at {settings.scheduler} has not answered for {settings.wait_seconds:g} s."
+        ) from error
+    finally:
+        with suppress(TimeoutError):
+            client.close(_SECONDS_TO_CLOSE)
 
 
 def _wait_for(future: Any, client: Any, settings: ComputeSettings) -> None:
-    """Dask itself would wait for ever on a cluster with no workers."""
+    """Dask itself would wait for ever on a cluster with no workers, or on a scheduler that is frozen."""
     last_staffed = time.monotonic()
     while not _ends_soon(future):
-        with suppress(OSError):  # If the scheduler has gone, the client is about to cancel the future.
-            if client.nthreads():
+        try:
+            if client.sync(client.scheduler.ncores, callback_timeout=settings.wait_seconds):
                 last_staffed = time.monotonic()
+        except OSError as error:  # If the scheduler has gone, the client is about to cancel the future.
+            if isinstance(error, TimeoutError) and not _ends_soon(future):
+                raise
         if not future.done() and time.monotonic() - last_staffed > settings.wait_seconds:
             raise SuggestryError(
                 f"The Dask scheduler at {settings.scheduler} has had no workers for {settings.wait_seconds:g} s."

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from suggestry.analytics.totals import has_expired_days, keep_totals
 from suggestry.artifacts.planner import fingerprint
+from suggestry.bundle.manifests import candidate_id
 from suggestry.errors import DamagedError
 from suggestry.eventlog.log import count_posts, end_of_log, pinned_offset
 from suggestry.home import Home
@@ -18,7 +19,10 @@ from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.releases.announcing import announce
 from suggestry.releases.gate import GateState, Status, current_candidate, gate_state, verdict_key
 from suggestry.releases.history import History
-from suggestry.storage.schema import builds
+from suggestry.storage.lake import Stored
+from suggestry.storage.schema import builds, manifests
+
+logger = logging.getLogger(__name__)
 
 
 def begin_build(home: Home, *, latest: bool = False) -> None:
@@ -40,10 +44,22 @@ def begin_build(home: Home, *, latest: bool = False) -> None:
 
 
 def _discard_damaged_parts(home: Home) -> None:
-    """The planner then finds the candidate incomplete, and has it computed again."""
+    """The planner then finds the candidate incomplete, and has it computed again.
+
+    Reading every part would be most of an idle run, so only those written to since the build are read. Damage that
+    left no such sign is found by publishing, which reads them all and leaves the candidate approved.
+    """
     with home.state.read() as db:
-        parts = candidate.parts.values() if (candidate := current_candidate(db)) else ()
-    home.lake.delete([part.key for part in parts if not home.lake.is_sound(part)])
+        if not (candidate := current_candidate(db)):
+            return
+        built_at = db.scalar(select(manifests.c.at).filter_by(id=candidate_id(candidate)))
+        is_trusted = built_at and gate_state(db, home.settings).status is not Status.APPROVED
+
+    def is_untouched(part: Stored) -> bool:
+        return bool(is_trusted and (modified := home.lake.objects.modified_at(part.key)) and modified <= built_at)
+
+    parts = candidate.parts.values()
+    home.lake.delete([part.key for part in parts if not (is_untouched(part) or home.lake.is_sound(part))])
 
 
 def finish_build(db: Connection, outcome: Status) -> None:
@@ -72,9 +88,6 @@ def left_in_log(home: Home) -> str | None:
         posts, held = count_posts(db, after=pinned_offset(db)), awaits_a_fix(db, home)
     which = "They wait until the fix is made, or for `run --latest`." if held else "The next `run` takes them in."
     return f"Changes posted to the API since the last build: {posts:,}. {which}" if posts else None
-
-
-logger = logging.getLogger(__name__)
 
 
 def pending_work(build: Build) -> list[object]:

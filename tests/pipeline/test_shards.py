@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -174,6 +175,19 @@ def test_a_scheduler_that_dies_is_named_and_the_next_run_recovers(due, cluster):
         assert f"{cluster.address} was lost" in run.result().err
     due.configure("")
     assert due.run()["candidate"] == due.live()
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_freezes_is_not_waited_for_for_ever(due, cluster):
+    on(due, cluster.address, wait_seconds=8)
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(due.in_new_process, "run", status=1)
+        eventually(lambda: has_tasks(cluster), seconds=120)
+        cluster.scheduler.send_signal(signal.SIGSTOP)
+        try:
+            assert "has not answered for 8 s" in run.result(120).err
+        finally:
+            cluster.scheduler.send_signal(signal.SIGCONT)
 
 
 def test_a_sites_own_model_runs_with_one_blas_thread_whatever_the_machine(released):
