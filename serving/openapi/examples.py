@@ -9,6 +9,7 @@ _PARAMETERS = {
     "visitor_id": "cookie-7f3a",
     "item_id": "42",
     "rule_id": "front-page",
+    "experiment_id": "first-test",
     "token": _TOKEN,
     "q": "pollen",
 }
