@@ -71,7 +71,15 @@ _BODIES: dict[str, dict[str, Any]] = {
     },
 }
 
-_CARD = {"id": "42", "href": "/v1/items/42", **_ITEM, "authors": [], "source": None, "image": None, "metadata": {}}
+_CARD: dict[str, Any] = {
+    "id": "42",
+    "href": "/v1/items/42",
+    **_ITEM,
+    "authors": [],
+    "source": None,
+    "image": None,
+    "metadata": {},
+}
 _PERSONAL = {
     "trace_token": _TOKEN,
     "release": "9f2c41d07a3e",

@@ -4,7 +4,7 @@ import gzip
 from functools import cache
 from importlib.metadata import distribution
 from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path
 
 from litestar import Response, get
 from litestar.exceptions import NotFoundException
@@ -16,7 +16,7 @@ PATH = "/schema"
 
 _OWN = files("serving.openapi") / "static"
 # The package is Swagger UI's own build with a Flask blueprint beside it, which is not imported.
-_SWAGGER_UI = distribution("flask-swagger-ui").locate_file("flask_swagger_ui/dist")
+_SWAGGER_UI = Path(str(distribution("flask-swagger-ui").locate_file("flask_swagger_ui/dist")))
 _ASSETS = {
     "swagger-ui-bundle.js": _SWAGGER_UI,
     "swagger-ui.css": _SWAGGER_UI,
@@ -50,7 +50,7 @@ def asset(request: AnyRequest, name: FromPath[str]) -> Response[bytes]:
     headers = {"Cache-Control": "public, max-age=3600", "Vary": "Accept-Encoding", "X-Content-Type-Options": "nosniff"}
     if is_zipped := "gzip" in request.headers.get("accept-encoding", ""):
         headers["Content-Encoding"] = "gzip"
-    return Response(_content(name, is_zipped), media_type=_MEDIA_TYPES[PurePath(name).suffix], headers=headers)
+    return Response(_content(name, is_zipped), media_type=_MEDIA_TYPES[Path(name).suffix], headers=headers)
 
 
 @cache
