@@ -10,6 +10,7 @@ import dagster as dg
 from assets.partitions import partitions_of, update_partitions
 from assets.recommendations import publish_job
 from assets.verdicts import show_verdicts
+from resources.history import prune_history
 from suggestry.artifacts.nodes import PUBLISHED, VALIDATED, Node
 from suggestry.data.cuts import SERVE
 from suggestry.errors import SuggestryError
@@ -42,7 +43,9 @@ class Runner:
             self._check()
             if self._gate_state().status is Status.APPROVED:
                 self.publish()
-            return conclude(build)
+            current = conclude(build)
+            prune_history(self.home, self.instance)
+            return current
 
     def publish(self) -> None:
         self.report("Publishing")

@@ -4,13 +4,9 @@ import gc
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 
 from litestar import Litestar, Router
 from litestar.datastructures import State
-from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import JsonRenderPlugin
-from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ASGIApp
 
 from serving import batch, operations, reading, writing
@@ -20,6 +16,7 @@ from serving.browser.cors import with_cors
 from serving.browser.gate import BrowserGate
 from serving.console.router import console_router
 from serving.metrics import timed
+from serving.openapi.config import openapi_config
 from serving.pages import reader_links
 from serving.pages.responses import as_page_or_problem
 from serving.pages.router import pages_router
@@ -43,13 +40,6 @@ async def _rare_collections(_: Litestar) -> AsyncIterator[None]:
 def create_app(home: Home | None = None, clock: Callable[[], float] = time.time) -> ASGIApp:
     worker = Worker(home or Home(), clock)
     gate = BrowserGate(worker)
-    openapi = OpenAPIConfig(
-        title="Suggestry",
-        version=version("suggestry"),
-        components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
-        # Litestar's pages for browsing a schema load their scripts from other hosts.
-        render_plugins=[JsonRenderPlugin(path=["/", "/openapi.json"])],
-    )
     app = Litestar(
         [
             Router("/v1", route_handlers=[*reading.HANDLERS, *writing.HANDLERS]),
@@ -65,7 +55,7 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
         request_class=LimitedRequest,
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: as_page_or_problem},
-        openapi_config=openapi,
+        openapi_config=openapi_config(),
         logging_config=None,
     )
     return timed(route_on_raw_path(with_cors(app, gate)))

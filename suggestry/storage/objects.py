@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,12 @@ class Objects(ABC):
                 raise MissingError(f"{self.url(key)} is missing.") from None
             with file:
                 yield file
+
+    def modified_at(self, key: str) -> datetime | None:
+        """None if there is no such object."""
+        with self._failing_to("read", key):
+            moment: datetime | None = self._files.get_file_info(self._path(key)).mtime
+        return moment
 
     def keys(self) -> set[str]:
         root = self._path("")

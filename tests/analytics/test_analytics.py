@@ -248,6 +248,7 @@ def test_a_lost_file_of_totals_is_reported_and_the_traces_still_count(released, 
 
 
 def test_an_empty_home_has_an_empty_report_and_empty_views(site):
+    site.configure("")
     assert site("report").out == "Nothing has been served yet.\n"
     assert site("report", "--json").json["total"]["click_rate"] is None
     assert keep(site).metadata["dagster/row_count"].value == 0
@@ -284,12 +285,14 @@ def test_a_takedown_shows_in_sql_after_its_file_is_replaced(site):
 
 
 def test_sql_loads_only_the_views_that_it_selects_from(site):
+    site.configure("")
     query = "SELECT count(*) AS recommendations FROM events; SHOW TABLES"
     assert select(site, query) == [("events",)]
     assert not any((site.path / "scratch").iterdir())
 
 
 def test_sql_has_no_downloads_and_no_files(site):
+    site.configure("")
     settings = "SELECT current_setting('autoinstall_known_extensions'), current_setting('enable_external_access')"
     assert select(site, settings) == [(False, False)]
     path = site.file("a\n1\n")
@@ -303,6 +306,7 @@ def test_a_homes_name_is_not_taken_for_a_pattern(site):
 
 
 def test_any_answer_is_valid_json(site):
+    site.configure("")
     query = "SELECT 1.5 AS a, 'nan'::DOUBLE AS a, ['\\xff'::BLOB] AS b, to_timestamp(0) AS c"
     assert site("sql", query, "--json").json == [{"a": 1.5, "a_": None, "b": ["ff"], "c": "1970-01-01T00:00:00Z"}]
 
@@ -312,6 +316,7 @@ def test_any_answer_is_valid_json(site):
     [("SELEC 1", "syntax error"), ("FROM evnts", "'evnts'"), ("SELECT email FROM users", "email"), ("", "empty")],
 )
 def test_a_mistake_in_sql_is_a_plain_message_that_lists_the_views(site, query, cause):
+    site.configure("")
     message = site("sql", query, status=1).err
     assert cause in message
     assert "events, items, users, follows, served, click_through, recommendations" in message

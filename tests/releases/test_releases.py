@@ -101,4 +101,5 @@ def test_titles_stay_text_on_the_page_and_in_the_terminal(site):
 
 @pytest.mark.parametrize("command", [["review"], ["rollback"], ["export", "recommendations", "out.csv"], ["run"]])
 def test_an_empty_home_gets_a_plain_message(site, command):
+    site.configure("")
     assert " yet." in site(*command, status=1).err

@@ -178,6 +178,7 @@ def test_a_back_end_gets_a_readers_links_with_a_write_key(service, visit):
 
 @pytest.mark.parametrize("arguments", [(), ("reader-0001", "--admin"), ("--admin", "--newsfeed")])
 def test_a_link_is_for_a_reader_or_an_admin(site, arguments):
+    site.configure("")
     assert "--admin alone" in site("link", *arguments, status=2).err
 
 
