@@ -26,7 +26,7 @@ from suggestry.data.tables import TABLES, TIME, Table
 from suggestry.evaluation.comparison import RESULTS
 from suggestry.models.base import CANDIDATES, ChosenModel
 from suggestry.ranking import list_builder
-from suggestry.search.index import SEARCHED
+from suggestry.search.terms import SEARCHED
 
 LISTS = {
     "user_id": pl.String(),
