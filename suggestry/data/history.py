@@ -4,8 +4,8 @@ from datetime import datetime
 
 import polars as pl
 
-from suggestry.data.kinds import IMPRESSIONS, INTEREST, WITHDRAWALS
-from suggestry.data.opinions import is_liked, opinion_of_each_event
+from suggestry.data.kinds import DISMISS, IMPRESSIONS, INTEREST, SAVING, UNDISMISS, WITHDRAWALS
+from suggestry.data.opinions import UNSEEN, is_liked, opinion_of_each_event
 from suggestry.data.tables import TIME
 
 
@@ -23,6 +23,17 @@ def without_retries(events: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([events.filter(~named), in_order.unique("event_id", keep="first")])
 
 
+def without_undone(log: pl.DataFrame) -> pl.DataFrame:
+    """The log as if the dismissals that were taken back had never been made."""
+    undoes, opinion = pl.col("event") == UNDISMISS, opinion_of_each_event(None)
+    if (undoings := log.filter(undoes)).is_empty():
+        return log
+    undone = undoings.group_by("user", "item").agg(undone=opinion.max())
+    dismisses = pl.col("event") == DISMISS
+    standing = log.filter(dismisses).join(undone, ["user", "item"], "left").remove(opinion <= pl.col("undone"))
+    return pl.concat([log.remove(undoes | dismisses), standing.drop("undone")])
+
+
 def range_of_ratings(ratings: pl.Series) -> tuple[float, float] | None:
     """The lowest and highest rating, less outliers of over twice the 99th percentile, such as a 50 among 5s."""
     sizes = ratings.abs()
@@ -31,16 +42,31 @@ def range_of_ratings(ratings: pl.Series) -> tuple[float, float] | None:
 
 
 def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
-    """Each user's `opinion` of each item that they have seen, and whether that means it is `liked`."""
+    """Each user's `opinion` of each item that they have seen, and whether it is `liked` and `saved`."""
+    saving = pl.when(pl.col("event").is_in(SAVING)).then("opinion")
     return (
         log.lazy()
         .filter(~pl.col("event").is_in(IMPRESSIONS))
         .with_columns(opinion=opinion_of_each_event(middle))
+        .with_columns(saved=saving)
         .group_by("user", "item")
-        .agg(first=pl.min("timestamp"), last=pl.max("timestamp"), opinion=pl.max("opinion"))
-        .with_columns(liked=is_liked(pl.col("opinion")))
+        .agg(first=pl.min("timestamp"), last=pl.max("timestamp"), opinion=pl.max("opinion"), saved=pl.max("saved"))
+        .with_columns(liked=is_liked(pl.col("opinion")), saved=is_liked(pl.col("saved")).fill_null(False))
         .sort("user", "item")
         .collect()
+    )
+
+
+def dismissals(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
+    """Each `user` and `item` whose verdict is a dismissal, with the opinion that would `otherwise` hold."""
+    dismissed = log.filter(event=DISMISS).group_by("user", "item").agg(verdict=opinion_of_each_event(middle).max())
+    others = log.join(dismissed, ["user", "item"], "semi").filter(pl.col("event") != DISMISS)
+    return (
+        dismissed.join(summarise_pairs(others, middle), ["user", "item"], "left")
+        .with_columns(otherwise=pl.col("opinion").fill_null(UNSEEN))
+        .filter(pl.col("verdict") > pl.col("otherwise"))
+        .select("user", "item", "otherwise")
+        .sort("user", "item")
     )
 
 

@@ -10,9 +10,13 @@ ENDORSEMENTS = ("like", "save", "share", "comment", "rate")
 INTEREST = GLANCES + ENDORSEMENTS
 PUBLIC_CODES = [INTEREST.index(kind) for kind in ("like", "share", "comment")]
 """The acts that others may be told of. A kind's code is its place in `INTEREST`."""
-WITHDRAWALS = ("remove", "dismiss")
+DISMISS, UNDISMISS = "dismiss", "undismiss"
+WITHDRAWALS = ("remove", DISMISS)
+OPINIONS = (*ENDORSEMENTS, *WITHDRAWALS, UNDISMISS)
+SAVING = ("save", "remove")
+"""The latest of these says whether an item is among a user's saved ones."""
 IMPRESSIONS = ("displayed", "in_view")
-ABOUT_AN_ITEM = INTEREST + WITHDRAWALS + IMPRESSIONS
+ABOUT_AN_ITEM = GLANCES + OPINIONS + IMPRESSIONS
 ABOUT_A_LIST = ("received", "more")
 SIGN_IN, SHARED_DEVICE = "sign_in", "shared_device"
 KINDS = (*ABOUT_AN_ITEM, *ABOUT_A_LIST, SIGN_IN, SHARED_DEVICE)

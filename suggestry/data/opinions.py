@@ -5,15 +5,20 @@ the scale is an opinion against. Where times are equal or absent, the opinion ag
 
 An opinion is a number that grows with its time, and is odd if it is against. A user's verdict is their greatest one,
 so it does not depend on the order in which events arrive.
+
+An `undismiss` is no verdict. It has the number of a dismissal at its time, and cancels the dismissals up to that.
 """
 
 from typing import Any
 
 import polars as pl
 
-from suggestry.data.kinds import ENDORSEMENTS, WITHDRAWALS
+from suggestry.data.kinds import ENDORSEMENTS, UNDISMISS, WITHDRAWALS
 
 NO_OPINION = 0
+UNSEEN = -1
+"""In place of an opinion of an item that the user has not seen. It is below any, and is not liked."""
+_AGAINST = (*WITHDRAWALS, UNDISMISS)
 _ORIGIN = -(2**60)
 """In epoch microseconds, long before any real time."""
 _UNDATED = _ORIGIN + 1
@@ -26,7 +31,7 @@ def opinion_of(kind: str, rating: float | None, microseconds: int | None, middle
     False
     """
     found: int = _opinion(
-        withdraws=kind in WITHDRAWALS,
+        withdraws=kind in _AGAINST,
         endorses=kind in ENDORSEMENTS,
         rates=kind == "rate",
         is_low=rating is not None and middle is not None and rating < middle,
@@ -38,7 +43,7 @@ def opinion_of(kind: str, rating: float | None, microseconds: int | None, middle
 def opinion_of_each_event(middle: float | None) -> pl.Expr:
     """`opinion_of` each row's `event`, `rating` and `timestamp`."""
     found: pl.Expr = _opinion(
-        withdraws=pl.col("event").is_in(WITHDRAWALS),
+        withdraws=pl.col("event").is_in(_AGAINST),
         endorses=pl.col("event").is_in(ENDORSEMENTS),
         rates=pl.col("event") == "rate",
         is_low=(pl.col("rating") < pl.lit(middle, pl.Float64)).fill_null(False),
@@ -50,6 +55,11 @@ def opinion_of_each_event(middle: float | None) -> pl.Expr:
 def is_liked(opinion: Any) -> Any:
     """Whether an opinion is in favour. It takes a number, an array or an expression."""
     return opinion % 2 == 0
+
+
+def in_favour(opinion: Any) -> Any:
+    """The opinion in favour that has the same time as this one."""
+    return opinion - opinion % 2
 
 
 def _opinion(*, withdraws: Any, endorses: Any, rates: Any, is_low: Any, moment: Any) -> Any:

@@ -14,12 +14,32 @@ from suggestry.activity.reads import NO_READ
 from suggestry.bundle.parts.readers import Reader
 from suggestry.core.arrays import Floats, Indices
 from suggestry.core.times import DAY
-from suggestry.data.opinions import is_liked
+from suggestry.data.kinds import DISMISS, SAVING, UNDISMISS
+from suggestry.data.opinions import UNSEEN, in_favour, is_liked
 from suggestry.live.follow_graph import FollowGraph
 from suggestry.live.sign_ins import SignIns
 
 MOST_VISITORS, IDLE_DAYS = 100_000, 14
 _MOST_SHOWN = 300
+
+
+class Dismissal(msgspec.Struct, gc=False):
+    """A user's dismissals of one item, kept apart from their other opinions of it so that they can be undone."""
+
+    otherwise: int
+    """Their opinion, had they never dismissed it."""
+    latest: int = UNSEEN
+    undone_until: int = UNSEEN
+    public: set[int] | None = None
+    """Their `public_since_withdrawal`, had they never dismissed it."""
+
+    @property
+    def stands(self) -> bool:
+        return self.latest > self.undone_until
+
+    @property
+    def verdict(self) -> int:
+        return max(self.latest, self.otherwise) if self.stands else self.otherwise
 
 
 class UserActivity(msgspec.Struct, gc=False):
@@ -37,22 +57,68 @@ class UserActivity(msgspec.Struct, gc=False):
     """How many times each was shown to them, when it last was, and on what occasion."""
     public_since_withdrawal: dict[int, set[int]] = {}
     """For an item that they have withdrawn from, the public kinds of act since. Earlier ones no longer stand."""
+    dismissals: dict[int, Dismissal] = {}
+    """An item that is here and not in `seen` is unseen, whatever the release says."""
+    saves: dict[int, int] = {}
+    """The opinion of their latest `save` or `remove` of each."""
     profile: dict[str, Any] = {}
+
+    @property
+    def has_acted(self) -> bool:
+        return bool(self.seen or self.dismissals)
+
+    def note(self, released: Reader, item: int, kind: str, opinion: int) -> tuple[int, int]:
+        """Take in an event, and give their verdict before and after. An item that is in `seen` needs no `released`."""
+        if kind in SAVING:
+            self.saves[item] = max(opinion, self.saves.get(item, opinion))
+        if kind in (DISMISS, UNDISMISS) or item in self.dismissals or _dismissed_in(released, item):
+            dismissal = self.dismissals[item] = self._dismissal(released, item)
+            before = dismissal.verdict
+            self._amend(dismissal, item, kind, opinion)
+            after = dismissal.verdict
+        else:
+            before = self._verdict(released, item)
+            after = max(before, opinion)
+        self.seen.pop(item, None)
+        if after != UNSEEN:
+            self.seen[item] = after
+        if not is_liked(after):
+            self.public_since_withdrawal[item] = set()
+        return before, after
+
+    def still_seen(self, released: Reader) -> Indices:
+        """What the release has them down for, less the items of which it knows only a dismissal, now undone."""
+        if not (len(released.dismissed) and self.dismissals):
+            return released.seen
+        return released.seen[~np.isin(released.seen, list(self.dismissals.keys() - self.seen.keys()))]
+
+    def saved(self, released: Reader) -> dict[int, int]:
+        """Their opinion of each item that they have saved and not removed, unless they have turned against it."""
+        verdicts = dict(zip(released.seen.tolist(), released.opinions.tolist(), strict=True)) | self.seen
+        saves = self._all_saves(released).items()
+        return {item: verdicts[item] for item, opinion in saves if is_liked(opinion) and is_liked(verdicts[item])}
 
     def history(self, released: Reader) -> Iterator[tuple[int, bool]]:
         """All that they have seen, newest first, with whether they like it."""
         for item, opinion in reversed(self.seen.items()):
             yield item, is_liked(opinion)
         for item, opinion in zip(released.seen, released.opinions, strict=True):
-            if item not in self.seen:
+            if item not in self.seen and item not in self.dismissals:
                 yield int(item), is_liked(int(opinion))
 
     def take_over(self, released: Reader, visitor: "UserActivity", visitor_released: Reader) -> None:
         """Add a visitor's reading, as the latest."""
-        earlier = zip(visitor_released.seen[::-1].tolist(), visitor_released.opinions[::-1].tolist(), strict=True)
-        own = dict(zip(released.seen.tolist(), released.opinions.tolist(), strict=True))
-        for item, opinion in (*earlier, *visitor.seen.items()):
-            self.seen[item] = max(opinion, self.seen.pop(item, own.get(item, opinion)))
+        for item in (*visitor_released.seen[::-1].tolist(), *visitor.dismissals, *visitor.seen):
+            theirs = visitor._dismissal(visitor_released, item)
+            for kind, opinion in (
+                ("view", theirs.otherwise),
+                (UNDISMISS, theirs.undone_until),
+                (DISMISS, theirs.latest),
+            ):
+                if opinion != UNSEEN:
+                    self.note(released, item, kind, opinion)
+        for item, opinion in visitor._all_saves(visitor_released).items():
+            self.saves[item] = max(opinion, self.saves.get(item, opinion))
         self.shown = dict([*(self.shown | visitor.shown).items()][-_MOST_SHOWN:])
         self.last_time = float(np.fmax(self.last_time, visitor.last_time))
 
@@ -62,6 +128,47 @@ class UserActivity(msgspec.Struct, gc=False):
         self.shown[item] = (times + (occasion != before), max(last, moment), occasion)
         if len(self.shown) > _MOST_SHOWN:
             del self.shown[next(iter(self.shown))]
+
+    def _all_saves(self, released: Reader) -> dict[int, int]:
+        """The release does not say when a save was, so it counts as made at the time of the verdict."""
+        is_saved = np.isin(released.seen, released.saved)
+        saves = dict(
+            zip(released.seen[is_saved].tolist(), in_favour(released.opinions[is_saved]).tolist(), strict=True)
+        )
+        return saves | {item: max(opinion, saves.get(item, opinion)) for item, opinion in self.saves.items()}
+
+    def _verdict(self, released: Reader, item: int) -> int:
+        if item in self.seen:
+            return self.seen[item]
+        return released.opinion(item) if len(released.seen) else UNSEEN
+
+    def _dismissal(self, released: Reader, item: int) -> Dismissal:
+        """As things stand. For an item that they have never dismissed, it holds just their opinion."""
+        if item in self.dismissals:
+            return self.dismissals[item]
+        if _dismissed_in(released, item):
+            return Dismissal(int(released.otherwise[released.dismissed == item][0]), released.opinion(item))
+        return Dismissal(self._verdict(released, item))
+
+    def _amend(self, dismissal: Dismissal, item: int, kind: str, opinion: int) -> None:
+        public, stood = self.public_since_withdrawal, dismissal.stands
+        if kind == DISMISS:
+            dismissal.latest = max(dismissal.latest, opinion)
+        elif kind == UNDISMISS:
+            dismissal.undone_until = max(dismissal.undone_until, opinion)
+        else:
+            dismissal.otherwise = max(dismissal.otherwise, opinion)
+            dismissal.public = dismissal.public if is_liked(dismissal.otherwise) else set()
+        if dismissal.stands and not stood:
+            dismissal.public = public.get(item)
+        elif stood and not dismissal.stands:
+            since = public.pop(item, set())
+            if dismissal.public is not None:
+                public[item] = dismissal.public | since
+
+
+def _dismissed_in(released: Reader, item: int) -> bool:
+    return bool(len(released.dismissed)) and item in released.dismissed
 
 
 class Users:
