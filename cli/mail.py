@@ -20,7 +20,7 @@ _WORDING = {
     "already_sent": "Had one lately",
     "unconfirmed": "May have had one in a run that was cut short, so not sent again",
     "unsubscribed": "Unsubscribed",
-    "nothing_to_suggest": "Nothing to suggest",
+    "nothing_to_suggest": "Nothing new to suggest",
     "bad_address": "No usable address",
     "refused": "Refused by the mail server",
     "bounced": "Not tried, since the mail server has refused the address for good",

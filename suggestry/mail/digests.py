@@ -51,6 +51,7 @@ class Digest:
     text: str
     html: str
     unsubscribe_url: str
+    item_ids: list[str]
 
     def message(self, sender: Address, recipient: Address, now: float) -> EmailMessage:
         message = EmailMessage(SMTP)
@@ -81,6 +82,8 @@ async def send_digests(
 ) -> Counter[DigestOutcome]:
     with closing(MailServer(home.settings.mail)) as server, closing(Worker(home, clock)) as worker:
         mailing = _Mailing(worker, Links.of(home, clock), retry_bounced=retry_bounced)
+        if not mailing.settings.base_url.startswith("https:"):
+            logger.warning("mail.public_url is not https, so mail programs will not offer one-click unsubscribing.")
         return await _Delivery(mailing, server, sleep).send_all(recipients(home, only))
 
 
@@ -116,17 +119,21 @@ class _Mailing:
 
     async def suggest(self, user_id: str, *, traced: bool = True) -> Suggestions:
         self.worker.refresh()  # A long run must stop sending a release that is rolled back.
-        query, release = Query(self.settings.items, client=CLIENT, user_id=user_id, traced=traced), self.worker.release
+        with self.state.read() as db:
+            mailed = ledger.mailed_items(db, user_id)
+        query = Query(self.settings.items, client=CLIENT, user_id=user_id, exclude=mailed, traced=traced)
+        release = self.worker.release
         if not (release and user_id in self.unsent and self.unsent[user_id].release == release.id):
             self.unsent[user_id] = await serve(self.worker, routes.RECOMMENDATIONS, query)
         return Suggestions.of(self.worker, query, self.unsent[user_id])
 
     def digest(self, suggestions: Suggestions) -> Digest:
         links, subject = self.links.for_reader(suggestions.showing.user_id), self.settings.subject
-        entries = [(each, links.to_item(each.showing)) for each in suggestions.entries]
+        entries = [(each, links.to_item(each.showing)) for each in suggestions.articles]
         unsubscribe_url, portal_url = links.unsubscribe, links.portal_from_mail
         values = {"subject": subject, "entries": entries, "portal_url": portal_url, "unsubscribe_url": unsubscribe_url}
-        return Digest(subject, render("digest.txt", **values), render("digest.html", **values), unsubscribe_url)
+        text, html = render("digest.txt", **values), render("digest.html", **values)
+        return Digest(subject, text, html, unsubscribe_url, [each.article.id for each in suggestions.articles])
 
 
 class _Delivery:
@@ -165,7 +172,7 @@ class _Delivery:
             return DigestOutcome.DEFERRED
         await self._limiter.wait()
         suggestions = await self._mailing.suggest(user_id)
-        if not suggestions.entries:
+        if not suggestions.articles:
             return DigestOutcome.NOTHING_TO_SUGGEST
         self._worker.tracer.flush()
         try:
@@ -173,7 +180,7 @@ class _Delivery:
         except ErasedReaderError:
             return DigestOutcome.UNSUBSCRIBED
         if outcome is DigestOutcome.SENT:
-            shown = [each.showing.event("displayed") for each in suggestions.entries]
+            shown = [each.showing.event("displayed") for each in suggestions.articles]
             await self._worker.post_events([suggestions.showing.event("received"), *shown])
         return outcome
 
@@ -181,13 +188,14 @@ class _Delivery:
         now = self._worker.clock()
         message = digest.message(self._server.sender, address, now)
         with self._state.write() as db:
-            if reason := ledger.claim(db, user_id, now, self._mailing.settings.min_days_between):
+            before = ledger.last_digest(db, user_id)
+            if reason := ledger.claim(db, user_id, digest.item_ids, now, self._mailing.settings.min_days_between):
                 return reason
         try:
             self._server.send(message)
         except NotSentError as error:
             with self._state.write() as db:
-                ledger.release_claim(db, user_id)
+                ledger.release_claim(db, user_id, before)
                 if isinstance(error, BouncedError):
                     ledger.record_bounce(db, user_id, address)
             return self._outcome_of(error, user_id)

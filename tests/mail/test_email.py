@@ -138,6 +138,25 @@ def test_the_next_digest_is_due_a_week_later(released, mailbox):
     assert mailbox.recipients == ["reader-0001"] * 2
 
 
+def test_no_digest_repeats_an_article_and_one_that_is_refused_uses_none_up(released):
+    clock = Clock()
+    with mail_server(released, 'security = "none"\nitems = 50') as mailbox:
+        outcomes = []
+        for week in range(6):
+            mailbox.refusals = {"reader-0001": "554 5.7.1 Access denied"} if week == 1 else {}
+            outcomes += clock.send(released, "reader-0001")
+            clock.now += 7 * 86_400
+    assert outcomes == ["sent", "refused", "sent", "sent", "sent", "nothing_to_suggest"]
+    shown = [each.item_id for each in events(released, "reader-0001", "displayed")]
+    assert len(shown) == len(set(shown)) > 150
+    assert released("user-data", "reader-0001").json["items_mailed"] == shown
+
+
+def test_a_public_url_without_https_is_warned_of(service, served_mailbox, caplog):
+    asyncio.run(send_digests(service.site.home, ["reader-0009"]))
+    assert "one-click unsubscribing" in caplog.text
+
+
 def test_a_digests_links_are_tracked(service, served_mailbox):
     email(service.site, "--user", "reader-0001")
     message = served_mailbox.last()
@@ -294,13 +313,15 @@ def test_a_digest_goes_to_the_very_domain_that_was_given(released, mailbox):
 @pytest.mark.filterwarnings("ignore:Requiring AUTH while not requiring TLS")
 @pytest.mark.parametrize("security", ["starttls", "tls"])
 def test_the_certificate_and_the_password_are_checked(released, certificate, monkeypatch, security):
+    encrypted = []
+
     def authenticator(server, session, envelope, mechanism, given):
+        encrypted.append(server.transport.get_extra_info("ssl_object") is not None)
         return AuthResult(success=given == (b"suggest", b"open sesame"), handled=False)
 
     file, context = certificate
-    options = (
-        {"tls_context": context} if security == "starttls" else {"ssl_context": context, "auth_require_tls": False}
-    )
+    options = {"tls_context": context, "require_starttls": True} if security == "starttls" else {"ssl_context": context}
+    options |= {"auth_require_tls": security == "starttls", "command_call_limit": {"MAIL": 1}}
     settings = f'security = "{security}"\nusername = "suggest"'
     with mail_server(released, settings, authenticator=authenticator, auth_required=True, **options) as mailbox:
         assert "$SUGGESTRY_SMTP_PASSWORD" in released("email", status=1).err
@@ -309,8 +330,8 @@ def test_the_certificate_and_the_password_are_checked(released, certificate, mon
         monkeypatch.setenv("SSL_CERT_FILE", str(file))
         assert "535" in released("email", status=1).err
         monkeypatch.setenv("SUGGESTRY_SMTP_PASSWORD", "open sesame")
-        email(released, "--user", "reader-0001")
-    assert mailbox.recipients == ["reader-0001"]
+        email(released, *THREE)  # Each on a connection of its own, with a login of its own.
+    assert (mailbox.recipients, set(encrypted)) == (list(THREE[1::2]), {True})
 
 
 def test_starttls_is_never_skipped(released):
