@@ -9,13 +9,15 @@ from litestar.params import FromPath, JSONBody
 from serving.context import AnyRequest
 from serving.pages.responses import HtmlResponse, page, redirect
 from serving.pages.sessions import device_of, session_if_any, session_of_post, site_of
+from suggestry.clients.links import is_unrevoked
 from suggestry.clients.suggestions import Article
-from suggestry.clients.tokens import Showing
+from suggestry.clients.tokens import BadTokenError, ExpiredTokenError, Showing
+from suggestry.data.kinds import OPINIONS
 from suggestry.settings.mail import CLIENT
 
 
 class Report(msgspec.Struct):
-    event: Literal["received", "more", "displayed", "in_view", "save", "dismiss", "share"]
+    event: Literal["received", "more", "displayed", "in_view", "save", "remove", "dismiss", "undismiss", "share"]
     showing: str
 
 
@@ -31,7 +33,8 @@ async def report(request: AnyRequest, data: JSONBody[Reports]) -> None:
     reported = [(signer.read(Showing, each.showing), each.event) for each in data.reports]
     for showing, _ in reported:
         session.actor(showing.user_id)
-    await site.worker.post_events([showing.event(kind) for showing, kind in reported if showing.trace_token])
+    events = [showing.event(kind) for showing, kind in reported if showing.trace_token or kind in OPINIONS]
+    await site.worker.post_events(events)
 
 
 @get("/read/{token:str}")
@@ -41,9 +44,8 @@ async def read(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     Mail scanners and link previews fetch it too. So it is a click by itself only when the reader follows it from
     their own page. Anyone else gets a page whose script reports the click and goes on to the item.
     """
-    site = site_of(request)
-    showing, session = await site.claim(Showing, token), await session_if_any(request)
-    article = Article.of(site.worker.item(showing.item_id or ""))
+    showing, session = await _followed(request, token), await session_if_any(request)
+    article = Article.of(site_of(request).worker.item(showing.item_id or ""))
     is_own = session and session.holder.user_id == showing.user_id
     if is_own and showing.client != CLIENT and "sec-purpose" not in request.headers:
         await _record_click(request, showing)
@@ -54,9 +56,21 @@ async def read(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
 
 @post("/read/{token:str}", status_code=204)
 async def click(request: AnyRequest, token: FromPath[str]) -> None:
-    showing, session = await site_of(request).claim(Showing, token), await session_if_any(request)
+    showing, session = await _followed(request, token), await session_if_any(request)
     if not (session and session.holder.is_admin):
         await _record_click(request, showing)
+
+
+async def _followed(request: AnyRequest, token: str) -> Showing:
+    """What a link says. One that has expired still names its item, but no list, so it records nothing."""
+    site = site_of(request)
+    try:
+        return await site.claim(Showing, token)
+    except ExpiredTokenError:
+        showing = (await site.links()).signer.read(Showing, token, even_if_expired=True)
+    if not await site.worker.read(lambda db: is_unrevoked(db, showing)):
+        raise BadTokenError("This link no longer works.")
+    return msgspec.structs.replace(showing, trace_token=None)
 
 
 async def _record_click(request: AnyRequest, showing: Showing) -> None:

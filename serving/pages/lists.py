@@ -1,61 +1,112 @@
-"""The portal and the newsfeed. Each later page of a list is a whole page too, from which the script takes the cards."""
+"""A reader's lists. Each later page of one is a whole page too, from which the script takes the cards."""
 
 import asyncio
+from dataclasses import dataclass, replace
+from typing import Self
 
+import msgspec
 from litestar import get
-from msgspec.structs import replace
 
 from serving.context import AnyRequest
 from serving.metrics import count_list
-from serving.pages.profile import MAX_CHARACTERS, MAX_INTERESTS
+from serving.pages.profile import InterestsForm
 from serving.pages.responses import HtmlResponse, page, redirect
-from serving.pages.sessions import device_of, session_of, site_of
-from suggestry.clients.suggestions import Sidebar, Suggestions
+from serving.pages.sessions import BrowserSession, device_of, session_of, site_of
+from suggestry.clients.interests import IdleInterests
+from suggestry.clients.links import PersonalLinks
+from suggestry.clients.own_lists import followed_people, saved_items
+from suggestry.clients.suggestions import Sidebar, Suggestions, whom_to_follow
 from suggestry.clients.tokens import Showing
+from suggestry.notifications.notifier import SHOWN_DAYS
 from suggestry.recommend import routes
 from suggestry.recommend.query import Cursor, Query
-from suggestry.service.lists import serve
+from suggestry.service import lists
+from suggestry.service.worker import Worker
+
+_PICKER = "/readers"
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """A reader's request for one of their lists, or an admin's look at it."""
+
+    worker: Worker
+    session: BrowserSession
+    links: PersonalLinks
+    query: Query
+    cursor: str | None
+
+    @classmethod
+    async def of(cls, request: AnyRequest, client: str, limit: int) -> Self | None:
+        """None for an admin who has yet to pick a reader."""
+        site, session, named = site_of(request), await session_of(request), request.query_params.get("reader")
+        if session.holder.is_admin and not named:
+            return None
+        reader = session.reader(named)
+        links = await asyncio.to_thread((await site.links()).for_reader, reader)
+        query = Query(limit, None, client, device_of(request), reader, traced=not session.holder.is_admin)
+        return cls(site.worker, session, links, query, request.query_params.get("cursor"))
+
+    async def served(self, route: lists.AnyRoute) -> Suggestions:
+        query = replace(self.query, cursor=Cursor.decode(self.cursor) if self.cursor else None)
+        return Suggestions.of(self.worker, query, await lists.serve(self.worker, route, query, count_list))
+
+    def page(self, name: str, suggestions: Suggestions, **values: object) -> HtmlResponse:
+        return page(
+            name,
+            here=name,
+            session=self.session,
+            reader=self.links.user_id,
+            profile=self.worker.profile(self.links.user_id),
+            suggestions=suggestions,
+            is_traced=self.query.traced and suggestions.showing.trace_token,
+            is_later_page=bool(self.cursor),
+            token=self._token,
+            **values,
+        )
+
+    def _token(self, showing: Showing) -> str:
+        return self.links.token(showing if self.query.traced else msgspec.structs.replace(showing, trace_token=None))
 
 
 @get("/portal")
 async def portal(request: AnyRequest) -> HtmlResponse:
-    return await _list_page(request, "portal", limit=12)
+    if not (visit := await _Visit.of(request, "portal", limit=12)):
+        return redirect(_PICKER)
+    suggestions = await visit.served(routes.RECOMMENDATIONS)
+    idle = IdleInterests() if visit.cursor else await IdleInterests.of(visit.worker, visit.query)
+    return visit.page("portal", suggestions, form=InterestsForm.of(request, visit.links.user_id), idle=idle)
 
 
 @get("/newsfeed")
 async def newsfeed(request: AnyRequest) -> HtmlResponse:
-    return await _list_page(request, "newsfeed", limit=10)
+    if not (visit := await _Visit.of(request, "newsfeed", limit=10)):
+        return redirect(_PICKER)
+    suggestions = await visit.served(routes.RECOMMENDATIONS)
+    network = None if visit.cursor else await Sidebar.of(visit.worker, visit.query)
+    return visit.page("newsfeed", suggestions, network=network)
 
 
-async def _list_page(request: AnyRequest, client: str, limit: int) -> HtmlResponse:
-    site, session = site_of(request), await session_of(request)
-    is_admin = session.holder.is_admin
-    named, cursor = request.query_params.get("reader"), request.query_params.get("cursor")
-    if is_admin and not named:
-        return redirect("/readers")
-    reader = session.reader(named)
-    links = await asyncio.to_thread((await site.links()).for_reader, reader)
-    worker = site.worker
-    query = Query(
-        limit, Cursor.decode(cursor) if cursor else None, client, device_of(request), reader, traced=not is_admin
-    )
-    found = await serve(worker, routes.RECOMMENDATIONS, query, count_list)
-
-    def token(showing: Showing) -> str:
-        return links.token(replace(showing, trace_token=None) if is_admin else showing)
-
-    return page(
-        client,
-        session=session,
-        reader=reader,
-        client=client,
-        suggestions=Suggestions.of(worker, query, found),
-        network=await Sidebar.of(worker, query) if client == "newsfeed" and not cursor else None,
-        token=token,
-        profile=worker.profile(reader),
-        max_interests=MAX_INTERESTS,
-        max_characters=MAX_CHARACTERS,
-    )
+@get("/notifications")
+async def notifications(request: AnyRequest) -> HtmlResponse:
+    if not (visit := await _Visit.of(request, "newsfeed", limit=20)):
+        return redirect(_PICKER)
+    return visit.page("notifications", await visit.served(lists.notifications(visit.worker)), days=SHOWN_DAYS)
 
 
-HANDLERS = [portal, newsfeed]
+@get("/saved")
+async def saved(request: AnyRequest) -> HtmlResponse:
+    if not (visit := await _Visit.of(request, "portal", limit=24)):
+        return redirect(_PICKER)
+    return visit.page("saved", saved_items(visit.worker, visit.query, visit.cursor))
+
+
+@get("/following")
+async def following(request: AnyRequest) -> HtmlResponse:
+    if not (visit := await _Visit.of(request, "newsfeed", limit=30)):
+        return redirect(_PICKER)
+    to_follow = None if visit.cursor else await whom_to_follow(visit.worker, visit.query)
+    return visit.page("following", followed_people(visit.worker, visit.query, visit.cursor), to_follow=to_follow)
+
+
+HANDLERS = [portal, newsfeed, notifications, saved, following]

@@ -1,4 +1,4 @@
-"""What the clients show a reader: articles with their reasons, and the side of the newsfeed."""
+"""What the clients show a reader: articles and people with their reasons, and the side of the newsfeed."""
 
 import re
 from contextlib import suppress
@@ -13,7 +13,8 @@ from suggestry.clients.tokens import Showing
 from suggestry.live.catalogue import UnknownItemError
 from suggestry.recommend import people
 from suggestry.recommend.query import Query
-from suggestry.recommend.responses import ListOf, ServedList, with_cards
+from suggestry.recommend.responses import ListOf, Reason, ServedList
+from suggestry.recommend.social_proof import people_you_follow
 from suggestry.service.lists import notifications, serve
 from suggestry.service.worker import Worker
 
@@ -25,6 +26,7 @@ _NOTIFICATIONS, _PEOPLE = 3, 4
 
 @dataclass(frozen=True)
 class Article:
+    id: str
     title: str
     byline: str
     origin: str
@@ -36,9 +38,11 @@ class Article:
 
     @classmethod
     def of(cls, item: WholeItem) -> Self:
-        origin = " · ".join(filter(None, [item.source, f"{item.published:%b %Y}" if item.published else None]))
+        month = f"{item.published:%b}\N{NO-BREAK SPACE}{item.published.year}" if item.published else None
+        origin = " · ".join(filter(None, [item.source, month]))
         title = " ".join((item.title or "").split()) or item.id
-        return cls(title, _byline(item.authors), origin, item.text or "", item.tags, item.language, web_url(item.url))
+        byline, url = _byline(item.authors), web_url(item.url)
+        return cls(item.id, title, byline, origin, item.text or "", item.tags, item.language, url)
 
     @property
     def excerpt(self) -> str:
@@ -71,54 +75,78 @@ class Suggestion:
     reason: str
     showing: Showing
 
+    @classmethod
+    def of(cls, item: WholeItem, reason: str, of_list: Showing) -> Self:
+        return cls(Article.of(item), reason, msgspec.structs.replace(of_list, item_id=item.id))
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    reason: str
+    is_followed: bool = False
+
 
 @dataclass(frozen=True)
 class Suggestions:
-    entries: list[Suggestion]
+    """One page of a list."""
+
+    entries: list[Suggestion | Person]
     showing: Showing
     """The claim for the list as a whole."""
     next_cursor: str | None
 
     @classmethod
     def of(cls, worker: Worker, query: Query, found: ServedList) -> Self:
-        entries = []
-        for entry in with_cards(found).recommendations:
+        page = msgspec.json.decode(msgspec.json.encode(found), type=ListOf[dict[str, Any]])
+        showing = showing_of(query, found.trace_token)
+        entries: list[Suggestion | Person] = []
+        for entry in page.recommendations:
+            card, reason = entry.resource, with_names(entry.reason)
+            if "title" not in card:
+                entries.append(Person(card["id"], reason))
+                continue
             with suppress(UnknownItemError):  # It has been taken down this instant.
-                item = worker.item(entry.resource.id)
-                entries.append(Suggestion(Article.of(item), entry.reason.text, _showing(found, query, item.id)))
-        return cls(entries, _showing(found, query), found.next_cursor)
+                entries.append(Suggestion.of(worker.item(card["id"]), reason, showing))
+        return cls(entries, showing, found.next_cursor)
 
-
-@dataclass(frozen=True)
-class SidebarEntry:
-    name: str
-    reason: str
-    showing: Showing | None
-    """The claim for an item. A person has none, and their name is their id."""
+    @property
+    def articles(self) -> list[Suggestion]:
+        return [each for each in self.entries if isinstance(each, Suggestion)]
 
 
 @dataclass(frozen=True)
 class Sidebar:
-    notifications: list[SidebarEntry]
-    to_follow: list[SidebarEntry]
+    notifications: Suggestions
+    to_follow: Suggestions
 
     @classmethod
     async def of(cls, worker: Worker, query: Query) -> Self:
         notified = await serve(worker, notifications(worker), replace(query, limit=_NOTIFICATIONS))
-        suggested = await serve(worker, people.who_to_follow, replace(query, limit=_PEOPLE))
-        return cls(_sidebar_entries(notified, query), _sidebar_entries(suggested, query))
+        return cls(Suggestions.of(worker, query, notified), await whom_to_follow(worker, query))
 
 
-def _sidebar_entries(found: ServedList, query: Query) -> list[SidebarEntry]:
-    page = msgspec.json.decode(msgspec.json.encode(found), type=ListOf[dict[str, Any]])
-    entries = []
-    for entry in page.recommendations:
-        card = entry.resource
-        showing = _showing(found, query, card["id"]) if "title" in card else None
-        entries.append(SidebarEntry(card.get("title") or card["id"], entry.reason.text, showing))
-    return entries
+async def whom_to_follow(worker: Worker, query: Query) -> Suggestions:
+    return Suggestions.of(worker, query, await serve(worker, people.who_to_follow, replace(query, limit=_PEOPLE)))
 
 
-def _showing(found: ServedList, query: Query, item_id: str | None = None) -> Showing:
+def showing_of(query: Query, trace_token: str | None) -> Showing:
     assert query.user_id
-    return Showing(query.user_id, found.trace_token, query.client, query.device, item_id)
+    return Showing(query.user_id, trace_token, query.client, query.device)
+
+
+def with_names(reason: Reason) -> str:
+    """A reason's text, naming the people that it speaks of. Traces keep the text without them.
+
+    >>> with_names(Reason("", "2 people you follow liked this", ["ada", "bo"]))
+    'ada and bo, whom you follow, liked this'
+    >>> with_names(Reason("", "5 people you follow liked this", ["ada", "bo", "cy"]))
+    '5 people you follow liked this, among them ada, bo and cy'
+    """
+    if not reason.people:
+        return reason.text
+    *others, last = sorted(reason.people)
+    names = f"{', '.join(others)} and {last}" if others else last
+    if reason.text.startswith(all_named := people_you_follow(len(reason.people))):
+        return f"{names}, whom you follow,{reason.text.removeprefix(all_named)}"
+    return f"{reason.text}, among them {names}"

@@ -10,7 +10,7 @@ import msgspec
 from itsdangerous import BadData, URLSafeSerializer
 from sqlalchemy import select
 
-from suggestry.data.kinds import ENDORSEMENTS, WITHDRAWALS
+from suggestry.data.kinds import OPINIONS
 from suggestry.errors import SuggestryError
 from suggestry.ingest.posts import PostedEvent
 from suggestry.storage.schema import signing_secrets
@@ -28,6 +28,10 @@ class BadTokenError(SuggestryError):
     pass
 
 
+class ExpiredTokenError(BadTokenError):
+    pass
+
+
 class Signer:
     def __init__(self, secret: bytes, clock: Callable[[], float] = time.time) -> None:
         self._serializer = URLSafeSerializer(secret, signer_kwargs={"digest_method": hashlib.sha256})
@@ -37,13 +41,13 @@ class Signer:
         expires = int(self._clock() + seconds)
         return self._serializer.dumps([expires, *msgspec.structs.astuple(claim)], salt=type(claim).__name__)
 
-    def read(self, kind: type[C], token: str) -> C:
+    def read(self, kind: type[C], token: str, *, even_if_expired: bool = False) -> C:
         try:
             expires, *fields = self._serializer.loads(token, salt=kind.__name__)
         except BadData as error:
             raise BadTokenError("This link is not valid. Part of it may have been cut off.") from error
-        if expires <= self._clock():
-            raise BadTokenError("This link has expired.")
+        if expires <= self._clock() and not even_if_expired:
+            raise ExpiredTokenError("This link has expired.")
         return kind(*fields)
 
     def seal(self, text: str) -> str:
@@ -92,7 +96,7 @@ class Showing(Claim, frozen=True):
 
     user_id: str
     trace_token: str | None
-    """None in an admin's view of the list, of which nothing is recorded."""
+    """None among a reader's saved items and in an admin's view of a list, where no showing or click is recorded."""
     client: str | None
     device: str | None
     item_id: str | None = None
@@ -104,7 +108,7 @@ class Showing(Claim, frozen=True):
         An opinion has no id: a save after a dismissal is a change of mind, which the log tells from a retry.
         """
         identity = msgspec.json.encode([self.user_id, self.trace_token, self.item_id, kind])
-        event_id = None if kind in ENDORSEMENTS + WITHDRAWALS else hashlib.blake2b(identity, digest_size=16).hexdigest()
+        event_id = None if kind in OPINIONS else hashlib.blake2b(identity, digest_size=16).hexdigest()
         return PostedEvent(
             user_id=self.user_id,
             item_id=self.item_id,

@@ -16,6 +16,7 @@ from tests.helpers.readers import attributes, events, key, report, served
 from tests.helpers.site import eventually
 
 DAY = 86_400
+PAGES = ("/portal", "/newsfeed", "/notifications", "/saved", "/following")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def page_with(service, visit, word, **item):
     return page, next(href for href in attributes(page, "href") if href.startswith("/read/") and href in card)
 
 
-@pytest.mark.parametrize("path", ["/portal", "/newsfeed?reader=reader-0001", "/readers"])
+@pytest.mark.parametrize("path", ["/portal", "/newsfeed?reader=reader-0001", "/saved", "/following", "/notifications"])
 def test_a_stranger_is_asked_to_sign_in(visit, path):
     page = visit().get(path)
     assert (page.status_code, attributes(page, "action")) == (401, ["/sign-in"])
@@ -59,7 +60,7 @@ def test_a_link_opens_one_readers_pages_and_no_others(service, visit):
     assert entered.headers["location"] == "/newsfeed"
     assert {"httponly", "samesite=lax"} <= set(entered.headers["set-cookie"].lower().split("; "))
     assert visitor.get("/newsfeed").text.count("<article") == 10
-    assert [visitor.get(path).status_code for path in ("/portal?reader=reader-0002", "/readers")] == [403, 403]
+    assert {visitor.get(f"{path}?reader=reader-0002").status_code for path in (*PAGES, "/readers")} == {403}
     as_a_key = {"Authorization": f"Bearer {visitor.cookies['suggestry_pass']}"}
     assert visitor.get("/v1/popular", headers=as_a_key).status_code == 401
 
@@ -81,7 +82,7 @@ def test_a_link_that_is_old_cut_short_or_for_another_purpose_signs_nobody_in(ser
 
 def test_an_admin_picks_any_reader(visit):
     admin = visit("--admin")
-    assert admin.get("/portal").headers["location"] == "/readers"
+    assert {admin.get(path).headers["location"] for path in PAGES} == {"/readers"}
     offered = [href for href in attributes(admin.get("/readers?q=reader-001"), "href") if "=reader-001" in href]
     assert offered[:10] == [f"/portal?reader=reader-001{digit}" for digit in range(10)]
     page = admin.get(offered[3])
@@ -94,6 +95,7 @@ def test_an_admins_look_changes_nothing(service, visit):
             return set(db.scalars(select(traces.c.user_id)))
 
     admin, before = visit("--admin"), service.api.get("/v1/users/reader-0014/recommendations?client=x").json()
+    assert {admin.get(f"{path}?reader=reader-0015").status_code for path in PAGES} == {200}
     page = admin.get("/newsfeed?reader=reader-0015")
     card, form = attributes(page, "data-showing")[1], {"csrf_token": attributes(page, "data-csrf-token")[0]}
     form |= {"reader": "reader-0015", "add": "spam", "follow": "reader-0001"}
@@ -195,9 +197,11 @@ def test_a_report_counts_once_and_leads_to_its_trace(service, visit):
 def test_a_change_of_mind_within_one_list_is_kept(service, visit):
     visitor = visit("reader-0031")
     page = visitor.get("/portal")
-    for event in ("save", "dismiss", "save", "save"):
-        report(visitor, page, event, attributes(page, "data-showing")[1]).raise_for_status()
-    assert [each.event for each in events(service.site, "reader-0031")] == ["save", "dismiss", "save"]
+    changes = ["save", "dismiss", "undismiss", "dismiss", "undismiss", "remove", "save"]
+    for event in changes:
+        for _ in range(2):
+            report(visitor, page, event, attributes(page, "data-showing")[1]).raise_for_status()
+    assert [each.event for each in events(service.site, "reader-0031")] == changes
 
 
 def test_a_write_with_an_unknown_parameter_does_nothing(service):
@@ -239,16 +243,72 @@ def test_interests_are_edited_and_followed_at_once(service, visit, library):
         return visitor.post("/portal/interests", data={"csrf_token": csrf_token, **form}, follow_redirects=True)
 
     assert f"Matches your interest in “{topic}”" in edit(add=f" {topic} ").text
-    assert attributes(edit(add=topic.upper()), 'name="remove" value') == [topic]
+    again = edit(add=topic.upper())
+    assert (attributes(again, 'name="remove" value'), "is already one of" in again.text) == ([topic], True)
+    assert attributes(edit(add="<b></b>"), 'name="remove" value') == [topic]
     assert "up to 100 characters" in edit(add="x" * 101).text
     assert "Matches your interest" not in edit(remove=topic).text
+
+
+def test_an_interest_whose_articles_are_all_read_says_so(service, visit):
+    service.put("/v1/items/potoroo", title="Potoroos", tags=["potoroo"])
+    service.put("/v1/users/fay", interests=["potoroo"])
+    visitor = visit("fay")
+    assert "nothing new on" not in visitor.get("/portal").text
+    service.api.post("/v1/events", json=[{"user_id": "fay", "item_id": "potoroo", "event": "view"}]).raise_for_status()
+    assert "nothing new on “<bdi>potoroo</bdi>”" in visitor.get("/portal").text
+
+
+def test_saved_articles_come_in_pages_that_skip_none_after_a_removal(service, visit):
+    visitor, urls = visit("gus"), []
+    assert "saved nothing yet" in visitor.get("/saved").text
+    for number in range(30):
+        service.put(f"/v1/items/kept{number}", url=(url := f"https://example.org/kept{number}"))
+        urls.insert(0, url)
+    saves = [{"user_id": "gus", "item_id": f"kept{number}", "timestamp": 1.7e9 + number} for number in range(30)]
+    service.api.post("/v1/events", json=saves).raise_for_status()
+    service.api.patch("/v1/items/kept0", json={"hidden": True})
+    first = visitor.get("/saved")
+    report(visitor, first, "remove", attributes(first, "data-showing")[1]).raise_for_status()
+    second = visitor.get(next(href for href in attributes(first, "href") if "cursor=" in href))
+    assert attributes(first, "data-share") + attributes(second, "data-share") == urls[:-1]
+    assert attributes(visitor.get("/saved"), "data-share") == urls[1:25]
+    assert visitor.get("/saved?cursor=x").status_code == 400
+
+
+def test_everyone_followed_is_listed_and_can_be_unfollowed_without_scripts(service, visit):
+    visitor, names = visit("hal"), [f"friend <{number:02}>" for number in range(35)]
+    first = visitor.get("/following")
+    assert "You follow nobody yet" in first.text
+    form = {"csrf_token": attributes(first, "data-csrf-token")[0]}
+    for name in names:
+        assert "You now follow <bdi>friend &lt;" in visitor.post("/newsfeed/follows", data=form | {"follow": name}).text
+    first = visitor.get("/following")
+    assert "You no longer follow" in visitor.post("/newsfeed/follows", data=form | {"unfollow": names[0]}).text
+    second = visitor.get(next(href for href in attributes(first, "href") if "cursor=" in href))
+    listed = 'class="change" name="unfollow" value'
+    assert attributes(first, listed) + attributes(second, listed) == names
+    assert attributes(visitor.get("/following"), listed) == names[1:31]
+
+
+def test_an_expired_link_reaches_its_article_and_records_nothing(service, visit):
+    service.put("/v1/items/old", title="Old", url="https://example.org/old")
+    token = service.api.get("/v1/users/ida/recommendations").json()["trace_token"]
+    last_year = Links.of(service.site.home, lambda: time.time() - 400 * DAY).for_reader("ida")
+    link, visitor = last_year.to_item(Showing("ida", token, "email", None, "old")), visit("ida")
+    assert "https://example.org/old" in attributes(visit().get(link), "href")
+    assert visit().post(link).status_code == 204
+    assert report(visitor, visitor.get("/portal"), "save", link.rpartition("/")[2]).status_code == 403
+    assert not events(service.site, "ida")
+    service.site("link", "ida", "--revoke")
+    assert visit().get(link).status_code == 403
 
 
 def test_a_sites_text_is_only_text(service, visit):
     markup = '"><script>alert(1)</script>'
     item = {"title": markup, "text": markup, "authors": [markup], "source": markup, "language": markup}
     page, link = page_with(service, visit, "quokka", **item)
-    for each in (page, visit().get(link), visit("--admin").get("/readers", params={"q": markup})):
+    for each in (page, visit().get(link), visit("quokka").get("/portal", params={"removed": markup})):
         assert "&lt;script&gt;" in each.text
         assert "<script>" not in each.text
         assert "default-src 'none'" in each.headers["content-security-policy"]

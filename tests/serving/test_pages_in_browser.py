@@ -1,4 +1,6 @@
-"""The portal and the newsfeed in Chromium."""
+"""The readers' pages in Chromium."""
+
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -6,7 +8,7 @@ from playwright.sync_api import expect
 from suggestry.clients.links import Links
 from suggestry.clients.tokens import Showing
 from tests.helpers.browser import browser_page
-from tests.helpers.readers import events, served
+from tests.helpers.readers import attributes, events, served
 from tests.helpers.site import eventually
 
 pytestmark = pytest.mark.slow
@@ -34,6 +36,22 @@ def reported(service, user_id, kind, at_least=1):
     return eventually(lambda: len(found := events(service.site, user_id, kind)) >= at_least and found, seconds=20)
 
 
+def click_twice(page, button, outcome):
+    """Twice at once, and then at the same spot after the page has answered, as a slower hand would."""
+    button.scroll_into_view_if_needed()
+    box = button.bounding_box()
+    spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.dblclick(*spot)
+    expect(outcome).to_be_visible()
+    page.mouse.click(*spot)
+    page.wait_for_function("() => !document.querySelector('button[aria-busy]')")
+
+
+def opinions(service, user_id):
+    kinds = ("save", "remove", "dismiss", "undismiss")
+    return [(each.event, each.item_id) for each in events(service.site, user_id) if each.event in kinds]
+
+
 def test_a_reader_uses_the_portal(service, page):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.goto(service.link("reader-0002"))
@@ -51,9 +69,9 @@ def test_a_reader_uses_the_portal(service, page):
     cards.nth(3).get_by_role("button", name="Share").click()
     expect(page.get_by_role("status")).to_contain_text("People who follow you")
     cards.nth(1).get_by_role("button", name="Dismiss").click()
-    expect(cards).to_have_count(11)
+    expect(page.get_by_role("status")).to_contain_text("Dismissed")
     page.get_by_role("link", name="Show more").click()
-    expect(titles).to_have_count(23)
+    expect(titles).to_have_count(24)
 
     for kind, item_id in {"save": saved, "dismiss": dismissed, "share": shared, "more": None}.items():
         (event,) = reported(service, "reader-0002", kind)
@@ -62,8 +80,105 @@ def test_a_reader_uses_the_portal(service, page):
     assert len({each.trace_token for each in reported(service, "reader-0002", "received", 2)}) == 2
 
 
+@pytest.mark.parametrize(
+    ("user_id", "path", "width"), [("reader-0010", "portal", 1400), ("reader-0011", "newsfeed", 390)]
+)
+def test_a_double_click_dismisses_one_article_and_undo_brings_it_back(service, page, user_id, path, width):
+    def is_suggested(item_id):
+        found = service.api.get(f"/v1/users/{user_id}/recommendations", params={"where": f"item_id = '{item_id}'"})
+        return bool(found.json()["recommendations"])
+
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(service.link(user_id, *["--newsfeed"] * (path == "newsfeed")))
+    card, item_id = page.get_by_role("article").first, reported(service, user_id, "displayed")[0].item_id
+    undo, size = page.get_by_role("button", name="Undo"), card.bounding_box()["height"]
+    click_twice(page, card.get_by_role("button", name="Dismiss"), undo)
+    assert (card.bounding_box()["height"], is_suggested(item_id)) == (size, False)
+    click_twice(page, undo, card.locator(".reason"))
+    assert opinions(service, user_id) == [("dismiss", item_id), ("undismiss", item_id)]
+    assert is_suggested(item_id)
+
+
+def test_a_double_tap_follows_one_person_who_can_be_found_and_unfollowed(service, page):
+    def followed():
+        with service.visitor() as visitor:
+            visitor.get(service.link("jo"))
+            return attributes(visitor.get("/following"), 'class="change" name="unfollow" value')
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(service.link("jo", "--newsfeed"))
+    follow, undo = page.get_by_role("button", name="Follow").first, page.get_by_role("button", name="Undo")
+    name = follow.get_attribute("value")
+    click_twice(page, follow, undo)
+    assert followed() == [name]
+    click_twice(page, undo, page.get_by_text(f"You no longer follow {name}"))
+    assert followed() == []
+    follow.click()
+    expect(undo).to_be_focused()
+
+    page.get_by_role("link", name="Following").click()
+    click_twice(page, page.get_by_role("button", name=f"Unfollow {name}"), undo)
+    assert followed() == []
+    undo.click()
+    expect(undo).to_be_hidden()
+    assert followed() == [name]
+
+
+def test_a_reader_finds_what_they_saved_and_can_remove_it(service, page):
+    page.goto(service.link("kit"))
+    cards, undo = page.get_by_role("article"), page.get_by_role("button", name="Undo")
+    titles = cards.get_by_role("heading").all_inner_texts()[:2]
+    for card in cards.all()[:2]:
+        click_twice(page, card.get_by_role("button", name="Save"), card.get_by_role("button", name="Saved"))
+    page.get_by_role("link", name="Saved", exact=True).click()
+    expect(cards.get_by_role("heading")).to_have_text(titles[::-1])
+    click_twice(page, cards.first.get_by_role("button", name="Remove"), undo)
+    undo.click()
+    expect(undo).to_be_hidden()
+    click_twice(page, cards.last.get_by_role("button", name="Remove"), undo)
+    page.reload()
+    expect(cards.get_by_role("heading")).to_have_text(titles[1:])
+    assert [kind for kind, _ in opinions(service, "kit")] == ["save", "save", "remove", "save", "remove"]
+
+
+def test_every_notification_can_be_seen_with_its_names(service, page):
+    popular = [each["resource"]["id"] for each in service.api.get("/v1/popular?limit=4").json()["recommendations"]]
+    for friend in ("mo", "nat"):
+        service.put(f"/v1/users/lou/follows/{friend}")
+    for friend in ("mo", "nat"):
+        service.api.post("/v1/events", json=[{"user_id": friend, "item_id": each, "event": "like"} for each in popular])
+        service.put(f"/v1/users/{friend}/follows/oz")
+    page.goto(service.link("lou", "--newsfeed"))
+    expect(page.get_by_role("complementary").get_by_text("mo and nat, whom you follow")).to_have_count(3)
+    page.get_by_role("link", name="See all notifications").click()
+    expect(page.get_by_text("mo and nat, whom you follow, liked, shared or commented on this")).to_have_count(4)
+    expect(page.get_by_text("mo and nat, whom you follow, started following them")).to_be_visible()
+    page.get_by_role("button", name="Follow oz").click()
+    expect(page.get_by_role("status")).to_have_text("You now follow oz.")
+
+
+def test_interests_say_when_nothing_matches_and_when_there_are_ten(service, page, library):
+    service.put("/v1/users/pat", interests=(topics := library.items["tags"].explode().unique().sort()[:9].to_list()))
+    page.goto(service.link("pat"))
+    box = page.get_by_label("Add an interest")
+    expect(page.get_by_text("No article matches")).to_be_hidden()
+    box.fill("xylophonics")
+    box.press("Enter")
+    expect(page.get_by_text("No article matches “xylophonics” yet")).to_be_visible()
+    expect(page.get_by_text("Remove one to add another")).to_be_visible()
+    expect(box).to_be_disabled()
+
+    for topic in topics[:2]:
+        click_twice(page, page.get_by_role("button", name=f"Remove {topic}"), page.get_by_text(f"Removed “{topic}”"))
+    expect(page.get_by_role("button", name="Remove")).to_have_count(8)
+    expect(box).to_be_enabled()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("button", name="Remove")).to_have_count(9)
+
+
 def test_an_admin_only_looks(service, page):
     page.goto(service.link("--admin"))
+    page.goto(f"{service.url}/readers")
     page.get_by_role("link", name="reader-0007").click()
     expect(page.get_by_role("button", name="Save").first).to_be_disabled()
     page.get_by_role("link", name="Show more").click()
@@ -75,11 +190,11 @@ def test_a_digests_links_take_a_reader_straight_there(service, page):
     service.put("/v1/items/near", title="Near", url=(url := f"{service.url}/health?a=1&b=2"))
     token = service.api.get("/v1/users/reader-0008/recommendations").json()["trace_token"]
     links = Links.of(service.site.home).for_reader("reader-0008")
-    link = links.to_item(Showing("reader-0008", token, "email", None, "near"))
+    last_year = Links.of(service.site.home, lambda: time.time() - 400 * 86_400).for_reader("reader-0008")
     without_scripts = page.context.browser.new_context(java_script_enabled=False).new_page()
-    for each in (without_scripts, page):
+    for each, own in [(without_scripts, links), (page, last_year), (page, links)]:
         assert not events(service.site, "reader-0008")
-        each.goto(link, wait_until="commit")
+        each.goto(own.to_item(Showing("reader-0008", token, "email", None, "near")), wait_until="commit")
         each.wait_for_url(url)
     (click,) = reported(service, "reader-0008", "click")
     assert (click.item_id, click.client, click.device) == ("near", "email", "desktop")
@@ -97,10 +212,11 @@ def test_the_portal_works_by_keyboard(service, page):
     page.locator("article h2 a").first.focus()
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(page.get_by_role("article")).to_have_count(11)
-    expect(page.locator("article h2 a").first).to_be_focused()
+    expect(page.get_by_role("button", name="Undo")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Dismiss").first).to_be_focused()
     page.get_by_role("link", name="Show more").press("Enter")
-    expect(page.locator("article h2 a").nth(11)).to_be_focused()
+    expect(page.locator("article h2 a").nth(12)).to_be_focused()
 
 
 def test_an_action_that_fails_says_so_and_can_be_tried_again(service, page):
@@ -126,9 +242,10 @@ def test_the_newsfeed_scrolls_to_its_end_with_no_repeat(service, page):
 
 def test_no_page_is_wider_than_a_phone(service, page):
     service.put("/v1/users/reader-0006", interests=["w" * 100])
-    page.goto(service.link("--admin"))
-    for width in (320, 390, 460):
-        page.set_viewport_size({"width": width, "height": 700})
-        for path in ("/readers", "/portal?reader=reader-0006", "/newsfeed?reader=reader-0006", "/sign-in"):
-            page.goto(service.url + path)
+    service.put(f"/v1/users/reader-0006/follows/{'w' * 100}")
+    page.goto(service.link("reader-0006"))
+    for path in ("/portal", "/newsfeed", "/notifications", "/saved", "/following", "/sign-in"):
+        page.goto(service.url + path)
+        for width in (320, 390, 460, 850):
+            page.set_viewport_size({"width": width, "height": 700})
             assert page.evaluate("document.documentElement.scrollWidth") == width, path

@@ -1,4 +1,6 @@
-// The portal's and the newsfeed's cards: what is reported of them, their buttons, and the next page.
+// A reader's lists: what is reported of them, their buttons, and the next page.
+//
+// No button moves anything on the page, so the second click of a double click cannot land on another's.
 
 const BATCH = 50; // The body of a request that may outlive its page is limited to 64 KiB.
 const RETRY_MS = 5000;
@@ -29,7 +31,7 @@ function check(response) {
 
 // For what the reader does not wait on. The service counts a repeated report once.
 function postInBackground(reports) {
-  if ("readOnly" in cards.dataset) return;
+  if (!("traced" in cards.dataset)) return;
   for (let start = 0; start < reports.length; start += BATCH) {
     const batch = reports.slice(start, start + BATCH);
     post(batch).catch((error) => error instanceof Refused || setTimeout(postInBackground, RETRY_MS, batch));
@@ -47,15 +49,18 @@ const viewport = new IntersectionObserver(
 );
 
 function received(list, added) {
-  postInBackground([reportOf("received", list), ...added.map((card) => reportOf("displayed", card))]);
-  added.forEach((card) => viewport.observe(card));
+  const articles = added.filter((card) => card.dataset.showing);
+  postInBackground([reportOf("received", list), ...articles.map((card) => reportOf("displayed", card))]);
+  articles.forEach((card) => viewport.observe(card));
 }
 
 // Messages
 
 let statusTimer;
 
-function announce(text) {
+// What the page itself shows is `unseen`: it is only for screen readers, and must not cover an Undo.
+function announce(text, { unseen = false } = {}) {
+  status.classList.toggle("unseen", unseen);
   status.textContent = text;
   clearTimeout(statusTimer);
   statusTimer = setTimeout(() => status.replaceChildren(), 5000);
@@ -67,22 +72,39 @@ function apologise(error) {
 
 // Buttons
 
+async function press(button, work) {
+  if (button.ariaDisabled || button.ariaBusy) return;
+  button.ariaBusy = "true";
+  await work().catch(apologise);
+  button.ariaBusy = null;
+}
+
+// A card or a person stays in place, with the outcome and its Undo where the reason was, and all else switched off.
+function showOutcome(entry, isDone) {
+  entry.classList.toggle("changed", isDone);
+  for (const part of entry.querySelectorAll("h2, .actions, .change")) part.inert = isDone;
+}
+
+async function change(card, event, message, { undoes } = {}) {
+  await post([reportOf(event, card)]);
+  showOutcome(card, !undoes);
+  card.querySelector(undoes ? `[data-action="${undoes}"]` : ".undo").focus({ preventScroll: true });
+  announce(message, { unseen: true });
+}
+
 const actions = {
   async save(card, button) {
     await post([reportOf("save", card)]);
     button.classList.add("done");
     button.ariaDisabled = "true";
     button.querySelector("span").textContent = "Saved";
-    announce("Saved.");
+    announce("Saved. It is on your Saved page.");
   },
 
-  async dismiss(card) {
-    await post([reportOf("dismiss", card)]);
-    const next = card.nextElementSibling ?? card.previousElementSibling;
-    (next?.querySelector("a") ?? more).focus({ preventScroll: true });
-    card.remove();
-    announce("Dismissed. It will not be suggested again.");
-  },
+  dismiss: (card) => change(card, "dismiss", "Dismissed. It will not be suggested again."),
+  undismiss: (card) => change(card, "undismiss", "It is no longer dismissed.", { undoes: "dismiss" }),
+  remove: (card) => change(card, "remove", "Removed from your saved articles."),
+  restore: (card) => change(card, "save", "Saved again.", { undoes: "remove" }),
 
   // A copied link may be for the reader alone, so only what goes through the share sheet is reported as shared.
   async share(card) {
@@ -110,7 +132,25 @@ async function copy(text) {
 
 cards.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-action]");
-  if (button && !button.ariaDisabled) actions[button.dataset.action](button.closest("article"), button).catch(apologise);
+  if (button) press(button, () => actions[button.dataset.action](button.closest("article"), button));
+});
+
+// Following
+
+async function follow(form, button) {
+  check(await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form, button)) }));
+  // Someone may be on the page twice: in a notification, and among those to follow.
+  for (const each of document.querySelectorAll("[data-person]")) {
+    if (each.dataset.person === button.value) showOutcome(each, each.querySelector(".change").name === button.name);
+  }
+  form.querySelector(button.matches(".undo") ? ".change" : ".undo").focus({ preventScroll: true });
+  announce(`You ${button.name === "follow" ? "now" : "no longer"} follow ${button.value}.`, { unseen: true });
+}
+
+document.addEventListener("submit", (event) => {
+  if (!event.target.matches("[data-person]")) return;
+  event.preventDefault();
+  press(event.submitter, () => follow(event.target, event.submitter));
 });
 
 // The next page
@@ -142,7 +182,7 @@ function append(page) {
   cards.append(...added);
   cards.dataset.showing = list.dataset.showing;
   more.replaceChildren(...page.getElementById("more").children);
-  if (hadFocus) (added[0]?.querySelector("a") ?? more).focus();
+  if (hadFocus) (added[0]?.querySelector("a, button") ?? more).focus();
   received(list, added);
   watchTheEnd();
 }
