@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 from litestar import get
@@ -51,7 +51,7 @@ class _Visit:
         query = replace(self.query, cursor=Cursor.decode(self.cursor) if self.cursor else None)
         return Suggestions.of(self.worker, query, await lists.serve(self.worker, route, query, count_list))
 
-    def page(self, name: str, suggestions: Suggestions, **values: object) -> HtmlResponse:
+    def page(self, name: str, suggestions: Suggestions, **values: Any) -> HtmlResponse:
         return page(
             name,
             here=name,
