@@ -177,8 +177,7 @@ def test_interests_say_when_nothing_matches_and_when_there_are_ten(service, page
 
 
 def test_an_admin_only_looks(service, page):
-    page.goto(service.link("--admin"))
-    page.goto(f"{service.url}/readers")
+    page.goto(service.link("--admin") + "?to=readers")
     page.get_by_role("link", name="reader-0007").click()
     expect(page.get_by_role("button", name="Save").first).to_be_disabled()
     page.get_by_role("link", name="Show more").click()
