@@ -32,7 +32,9 @@ class Snapshot:
     """
 
     pairs: pl.DataFrame
-    """Each `user` and `item` that they have seen, in that order, with `opinion`, `liked`, `first` and `last`."""
+    """Each `user` and `item` that they have seen, sorted, with `opinion`, `liked`, `saved`, `first` and `last`."""
+    dismissals: pl.DataFrame
+    """What it takes to undo each one that stands. See `history.dismissals`."""
     profiles: pl.DataFrame
     """Everyone in any table, after `ANYONE`."""
     catalogue: pl.DataFrame
@@ -88,6 +90,7 @@ class Snapshot:
             user=_positions(events["user_id"], user_ids),
             item=works.gather(_positions(events["item_id"], item_ids)),
         )
+        log = history.without_undone(log)
         scale = rating_scale or history.range_of_ratings(log["rating"])
         middle = sum(scale) / 2 if scale else None
         pairs, days = history.summarise_pairs(log, middle), activity.daily_activity(log)
@@ -97,6 +100,7 @@ class Snapshot:
         listed = item_ids.is_in(items["item_id"].implode()) | (not only_listed)
         return cls(
             pairs=pairs,
+            dismissals=history.dismissals(log, middle),
             profiles=user_ids.to_frame("user_id").join(users, on="user_id", how="left", maintain_order="left"),
             catalogue=_with_eligibility(catalogue.with_columns(work=works, listed=listed), pairs, now, max_age_days),
             impressions=history.impressions(log, pairs),

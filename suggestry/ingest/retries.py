@@ -6,7 +6,7 @@ from itertools import groupby
 
 from sqlalchemy import Connection, LargeBinary, func, select
 
-from suggestry.data.kinds import ENDORSEMENTS, WITHDRAWALS
+from suggestry.data.kinds import ENDORSEMENTS, UNDISMISS, WITHDRAWALS
 from suggestry.eventlog.entries import Event, decode_entry, encode_entry
 from suggestry.storage.schema import log
 
@@ -20,10 +20,12 @@ _INSTANT = 10_000
 
 
 def stance(event: Event, kinds: KindsByName) -> Stance:
-    """What an event says of its item: for, against, or a rating. None if it gives no opinion."""
+    """What an event says of its item: for, against, undone, or a rating. None if it gives no opinion."""
     kind = kinds.get(event.event.lower())
     if kind in WITHDRAWALS:
         return "against"
+    if kind == UNDISMISS:
+        return "undone"
     if kind == "rate" and event.rating is not None:
         return event.rating
     return "for" if kind in ENDORSEMENTS else None

@@ -13,7 +13,7 @@ from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices
 from suggestry.data.kinds import ABOUT_AN_ITEM, GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, SHARED_DEVICE, meanings
 from suggestry.data.languages import ranges
-from suggestry.data.opinions import NO_OPINION, is_liked, opinion_of
+from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
 from suggestry.eventlog.entries import (
     ControlChanged,
     Entry,
@@ -43,6 +43,7 @@ Target = tuple[str, str]
 _CODES = {kind: code for code, kind in enumerate(INTEREST)}
 _PROFILE = ("discipline", "interests", "language")
 _ENTRIES_AT_A_TIME = 20_000
+_NO_READER = Reader()
 
 logger = logging.getLogger(__name__)
 
@@ -143,7 +144,7 @@ class LiveState:
     def seen_or_written(self, user_id: str, released: Reader, since: UserActivity) -> Indices:
         """The items that are no news to a user."""
         others = np.array([*since.seen, *self.catalogue.written_by.get(user_id, ())], np.int32)
-        return self.catalogue.facts.work.take(np.concatenate([released.seen, released.own, others]))
+        return self.catalogue.facts.work.take(np.concatenate([since.still_seen(released), released.own, others]))
 
     def stated(self, released: Reader, since: UserActivity, column: str) -> Any:
         """A user's `discipline`, `interests` or `language`, as it is now. A language has no region or script."""
@@ -188,20 +189,18 @@ class LiveState:
                 self.users.show(each, work, moment, event.trace_token or int(moment))
             return
         moves = next(reversed(user.seen), None) != work
-        before = user.seen.pop(work, None)
-        if before is None and user.number < self.people.released_users:
-            before = self.release.reader(reader_id).opinion(work)
+        is_up_to_date = work in user.seen or user.number >= self.people.released_users
         opinion = opinion_of(kind, event.rating, event.timestamp, self.release.settings.middle_rating)
-        user.seen[work] = max(opinion, before or NO_OPINION)
+        before, after = user.note(_NO_READER if is_up_to_date else self.release.reader(reader_id), work, kind, opinion)
         if device:
-            device.seen[work], device.last_time = max(opinion, device.seen.pop(work, NO_OPINION)), moment
-        catalogue.count_reader(work, user.number, likes=(likes := is_liked(user.seen[work])))
+            device.note(_NO_READER, work, kind, opinion)
+            device.last_time = moment
+        catalogue.count_reader(work, user.number, likes=(likes := is_liked(after)))
         if not likes:
-            user.public_since_withdrawal[work] = set()
             self._tell(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=False)
-        elif is_liked(opinion):  # Not a withdrawal that came late, and has been overruled.
+        elif is_liked(opinion):  # Neither an undoing, nor a withdrawal that came late and has been overruled.
             if self.release.settings.live.enabled:
-                news = {"is_first": before is None, "endorses": bool(opinion and not before), "moves": moves}
+                news = {"is_first": before == UNSEEN, "endorses": before <= NO_OPINION < opinion, "moves": moves}
                 user.last_read = self.activity.record(user.number, work, _CODES[kind], moment, user.last_read, **news)
                 user.last_time = moment
             if _CODES[kind] in PUBLIC_CODES:
@@ -210,7 +209,7 @@ class LiveState:
 
     def _sign_in(self, user_id: str, visitor_id: str, timestamp: int, received: float) -> None:
         released = self.release.reader(user_id)
-        has_read = bool(len(released.seen) or self.users.get(user_id).seen)
+        has_read = bool(len(released.seen) or self.users.get(user_id).has_acted)
         if self.sign_ins.sign_in(user_id, visitor_id, timestamp, has_read=has_read):
             user = self.users.admit(user_id, received, is_member=True)
             user.take_over(released, self.users.get(visitor_id), self.release.reader(visitor_id))

@@ -41,6 +41,7 @@ def data_about(home: Home, user_id: str) -> dict[str, Any]:
                 for row in _rows(db, notifications, user_id)
             ],
             "last_digest": next((row["at"] for row in _rows(db, digests, user_id)), None),
+            "items_mailed": [each for row in _rows(db, digests, user_id) for each in row["item_ids"] or ()],
             "unsubscribed": next((row["at"] for row in _rows(db, unsubscribed, user_id)), None),
             "mail_refused": next((row["at"] for row in _rows(db, bounces, user_id)), None),
             "links_revoked": next((row["at"] for row in _rows(db, link_revocations, user_id)), None),

@@ -153,6 +153,7 @@ digests = Table(
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("confirmed", Boolean, nullable=False),
+    Column("item_ids", JSON),  # Of this digest and every earlier one.
     _time_of_insert(),
 )
 unsubscribed = Table("unsubscribed", metadata, Column("user_id", Text, primary_key=True), _time_of_insert())

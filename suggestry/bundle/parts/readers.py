@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from suggestry.bundle.columns import IdColumn, ListColumn, TextColumn, TextListColumn, indexed
 from suggestry.bundle.part import Changes, Contents, Part, ReadTable, Tables
 from suggestry.core.arrays import NO_ITEMS, Indices
-from suggestry.data.opinions import NO_OPINION, is_liked, opinion_of
+from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
+
+_LISTS = ("seen", "opinions", "own", "saved", "dismissed", "otherwise")
 
 
 class Reader(NamedTuple):
@@ -21,6 +23,10 @@ class Reader(NamedTuple):
     opinions: NDArray[Any] = NO_ITEMS
     """Of each item seen."""
     own: Indices = NO_ITEMS
+    saved: Indices = NO_ITEMS
+    dismissed: Indices = NO_ITEMS
+    otherwise: NDArray[Any] = NO_ITEMS
+    """Their opinion of each item dismissed, should they undo that."""
     discipline: str = ""
     language: str = ""
     row: int | None = None
@@ -30,10 +36,9 @@ class Reader(NamedTuple):
         liked: NDArray[np.bool_] = is_liked(self.opinions)
         return liked
 
-    def opinion(self, item: int) -> int | None:
-        """None if they have not seen it."""
+    def opinion(self, item: int) -> int:
         found = self.opinions[self.seen == item]
-        return int(found[0]) if len(found) else None
+        return int(found[0]) if len(found) else UNSEEN
 
 
 class ReaderIndex:
@@ -41,7 +46,7 @@ class ReaderIndex:
 
     def __init__(self, table: pa.Table) -> None:
         self.ids, self._disciplines = IdColumn(table), TextColumn(table["discipline"])
-        self._seen, self._opinions, self._own = (ListColumn(table[name]) for name in ("seen", "opinions", "own"))
+        self._lists = [ListColumn(table[name]) for name in _LISTS]
         self._languages = TextColumn(table["language"])
         self._interests = TextListColumn(table["interests"])
 
@@ -49,7 +54,7 @@ class ReaderIndex:
         if (row := self.ids.find(user_id)) is None:
             return Reader()
         profile = self._disciplines.text(row), self._languages.text(row)
-        return Reader(self._seen[row], self._opinions[row], self._own[row], *profile, row)
+        return Reader._make([*[each[row] for each in self._lists], *profile, row])
 
     def interests(self, reader: Reader) -> list[str]:
         return [] if reader.row is None else self._interests[reader.row]
@@ -58,15 +63,14 @@ class ReaderIndex:
 def _build(contents: Contents) -> list[pl.DataFrame]:
     snapshot = contents.snapshot
     newest_first = snapshot.pairs.sort("user", "last", "item", descending=[False, True, False], nulls_last=True)
-    seen = newest_first.group_by("user").agg(seen="item", opinions="opinion")
+    seen = newest_first.group_by("user").agg(seen="item", opinions="opinion", saved=pl.col("item").filter("saved"))
+    seen = seen.join(snapshot.dismissals.group_by("user").agg("otherwise", dismissed="item"), "user", "left")
     written = snapshot.catalogue.select("work", user_id="author_ids").explode("user_id").drop_nulls()
     readers = (
         snapshot.profiles.select("user_id", "discipline", "language", "interests")
-        .join(seen.select(snapshot.user_ids.gather(seen["user"]), "seen", "opinions"), "user_id", "left")
+        .join(seen.select(snapshot.user_ids.gather(seen["user"]), pl.exclude("user")), "user_id", "left")
         .join(written.group_by("user_id").agg(own="work"), "user_id", "full", coalesce=True)
-        .with_columns(
-            pl.col("seen", "opinions", "own", "interests").fill_null([]), pl.col("discipline", "language").fill_null("")
-        )
+        .with_columns(pl.col(*_LISTS, "interests").fill_null([]), pl.col("discipline", "language").fill_null(""))
     )
     return [indexed(readers.sort("user_id"))]
 
@@ -80,6 +84,8 @@ def _from_format_1(old: Tables) -> Tables:
     liked = ListColumn(old["readers"]["liked"])
     opinions = np.where(liked.values, NO_OPINION, opinion_of("dismiss", None, None, None))
     readers = old["readers"].append_column("opinions", pa.LargeListArray.from_arrays(liked.offsets, opinions))
+    for name in ("saved", "dismissed", "otherwise"):
+        readers = readers.append_column(name, pa.LargeListArray.from_arrays(np.zeros_like(liked.offsets), NO_ITEMS))
     return {"readers": readers.append_column("language", pa.repeat(pa.scalar("", pa.large_string()), len(readers)))}
 
 

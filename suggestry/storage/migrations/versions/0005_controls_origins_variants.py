@@ -17,5 +17,6 @@ def upgrade() -> None:
         sa.Column("who", sa.Text, nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
     )
+    op.add_column("digests", sa.Column("item_ids", sa.JSON))
     op.add_column("api_keys", sa.Column("origins", sa.Text))
     op.add_column("traces", sa.Column("variant", sa.Text))
