@@ -16,8 +16,9 @@ from sqlalchemy import Connection, select
 from suggestry.core.times import DAY
 from suggestry.eventlog.expired_traces import set_aside
 from suggestry.eventlog.tombstones import look_up_erased
+from suggestry.storage.bulk import among
 from suggestry.storage.databases import Direct
-from suggestry.storage.schema import traces
+from suggestry.storage.schema import late_traces, totals_cursor, traces
 from suggestry.storage.state import State, insert_new
 
 PERSONAL = "recommendations"
@@ -111,6 +112,7 @@ class Tracer:
                     with self._state.write() as db:
                         erased = look_up_erased(db, chain.from_iterable(map(users_in_trace, batch)))
                         rows = [anonymous(each, erased) for each in batch] if erased else batch
+                        _note_late(db, batch)
                         insert_new(db, traces, Trace._fields, rows)
                 except Exception:
                     self._queue.extendleft(reversed(batch))
@@ -130,6 +132,15 @@ class Tracer:
                 db.execute(traces.delete().where(traces.c.id <= batch[-1].id))
         if len(batch) < _EXPIRED_AT_A_TIME:
             self._expired_at = now
+
+
+def _note_late(db: Connection, batch: list[Trace]) -> None:
+    """The running totals follow traces by id, so they must be told of any new one whose id they have passed."""
+    passed = db.scalar(select(totals_cursor.c.trace_id)) or 0
+    if late := {each.id for each in batch if each.id <= passed}:
+        # A commit that seemed to fail may have stored some.
+        stored = {id_ for some in among(traces.c.id, late) for id_ in db.scalars(select(traces.c.id).where(some))}
+        insert_new(db, late_traces, ["id"], [(id_,) for id_ in late - stored])
 
 
 def anonymous(trace: Trace, user_ids: Collection[str]) -> Trace:

@@ -21,6 +21,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 from sqlalchemy.types import TypeDecorator
 
@@ -269,4 +270,41 @@ controls = Table(
     Column("body", Text),
     Column("who", Text, nullable=False),
     _time_of_insert(),
+)
+
+_CLICKED = text("clicks > 0")
+# What the console's overview shows, by UTC day since 1970. `key` stands for the name of a client, a source or an item.
+running_totals = Table(
+    "running_totals",
+    metadata,
+    Column("dimension", Text, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("key", BigInteger, primary_key=True),
+    Column("name", Text, nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("lists", "fallbacks", "served", "clicks", "saves")),
+    Index(
+        "running_totals_clicked", "dimension", "day", "key", "clicks", sqlite_where=_CLICKED, postgresql_where=_CLICKED
+    ),
+    sqlite_with_rowid=False,
+)
+# At most one row, which says how far the running totals have got.
+totals_cursor = Table(
+    "totals_cursor",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("trace_id", "log_offset", "batch_id")),
+    Column("basis", Text, nullable=False),
+)
+# Traces that were stored when that cursor had already passed their ids, until the running totals have them.
+late_traces = Table("late_traces", metadata, Column("id", _LONG_ID, primary_key=True, autoincrement=False))
+# The clicks and saves that the running totals know of, for as long as their traces last.
+noted_feedback = Table(
+    "noted_feedback",
+    metadata,
+    Column("trace_id", BigInteger, primary_key=True),
+    Column("item_code", BigInteger, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("counted", Boolean, nullable=False),
+    Index("noted_feedback_by_counting", "counted", "trace_id"),
+    sqlite_with_rowid=False,
 )

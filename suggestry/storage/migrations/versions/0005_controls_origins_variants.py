@@ -1,4 +1,4 @@
-"""Rules and experiments, the origins of a browser's key, and the variant that a list was served in."""
+"""Rules and experiments, the origins of a browser's key, the variant that a list was served in, and running totals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,3 +19,46 @@ def upgrade() -> None:
     )
     op.add_column("api_keys", sa.Column("origins", sa.Text))
     op.add_column("traces", sa.Column("variant", sa.Text))
+    _create_running_totals()
+
+
+def _create_running_totals() -> None:
+    clicked = sa.text("clicks > 0")
+    op.create_table(
+        "running_totals",
+        sa.Column("dimension", sa.Text, primary_key=True),
+        sa.Column("day", sa.Integer, primary_key=True),
+        sa.Column("key", sa.BigInteger, primary_key=True),
+        sa.Column("name", sa.Text, nullable=False),
+        *(
+            sa.Column(name, sa.BigInteger, nullable=False)
+            for name in ("lists", "fallbacks", "served", "clicks", "saves")
+        ),
+        sa.Index(
+            "running_totals_clicked",
+            "dimension",
+            "day",
+            "key",
+            "clicks",
+            sqlite_where=clicked,
+            postgresql_where=clicked,
+        ),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "totals_cursor",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("trace_id", "log_offset", "batch_id")),
+        sa.Column("basis", sa.Text, nullable=False),
+    )
+    long_id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+    op.create_table("late_traces", sa.Column("id", long_id, primary_key=True, autoincrement=False))
+    op.create_table(
+        "noted_feedback",
+        sa.Column("trace_id", sa.BigInteger, primary_key=True),
+        sa.Column("item_code", sa.BigInteger, primary_key=True),
+        sa.Column("kind", sa.Text, primary_key=True),
+        sa.Column("counted", sa.Boolean, nullable=False),
+        sa.Index("noted_feedback_by_counting", "counted", "trace_id"),
+        sqlite_with_rowid=False,
+    )

@@ -1,0 +1,43 @@
+"""Keep the running totals up to date, in steps that are short enough to take beside requests.
+
+Each step is one transaction, which moves the cursor and adds what it has passed. So any number of workers may count,
+and any of them may be killed, and still nothing is missed or counted twice.
+"""
+
+import time
+from collections.abc import Iterator
+
+from suggestry.analytics.running.feedback import count_feedback
+from suggestry.analytics.running.lists import count_lists
+from suggestry.home import Home
+
+_SECONDS_BETWEEN_PASSES = 2
+_SECONDS_AT_A_TIME = 0.03
+
+
+class Counting:
+    """A worker's share of the counting."""
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._next_pass = home, 0.0
+        self._steps: Iterator[None] = iter(())
+
+    def advance(self, event_names: dict[str, str]) -> None:
+        """Count for a moment, if there is anything to count. A backlog takes many calls."""
+        start = time.monotonic()
+        for _ in self._steps:
+            if time.monotonic() > start + _SECONDS_AT_A_TIME:
+                return
+        if start >= self._next_pass:
+            self._steps, self._next_pass = _one_pass(self._home, event_names), start + _SECONDS_BETWEEN_PASSES
+
+
+def count_all(home: Home) -> None:
+    """Bring the totals up to date at once. A running service does that by itself."""
+    for _ in _one_pass(home, home.settings.events.names):
+        pass
+
+
+def _one_pass(home: Home, event_names: dict[str, str]) -> Iterator[None]:
+    yield from count_lists(home.state)
+    yield from count_feedback(home, event_names)

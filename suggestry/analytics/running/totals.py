@@ -1,0 +1,82 @@
+"""The running totals: each day's lists and feedback by client, by source and by item."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain
+from typing import Literal
+
+import polars as pl
+from sqlalchemy import Connection, func, literal_column, select
+
+from suggestry.core.chunks import in_chunks
+from suggestry.core.text import key_of
+from suggestry.storage.schema import running_totals
+
+Dimension = Literal["client", "source", "item"]
+MEASURES = ("lists", "fallbacks", "served", "clicks", "saves")
+"""Only a client has the first two, since a list has many sources and items."""
+ITEM_DAYS = 90
+"""For how long items' totals are kept. Those of clients and sources are few, and stay."""
+
+_ROWS_PER_STATEMENT = 1_000
+_TOTALS = running_totals.c
+_BY_DAY = pl.Schema({"day": pl.Int32, "name": pl.String} | dict.fromkeys(MEASURES, pl.Int64))
+
+
+class Increments:
+    """What is about to be added to the totals. A day is the number of days since 1970."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[Dimension, int], dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+
+    def of(self, dimension: Dimension, day: int, measure: str) -> Counter[str]:
+        """By the name of a client, a source or an item."""
+        return self._counts[dimension, day][measure]
+
+    def save(self, db: Connection) -> None:
+        """Many rows go in one statement, for the reason that `insert_new` gives."""
+        columns = ", ".join(running_totals.columns.keys())
+        row = "({})".format(", ".join(["?" if db.dialect.positional else "%s"] * len(running_totals.columns)))
+        sums = ", ".join(f"{each} = running_totals.{each} + excluded.{each}" for each in MEASURES)
+        for chunk in in_chunks(self._rows(), _ROWS_PER_STATEMENT):
+            db.exec_driver_sql(
+                f"INSERT INTO running_totals ({columns}) VALUES {', '.join([row] * len(chunk))} "
+                f"ON CONFLICT (dimension, day, key) DO UPDATE SET {sums}",
+                tuple(chain.from_iterable(chunk)),
+            )
+
+    def _rows(self) -> Iterable[tuple[object, ...]]:
+        for (dimension, day), counts in self._counts.items():
+            measures = [counts[each] for each in MEASURES]
+            for name in set[str]().union(*measures):
+                yield dimension, day, key_of(name) >> 1, name, *[each.get(name, 0) for each in measures]
+
+
+def totals_by_day(db: Connection, dimension: Dimension, days: range) -> pl.DataFrame:
+    """One row for each `day` and `name` that had a list. The lists of no client have the empty name."""
+    query = select(*(_TOTALS[name] for name in _BY_DAY)).filter_by(dimension=dimension)
+    rows = db.execute(query.where(_TOTALS.day >= days.start, _TOTALS.day < days.stop))
+    return pl.DataFrame(map(tuple, rows), _BY_DAY, orient="row").cast({"day": pl.Date})
+
+
+def most_clicked(db: Connection, days: range, most: int) -> list[tuple[str, int, int, int]]:
+    """The id of each of the most clicked items, and how often it was served, clicked and saved."""
+    of_items = select(_TOTALS.key).filter_by(dimension="item").group_by(_TOTALS.key)
+    # With a literal, so that both databases see that the index of clicked rows will do.
+    clicked = of_items.where(_TOTALS.day >= days.start, _TOTALS.day < days.stop, _TOTALS.clicks > literal_column("0"))
+    keys = db.scalars(clicked.order_by(func.sum(_TOTALS.clicks).desc(), _TOTALS.key).limit(most)).all()
+    sums = (func.sum(_TOTALS[name]) for name in ("served", "clicks", "saves"))
+    query = of_items.add_columns(func.min(_TOTALS.name), *sums).where(_TOTALS.day.in_(days), _TOTALS.key.in_(keys))
+    found = {
+        key: (name, int(served), int(clicks), int(saves)) for key, name, served, clicks, saves in db.execute(query)
+    }
+    return [found[key] for key in keys]
+
+
+def clear_feedback(db: Connection, first_day: int) -> None:
+    answered = (_TOTALS.clicks > 0) | (_TOTALS.saves > 0)
+    db.execute(running_totals.update().where(_TOTALS.day >= first_day, answered).values(clicks=0, saves=0))
+
+
+def drop_old_items(db: Connection, today: int) -> None:
+    db.execute(running_totals.delete().where(_TOTALS.dimension == "item", _TOTALS.day < today - ITEM_DAYS))
