@@ -1,21 +1,24 @@
 """`report` and `sql`."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cli.output import AsJson, count, print_json, print_table, say, warn
-from suggestry.analytics.dimensions import COUNTS, DENOMINATOR, DIMENSIONS, RATES, DayRange
+from suggestry.analytics.dimensions import COUNTS, DENOMINATOR, DIMENSIONS, ITEM, RATES, DayRange, parse_day
+from suggestry.errors import SuggestryError
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from suggestry.home import Home
+
 commands = typer.Typer()
 
-_SHORT_TABLE, _LONGEST_TABLE = 10, 1_000
-_DAY = ["%Y-%m-%d"]
+_SHORT_TABLE, _TABLE_OF_ITEMS, _LONGEST_TABLE = 10, 50, 1_000
+_CHOICES = [*DIMENSIONS, ITEM]
 
 
 @commands.command()
@@ -24,29 +27,32 @@ def report(
         list[str] | None,
         typer.Option(
             metavar="DIMENSION",
-            help=f"Any of {', '.join(DIMENSIONS)}. Repeat it, or use commas, to cross them.",
+            help=f"Any of {', '.join(_CHOICES)}. Repeat it, or use commas, to cross them.",
             show_default="a short table for each",
         ),
     ] = None,
-    since: Annotated[datetime | None, typer.Option(formats=_DAY, help="The first day, in UTC.")] = None,
-    until: Annotated[datetime | None, typer.Option(formats=_DAY, help="The last day, in UTC.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DAY", help="The first UTC day: 2025-03-01, today, yesterday or '7 days ago'.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="DAY", help="The last UTC day, written likewise.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how often what was served was clicked and saved."""
-    from suggestry.analytics.totals import daily_totals, rates
+    from suggestry.analytics.totals import daily_totals, item_totals, rates
     from suggestry.home import Home
 
     crossed, days = _dimensions(by or []), _days(since, until)
-    totals = daily_totals(Home(), days)
+    home = Home()
+    totals = item_totals(home, crossed, days) if ITEM in crossed else daily_totals(home, days)
     if as_json:
         groupings = [crossed] if crossed else [[each] for each in DIMENSIONS]
         about = {"first_day": totals["day"].min(), "last_day": totals["day"].max(), "denominator": DENOMINATOR}
-        tables = {",".join(each): rates(totals, each).to_dicts() for each in groupings}
+        tables = {",".join(each): _titled(home, rates(totals, each)).to_dicts() for each in groupings}
         print_json(about | {"total": rates(totals).row(0, named=True), "by": tables})
     elif totals.is_empty():
         say("Nothing was served on those days." if since or until else "Nothing has been served yet.")
     else:
-        _print_report(totals, crossed)
+        _print_report(home, totals, crossed)
 
 
 @commands.command()
@@ -70,22 +76,46 @@ def _dimensions(options: list[str]) -> list[str]:
 
     names = list(dict.fromkeys(name.strip() for option in options for name in option.split(",")))
     for name in names:
-        if name not in DIMENSIONS:
-            raise typer.BadParameter(unknown("dimension", name, list(DIMENSIONS)), param_hint="--by")
+        if name not in _CHOICES:
+            raise typer.BadParameter(unknown("dimension", name, _CHOICES), param_hint="--by")
     return names
 
 
-def _days(since: datetime | None, until: datetime | None) -> DayRange:
-    days = DayRange(since.date() if since else date.min, until.date() if until else date.max)
+def _days(since: str | None, until: str | None) -> DayRange:
+    def day(text: str, option: str) -> date:
+        try:
+            return parse_day(text, datetime.now(UTC).date())
+        except SuggestryError as error:
+            raise typer.BadParameter(str(error), param_hint=option) from None
+
+    days = DayRange(
+        date.min if since is None else day(since, "--since"), date.max if until is None else day(until, "--until")
+    )
     if days.first > days.last:
         raise typer.BadParameter("it is after --until", param_hint="--since")
     return days
 
 
-def _print_report(totals: "pl.DataFrame", crossed: list[str]) -> None:
-    from suggestry.analytics.totals import most_telling, rates
+def _titled(home: "Home", groups: "pl.DataFrame") -> "pl.DataFrame":
+    from suggestry.data.tables import ITEMS
+    from suggestry.ingest.current import current_rows
 
-    if crossed:
+    if ITEM not in groups.columns:
+        return groups
+    titles = ITEMS.complete(current_rows(home, ITEMS)).select("title", item="item_id")
+    return groups.join(titles, ITEM, "left", maintain_order="left")
+
+
+def _print_report(home: "Home", totals: "pl.DataFrame", crossed: list[str]) -> None:
+    from suggestry.analytics.totals import most_telling, rates
+    from suggestry.eventlog.traces import NAMING_PEOPLE
+
+    if ITEM in crossed:
+        groups = rates(totals, crossed)
+        _print_rates(_titled(home, groups.head(_TABLE_OF_ITEMS)), [*crossed, "title"])
+        left_out = groups.height - _TABLE_OF_ITEMS
+        say(f"{left_out:,} more with --json\n" if left_out > 0 else "")
+    elif crossed:
         _print_rates(rates(totals, crossed), crossed)
         say()
     for dimension in () if crossed else DIMENSIONS:
@@ -96,10 +126,14 @@ def _print_report(totals: "pl.DataFrame", crossed: list[str]) -> None:
     whole = rates(totals).row(0, named=True)
     say(
         f"{totals['day'].min()!s} to {totals['day'].max()!s} (UTC): {count(whole['served'], 'item')} served, "
-        f"{whole['click_rate']:.2%} clicked, {whole['save_rate']:.2%} saved.",
+        f"{whole['click_rate'] or 0:.2%} clicked, {whole['save_rate'] or 0:.2%} saved.",
         style="bold",
     )
     say("Both rates are shares of the items served, whether or not they were displayed.")
+    if totals["route"].is_in(NAMING_PEOPLE).any():
+        say("Suggested people and notifications count only in tables by route.")
+    if ITEM in crossed:
+        say("Items are counted only on the days that still have their traces.")
 
 
 def _print_rates(groups: "pl.DataFrame", by: Sequence[str]) -> None:
@@ -112,4 +146,4 @@ def _print_rates(groups: "pl.DataFrame", by: Sequence[str]) -> None:
         for group in groups.iter_rows(named=True)
     ]
     headings = [name.replace("_", " ").capitalize() for name in (*by, *COUNTS, *RATES)]
-    print_table(headings, rows, wrap=[heading for heading in headings if " " in heading])
+    print_table(headings, rows, wrap=[heading for heading in headings if " " in heading or heading == "Title"])

@@ -1,9 +1,13 @@
 """What click-through is broken down by, what is counted, and over which days."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
+
+from suggestry.errors import SuggestryError
 
 DIMENSIONS = ("client", "device", "route", "source", "position", "release", "day")
+ITEM = "item"
+"""One more, which the daily totals do not keep: it is counted from the traces alone."""
 FEEDBACK = {"displayed": "displayed", "in_view": "in_view", "clicks": "click", "saves": "save"}
 """Each count of feedback, and the kind of event that it counts."""
 COUNTS = ("served", *FEEDBACK)
@@ -21,3 +25,22 @@ class DayRange:
 
 
 ALL_DAYS = DayRange()
+
+
+def parse_day(text: str, today: date) -> date:
+    """A day as people write it.
+
+    >>> [str(parse_day(text, date(2025, 3, 9))) for text in ("2025-3-1", "today", "Yesterday", "7 days ago")]
+    ['2025-03-01', '2025-03-09', '2025-03-08', '2025-03-02']
+    """
+    try:
+        match text.lower().split():
+            case ["today"]:
+                return today
+            case ["yesterday"]:
+                return today - timedelta(1)
+            case [number, "day" | "days", "ago"] if number.isdecimal():
+                return today - timedelta(int(number))
+        return datetime.strptime(text, "%Y-%m-%d").replace(tzinfo=UTC).date()
+    except (ValueError, OverflowError):
+        raise SuggestryError(f"{text!r} is not a day. Write 2025-03-01, today, yesterday or '7 days ago'.") from None

@@ -7,13 +7,13 @@ from datetime import date
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DENOMINATOR, DIMENSIONS, RATES, DayRange
+from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DENOMINATOR, DIMENSIONS, ITEM, RATES, DayRange
 from suggestry.analytics.kept import TOTALS, load_totals, save_totals
 from suggestry.analytics.served import oldest_traced_day, served_items
 from suggestry.analytics.traced import traced_ids
 from suggestry.artifacts.results import Result
 from suggestry.core.times import DAY
-from suggestry.eventlog.traces import first_id_at, time_of
+from suggestry.eventlog.traces import NAMING_PEOPLE, first_id_at, time_of
 from suggestry.home import Home
 from suggestry.storage.schema import anonymous_feedback, expired_traces, traces
 
@@ -27,6 +27,11 @@ def daily_totals(home: Home, days: DayRange = ALL_DAYS) -> pl.DataFrame:
     expired = _expired_days(kept, counted, oldest)
     is_expired = pl.col("day").is_in(expired)
     return pl.concat([kept.filter(is_expired), counted.filter(~is_expired)]).sort(DIMENSIONS)
+
+
+def item_totals(home: Home, by: Sequence[str], days: DayRange = ALL_DAYS) -> pl.DataFrame:
+    """One row per item, day, route and combination of these dimensions, on the days that still have traces."""
+    return _count(home, days, list(dict.fromkeys([ITEM, "day", "route", *by])))
 
 
 def keep_totals(home: Home) -> Result:
@@ -53,10 +58,14 @@ def add_up(totals: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     return totals.group_by(by).agg(sums) if by else totals.select(sums)
 
 
-def _count(home: Home, days: DayRange) -> pl.DataFrame:
-    items_served = served_items(home, days, expired_too=True)
-    each = (add_up(items.with_columns(served=1), DIMENSIONS).cast(TOTALS) for items in items_served)
-    return add_up(pl.concat(each), DIMENSIONS)
+def _count(home: Home, days: DayRange, by: Sequence[str] = DIMENSIONS) -> pl.DataFrame:
+    types = {name: TOTALS.get(name, pl.String()) for name in (*by, *COUNTS)}
+    counted: list[pl.DataFrame] = []
+    for items in served_items(home, days, expired_too=True):
+        counted.append(add_up(items.with_columns(served=1, item="item_id"), by).cast(pl.Schema(types)))
+        if sum(map(len, counted)) > 2 * len(counted[0]):  # So that memory follows the groups, and not the traces.
+            counted = [add_up(pl.concat(counted), by)]
+    return add_up(pl.concat(counted), by)
 
 
 def _of_expired_days(db: Connection) -> ColumnElement[bool]:
@@ -75,9 +84,16 @@ def _expired_days(kept: pl.DataFrame, counted: pl.DataFrame, oldest_traced: date
 
 
 def rates(totals: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
-    """The counts and rates of each group, or of everything. With nothing served, a rate is null."""
+    """The counts and rates of each group, or of everything. With nothing served, a rate is null.
+
+    Lists that may hold people count only where routes are told apart, so that they dilute no client's articles.
+    """
+    if "route" not in by:
+        totals = totals.remove(pl.col("route").is_in(NAMING_PEOPLE))
     shares = {rate: (pl.col(count) / pl.col(DENOMINATOR)).fill_nan(None) for rate, count in RATES.items()}
     groups = add_up(totals, by).with_columns(**shares)
+    if ITEM in by:
+        return groups.sort(["clicks", "served", *by], descending=[True, True, *[False] * len(by)], nulls_last=True)
     return groups.sort(by, nulls_last=True) if by else groups
 
 

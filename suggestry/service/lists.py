@@ -17,8 +17,13 @@ AnyRoute = Callable[[Request], Awaitable[Page]]
 
 
 async def serve(
-    worker: Worker, route: AnyRoute, query: Query, on_page: Callable[[Page], None] | None = None
+    worker: Worker,
+    route: AnyRoute,
+    query: Query,
+    on_page: Callable[[Page], None] | None = None,
+    hold: Callable[[Trace], None] | None = None,
 ) -> ServedList:
+    """`hold` takes the trace of a list that may never reach its reader, to be recorded if it does."""
     serving = await worker.current_together()
     rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
     policy = await rulebook.policy(now, query.client, query.where, query.rules)
@@ -33,7 +38,7 @@ async def serve(
         served = encode_served(
             [ServedEntry(each.id, each.reason.source, each.reason.text, each.rule) for each in entries]
         )
-        worker.tracer.record(
+        (hold or worker.tracer.record)(
             Trace(trace_id, query.user_id, query.client, query.device, name, release, fallback, first, served)
         )
     cursor = Cursor(request.visit, (*earlier, *[each.key for each in entries]))

@@ -1,8 +1,7 @@
 """`report`, `sql` and the daily totals, on lists that a worker really served."""
 
 import asyncio
-from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import dagster as dg
 import pytest
@@ -16,63 +15,12 @@ from suggestry.pipeline.build import Build
 from suggestry.pipeline.lifecycle import begin_build, conclude
 from suggestry.privacy.requests import request_erasure
 from suggestry.privacy.scrubbing import finish_erasures
-from suggestry.recommend import routes
+from suggestry.recommend import people, routes
 from suggestry.recommend.query import Cursor, Query
 from suggestry.service.lists import serve
-from suggestry.service.provenance import look_up
-from suggestry.service.worker import Worker
 from suggestry.storage.schema import anonymous_feedback, expired_traces
 from tests.helpers.remains import places_with
-
-MONDAY = datetime(2025, 3, 3, tzinfo=UTC)
-
-
-class Traffic:
-    """Visitors to a site, at so many hours after Monday began."""
-
-    def __init__(self, site):
-        self.hours = 0
-        self.worker = Worker(site.home, lambda: (MONDAY + timedelta(hours=self.hours)).timestamp())
-        self.worker.refresh()
-
-    def serve(self, hours, limit, **ask):
-        self.hours = hours
-        served = asyncio.run(serve(self.worker, routes.POPULAR, Query(limit, user_id="visitor", **ask)))
-        self.worker.tracer.flush()
-        return served
-
-    def items(self, served):
-        return [each["item_id"] for each in asyncio.run(look_up(self.worker, served.trace_token)).served]
-
-    def answer(self, served, place, *events):
-        item_id = self.items(served)[place - 1]
-        for event in events:
-            self.hours += 0.001
-            self.post(PostedEvent("visitor", item_id, event, self.worker.clock(), trace_token=served.trace_token))
-
-    def post(self, event):
-        asyncio.run(self.worker.post_events([event]))
-
-    def expire(self, before_hours):
-        self.worker.tracer.expire(1, (MONDAY + timedelta(days=1, hours=before_hours)).timestamp())
-
-
-@pytest.fixture
-def traffic(released):
-    visitors = Traffic(released)
-    with closing(visitors.worker):
-        yield visitors
-
-
-@pytest.fixture
-def two_days(traffic):
-    """Monday: 4 on the web and 2 by e-mail, with 2 clicks and a save. Tuesday: 4 on the web, with a click."""
-    morning = traffic.serve(0, 4, client="web", device="phone")
-    traffic.answer(morning, 1, "displayed", "in_view", "click", "click", "save")
-    traffic.answer(morning, 2, "displayed", "like")
-    evening = traffic.serve(23.9999, 2, client="email")
-    traffic.answer(evening, 2, "click")
-    traffic.answer(traffic.serve(24, 4, client="web", device="desktop"), 1, "click")
+from tests.helpers.traffic import MONDAY
 
 
 def figures(site, by, *options):
@@ -119,6 +67,58 @@ def test_a_report_crosses_dimensions_and_takes_a_range_of_days(released, two_day
     assert "10 items served, 30.00% clicked, 10.00% saved" in released("report", "--by", "day,client").out
     assert "'client'" in released("report", "--by", "clint", status=2).err
     assert "--until" in released("report", "--since", "2025-03-04", "--until", "2025-03-03", status=2).err
+
+
+def test_a_report_by_item_puts_the_most_clicked_first_with_its_title(released, traffic, library):
+    lists = [traffic.serve(1, 3, client="web"), traffic.serve(25, 3, client="app")]
+    first, second, third = traffic.items(lists[0])
+    for served in lists:
+        traffic.answer(served, 3, "click")
+    traffic.answer(lists[1], 2, "save")
+    traffic.expire(before_hours=12)
+    assert figures(released, "item") == {third: (2, 2, 0), first: (2, 0, 0), second: (2, 0, 1)}
+    title = library.items.filter(item_id=third)["title"].item()
+    top = released("report", "--json", "--by", "item,client", "--since", "2025-03-04").json["by"]["item,client"][0]
+    assert (top["item"], top["client"], top["title"], top["click_rate"]) == (third, "app", title, 1)
+    assert title in released("report", "--by", "item").out.splitlines()[2]
+
+
+def test_days_can_be_named_from_today(released, traffic):
+    today = (datetime.now(UTC).date() - MONDAY.date()).days
+    for days_ago in (3, 1, 0):
+        traffic.serve(24 * (today - days_ago), 1 + days_ago)
+    for options, served in [
+        (["--since", "yesterday"], 3),
+        (["--since", "yesterday", "--until", "yesterday"], 2),
+        (["--since", "today"], 1),
+        (["--until", "2 days ago"], 4),
+    ]:
+        assert released("report", "--json", *options).json["total"]["served"] == served
+    for mistake in ("last week", "", "2025-02-30", "9999999999 days ago"):
+        assert "is not a day" in released("report", "--since", mistake, status=2).err
+
+
+def test_people_to_follow_do_not_count_among_a_clients_articles(released, traffic):
+    asked = Query(4, client="newsfeed", user_id="reader-0001")
+    assert len(asyncio.run(serve(traffic.worker, people.who_to_follow, asked)).recommendations) == 4
+    traffic.worker.tracer.flush()
+    assert "0 items served" in released("report").out
+    traffic.answer(traffic.serve(1, 2, client="newsfeed"), 1, "click")
+    assert released("report", "--json").json["total"]["click_rate"] == 0.5
+    assert figures(released, "client") == {"newsfeed": (2, 1, 0)}
+    assert figures(released, "route") == {"popular": (2, 1, 0), "who_to_follow": (4, 0, 0)}
+    assert len(figures(released, "item")) == 2
+    assert "only in tables by route" in released("report").out
+
+
+def test_a_list_that_is_held_counts_only_once_its_trace_is_recorded(released, traffic):
+    held = []
+    asyncio.run(serve(traffic.worker, routes.POPULAR, Query(3, client="email"), hold=held.append))
+    traffic.worker.tracer.flush()
+    assert figures(released, "client") == {}
+    traffic.worker.tracer.record(*held)
+    traffic.worker.tracer.flush()
+    assert figures(released, "client") == {"email": (3, 0, 0)}
 
 
 def test_positions_go_on_across_pages_and_the_default_tables_are_short(released, traffic):
@@ -201,7 +201,7 @@ def test_an_erasure_changes_no_rate(released, traffic, two_days, expired_hours):
     traffic.post(PostedEvent("ada", "visitor", "click", trace_token=token_of(suggesting)))
     traffic.expire(before_hours=expired_hours)
     before = released("report", "--json").json
-    assert before["total"]["clicks"] == 4
+    assert sum(route["clicks"] for route in before["by"]["route"]) == 4
     with released.home.state.write() as db:
         request_erasure(db, "visitor")
     assert released("report", "--json").json == before
