@@ -171,6 +171,14 @@ def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> l
     return [each.id for each in decode_served(found[0][0])] if found else []
 
 
+def recent_traces(db: Connection, user_id: str, most: int) -> list[Trace]:
+    """A user's latest traces, newest first, as `load_trace` gives them. An erased user has none."""
+    query = select(traces).filter_by(user_id=user_id).order_by(traces.c.id.desc()).limit(most)
+    found = [Trace(*row) for row in db.execute(query)]
+    erased = look_up_erased(db, chain.from_iterable(map(users_in_trace, found)))
+    return [] if user_id in erased else [anonymous(each, erased) for each in found]
+
+
 def load_trace(db: Connection, trace_id: int) -> Trace | None:
     """A stored trace, without any user who has been erased since."""
     if not (stored := db.execute(select(traces).filter_by(id=trace_id)).first()):

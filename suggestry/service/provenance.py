@@ -1,12 +1,14 @@
 """Where a served list came from: its trace, and the checks, approval and inputs of its release."""
 
 import asyncio
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection
 
+from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import load_manifests
 from suggestry.eventlog.traces import Trace, decode_served, id_of, load_trace, time_of, token_of
 from suggestry.releases.history import History
@@ -47,7 +49,7 @@ async def look_up(worker: Worker, token: str) -> Traced | None:
         return None
 
     def read(db: Connection) -> Traced | None:
-        return _traced(db, trace) if (trace := load_trace(db, trace_id)) else None
+        return described(db, [trace])[0] if (trace := load_trace(db, trace_id)) else None
 
     for _ in range(8):
         if (found := await worker.read(read)) or abs(worker.clock() - time_of(trace_id)) > 3:
@@ -56,11 +58,16 @@ async def look_up(worker: Worker, token: str) -> Traced | None:
     return found
 
 
-def _traced(db: Connection, row: Trace) -> Traced:
-    at, history = datetime.fromtimestamp(time_of(row.id), UTC), History.load(db)
+def described(db: Connection, traces: Iterable[Trace]) -> list[Traced]:
+    history, manifests = History.load(db), load_manifests(db)
+    return [_traced(each, history, manifests) for each in traces]
+
+
+def _traced(row: Trace, history: History, manifests: Mapping[str, Result]) -> Traced:
+    at = datetime.fromtimestamp(time_of(row.id), UTC)
     publications = [each for each in history.switches if each.release == row.release and not each.withdraws]
     published = next((each for each in publications if each.at.replace(microsecond=0) <= at), publications[-1])
-    facts = manifest.facts if (manifest := load_manifests(db).get(row.release)) else {}
+    facts = manifest.facts if (manifest := manifests.get(row.release)) else {}
     checks = [
         {"name": each.name, "passed": each.passed, "warns": each.warns, "detail": each.detail}
         for each in published.verdicts

@@ -1,0 +1,35 @@
+"""The page that says why a reader got an item."""
+
+from litestar import get
+
+from serving.console.rendering import render
+from serving.context import AnyRequest, worker_of
+from serving.pages.responses import HtmlResponse
+from suggestry.eventlog.traces import NAMING_PEOPLE
+from suggestry.service.explanations import LISTS_SEARCHED, find_lists, proposals, titles_of
+
+
+@get("/console/why")
+async def why(request: AnyRequest) -> HtmlResponse:
+    worker = worker_of(request)
+    user_id, typed, token = (request.query_params.get(name, "").strip() for name in ("reader", "item", "trace"))
+    live = worker.current().live
+    item_id = live.catalogue.meant_by(typed)
+    found = await worker.read(lambda db: find_lists(db, user_id, item_id, token))
+    explained = found.explanation.traced if found.explanation else None
+    asks_sources = bool(user_id and item_id and not (explained and explained.route in NAMING_PEOPLE))
+    listed = [item_id] if item_id else [entry["item_id"] for each in found.lists for entry in each.served]
+    return render(
+        request,
+        "why",
+        asked={"reader": user_id, "item": item_id, "trace": token},
+        found=found,
+        titles=titles_of(worker, listed),
+        asks_sources=asks_sources,
+        proposals=await proposals(worker, user_id, item_id, explained and explained.client) if asks_sources else None,
+        release=live.release,
+        searched=LISTS_SEARCHED,
+    )
+
+
+HANDLERS = [why]

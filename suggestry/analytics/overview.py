@@ -1,0 +1,131 @@
+"""Whether the site is working, from the running totals and the record of releases. It scans no traces."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from pathlib import PurePath
+from typing import NamedTuple, Self
+
+import polars as pl
+from sqlalchemy import Connection, func, select
+
+from suggestry.analytics.running.cursor import load_cursor
+from suggestry.analytics.running.totals import MEASURES, most_clicked, totals_by_day
+from suggestry.artifacts.nodes import VALIDATED
+from suggestry.artifacts.records import load_records
+from suggestry.bundle.manifests import candidate_id
+from suggestry.core.times import DAY
+from suggestry.eventlog.traces import time_of
+from suggestry.releases.history import History, Switch, list_decisions
+from suggestry.storage.schema import builds, imports, traces
+
+_TOP_ITEMS, _MOST_NAMES, _FEWEST_DAYS = 10, 20, 7
+_BEHIND_SECONDS = 60
+_SYNTHETIC_FILE = "synthetic-events.parquet"
+
+
+class Counts(NamedTuple):
+    lists: int = 0
+    fallbacks: int = 0
+    served: int = 0
+    clicks: int = 0
+    saves: int = 0
+
+    @property
+    def click_rate(self) -> float | None:
+        return self.clicks / self.served if self.served else None
+
+    @property
+    def save_rate(self) -> float | None:
+        return self.saves / self.served if self.served else None
+
+    @property
+    def fallback_rate(self) -> float | None:
+        return self.fallbacks / self.lists if self.lists else None
+
+
+@dataclass(frozen=True)
+class Series:
+    """The counts of a client, of a source or of everything."""
+
+    name: str
+    total: Counts
+    by_day: list[Counts]
+
+    @classmethod
+    def of(cls, name: str, totals: pl.DataFrame, days: list[date]) -> Self:
+        sums = pl.col(MEASURES).sum()
+        found = {day: Counts(*counts) for day, *counts in totals.group_by("day").agg(sums).iter_rows()}
+        return cls(name, Counts(*totals.select(sums).row(0)), [found.get(day, Counts()) for day in days])
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    series: list[Series]
+    """Those that served most, in that order."""
+    left_out: int
+
+    @classmethod
+    def of(cls, totals: pl.DataFrame, days: list[date]) -> Self:
+        names = totals.group_by("name").agg(pl.sum("served")).sort(-pl.col("served"), "name")["name"]
+        series = [Series.of(name, totals.filter(name=name), days) for name in names.head(_MOST_NAMES)]
+        return cls(series, len(names) - len(series))
+
+
+class WaitingCandidate(NamedTuple):
+    id: str
+    is_blocked: bool
+
+
+@dataclass(frozen=True)
+class SiteOverview:
+    days: list[date]
+    """They end with today. The first few are left out if nothing was served on them."""
+    everything: Series
+    clients: Breakdown
+    sources: Breakdown
+    top_items: dict[str, Counts]
+    last_served: datetime | None
+    is_behind: bool
+    """Whether the totals lack lists that were served more than a minute ago."""
+    live: Switch | None
+    publication: Switch | None
+    """Of the live release. It differs from `live` after a rollback."""
+    waiting: WaitingCandidate | None
+    is_synthetic: bool
+    """Whether the site is the demo, whose first import is a generated file."""
+
+
+def load_overview(db: Connection, now: float, span_days: int) -> SiteOverview:
+    moment, history = datetime.fromtimestamp(now, UTC), History.load(db)
+    span = range(int(now // DAY) + 1 - span_days, int(now // DAY) + 1)
+    clients, sources = totals_by_day(db, "client", span), totals_by_day(db, "source", span)
+    first = min([moment.date() - timedelta(_FEWEST_DAYS - 1), *clients["day"].unique()])
+    days = [day for ago in reversed(range(span_days)) if (day := moment.date() - timedelta(ago)) >= first]
+    top = most_clicked(db, span, _TOP_ITEMS)
+    newest = db.scalar(select(func.max(traces.c.id)))
+    uncounted = db.scalar(select(func.min(traces.c.id)).where(traces.c.id > load_cursor(db).trace_id))
+    files = db.scalar(select(imports.c.files).order_by(imports.c.id).limit(1)) or []
+    return SiteOverview(
+        days,
+        Series.of("", clients, days),
+        Breakdown.of(clients, days),
+        Breakdown.of(sources, days),
+        {item_id: Counts(0, 0, *counts) for item_id, *counts in top},
+        datetime.fromtimestamp(time_of(newest), UTC) if newest else None,
+        bool(uncounted and time_of(uncounted) < now - _BEHIND_SECONDS),
+        history.live,
+        history.publication(history.live.release) if history.live else None,
+        _waiting_candidate(db, history),
+        any(PurePath(file).name == _SYNTHETIC_FILE for file in files),
+    )
+
+
+def _waiting_candidate(db: Connection, history: History) -> WaitingCandidate | None:
+    """As the last build left it. The gate itself needs every model's code, which the service does not load."""
+    if not (record := load_records(db, asset=VALIDATED.asset).get(VALIDATED)):
+        return None
+    candidate = candidate_id(record.result)
+    if history.publication(candidate) or any(not last.approved for last in list_decisions(db, candidate=candidate)[:1]):
+        return None
+    outcome = db.scalar(select(builds.c.outcome).where(builds.c.outcome.is_not(None)).order_by(builds.c.id.desc()))
+    return WaitingCandidate(candidate, is_blocked=outcome == "blocked")
