@@ -47,7 +47,7 @@ def plot_of(series: Sequence[Series], measure: str, days: Sequence[date]) -> Plo
 
     def tip(at: int) -> str:
         values = (percent(row[at]) if is_rate else f"{row[at]:,}" for row in rows)
-        named = (f"{each.name}: {value}" if each.name else value for each, value in zip(drawn, values, strict=True))
+        named = (f"{each.name}: {value}" for each, value in zip(drawn, values, strict=True))
         return "\n".join([_label(days[at]), *named])
 
     return Plot(

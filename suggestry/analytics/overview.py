@@ -1,5 +1,6 @@
 """Whether the site is working, from the running totals and the record of releases. It scans no traces."""
 
+import math
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import PurePath
@@ -16,7 +17,7 @@ from suggestry.bundle.manifests import candidate_id
 from suggestry.core.times import DAY
 from suggestry.eventlog.traces import time_of
 from suggestry.releases.history import History, Switch, list_decisions
-from suggestry.storage.schema import builds, imports, traces
+from suggestry.storage.schema import builds, imports, log, traces
 
 _TOP_ITEMS, _MOST_NAMES, _FEWEST_DAYS = 10, 20, 7
 _BEHIND_SECONDS = 60
@@ -67,7 +68,7 @@ class Breakdown:
     @classmethod
     def of(cls, totals: pl.DataFrame, days: list[date]) -> Self:
         names = totals.group_by("name").agg(pl.sum("served")).sort(-pl.col("served"), "name")["name"]
-        series = [Series.of(name, totals.filter(name=name), days) for name in names.head(_MOST_NAMES)]
+        series = [Series.of(name or "(none)", totals.filter(name=name), days) for name in names.head(_MOST_NAMES)]
         return cls(series, len(names) - len(series))
 
 
@@ -86,7 +87,7 @@ class SiteOverview:
     top_items: dict[str, Counts]
     last_served: datetime | None
     is_behind: bool
-    """Whether the totals lack lists that were served more than a minute ago."""
+    """Whether the totals lack lists or posts of more than a minute ago."""
     live: Switch | None
     publication: Switch | None
     """Of the live release. It differs from `live` after a rollback."""
@@ -103,21 +104,28 @@ def load_overview(db: Connection, now: float, span_days: int) -> SiteOverview:
     days = [day for ago in reversed(range(span_days)) if (day := moment.date() - timedelta(ago)) >= first]
     top = most_clicked(db, span, _TOP_ITEMS)
     newest = db.scalar(select(func.max(traces.c.id)))
-    uncounted = db.scalar(select(func.min(traces.c.id)).where(traces.c.id > load_cursor(db).trace_id))
     files = db.scalar(select(imports.c.files).order_by(imports.c.id).limit(1)) or []
     return SiteOverview(
         days,
-        Series.of("", clients, days),
+        Series.of("All", clients, days),
         Breakdown.of(clients, days),
         Breakdown.of(sources, days),
         {item_id: Counts(0, 0, *counts) for item_id, *counts in top},
         datetime.fromtimestamp(time_of(newest), UTC) if newest else None,
-        bool(uncounted and time_of(uncounted) < now - _BEHIND_SECONDS),
+        _counted_until(db) < now - _BEHIND_SECONDS,
         history.live,
         history.publication(history.live.release) if history.live else None,
         _waiting_candidate(db, history),
         any(PurePath(file).name == _SYNTHETIC_FILE for file in files),
     )
+
+
+def _counted_until(db: Connection) -> float:
+    """The time of the oldest trace or entry of the log that the totals have not reached."""
+    cursor = load_cursor(db)
+    trace_id = db.scalar(select(func.min(traces.c.id)).where(traces.c.id > cursor.trace_id))
+    received = db.scalar(select(log.c.received).where(log.c.id > cursor.log_offset).order_by(log.c.id).limit(1))
+    return min(time_of(trace_id) if trace_id else math.inf, received / 1e6 if received else math.inf)
 
 
 def _waiting_candidate(db: Connection, history: History) -> WaitingCandidate | None:

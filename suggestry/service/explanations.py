@@ -87,7 +87,7 @@ async def proposals(worker: Worker, user_id: str, item_id: str, client: str | No
     works = serving.live.catalogue.works_of([item_id])
     if not (works and request.eligible[item := works[0]]):
         return None
-    found = []
+    found: list[Proposal] = []
     for source in SOURCES:
         retrieved = (
             request.from_graph(source.retrieve, request, NOBODY) if source.is_live else source.retrieve(request, NOBODY)
@@ -96,7 +96,8 @@ async def proposals(worker: Worker, user_id: str, item_id: str, client: str | No
         best = (-signals[:, 0]).argsort(kind="stable")[: source.count]
         for place in (items[best] == item).nonzero()[0][:1].tolist():
             found.append(Proposal(put_in_words(request, item, source.reason, int(evidence[best[place]])), place + 1))
-    return sorted(found, key=lambda each: each.place)
+    found.sort(key=lambda each: each.place)
+    return [each for at, each in enumerate(found) if all(other.reason != each.reason for other in found[:at])]
 
 
 def titles_of(worker: Worker, item_ids: Iterable[str]) -> dict[str, str]:

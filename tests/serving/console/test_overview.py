@@ -51,7 +51,8 @@ def test_a_candidate_waits_only_until_it_is_decided_and_a_rollback_keeps_a_relea
     assert (after.waiting, after.publication, after.live.withdraws) == (None, published, waiting.second)
 
 
-def test_the_period_has_every_day_since_its_first_list_and_says_when_it_is_not_yet_counted(site):
+def test_the_period_has_every_day_since_its_first_list_and_says_when_it_is_not_yet_counted(site, storage):
+    site.configure(storage())
     tracer = Tracer(site.home.state)
     for ago in (40, 9, 9, 0):
         tracer.record(Trace(tracer.new_id(NOW - ago * DAY), None, None, None, "popular", "r", False, 1, '[["a","s"]]'))
