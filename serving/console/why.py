@@ -17,6 +17,7 @@ async def why(request: AnyRequest) -> HtmlResponse:
     item_id = live.catalogue.meant_by(typed)
     found = await worker.read(lambda db: find_lists(db, user_id, item_id, token))
     explained = found.explanation.traced if found.explanation else None
+    client = explained.client if explained else None
     asks_sources = bool(user_id and item_id and not (explained and explained.route in NAMING_PEOPLE))
     listed = [item_id] if item_id else [entry["item_id"] for each in found.lists for entry in each.served]
     return render(
@@ -26,7 +27,7 @@ async def why(request: AnyRequest) -> HtmlResponse:
         found=found,
         titles=titles_of(worker, listed),
         asks_sources=asks_sources,
-        proposals=await proposals(worker, user_id, item_id, explained and explained.client) if asks_sources else None,
+        proposals=await proposals(worker, user_id, item_id, client) if asks_sources else None,
         release=live.release,
         searched=LISTS_SEARCHED,
     )

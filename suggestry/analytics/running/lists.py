@@ -45,7 +45,8 @@ def count_lists(state: State) -> Iterator[None]:
 def _count_new(db: Connection) -> int | None:
     cursor = load_cursor(db)
     some = select(traces.c.id).where(traces.c.id > cursor.trace_id).order_by(traces.c.id).limit(ROWS_AT_A_TIME)
-    if last := db.scalar(select(func.max(some.subquery().c.id))):
+    last: int | None = db.scalar(select(func.max(some.subquery().c.id)))
+    if last:
         _count(db, traces.c.id.between(cursor.trace_id + 1, last))
         save_cursor(db, cursor._replace(trace_id=last))
     return last

@@ -2,15 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import chain
 from typing import Literal
 
 import polars as pl
 from sqlalchemy import Connection, func, literal_column, select
 
-from suggestry.core.chunks import in_chunks
 from suggestry.core.text import key_of
 from suggestry.storage.schema import running_totals
+from suggestry.storage.statements import as_values
 
 Dimension = Literal["client", "source", "item"]
 MEASURES = ("lists", "fallbacks", "served", "clicks", "saves")
@@ -18,7 +17,6 @@ MEASURES = ("lists", "fallbacks", "served", "clicks", "saves")
 ITEM_DAYS = 90
 """For how long items' totals are kept. Those of clients and sources are few, and stay."""
 
-_ROWS_PER_STATEMENT = 1_000
 _TOTALS = running_totals.c
 _BY_DAY = pl.Schema({"day": pl.Int32, "name": pl.String} | dict.fromkeys(MEASURES, pl.Int64))
 
@@ -34,16 +32,11 @@ class Increments:
         return self._counts[dimension, day][measure]
 
     def save(self, db: Connection) -> None:
-        """Many rows go in one statement, for the reason that `insert_new` gives."""
-        columns = ", ".join(running_totals.columns.keys())
-        row = "({})".format(", ".join(["?" if db.dialect.positional else "%s"] * len(running_totals.columns)))
+        insert = f"INSERT INTO running_totals ({', '.join(running_totals.columns.keys())})"
         sums = ", ".join(f"{each} = running_totals.{each} + excluded.{each}" for each in MEASURES)
-        for chunk in in_chunks(self._rows(), _ROWS_PER_STATEMENT):
-            db.exec_driver_sql(
-                f"INSERT INTO running_totals ({columns}) VALUES {', '.join([row] * len(chunk))} "
-                f"ON CONFLICT (dimension, day, key) DO UPDATE SET {sums}",
-                tuple(chain.from_iterable(chunk)),
-            )
+        for values, parameters in as_values(db, list(self._rows())):
+            statement = f"{insert} VALUES {values} ON CONFLICT (dimension, day, key) DO UPDATE SET {sums}"
+            db.exec_driver_sql(statement, parameters)
 
     def _rows(self) -> Iterable[tuple[object, ...]]:
         for (dimension, day), counts in self._counts.items():
