@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, literal_column, select
 
 from suggestry.core.text import key_of
 from suggestry.storage.schema import running_totals
-from suggestry.storage.statements import as_values
+from suggestry.storage.statements import insert_rows
 
 Dimension = Literal["client", "source", "item"]
 MEASURES = ("lists", "fallbacks", "served", "clicks", "saves")
@@ -32,11 +32,8 @@ class Increments:
         return self._counts[dimension, day][measure]
 
     def save(self, db: Connection) -> None:
-        insert = f"INSERT INTO running_totals ({', '.join(running_totals.columns.keys())})"
         sums = ", ".join(f"{each} = running_totals.{each} + excluded.{each}" for each in MEASURES)
-        for values, parameters in as_values(db, list(self._rows())):
-            statement = f"{insert} VALUES {values} ON CONFLICT (dimension, day, key) DO UPDATE SET {sums}"
-            db.exec_driver_sql(statement, parameters)
+        insert_rows(db, running_totals, _TOTALS.keys(), [*self._rows()], f"(dimension, day, key) DO UPDATE SET {sums}")
 
     def _rows(self) -> Iterable[tuple[object, ...]]:
         for (dimension, day), counts in self._counts.items():
