@@ -13,11 +13,13 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
+from functools import partial
 
 from suggestry.clients.links import ErasedReaderError, Links
 from suggestry.clients.suggestions import Suggestions
 from suggestry.clients.tokens import Signer
 from suggestry.core.rendering import render
+from suggestry.eventlog.traces import Trace
 from suggestry.home import Home
 from suggestry.mail import ledger
 from suggestry.mail.ledger import DigestOutcome
@@ -107,7 +109,9 @@ class _Mailing:
         self.worker, self.links, self.settings, self.state = worker, links, links.settings, worker.home.state
         self._retry_bounced = retry_bounced
         self.unsent: dict[str, ServedList] = {}
-        """Lists that are kept for another try, so that one digest is traced once."""
+        """Lists that are kept for another try."""
+        self.traces: dict[str, Trace] = {}
+        """Theirs, which are recorded only on delivery, so that reports count no digest that nobody got."""
 
     def skip_reason(self, user_id: str, address: Address | None) -> DigestOutcome | None:
         with self.state.read() as db:
@@ -124,7 +128,8 @@ class _Mailing:
         query = Query(self.settings.items, client=CLIENT, user_id=user_id, exclude=mailed, traced=traced)
         release = self.worker.release
         if not (release and user_id in self.unsent and self.unsent[user_id].release == release.id):
-            self.unsent[user_id] = await serve(self.worker, routes.RECOMMENDATIONS, query)
+            hold = partial(self.traces.__setitem__, user_id)
+            self.unsent[user_id] = await serve(self.worker, routes.RECOMMENDATIONS, query, hold=hold)
         return Suggestions.of(self.worker, query, self.unsent[user_id])
 
     def digest(self, suggestions: Suggestions) -> Digest:
@@ -157,6 +162,7 @@ class _Delivery:
                 outcomes[user_id] = await self._send(user_id, readers[user_id])
                 if outcomes[user_id] is not DigestOutcome.DEFERRED:
                     self._mailing.unsent.pop(user_id, None)
+                    self._mailing.traces.pop(user_id, None)
                 elif self._limiter.busy_replies and not self._limiter.has_given_up:
                     # Neighbours may share a domain that is at fault, and must not pass for a server that is down.
                     waiting.rotate(random.randint(0, len(waiting)))
@@ -174,12 +180,13 @@ class _Delivery:
         suggestions = await self._mailing.suggest(user_id)
         if not suggestions.articles:
             return DigestOutcome.NOTHING_TO_SUGGEST
-        self._worker.tracer.flush()
         try:
             outcome = self._deliver_once(user_id, address, self._mailing.digest(suggestions))
         except ErasedReaderError:
             return DigestOutcome.UNSUBSCRIBED
         if outcome is DigestOutcome.SENT:
+            self._worker.tracer.record(self._mailing.traces[user_id])
+            self._worker.tracer.flush()
             shown = [each.showing.event("displayed") for each in suggestions.articles]
             await self._worker.post_events([suggestions.showing.event("received"), *shown])
         return outcome

@@ -3,19 +3,17 @@
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 
 from sqlalchemy import Connection, Table, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from suggestry.core.chunks import in_chunks
 from suggestry.errors import SuggestryError
 from suggestry.storage.databases import Database, Direct, failure
+from suggestry.storage.statements import insert_rows
 
 REVISION = "0005"
 """The newest migration, and so the version of all that a home stores. It spares most commands Alembic's import."""
-_ROWS_PER_STATEMENT = 1_000
 
 
 class State:
@@ -77,17 +75,8 @@ def replace_row(db: Connection, table: Table, **values: object) -> None:
 
 
 def insert_new(db: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> int:
-    """Insert the rows that no unique key rules out, and say how many those were. Values go to the driver as they are.
-
-    Many rows go in one statement, because a thread gives up the GIL for each and must then win it back from requests.
-    """
-    names = ", ".join(map(db.dialect.identifier_preparer.quote, columns))
-    row = "({})".format(", ".join(["?" if db.dialect.positional else "%s"] * len(columns)))
-    added = 0
-    for chunk in in_chunks(rows, _ROWS_PER_STATEMENT):
-        statement = f"INSERT INTO {table.name} ({names}) VALUES {', '.join([row] * len(chunk))} ON CONFLICT DO NOTHING"
-        added += db.exec_driver_sql(statement, tuple(chain.from_iterable(chunk))).rowcount
-    return added
+    """Insert the rows that no unique key rules out, and say how many. Values go to the driver as they are."""
+    return insert_rows(db, table, columns, rows, "DO NOTHING")
 
 
 def _revision(db: Connection) -> str | None:

@@ -258,6 +258,7 @@ def test_an_unknown_address_is_remembered_and_other_refusals_are_tried_again(rel
     seven = [word for number in range(1, 8) for word in ("--user", f"reader-000{number}")]
     assert email(released, *seven, status=1) == {"refused": 6, "sent": 1}
     assert not events(released, "reader-0001")
+    assert released("sql", "SELECT DISTINCT user_id FROM served", "--json").json == [{"user_id": "reader-0007"}]
     mailbox.refusals = {}
     assert email(released, *seven) == {"bounced": 2, "sent": 4, "already_sent": 1}
     released.load("users", "user_id,email\nreader-0001,moved@example.org\n")
