@@ -42,11 +42,11 @@ def announcing_items(db: Connection, home: Home, table: Table, files: list[pl.Da
     entries: list[Entry] = [Takedown(item, hidden=item in hidden) for item in sorted(affected)]
     if before is not None:
         after = _catalogue(db, home.lake)
-        entries += _changes(before, after, hidden)
+        entries += _changes(before, after)
         # What a replacing file lacks waits for the gate. With no items left, the next release goes by events alone.
         if not files and after.height:
-            gone = _newest(before.join(after, "item_id", "anti"))
-            entries += [Takedown(item, hidden=True) for item in gone["item_id"]]
+            gone = _by_id(_newest(before.join(after, "item_id", "anti")))
+            entries += [_unlisted(item_id, columns) for item_id, columns in gone.items()]
     append(db, entries)
 
 
@@ -60,16 +60,21 @@ def _catalogue(db: Connection, lake: Lake) -> pl.DataFrame:
     return merge_batches(ITEMS, [rows for _, rows in sorted(frames, key=itemgetter(0))]).drop("hidden")
 
 
-def _changes(before: pl.DataFrame, after: pl.DataFrame, hidden: set[str]) -> Iterator[ImportedItem]:
+def _changes(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[ImportedItem]:
     before, after = (pl.concat([before.clear(), after.clear(), rows], how="diagonal") for rows in (before, after))
     changed = _newest(after.filter(~after.hash_rows().is_in(before.hash_rows().implode())))
     earlier = _by_id(before.join(changed, "item_id", "semi"))
     for item_id, columns in _by_id(changed).items():
         if old := earlier.get(item_id):
             yield ImportedItem(item_id, {name: value for name, value in columns.items() if value != old[name]})
-        else:  # An undo may have hidden it.
+        else:
             given = {name: value for name, value in columns.items() if value is not None or name in ITEMS.columns}
-            yield ImportedItem(item_id, given | {"hidden": item_id in hidden})
+            yield ImportedItem(item_id, given)
+
+
+def _unlisted(item_id: str, columns: dict[str, Any]) -> ImportedItem:
+    """It is as if it had never come. A takedown would outlast the next `PUT`."""
+    return ImportedItem(item_id, {name: None for name in columns if columns[name] is not None} | {"listed": False})
 
 
 def _newest(items: pl.DataFrame) -> pl.DataFrame:

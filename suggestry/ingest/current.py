@@ -12,6 +12,7 @@ from suggestry.eventlog.erased_rows import without_users
 from suggestry.eventlog.log import end_of_log, pinned_offset, read_entries
 from suggestry.eventlog.tombstones import not_yet_scrubbed
 from suggestry.home import Home
+from suggestry.ingest.feeds_merging import WITHHELD_BY
 from suggestry.ingest.ledger import Batches, batches_by_partition
 from suggestry.ingest.posted import posted_tables
 from suggestry.storage.lake import Lake, Stored
@@ -45,6 +46,17 @@ def current_rows(home: Home, table: Table) -> pl.DataFrame:
             hidden = takedowns(list(_among_posts(db, home.lake, table, found.history)))
             rows = rows.update(hidden, on="item_id", how="full")
         return without_users(table, rows, not_yet_scrubbed(db))
+
+
+def withheld_items(home: Home) -> dict[str, str]:
+    """The origin that withholds each item, unless anything else has hidden it or brought it back since."""
+    flags = [pl.DataFrame(schema={"item_id": pl.String, "hidden": pl.Boolean, WITHHELD_BY: pl.String})]
+    with home.state.read() as db:
+        history = batches_by_partition(db, ITEMS.name).get(WHOLE, Batches()).history
+        for rows in _among_posts(db, home.lake, ITEMS, history):
+            flags.append(rows.select(name for name in flags[0].columns if name in rows.columns))
+    last = pl.concat(flags, how="diagonal").drop_nulls("hidden").unique("item_id", keep="last")
+    return dict(last.drop_nulls(WITHHELD_BY).select("item_id", WITHHELD_BY).iter_rows())
 
 
 def _among_posts(db: Connection, lake: Lake, table: Table, imported: list[Stored]) -> Iterator[pl.DataFrame]:

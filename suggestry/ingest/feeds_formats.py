@@ -1,4 +1,4 @@
-"""The published articles in RSS, Atom, JSON Feed and WordPress's export, as rows of items whose text is HTML."""
+"""The articles in RSS, Atom, JSON Feed and WordPress's export, as rows of items whose text is HTML."""
 
 import html
 import io
@@ -16,6 +16,8 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 from feedparser.encodings import convert_to_utf8
 
+from suggestry.ingest.feeds_merging import EXPORT, FEED, ORIGIN, SUMMARY, WITHHELD
+
 Article = dict[str, Any]
 MAX_DEPTH = 200
 MAX_ELEMENTS = 200_000
@@ -23,6 +25,7 @@ MAX_ELEMENTS = 200_000
 _NO_FEED = "this is not RSS, Atom, JSON Feed or a WordPress export"
 _PASSWORD_FORM = re.compile(r"wp-login\.php\?action=postpass|^There is no excerpt because this is a protected post")
 """What WordPress's feeds have in place of a protected post's text."""
+_OF_AN_EXPORT = re.compile(r"\}wxr_version$|^\{https?://wordpress\.org/export/[^}]*\}status$")
 _SHORTCODE = re.compile(r"\[/?(?:caption|gallery|embed|audio|video|playlist)\b[^\[\]]*\]")
 
 
@@ -31,14 +34,19 @@ class FeedError(Exception):
 
 
 def parse_feed(content: bytes, base_url: str = "") -> list[Article]:
-    """Each article once. What a feed does not say is left out of its row, so that an import keeps the old value."""
+    """Each article once. What a feed does not say is left out of its row, so that an import keeps the old value.
+
+    An article that is not published is `WITHHELD`, and has no text.
+    """
     content = content.removeprefix(b"\xef\xbb\xbf").lstrip()
     articles: dict[str, Article] = {}
     for article in _json_feed(content) if content.startswith(b"{") else _xml_feed(content):
         article |= {name: _web_address(base_url, article[name]) for name in ("url", "image")}
         if item_id := article["item_id"] or article["url"]:
             said = {name: value for name, value in article.items() if value}
-            articles.setdefault(item_id, said | {"item_id": item_id})
+            said |= {"text": ""} if article[WITHHELD] else {}
+            if item_id not in articles or WITHHELD in articles[item_id]:  # A draft's copy of a post may have its id.
+                articles[item_id] = said | {"item_id": item_id}
     return list(articles.values())
 
 
@@ -74,7 +82,7 @@ def _well_formed(content: bytes) -> tuple[Element, bool]:
         for event, element in iterparse(io.BytesIO(content), ("start", "end")):
             if (depth := depth + (1 if event == "start" else -1)) > MAX_DEPTH:
                 raise FeedError(f"its elements are nested more than {MAX_DEPTH} deep")
-            is_export = is_export or element.tag.endswith("}wxr_version")
+            is_export = is_export or bool(_OF_AN_EXPORT.search(element.tag))
             if (elements := elements + (event == "start")) > MAX_ELEMENTS and not is_export:
                 raise FeedError(f"it has more than {MAX_ELEMENTS:,} elements")
     except DefusedXmlException as error:
@@ -91,19 +99,22 @@ def _rss_or_atom(parsed: Any) -> Iterator[Article]:
 
     for entry in parsed.entries:
         text = max(map(as_html, [*entry.get("content", []), entry.get("summary_detail") or {}]), key=len)
-        if entry.get("app_draft") == "yes" or _PASSWORD_FORM.search(text):
-            continue
         moment = entry.get("published_parsed") or dict(entry).get("updated_parsed")
         media = [*entry.get("media_content", []), *entry.get("enclosures", [])]
         pictures = [each for each in media if each.get("type", each.get("medium", "")).startswith("image")]
         images = (each.get("url") or each.get("href") for each in [*entry.get("media_thumbnail", []), *pictures])
         authors = entry.get("authors") or parsed.feed.get("authors", [])
+        terms = [name for each in entry.get("tags", []) if (name := each.get("label") or each.get("term"))]
         yield {
+            ORIGIN: FEED,
+            SUMMARY: not any(map(as_html, entry.get("content", []))),
+            WITHHELD: entry.get("app_draft") == "yes" or bool(_PASSWORD_FORM.search(text)),
             "item_id": entry.get("id"),
             "title": as_html(entry.get("title_detail", {})),
             "text": text,
             "authors": [each["name"] for each in authors if each.get("name")],
-            "tags": [name for each in entry.get("tags", []) if (name := each.get("label") or each.get("term"))],
+            "tags": terms,
+            "categories": terms,
             "source": parsed.feed.get("title"),
             "language": entry.get("title_detail", {}).get("language") or parsed.feed.get("language"),
             "published": moment and time.strftime("%Y-%m-%dT%H:%M:%SZ", moment),
@@ -125,12 +136,14 @@ def _wordpress_export(channel: Element) -> Iterator[Article]:
     names = {field(each, "author_login"): field(each, "author_display_name") for each in channel.iterfind("{*}author")}
     attachments = {field(each, "post_id"): field(each, "attachment_url") for each in posts}
     for post in posts:
-        if (field(post, "post_type"), field(post, "status"), field(post, "post_password")) != ("post", "publish", ""):
+        if field(post, "post_type") != "post":
             continue
         meta = {field(each, "meta_key"): field(each, "meta_value") for each in post.iterfind("{*}postmeta")}
         author = names.get(login := field(post, "creator")) or login
         times = (field(post, name) for name in ("post_date_gmt", "post_date"))
         yield {
+            ORIGIN: EXPORT,
+            WITHHELD: (field(post, "status"), field(post, "post_password")) != ("publish", ""),
             "item_id": field(post, "guid"),  # As in the site's feed, which then updates the same items.
             "post_id": field(post, "post_id"),
             "title": post.findtext("title"),
@@ -184,16 +197,20 @@ def _json_feed(content: bytes) -> Iterator[Article]:
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise FeedError(f"this is not a well-formed JSON Feed ({error})") from error
     for item in feed.items:
-        if not _PASSWORD_FORM.search(text := item.content_html or _escaped(item.content_text or item.summary or "")):
-            yield {
-                "item_id": str(item.id),
-                "title": _escaped(item.title or ""),
-                "text": text,
-                "authors": item.names or feed.names,
-                "tags": item.tags,
-                "source": feed.title,
-                "language": item.language or feed.language,
-                "published": item.date_published,
-                "url": item.url,
-                "image": item.image,
-            }
+        text = item.content_html or _escaped(item.content_text or item.summary or "")
+        yield {
+            ORIGIN: FEED,
+            SUMMARY: not (item.content_html or item.content_text),
+            WITHHELD: bool(_PASSWORD_FORM.search(text)),
+            "item_id": str(item.id),
+            "title": _escaped(item.title or ""),
+            "text": text,
+            "authors": item.names or feed.names,
+            "tags": item.tags,
+            "categories": item.tags,
+            "source": feed.title,
+            "language": item.language or feed.language,
+            "published": item.date_published,
+            "url": item.url,
+            "image": item.image,
+        }

@@ -77,6 +77,7 @@ def parse_objects(
     """The events in objects. A bad row's `file` is its object, and its `line` the record's number, or 0 for all."""
     urls: list[str] = []
     broken: list[BrokenLine] = []
+    absent: set[str] = set()
     columns_for = lru_cache(maxsize=1_000)(partial(_columns, settings.map))
 
     def rows() -> Iterator[tuple[int, Cells]]:
@@ -84,7 +85,7 @@ def parse_objects(
             start, faults = len(urls) * _PLACES, list[BrokenLine]()
             urls.append(delivery.url)
             records = read_records(delivery.key, delivery.size, content, faults)
-            for number, record, logged in _reshaped(records, settings, faults):
+            for number, record, logged in _reshaped(records, settings, faults, absent):
                 try:
                     yield start + number, _cells(record, columns_for(tuple(record)), logged or delivery.hour)
                 except (SuggestryError, UnreadableError) as error:
@@ -96,10 +97,13 @@ def parse_objects(
     order = DateOrder(settings.date_order) if settings.date_order else None
     parsed = parse_sheet(sheet, EVENTS, mapping={}, event_names=event_names, now=datetime.now(UTC), date_order=order)
     file = pl.Series("file", urls, pl.String).gather(parsed.bad["line"] // _PLACES)
-    return replace(parsed, bad=parsed.bad.with_columns(file, pl.col("line") % _PLACES).select("file", *BAD_ROWS))
+    bad = parsed.bad.with_columns(file, pl.col("line") % _PLACES).select("file", *BAD_ROWS)
+    return replace(parsed, bad=bad, absent_keys=frozenset(absent))
 
 
-def _reshaped(records: Iterable[Record], settings: FirehoseSettings, faults: list[BrokenLine]) -> Iterable[Record]:
+def _reshaped(
+    records: Iterable[Record], settings: FirehoseSettings, faults: list[BrokenLine], absent: set[str]
+) -> Iterable[Record]:
     """One object's records after `where` and `sql`, with a key for each nested field that is mapped."""
     if not (settings.where or settings.sql or any("." in key for key in settings.map.values())):
         return records
@@ -107,12 +111,13 @@ def _reshaped(records: Iterable[Record], settings: FirehoseSettings, faults: lis
         return read
     try:
         sheet = gather(((each.number, each.fields) for each in read), frame_of_records, [])
-        sheet = rows_where(sheet, settings.where) if settings.where else sheet
-        sheet = result_of(sheet, settings.sql, "sql") if settings.sql else sheet
+        sheet = rows_where(sheet, settings.where, optional_keys=True) if settings.where else sheet
+        sheet = result_of(sheet, settings.sql, "sql", optional_keys=True) if settings.sql else sheet
         sheet, _ = with_fields(sheet, settings.map.values())
     except (SuggestryError, UnreadableError) as error:
         faults.append(BrokenLine(0, str(error), str(error)))  # It may quote a value, and erasure searches the text.
         return []
+    absent |= sheet.absent_keys
     logged = {} if settings.sql else {each.number: each.logged for each in read}
     return (
         Record(number, {key: cell for key, cell in row.items() if cell is not None}, logged.get(number))
@@ -182,8 +187,10 @@ def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     problems = {url: f"Bad records: {count}" for url, count in parsed.bad["file"].value_counts().iter_rows()}
     stored = store_batches(home.lake, EVENTS, by_partition(EVENTS, [parsed.rows]))
     source = f"{settings.firehose.url} (objects: {len(objects):,})"
+    # An absent key may be a slip in the settings, so mending those takes these objects again too.
+    doubtful = {each.url for each in objects} if parsed.absent_keys else problems.keys()
     versions = {
-        each.url: each.version_with_bad_records(settings.firehose) if each.url in problems else each.etag
+        each.url: each.version_with_bad_records(settings.firehose) if each.url in doubtful else each.etag
         for each in objects
     }
     with home.state.write() as db:
@@ -197,6 +204,8 @@ def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     taken.erased_records += parsed.erased
     erased = f" Left out {parsed.erased:,} of erased users." if parsed.erased else ""
     logger.info("Imported %s events from %s.%s", f"{parsed.rows.height:,}", source, erased)
+    if parsed.absent_keys:
+        logger.info("Some objects lack %s, which was taken for NULL.", ", ".join(sorted(parsed.absent_keys)))
     if bad_rows_file:
         _tell(home, f"{parsed.bad.height:,} of Firehose's records or objects were bad. See {bad_rows_file}.")
 

@@ -90,6 +90,7 @@ def _options(settings: InboxSettings, table: str, mode: str = "") -> ImportOptio
         list_separator=given.list_separator,
         where=given.where,
         sql=given.sql,
+        optional_keys=True,
     )
 
 
@@ -112,6 +113,8 @@ def _accept(home: Home, dropped: Dropped, imported: Imported) -> None:
         sentences.append(f"Left out {imported.bad_rows:,} bad rows, which are in {imported.bad_rows_file}.")
     if imported.ignored_columns:
         sentences.append(f"Columns left out: {', '.join(imported.ignored_columns)}.")
+    if imported.absent_keys:
+        sentences.append(f"No record has {', '.join(imported.absent_keys)}, which `where` or `sql` took for NULL.")
     if imported.id:
         sentences.append(f"`suggestry undo-import {imported.id}` takes it out.")
     logger.info("%s", text := " ".join(sentences))

@@ -15,6 +15,7 @@ from suggestry.ingest.bad_rows import BAD_ROWS, bad_rows_without
 from suggestry.ingest.cells import parse_column
 from suggestry.ingest.columns import map_options, match_columns
 from suggestry.ingest.crawlers import are_crawlers
+from suggestry.ingest.feeds_merging import Articles
 from suggestry.ingest.nested import holds_objects, is_json, one_row_for_each, path_into, with_fields
 from suggestry.ingest.sheets import Sheet
 from suggestry.ingest.times import DateOrder
@@ -36,6 +37,10 @@ class Parsed:
     """How many rows were left out for being erased users'."""
     filtered_out: dict[str, int] = field(default_factory=dict)
     """The rows that were dropped, by reason."""
+    absent_keys: frozenset[str] = frozenset()
+    """Those that a condition or a query names and no record has."""
+    articles: Articles | None = None
+    """Of a feed or an export."""
 
     def without_erased(self, table: Table, tombstones: Collection[str]) -> "Parsed":
         rows = without_users(table, self.rows, erased_in(self.rows, tombstones))
@@ -97,6 +102,7 @@ def parse_sheet(
         [] if table is ITEMS else unmatched,
         absent,
         filtered_out=filtered_out,
+        absent_keys=sheet.absent_keys,
     )
 
 

@@ -60,6 +60,8 @@ class Sheet:
     """Of delimited text, which has no way of its own to say that a value is missing, or is a number."""
     parts: list[str] = field(default_factory=list)
     """The files that it was read from. The lines of each count on from a multiple of `LINES_IN_A_PART`."""
+    absent_keys: frozenset[str] = frozenset()
+    """Those that a condition or a query has taken for NULL, since no record has them."""
 
     def filter(self, wanted: pl.Series) -> "Sheet":
         return replace(self, cells=self.cells.filter(wanted), lines=self.lines.filter(wanted))

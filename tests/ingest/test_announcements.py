@@ -43,6 +43,16 @@ def test_an_imported_item_is_served_at_once_until_the_import_is_undone(released,
         assert titles() == ["Posted", old_title]
 
 
+def test_an_item_can_be_put_after_its_import_is_undone(released):
+    with in_process(released) as service:
+        released.load("items", "item_id,title,tags,shelf\nnew,Zymurgy,beer,1\n")
+        released("undo-import", last_import(released))
+        assert service.ids("search", q="Zymurgy") == []
+        service.set("items", "new", "PATCH", title="Zymurgy again")
+        assert service.ids("search", q="Zymurgy") == ["new"]
+        assert (service.get("items/new")["tags"], service.get("items/new")["metadata"]["shelf"]) == ([], None)
+
+
 def test_only_what_changes_is_announced_and_of_a_large_change_the_newest(site, monkeypatch):
     rows = "item_id,title,published,shelf\na,{0},2024-01-01,1\nb,{0},2024-01-03,2\nc,{0},2024-01-02,3\n"
     site.load("items", rows.format("Old"))

@@ -1,17 +1,20 @@
 """Exports as content systems, analytics and data warehouses write them."""
 
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
 import openpyxl
 import polars as pl
 import pytest
+from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
 from suggestry.data.filters import filter_events
 from suggestry.data.merge import merge_batches
 from suggestry.data.opinions import is_liked, opinion_of
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import EVENTS, ITEMS, TABLES
+from suggestry.ingest.crawlers import are_crawlers
 from suggestry.ingest.current import current_events, current_rows
 from suggestry.ingest.files import ImportOptions, parse_file
 from suggestry.ingest.updates import checked_update
@@ -131,6 +134,37 @@ def test_sql_compares_numbers_and_keeps_ids(site):
 
 
 @pytest.mark.parametrize(
+    "fields",
+    [
+        [{"id": "a1"}, {"id": 7}],
+        [{"id": "a1", "Title": "x", "more": {}}, {"id": "7", "title": "y", "TITLE": {"a": 1}}],
+        [{"id": "a1", "in": [1, {"a": 1}]}, {"id": True, "in": []}],
+        [{"id": -8845298781299428018}, {"id": 18446744073709551615}],
+    ],
+)
+def test_a_nested_id_is_the_same_through_sql_and_where(site, fields):
+    path = site.file("\n".join(json.dumps({"user_id": "u", "properties": each}) for each in fields), "a.jsonl")
+    mapped = {"mapping": {"item_id": "properties.id"}}
+    ids = read("events", path, **mapped)["item_id"].to_list()
+    assert read("events", path, sql="SELECT user_id, properties.id AS item_id FROM file")["item_id"].to_list() == ids
+    assert read("events", path, sql="FROM file", **mapped)["item_id"].to_list() == ids
+    assert read("events", path, where=f"properties.id <> '{ids[0]}'", **mapped)["item_id"].to_list() == ids[1:]
+
+
+def test_sql_finds_a_key_in_any_case_and_in_a_field_that_is_not_always_an_object(site):
+    fields = [{"Who": "u", "post": {"id": "a1"}}, {"who": "v", "WHO": "w", "post": {"id": 7}}, {"post": []}]
+    path = site.file("\n".join(json.dumps({"p": each}) for each in fields), "a.jsonl")
+    rows = read("events", path, sql="SELECT p.who AS user_id, p.post.id AS item_id FROM file WHERE p.who NOTNULL")
+    assert rows["user_id", "item_id"].rows() == [("u", "a1"), ("v", "7")]
+
+
+@pytest.mark.parametrize("ids", [["1234567890.0", "7.0"], ["12345678901234567890.0"], ["2", "2.5", "2.0"]])
+def test_a_decimal_id_is_the_same_through_sql(site, ids):
+    path = site.file("user_id,item_id,rating\n" + "".join(f"u,{each},4.0\n" for each in ids))
+    assert read("events", path, sql="FROM file WHERE rating > 3.5").equals(read("events", path))
+
+
+@pytest.mark.parametrize(
     ("option", "text", "message"),
     [
         ("--sql", "FROM read_csv('{path}')", "disabled"),
@@ -184,7 +218,7 @@ def test_markup_is_neither_searched_nor_compared_and_a_card_has_an_image_but_no_
     with in_process(site) as service:
 
         def found(path, **query):
-            return service.client.get(f"/v1/{path}", params=query).json()["items"]
+            return [entry["resource"] for entry in service.get(path, **query)["recommendations"]]
 
         assert found("items/html-tomato/similar")[0]["id"] == "plain-tomato"
         assert found("search", q="paragraph") == []
@@ -219,6 +253,16 @@ def test_crawlers_are_counted_and_no_user_agent_is_kept(site):
     assert (receipt["accepted"], receipt["crawlers"]) == (3, 1)
     assert events(site, "user_id", "visitor_id") == [("u", "v"), ("v", "v"), ("v", "v")]
     assert not any(b"Firefox" in content for content in files_in(site.path).values())
+
+
+def test_apps_and_phones_are_no_crawlers():
+    phone = "Mozilla/5.0 (Linux; Android 15; {}; wv) AppleWebKit/537.36 Chrome/130.0 Mobile Safari/537.36"
+    readers = ["okhttp/4.12.0", phone.format("Pixel 8 Build/AP3A.240617.008"), phone.format("Sonic 5 Build/A1")]
+    assert not are_crawlers(pl.Series(readers)).any()
+    engines = [
+        agent for each in CRAWLER_USER_AGENTS_DATA if "search-engine" in each["tags"] for agent in each["instances"]
+    ]
+    assert are_crawlers(pl.Series([*engines, f"{readers[1]} {GOOGLEBOT}"])).all()
 
 
 def test_a_batch_from_before_visitors_merges_with_a_later_one():

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import dagster as dg
 import pytest
@@ -16,6 +17,9 @@ from suggestry.data.tables import EVENTS, ITEMS
 from suggestry.errors import SuggestryError
 from suggestry.ingest.current import current_rows
 from suggestry.ingest.feeds import as_file
+from suggestry.ingest.feeds_merging import WITHHELD
+from tests.helpers.remains import places_with
+from tests.helpers.service import in_process
 
 BEES = {
     "item_id": "https://blog.example/?p=1",
@@ -23,6 +27,7 @@ BEES = {
     "text": "<p>Honey</p>",
     "authors": ["Ann Field"],
     "tags": ["insects"],
+    "categories": ["insects"],
     "source": "Blog",
     "url": "https://blog.example/bees",
     "image": "https://blog.example/bee.jpg",
@@ -44,6 +49,7 @@ def post(number, status="publish", kind="post", password=""):
 <wp:post_date_gmt>2024-03-01 09:30:00</wp:post_date_gmt><wp:status>{status}</wp:status>
 <wp:post_type>{kind}</wp:post_type><wp:post_password>{password}</wp:post_password>
 <wp:attachment_url>https://blog.example/bee.jpg</wp:attachment_url><category domain="post_tag">insects</category>
+<category domain="category">insects</category>
 <wp:postmeta><wp:meta_key>_thumbnail_id</wp:meta_key><wp:meta_value>2</wp:meta_value></wp:postmeta>"""
 
 
@@ -112,7 +118,16 @@ def web():
 
 
 def articles(source, scratch):
-    return [json.loads(line) for line in as_file(str(source), ITEMS, scratch).read_bytes().splitlines()]
+    rows = map(json.loads, as_file(str(source), ITEMS, scratch).read_bytes().splitlines())
+    return [{key: row[key] for key in row if not key.startswith("@")} for row in rows if WITHHELD not in row]
+
+
+def load(site, *items, options=()):
+    return site("import", "items", site.file(rss(*items), "posts.xml"), *options, "--json").json
+
+
+def columns(site, *names):
+    return current_rows(site.home, ITEMS).select(names).rows()
 
 
 @pytest.mark.parametrize("name", FEEDS)
@@ -123,6 +138,59 @@ def test_every_format_gives_the_published_article_alone_from_a_file_or_a_url(sit
     assert article.pop("published").replace("T", " ").startswith("2024-03-01 09:30")
     article.pop("post_id", None)
     assert article == BEES
+
+
+def test_a_feed_gives_categories_and_spoils_nothing_that_an_export_gave(site):
+    def entry(number, text):
+        labels = "".join(f"<category>{name}</category>" for name in ("Nature", "insects", "Sponsored"))
+        return f"<guid>https://blog.example/?p={number}</guid>{labels}{text}"
+
+    load(site, post(1).replace('"category">insects', '"category">Nature'))
+    imported = load(site, *(entry(number, "<description>Ho</description>") for number in (1, 2)))
+    assert imported["served_columns"] == []
+    assert columns(site, "text", "tags", "categories") == [
+        ("Honey", ["insects", "Sponsored"], ["Nature", "Sponsored"]),
+        ("Ho", *[["Nature", "insects", "Sponsored"]] * 2),
+    ]
+    load(site, entry(1, "<content:encoded>Cut</content:encoded>"), entry(2, "<description>Ha</description>"))
+    assert columns(site, "text") == [("Cut",), ("Ha",)]
+
+
+@pytest.mark.parametrize(
+    ("withheld", "options"),
+    [
+        ({"status": "private"}, ["--map", "item_id=post_id"]),
+        ({"status": "draft"}, ["--sql", "SELECT post_id AS item_id, text FROM file"]),
+        ({"password": "x"}, ["--map", "item_id=post_id", "--replace", "--force"]),
+    ],
+)
+def test_a_post_is_hidden_while_exports_withhold_it(site, withheld, options):
+    load(site, post(1), post(2), post(3), options=options)
+    with in_process(site) as service:
+        service.set("items", "2", "PATCH", hidden=True)
+    secrets = [post(number, **withheld).replace("Honey", "Secret") for number in (1, 2, 4)]
+    assert load(site, *secrets, options=options)["filtered_out"] == {"not published": 3}
+    assert [row for row in columns(site, "item_id", "hidden") if row[0] != "3"] == [("1", True), ("2", True)]
+    assert not places_with(site, "Secret")
+    load(site, post(1), post(2), post(3), options=options)
+    assert columns(site, "item_id", "hidden", "text") == [
+        ("1", False, "Honey"),
+        ("2", True, "Honey"),
+        ("3", None, "Honey"),
+    ]
+
+
+def test_the_service_hears_at_once_of_a_withheld_post_which_no_feed_brings_back(released):
+    entry = "<guid>https://blog.example/?p=1</guid><title>Bees</title>"
+    with in_process(released) as service:
+        for items, status in (
+            ([post(1, "draft"), post(1)], 200),
+            ([post(1, "trash")], 404),
+            ([entry], 404),
+            ([post(1)], 200),
+        ):
+            load(released, *items)
+            assert service.client.get(f"/v1/items/{quote(BEES['item_id'], safe='')}").status_code == status
 
 
 def test_a_feed_is_read_in_its_own_encoding_and_its_links_are_web_addresses(web, tmp_path):

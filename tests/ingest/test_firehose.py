@@ -149,6 +149,15 @@ def test_the_settings_give_the_options_of_import(site, deliver):
     assert table(site, "events").select("user_id", "item_id").rows() == [("live", "x"), ("live", "y")]
 
 
+def test_a_key_that_no_record_has_is_null_and_mending_a_slip_takes_the_object_again(site, deliver):
+    deliver("2024/03/01/09/a", view("a"))
+    deliver("2024/03/01/09/b", view("b") | {"is_test": True})
+    for where, kept in (("is_tset", 0), ("is_test IS NULL", 1)):
+        site.configure(f'{deliver.setting}where = "{where}"')
+        assert take_deliveries(site.home) == Taken(objects=2, events=kept)
+    assert take_deliveries(site.home) == Taken()
+
+
 def test_a_look_is_bounded_and_its_sweep_finds_a_late_object(site, deliver, s3, monkeypatch):
     monkeypatch.setattr("suggestry.ingest.firehose_listing.KEYS_A_PAGE", 2)
     monkeypatch.setattr("suggestry.ingest.firehose_listing.PAGES_A_LOOK", 1)

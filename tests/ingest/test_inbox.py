@@ -11,7 +11,7 @@ from definitions import everything
 from resources.instance import open_instance
 from suggestry.data.tables import ITEMS
 from suggestry.ingest.current import current_events, current_rows
-from suggestry.ingest.inbox import empty_inbox
+from suggestry.ingest.inbox import empty_inbox, unreported_receipts
 from tests.helpers.browser import browser_page
 from tests.helpers.site import eventually
 
@@ -58,6 +58,22 @@ def test_the_settings_give_the_options_of_import(site):
     """)
     drop(site, "events/a.csv", "é,x,01/03/2024,live\nb,x,01/03/2024,test\nc,x,soon,live\n".encode("cp1252"))
     assert users(site) == ["é"]
+
+
+def test_a_key_that_no_record_has_is_null_but_a_header_must_have_it(site):
+    where = "is_test IS NULL AND file.bot IS NULL AND coalesce(context.spam, app.build.n, blank.n, 0) < 1"
+    site.configure(
+        f'[inbox.events]\nwhere = "{where}"\nsql = "SELECT coalesce(member, who) AS user_id, item_id FROM file"'
+    )
+    drop(site, "events/a.jsonl", record := '{"who": "a", "item_id": "x", "context": {"ip": "1"}, "blank": null}')
+    drop(site, "events/b.csv", "who,item_id\nb,x\n")
+    assert users(site) == ["a"]
+    assert "is_test" in reasons(site)
+    with site.home.state.read() as db:
+        assert "No record has app, bot, is_test, member, spam," in unreported_receipts(db)[0].text
+    assert (
+        "is_test" in site("import", "events", site.file(record, "a.jsonl"), "--where", "is_test IS NULL", status=1).err
+    )
 
 
 def test_a_folder_of_parts_and_a_feed_are_imported(site):
