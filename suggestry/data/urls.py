@@ -1,6 +1,7 @@
 """Find the item that a page's URL means, as web analytics records it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import unquote
 
@@ -34,34 +35,42 @@ def page_of(url: str) -> str:
 
 
 class Pages:
-    """Items by URL. An item's own id comes first, then its exact `url`, and then the shortest `url` of that page."""
+    """Items by URL. An item's own id comes first, then its exact `url`, and then the shortest `url` of that page.
 
-    def __init__(self, items: Iterable[tuple[str, str | None]]) -> None:
-        self._ids: set[str] = set()
-        self._exact: dict[str, str] = {}
-        self._loose: dict[str, tuple[int, str]] = {}
-        for item_id, url in items:
-            self.put(item_id, url)
+    A page goes to a hidden item, or to one that has moved from it, only if no other item has it.
+    """
 
-    def put(self, item_id: str, url: str | None) -> None:
-        if is_url(item_id):
-            self._ids.add(item_id)
-        if url and is_url(url):
-            self._exact[url] = min(self._exact.get(url, item_id), item_id)
-            page, claim = page_of(url), (len(url), item_id)
-            self._loose[page] = min(self._loose.get(page, claim), claim)
+    def __init__(self, items: Iterable[tuple[str, str | None, bool]]) -> None:
+        self._urls: dict[str, str | None] = {}
+        self._hidden: set[str] = set()
+        self._claims: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        """By page, each item that has had it, and the `url` that it had."""
+        for item_id, url, hidden in items:
+            self.put(item_id, url, hidden)
+
+    def put(self, item_id: str, url: str | None, hidden: bool) -> None:
+        if url and is_url(url) and url != self._urls.get(item_id):
+            self._claims[page_of(url)].append((item_id, url))
+        self._urls[item_id] = url
+        (self._hidden.add if hidden else self._hidden.discard)(item_id)
 
     def item_id(self, url: str) -> str:
         """The URL itself, if it is no item's."""
-        if url in self._ids:
+        if (is_an_id := url in self._urls) and url not in self._hidden:
             return url
-        return self._exact.get(url) or self._loose.get(page_of(url), (0, url))[1]
+        claims = (
+            (item_id in self._hidden or theirs != self._urls[item_id], theirs != url, len(theirs), item_id)
+            for item_id, theirs in self._claims.get(page_of(url), ())
+        )
+        has_lapsed, is_loose, _, item_id = min(claims, default=(False, False, 0, url))
+        return url if is_an_id and (has_lapsed or is_loose) else item_id
 
 
 def by_item(events: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     """The events, with an item's id wherever they have its URL."""
-    urls = events.select("item_id").filter(are_urls("item_id")).unique().join(items, "item_id", "anti")["item_id"]
+    visible = items.select("item_id", "hidden").remove(pl.col("hidden"))
+    urls = events.select("item_id").filter(are_urls("item_id")).unique().join(visible, "item_id", "anti")["item_id"]
     if urls.is_empty():
         return events
-    pages = Pages(items.select("item_id", "url").iter_rows())
+    pages = Pages(items.select("item_id", "url", "hidden").iter_rows())
     return events.with_columns(pl.col("item_id").replace(urls, pl.Series(map(pages.item_id, urls), dtype=pl.String)))

@@ -127,14 +127,9 @@ class Catalogue:
         pairs = zip(records.tolist(), works.tolist(), strict=True)
         return np.where([record in self._translations.get(work, ()) for record, work in pairs], works, records)
 
-    def shown_as(self, work: int, languages: Sequence[str], now: float) -> int:
-        """The record to show a work by: its own, unless only another is in one of the languages."""
-        if not languages or work not in self._translations:
-            return work
-        if self.facts.groups["language"].has_any(np.array([work], np.int32), language_keys(languages))[0]:
-            return work
-        records = self.translations([work], languages).tolist()
-        return next((each for each in records if not self.facts.published[each] > now), work)
+    @property
+    def has_translations(self) -> bool:
+        return bool(self._translations)
 
     def key(self, number: int) -> int:
         return key_of(self.id_and_card(number)[0])
@@ -172,13 +167,16 @@ class Catalogue:
             self._store(number, self._changed[number] | {"listed": True})
 
     def update(self, item_id: str, columns: dict[str, Any], moment: float) -> None:
+        """Any column but `hidden` lists the item, unless the columns say that it is not `listed`."""
         number = self.admit(item_id, moment)
         before = self.item(number)
         own = {
-            name.removeprefix(METADATA_PREFIX): value for name, value in columns.items() if name not in ITEMS.columns
+            name.removeprefix(METADATA_PREFIX): value
+            for name, value in columns.items()
+            if name.startswith(METADATA_PREFIX)
         }
         item = before | {name: value for name, value in columns.items() if name in ITEMS.columns}
-        item["listed"] |= bool(columns.keys() - {"hidden"})
+        item["listed"] = columns.get("listed", item["listed"] or bool(columns.keys() - {"hidden"}))
         item["metadata"] = msgspec.json.encode(msgspec.json.decode(before["metadata"] or "{}") | own)
         if columns.get("published"):
             item["published"] = item["appeared"] = datetime.fromisoformat(columns["published"])
@@ -190,13 +188,13 @@ class Catalogue:
             self.fresh.put(number, item_terms(item, _HEADLINE), item_terms(item))
             self.headlines.put(number, headline_codes(item))
         if before["work"] != number:  # Its work may gain or lose a language.
-            self._translations[before["work"]].discard(number)
+            self._translations.get(before["work"], set()).discard(number)
             self._note_change(before["work"])
         self._store(number, item)
         if item["work"] != number and item["language"] and not item["hidden"]:
             self._translations[item["work"]].add(number)
             self._note_change(item["work"])
-        for read_early in self._pages.put(item_id, item["url"], number):
+        for read_early in self._pages.put(item_id, item["url"], number, hidden=item["hidden"]):
             self._store(read_early, self.item(read_early) | {"work": item["work"]})
 
     def forget_author(self, user_id: str, works: Iterable[int], moment: float) -> None:

@@ -12,29 +12,29 @@ from suggestry.data.urls import Pages, are_urls, is_url, page_of
 class LivePages:
     def __init__(self, release: Release) -> None:
         self._release = release
-        self._put: dict[str, str | None] = {}
+        self._put: dict[str, tuple[str | None, bool]] = {}
         """The items that `_pages` has yet to be told of."""
 
     def item_id(self, url: str) -> str:
         while self._put:
-            self._pages.put(*self._put.popitem())
+            item_id, (theirs, hidden) = self._put.popitem()
+            self._pages.put(item_id, theirs, hidden)
         return self._pages.item_id(url)
 
     def note_unmatched(self, item_id: str, number: int) -> None:
         if is_url(item_id):
             self._unmatched[page_of(item_id)].append(number)
 
-    def put(self, item_id: str, url: str | None, number: int) -> list[int]:
+    def put(self, item_id: str, url: str | None, number: int, *, hidden: bool) -> list[int]:
         """Gives the numbers under which this item's page was read before it was known."""
         if is_url(item_id) and number in (waiting := self._unmatched.get(page_of(item_id), [])):
             waiting.remove(number)
-        if url or is_url(item_id):
-            self._put[item_id] = url
+        self._put[item_id] = url, hidden
         return self._unmatched.pop(page_of(url), []) if url else []
 
     @cached_property
     def _pages(self) -> Pages:
-        return Pages(self._released().filter("is_item").select("item_id", "url").iter_rows())
+        return Pages(self._released().filter("is_item").select("item_id", "url", "hidden").iter_rows())
 
     @cached_property
     def _unmatched(self) -> dict[str, list[int]]:

@@ -43,14 +43,14 @@ class Route:
             found = await adjust(request, found)
         filling = (boosted(request, each) if self.takes_boosts else each for each in self.filling(request))
         rows, has_more = fill_page(request, found, filling, varies=self.varies, repeats_titles=self.repeats_titles)
-        entries = [self._entry(request, row) for row in rows]
+        records = request.records
+        entries = [self._entry(request, row, row[0] if records is None else records.item(row[0])) for row in rows]
         add_social_proof(request, [item for item, _, _ in rows], entries)
         return Page(self.name, entries, has_more, fallback=bool(rows) and not request.eligible[found.items].any())
 
-    def _entry(self, request: Request, row: Row) -> PageEntry:
-        item, policy, catalogue = row[0], request.policy, request.live.catalogue
-        item_id, card = catalogue.id_and_card(catalogue.shown_as(item, request.query.filters.languages, request.now))
+    def _entry(self, request: Request, row: Row, record: int) -> PageEntry:
+        policy, (item_id, card) = request.policy, request.live.catalogue.id_and_card(record)
         if policy and row[1] == PINNED:
-            return PageEntry(item_id, card, _EDITORS_CHOICE, False, policy.pins[item].rule_id)
-        boost = policy.strongest_boost(item) if policy and self.takes_boosts else None
+            return PageEntry(item_id, card, _EDITORS_CHOICE, False, policy.pins[row[0]].rule_id)
+        boost = policy.strongest_boost(record) if policy and self.takes_boosts else None
         return PageEntry(item_id, card, put_in_words(request, *row), False, boost)

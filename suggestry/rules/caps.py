@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from suggestry.core.arrays import Indices
 from suggestry.live.catalogue import Catalogue
 from suggestry.rules.actions import Cap
 
@@ -37,19 +38,20 @@ class Groups(dict[int, list[int]]):
 
 
 class Tally:
-    """One list's count of each group."""
+    """One list's count of each group. With `records`, an item counts as the record that shows it."""
 
-    def __init__(self, groups: Groups, listed: Iterable[int]) -> None:
-        self._groups, self._room, self._full = groups, dict[int, int](), set[int]()
+    def __init__(self, groups: Groups, listed: Iterable[int], records: Indices | None = None) -> None:
+        self._groups_of = groups.__getitem__ if records is None else lambda item: groups[records.item(item)]
+        self._limits, self._room, self._full = groups.limits, dict[int, int](), set[int]()
         for item in listed:
             self.add(item)
 
     def has_room_for(self, item: int) -> bool:
-        return not self._full or self._full.isdisjoint(self._groups[item])
+        return not self._full or self._full.isdisjoint(self._groups_of(item))
 
     def add(self, item: int) -> None:
-        room, limits = self._room, self._groups.limits
-        for group in self._groups[item]:
+        room, limits = self._room, self._limits
+        for group in self._groups_of(item):
             room[group] = left = room.get(group, limits[group]) - 1
             if not left:
                 self._full.add(group)

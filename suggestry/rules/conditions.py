@@ -1,6 +1,7 @@
 """Conditions on items: what one may say, and how a confined DuckDB evaluates it."""
 
 import atexit
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -22,6 +23,8 @@ STANDARD_COLUMNS = tuple(name for name in ITEMS.columns if name != "embedding")
 UNMET, MET, FAILED = 0, 1, -1
 """What a condition makes of an item. It fails where a value is not of the kind that it expects."""
 
+_OPENING = "SELECT ("
+_IDENTIFIER = re.compile(rb'"(?:[^"]|"")*"|[\w$\x80-\xff]+')
 _TOO_DEEP = f"A condition may be nested {MAX_DEPTH} deep."
 _SYNTAX = {"BETWEEN", "CASE", "CAST", "COLLATE", "COMPARISON", "CONJUNCTION", "CONSTANT", "OPERATOR", "TYPE"}
 _CLOCK = {"now", "today", "current_date", "current_timestamp"}
@@ -44,6 +47,8 @@ Verdicts = NDArray[np.int8]
 
 class Condition(NamedTuple):
     text: str
+    sql: str
+    """The text, with each of the site's own columns under its `_alias`."""
     standard_columns: frozenset[str]
     own_columns: frozenset[str]
     uses_clock: bool
@@ -56,12 +61,17 @@ def parse_condition(text: str) -> Condition:
         raise BadRuleError(f"A condition has from 1 to {MAX_CHARACTERS:,} characters.")
     # Text that parses both bare and in brackets can neither close the brackets nor add a clause.
     _syntax_tree(f"SELECT {text}")
-    (expression,) = _syntax_tree(f"SELECT ({text}\n)")["select_list"]
-    names = set(_names_in(expression, 0, None))
+    (expression,) = _syntax_tree(f"{_OPENING}{text}\n)")["select_list"]
+    uses = set(_names_in(expression, 0, None))
+    names = {name for _, name in uses}
     standard = {name.lower() for name in names}.intersection(STANDARD_COLUMNS)
     clock = {name for name in names if name.lower() in _CLOCK}
     own = {name for name in names - clock if name.lower() not in standard}
-    return Condition(text, frozenset(standard), frozenset(own), bool(clock))
+    sql = text.encode()
+    for place, name in sorted(uses, reverse=True):
+        if name in own and _alias(name) != name and (found := _IDENTIFIER.match(sql, place - len(_OPENING))):
+            sql = sql[: found.start()] + f" {_quoted(_alias(name))} ".encode() + sql[found.end() :]
+    return Condition(text, sql.decode(), frozenset(standard), frozenset(own), bool(clock))
 
 
 def evaluate(conditions: Sequence[Condition], items: pa.Table, now: float, *, strict: bool = False) -> list[Verdicts]:
@@ -69,11 +79,11 @@ def evaluate(conditions: Sequence[Condition], items: pa.Table, now: float, *, st
     own = sorted({name for each in conditions for name in each.own_columns})
     columns = [
         *(_quoted(name) for name in items.column_names if name != "metadata"),
-        *(f"json_extract_string(metadata, ?) AS {_quoted(name)}" for name in own),
+        *(f"json_extract_string(metadata, ?) AS {_quoted(_alias(name))}" for name in own),
         'now() AS "current_timestamp", today() AS "current_date"',
     ]
     pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in own]
-    met = (f"coalesce(({each.text}\n)::BOOLEAN, false)::TINYINT" for each in conditions)
+    met = (f"coalesce(({each.sql}\n)::BOOLEAN, false)::TINYINT" for each in conditions)
     verdicts = (each if strict else f"coalesce(TRY({each}), {FAILED})" for each in met)
     named = ", ".join(f'{each} AS "verdict {place}"' for place, each in enumerate(verdicts))
     with _session(MAX_SECONDS if strict else None) as duck:
@@ -109,26 +119,35 @@ def _syntax_tree(query: str) -> Any:
     return parsed["statements"][0]["node"]
 
 
-def _names_in(node: Any, depth: int, parameters: set[str] | None) -> Iterator[str]:
-    """The columns and clock functions that a node uses. `parameters` are those of the lambda that it is in."""
+def _names_in(node: Any, depth: int, parameters: set[str] | None) -> Iterator[tuple[int, str]]:
+    """The columns and clock functions that a node uses, each after its byte offset. `parameters` are its lambda's."""
     if isinstance(node, dict) and (kind := node.get("class")):
         if (depth := depth + 1) > MAX_DEPTH:
             raise BadRuleError(_TOO_DEEP)
         if kind == "COLUMN_REF":
             if (name := ".".join(node["column_names"])) not in (parameters or ()):
-                yield name
+                yield node["query_location"], name
         elif kind == "FUNCTION":
             if (name := node["function_name"].lower()) not in _FUNCTIONS or node["schema"] not in ("", "main"):
                 raise BadRuleError(f"A condition cannot use the function {name!r}.")
             if name in _CLOCK:
-                yield name
+                yield node["query_location"], name
         elif kind == "LAMBDA" and parameters is None:
-            parameters = set(_names_in(node["lhs"], depth, set()))
+            parameters = {name for _, name in _names_in(node["lhs"], depth, set())}
         elif kind not in _SYNTAX:
             what = "nested lambda" if kind == "LAMBDA" else kind.lower()
             raise BadRuleError(f"A condition is about one item's columns, and cannot have a {what}.")
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         yield from _names_in(child, depth, parameters)
+
+
+def _alias(name: str) -> str:
+    """A name that DuckDB, which ignores case, tells from the same letters with other capitals.
+
+    >>> _alias("paid"), _alias("isPaid")
+    ('paid', 'is^Paid')
+    """
+    return re.sub(r"[A-Z^]", r"^\g<0>", name)
 
 
 def _quoted(name: str) -> str:

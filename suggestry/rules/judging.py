@@ -68,7 +68,8 @@ class Judge:
             return
         changed = catalogue.changed_since(min(each.revision for each in behind))
         numbers = np.fromiter(self._catalogue.changed_items(), np.int32) if changed is None else np.unique(changed)
-        numbers = numbers[catalogue.facts.recommendable[numbers]]  # The others will change again before they show.
+        # A work's other records may show it, as translations. The rest will change again before they show.
+        numbers = numbers[catalogue.facts.recommendable[numbers] | (catalogue.facts.work[numbers] != numbers)]
         conditions = [each.condition for each in behind]
         items = self._table(map(catalogue.item, numbers.tolist()), _columns(conditions))
         found = evaluate(conditions, items, tick_of(now)) if len(numbers) else None

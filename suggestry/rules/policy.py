@@ -21,7 +21,10 @@ class Pinned(NamedTuple):
 
 
 class Policy:
-    """Whatever it gives is true of the catalogue as it is at that moment, so ask again after an `await`."""
+    """Whatever it gives is true of the catalogue as it is at that moment, so ask again after an `await`.
+
+    It judges records, so ask about the one that is shown. Only `pins` are by work.
+    """
 
     def __init__(
         self, rules: NamedRules, judgements: Mapping[str, Judgement], judge: Judge, catalogue: Catalogue, now: float
@@ -59,10 +62,10 @@ class Policy:
         place = self._strongest.item(item) if self._boosts else -1
         return self._boosts[place][0] if place >= 0 else None
 
-    def tally(self, listed: Iterable[int]) -> Tally | None:
+    def tally(self, listed: Iterable[int], records: Indices | None = None) -> Tally | None:
         """The caps' counts for a list that has these items so far. None if there are no caps."""
         self._catch_up()
-        return Tally(self._groups, listed) if self._caps else None
+        return Tally(self._groups, listed, records) if self._caps else None
 
     def _catch_up(self) -> None:
         catalogue = self._catalogue

@@ -10,7 +10,7 @@ from suggestry.data.filters import FILTERED, filter_events
 from suggestry.data.holdout import hold_out
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import EVENTS
-from suggestry.data.urls import Pages
+from suggestry.data.urls import Pages, by_item
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 
@@ -53,8 +53,16 @@ def test_a_cut_knows_only_the_sign_ins_before_it(hours, expected):
 
 def test_urls_match_by_what_names_the_page():
     site = "https://blog.example"
-    pages = Pages(
-        [("one", f"{site}/?p=1"), ("live", f"{site}/live"), ("part", f"{site}/live#2"), (f"{site}/live/", None)]
-    )
+    items = [("one", f"{site}/?p=1"), ("live", f"{site}/live"), ("part", f"{site}/live#2"), (f"{site}/live/", None)]
+    pages = Pages((*each, False) for each in items)
     asked = ["?utm_medium=x&p=1#top", "/?p=2", "/live#2", "/live#3", "/live/"]
     assert [pages.item_id(site + each) for each in asked] == ["one", f"{site}/?p=2", "part", "live", f"{site}/live/"]
+
+
+@pytest.mark.parametrize("old", ["a-old", "https://blog.example/x"])
+def test_a_hidden_item_keeps_its_url_only_until_another_has_it(old):
+    url = "https://blog.example/x"
+    items = pl.DataFrame({"item_id": [old, "z-new"], "url": url, "hidden": [True, False]})
+    events = pl.DataFrame({"item_id": [url, f"{url}/#top"]})
+    assert by_item(events, items.head(1))["item_id"].to_list() == [old] * 2
+    assert by_item(events, items)["item_id"].to_list() == ["z-new"] * 2

@@ -25,7 +25,7 @@ BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Firefox/123.0"
 def exports():
     posts = "".join(
         f"<item><title>{name}</title><link>{BLOG}/{name}/</link><guid>{guid}</guid>"
-        "<wp:status>publish</wp:status><wp:post_type>post</wp:post_type></item>"
+        f"<wp:post_id>{guid[-1]}</wp:post_id><wp:status>publish</wp:status><wp:post_type>post</wp:post_type></item>"
         for name, guid in POSTS.items()
     )
     views = [
@@ -33,12 +33,12 @@ def exports():
     ]
     location = {"key": "page_location", "value": {"string_value": f"{BLOG}/ants/?gclid=1", "int_value": None}}
     session = {"key": "ga_session_id", "value": {"string_value": None, "int_value": "7"}}
-    ga4 = {"event_timestamp": "1709546400000000", "user_pseudo_id": "12.170", "user_id": None}
+    ga4 = {"event_timestamp": "1709546400000000", "user_pseudo_id": "12.170"}
     context = {"page": {"url": f"{BLOG}/moths"}, "userAgent": BROWSER}
     segment = {"anonymousId": "sams-phone", "timestamp": NOON, "context": context}
     return {
         "wordpress.xml": '<?xml version="1.0"?><rss version="2.0" xmlns:wp="http://wordpress.org/export/1.2/">'
-        f"<channel><title>Blog</title>{posts}</channel></rss>",
+        f"<channel><title>Blog</title><wp:wxr_version>1.2</wp:wxr_version>{posts}</channel></rss>",
         "views.csv": blocks("recipes.md", "csv")[0] + "".join(views) + f"{NOON},c1,{BLOG}/,{BROWSER}\n",
         "ga4.jsonl": "\n".join(
             json.dumps(ga4 | {"event_name": name, "event_params": [session, location]})
@@ -105,6 +105,7 @@ def test_the_recipes_lead_to_served_lists(built, blog):
     with in_process(blog) as service:
         assert [read(service, user) for user in ("c-81f3", "12.170", "sam")] == [{"bees"}, {"ants"}, {"moths"}]
         assert f"{BLOG}/" not in service.mine("sam", limit=50)
+        assert service.get("items/" + quote(POSTS["bees"], safe=""))["metadata"]["post_id"] == "0"
         assert "film" not in service.mine("pat", limit=50)
         assert service.get("items/film")["categories"] == ["Comedy", "Drama"]
 
@@ -124,6 +125,36 @@ def test_urls_name_items_in_routes_and_before_the_item_arrives(blog):
             {"home"},
             {"owls"},
         ]
+
+
+def test_a_url_goes_to_the_item_that_is_visible_there(blog):
+    with in_process(blog) as service:
+
+        def owner():
+            return service.get("items/" + quote(f"{BLOG}/bees/", safe=""))["id"]
+
+        service.set("items", "mended", title="Bees, mended", url=f"{BLOG}/bees/")
+        for change, expected in [
+            ({"hidden": True}, "mended"),
+            ({"hidden": False}, POSTS["bees"]),
+            ({"url": BLOG}, "mended"),
+        ]:
+            service.client.patch("/v1/items", json=[{"id": POSTS["bees"], **change}]).raise_for_status()
+            assert owner() == expected
+
+
+def test_rules_judge_the_translation_that_is_shown(blog):
+    with in_process(blog) as service:
+        service.set("rules", "german", action="require", where="language = 'de'", client="de")
+        assert [service.mine("new", client="de", **query) for query in ({"language": "de"}, {})] == [["de1"], []]
+        service.set("items", "de1", "PATCH", sponsored="true", categories=["Natur"])
+        assert service.mine("new", language="de", category="Natur") == ["de1"]
+        service.set("rules", "lift", action="boost", where="sponsored = 'true'", factor=2)
+        token = service.get("popular", language="de")["trace_token"]
+        assert [each["rule"] for each in service.get(f"traces/{token}")["served"]] == ["lift"]
+        service.set("rules", "no-ads", action="exclude", where="sponsored = 'true'")
+        assert service.mine("new", language="de") == []
+        assert "en1" in service.mine("new", language="en")
 
 
 def test_a_work_is_shown_in_the_language_asked_for(blog):

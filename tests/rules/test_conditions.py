@@ -71,3 +71,10 @@ def test_anything_else_is_refused_with_its_cause(text, cause):
 def test_a_bad_value_fails_its_own_item_alone():
     items = pa.table({"item_id": ["a", "b"], "metadata": ['{"words": "900"}', '{"words": "many"}']})
     assert verdicts("words::INTEGER > 500", items) == [MET, FAILED]
+
+
+def test_own_columns_that_differ_only_in_case_are_two():
+    items = pa.table({"item_id": ["a", "b"], "metadata": ['{"Paid": "é", "paid": "n"}', '{"paid": "é", "É B": "x"}']})
+    texts = ["Paid = 'é'", "paid = 'é'", "'é' IN (Paid)AND\"Paid\"<>paid AND PAID IS NULL", "\"É B\" = 'x'"]
+    found = evaluate([parse_condition(text) for text in texts], items, NOW.timestamp(), strict=True)
+    assert [each.tolist() for each in found] == [[MET, UNMET], [UNMET, MET]] * 2

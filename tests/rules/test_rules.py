@@ -27,6 +27,7 @@ CONDITIONS = {
     "list_contains(categories, 'Sport')": lambda item: "Sport" in item["categories"],
     "source <> 'Desk 1'": lambda item: item["source"] != "Desk 1",
     "item_id NOT LIKE '%3'": lambda item: not item["id"].endswith("3"),
+    "language = 'de'": lambda item: item["language"] == "de",
 }
 RANKED = ["users/u1/recommendations", "users/new/recommendations", "recommendations", "items/a1/similar"]
 RANKED += ["popular", "trending", "latest", "search"]
@@ -38,15 +39,22 @@ def article(number):
         "title": f"Report topic{number} place{number}",
         "source": f"Desk {number % 7}",
         "categories": sorted({SECTIONS[number % 4], SECTIONS[number % 3]}),
+        "language": "en",
         "sponsored": "true" if number % 5 == 0 else "false",
         "published": f"2025-12-{1 + number % 28:02}T00:00:00Z",
     }
+
+
+def translation(number, version):
+    """Of an article, with other columns than it has."""
+    return article(version) | {"title": article(number)["title"], "language": "de", "canonical_id": f"a{number}"}
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     site, chance = Site(tmp_path_factory.mktemp("rules")), random.Random(0)
     site.load("items", pl.DataFrame([{"item_id": f"a{number}", **article(number)} for number in range(40)]))
+    site.load("items", pl.DataFrame([{"item_id": f"de{n}", **translation(n, 3 * n + 1)} for n in range(0, 40, 2)]))
     reads = [(f"u{user}", f"a{number}") for user in range(30) for number in chance.sample(range(40), 6)]
     site.load("events", pl.DataFrame(reads, ["user_id", "item_id"], orient="row"))
     site.release()
@@ -119,18 +127,21 @@ RULES = st.tuples(
 
 
 @settings(max_examples=25)
-@given(RULES, st.none() | WHERE, st.integers(4, 11), st.integers(0, 44), st.integers(100, 200))
-def test_no_list_on_any_route_breaks_a_rule_across_pages(busy, rules, where, limit, changed, version):
+@given(RULES, st.none() | WHERE, st.integers(4, 11), st.integers(0, 44), st.integers(100, 200), st.booleans())
+def test_no_list_on_any_route_breaks_a_rule_across_pages(busy, rules, where, limit, changed, version, in_german):
     for rule in busy.get("rules")["rules"]:
         busy.client.delete(f"/v1/rules/{rule['id']}").raise_for_status()
     for number, rule in enumerate(rules):
         busy.set("rules", f"rule{number}", **rule)
-    query = {"client": "home"} | ({"where": where} if where else {})
+    language = {"language": "de"} if in_german else {}
+    query = {"client": "home"} | language | ({"where": where} if where else {})
     busy.get("popular", **query)
     busy.set("items", f"a{changed}", **article(version) | {"title": article(changed)["title"]})
+    busy.set("items", f"de{changed}", **translation(changed, version + 1))
     rules = [rule for rule in rules if rule.get("client") != "other"]
     rules += [{"action": "require", "where": where}] if where else []
     pins = {rule["item_id"]: rule["position"] for rule in rules if rule["action"] == "pin"}
+    pins = {item_id.replace("a", "de") if in_german else item_id: position for item_id, position in pins.items()}
 
     def is_allowed(item):
         filters = (rule for rule in rules if rule["action"] in ("exclude", "require"))
@@ -147,7 +158,7 @@ def test_no_list_on_any_route_breaks_a_rule_across_pages(busy, rules, where, lim
             counts = Counter(value for item in items for value in values(item, cap["by"]))
             pinned = Counter(value for item in items if item["id"] in pins for value in values(item, cap["by"]))
             assert all(count <= max(cap["most"], pinned[value]) for value, count in counts.items())
-        allowed = set(ids(filter(is_allowed, whole_list(busy, route, limit=100, client="unruled"))))
+        allowed = set(ids(filter(is_allowed, whole_list(busy, route, limit=100, client="unruled", **language))))
         if route in RANKED:
             for item_id in allowed & pins.keys():
                 rank = ids(items).index(item_id) + 1
