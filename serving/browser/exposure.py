@@ -43,8 +43,8 @@ class Exposure:
     def token(self, item_id: str, trace_token: str | None = None, client: str | None = None) -> str | None:
         if not self.reader:
             return None
-        is_visitor = self.reader.visitor_token is not None
-        showing = WidgetShowing(self.reader.id, trace_token, client, self.device, item_id, is_visitor=is_visitor)
+        reader, is_visitor = self.reader, self.reader.visitor_token is not None
+        showing = WidgetShowing(reader.id, trace_token, client, self.device, item_id, reader.revocations, is_visitor)
         return self.signer.sign(showing, _REPORTING_SECONDS)
 
     def _listed(self, card: dict[str, Any]) -> dict[str, Any]:

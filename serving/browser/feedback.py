@@ -9,9 +9,13 @@ from litestar.params import JSONBody
 from serving.auth import needs
 from serving.context import AnyRequest, gate_of, worker_of
 from serving.pages.sessions import site_of
-from suggestry.clients.tokens import BadTokenError, Signer, WidgetShowing
-from suggestry.ingest.posts import PostedEvent, Receipt
+from suggestry.clients.links import is_unrevoked
+from suggestry.clients.tokens import BadTokenError, Member, Signer, WidgetShowing
+from suggestry.ingest.posts import Receipt
 from suggestry.keys import Scope
+from suggestry.service.worker import Worker
+
+_BAD_TOKEN = "Nothing was saved. A token has expired, has been revoked or is not valid."
 
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
@@ -26,20 +30,34 @@ class FeedbackBatch(msgspec.Struct, forbid_unknown_fields=True):
 @post("/feedback", summary="Record what a browser's reader saw and clicked", status_code=200, **needs(Scope.BROWSER))
 async def feedback(request: AnyRequest, data: JSONBody[FeedbackBatch]) -> Receipt:
     signer = (await site_of(request).links()).signer
-    events = [_event_of(each, signer) for each in data.events]
+    showings = [_showing_of(each, signer) for each in data.events]
+    await _refuse_revoked(worker_of(request), showings)
+    events = [showing.event(each.event) for showing, each in zip(showings, data.events, strict=True)]
     for event in events:
         event.user_agent = request.headers.get("user-agent")
     return await worker_of(request).post_events(gate_of(request).counted(request, events))
 
 
-def _event_of(reported: Feedback, signer: Signer) -> PostedEvent:
+def _showing_of(reported: Feedback, signer: Signer) -> WidgetShowing:
     try:
         showing = signer.read(WidgetShowing, reported.token)
     except BadTokenError as error:
-        raise BadTokenError("Nothing was saved. A token has expired or is not valid.") from error
+        raise BadTokenError(_BAD_TOKEN) from error
     if (reported.event == "view") != (showing.trace_token is None):
         raise BadTokenError("Nothing was saved. A `view` takes the `view_token`, and other events an item's `token`.")
-    return showing.event(reported.event)
+    return showing
+
+
+async def _refuse_revoked(worker: Worker, showings: list[WidgetShowing]) -> None:
+    """What a joined visitor reports is the member's, so the member's revocation ends those tokens too."""
+    sign_ins, now, members = worker.current().live.sign_ins, round(worker.clock() * 1e6), set[Member]()
+    for each in showings:
+        if not each.is_visitor:
+            members.add(Member(each.user_id, each.revocations))
+        elif (user_id := sign_ins.reader_of(each.user_id, now)) != each.user_id:
+            members.add(Member(user_id))
+    if members and not await worker.read(lambda db: all(is_unrevoked(db, each) for each in members)):
+        raise BadTokenError(_BAD_TOKEN)
 
 
 HANDLERS = [feedback]

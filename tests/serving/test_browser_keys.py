@@ -118,6 +118,18 @@ def test_a_members_token_expires_and_can_be_revoked(browser):
     assert browser.ask(consent=True, member_token=late).status_code == 403
 
 
+def test_revoking_ends_the_tokens_that_report_for_a_member(browser):
+    visit = browser.visit()
+    signed_in = browser.visit(visitor_token=visit["visitor_token"], member_token=browser.token_of("joan"))
+
+    def statuses(*answers):
+        return [browser.report("click", first_token(each)).status_code for each in answers]
+
+    assert statuses(visit, signed_in) == [200, 200]
+    browser.service.client.delete("/v1/users/joan/links").raise_for_status()
+    assert statuses(visit, signed_in, browser.visit(member_token=browser.token_of("joan"))) == [403, 403, 200]
+
+
 def test_signing_in_joins_the_visitor_whose_token_then_opens_nothing(browser):
     visit = browser.visit()
     visitor, read = visit["visitor_token"], ids(visit)[0]
