@@ -28,6 +28,8 @@ class BrowserReader:
     id: str
     visitor_token: str | None = None
     """For the browser to keep. A member has none."""
+    revocations: int = 0
+    """How often a member's tokens had been revoked."""
 
 
 async def identify(request: AnyRequest, visitor_token: str | None, member_token: str | None) -> BrowserReader:
@@ -42,18 +44,18 @@ async def identify(request: AnyRequest, visitor_token: str | None, member_token:
     if not member_token:
         visitor_id = visitor_id or f"visitor-{secrets.token_hex(16)}"
         return BrowserReader(visitor_id, signer.sign(Visitor(visitor_id), _VISITOR_SECONDS))
-    user_id = await _member_id(request, signer, member_token)
+    member = await _member(request, signer, member_token)
     if visitor_id:
         with suppress(ErasedError):
-            await worker.post(checked_join(user_id, visitor_id, worker.clock()))
-    return BrowserReader(user_id)
+            await worker.post(checked_join(member.user_id, visitor_id, worker.clock()))
+    return BrowserReader(member.user_id, revocations=member.revocations)
 
 
-async def _member_id(request: AnyRequest, signer: Signer, token: str) -> str:
+async def _member(request: AnyRequest, signer: Signer, token: str) -> Member:
     with suppress(BadTokenError):
         member = signer.read(Member, token)
         if await worker_of(request).read(lambda db: is_unrevoked(db, member)):
-            return member.user_id
+            return member
     raise BadTokenError("The member's token has expired, has been revoked or is not valid.")
 
 

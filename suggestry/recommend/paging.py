@@ -37,7 +37,7 @@ def fill_page(
     stretches = _stretches(request, chain(first, [found], filling), set(placed))
     rows = _within_caps(request, stretches, placed) if request.live.rules.has_caps else chain.from_iterable(stretches)
     held_back: list[Row] = []
-    tally = request.policy.tally(placed) if request.policy else None
+    tally = request.policy.tally(placed, request.records) if request.policy else None
     if tally:
         rows = _with_room(rows, tally)
     if not repeats_titles:
@@ -118,7 +118,8 @@ def _within_caps(request: Request, stretches: Iterable[list[Row]], served: set[i
     items, deferred = list(served), list[tuple[int, Row]]()
     for rows in filter(None, stretches):
         items += [item for item, _, _ in rows]
-        turns = request.live.rules.turns(np.zeros(len(items), np.int32), np.array(items))[-len(rows) :].tolist()
+        shown = request.shown_as(np.array(items))
+        turns = request.live.rules.turns(np.zeros(len(items), np.int32), shown)[-len(rows) :].tolist()
         yield from (row for turn, row in zip(turns, rows, strict=True) if not turn)
         deferred += [(turn, row) for turn, row in zip(turns, rows, strict=True) if turn]
         if len(deferred) >= _MOST_DEFERRED:

@@ -57,12 +57,23 @@ class Request:
         live, query = self.live, self.query
         if not self._eligible or self._eligible[0] != live.catalogue.revision:
             mask = live.eligibility.mask(query.filters, self.now)
-            mask = mask & self.policy.allowed if self.policy else mask.copy()
+            mask = mask & self._allowed(self.policy) if self.policy else mask.copy()
             mask[live.seen_or_written(query.user_id or ANYONE, self.reader, self.user)] = False
             if query.exclude or self.viewed:
                 mask[[*live.catalogue.works_of(query.exclude), *self.viewed]] = False
             self._eligible = live.catalogue.revision, mask
         return self._eligible[1]
+
+    @property
+    def records(self) -> Indices | None:
+        """For each item, the record that shows it, which is the one that rules judge. None if each shows itself."""
+        return self.live.eligibility.records(self.query.filters, self.now)
+
+    def shown_as(self, items: Indices) -> Indices:
+        return items if (records := self.records) is None else records.take(items)
+
+    def _allowed(self, policy: Policy) -> Mask:
+        return policy.allowed if (records := self.records) is None else policy.allowed.take(records)
 
     def stated(self, column: str) -> Any:
         """A column of the reader's profile, as it is now."""

@@ -5,7 +5,7 @@ from suggestry.recommend.request import Request
 
 
 def boosted(request: Request, found: Candidates) -> Candidates:
-    if not request.policy or (factors := request.policy.factors(found.items)) is None:
+    if not request.policy or (factors := request.policy.factors(request.shown_as(found.items))) is None:
         return found
     scores = found.scores * factors
     order = (-scores).argsort(kind="stable")
