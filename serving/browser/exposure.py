@@ -23,8 +23,9 @@ class BrowserItem(msgspec.Struct):
     token: str | None
 
 
-class BrowserList(msgspec.Struct):
+class BrowserList(msgspec.Struct, omit_defaults=True):
     recommendations: list[BrowserItem]
+    variant: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,8 @@ class Exposure:
 
     def of_list(self, served: ServedList, client: str | None) -> BrowserList:
         cards = [(each.rank, self._listed(msgspec.json.decode(each.resource))) for each in served.recommendations]
-        return BrowserList(
-            [BrowserItem(rank, card, self.token(card["id"], served.trace_token, client)) for rank, card in cards]
-        )
+        items = [BrowserItem(rank, card, self.token(card["id"], served.trace_token, client)) for rank, card in cards]
+        return BrowserList(items, served.variant)
 
     def token(self, item_id: str, trace_token: str | None = None, client: str | None = None) -> str | None:
         if not self.reader:

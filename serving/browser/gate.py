@@ -1,6 +1,8 @@
 """Admit a request that has a browser's key: from one of the key's origins, and within its address's limits."""
 
 import logging
+import math
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from functools import cache
 from typing import Any
@@ -27,6 +29,7 @@ class BrowserGate:
         self._rate = RateLimit(worker.clock)
         # Apart, so that the many impressions do not push the reads out.
         self._readers, self._onlookers = VisitorQuota(worker.clock), VisitorQuota(worker.clock)
+        self._participants = VisitorQuota(worker.clock, math.inf)
 
     @property
     def settings(self) -> BrowserSettings:
@@ -66,6 +69,11 @@ class BrowserGate:
             return event.visitor_id is None or quota.admits(address, event.item_id, str(event.visitor_id), most)
 
         return list(filter(counts, events))
+
+    def may_count(self, request: Request[Any, Any, Any], visitor_id: str) -> Callable[[int], bool]:
+        """For `Query.may_count`. An address has one quota for the whole of an experiment, so patience gains nothing."""
+        most = self.settings.visitors_per_address
+        return lambda experiment: self._participants.admits(_address_of(request), experiment, visitor_id, most)
 
     def _load_settings(self) -> None:
         self._settings = self._worker.home.section("browser", BrowserSettings)

@@ -50,13 +50,13 @@ class RateLimit:
 
 
 class VisitorQuota:
-    """The first few visitors from each address to act on each subject in a day.
+    """The first few visitors from each address to act on each subject in a period.
 
     Anyone can become a new visitor, so without this one machine could pass for a crowd and make an item trend.
     """
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._counted: TTLCache[int, list[int]] = TTLCache(_MOST_SUBJECTS, DAY, clock)
+    def __init__(self, clock: Callable[[], float], seconds: float = DAY) -> None:
+        self._counted: TTLCache[int, list[int]] = TTLCache(_MOST_SUBJECTS, seconds, clock)
 
     def admits(self, address: str, subject: Hashable, visitor_id: str, most: int) -> bool:
         counted = self._counted.setdefault(hash((address, subject)), [])

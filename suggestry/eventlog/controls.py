@@ -34,6 +34,10 @@ def current_controls(db: Connection, kind: str) -> list[Change]:
     return [Change(*row) for row in db.execute(query)]
 
 
+def count_changes(db: Connection, kind: str) -> int:
+    return db.execute(select(func.count()).where(controls.c.kind == kind)).scalar_one()
+
+
 def changes_to(db: Connection, kind: str, name: str) -> list[Change]:
     """One control's history, newest first."""
     query = _CHANGES.where(controls.c.kind == kind, controls.c.name == name).order_by(controls.c.id.desc())

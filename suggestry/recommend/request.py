@@ -40,7 +40,7 @@ class Request:
         self.reader = live.release.reader(query.user_id) if query.user_id else Reader()
         self.user = live.users.get(query.user_id or ANYONE)
         """What the reader has done since the release."""
-        self.client = live.release.settings.client(query.client)
+        self.client = query.settings or live.release.settings.client(query.client)
         period = self.client.visit_minutes * 60
         self.visit = query.cursor.visit if query.cursor else int(now // period * period)
         self.degraded = False

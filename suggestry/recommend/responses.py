@@ -69,13 +69,15 @@ class Recommendation(msgspec.Struct, Generic[Resource], gc=False):
     reason: Reason
 
 
-class ListOf(msgspec.Struct, Generic[Resource]):
+class ListOf(msgspec.Struct, Generic[Resource], omit_defaults=True):
     trace_token: str
     release: str
     fallback: bool
     """The list's own source had nothing or has failed, so these are what anyone might get."""
     next_cursor: str | None
     recommendations: list[Recommendation[Resource]]
+    variant: str | None = None
+    """Only a list that is in an experiment has one."""
 
 
 ServedList = ListOf[msgspec.Raw]

@@ -6,7 +6,7 @@ from suggestry.recommend.adjustments.exploration import explore
 from suggestry.recommend.adjustments.interests import show_interests
 from suggestry.recommend.adjustments.shuffle import discount_and_dither
 from suggestry.recommend.ranking import ranked
-from suggestry.recommend.sources import charts, latest, search, similar
+from suggestry.recommend.sources import charts, latest, most_read, search, similar
 from suggestry.recommend.stages import Route
 
 RECOMMENDATIONS = Route(
@@ -22,3 +22,10 @@ POPULAR = Route("popular", charts.popular, filling=charts.filling)
 TRENDING = Route("trending", charts.trending, filling=charts.filling)
 LATEST = Route("latest", latest.in_time_order, filling=charts.filling, takes_boosts=False)
 SEARCH = Route("search", search.matches, filling=search.if_it_failed, repeats_titles=True)
+
+MOST_READ = {
+    PERSONAL: Route(PERSONAL, most_read.most_read, filling=charts.filling),
+    VISIT.name: Route(VISIT.name, most_read.most_read, filling=charts.filling),
+    SIMILAR.name: Route(SIMILAR.name, most_read.in_place_of_similar, filling=charts.filling),
+}
+"""What an experiment's baseline serves in place of each route that recommends. Charts and searches stay as they are."""

@@ -18,6 +18,8 @@ from suggestry.errors import SuggestryError
 from suggestry.eventlog.entries import Event, Follow, Update
 from suggestry.eventlog.log import end_of_log
 from suggestry.eventlog.traces import Tracer
+from suggestry.experiments.assignment import RunningExperiments
+from suggestry.experiments.scoreboard import Scoreboard
 from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.ingest.posts import Batch, PostedEvent, Receipt, write_change
@@ -58,6 +60,7 @@ class Serving:
     live: LiveState
     searcher: Searcher
     checkpoints: Checkpoints
+    experiments: RunningExperiments
 
 
 class Worker:
@@ -66,6 +69,7 @@ class Worker:
     def __init__(self, home: Home, clock: Callable[[], float] = time.time) -> None:
         self.home, self.clock = home, clock
         self.tracer = Tracer(home.state)
+        self.scoreboard = Scoreboard(home)
         self.notifier = Notifier(home)
         self.streams: dict[str, Stream] = {}
         self.db = home.state.direct(_LOOP_PATIENCE_SECONDS)
@@ -157,7 +161,7 @@ class Worker:
         searcher = Searcher(live, self.home.folder("cache", "search"))
         with suppress(Exception):  # Lists are still worth serving. Each search tries again, and says if it fails.
             searcher.open()
-        self._serving = Serving(live, searcher, checkpoints)
+        self._serving = Serving(live, searcher, checkpoints, RunningExperiments(live))
         self._rewrites = rewrites
         logger.info("Serving release %s.", wanted)
         with self.home.state.read() as db:
@@ -172,7 +176,8 @@ class Worker:
             PeriodicTask("Embedding new items", self._embed),
             PeriodicTask("Keeping a checkpoint", self._keep_checkpoint),
             PeriodicTask("Loading the keys", self._load_keys),
-            PeriodicTask("Writing traces", self._write_traces),
+            PeriodicTask("Writing traces", self.tracer.flush),
+            PeriodicTask("Expiring traces", self._expire_traces),
             PeriodicTask("Notifying readers", self._notify),
         ]
         try:
@@ -213,7 +218,8 @@ class Worker:
             await self.notifier.record(serving.live, self.clock())
             await self.notifier.deliver(serving.live, self.clock())
 
-    def _write_traces(self) -> None:
-        self.tracer.flush()
-        if self.release:
-            self.tracer.expire(self.release.settings.traces.retention_days, self.clock())
+    def _expire_traces(self) -> None:
+        if serving := self._serving:
+            days, now = serving.live.release.settings.traces.retention_days, self.clock()
+            self.scoreboard.keep_final_results(days, serving.live.users.first_id, now)
+            self.tracer.expire(days, now)

@@ -24,9 +24,9 @@ async def popular(request: Request) -> Candidates:
     """Readers, halved every ten days. Reads do not say a reader's discipline, so its chart is the release's."""
     live, discipline = request.live, request.query.discipline
     if chart := of_discipline(live, discipline):
-        return _stored(chart)
+        return stored(chart)
     request.degraded |= bool(discipline)
-    released, (items, rows) = _stored(live.release.charts.get("popular")), _read_since(request)
+    released, (items, rows) = stored(live.release.charts.get("popular")), _read_since(request)
     readers = _readers(rows)
     if len(items) and len(released.items):  # The chart's scores are relative, so readers set their scale.
         top = released.items[:20].astype(np.int32)
@@ -37,7 +37,7 @@ async def popular(request: Request) -> Candidates:
 
 async def trending(request: Request) -> Candidates:
     """By uplift, as the `trending` model has it. What the release found halves every two days."""
-    released, (items, rows) = _stored(request.live.release.charts.get("trending")), _read_since(request)
+    released, (items, rows) = stored(request.live.release.charts.get("trending")), _read_since(request)
     recent = np.exp2(rows[:, TWO_DAYS])
     usual = np.maximum(np.exp2(rows[:, TEN_DAYS]) - recent, 0) / 4  # At a steady rate, the two are equal.
     uplift = (recent - usual) / np.sqrt(usual + 3)
@@ -49,8 +49,8 @@ async def trending(request: Request) -> Candidates:
 def filling(request: Request) -> Iterator[Candidates]:
     """The most read in the query's discipline, then on the whole site, and then everything else."""
     live = request.live
-    yield _stored(of_discipline(live, request.query.discipline))
-    yield from (_stored(live.release.charts.get(name)) for name in ("popular", "rest"))
+    yield stored(of_discipline(live, request.query.discipline))
+    yield from (stored(live.release.charts.get(name)) for name in ("popular", "rest"))
     newest = live.catalogue.newest_first
     yield with_reason(newest, np.ones(len(newest)), _IN_CATALOGUE)
 
@@ -59,14 +59,14 @@ def within_discipline(request: Request, found: Candidates) -> Candidates:
     """Those that the readers in the query's discipline read, if it names one."""
     if not (discipline := request.query.discipline):
         return found
-    return found.take(np.isin(found.items, _stored(of_discipline(request.live, discipline)).items))
+    return found.take(np.isin(found.items, stored(of_discipline(request.live, discipline)).items))
 
 
 def of_discipline(live: LiveState, discipline: str | None) -> StoredList | None:
     return live.release.charts.get(f"popular:{discipline.lower()}") if discipline else None
 
 
-def _stored(found: StoredList | None) -> Candidates:
+def stored(found: StoredList | None) -> Candidates:
     return with_reason(found.items, found.scores, STORED, found.reasons) if found else NO_CANDIDATES
 
 

@@ -1,0 +1,65 @@
+"""Each reader's totals in an experiment, from the traces and the feedback on them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection, Row, func, select
+
+from suggestry.analytics.served import feedback_in
+from suggestry.eventlog.tombstones import not_yet_scrubbed
+from suggestry.eventlog.traces import decode_served
+from suggestry.experiments.results import READER_TOTALS
+from suggestry.home import Home
+from suggestry.ingest.current import stored_events
+from suggestry.storage.schema import traces
+
+_TRACES_AT_A_TIME = 20_000
+_KINDS = ("click", "save")
+
+
+def trace_ids(db: Connection, experiment: int) -> range:
+    """From the experiment's oldest trace to its newest."""
+    first, last = (db.scalar(select(end(traces.c.id)).filter_by(experiment=experiment)) for end in (func.min, func.max))
+    return range(first, last + 1) if first and last else range(0)
+
+
+def reader_totals(home: Home, experiment: int, first_id: Callable[[str], str]) -> pl.DataFrame:
+    """`READER_TOTALS`, counted as reports count. A reader who has been erased is left out, lists and clicks alike."""
+    with home.state.read() as db:
+        ids, erased = trace_ids(db, experiment), set(not_yet_scrubbed(db))
+    if not ids:
+        return READER_TOTALS.to_frame()
+    feedback = _feedback(home, ids)
+    totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+    for trace_id, user_id, variant, served in _traces(home, experiment, ids):
+        if user_id and user_id not in erased:
+            counts, entries = totals[first_id(user_id), variant], decode_served(served)
+            counts[0] += 1
+            counts[1] += len(entries)
+            if answers := feedback.get(trace_id):
+                for column, kind in enumerate(_KINDS, 2):
+                    counts[column] += sum((each.id, kind) in answers for each in entries)
+    return pl.DataFrame([(variant, *counts) for (_, variant), counts in totals.items()], READER_TOTALS, orient="row")
+
+
+def _feedback(home: Home, ids: range) -> dict[int, set[tuple[str, str]]]:
+    """By trace, each item that got a click or a save, and which."""
+    found = defaultdict(set)
+    for events in stored_events(home):
+        answers = feedback_in(events.filter(pl.col("kind").is_in(_KINDS)), ids)
+        for trace_id, item_id, kind in answers.select("trace_id", "item_id", "kind").iter_rows():
+            found[trace_id].add((item_id, kind))
+    return found
+
+
+def _traces(home: Home, experiment: int, ids: range) -> Iterator[Row[Any]]:
+    """Each batch is a read of its own, since a long one would keep SQLite from emptying its write-ahead log."""
+    columns = select(traces.c.id, traces.c.user_id, traces.c.variant, traces.c.served).filter_by(experiment=experiment)
+    while ids:
+        query = columns.where(traces.c.id >= ids.start, traces.c.id < ids.stop).order_by(traces.c.id)
+        with home.state.read() as db:
+            batch = db.execute(query.limit(_TRACES_AT_A_TIME)).all()
+        yield from batch
+        ids = range(batch[-1].id + 1 if batch else ids.stop, ids.stop)
