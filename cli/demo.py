@@ -28,18 +28,28 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _SITE_PORT = 8080
-_SETTINGS = '[streams.queries]\ntaste = "taste.toml"\n\n[clients.taste]\nstream = "taste"\n'
+_SETTINGS = """\
+[console]
+banner = "This is a demo, and its traffic is synthetic: simulated readers, who click most on their own topics."
+
+[streams.queries]
+taste = "taste.toml"
+
+[clients.taste]
+stream = "taste"
+"""
 
 
 @commands.command()
 def demo(
-    serve: Annotated[bool, typer.Option(help="Start the API, a small site and the Dagster UI afterwards.")] = True,
+    serve: Annotated[bool, typer.Option(help="Start the service, a small site and the Dagster UI afterwards.")] = True,
     folder: Annotated[
         Path | None, typer.Option("--home", help="A new or empty folder.", show_default="a new temporary one")
     ] = None,
 ) -> None:
     """Generate a sample site in a home of its own, release it, and serve it."""
     from cli.demo_site import Publisher, with_pages
+    from cli.demo_traffic import DAYS, EXPERIMENT, simulate_traffic
     from suggestry.home import Home
     from suggestry.keys import Scope, create_key
     from suggestry.synthetic.site import generate_site
@@ -53,6 +63,8 @@ def demo(
     site, origin = generate_site(end=today), f"http://{LOOPBACK}:{free_port(LOOPBACK, _SITE_PORT)}"
     site = replace(site, items=with_pages(site.items, origin))
     waiting, reader = _build(home, site, today)
+    lists = simulate_traffic(home, site, until=time.time())
+    say(f"Served {lists:,} lists to simulated readers over the last {DAYS} days, with an experiment running.")
     with home.state.write() as db:
         key = create_key(db, Scope.READ, "demo")
         browser_key = create_key(db, Scope.BROWSER, "The demo's site", [origin])
@@ -65,7 +77,7 @@ def demo(
     else:
         say(f"  suggestry review {waiting}\n  suggestry ui\n  suggestry serve\n{_curl(API_PORT, reader, key)}")
         say(f"  suggestry link --admin\n  suggestry link {reader}\n  suggestry email --preview --user {reader}")
-        say(f"  suggestry stream {home.path / 'taste.toml'}")
+        say(f"  suggestry stream {home.path / 'taste.toml'}\n  suggestry experiments show {EXPERIMENT}")
 
 
 def _declare_a_query(home: "Home") -> None:
@@ -142,10 +154,9 @@ def _serve(home: "Home", publisher: "Publisher", api: int, waiting: str, key: st
         with stderr.status("Starting the API and the Dagster UI"):
             while not (answers(f"http://{LOOPBACK}:{api}/ready") and answers(f"http://{LOOPBACK}:{ui}/server_info")):
                 pause()
-        say(f"\nThe widget:     {publisher.origin}")
-        say(f"The portal:     {Links.of(home).for_admin()}")
+        say(f"\nThe console:    {Links.of(home).for_admin()}")
+        say(f"The widget:     {publisher.origin}")
         say(f"As a reader:    {Links.of(home).to_portal(reader)}")
-        say(f"The dashboard:  {Links.of(home).for_admin()}?to=streams")
         say(f"The pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/release")
         say(f"The candidate:  http://{LOOPBACK}:{ui}/review/{waiting}")
         say(f"The API:        http://{LOOPBACK}:{api}/schema")

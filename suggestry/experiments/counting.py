@@ -63,3 +63,9 @@ def _traces(home: Home, experiment: int, ids: range) -> Iterator[Row[Any]]:
             batch = db.execute(query.limit(_TRACES_AT_A_TIME)).all()
         yield from batch
         ids = range(batch[-1].id + 1 if batch else ids.stop, ids.stop)
+
+
+def recent_clients(db: Connection) -> set[str]:
+    """Those of the latest lists, among which is likely to be the one to experiment on."""
+    latest = select(traces.c.client).order_by(traces.c.id.desc()).limit(_TRACES_AT_A_TIME).subquery()
+    return set(filter(None, db.scalars(select(latest.c.client).distinct().limit(100))))

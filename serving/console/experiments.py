@@ -1,0 +1,120 @@
+"""The experiments' pages: see results, and start, stop and delete one."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+from litestar import get, post
+
+from serving.console import experiment_form
+from serving.console.access import staff_of
+from serving.console.rendering import done, render
+from serving.context import AnyRequest, worker_of
+from serving.pages.responses import HtmlResponse, url
+from serving.pages.sessions import form_of
+from suggestry.bundle.settings import DEFAULT_CLIENT
+from suggestry.experiments import store
+from suggestry.experiments.counting import recent_clients
+from suggestry.experiments.definition import BadExperimentError
+from suggestry.experiments.report import ExperimentReport, VariantReport, describe_lift
+from suggestry.service.experiments import report, start
+
+_PAGE = "/console/experiments"
+_MARGIN = 3
+"""Percent of a plot's width."""
+
+
+class IntervalPlot(NamedTuple):
+    """Places across a plot, in percent. An interval with no upper limit runs off its end."""
+
+    zero: float
+    low: float
+    estimate: float | None
+    high: float
+
+
+@get(_PAGE)
+async def experiments(request: AnyRequest) -> HtmlResponse:
+    """The results of those that are running, or of the one that `id` names."""
+    worker, named = worker_of(request), request.query_params.get("id")
+    found = await worker.read(lambda db: [store.get_experiment(db, named)] if named else store.list_experiments(db))
+    return render(
+        request,
+        "experiments",
+        reports=[await report(worker, each) for each in found if named or not each.stopped],
+        stopped=[each for each in found if each.stopped and not named],
+        named=named,
+        describe_lift=describe_lift,
+        describe_variant=_described,
+        plots_of=_plots,
+    )
+
+
+@get(f"{_PAGE}/new")
+async def new(request: AnyRequest) -> HtmlResponse:
+    return await _form(request, experiment_form.DEFAULTS)
+
+
+@post(f"{_PAGE}/new")
+async def begin(request: AnyRequest) -> HtmlResponse:
+    form = await form_of(request)
+    try:
+        experiment = experiment_form.experiment_in(form)
+        await start(worker_of(request), form.get("id", "").strip(), experiment, staff_of(request).name)
+    except (BadExperimentError, store.ExperimentConflictError) as error:
+        return await _form(request, form, str(error))
+    return done(_PAGE, "The experiment has started.")
+
+
+@post(f"{_PAGE}/stop")
+async def stop(request: AnyRequest) -> HtmlResponse:
+    worker, who, named = worker_of(request), staff_of(request).name, (await form_of(request)).get("id", "")
+    await worker.write(lambda db: store.stop_experiment(db, named, who, worker.clock()))
+    return done(url(_PAGE, id=named), "The experiment is stopped, and its client has its usual lists again.")
+
+
+@post(f"{_PAGE}/delete")
+async def remove(request: AnyRequest) -> HtmlResponse:
+    worker, who, named = worker_of(request), staff_of(request).name, (await form_of(request)).get("id", "")
+    await worker.write(lambda db: store.delete_experiment(db, named, who, worker.clock()))
+    return done(_PAGE, "The experiment is deleted.")
+
+
+async def _form(request: AnyRequest, form: Mapping[str, str], mistake: str | None = None) -> HtmlResponse:
+    worker = worker_of(request)
+    clients = {DEFAULT_CLIENT, *worker.current().live.release.settings.clients, *await worker.read(recent_clients)}
+    values = {"form": form, "mistake": mistake, "clients": sorted(clients), "variants": experiment_form.VARIANTS}
+    return render(request, "experiment_form", 400 if mistake else 200, **values)
+
+
+def _described(variant: VariantReport) -> list[str]:
+    """What sets a variant apart, a phrase for each thing."""
+    rules = msgspec.to_builtins(list(variant.rules.values()) if isinstance(variant.rules, dict) else variant.rules)
+    return [
+        "Most read" if variant.baseline else "The usual lists",
+        *(f"{name} = {json.dumps(value)}" for name, value in variant.settings.items()),
+        *(", ".join([rule.pop("action"), *(f"{name} {value}" for name, value in rule.items())]) for rule in rules),
+    ]
+
+
+def _plots(found: ExperimentReport) -> dict[str, IntervalPlot]:
+    """Of each variant that has a lift, on one scale."""
+    lifts = {name: each.lift for name, each in found.variants.items() if each.lift}
+    ends = [-0.05, 0.05, *(end for lift in lifts.values() for end in msgspec.structs.astuple(lift) if end is not None)]
+
+    def place(lift: float) -> float:
+        return round(_MARGIN + (100 - 2 * _MARGIN) * (lift - min(ends)) / (max(ends) - min(ends)), 1)
+
+    return {
+        name: IntervalPlot(
+            place(0),
+            place(lift.low),
+            None if lift.estimate is None else place(lift.estimate),
+            100 if lift.high is None else place(lift.high),
+        )
+        for name, lift in lifts.items()
+    }
+
+
+HANDLERS = [experiments, new, begin, stop, remove]
