@@ -1,8 +1,8 @@
 """The five kinds of rule, as editors write them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from math import inf
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -11,6 +11,7 @@ from suggestry.errors import SuggestryError
 
 MAX_POSITION = 100
 
+_EARLIEST, _LATEST = datetime.fromtimestamp(0, UTC), datetime.max.replace(tzinfo=UTC)
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
 _Time = Annotated[datetime, Meta(tz=True)]
 _Where = Annotated[str, Meta(description="A DuckDB condition on an item's columns.")]
@@ -36,11 +37,21 @@ class _Rule(
     def __post_init__(self) -> None:
         if self.since and self.until and self.until <= self.since:
             raise ValueError("`until` must be later than `from`")
+        if any(moment and not _EARLIEST <= moment <= _LATEST for moment in (self.since, self.until)):
+            raise ValueError("A time must fall in the years 1970 to 9999, in UTC")
+
+    @property
+    def action(self) -> str:
+        return str(self.__struct_config__.tag)
 
     @property
     def period(self) -> tuple[float, float]:
         """When it comes into force and when it lapses, in epoch seconds."""
         return self.since.timestamp() if self.since else -inf, self.until.timestamp() if self.until else inf
+
+    def state_at(self, now: float) -> Literal["scheduled", "in_force", "ended"]:
+        start, end = self.period
+        return "scheduled" if now < start else "in_force" if now < end else "ended"
 
 
 class Exclude(_Rule, frozen=True):

@@ -35,18 +35,18 @@ def signed_in(service, key):
     """Signs the client of `in_process` in with a key, in place of whoever was signed in."""
     entered = service.client.post("/sign-in", data={"key": key}, follow_redirects=False)
     assert entered.status_code == 303, entered.text
-    return Console(service.client, attributes(service.client.get("/console/streams"), 'name="csrf_token" value')[0])
+    return Console(service.client, attributes(service.client.get("/console/rules"), 'name="csrf_token" value')[0])
 
 
 @contextmanager
-def console_page(service, key=None):
+def console_page(service, key=None, **options):
     """A page that is signed in to a `served` site, with an admin's key unless given another. `goto` takes a path.
 
     It must ask no other host for anything, and break neither its scripts nor its security policy.
     """
     problems, key = [], key or service.site.key("admin")
     with browser_page() as blank:
-        context = blank.context.browser.new_context(base_url=service.url, viewport=blank.viewport_size)
+        context = blank.context.browser.new_context(base_url=service.url, viewport=blank.viewport_size, **options)
         context.set_default_timeout(60_000)
         assert context.request.post("/sign-in", form={"key": key}, max_redirects=0).status == 303
         page = context.new_page()
