@@ -28,16 +28,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _SITE_PORT = 8080
-_SETTINGS = """\
-[console]
-banner = "This is a demo, and its traffic is synthetic: simulated readers, who click most on their own topics."
-
-[streams.queries]
-taste = "taste.toml"
-
-[clients.taste]
-stream = "taste"
-"""
+_SETTINGS = '[streams.queries]\ntaste = "taste.toml"\n\n[clients.taste]\nstream = "taste"\n'
 
 
 @commands.command()
@@ -156,6 +147,7 @@ def _serve(home: "Home", publisher: "Publisher", api: int, waiting: str, key: st
                 pause()
         say(f"\nThe console:    {Links.of(home).for_admin()}")
         say(f"The widget:     {publisher.origin}")
+        say(f"The portal:     {Links.of(home).for_admin()}?to=readers")
         say(f"As a reader:    {Links.of(home).to_portal(reader)}")
         say(f"The pipeline:   http://{LOOPBACK}:{ui}/locations/suggestry/asset-groups/release")
         say(f"The candidate:  http://{LOOPBACK}:{ui}/review/{waiting}")

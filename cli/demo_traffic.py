@@ -4,6 +4,7 @@ import asyncio
 from contextlib import closing
 from dataclasses import dataclass
 
+from suggestry.analytics.running.counting import count_all
 from suggestry.core.times import DAY
 from suggestry.experiments.definition import Experiment, Variant
 from suggestry.home import Home
@@ -31,11 +32,13 @@ class _Clock:
 
 
 def simulate_traffic(home: Home, site: SyntheticSite, until: float) -> int:
-    """Start an experiment `DAYS` ago, and serve from then on. Returns the number of lists."""
-    clock = _Clock(until - DAYS * DAY)
+    """Start an experiment at the midnight `DAYS` ago, and serve from then on. Returns the number of lists."""
+    clock = _Clock((until // DAY - DAYS) * DAY)
     with closing(Worker(home, clock)) as worker:
         worker.refresh()
-        return asyncio.run(_serve(worker, clock, Audience(site), until))
+        lists = asyncio.run(_serve(worker, clock, Audience(site), until))
+    count_all(home)
+    return lists
 
 
 async def _serve(worker: Worker, clock: _Clock, audience: Audience, until: float) -> int:

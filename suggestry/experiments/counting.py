@@ -1,19 +1,22 @@
 """Each reader's totals in an experiment, from the traces and the feedback on them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, Row, func, select
 
-from suggestry.analytics.served import feedback_in
+from suggestry.analytics.running.cursor import load_cursor
+from suggestry.analytics.running.feedback import count_feedback
+from suggestry.core.text import code_of
+from suggestry.eventlog.log import end_of_log
 from suggestry.eventlog.tombstones import not_yet_scrubbed
 from suggestry.eventlog.traces import decode_served
 from suggestry.experiments.results import READER_TOTALS
 from suggestry.home import Home
-from suggestry.ingest.current import stored_events
-from suggestry.storage.schema import traces
+from suggestry.live.state import LiveState
+from suggestry.storage.schema import batches, noted_feedback, traces
 
 _TRACES_AT_A_TIME = 20_000
 _KINDS = ("click", "save")
@@ -25,33 +28,40 @@ def trace_ids(db: Connection, experiment: int) -> range:
     return range(first, last + 1) if first and last else range(0)
 
 
-def reader_totals(home: Home, experiment: int, first_id: Callable[[str], str]) -> pl.DataFrame:
+def reader_totals(home: Home, experiment: int, live: LiveState) -> pl.DataFrame:
     """`READER_TOTALS`, counted as reports count. A reader who has been erased is left out, lists and clicks alike."""
     with home.state.read() as db:
         ids, erased = trace_ids(db, experiment), set(not_yet_scrubbed(db))
     if not ids:
         return READER_TOTALS.to_frame()
-    feedback = _feedback(home, ids)
+    feedback = _feedback(home, experiment, live.release.settings.event_names)
     totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for trace_id, user_id, variant, served in _traces(home, experiment, ids):
         if user_id and user_id not in erased:
-            counts, entries = totals[first_id(user_id), variant], decode_served(served)
+            counts, entries = totals[live.users.first_id(user_id), variant], decode_served(served)
             counts[0] += 1
             counts[1] += len(entries)
             if answers := feedback.get(trace_id):
                 for column, kind in enumerate(_KINDS, 2):
-                    counts[column] += sum((each.id, kind) in answers for each in entries)
+                    counts[column] += sum((code_of(each.id), kind) in answers for each in entries)
     return pl.DataFrame([(variant, *counts) for (_, variant), counts in totals.items()], READER_TOTALS, orient="row")
 
 
-def _feedback(home: Home, ids: range) -> dict[int, set[tuple[str, str]]]:
-    """By trace, each item that got a click or a save, and which."""
-    found = defaultdict(set)
-    for events in stored_events(home):
-        answers = feedback_in(events.filter(pl.col("kind").is_in(_KINDS)), ids)
-        for trace_id, item_id, kind in answers.select("trace_id", "item_id", "kind").iter_rows():
-            found[trace_id].add((item_id, kind))
-    return found
+def _feedback(home: Home, experiment: int, names: dict[str, str]) -> dict[int, set[tuple[int, str]]]:
+    """By trace, the code of each item that got a click or a save, and which. The running totals note them."""
+    with home.state.read() as db:
+        end, last_batch = end_of_log(db), db.scalar(select(func.max(batches.c.id))) or 0
+    noted, found = noted_feedback.c, defaultdict(set)
+    query = select(noted.trace_id, noted.item_code, noted.kind).where(traces.c.id == noted.trace_id)
+    while True:
+        for _ in count_feedback(home, names):
+            pass
+        with home.state.read() as db:
+            # A pass gives way to another worker's, which may end sooner.
+            if (cursor := load_cursor(db)).log_offset >= end and cursor.batch_id >= last_batch:
+                for trace_id, item_code, kind in db.execute(query.where(traces.c.experiment == experiment)):
+                    found[trace_id].add((item_code, kind))
+                return found
 
 
 def _traces(home: Home, experiment: int, ids: range) -> Iterator[Row[Any]]:

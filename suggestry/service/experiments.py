@@ -29,10 +29,10 @@ async def start(worker: Worker, experiment_id: str, experiment: Experiment, who:
 
 async def report(worker: Worker, started: StartedExperiment) -> ExperimentReport:
     """With every list that this worker has served, and those that the others have written down."""
-    first_id = worker.current().live.users.first_id
+    live = worker.current().live
 
     def count() -> ExperimentReport:
         worker.tracer.flush()
-        return report_of(started, worker.scoreboard.result(started, first_id, worker.clock()))
+        return report_of(started, worker.scoreboard.result(started, live, worker.clock()))
 
     return await asyncio.to_thread(count)

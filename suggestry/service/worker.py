@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from suggestry.analytics.running.counting import Counting
 from suggestry.bundle.cards import WholeItem
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
@@ -71,6 +72,7 @@ class Worker:
         self.tracer = Tracer(home.state)
         self.scoreboard = Scoreboard(home)
         self.notifier = Notifier(home)
+        self._counting = Counting(home)
         self.streams: dict[str, Stream] = {}
         self.db = home.state.direct(_LOOP_PATIENCE_SECONDS)
         self.transactions = Transactions(home.state)
@@ -178,6 +180,7 @@ class Worker:
             PeriodicTask("Loading the keys", self._load_keys),
             PeriodicTask("Writing traces", self.tracer.flush),
             PeriodicTask("Expiring traces", self._expire_traces),
+            PeriodicTask("Keeping the running totals", self._keep_totals),
             PeriodicTask("Notifying readers", self._notify),
         ]
         try:
@@ -218,8 +221,11 @@ class Worker:
             await self.notifier.record(serving.live, self.clock())
             await self.notifier.deliver(serving.live, self.clock())
 
+    def _keep_totals(self) -> None:
+        if release := self.release:
+            self._counting.advance(release.settings.event_names)
+
     def _expire_traces(self) -> None:
         if serving := self._serving:
-            days, now = serving.live.release.settings.traces.retention_days, self.clock()
-            self.scoreboard.keep_final_results(days, serving.live.users.first_id, now)
-            self.tracer.expire(days, now)
+            self.scoreboard.keep_final_results(serving.live, now := self.clock())
+            self.tracer.expire(serving.live.release.settings.traces.retention_days, now)

@@ -102,7 +102,7 @@ def test_the_baseline_follows_live_reading_within_the_filters_and_rules(service)
     for n in range(60):
         service.post(f"crowd-{n}", [first, second][: 1 + (n < 45)])
     assert ids(home(service, reader))[:2] == [first, second]
-    assert {each["reason"]["source"] for each in home(service, reader)["recommendations"]} == {"most_read"}
+    assert {each["reason"]["source"] for each in home(service, reader)["recommendations"]} == {"baseline"}
     assert ids(home(service, reader, exclude=first))[0] == second
     service.set("rules", "not-first", client="home", action="exclude", where=f"item_id = '{first}'")
     assert ids(home(service, reader))[0] == second

@@ -49,7 +49,7 @@ def test_the_demo_serves_from_a_wheel_and_stops_on_ctrl_c(tmp_path):
             assert served["recommendations"][0]["resource"]["title"]
             with httpx.Client(follow_redirects=True, trust_env=False) as browser:
                 console = browser.get(re.search(r"http\S+/sign-in/\S+", printed)[0], timeout=60)
-                assert (console.url.path, "traffic is synthetic" in console.text) == ("/console", True)
+                assert (console.url.path, "Synthetic traffic" in console.text) == ("/console", True)
                 assert "synthetic-home" in browser.get(console.url.join("/console/experiments"), timeout=60).text
                 assert browser.get(console.url.join("/static/console.css")).is_success
             assert "awaits approval" in httpx.get(re.search(r"http\S+/review/\w+", printed)[0], timeout=60).text

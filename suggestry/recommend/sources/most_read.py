@@ -8,7 +8,7 @@ from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import charts
 
-_MOST_READ = reason_code("most_read", "most_read")
+_MOST_READ = reason_code("baseline", "most_read")
 _SPARE = 50
 """Candidates beyond the page, for boosts, caps and repeated titles."""
 _MOST_HALVINGS = 500
