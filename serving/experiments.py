@@ -1,9 +1,6 @@
 """The routes for experiments. A 2xx means that the change is on disk, and in every worker's next list."""
 
-from typing import Any
-
 from litestar import delete, get, post, put
-from litestar.exceptions import NotFoundException
 from litestar.params import FromPath, JSONBody
 
 from serving.auth import needs
@@ -17,7 +14,6 @@ from suggestry.service.experiments import report, start
 
 _EXPERIMENT = "/v1/experiments/{experiment_id:str}"
 _ADMIN = needs(Scope.ADMIN)
-_EXISTING: dict[str, Any] = _ADMIN | {"raises": [NotFoundException]}
 
 
 @get("/v1/experiments", summary="Every experiment, with those that are running first", **_ADMIN)
@@ -25,7 +21,7 @@ async def experiments(request: AnyRequest) -> dict[str, list[ExperimentSummary]]
     return {"experiments": list(map(ExperimentSummary.of, await worker_of(request).read(store.list_experiments)))}
 
 
-@get(_EXPERIMENT, summary="An experiment, and its result so far", **_EXISTING)
+@get(_EXPERIMENT, summary="An experiment, and its result so far", **_ADMIN)
 async def experiment(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentReport:
     worker = worker_of(request)
     return await report(worker, await worker.read(lambda db: store.get_experiment(db, decode_id(experiment_id))))
@@ -37,14 +33,14 @@ async def begin(request: AnyRequest, experiment_id: FromPath[str], data: JSONBod
     return await report(worker, await start(worker, decode_id(experiment_id), data, await _caller(request)))
 
 
-@post(f"{_EXPERIMENT}/stop", summary="Stop an experiment, and keep its result", status_code=200, **_EXISTING)
+@post(f"{_EXPERIMENT}/stop", summary="Stop an experiment, and keep its result", status_code=200, **_ADMIN)
 async def stop(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentSummary:
     worker, who = worker_of(request), await _caller(request)
     stopped = await worker.write(lambda db: store.stop_experiment(db, decode_id(experiment_id), who, worker.clock()))
     return ExperimentSummary.of(stopped)
 
 
-@delete(_EXPERIMENT, summary="Delete an experiment and its result", **_EXISTING)
+@delete(_EXPERIMENT, summary="Delete an experiment and its result", **_ADMIN)
 async def remove(request: AnyRequest, experiment_id: FromPath[str]) -> None:
     worker, who = worker_of(request), await _caller(request)
     await worker.write(lambda db: store.delete_experiment(db, decode_id(experiment_id), who, worker.clock()))

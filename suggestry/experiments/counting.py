@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, Row, func, select
@@ -64,7 +63,7 @@ def _feedback(home: Home, experiment: int, names: dict[str, str]) -> dict[int, s
                 return found
 
 
-def _traces(home: Home, experiment: int, ids: range) -> Iterator[Row[Any]]:
+def _traces(home: Home, experiment: int, ids: range) -> Iterator[Row[int, str | None, str, str]]:
     """Each batch is a read of its own, since a long one would keep SQLite from emptying its write-ahead log."""
     columns = select(traces.c.id, traces.c.user_id, traces.c.variant, traces.c.served).filter_by(experiment=experiment)
     while ids:

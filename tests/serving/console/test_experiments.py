@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cli.demo_traffic import EXPERIMENT, simulate_traffic
+from suggestry.synthetic.site import generate_site
 from tests.helpers.console import assert_fits_a_phone, console_page, signed_in
 from tests.helpers.readers import served
 from tests.helpers.service import in_process
@@ -57,22 +58,25 @@ def test_a_mistake_is_named_and_what_was_typed_is_kept(service, admin, mistake, 
 
 
 def test_an_editor_can_neither_see_nor_start_one(service):
-    editor = signed_in(service, service.site.key("editor"))
+    editor = signed_in(service, service.site.key("write"))
     assert editor.get("/console/experiments").status_code == 403
     assert editor.post("/console/experiments/new", **FORM).status_code == 403
 
 
 @pytest.mark.slow
-def test_an_admin_reads_a_result_and_starts_and_stops_an_experiment(released, library):
-    simulate_traffic(released.home, library, until=time.time())
+def test_an_admin_reads_a_result_and_starts_and_stops_an_experiment(released):
+    with_more_readers = generate_site(users=200, items=200, events=100, days=5)
+    simulate_traffic(released.home, with_more_readers, until=time.time())
     result = released("experiments", "show", EXPERIMENT, "--json").json["variants"]["personal"]
     with served(released) as service, console_page(service) as page:
-        page.goto("/console/experiments")
+        page.goto("/console")
+        page.get_by_role("link", name=EXPERIMENT).click()
         row = page.get_by_role("row").filter(has_text="The usual lists")
         expect(row).to_contain_text(f"{result['click_rate']:.2%}")
         expect(row).to_contain_text(f"{result['lift']['low']:+.1%}")
         assert_fits_a_phone(page)
 
+        page.get_by_role("link", name="All experiments").click()
         page.get_by_role("link", name="Start an experiment").click()
         page.get_by_label("Experiment\N{RIGHT SINGLE QUOTATION MARK}s name").fill("Sidebar")
         page.get_by_role("combobox", name="Client Where").fill("sidebar")
