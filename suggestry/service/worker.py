@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from suggestry.analytics.running.counting import Counting
 from suggestry.bundle.cards import WholeItem
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
@@ -18,6 +19,8 @@ from suggestry.errors import SuggestryError
 from suggestry.eventlog.entries import Event, Follow, Update
 from suggestry.eventlog.log import end_of_log
 from suggestry.eventlog.traces import Tracer
+from suggestry.experiments.assignment import RunningExperiments
+from suggestry.experiments.scoreboard import Scoreboard
 from suggestry.graph import live_graph
 from suggestry.home import Home
 from suggestry.ingest.posts import Batch, PostedEvent, Receipt, write_change
@@ -58,6 +61,7 @@ class Serving:
     live: LiveState
     searcher: Searcher
     checkpoints: Checkpoints
+    experiments: RunningExperiments
 
 
 class Worker:
@@ -66,7 +70,9 @@ class Worker:
     def __init__(self, home: Home, clock: Callable[[], float] = time.time) -> None:
         self.home, self.clock = home, clock
         self.tracer = Tracer(home.state)
+        self.scoreboard = Scoreboard(home)
         self.notifier = Notifier(home)
+        self._counting = Counting(home)
         self.streams: dict[str, Stream] = {}
         self.db = home.state.direct(_LOOP_PATIENCE_SECONDS)
         self.transactions = Transactions(home.state)
@@ -157,7 +163,7 @@ class Worker:
         searcher = Searcher(live, self.home.folder("cache", "search"))
         with suppress(Exception):  # Lists are still worth serving. Each search tries again, and says if it fails.
             searcher.open()
-        self._serving = Serving(live, searcher, checkpoints)
+        self._serving = Serving(live, searcher, checkpoints, RunningExperiments(live))
         self._rewrites = rewrites
         logger.info("Serving release %s.", wanted)
         with self.home.state.read() as db:
@@ -172,7 +178,9 @@ class Worker:
             PeriodicTask("Embedding new items", self._embed),
             PeriodicTask("Keeping a checkpoint", self._keep_checkpoint),
             PeriodicTask("Loading the keys", self._load_keys),
-            PeriodicTask("Writing traces", self._write_traces),
+            PeriodicTask("Writing traces", self.tracer.flush),
+            PeriodicTask("Expiring traces", self._expire_traces),
+            PeriodicTask("Keeping the running totals", self._keep_totals),
             PeriodicTask("Notifying readers", self._notify),
         ]
         try:
@@ -213,7 +221,11 @@ class Worker:
             await self.notifier.record(serving.live, self.clock())
             await self.notifier.deliver(serving.live, self.clock())
 
-    def _write_traces(self) -> None:
-        self.tracer.flush()
-        if self.release:
-            self.tracer.expire(self.release.settings.traces.retention_days, self.clock())
+    def _keep_totals(self) -> None:
+        if release := self.release:
+            self._counting.advance(release.settings.event_names)
+
+    def _expire_traces(self) -> None:
+        if serving := self._serving:
+            self.scoreboard.keep_final_results(serving.live, now := self.clock())
+            self.tracer.expire(serving.live.release.settings.traces.retention_days, now)
