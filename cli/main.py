@@ -7,7 +7,20 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from cli import building, demo, evaluation, importing, mail, releases, reporting, rules, safekeeping, servers, streaming
+from cli import (
+    building,
+    demo,
+    evaluation,
+    experiments,
+    importing,
+    mail,
+    releases,
+    reporting,
+    rules,
+    safekeeping,
+    servers,
+    streaming,
+)
 from cli.output import BLOCKED, FAILED, WarningHandler, print_json, say, warn
 from suggestry.errors import BlockedError, SuggestryError
 
@@ -61,7 +74,7 @@ app = typer.Typer(
 for heading, modules in {
     "Getting started": (demo, importing),
     "Building and releasing": (building, evaluation, releases),
-    "Serving": (servers, rules, streaming, mail, reporting),
+    "Serving": (servers, rules, experiments, streaming, mail, reporting),
     "Safekeeping": (safekeeping,),
 }.items():
     for module in modules:

@@ -5,9 +5,9 @@ from typing import Any
 from litestar import Request
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 
-from serving.context import gate_of
+from serving.context import AnyRequest, gate_of, worker_of
 from serving.queries import refuse_parameters
-from suggestry.keys import Scope
+from suggestry.keys import Scope, digest, holder_of
 
 
 def needs(needed: Scope) -> dict[str, Any]:
@@ -31,3 +31,9 @@ def needs(needed: Scope) -> dict[str, Any]:
             refuse_parameters(connection)
 
     return {"before_request": authorize, "security": [{"key": [needed.value]}]}
+
+
+async def caller(request: AnyRequest) -> str:
+    """The number and name of the request's key, as `suggestry keys list` shows them."""
+    key = request.headers["authorization"].partition(" ")[2].strip()
+    return await worker_of(request).read(lambda db: holder_of(db, digest(key)))

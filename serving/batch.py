@@ -1,5 +1,6 @@
 """All of a page's lists in one request, with no item twice, for a back end or a browser."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -102,7 +103,8 @@ async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
     reader = await identify(request, data.visitor_token, data.member_token) if is_followed else None
     data.user_id, data.device, data.item_id = reader.id if reader else None, device_of(request), _known(worker, data)
     # A list that can get no feedback is not traced, or it would lower every click rate.
-    served = await _serve_each(worker, data, traced=is_followed)
+    may_count = gate.may_count(request, reader.id) if reader and reader.visitor_token else None
+    served = await _serve_each(worker, data, traced=is_followed, may_count=may_count)
     exposure = Exposure(gate.settings.columns, (await site_of(request).links()).signer, reader, data.device)
     return BrowserBatch(
         [exposure.of_list(each, wanted.client) for each, wanted in zip(served, data.lists, strict=True)],
@@ -129,7 +131,9 @@ def _known(worker: Worker, data: BatchRequest) -> str | None:
     return None
 
 
-async def _serve_each(worker: Worker, data: BatchRequest, *, traced: bool) -> list[ServedList]:
+async def _serve_each(
+    worker: Worker, data: BatchRequest, *, traced: bool, may_count: Callable[[int], bool] | None = None
+) -> list[ServedList]:
     on_screen = [data.item_id] if data.item_id else []
     personal = routes.RECOMMENDATIONS if data.user_id else routes.VISIT
     taken, served = [*data.exclude, *on_screen], []
@@ -145,6 +149,7 @@ async def _serve_each(worker: Worker, data: BatchRequest, *, traced: bool) -> li
             where=wanted.where or None,
             item_ids=on_screen if follows_page else (),
             traced=traced,
+            may_count=may_count,
         )
         served.append(found := await serve(worker, _CHARTS.get(wanted.name, personal), query, on_page=count_list))
         taken += [msgspec.json.decode(each.resource)["id"] for each in found.recommendations]

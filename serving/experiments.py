@@ -3,13 +3,13 @@
 from litestar import delete, get, post, put
 from litestar.params import FromPath, JSONBody
 
-from serving.auth import needs
+from serving.auth import caller, needs
 from serving.context import AnyRequest, worker_of
 from serving.paths import decode_id
 from suggestry.experiments import store
 from suggestry.experiments.definition import Experiment
 from suggestry.experiments.report import ExperimentReport, ExperimentSummary
-from suggestry.keys import Scope, digest, holder_of
+from suggestry.keys import Scope
 from suggestry.service.experiments import report, start
 
 _EXPERIMENT = "/v1/experiments/{experiment_id:str}"
@@ -30,25 +30,20 @@ async def experiment(request: AnyRequest, experiment_id: FromPath[str]) -> Exper
 @put(_EXPERIMENT, summary="Start an experiment", **_ADMIN)
 async def begin(request: AnyRequest, experiment_id: FromPath[str], data: JSONBody[Experiment]) -> ExperimentReport:
     worker = worker_of(request)
-    return await report(worker, await start(worker, decode_id(experiment_id), data, await _caller(request)))
+    return await report(worker, await start(worker, decode_id(experiment_id), data, await caller(request)))
 
 
 @post(f"{_EXPERIMENT}/stop", summary="Stop an experiment, and keep its result", status_code=200, **_ADMIN)
 async def stop(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentSummary:
-    worker, who = worker_of(request), await _caller(request)
+    worker, who = worker_of(request), await caller(request)
     stopped = await worker.write(lambda db: store.stop_experiment(db, decode_id(experiment_id), who, worker.clock()))
     return ExperimentSummary.of(stopped)
 
 
 @delete(_EXPERIMENT, summary="Delete an experiment and its result", **_ADMIN)
 async def remove(request: AnyRequest, experiment_id: FromPath[str]) -> None:
-    worker, who = worker_of(request), await _caller(request)
+    worker, who = worker_of(request), await caller(request)
     await worker.write(lambda db: store.delete_experiment(db, decode_id(experiment_id), who, worker.clock()))
-
-
-async def _caller(request: AnyRequest) -> str:
-    key = request.headers["authorization"].partition(" ")[2].strip()
-    return await worker_of(request).read(lambda db: holder_of(db, digest(key)))
 
 
 HANDLERS = [experiments, experiment, begin, stop, remove]

@@ -6,7 +6,7 @@ from litestar.exceptions import NotFoundException, ServiceUnavailableException
 from litestar.params import FromPath
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from serving import rules
+from serving import experiments, rules
 from serving.auth import needs
 from serving.context import AnyRequest
 from serving.metrics import exposition
@@ -49,4 +49,4 @@ async def trace(state: State, token: FromPath[str]) -> Traced:
     return found
 
 
-HANDLERS = [health, ready, metrics, streams, trace, *rules.HANDLERS]
+HANDLERS = [health, ready, metrics, streams, trace, *rules.HANDLERS, *experiments.HANDLERS]

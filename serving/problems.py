@@ -11,6 +11,8 @@ from litestar.exceptions import HTTPException
 from serving.bodies import MAX_BODY_BYTES
 from suggestry.clients.tokens import BadTokenError
 from suggestry.errors import StorageError
+from suggestry.experiments.definition import BadExperimentError
+from suggestry.experiments.store import ExperimentConflictError, UnknownExperimentError
 from suggestry.ingest.posts import BadPostError, ErasedError
 from suggestry.live.catalogue import UnknownItemError
 from suggestry.recommend.query import BadCursorError
@@ -22,9 +24,12 @@ _REFUSALS = {
     BadPostError: 400,
     BadCursorError: 400,
     BadRuleError: 400,
+    BadExperimentError: 400,
     BadTokenError: 403,
     UnknownRuleError: 404,
     UnknownItemError: 404,
+    UnknownExperimentError: 404,
+    ExperimentConflictError: 409,
     ErasedError: 410,
     NotReadyError: 503,
 }

@@ -5,10 +5,10 @@ from typing import Any
 from litestar import delete, get, post, put
 from litestar.params import FromPath, JSONBody
 
-from serving.auth import needs
+from serving.auth import caller, needs
 from serving.context import AnyRequest, worker_of
 from serving.paths import decode_id
-from suggestry.keys import Scope, digest, holder_of
+from suggestry.keys import Scope
 from suggestry.rules import store
 from suggestry.rules.actions import Rule
 from suggestry.service.editing import put_rule
@@ -29,12 +29,12 @@ async def rule(request: AnyRequest, rule_id: FromPath[str]) -> dict[str, Any]:
 
 @put(_RULE, summary="Save a rule, in place of any with this id", **_WRITE)
 async def save(request: AnyRequest, rule_id: FromPath[str], data: JSONBody[Rule]) -> dict[str, Any]:
-    return await put_rule(worker_of(request), decode_id(rule_id), data, await _caller(request))
+    return await put_rule(worker_of(request), decode_id(rule_id), data, await caller(request))
 
 
 @delete(_RULE, summary="Delete a rule", **_WRITE)
 async def remove(request: AnyRequest, rule_id: FromPath[str]) -> None:
-    worker, who = worker_of(request), await _caller(request)
+    worker, who = worker_of(request), await caller(request)
     await worker.write(lambda db: store.delete_rule(db, decode_id(rule_id), who, worker.clock()))
 
 
@@ -45,14 +45,8 @@ async def history(request: AnyRequest, rule_id: FromPath[str]) -> dict[str, list
 
 @post(f"{_RULE}/undo", summary="Undo the last change to a rule", status_code=200, **_WRITE)
 async def undo(request: AnyRequest, rule_id: FromPath[str]) -> dict[str, Any]:
-    worker, who = worker_of(request), await _caller(request)
+    worker, who = worker_of(request), await caller(request)
     return await worker.write(lambda db: store.undo_change(db, decode_id(rule_id), who, worker.clock()))
-
-
-async def _caller(request: AnyRequest) -> str:
-    """The number and name of the request's key, as `suggestry keys list` shows them."""
-    key = request.headers["authorization"].partition(" ")[2].strip()
-    return await worker_of(request).read(lambda db: holder_of(db, digest(key)))
 
 
 HANDLERS = [rules, rule, save, remove, history, undo]

@@ -13,6 +13,7 @@ from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse
 from suggestry.analytics.overview import load_overview
 from suggestry.core.times import DAY
+from suggestry.experiments.store import list_experiments
 from suggestry.notices import NoticeSettings
 from suggestry.service.explanations import titles_of
 
@@ -27,6 +28,7 @@ async def overview(request: AnyRequest) -> HtmlResponse:
     now = worker.clock()
     site = await worker.read(lambda db: load_overview(db, now, int(span)))
     values = {"site": site, "titles": titles_of(worker, site.top_items), "span": span, "spans": _SPANS, "plots": plots}
+    values["experiments"] = await worker.read(list_experiments)
 
     def drawn() -> HtmlResponse:
         """In a thread, so that requests for lists are answered meanwhile."""

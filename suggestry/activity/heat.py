@@ -27,6 +27,11 @@ _RANKED = (0, 2, TWO_DAYS, TEN_DAYS)
 _KEPT = 256
 
 
+def heat_nearest(seconds: float) -> int:
+    """The column of the heat whose half-life by the clock is most like this one."""
+    return int(np.abs(np.log(_SECONDS / seconds)).argmin())
+
+
 class Heat:
     """It takes 256 bytes an item. Each has its row as it is, and as it was before its last reader came."""
 

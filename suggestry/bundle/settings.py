@@ -65,6 +65,8 @@ class OnlineSettings(BaseModel):
     discount: Discount = Discount()
     ranker: Network | None = None
     """The live ranker. Without one, fixed weights serve."""
+    most_read_minutes: int = 720
+    """The half-life at which "most read" did best when the log was replayed."""
     only_listed: bool
     """Whether the site has a catalogue, outside which nothing is served."""
 

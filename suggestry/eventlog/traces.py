@@ -66,6 +66,8 @@ class Trace(NamedTuple):
     served: str
     """JSON: the `ServedEntry` at each rank."""
     variant: str | None = None
+    experiment: int | None = None
+    """The number of the experiment toward which it counts."""
 
 
 def token_of(trace_id: int) -> str:

@@ -68,7 +68,7 @@ def _served(**trace: Any) -> dict[str, Any]:
     return {
         "trace_token": token_of(trace["id"]),
         "at": datetime.fromtimestamp(time_of(trace["id"]), UTC),
-        **{name: trace[name] for name in ("client", "device", "route")},
+        **{name: trace[name] for name in ("client", "device", "route", "variant")},
         "ids": [each.id for each in entries],
         "reasons": [each.reason for each in entries],
     }

@@ -9,6 +9,7 @@ from suggestry.notifications.listing import notified
 from suggestry.recommend.query import Cursor, Query
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import ListOf, Page, Recommendation, ServedList
+from suggestry.recommend.stages import Route
 from suggestry.rules.rulebook import rulebook_of
 from suggestry.service.services import WorkerServices
 from suggestry.service.worker import Worker
@@ -25,6 +26,15 @@ async def serve(
 ) -> ServedList:
     """`hold` takes the trace of a list that may never reach its reader, to be recorded if it does."""
     serving = await worker.current_together()
+    variant = experiment = None
+    experiments = serving.experiments
+    if (
+        experiments.may_apply
+        and isinstance(route, Route)
+        and (treatment := await experiments.treatment_of(query, worker.transactions))
+    ):
+        route, query = treatment.apply(route, query)
+        variant, experiment = treatment.variant, treatment.counted_in(query)
     rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
     policy = await rulebook.policy(now, query.client, query.where, query.rules)
     request = Request(serving.live, WorkerServices(worker, serving), query, now, policy)
@@ -38,12 +48,11 @@ async def serve(
         served = encode_served(
             [ServedEntry(each.id, each.reason.source, each.reason.text, each.rule) for each in entries]
         )
-        (hold or worker.tracer.record)(
-            Trace(trace_id, query.user_id, query.client, query.device, name, release, fallback, first, served)
-        )
+        asked = query.user_id, query.client, query.device, name
+        (hold or worker.tracer.record)(Trace(trace_id, *asked, release, fallback, first, served, variant, experiment))
     cursor = Cursor(request.visit, (*earlier, *[each.key for each in entries]))
     ranked = [Recommendation(rank, msgspec.Raw(each.card), each.reason) for rank, each in enumerate(entries, first)]
-    return ListOf(token_of(trace_id), release, fallback, cursor.encode() if has_more else None, ranked)
+    return ListOf(token_of(trace_id), release, fallback, cursor.encode() if has_more else None, ranked, variant)
 
 
 def notifications(worker: Worker) -> AnyRoute:

@@ -196,6 +196,7 @@ builds = Table(
     Column("outcome", Text),
     _time_of_insert(),
 )
+_IN_EXPERIMENT = text("experiment IS NOT NULL")
 # Each served list. The id is its token, which starts with the second at which it was served.
 traces = Table(
     "traces",
@@ -210,6 +211,8 @@ traces = Table(
     Column("first_rank", Integer, nullable=False),
     Column("served", Text, nullable=False),
     Column("variant", Text),
+    Column("experiment", Integer),
+    Index("traces_by_experiment", "experiment", "id", sqlite_where=_IN_EXPERIMENT, postgresql_where=_IN_EXPERIMENT),
     Index("traces_by_user", "user_id", postgresql_using="hash"),
 )
 # Runs of traces that have expired, compressed and without their readers, until the daily totals have them.

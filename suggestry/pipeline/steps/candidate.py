@@ -20,8 +20,14 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     discount, middle = inputs.results[RANKED].facts["discount"], provided.snapshot.summary["middle_rating"].item()
     ranker = (stored := inputs.read(LIVE_RANKER).item()) and Network.model_validate_json(stored)
     unlisted = inputs.results[Node(SNAPSHOTS, SERVE)].facts.get("unlisted")
+    half_life = inputs.results[LIVE_RANKER].facts["served"]["half_life_minutes"]
     settings = OnlineSettings(
-        **online, discount=discount, middle_rating=middle, ranker=ranker, only_listed=unlisted is not None
+        **online,
+        discount=discount,
+        middle_rating=middle,
+        ranker=ranker,
+        most_read_minutes=half_life,
+        only_listed=unlisted is not None,
     )
     contents = Contents(
         provided.snapshot,

@@ -20,6 +20,11 @@ def upgrade() -> None:
     op.add_column("digests", sa.Column("item_ids", sa.JSON))
     op.add_column("api_keys", sa.Column("origins", sa.Text))
     op.add_column("traces", sa.Column("variant", sa.Text))
+    op.add_column("traces", sa.Column("experiment", sa.Integer))
+    counted = sa.text("experiment IS NOT NULL")
+    op.create_index(
+        "traces_by_experiment", "traces", ["experiment", "id"], sqlite_where=counted, postgresql_where=counted
+    )
     _create_running_totals()
 
 
