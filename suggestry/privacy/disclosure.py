@@ -35,7 +35,7 @@ def data_about(home: Home, user_id: str) -> dict[str, Any]:
     }
     with home.state.read() as db:
         return found | {
-            "lists_served": [_served(**trace) for trace in _rows(db, traces, user_id)],
+            "lists_served": [_served(**trace) for trace in _traces(db, user_id, devices)],
             "notifications": [
                 {"at": datetime.fromtimestamp(row["moment"], UTC), row["kind"]: row["target"]}
                 for row in _rows(db, notifications, user_id)
@@ -61,6 +61,14 @@ def _recommendations(home: Home, user_id: str) -> list[dict[str, str]]:
 
 def _rows(db: Connection, table: Table, user_id: str) -> list[Any]:
     return list(db.execute(select(table).filter_by(user_id=user_id).order_by(*table.primary_key)).mappings())
+
+
+def _traces(db: Connection, user_id: str, devices: pl.DataFrame) -> list[Any]:
+    """Their own, and their devices' up to the second in which each came to be shared."""
+    found = _rows(db, traces, user_id)
+    for device, shared_from in devices.select("id", "shared_from").iter_rows():
+        found += [each for each in _rows(db, traces, device) if time_of(each["id"]) < shared_from // 1_000_000]
+    return sorted(found, key=lambda each: each["id"])
 
 
 def _served(**trace: Any) -> dict[str, Any]:

@@ -158,6 +158,20 @@ def test_a_user_is_given_their_data_and_nobody_elses(site, library):
     assert site.others[1] not in repr(data)
 
 
+def test_the_lists_of_a_users_device_are_disclosed_until_it_is_shared_and_are_erased(site):
+    with in_process(site) as service:
+        tokens = []
+        for user in (IN_A_URL, site.others[0]):
+            tokens.append(service.get("users/her-tablet/recommendations")["trace_token"])
+            service.now += 60
+            service.client.put(f"/v1/users/{user}/visitors/her-tablet").raise_for_status()
+        service.mine("her-tablet")
+    assert [each["trace_token"] for each in site("user-data", HER).json["lists_served"]] == tokens
+    assert site("user-data", site.others[0]).json["lists_served"] == []
+    site("erase", HER)
+    assert places_with(site, "her-tablet") == set()
+
+
 @pytest.fixture
 def small(tmp_path, storage):
     site = Site(tmp_path / "small")
