@@ -17,7 +17,7 @@ from suggestry.bundle.release import Release
 from suggestry.eventlog.entries import Erase
 from suggestry.eventlog.log import end_of_log, read_entries
 from suggestry.eventlog.tombstones import look_up_erased
-from suggestry.mail.ledger import is_subscribed
+from suggestry.mail.ledger import is_subscribed, mailed_items
 from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.storage.schema import manifests
 from suggestry.storage.state import State
@@ -134,8 +134,8 @@ def test_a_backup_keeps_out_whom_the_upgraded_home_has_erased(old, tmp_path, fol
     assert [places_with(site, user) for user in ERASED] == [set()] * 3
 
 
-def test_either_database_migrates_its_erasures(site, storage):
-    site.configure(storage())
+@contextmanager
+def first_released_database(site):
     with patch.object(State, "_migrate"):
         state = site.home.state
     with state.write() as db:
@@ -143,6 +143,25 @@ def test_either_database_migrates_its_erasures(site, storage):
         settings = config.Config(attributes={"connection": db})
         settings.set_main_option("script_location", "suggestry.storage:migrations")
         command.upgrade(settings, "0003")
+        yield db
+
+
+def test_either_database_learns_from_its_traces_what_has_been_mailed(site, storage):
+    site.configure(storage())
+    lists = [("ada", "email", "ab"), ("ada", "email", "bc"), ("ada", "web", "d"), ("cy", "email", "e")]
+    trace = text("INSERT INTO traces VALUES (:id, :user, :client, NULL, 'recommendations', 'r', false, 1, :served)")
+    with first_released_database(site) as db:
+        db.execute(text("INSERT INTO digests VALUES ('ada', true, '2025-01-01'), ('bo', true, '2025-01-01')"))
+        for number, (user, client, items) in enumerate(lists):
+            served = json.dumps([[item, "popular"] for item in items])
+            db.execute(trace, {"id": number, "user": user, "client": client, "served": served})
+    with site.home.state.read() as db:
+        assert [mailed_items(db, user) for user in ("ada", "bo", "cy")] == [["a", "b", "c"], [], []]
+
+
+def test_either_database_migrates_its_erasures(site, storage):
+    site.configure(storage())
+    with first_released_database(site) as db:
         for user, pending in (("ada", None), ("bo", "bo")):
             mark = "0" * 8 + unkeyed(user)
             db.execute(text("INSERT INTO erasures VALUES (:mark, :id, '2025-01-01')"), {"mark": mark, "id": pending})

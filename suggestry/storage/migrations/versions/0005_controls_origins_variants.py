@@ -1,5 +1,8 @@
 """Rules and experiments, the origins of a browser's key, the variant that a list was served in, and running totals."""
 
+import json
+from collections import defaultdict
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -18,6 +21,7 @@ def upgrade() -> None:
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
     )
     op.add_column("digests", sa.Column("item_ids", sa.JSON))
+    _note_mailed_items(op.get_bind())
     op.add_column("api_keys", sa.Column("origins", sa.Text))
     op.add_column("traces", sa.Column("variant", sa.Text))
     op.add_column("traces", sa.Column("experiment", sa.Integer))
@@ -26,6 +30,17 @@ def upgrade() -> None:
         "traces_by_experiment", "traces", ["experiment", "id"], sqlite_where=counted, postgresql_where=counted
     )
     _create_running_totals()
+
+
+def _note_mailed_items(db: sa.Connection) -> None:
+    """The traces that have not expired are the only record of what earlier digests held."""
+    query = "SELECT user_id, served FROM traces JOIN digests USING (user_id) WHERE client = 'email' ORDER BY id"
+    mailed = defaultdict[str, dict[str, None]](dict)
+    for user_id, served in db.execute(sa.text(query)):
+        mailed[user_id] |= dict.fromkeys(entry[0] for entry in json.loads(served))
+    digests = sa.table("digests", sa.column("user_id"), sa.column("item_ids", sa.JSON))
+    if rows := [{"reader": user_id, "item_ids": list(items)} for user_id, items in mailed.items()]:
+        db.execute(digests.update().where(digests.c.user_id == sa.bindparam("reader")), rows)
 
 
 def _create_running_totals() -> None:
