@@ -111,6 +111,12 @@ def _import(home: "Home", **tables: "pl.DataFrame") -> None:
             import_files(home, TABLES[name], [path])
 
 
+def write_addresses(home: "Home", api: int, ui: int) -> None:
+    """Make links lead to the ports that the servers got, which are not the usual ones if those were taken."""
+    mail, notices = f'public_url = "http://{LOOPBACK}:{api}"', f'ui_url = "http://{LOOPBACK}:{ui}"'
+    (home.path / "suggestry.toml").write_text(f"{_SETTINGS}\n[mail]\n{mail}\n\n[notices]\n{notices}\n")
+
+
 def _serve(home: "Home", publisher: "Publisher", api: int, waiting: str, key: str) -> None:
     import httpx
 
@@ -118,7 +124,7 @@ def _serve(home: "Home", publisher: "Publisher", api: int, waiting: str, key: st
     from suggestry.home import HOME_VARIABLE
 
     reader, ui = publisher.member, free_port(LOOPBACK, UI_PORT)
-    (home.path / "suggestry.toml").write_text(f'{_SETTINGS}\n[mail]\npublic_url = "http://{LOOPBACK}:{api}"\n')
+    write_addresses(home, api, ui)
     log = home.path / "servers.log"
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.enter_context(publisher.serving())
