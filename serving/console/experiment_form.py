@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from suggestry.experiments.definition import BadExperimentError, Experiment, experiment_of
+from suggestry.rules.choices import Choice
 
 VARIANTS = 4
 DEFAULTS = {"1.name": "control", "1.share": "50", "1.baseline": "most_read", "2.name": "personal", "2.share": "50"}
@@ -38,7 +39,7 @@ def _variant(name: str, fields: dict[str, str]) -> dict[str, Any]:
     if bool(action) != bool(section) or (fields.get("factor") and action != "boost"):
         raise BadExperimentError(f"The rule of {name!r} needs an action and a section, and only a boost has a factor.")
     if action:
-        where = "list_contains(categories, '{}')".format(section.replace("'", "''"))
+        where = Choice("categories", (section,)).where
         rules.append({"action": action, "where": where} | ({"factor": number("factor")} if action == "boost" else {}))
     baseline = fields.get("baseline") or None
     return {"share": number("share") / 100, "baseline": baseline, "settings": settings, "rules": rules}

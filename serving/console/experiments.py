@@ -9,16 +9,17 @@ from litestar import get, post
 
 from serving.console import experiment_form
 from serving.console.access import staff_of
+from serving.console.plots import percent
 from serving.console.rendering import done, render
 from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse, url
 from serving.pages.sessions import form_of
-from suggestry.bundle.settings import DEFAULT_CLIENT
 from suggestry.experiments import store
-from suggestry.experiments.counting import recent_clients
 from suggestry.experiments.definition import BadExperimentError
 from suggestry.experiments.report import ExperimentReport, VariantReport, describe_lift
+from suggestry.rules.actions import BadRuleError
 from suggestry.service.experiments import report, start
+from suggestry.service.lookups import known_clients
 
 _PAGE = "/console/experiments"
 _MARGIN = 3
@@ -47,6 +48,7 @@ async def experiments(request: AnyRequest) -> HtmlResponse:
         named=named,
         describe_lift=describe_lift,
         describe_variant=_described,
+        percent=percent,
         plots_of=_plots,
     )
 
@@ -62,7 +64,7 @@ async def begin(request: AnyRequest) -> HtmlResponse:
     try:
         experiment = experiment_form.experiment_in(form)
         await start(worker_of(request), form.get("id", "").strip(), experiment, staff_of(request).name)
-    except (BadExperimentError, store.ExperimentConflictError) as error:
+    except (BadExperimentError, BadRuleError, store.ExperimentConflictError) as error:
         return await _form(request, form, str(error))
     return done(_PAGE, "The experiment has started.")
 
@@ -82,9 +84,8 @@ async def remove(request: AnyRequest) -> HtmlResponse:
 
 
 async def _form(request: AnyRequest, form: Mapping[str, str], mistake: str | None = None) -> HtmlResponse:
-    worker = worker_of(request)
-    clients = {DEFAULT_CLIENT, *worker.current().live.release.settings.clients, *await worker.read(recent_clients)}
-    values = {"form": form, "mistake": mistake, "clients": sorted(clients), "variants": experiment_form.VARIANTS}
+    clients = await known_clients(worker_of(request))
+    values = {"form": form, "mistake": mistake, "clients": clients, "variants": experiment_form.VARIANTS}
     return render(request, "experiment_form", 400 if mistake else 200, **values)
 
 

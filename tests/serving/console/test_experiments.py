@@ -47,6 +47,7 @@ def test_the_form_makes_settings_and_a_rule_and_keeps_text_as_text(service, admi
         ({"2.share": "nan"}, "share"),
         ({"2.name": "control"}, "a name of its own"),
         ({"2.section": "Sport"}, "needs an action"),
+        ({"2.action": "exclude", "2.section": "a\0b"}, "NUL"),
         ({"id": " "}, "printable characters"),
     ],
 )
