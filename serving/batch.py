@@ -19,6 +19,7 @@ from serving.metrics import count_list
 from serving.pages.sessions import device_of, site_of
 from serving.queries import MAX_EXCLUDED, Name
 from suggestry.bundle.cards import Card
+from suggestry.eventlog.traces import Trace, token_of
 from suggestry.keys import Scope
 from suggestry.live.catalogue import UnknownItemError
 from suggestry.live.eligibility import Filters
@@ -104,8 +105,16 @@ async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
     data.user_id, data.device, data.item_id = reader.id if reader else None, device_of(request), _known(worker, data)
     # A list that can get no feedback is not traced, or it would lower every click rate.
     may_count = gate.may_count(request, reader.id) if reader and reader.visitor_token else None
-    served = await _serve_each(worker, data, traced=is_followed, may_count=may_count)
-    exposure = Exposure(gate.settings.columns, (await site_of(request).links()).signer, reader, data.device)
+    in_experiments = set[str]()
+
+    def record(trace: Trace) -> None:
+        worker.tracer.record(trace)
+        if trace.experiment is not None:
+            in_experiments.add(token_of(trace.id))
+
+    served = await _serve_each(worker, data, traced=is_followed, may_count=may_count, record=record)
+    signer = (await site_of(request).links()).signer
+    exposure = Exposure(gate.settings.columns, signer, reader, data.device, in_experiments)
     return BrowserBatch(
         [exposure.of_list(each, wanted.client) for each, wanted in zip(served, data.lists, strict=True)],
         reader.visitor_token if reader else None,
@@ -132,7 +141,12 @@ def _known(worker: Worker, data: BatchRequest) -> str | None:
 
 
 async def _serve_each(
-    worker: Worker, data: BatchRequest, *, traced: bool, may_count: Callable[[int], bool] | None = None
+    worker: Worker,
+    data: BatchRequest,
+    *,
+    traced: bool,
+    may_count: Callable[[int], bool] | None = None,
+    record: Callable[[Trace], None] | None = None,
 ) -> list[ServedList]:
     on_screen = [data.item_id] if data.item_id else []
     personal = routes.RECOMMENDATIONS if data.user_id else routes.VISIT
@@ -151,7 +165,7 @@ async def _serve_each(
             traced=traced,
             may_count=may_count,
         )
-        served.append(found := await serve(worker, _CHARTS.get(wanted.name, personal), query, on_page=count_list))
+        served.append(found := await serve(worker, _CHARTS.get(wanted.name, personal), query, count_list, record))
         taken += [msgspec.json.decode(each.resource)["id"] for each in found.recommendations]
     return served
 

@@ -1,6 +1,6 @@
 """What a browser gets of a list: the columns that the settings name, and the tokens with which it reports."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +34,8 @@ class Exposure:
     signer: Signer
     reader: BrowserReader | None
     device: str
+    in_experiments: Collection[str]
+    """The trace tokens of the lists that count toward an experiment."""
 
     def of_list(self, served: ServedList, client: str | None) -> BrowserList:
         cards = [(each.rank, self._listed(msgspec.json.decode(each.resource))) for each in served.recommendations]
@@ -44,7 +46,8 @@ class Exposure:
         if not self.reader:
             return None
         reader, is_visitor = self.reader, self.reader.visitor_token is not None
-        showing = WidgetShowing(reader.id, trace_token, client, self.device, item_id, reader.revocations, is_visitor)
+        shown = reader.id, trace_token, client, self.device, item_id
+        showing = WidgetShowing(*shown, reader.revocations, is_visitor, trace_token in self.in_experiments)
         return self.signer.sign(showing, _REPORTING_SECONDS)
 
     def _listed(self, card: dict[str, Any]) -> dict[str, Any]:

@@ -32,10 +32,10 @@ async def feedback(request: AnyRequest, data: JSONBody[FeedbackBatch]) -> Receip
     signer = (await site_of(request).links()).signer
     showings = [_showing_of(each, signer) for each in data.events]
     await _refuse_revoked(worker_of(request), showings)
-    events = [showing.event(each.event) for showing, each in zip(showings, data.events, strict=True)]
-    for event in events:
+    reports = [(showing, showing.event(each.event)) for showing, each in zip(showings, data.events, strict=True)]
+    for _, event in reports:
         event.user_agent = request.headers.get("user-agent")
-    return await worker_of(request).post_events(gate_of(request).counted(request, events))
+    return await worker_of(request).post_events(gate_of(request).counted(request, reports))
 
 
 def _showing_of(reported: Feedback, signer: Signer) -> WidgetShowing:

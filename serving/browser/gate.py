@@ -11,6 +11,7 @@ from litestar import Request
 from litestar.exceptions import PermissionDeniedException, TooManyRequestsException
 
 from serving.browser.limits import RateLimit, VisitorQuota, subscriber_of
+from suggestry.clients.tokens import WidgetShowing
 from suggestry.data.kinds import GLANCES
 from suggestry.ingest.posts import PostedEvent
 from suggestry.keys import digest, origins_by_digest
@@ -60,15 +61,21 @@ class BrowserGate:
             detail = f"An address may make {most:,} requests a minute."
             raise TooManyRequestsException(detail, headers={"Retry-After": str(wait)})
 
-    def counted(self, request: Request[Any, Any, Any], events: list[PostedEvent]) -> list[PostedEvent]:
-        """The events of members, and of the visitors who are within their address's quota."""
+    def counted(
+        self, request: Request[Any, Any, Any], reports: list[tuple[WidgetShowing, PostedEvent]]
+    ) -> list[PostedEvent]:
+        """The events of members, and of the visitors who are within their address's quota.
+
+        A click counts whenever its list counts in an experiment, which `may_count` has limited already. Otherwise the
+        variant that shows neighbours the same items would lose the most clicks.
+        """
         address, most = _address_of(request), self.settings.visitors_per_address
 
         def counts(event: PostedEvent) -> bool:
             quota = self._readers if event.event in GLANCES else self._onlookers
             return event.visitor_id is None or quota.admits(address, event.item_id, str(event.visitor_id), most)
 
-        return list(filter(counts, events))
+        return [event for shown, event in reports if counts(event) or (shown.in_experiment and event.event == "click")]
 
     def may_count(self, request: Request[Any, Any, Any], visitor_id: str) -> Callable[[int], bool]:
         """For `Query.may_count`. An address has one quota for the whole of an experiment, so patience gains nothing."""

@@ -140,6 +140,8 @@ class WidgetShowing(Showing, frozen=True):
     """
 
     is_visitor: bool = False
+    in_experiment: bool = False
+    """Whether the list counts toward an experiment's result."""
 
     def event(self, kind: str) -> PostedEvent:
         """A view has no id, since a reader may come back to a page."""

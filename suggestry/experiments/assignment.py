@@ -7,6 +7,7 @@ from hashlib import blake2b
 from itertools import accumulate
 
 from suggestry.bundle.settings import DEFAULT_CLIENT, ClientSettings
+from suggestry.experiments.differences import Differences
 from suggestry.experiments.store import StartedExperiment, list_experiments
 from suggestry.live.state import LiveState
 from suggestry.recommend.query import Query
@@ -25,6 +26,7 @@ class Treatment:
     is_baseline: bool
     settings: ClientSettings | None
     rules: NamedRules
+    differences: Differences
 
     def apply(self, route: Route, query: Query) -> tuple[Route, Query]:
         if self.is_baseline:
@@ -33,9 +35,10 @@ class Treatment:
             query = replace(query, settings=self.settings, rules=(*self.rules, *query.rules))
         return route, query
 
-    def counted_in(self, query: Query) -> int | None:
-        """The experiment's number, if the request's reader counts toward its result."""
-        return self.experiment if not query.may_count or query.may_count(self.experiment) else None
+    def counted_in(self, route: Route, query: Query) -> int | None:
+        """The experiment's number, if the request's route and its reader both count toward the result."""
+        counts = self.differences.reach(route) and (not query.may_count or query.may_count(self.experiment))
+        return self.experiment if counts else None
 
 
 class Split:
@@ -44,6 +47,7 @@ class Split:
     def __init__(self, started: StartedExperiment, usual: ClientSettings) -> None:
         self._salt = f"{started.number} {started.id}\n"
         self._ends = [2**64 * share for share in accumulate(started.experiment.shares[:-1])]
+        differences = Differences.of(started.experiment)
         self._treatments = [
             Treatment(
                 started.number,
@@ -51,6 +55,7 @@ class Split:
                 bool(variant.baseline),
                 variant.settings_over(usual) if variant.settings else None,
                 variant.named_rules(f"{started.id}/{name}/"),
+                differences,
             )
             for name, variant in started.experiment.variants.items()
         ]

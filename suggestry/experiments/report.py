@@ -80,7 +80,8 @@ def _verdict(started: StartedExperiment, result: Result) -> str:
     if started.stopped or started.final:
         return "There is no winner: no variant beat all of the others beyond chance."
     if not any(each.readers for each in result.variants.values()):
-        return f"No reader with an id has had a list for the client {started.experiment.client} yet."
+        client = started.experiment.client
+        return f"No reader with an id has had a list for the client {client} yet, of a kind that the variants change."
     return "There is no winner yet: no variant beats all of the others beyond chance."
 
 

@@ -22,7 +22,7 @@ _SLOW_COUNT_SECONDS, _REUSED_FOR = 2, 20
 
 
 class Scoreboard:
-    """Its methods block, and any thread may call them, since of a live state they only look up first ids."""
+    """Its methods block, and any thread may call them, since of a live state they only look up sign-ins."""
 
     def __init__(self, home: Home) -> None:
         self._home, self._counting = home, threading.Lock()

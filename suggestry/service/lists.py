@@ -24,7 +24,7 @@ async def serve(
     on_page: Callable[[Page], None] | None = None,
     hold: Callable[[Trace], None] | None = None,
 ) -> ServedList:
-    """`hold` takes the trace of a list that may never reach its reader, to be recorded if it does."""
+    """`hold` takes the trace in the tracer's place, as for a list that is to be recorded only once it is delivered."""
     serving = await worker.current_together()
     variant = experiment = None
     experiments = serving.experiments
@@ -34,7 +34,7 @@ async def serve(
         and (treatment := await experiments.treatment_of(query, worker.transactions))
     ):
         route, query = treatment.apply(route, query)
-        variant, experiment = treatment.variant, treatment.counted_in(query)
+        variant, experiment = treatment.variant, treatment.counted_in(route, query)
     rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
     policy = await rulebook.policy(now, query.client, query.where, query.rules)
     request = Request(serving.live, WorkerServices(worker, serving), query, now, policy)

@@ -9,19 +9,17 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection, select
 
+from suggestry.analytics.clients import configured_clients
 from suggestry.bundle.cards import Card
-from suggestry.bundle.settings import DEFAULT_CLIENT
 from suggestry.core.arrays import Indices
 from suggestry.live.catalogue import Catalogue, UnknownItemError
 from suggestry.live.state import LiveState
 from suggestry.rules.caps import CAPPED_COLUMNS
-from suggestry.rules.store import load_rules
 from suggestry.service.worker import Worker
 from suggestry.storage.schema import traces
 
 _MOST_WORDS, _ITEMS_SAMPLED, _TRACES_SAMPLED = 20, 2_000, 5_000
 _MOST_VALUES, _LONGEST_VALUE = 200, 100
-_OWN_CLIENTS = (DEFAULT_CLIENT, "email", "newsfeed", "portal")
 
 
 def card_of(catalogue: Catalogue, item_id: str) -> Card | None:
@@ -72,13 +70,13 @@ def common_values(catalogue: Catalogue) -> dict[str, list[str]]:
 
 async def known_clients(worker: Worker) -> list[str]:
     """Those that the settings or a rule names, or that have asked for a list lately."""
+    in_settings = worker.current().live.release.settings.clients
 
     def recorded(db: Connection) -> set[str | None]:
         lately = select(traces.c.client).order_by(traces.c.id.desc()).limit(_TRACES_SAMPLED)
-        return {*db.scalars(lately), *(rule.client for _, rule in load_rules(db))}
+        return {*db.scalars(lately), *configured_clients(db, in_settings)}
 
-    configured = worker.current().live.release.settings.clients
-    return sorted(filter(None, {*_OWN_CLIENTS, *configured, *await worker.read(recorded)}))
+    return sorted(filter(None, await worker.read(recorded)))
 
 
 def _cards(catalogue: Catalogue, numbers: Iterable[int]) -> list[Card]:

@@ -16,7 +16,9 @@ logger = logging.getLogger(__name__)
 class PeriodicTask:
     """A coroutine runs on the event loop, and other work in its own thread. A failure that recurs is logged once."""
 
-    def __init__(self, name: str, work: Callable[[], object]) -> None:
+    def __init__(self, name: str, work: Callable[[], object], *, at_start: bool = True) -> None:
+        self.at_start = at_start
+        """Whether the worker waits for a first round before it serves."""
         self._name, self._work, self._thread = name, work, ThreadPoolExecutor(1)
         self._last_problem: str | None = None
 
@@ -40,9 +42,10 @@ class PeriodicTask:
 
 @asynccontextmanager
 async def running_periodically(*periodic_tasks: PeriodicTask) -> AsyncIterator[None]:
-    """Do each once, and then again and again until the block ends. A round that has begun is given time to finish."""
+    """Do those `at_start`, and then all again and again until the block ends. A round under way has time to finish."""
     for periodic_task in periodic_tasks:
-        await periodic_task.do()
+        if periodic_task.at_start:
+            await periodic_task.do()
     stopping = asyncio.Event()
     rounds = asyncio.gather(*(periodic_task.repeat(stopping) for periodic_task in periodic_tasks))
     try:

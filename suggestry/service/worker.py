@@ -179,7 +179,7 @@ class Worker:
             PeriodicTask("Keeping a checkpoint", self._keep_checkpoint),
             PeriodicTask("Loading the keys", self._load_keys),
             PeriodicTask("Writing traces", self.tracer.flush),
-            PeriodicTask("Expiring traces", self._expire_traces),
+            PeriodicTask("Expiring traces", self._expire_traces, at_start=False),
             PeriodicTask("Keeping the running totals", self._keep_totals),
             PeriodicTask("Notifying readers", self._notify),
         ]
@@ -223,7 +223,7 @@ class Worker:
 
     def _keep_totals(self) -> None:
         if release := self.release:
-            self._counting.advance(release.settings.event_names)
+            self._counting.advance(release.settings.event_names, release.settings.clients)
 
     def _expire_traces(self) -> None:
         if serving := self._serving:

@@ -19,6 +19,8 @@ from suggestry.ingest.posts import Batch, PostedEvent
 from suggestry.pipeline.lifecycle import begin_build
 from suggestry.privacy.requests import request_erasure
 from suggestry.privacy.scrubbing import finish_erasures
+from suggestry.rules.actions import Cap
+from suggestry.rules.store import save_rule
 from suggestry.storage.schema import noted_feedback
 from tests.helpers.remains import places_with
 from tests.helpers.site import Site
@@ -89,7 +91,7 @@ def test_any_order_of_traces_feedback_and_interrupted_counts_gives_the_reports_t
     unfinished = []
 
     def count_a_little():
-        unfinished.extend([count_lists(lists.home.state), count_feedback(lists.home, {})])
+        unfinished.extend([count_lists(lists.home.state, ()), count_feedback(lists.home, {}, ())])
         for steps in chance.sample(unfinished, 2):
             list(islice(steps, 2))
 
@@ -112,6 +114,31 @@ def test_lists_and_fallbacks_are_counted_once_even_if_a_trace_is_written_twice(l
     for trace in (first, lists.make(1, "", fallback=True), lists.make(3, "a", route="notifications")):
         lists.store(trace)
     assert lists.running("client", "lists", "fallbacks", "served") == {(MONDAY.date(), "web"): (2, 1, 2)}
+
+
+def test_made_up_clients_share_one_row_and_crowd_out_no_configured_or_established_one(site, storage, monkeypatch):
+    for limit in ("_CLIENTS_A_DAY", "_ESTABLISHED_CLIENTS"):
+        monkeypatch.setattr(f"suggestry.analytics.running.totals.{limit}", 3)
+    site.configure(storage() + "\n[clients.app]\ndithering = 2\n")
+    lists = Lists(site)
+    with lists.home.state.write() as db:
+        save_rule(db, "one", Cap("source", 1, client="ruled"), "ops", START)
+    lists.store(lists.make(0, "a", "small"))
+    for day in range(1, 5):
+        for number in [*range(8)] * 2:
+            junk = lists.store(lists.make(24 * day, "a", f"junk-{day}-{number}"))
+        count_all(lists.home)
+        lists.post(junk, "a")
+        for client in ("small", *(["app", "ruled", "email", None] if day == 4 else [])):
+            lists.store(lists.make(24 * day + 1, "a", client))
+        count_all(lists.home)
+    found = lists.running("client", "lists", "clicks")
+    last_day = max(day for day, _ in found)
+    assert {name: counts for (day, name), counts in found.items() if day == last_day} == {
+        **{f"junk-4-{number}": (2, 0) for number in range(3)},
+        **dict.fromkeys(["small", "app", "ruled", "email", ""], (1, 0)),
+        "(other)": (10, 1),
+    }
 
 
 def test_imported_feedback_counts_and_what_is_undone_replaced_or_withdrawn_does_not(lists, site):

@@ -1,11 +1,14 @@
 """Experiments, through the service and the commands."""
 
+import threading
 from collections import Counter
+from urllib.parse import quote
 
 import pytest
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from suggestry.core.times import DAY
+from suggestry.experiments.scoreboard import Scoreboard
 from tests.helpers.service import in_process
 from tests.helpers.site import eventually
 
@@ -95,6 +98,49 @@ def test_a_reader_keeps_their_variant_through_a_sign_in_and_on_another_worker(se
     assert (sum(counts(service, "readers").values()), sum(counts(service, "lists").values())) == (12, 24)
 
 
+@pytest.mark.parametrize("has_read", [False, True])
+def test_a_reader_whose_variant_changes_at_a_sign_in_counts_once_in_their_first(service, has_read):
+    start(service)
+    members, items = [f"member-{has_read}-{n}" for n in range(12)], service.ids("latest", limit=100)[-12:]
+    first, variants = visit(service, members), {each: set() for each in members}
+    for member, item in zip(members, items, strict=True):
+        if has_read:
+            service.post(member, [item])
+        variants[member] |= {home(service, each)["variant"] for each in (member, f"phone-of-{member}")}
+        service.client.put(f"/v1/users/{member}/visitors/phone-of-{member}").raise_for_status()
+    visit(service, members)
+    assert any(len(each) == 2 for each in variants.values())
+    assert counts(service, "readers") == first
+    assert counts(service, "lists") == {variant: 4 * readers for variant, readers in first.items()}
+
+
+BOOST = {"action": "boost", "where": "language = 'en'", "factor": 2}
+
+
+@pytest.mark.parametrize(
+    ("difference", "counted"),
+    [
+        ({"baseline": "most_read"}, {"recommendations", "similar"}),
+        ({"settings": {"dithering": 3}}, {"recommendations"}),
+        ({"rules": [BOOST]}, {"recommendations", "similar", "popular"}),
+        ({"rules": {"saved": BOOST}}, {"recommendations", "similar", "popular", "latest"}),
+        (
+            {"rules": [{"action": "cap", "by": "source", "most": 1}]},
+            {"recommendations", "similar", "popular", "latest"},
+        ),
+    ],
+)
+def test_only_the_routes_on_which_the_variants_can_differ_count_and_for_every_variant(service, difference, counted):
+    start(service, {"a": {"share": 0.5}, "b": {"share": 0.5} | difference})
+    readers, (item,) = [reader_in(service, each) for each in "ab"], service.ids("latest", limit=1)
+    for path in ("users/{}/recommendations", f"items/{quote(item, safe='')}/similar", "popular", "latest"):
+        before = counts(service, "lists")
+        for reader in readers:
+            service.get(path.format(reader), client="home", **({} if "{}" in path else {"user_id": reader}))
+        more = path.rpartition("/")[2] in counted
+        assert counts(service, "lists") == {variant: lists + more for variant, lists in before.items()}
+
+
 def test_the_baseline_follows_live_reading_within_the_filters_and_rules(service):
     start(service)
     reader = reader_in(service, "control")
@@ -169,6 +215,37 @@ def test_the_widget_takes_part_but_one_address_counts_as_three_visitors_at_most(
     assert again["lists"][0]["variant"] == crowd[0]["lists"][0]["variant"]
     ask("203.0.113.2", consent=True)
     assert (sum(counts(service, "readers").values()), sum(counts(service, "lists").values())) == (4, 5)
+
+
+def test_a_counted_visitors_click_counts_whatever_their_neighbours_have_read(service):
+    start(service)
+    key = service.site("keys", "create", "--scope", "browser", "--origin", ORIGIN).out.strip()
+    headers = {"Authorization": f"Bearer {key}", "Origin": ORIGIN, "User-Agent": AGENT, "X-Forwarded-For": "192.0.2.7"}
+
+    def post(path, **body):
+        return service.client.post(f"/v1/{path}", json=body, headers=headers).raise_for_status().json()
+
+    def accepted(event, token):
+        return post("feedback", events=[{"event": event, "token": token}])["accepted"]
+
+    wanted = [{"list": "for-you", "client": "home", "limit": 1}]
+    firsts = [post("lists", lists=wanted, consent=True)["lists"][0]["recommendations"][0] for _ in range(4)]
+    for item in {each["resource"]["id"] for each in firsts}:
+        for _ in range(3):
+            assert accepted("view", post("lists", lists=[], item_id=item, consent=True)["view_token"])
+    assert [accepted("click", each["token"]) for each in firsts] == [1, 1, 1, 0]
+    assert counts(service, "clicks") == counts(service, "readers")
+    assert sum(counts(service, "clicks").values()) == 3
+
+
+def test_a_worker_serves_while_it_makes_results_final(service, monkeypatch):
+    served, waits = threading.Event(), []
+    monkeypatch.setattr(Scoreboard, "keep_final_results", lambda *_: waits.append(served.wait(20)))
+    with in_process(service.site) as other:
+        assert ids(home(other, "early"))
+        served.set()
+        eventually(lambda: waits, seconds=20)
+    assert all(waits)
 
 
 def test_a_running_experiment_can_be_neither_changed_nor_overlapped(service):

@@ -5,7 +5,7 @@ and any of them may be killed, and still nothing is missed or counted twice.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from suggestry.analytics.running.feedback import count_feedback
 from suggestry.analytics.running.lists import count_lists
@@ -22,22 +22,23 @@ class Counting:
         self._home, self._next_pass = home, 0.0
         self._steps: Iterator[None] = iter(())
 
-    def advance(self, event_names: dict[str, str]) -> None:
+    def advance(self, event_names: dict[str, str], clients: Collection[str]) -> None:
         """Count for a moment, if there is anything to count. A backlog takes many calls."""
         start = time.monotonic()
         for _ in self._steps:
             if time.monotonic() > start + _SECONDS_AT_A_TIME:
                 return
         if start >= self._next_pass:
-            self._steps, self._next_pass = _one_pass(self._home, event_names), start + _SECONDS_BETWEEN_PASSES
+            self._steps = _one_pass(self._home, event_names, clients)
+            self._next_pass = start + _SECONDS_BETWEEN_PASSES
 
 
 def count_all(home: Home) -> None:
     """Bring the totals up to date at once. A running service does that by itself."""
-    for _ in _one_pass(home, home.settings.events.names):
+    for _ in _one_pass(home, home.settings.events.names, home.settings.clients):
         pass
 
 
-def _one_pass(home: Home, event_names: dict[str, str]) -> Iterator[None]:
-    yield from count_lists(home.state)
-    yield from count_feedback(home, event_names)
+def _one_pass(home: Home, event_names: dict[str, str], clients: Collection[str]) -> Iterator[None]:
+    yield from count_lists(home.state, clients)
+    yield from count_feedback(home, event_names, clients)

@@ -4,7 +4,7 @@ Each is first noted under its trace and item, which makes a repeat harmless. It 
 whichever of the two came first.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import polars as pl
 from sqlalchemy import Connection, exists, func, select
@@ -36,7 +36,7 @@ Note = tuple[int, str, str]
 """A trace's id, an item's id, and a kind of event."""
 
 
-def count_feedback(home: Home, names: dict[str, str]) -> Iterator[None]:
+def count_feedback(home: Home, names: dict[str, str], clients: Collection[str]) -> Iterator[None]:
     """Count the feedback that is stored by now, yielding after each transaction. `names` are the site's for events."""
     with home.state.read() as db:
         cursor, basis = load_cursor(db), _basis(db, names)
@@ -51,7 +51,7 @@ def count_feedback(home: Home, names: dict[str, str]) -> Iterator[None]:
             _note(db, notes)
             save_cursor(db, cursor := moved._replace(trace_id=stored.trace_id))
         yield
-    yield from _count_noted(home.state)
+    yield from _count_noted(home.state, clients)
 
 
 def _basis(db: Connection, names: dict[str, str]) -> str:
@@ -135,7 +135,7 @@ def _note(db: Connection, notes: Iterable[Note]) -> None:
     insert_new(db, noted_feedback, ("trace_id", "item_code", "kind", "counted"), rows)
 
 
-def _count_noted(state: State) -> Iterator[None]:
+def _count_noted(state: State, clients: Collection[str]) -> Iterator[None]:
     is_stored = exists().where(traces.c.id == _NOTED.trace_id)
     waiting = select(_NOTED.trace_id).where(~_NOTED.counted, is_stored).distinct().limit(ROWS_AT_A_TIME // 4)
     while True:
@@ -143,14 +143,14 @@ def _count_noted(state: State) -> Iterator[None]:
             if not (trace_ids := db.scalars(waiting).all()):
                 return
         with state.write() as db:
-            _count(db, list(trace_ids))
+            _count(db, list(trace_ids), clients)
             db.execute(noted_feedback.delete().where(_NOTED.trace_id < _stored_ids(db).start - _SLACK))
         yield
         if len(trace_ids) < ROWS_AT_A_TIME // 4:
             return
 
 
-def _count(db: Connection, trace_ids: list[int]) -> None:
+def _count(db: Connection, trace_ids: list[int], clients: Collection[str]) -> None:
     which = _NOTED.trace_id.in_(trace_ids), ~_NOTED.counted
     query = select(traces.c.id, traces.c.client, traces.c.route, traces.c.served, _NOTED.item_code, _NOTED.kind)
     more, of_people = Increments(), []
@@ -162,7 +162,7 @@ def _count(db: Connection, trace_ids: list[int]) -> None:
             more.of("client", day, measure)[row.client or ""] += 1
             more.of("source", day, measure)[entry.source] += 1
             more.of("item", day, measure)[entry.id] += 1
-    more.save(db)
+    more.save(db, clients)
     db.execute(noted_feedback.update().where(*which).values(counted=True))
     db.execute(noted_feedback.delete().where(_NOTED.trace_id.in_(of_people)))  # Their codes may be of people's ids.
 

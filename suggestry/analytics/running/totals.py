@@ -1,12 +1,13 @@
 """The running totals: each day's lists and feedback by client, by source and by item."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import polars as pl
 from sqlalchemy import Connection, func, literal_column, select
 
+from suggestry.analytics.clients import configured_clients
 from suggestry.core.text import key_of
 from suggestry.storage.schema import running_totals
 from suggestry.storage.statements import insert_rows
@@ -16,6 +17,10 @@ MEASURES = ("lists", "fallbacks", "served", "clicks", "saves")
 """Only a client has the first two, since a list has many sources and items."""
 ITEM_DAYS = 90
 """For how long items' totals are kept. Those of clients and sources are few, and stay."""
+OTHER_CLIENTS = "(other)"
+"""The row of the clients for which a day has no room. Anyone with a browser's key can make clients up."""
+
+_CLIENTS_A_DAY, _ESTABLISHED_CLIENTS, _ESTABLISHING_DAYS = 100, 100, 30
 
 _TOTALS = running_totals.c
 _BY_DAY = pl.Schema({"day": pl.Int32, "name": pl.String} | dict.fromkeys(MEASURES, pl.Int64))
@@ -31,7 +36,14 @@ class Increments:
         """By the name of a client, a source or an item."""
         return self._counts[dimension, day][measure]
 
-    def save(self, db: Connection) -> None:
+    def save(self, db: Connection, clients: Collection[str]) -> None:
+        """`clients` are those in the settings."""
+        for (dimension, day), counts in self._counts.items():
+            if dimension == "client":
+                for name in _clients_without_room(db, day, set[str]().union(*counts.values()), clients):
+                    for by_name in counts.values():
+                        folded = by_name.pop(name, 0)
+                        by_name[OTHER_CLIENTS] += folded
         sums = ", ".join(f"{each} = running_totals.{each} + excluded.{each}" for each in MEASURES)
         insert_rows(db, running_totals, _TOTALS.keys(), [*self._rows()], f"(dimension, day, key) DO UPDATE SET {sums}")
 
@@ -40,6 +52,21 @@ class Increments:
             measures = [counts[each] for each in MEASURES]
             for name in set[str]().union(*measures):
                 yield dimension, day, key_of(name) >> 1, name, *[each.get(name, 0) for each in measures]
+
+
+def _clients_without_room(db: Connection, day: int, names: set[str], in_settings: Collection[str]) -> list[str]:
+    """A full day still takes configured and established clients. It stays full, so a click goes where its list went."""
+    unnamed = {"", OTHER_CLIENTS}
+    clients = select(_TOTALS.name).filter_by(dimension="client").where(_TOTALS.name.not_in(unnamed))
+    present = set(db.scalars(clients.filter_by(day=day)))
+    new, room = names - present - unnamed, max(_CLIENTS_A_DAY - len(present), 0)
+    if len(new) <= room:
+        return []
+    # By days before lists, so that no flood outranks a small client that was there first.
+    earlier = clients.where(_TOTALS.day.between(day - _ESTABLISHING_DAYS, day - 1)).group_by(_TOTALS.name)
+    ranked = earlier.order_by(func.count().desc(), func.sum(_TOTALS.lists).desc(), _TOTALS.name)
+    established = set(db.scalars(ranked.limit(_ESTABLISHED_CLIENTS)))
+    return sorted(new - established - configured_clients(db, in_settings))[room:]
 
 
 def totals_by_day(db: Connection, dimension: Dimension, days: range) -> pl.DataFrame:
