@@ -138,5 +138,6 @@ def test_a_bad_backup_changes_nothing(site, tmp_path, damage, message):
     assert "is not empty" in site("backup", tmp_path / "backup", status=1).err
     damage(tmp_path / "backup")
     fresh = Site(tmp_path / "fresh")
+    fresh.configure("")
     assert message in fresh("restore", tmp_path / "backup", status=1).err
     assert fresh("sql", "SELECT count(*) AS n FROM events", "--json").json == [{"n": 0}]

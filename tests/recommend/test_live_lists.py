@@ -143,6 +143,7 @@ def test_an_item_is_called_much_read_only_while_it_is(service):
 
 
 def test_it_takes_two_readers_to_say_that_readers_of_one_item_read_another(service):
+    crowd_reads(service, "bees85", 5)  # Or being the most read would be the reason.
     service.post("alice", ["bees80", "stars82"])
     assert "Readers" not in reasons(service, "users/a/recommendations", item_id="bees80", limit=100)["stars82"]
     service.post("bob", ["bees80", "stars82"])
