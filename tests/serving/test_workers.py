@@ -12,7 +12,6 @@ import httpx
 import pytest
 
 from suggestry.eventlog.log import end_of_log, read_entries
-from suggestry.releases.history import roll_back
 from tests.helpers.site import eventually
 
 USER = "reader-0001"
@@ -100,32 +99,27 @@ def test_a_kill_loses_no_acknowledged_event_and_no_half_of_a_post(released):
 
 
 @pytest.mark.slow
-def test_twenty_switches_under_load_fail_no_request_and_mix_no_releases(released, library):
-    """Every title names its edition, and each release has another."""
-    editions, seen, stop = {}, [], threading.Event()
-
-    def publish(edition):
-        released.load("items", library.items.select("item_id").with_columns(metadata_edition=edition))
-        editions[released.release()] = str(edition)
+def test_twenty_switches_under_load_fail_no_request_and_mix_no_releases(released):
+    """The two releases dither differently, so each has a list of its own."""
+    releases, seen, stop = [], [], threading.Event()
+    for dithering in (1, 1000):
+        released.configure(f"[clients.default]\ndithering = {dithering}\nvisit_minutes = 1e9\nvary_visits = false")
+        releases.append(released.release())
 
     def load():
         while not stop.is_set():
             found = client.get(f"/v1/users/{USER}/recommendations").raise_for_status().json()
-            tombstones = {entry["resource"]["metadata"]["metadata_edition"] for entry in found["recommendations"]}
-            seen.append((found["release"], *tombstones))
+            seen.append((found["release"], tuple(entry["resource"]["id"] for entry in found["recommendations"])))
             stop.wait(0.01)
 
-    publish(0)
     with serving(released) as client, ThreadPoolExecutor(2) as pool:
         loads = [pool.submit(load) for _ in range(2)]
         try:
-            for edition in range(1, 11):
-                publish(edition)
-                eventually(lambda: seen[-1][0] == released.live(), seconds=10)
-                live, _ = roll_back(released.home, who="test")
-                eventually(lambda live=live: seen[-1][0] == live, seconds=10)
+            for release in releases * 10:
+                released("rollback", release)
+                eventually(lambda release=release: seen and seen[-1][0] == release, seconds=10)
         finally:
             stop.set()
         for each in loads:
             each.result()
-    assert set(seen) == set(editions.items())
+    assert len(set(seen)) == len(dict(seen)) == len({items for _, items in seen}) == 2
