@@ -13,6 +13,8 @@ class CompiledNetwork:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._layouts: dict[tuple[str, ...], tuple[Scores, Scores, Scores]] = {}
+        self.highest = dict(zip(network.scaling.names, network.scaling.high, strict=True))
+        """Each feature's greatest value in training. The network cannot tell greater ones from it."""
 
     def relevance(self, features: Scores, names: tuple[str, ...]) -> Scores:
         """Above zero, and 1 for the best. `names` are those of the columns."""

@@ -4,8 +4,9 @@ import numpy as np
 from numba import njit
 
 from suggestry.activity.heat import HOUR, LAST_READER, NOBODY
-from suggestry.core.arrays import Floats, Integers
+from suggestry.core.arrays import Floats, Integers, Scores
 from suggestry.matrices.tallies import first_among
+from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.recommend.candidates import Candidates, inserted
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
@@ -14,6 +15,8 @@ from suggestry.recommend.sources import interests
 from suggestry.recommend.sources.ranked import SOURCES
 
 _PERSONAL = [FEATURES.index(name) for name in ("release", "interest")]
+_HEAT_NAME = "heat_12h"
+_HEAT, _FOREIGN = FEATURES.index(_HEAT_NAME), FEATURES.index("foreign")
 _LIVE = [each.reason for each in SOURCES if each.is_live]
 _WATCHED, _A_CROWD = 20, 4
 """One reader's pull on so many first places is checked, except on items that have 2 ^ `_A_CROWD` readers an hour."""
@@ -42,9 +45,9 @@ def _rank(request: Request, muted: int) -> tuple[Candidates, Floats]:
     ranker, share = request.live.ranker, request.live.release.settings.live.max_share
     if not len(request.history):
         request.degraded |= not pool.features[:, _PERSONAL].any()
-        if request.interests or request.stated("discipline"):
-            ranker = None  # The log cannot teach what a profile is worth, since it does not say when one was filled in.
-    scores = ranker.relevance(pool.features, FEATURES) if ranker else fixed_relevance(request, pool.features)
+    if request.has_only_a_new_profile:
+        ranker = None  # The log cannot teach what a profile is worth, since it does not say when one was filled in.
+    scores = _learnt_relevance(ranker, pool.features) if ranker else fixed_relevance(request, pool.features)
     by_score = (-scores).argsort(kind="stable")
     order: Integers = by_score
     if share < 1:
@@ -52,6 +55,15 @@ def _rank(request: Request, muted: int) -> tuple[Candidates, Floats]:
         order = _within_share(order, released, share)
     found = Candidates(pool.items[order], scores[by_score], pool.reasons[order], pool.evidence[order])
     return found, heat[order[:_WATCHED]]
+
+
+def _learnt_relevance(ranker: CompiledNetwork, features: Scores) -> Scores:
+    """A story with more readers than any in training gains those readers' share of all the candidates' reading."""
+    scores, heat, highest = ranker.relevance(features, FEATURES), features[:, _HEAT], ranker.highest.get(_HEAT_NAME)
+    if highest is not None and len(heat) and heat.max() > highest:
+        readers = np.exp2(heat)
+        scores += np.maximum(readers - 2**highest, 0) * (1 - features[:, _FOREIGN]) * (scores.sum() / readers.sum())
+    return scores
 
 
 def _within_share(live: Integers, released: Integers, share: float) -> Integers:

@@ -83,6 +83,12 @@ class Request:
     def interests(self) -> list[str]:
         return list(self.stated("interests") or [])[:_MOST_INTERESTS]
 
+    @property
+    def has_only_a_new_profile(self) -> bool:
+        """Whether the reader has read nothing, and has stated interests or a discipline since the release."""
+        profile = self.user.profile
+        return bool(profile.get("interests") or profile.get("discipline")) and not len(self.history)
+
     @cached_property
     def news(self) -> list[int]:
         """What the reader has liked or is looking at that the release does not know of, newest first."""

@@ -106,6 +106,14 @@ def test_it_learns_what_is_read_next_and_beats_most_read_on_later_reads(whole):
         assert [service.mine("stranger", item_id=f"7-{n}")[0] for n in range(7)] == [f"7-{n + 3}" for n in range(7)]
 
 
+def test_a_story_that_is_read_more_than_any_in_training_leads(whole, tmp_path):
+    with in_process(whole.copy(tmp_path)) as service:
+        service.now = (START + timedelta(DAYS, 60)).timestamp()
+        crowd = [{"user_id": f"crowd{number}", "item_id": "0-5", "event": "view"} for number in range(1000)]
+        service.client.post("/v1/events", json=crowd).raise_for_status()
+        assert set(service.mine("stranger", item_id="7-0")[:2]) == {"0-5", "7-3"}
+
+
 def test_a_young_log_is_replayed_too(tmp_path):
     items, events = news_site()
     within_a_day = events.with_columns(timestamp=START + (pl.col("timestamp") - START) / 9)

@@ -47,10 +47,10 @@ async def _search(request: Request, interest: str, before: Matches | None) -> Ma
 
 
 def _retrieve(request: Request, muted: int) -> Retrieved:
-    """They have a signal only for someone of whom nothing else is known. For others, an adjustment makes room."""
+    """They have a signal only for someone whose profile is all there is, and is new. For others, room is made."""
     if not request.matches:
         return NOTHING
-    is_newcomer = not len(request.history)
+    is_newcomer = request.has_only_a_new_profile
     count = _EACH_FOR_A_NEWCOMER if is_newcomer else _EACH
     found = [each.best_first[first_where(each.best_first, request.eligible, count)] for each in request.matches]
     sizes = [len(items) for items in found]
