@@ -10,7 +10,7 @@ from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.recommend.candidates import Candidates, inserted
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
-from suggestry.recommend.request import Request
+from suggestry.recommend.request import Request, take_turns
 from suggestry.recommend.sources import interests
 from suggestry.recommend.sources.ranked import SOURCES
 
@@ -25,6 +25,7 @@ _WATCHED, _A_CROWD = 20, 4
 async def ranked(request: Request) -> Candidates:
     """If one other reader is behind several of the best items, they keep one, and the rest is ranked without them."""
     await interests.look_up(request)
+    await take_turns()
     found, heat = _rank(request, NOBODY)
     reader, place = _pusher(heat)
     if reader != NOBODY:
@@ -60,9 +61,9 @@ def _rank(request: Request, muted: int) -> tuple[Candidates, Floats]:
 def _learnt_relevance(ranker: CompiledNetwork, features: Scores) -> Scores:
     """A story with more readers than any in training gains those readers' share of all the candidates' reading."""
     scores, heat, highest = ranker.relevance(features, FEATURES), features[:, _HEAT], ranker.highest.get(_HEAT_NAME)
-    if highest is not None and len(heat) and heat.max() > highest:
-        readers = np.exp2(heat)
-        scores += np.maximum(readers - 2**highest, 0) * (1 - features[:, _FOREIGN]) * (scores.sum() / readers.sum())
+    if highest is not None and len(heat) and (hottest := heat.max()) > highest:
+        readers, record = np.exp2(heat - hottest), np.exp2(highest - hottest)
+        scores += np.maximum(readers - record, 0) * (1 - features[:, _FOREIGN]) * (scores.sum() / readers.sum())
     return scores
 
 

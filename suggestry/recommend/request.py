@@ -28,6 +28,11 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
+async def take_turns() -> None:
+    """Let other requests catch up. Under load each stage then runs for them all in a row, while it is in the cache."""
+    await asyncio.sleep(0)
+
+
 class Request:
     """One request's view of one release."""
 

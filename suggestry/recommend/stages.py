@@ -10,7 +10,7 @@ from suggestry.recommend.adjustments.boosts import boosted
 from suggestry.recommend.candidates import Candidates
 from suggestry.recommend.paging import PINNED, Row, fill_page
 from suggestry.recommend.reasons import put_in_words
-from suggestry.recommend.request import Request
+from suggestry.recommend.request import Request, take_turns
 from suggestry.recommend.responses import Page, PageEntry, Reason
 from suggestry.recommend.social_proof import add_social_proof
 
@@ -37,6 +37,7 @@ class Route:
 
     async def __call__(self, request: Request) -> Page:
         found = await self.retrieve(request)
+        await take_turns()
         if self.takes_boosts:
             found = boosted(request, found)
         for adjust in self.adjustments:
@@ -44,6 +45,7 @@ class Route:
         filling = (boosted(request, each) if self.takes_boosts else each for each in self.filling(request))
         rows, has_more = fill_page(request, found, filling, varies=self.varies, repeats_titles=self.repeats_titles)
         records = request.records
+        await take_turns()
         entries = [self._entry(request, row, row[0] if records is None else records.item(row[0])) for row in rows]
         add_social_proof(request, [item for item, _, _ in rows], entries)
         return Page(self.name, entries, has_more, fallback=bool(rows) and not request.eligible[found.items].any())
