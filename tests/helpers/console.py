@@ -58,6 +58,7 @@ def console_page(service, key=None, **options):
 
 
 def assert_fits_a_phone(page):
+    page.wait_for_load_state()
     before = page.viewport_size
     for width in (320, 390):
         page.set_viewport_size({"width": width, "height": 700})

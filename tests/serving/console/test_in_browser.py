@@ -87,6 +87,7 @@ def test_an_editor_excludes_a_section_changes_the_rule_and_deletes_it(service):
         value.fill(first)
         page.get_by_label("Client").fill("app")
         page.keyboard.press("Enter")
+        page.get_by_role("region", name="With this rule").wait_for()
         assert_fits_a_phone(page)
         press(page, "Save the rule")
         rule = page.get_by_role("listitem").filter(has_text=f"Exclude articles whose section is {first}")
