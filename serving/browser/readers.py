@@ -1,20 +1,18 @@
 """Who a browser's reader is: nobody, a visitor whose id the service signed, or a member whom the site vouches for."""
 
-import asyncio
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
 from litestar import post
-from litestar.exceptions import HTTPException
 from litestar.params import FromPath
 
 from serving.auth import needs
 from serving.context import AnyRequest, worker_of
+from serving.pages.reader_links import links_for
 from serving.pages.sessions import site_of
-from serving.paths import decode_id
-from suggestry.clients.links import MEMBER_SECONDS, ErasedReaderError, is_unrevoked
+from suggestry.clients.links import MEMBER_SECONDS, is_unrevoked
 from suggestry.clients.tokens import BadTokenError, Member, Signer, Visitor
 from suggestry.core.times import DAY
 from suggestry.ingest.posts import ErasedError, checked_join
@@ -72,11 +70,8 @@ class MemberToken(msgspec.Struct):
     **needs(Scope.WRITE),
 )
 async def member_token(request: AnyRequest, user_id: FromPath[str]) -> MemberToken:
-    links = await site_of(request).links()
-    try:
-        return MemberToken((await asyncio.to_thread(links.for_reader, decode_id(user_id))).member_token, MEMBER_SECONDS)
-    except ErasedReaderError as error:
-        raise HTTPException(str(error), status_code=410) from error
+    own = await links_for(await site_of(request).links(), user_id)
+    return MemberToken(own.member_token, MEMBER_SECONDS)
 
 
 HANDLERS = [member_token]

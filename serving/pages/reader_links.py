@@ -11,7 +11,7 @@ from serving.auth import needs
 from serving.context import AnyRequest
 from serving.pages.sessions import site_of
 from serving.paths import decode_id
-from suggestry.clients.links import ErasedReaderError, revoke_links
+from suggestry.clients.links import ErasedReaderError, Links, PersonalLinks, revoke_links
 from suggestry.keys import Scope
 
 
@@ -23,6 +23,14 @@ class ReaderLinks:
     """Seconds."""
 
 
+async def links_for(links: Links, user_id: str) -> PersonalLinks:
+    """The links of the user whom a path names. An erased user is a 410."""
+    try:
+        return await asyncio.to_thread(links.for_reader, decode_id(user_id))
+    except ErasedReaderError as error:
+        raise HTTPException(str(error), status_code=410) from error
+
+
 @post(
     "/v1/users/{user_id:str}/links",
     summary="Links that sign a user in to the portal and the newsfeed",
@@ -31,10 +39,7 @@ class ReaderLinks:
 )
 async def reader_links(request: AnyRequest, user_id: FromPath[str]) -> ReaderLinks:
     links = await site_of(request).links()
-    try:
-        own = await asyncio.to_thread(links.for_reader, decode_id(user_id))
-    except ErasedReaderError as error:
-        raise HTTPException(str(error), status_code=410) from error
+    own = await links_for(links, user_id)
     return ReaderLinks(own.portal, own.newsfeed, int(links.seconds))
 
 
