@@ -10,7 +10,6 @@ from suggestry.ranking.facts import group_code
 from suggestry.recommend.pooling import Pool, Pooler
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import meaning
-from suggestry.recommend.sources.base import NOTHING
 from suggestry.recommend.sources.ranked import SOURCES
 
 _POOLER = Pooler(SOURCES)
@@ -31,12 +30,7 @@ _STATED_LANGUAGE = 5
 def featured(request: Request, muted: int = NOBODY) -> tuple[Pool, Floats]:
     """Every source's candidates with their `FEATURES`, and their rows of heat. One user's reading may be left out."""
     live = request.live
-    retrieved = [
-        (request.from_graph(each.retrieve, request, muted) or NOTHING)
-        if each.is_live
-        else each.retrieve(request, muted)
-        for each in SOURCES
-    ]
+    retrieved = [each.candidates(request, muted) for each in SOURCES]
     pool = _POOLER.pool(retrieved, len(FEATURES), live_last=live.release.settings.live.max_share < 1)
     heat = live.activity.heat.of(pool.items, request.now, muted)
     _fill_in(request, pool.items, heat, pool.features)

@@ -13,7 +13,6 @@ from suggestry.recommend.reasons import put_in_words
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Reason
 from suggestry.recommend.sources import interests
-from suggestry.recommend.sources.base import NOTHING
 from suggestry.recommend.sources.ranked import SOURCES
 from suggestry.rules.rulebook import rulebook_of
 from suggestry.rules.store import UnknownRuleError, rule_history
@@ -89,10 +88,7 @@ async def proposals(worker: Worker, user_id: str, item_id: str, client: str | No
         return None
     found: list[Proposal] = []
     for source in SOURCES:
-        retrieved = (
-            request.from_graph(source.retrieve, request, NOBODY) if source.is_live else source.retrieve(request, NOBODY)
-        )
-        items, signals, evidence = retrieved or NOTHING
+        items, signals, evidence = source.candidates(request, NOBODY)
         best = (-signals[:, 0]).argsort(kind="stable")[: source.count]
         for place in (items[best] == item).nonzero()[0][:1].tolist():
             found.append(Proposal(put_in_words(request, item, source.reason, int(evidence[best[place]])), place + 1))

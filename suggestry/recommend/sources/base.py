@@ -40,6 +40,12 @@ class Source:
     is_live: bool = False
     """Whether it draws on what is being read, and so counts toward `live.max_share`."""
 
+    def candidates(self, request: Request, muted: int) -> Retrieved:
+        """What it retrieves. A live source has nothing if live reading is off, or if it fails."""
+        if self.is_live:
+            return request.from_graph(self.retrieve, request, muted) or NOTHING
+        return self.retrieve(request, muted)
+
 
 def in_order(items: Indices, evidence: Indices | None = None) -> Retrieved:
     """Items whose only signal is their place."""
