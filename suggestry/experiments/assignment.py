@@ -84,7 +84,7 @@ class RunningExperiments:
         split = self._splits.get(query.client or DEFAULT_CLIENT)
         if not (split and query.user_id):
             return None
-        return split.treatment_of(self._live.users.first_id(query.user_id))
+        return split.treatment_of(self._live.sign_ins.first_id(query.user_id))
 
     async def _load(self, offset: int, database: Transactions) -> None:
         async with database.deadline(), self._loading:

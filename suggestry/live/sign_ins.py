@@ -28,6 +28,7 @@ class SignIns:
         return known.owner if known and timestamp < known.shared_from else user_id
 
     def first_id(self, user_id: str) -> str:
+        """The id under which a reader was first seen: their device's, if they had read nothing before signing in."""
         known = self._find(user_id)
         return (known and known.first_id) or user_id
 

@@ -85,7 +85,7 @@ class LiveState:
         kept = slice(None if settings.live.enabled else 0)
         reads = self.activity.recall(users[kept], items[kept], kinds[kept], times[kept])
         self.sign_ins = SignIns(release)
-        self.users = Users(self.people, self.sign_ins, users[kept], reads, times[kept])
+        self.users = Users(self.people, users[kept], reads, times[kept])
         followers, followed, follow_times = (np.array(column) for column in release.parts["recent_follows"].columns)
         since = np.nanmax([0, *times[-1:], *follow_times[-1:]]) - window
         for act in np.flatnonzero((times >= since) & np.isin(kinds, PUBLIC_CODES)).tolist():

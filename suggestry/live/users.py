@@ -17,7 +17,6 @@ from suggestry.core.times import DAY
 from suggestry.data.kinds import DISMISS, SAVING, UNDISMISS
 from suggestry.data.opinions import UNSEEN, in_favour, is_liked
 from suggestry.live.follow_graph import FollowGraph
-from suggestry.live.sign_ins import SignIns
 
 MOST_VISITORS, IDLE_DAYS = 100_000, 14
 MOST_SHOWINGS, _MOST_SHOWN = 1_000_000, 300
@@ -167,11 +166,9 @@ def _dismissed_in(released: Reader, item: int) -> bool:
 class Users:
     """A visitor is someone whom the release lacks, and who has only viewed things. The next build has them all."""
 
-    def __init__(
-        self, people: FollowGraph, sign_ins: SignIns, users: Indices, reads: NDArray[np.int64], times: Floats
-    ) -> None:
+    def __init__(self, people: FollowGraph, users: Indices, reads: NDArray[np.int64], times: Floats) -> None:
         """The arrays are of the interactions that `Activity.recall` began with."""
-        self._people, self._sign_ins = people, sign_ins
+        self._people = people
         self._members: dict[str, UserActivity] = {}
         self._visitors = OrderedDict[str, UserActivity]()
         """The longest idle first."""
@@ -184,10 +181,6 @@ class Users:
         )
         np.maximum.at(self._last_reads, users, reads)
         np.fmax.at(self._last_times, users, times)
-
-    def first_id(self, user_id: str) -> str:
-        """The id under which a reader was first seen: their device's, if they had read nothing before signing in."""
-        return self._sign_ins.first_id(user_id)
 
     def get(self, user_id: str) -> UserActivity:
         """To look at. Someone who has done nothing is not stored."""

@@ -95,7 +95,7 @@ def join(service, user, visitor):
 def first_ids(site, *users):
     with closing(Worker(site.home)) as worker:
         worker.refresh()
-        return [worker.current().live.users.first_id(user) for user in users]
+        return [worker.current().live.sign_ins.first_id(user) for user in users]
 
 
 def test_the_recipes_lead_to_served_lists(built, blog):
