@@ -3,13 +3,13 @@
 import asyncio
 from math import inf
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from suggestry.bundle.settings import DEFAULT_CLIENT
 from suggestry.core.arrays import Indices
 from suggestry.live.state import LiveState
+from suggestry.matrices.memos import once_each
 from suggestry.rules.actions import Cap, Conditional, NamedRules, Require, Rule
 from suggestry.rules.caps import CAPPED_COLUMNS
 from suggestry.rules.conditions import MET, parse_condition
@@ -94,12 +94,14 @@ class Rulebook:
         return _Cached(policy, saved, since, until)
 
 
-_RULEBOOKS = WeakKeyDictionary[LiveState, Rulebook]()
-"""Kept beside each state and not in it, since a state follows from the log alone and goes into checkpoints."""
+@once_each
+def _kept_with(live: LiveState) -> Rulebook:
+    """Kept beside each state and not in it, since a state follows from the log alone and goes into checkpoints."""
+    return Rulebook(live)
 
 
 async def rulebook_of(live: LiveState, database: Transactions) -> Rulebook:
     """The state's rulebook, with every change that the state has heard of."""
-    rulebook = _RULEBOOKS.get(live) or _RULEBOOKS.setdefault(live, Rulebook(live))
+    rulebook = _kept_with(live)
     await rulebook.catch_up(live.controls_offset, database)
     return rulebook
