@@ -23,7 +23,7 @@ from suggestry.recommend.routes import RECOMMENDATIONS
 from suggestry.service.lists import serve
 from suggestry.service.worker import Worker
 
-_KINDS = {"VIEW": "view", "LIKE": "like", "BOOKMARK": "save", "FOLLOW": "save", "COMMENT CREATED": "comment"}
+DESKDROP_KINDS = {"VIEW": "view", "LIKE": "like", "BOOKMARK": "save", "FOLLOW": "save", "COMMENT CREATED": "comment"}
 _SETTINGS = '[releases]\napproval = "automatic"\n[clients.default]\ndithering = 1\nvary_visits = false\n'
 
 
@@ -59,7 +59,7 @@ def _read(task: Task, folder: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
         events = pl.read_csv(folder / "events.csv.gz", infer_schema=False).select(
             user_id="personId" if task is Task.MEMBERS else "sessionId",
             item_id="contentId",
-            event=pl.col("eventType").replace_strict(_KINDS),
+            event=pl.col("eventType").replace_strict(DESKDROP_KINDS),
             timestamp="timestamp",
         )
         titles = pl.read_csv(folder / "items.csv.gz", infer_schema=False).rename({"contentId": "item_id"})

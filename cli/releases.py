@@ -129,7 +129,8 @@ def export(
     """Write every user's recommendations or people to follow, or every item's similar items, to a file."""
     from suggestry.core.formats import write_file
     from suggestry.home import Home
-    from suggestry.releases.export import follows, recommendations, similar_items
+    from suggestry.pipeline.whole_export import recommendations
+    from suggestry.releases.export import follows, similar_items
 
     rows = {"recommendations": recommendations, "follows": follows, "similar": similar_items}[what](Home(), candidate)
     write_file(rows, file)

@@ -17,7 +17,7 @@ Facts = dict[str, Any]
 """What a step found out, as JSON. Facts are shown in the Dagster UI, so they never hold a user's rows."""
 
 ShardWork = Callable[[NDArray[np.int32]], dict[str, pl.DataFrame]]
-"""From a range of users to their rows of each part, by file name. Several threads may call it at once."""
+"""From a range of places among a step's users to their rows of each part, by file name. Threads may call it at once."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class PerUser:
     """What is left of a step once its shared parts are stored: work for each user, which is done in shards."""
 
     users: int
+    """How many. The step knows who they are."""
     load: Callable[["Inputs"], ShardWork]
     """Called once in each process, with the step's inputs and its own shared parts. It must be picklable."""
 
@@ -90,15 +91,6 @@ class Inputs:
 
     def read_shards(self, node: Node, part: str) -> Iterator[pl.DataFrame]:
         return map(self.lake.read, self.results[node].shards(part).values())
-
-    def read_users(self, node: Node, part: str, users: NDArray[np.int32] | None = None) -> pl.DataFrame:
-        """The shards that hold these users, who are given in order, or else all of them."""
-        shards = self.results[node].shards(part)
-        files = list(shards.values())
-        if users is not None:
-            first, last = np.searchsorted(list(shards), users[[0, -1]], "right") - 1
-            files = files[first : last + 1]
-        return pl.concat(map(self.lake.read, files))
 
     def partitions_of(self, asset: str) -> list[Result]:
         return [result for node, result in self.results.items() if node.asset == asset]

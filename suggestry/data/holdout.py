@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
+from suggestry.data.audience import gets_a_list, numbers_in
 from suggestry.data.cuts import EVAL, SERVE, Cut
 from suggestry.data.history import range_of_ratings, since
 from suggestry.data.snapshot import RatingScale, Snapshot
@@ -12,13 +12,15 @@ from suggestry.data.visitors import by_reader, sign_ins
 
 MOST_USERS = 16_000
 """Of a cut that holds something out."""
+_MOST_CHECKED = 5_000
+"""Of `serve`."""
 
 
 @dataclass(frozen=True)
 class Holdout:
     snapshot: Snapshot
     audience: pl.DataFrame
-    """Each `user` to make a list for, in order."""
+    """Each `user` whose candidates each model stores, in order."""
     labels: pl.DataFrame
     """Each `user` of the audience, and `item` that they like in the held-out part and could have been recommended."""
 
@@ -36,8 +38,8 @@ def hold_out(
         snapshot = Snapshot.of(
             rating_scale=scale, max_age_days=max_age_days, only_listed=only_listed, now=None, **tables
         )
-        everyone = pl.DataFrame({"user": np.arange(snapshot.shape[0], dtype=np.int32)})
-        return Holdout(snapshot, everyone, snapshot.pairs.select("user", "item").clear())
+        checked = _by_lot(pl.Series("user", numbers_in(gets_a_list(snapshot))), _MOST_CHECKED, snapshot, cut)
+        return Holdout(snapshot, checked, snapshot.pairs.select("user", "item").clear())
 
     events = tables["events"]
     devices = sign_ins(events.filter(~since(cut.start)))
@@ -66,10 +68,13 @@ def hold_out(
     labels = _reachable(later.with_ids(later.liked), snapshot)
     if cut.name != EVAL:
         labels = labels.filter(snapshot.has_history[labels["user"].to_numpy()])
-    users_with_labels = labels["user"].unique().sort()
-    lots = (snapshot.user_ids.gather(users_with_labels) + cut.name).hash()
-    audience = users_with_labels.gather(lots.arg_sort()[:MOST_USERS]).sort().to_frame()
+    audience = _by_lot(labels["user"].unique().sort(), MOST_USERS, snapshot, cut)
     return Holdout(snapshot, audience, labels.join(audience, on="user", how="semi").sort("user", "item"))
+
+
+def _by_lot(users: pl.Series, most: int, snapshot: Snapshot, cut: Cut) -> pl.DataFrame:
+    lots = (snapshot.user_ids.gather(users) + cut.name).hash()
+    return users.gather(lots.arg_sort()[:most]).sort().to_frame()
 
 
 def _reachable(reading: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 from suggestry.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node
@@ -9,13 +10,14 @@ from suggestry.artifacts.results import Inputs, Result
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.packing import unpack
 from suggestry.bundle.release import Release
+from suggestry.data.audience import gets_a_list, gets_people
 from suggestry.data.cuts import SERVE
 from suggestry.data.snapshot import Snapshot
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.changes import recipe_of
-from suggestry.pipeline.loading import snapshot_in
+from suggestry.pipeline.loading import load_snapshot, snapshot_in
 from suggestry.pipeline.progress import report
 from suggestry.releases.gate import latest_key, verdict_key
 from suggestry.releases.history import History
@@ -70,11 +72,15 @@ def _lists(build: Build, inputs: Inputs, node: Node, live: str | None) -> ListSt
             pairing=_beside_live(home, inputs.results[node], live, snapshot) if live else None,
             recipe=recipe_of(build.records),
         )
-        return ListStatistics(_served(inputs, snapshot), snapshot, snapshot.available, candidate)
-    shards = inputs.read_shards(node, "lists" if node == WHO_TO_FOLLOW else "candidates")
-    if "capacity" not in inputs.results[node].parts:  # No check of a model that is not steady asks for it.
-        return ListStatistics(shards, snapshot, snapshot.available)
-    return ListStatistics(shards, snapshot, inputs.read(node, "capacity")["capacity"].to_numpy())
+        return ListStatistics(_served(inputs, snapshot), snapshot, snapshot.available, candidate, gets_a_list(snapshot))
+    if node == WHO_TO_FOLLOW:
+        shards, audience = inputs.read_shards(node, "lists"), gets_people(load_snapshot(inputs, SERVE))
+    else:
+        shards, audience = iter([inputs.read(node)]), np.zeros(snapshot.shape[0], np.bool_)
+        audience[inputs.read(Node(SNAPSHOTS, SERVE), "audience")["user"].to_numpy()] = True
+    has_capacity = "capacity" in inputs.results[node].parts  # No check of a model that is not steady asks for it.
+    capacity = inputs.read(node, "capacity")["capacity"].to_numpy() if has_capacity else snapshot.available
+    return ListStatistics(shards, snapshot, capacity, audience=audience)
 
 
 def _beside_live(home: Home, candidate: Result, live: str, snapshot: Snapshot) -> Pairing | None:

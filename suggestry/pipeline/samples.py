@@ -60,7 +60,7 @@ class ShownItem:
     live: float | None
 
 
-class _WithSearch(Services):
+class WithSearch(Services):
     """Stated interests are looked up in the release's index, which is unpacked where the workers unpack it."""
 
     def __init__(self, home: Home, release: Release) -> None:
@@ -79,7 +79,7 @@ class Preview:
 
     def __init__(self, home: Home, release: Release, now: float, erased: Collection[str]) -> None:
         self.release, self._now = release, now
-        self._state, self._services = LiveState(release), _WithSearch(home, release)
+        self._state, self._services = LiveState(release), WithSearch(home, release)
         for user_id in erased:
             self._state.apply(Erase(user_id=user_id), now)
         self._state.settle()

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from suggestry.artifacts.nodes import Node
 from suggestry.artifacts.results import Inputs
-from suggestry.core.arrays import Indices
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import Matrix, from_cells, lengths
 from suggestry.models.base import Capability, ChosenModel, Model
@@ -50,14 +49,10 @@ def load_models(inputs: Inputs, cut: str, models: Models) -> FittedModels:
     return FittedModels(load_snapshot(inputs, cut), dict(_active(inputs, cut, models)))
 
 
-def with_candidates(sources: FittedModels, inputs: Inputs, cut: str, users: Indices | None = None) -> FittedModels:
-    """The same models, with the candidates of these users at least, or of all."""
-    found = {name: inputs.read_users(Node(name, cut), "candidates", users) for name in sources.models}
-    return replace(sources, candidates=found)
-
-
 def load_sources(inputs: Inputs, cut: str, models: Models) -> FittedModels:
-    return with_candidates(load_models(inputs, cut, models), inputs, cut)
+    """The same models, with their candidates for the cut's audience."""
+    sources = load_models(inputs, cut, models)
+    return replace(sources, candidates={name: inputs.read(Node(name, cut)) for name in sources.models})
 
 
 def load_provided(inputs: Inputs, cut: str, models: Models) -> Provided:

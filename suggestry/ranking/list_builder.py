@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Scores
+from suggestry.data.audience import is_described
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import from_cells, in_blocks, places, row_maxima, values_at
 from suggestry.models.base import DEPTH, Pairs
@@ -33,7 +34,7 @@ ACTIVE, DESCRIBED, UNKNOWN = SEGMENTS = ("active", "new, with a profile", "new")
 
 def segments_of(snapshot: Snapshot) -> pl.Series:
     """The segment of each user. Each segment may be served by a different ranker."""
-    described = pl.col("discipline").is_not_null() | (pl.col("interests").list.len() > 0)
+    described = pl.Series(is_described(snapshot))
     segment = pl.when(pl.Series(snapshot.has_history)).then(pl.lit(ACTIVE)).when(described).then(pl.lit(DESCRIBED))
     return snapshot.profiles.select(segment=segment.otherwise(pl.lit(UNKNOWN))).to_series()
 

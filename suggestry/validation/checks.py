@@ -51,7 +51,8 @@ class _Change:
         pairing = lists.candidate and lists.candidate.pairing
         if pairing and pairing.live["users"]:
             return cls(pairing.candidate[name], pairing.live[name], pairing.readers)
-        return cls(value, live.get(name))
+        # A figure for some of the users says nothing beside one for all of them.
+        return cls(value, None if lists.is_partial and not live.get("is_partial") else live.get(name))
 
     def describe(self, style: str = ",") -> str:
         if self.live is None:
@@ -65,6 +66,7 @@ class _Change:
 
 def _finding(lists: ListStatistics, detail: str, measures: Measures, *, changed: bool, short: bool = False) -> Finding:
     """Falling short of a floor blocks. A change blocks in the final lists, and in a single model's it only warns."""
+    measures = measures | {"is_partial": True} if lists.is_partial else measures
     return Finding.of(detail, measures, blocks=short or (changed and bool(lists.candidate)), warns=changed)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suggestry.core.arrays import Indices
+from suggestry.core.arrays import Indices, Mask
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import places, row_of_each_cell
 from suggestry.validation.verdicts import Measures
@@ -54,10 +54,12 @@ class ListStatistics:
         snapshot: Snapshot,
         capacity: NDArray[np.int64],
         candidate: Candidate | None = None,
+        audience: Mask | None = None,
     ) -> None:
         """A shard has `user`, `item` and `score`, each user's best first. All of a user's rows are in one.
 
-        `capacity` is how many items there were to find for each user. Only the final lists have a `candidate`.
+        `capacity` is how many items there were to find for each user. Only the final lists have a `candidate`. The
+        `audience` is the users who should have a list, if not all should.
         """
         self.snapshot, self.candidate = snapshot, candidate
         self.rows = 0
@@ -68,8 +70,10 @@ class ListStatistics:
         self._lengths, self._in_tops = (np.zeros(size, np.int64) for size in snapshot.shape)
         for rows in shards:
             self._count(rows)
-        self.lengths = pl.DataFrame({"capacity": capacity, "length": self._lengths})[1:]
-        """Each real user's `capacity`, and the `length` of their list. User 0 is `ANYONE`."""
+        asked = np.ones(len(capacity), np.bool_) if audience is None else audience | (self._lengths > 0)
+        self.is_partial = not asked[1:].all()
+        self.lengths = pl.DataFrame({"capacity": capacity, "length": self._lengths})[1:].filter(asked[1:])
+        """The `capacity` of each user in the audience, and the `length` of their list. User 0 is `ANYONE`."""
 
     def coverage(self) -> int:
         return int(np.count_nonzero(self._in_tops))

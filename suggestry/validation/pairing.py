@@ -9,6 +9,7 @@ from suggestry.bundle.columns import ListColumn
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import NO_ITEMS, Indices, Mask
 from suggestry.core.times import DAY
+from suggestry.data.audience import gets_a_list
 from suggestry.data.snapshot import SHOWABLE, Snapshot
 from suggestry.validation.measures import TOP, Pairing, sameness
 
@@ -24,20 +25,25 @@ def regular_readers(release: Release) -> pl.Series:
 
 
 def pair(candidate: Release, live: Release, snapshot: Snapshot) -> Pairing:
-    """Measure both for the live release's regular readers. `snapshot` is the candidate's."""
-    readers = regular_readers(live)
-    readers = readers.gather_every(len(readers) // _MOST_READERS + 1)
+    """Measure both for the live release's regular readers who get a list in both. `snapshot` is the candidate's."""
+    regular, listed = regular_readers(live), snapshot.user_ids.filter(gets_a_list(snapshot) & snapshot.has_history)
+    had_a_list = regular.is_in(pl.Series(live.parts["lists"]["user_id"]).implode())
+    readers = _sample(regular.filter(had_a_list & regular.is_in(listed.implode())))
     new, old = _Renumbered.of(candidate, snapshot), _Renumbered.of(live, snapshot)
     eligible = _eligible(snapshot, live.now, candidate.settings.rules.max_age_days)
     ours, theirs = list[Indices](), list[Indices]()
     for user_id, user in zip(readers, snapshot.user_numbers(readers), strict=True):
-        if user is not None and snapshot.has_history[user]:
-            before = old.listed(user_id)
-            ours.append(new.listed(user_id))
-            theirs.append(before[eligible[before]][: snapshot.available[user]])
+        before = old.listed(user_id)
+        ours.append(new.listed(user_id))
+        theirs.append(before[eligible[before]][: snapshot.available[user]])
     # What is left of a live list may be short, and shorter lists have less in common.
     depths = [min(TOP, len(one), len(other)) for one, other in zip(ours, theirs, strict=True)]
-    return Pairing(len(ours), _measures(ours, depths), _measures(theirs, depths), _reading_kept(new, old, readers))
+    kept = _reading_kept(new, old, _sample(regular))
+    return Pairing(len(ours), _measures(ours, depths), _measures(theirs, depths), kept)
+
+
+def _sample(readers: pl.Series) -> pl.Series:
+    return readers.gather_every(len(readers) // _MOST_READERS + 1)
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,9 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     # The gate looks for verdicts on exactly these, whatever has been computed since.
     made_from = {SNAPSHOTS: fitted.pop(SNAPSHOTS), EVALUATION.asset: inputs.results[EVALUATION].hash, "models": fitted}
     now = provided.snapshot.now
+    facts = {"format": FORMAT, "now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted}
     return Output(
         {f"{name}.arrow": frame for name, frame in build_tables(contents).items()},
-        {"format": FORMAT, "now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted},
+        facts | {"users_without_a_list": inputs.results[RANKED].facts["users_without_a_list"]},
         {"search": inputs.results[SEARCH].main.hash},
     )

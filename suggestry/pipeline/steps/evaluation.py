@@ -17,7 +17,7 @@ def evaluate(inputs: Inputs) -> Output:
         lists[name, "baseline" if name == BASELINE else "ranker"] = trials.filter(name=name)
     for node, result in inputs.results.items():
         if node.partition == EVAL and node.asset != SNAPSHOTS and "stands_aside" not in result.facts:
-            rows = inputs.read_users(node, "candidates").select("user", "item")
+            rows = inputs.read(node).select("user", "item")
             rows = rows.join(labels, "user", "semi", maintain_order="left")
             lists[node.asset, "model"] = rows.with_columns(rank=places(rows["user"].to_numpy()) + 1)
 

@@ -11,6 +11,7 @@ from suggestry.artifacts.results import Inputs, Output
 from suggestry.bundle.part import Contents
 from suggestry.bundle.release import Release
 from suggestry.bundle.settings import DEFAULT_CLIENT, ClientSettings, LiveSettings, NotificationSettings, OnlineSettings
+from suggestry.data.audience import gets_a_list
 from suggestry.data.cuts import SERVE, Cut
 from suggestry.data.filters import FILTERED
 from suggestry.data.history import without_retries
@@ -41,12 +42,12 @@ def train_live_ranker(
 def load_period(
     inputs: Inputs, cut: Cut, models: dict[str, ChosenModel], rules: RuleSettings, live: LiveSettings
 ) -> Period:
-    """The release has lists for the readers who have trials, by rankers that have not learnt from `eval`."""
+    """Readers who have trials get the list that a release would store, by rankers that have not learnt from `eval`."""
     fitted = load_models(inputs, cut.name, models)
     snapshot, provided = fitted.snapshot, provided_by(fitted, models)
     events = with_trials(_held_out(inputs, cut), snapshot)
     users = snapshot.user_numbers(events.filter("is_trial")["user_id"]).drop_nulls().to_numpy()
-    users = np.union1d(users[snapshot.has_history[users]], [0]).astype(np.int32)
+    users = np.union1d(users[(snapshot.has_history & gets_a_list(snapshot))[users]], [0]).astype(np.int32)
     lists = ListBuilder(snapshot, rules).lists(fitted, users, parse_rankers(inputs.read(RANKER, "before_eval")))
     settings = OnlineSettings(
         middle_rating=snapshot.summary["middle_rating"].item(),

@@ -1,14 +1,19 @@
-"""Every model's candidates, and the rankers -> one list per user."""
+"""The fitted models, and the rankers -> a list for each user who gets one."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
-from suggestry.artifacts.nodes import RANKER
+import polars as pl
+
+from suggestry.artifacts.nodes import RANKED, RANKER
 from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork
+from suggestry.core.arrays import Indices
+from suggestry.data.audience import gets_a_list, numbers_in
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.loading import load_snapshot
-from suggestry.pipeline.sources import load_models, with_candidates
+from suggestry.pipeline.sources import load_models
 from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.rankers import parse_rankers
@@ -17,16 +22,24 @@ from suggestry.ranking.rules import RuleSettings
 
 def rank(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
     snapshot = load_snapshot(inputs, SERVE)
-    discount = fit_discount(snapshot.impressions, snapshot.pairs)
-    load = partial(_shard_work, models=models, rules=rules, discount=discount)
-    return Output({}, {"discount": asdict(discount)}, per_user=PerUser(snapshot.shape[0], load))
+    discount, listed = fit_discount(snapshot.impressions, snapshot.pairs), int(gets_a_list(snapshot).sum())
+    return Output(
+        {},
+        {"discount": asdict(discount), "users_without_a_list": snapshot.shape[0] - listed},
+        per_user=PerUser(listed, partial(_shard_work, models=models, rules=rules)),
+    )
 
 
-def _shard_work(
-    inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings, discount: Discount
-) -> ShardWork:
+def load_list_maker(
+    inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings
+) -> Callable[[Indices], pl.DataFrame]:
+    """What makes the lists of any users, from the step's inputs and its own result."""
     sources, rankers = load_models(inputs, SERVE, models), parse_rankers(inputs.read(RANKER))
-    builder = ListBuilder(sources.snapshot, rules, discount)
-    return lambda users: {
-        "lists.parquet": builder.lists(with_candidates(sources, inputs, SERVE, users), users, rankers)
-    }
+    builder = ListBuilder(sources.snapshot, rules, Discount(**inputs.results[RANKED].facts["discount"]))
+    return partial(builder.lists, sources, rankers=rankers)
+
+
+def _shard_work(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> ShardWork:
+    lists_of = load_list_maker(inputs, models=models, rules=rules)
+    users = numbers_in(gets_a_list(load_snapshot(inputs, SERVE)))
+    return lambda places: {"lists.parquet": lists_of(users[places])}

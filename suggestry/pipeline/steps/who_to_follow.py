@@ -6,6 +6,7 @@ import polars as pl
 
 from suggestry.artifacts.nodes import WHO_TO_FOLLOW
 from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork, shard_name
+from suggestry.data.audience import gets_people, numbers_in
 from suggestry.data.cuts import SERVE
 from suggestry.pipeline.loading import SNAPSHOT_PARTS, learned_parts, load_learned, load_snapshot, snapshot_in
 from suggestry.pipeline.sources import Models, load_ties
@@ -30,7 +31,7 @@ def suggest(inputs: Inputs, *, models: Models) -> Output:
     return Output(
         {f"{name}.parquet": rows for name, rows in parts.items()} | learned_parts(trained.ease),
         {"chosen": trained.chosen},
-        per_user=PerUser(site.shape[0], partial(_suggester, models=models)),
+        per_user=PerUser(int(gets_people(site).sum()), partial(_suggester, models=models)),
     )
 
 
@@ -42,5 +43,5 @@ def _suggester(inputs: Inputs, *, models: Models) -> ShardWork:
         inputs.results[WHO_TO_FOLLOW].facts["chosen"],
         parse_rankers(inputs.read(WHO_TO_FOLLOW, "rankers")),
     )
-    suggester = Suggester(site, load_ties(inputs, SERVE, models), trained)
-    return lambda users: dict(zip((_LISTS, _SIMILAR), suggester.suggest(users), strict=True))
+    suggester, users = Suggester(site, load_ties(inputs, SERVE, models), trained), numbers_in(gets_people(site))
+    return lambda places: dict(zip((_LISTS, _SIMILAR), suggester.suggest(users[places]), strict=True))
