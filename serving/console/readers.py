@@ -16,7 +16,7 @@ _SHOWN = 24
 @get(["/console/readers", "/readers"])
 async def readers(request: AnyRequest) -> HtmlResponse:
     worker, prefix = worker_of(request), request.query_params.get("q", "")
-    found = _starting_with(prefix, worker.current().live.release.lists.ids, _SHOWN + 1)
+    found = _starting_with(prefix, worker.current().live.release.user_ids, _SHOWN + 1)
     profiles = {user_id: worker.profile(user_id) for user_id in found[:_SHOWN]}
     return render(request, "readers", prefix=prefix, profiles=profiles, has_more=len(found) > _SHOWN)
 

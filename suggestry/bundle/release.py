@@ -42,7 +42,7 @@ class Release:
         self.headlines = ListColumn(tables["headlines"]["terms"])
         self.lists, self.charts = ListIndex(tables["lists"]), ListIndex(tables["charts"])
         self._items, self._readers = items, readers = tables["items"], ReaderIndex(tables["readers"])
-        self.reader, self.interests = readers.reader, readers.interests
+        self.reader, self.interests, self.user_ids = readers.reader, readers.interests, readers.ids
         self.item_ids, self.cards, self.titles = IdColumn(items), TextColumn(items["card"]), TextColumn(items["title"])
         self._similar = [ListColumn(tables["similar"][name]) for name in ("items", "scores")]
         self._reasons, self._hidden = TextColumn(tables["reasons"]["why"]), items["hidden"].to_numpy()

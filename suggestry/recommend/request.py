@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from suggestry.bundle.parts.lists import StoredList
 from suggestry.bundle.parts.readers import Reader
 from suggestry.core.arrays import Indices, Mask
 from suggestry.data.opinions import is_liked
@@ -95,8 +96,17 @@ class Request:
         return bool(profile.get("interests") or profile.get("discipline")) and not len(self.history)
 
     @cached_property
+    def stored_list(self) -> StoredList | None:
+        """The reader's own, which a release lacks for those who came once or have been away for months."""
+        user_id = self.query.user_id
+        return self.live.release.lists.get(user_id) if user_id and self.reader.row is not None else None
+
+    @cached_property
     def news(self) -> list[int]:
-        """What the reader has liked or is looking at that the release does not know of, newest first."""
+        """What the reader has liked or is looking at that no stored list of theirs allows for, newest first."""
+        return self._since_release() if self.stored_list else self.history.tolist()
+
+    def _since_release(self) -> list[int]:
         since = islice((item for item, opinion in reversed(self.user.seen.items()) if is_liked(opinion)), _HISTORY)
         return list(dict.fromkeys([*reversed(self.viewed), *since]))[:_HISTORY]
 
@@ -107,7 +117,7 @@ class Request:
         if not (self.user.seen or self.viewed):
             return earlier
         rest = (item for item in earlier.tolist() if item not in self.user.seen and item not in self.viewed)
-        return np.array([*self.news, *rest][:_HISTORY], np.int32)
+        return np.array([*self._since_release(), *rest][:_HISTORY], np.int32)
 
     @cached_property
     def taste(self) -> Profile:

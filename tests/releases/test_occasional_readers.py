@@ -50,6 +50,7 @@ def test_they_are_served_from_their_history(flooded_once, tmp_path):
     with in_process(flooded_once.copy(tmp_path)) as service:
         answers = [service.get(f"users/{user}/recommendations") for user in flooded_once.unstored[:20]]
     assert not any(each["fallback"] for each in answers)
+    assert all(any("“" in entry["reason"]["text"] for entry in each["recommendations"]) for each in answers[:5])
 
 
 def test_the_export_outlives_the_models_and_leaves_out_the_erased(flooded_once, tmp_path):

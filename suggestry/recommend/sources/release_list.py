@@ -15,10 +15,7 @@ _WHERE_DATED = 40
 
 def _own(request: Request, muted: int) -> Retrieved:
     """For someone who has no list, or has only now named a discipline, that discipline's chart."""
-    release, user = request.live.release, request.user
-    listed = (
-        release.lists.get(request.query.user_id) if request.query.user_id and request.reader.row is not None else None
-    )
+    release, user, listed = request.live.release, request.user, request.stored_list
     if not listed or ("discipline" in user.profile and not len(request.reader.seen)):
         listed = of_discipline(request.live, request.stated("discipline")) or listed
     found = _eligible(request, listed)
@@ -30,7 +27,9 @@ def _own(request: Request, muted: int) -> Retrieved:
 
 
 def _for_anyone(request: Request, muted: int) -> Retrieved:
-    return NOTHING if len(request.reader.seen) else _eligible(request, request.live.release.lists.get(ANYONE))
+    if request.stored_list and len(request.reader.seen):
+        return NOTHING
+    return _eligible(request, request.live.release.lists.get(ANYONE))
 
 
 def _eligible(request: Request, listed: StoredList | None) -> Retrieved:
