@@ -10,6 +10,7 @@ import dagster as dg
 
 from assets.descriptions import descriptions
 from assets.links import EVALUATION_PAGE, gate_links
+from assets.materializations import log_materializations
 from assets.metadata import DATA_VERSION, result_metadata
 from assets.partitions import add_partitions, partitions_of
 from assets.runner import RUNNER_TAG
@@ -30,7 +31,6 @@ from suggestry.artifacts.planner import Task
 from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import candidate_id
 from suggestry.data.tables import TABLES
-from suggestry.home import Home
 from suggestry.pipeline.build import Build, catch_up
 from suggestry.pipeline.checking import inspect as run_checks
 from suggestry.pipeline.graph import outline
@@ -99,15 +99,15 @@ def _partitioned(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsD
     def compute(context: dg.AssetExecutionContext, config: Only, home: HomeResource) -> Any:
         if config.nodes:
             with home.building() as build:
-                for node in (Node(*name.split("/")) for name in config.nodes):
-                    yield _event(specs, node, build.compute(node), computed=True)
+                for committed in build.compute_all([Node(*name.split("/")) for name in config.nodes]):
+                    log_materializations(context, [_event(specs, *each, computed=True) for each in committed.items()])
             return
         assets, keys = {key.to_user_string() for key in context.selected_asset_keys}, set(context.partition_keys)
-        with home.open() as opened, opened.lock():
-            each = list(_refresh(context, opened, specs, lambda node: node.asset in assets and node.partition in keys))
+        with home.building() as build:
+            each = list(_refresh(context, build, specs, lambda node: node.asset in assets and node.partition in keys))
         # Steps downstream wait for these results. They stamp all partitions alike, so each one's own comes after them.
         yield from (dg.MaterializeResult(asset_key=spec.key) for spec in own if spec.key in context.selected_asset_keys)
-        yield from each
+        log_materializations(context, each)
 
     return compute
 
@@ -117,15 +117,17 @@ def _whole(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsDefinit
 
     @dg.multi_asset(name=step, specs=own)
     def compute(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
+        is_whole_build = node == VALIDATED and RUNNER_TAG not in context.run.tags  # As `suggestry run` makes one.
         with home.open() as opened, opened.lock():
-            if RUNNER_TAG in context.run.tags:
-                event = _event(specs, node, Build(opened).compute(node, context.run.run_id), computed=True)
-            elif node == VALIDATED:  # This is a whole build, as `suggestry run` makes one.
+            if is_whole_build:
                 begin_build(opened)
-                (event,) = _refresh(context, opened, specs, node.__eq__)
-                _finish(opened, context.instance)
-            else:
-                (event,) = _refresh(context, opened, specs, node.__eq__)
+            with home.building() as build:
+                if RUNNER_TAG in context.run.tags:
+                    event = _event(specs, node, build.compute(node, context.run.run_id), computed=True)
+                else:
+                    (event,) = _refresh(context, build, specs, node.__eq__)
+                if is_whole_build:
+                    _finish(build, context.instance)
         return dg.MaterializeResult(
             metadata=event.metadata, data_version=dg.DataVersion((event.tags or {})[DATA_VERSION])
         )
@@ -134,26 +136,26 @@ def _whole(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsDefinit
 
 
 def _refresh(
-    context: dg.AssetExecutionContext, home: Home, specs: Specs, is_selected: Callable[[Node], bool]
+    context: dg.AssetExecutionContext, build: Build, specs: Specs, is_selected: Callable[[Node], bool]
 ) -> Iterator[dg.AssetMaterialization]:
     """Bring the selected nodes up to date and give their events. Ancestors that were due are logged on the way."""
-    computed = set()
-    for node, result in catch_up(home, is_selected, context.run.run_id):
-        computed.add(node)
-        if not is_selected(node):
-            context.log_event(_event(specs, node, result, computed=True))
-    add_partitions(context.instance, build := Build(home))
+    computed = set[Node]()
+    for committed in catch_up(build, is_selected, context.run.run_id):
+        computed.update(committed)
+        ancestors = ((node, result) for node, result in committed.items() if not is_selected(node))
+        log_materializations(context, [_event(specs, *each, computed=True) for each in ancestors])
+    add_partitions(context.instance, build)
     for node in filter(is_selected, build.tasks):
         result = build.records[node].result
-        if node not in computed and not all(map(home.lake.is_sound, result.parts.values())):
+        if node not in computed and not all(map(build.home.lake.is_sound, result.parts.values())):
             result = build.compute(node, context.run.run_id)
             computed.add(node)
         yield _event(specs, node, result, computed=node in computed)
 
 
-def _finish(home: Home, instance: dg.DagsterInstance) -> None:
+def _finish(build: Build, instance: dg.DagsterInstance) -> None:
     """Run the checks that the candidate lacks, whichever of them the run has selected, and stop at the gate."""
-    build, missing = Build(home), defaultdict(list)
+    home, missing = build.home, defaultdict(list)
     with home.state.read() as db:
         for verdict in gate_state(db, home.settings).verdicts:
             if verdict.missing:

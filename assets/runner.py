@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from assets.partitions import partitions_of, update_partitions
 from assets.recommendations import publish_job
 from assets.verdicts import show_verdicts
 from resources.history import prune_history
+from resources.home import lending
 from suggestry.artifacts.nodes import PUBLISHED, VALIDATED, Node
 from suggestry.data.cuts import SERVE
 from suggestry.errors import SuggestryError
@@ -40,7 +42,8 @@ class Runner:
         with self.home.lock():
             self._close_killed_runs()
             build = self.compute()
-            self._check()
+            with lending(build):
+                self._check()
             if self._gate_state().status is Status.APPROVED:
                 self.publish()
             current = conclude(build)
@@ -54,21 +57,18 @@ class Runner:
         self.computed.append(PUBLISHED)
 
     def compute(self, goal: Node = VALIDATED) -> Build:
-        """Plan again after each wave of runs, since a rerun whose output is unchanged stops there."""
-        while True:
-            build = Build(self.home)
-            update_partitions(self.instance, build)
-            needed = build.ancestors(goal)
-            if not (ready := [due.node for due in build.plan() if due.ready and due.node in needed]):
-                return build
-            if set(ready) & set(self.computed):
-                raise SuggestryError("The settings or the code changed during the run. Run it again.")
-            # A run can have only one kind of partition.
-            runs: dict[str | None, list[Node]] = defaultdict(list)
-            for node in ready:
-                runs[partitions.name if (partitions := partitions_of(node)) else None].append(node)
-            for step, nodes in runs.items():
-                self._materialize(nodes, step)
+        build = Build(self.home)
+        with lending(build), closing(build.waves(goal.__eq__)) as waves:
+            for wave in waves:
+                update_partitions(self.instance, build)
+                # A run can have only one kind of partition.
+                runs: dict[str | None, list[Node]] = defaultdict(list)
+                for node in wave:
+                    runs[partitions.name if (partitions := partitions_of(node)) else None].append(node)
+                for step, nodes in runs.items():
+                    self._materialize(nodes, step)
+        update_partitions(self.instance, build)
+        return build
 
     def _close_killed_runs(self) -> None:
         """Dagster would show them as running for ever. A live one would hold the lock."""

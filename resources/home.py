@@ -2,12 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import dagster as dg
 
 from suggestry.errors import SuggestryError
 from suggestry.home import Home
 from suggestry.pipeline.build import Build
+
+_lent = ContextVar[Build | None]("lent", default=None)
+
+
+@contextmanager
+def lending(build: Build) -> Iterator[None]:
+    """Give the steps that run in this block a build, which on a long log takes each of them seconds to make anew."""
+    token = _lent.set(build)
+    try:
+        yield
+    finally:
+        _lent.reset(token)
 
 
 class HomeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -17,13 +30,13 @@ class HomeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     @contextmanager
     def open(self) -> Iterator[Home]:
-        """The home with its settings as they are now. A refusal fails the step, with its message on show."""
+        """The home with its settings as they are now, or those of a lent build. A refusal fails the step."""
         try:
-            yield Home(self.path)
+            yield build.home if (build := _lent.get()) else Home(self.path)
         except SuggestryError as error:
             raise dg.Failure(str(error)) from error.__cause__
 
     @contextmanager
     def building(self) -> Iterator[Build]:
         with self.open() as home, home.lock():
-            yield Build(home)
+            yield _lent.get() or Build(home)

@@ -16,6 +16,12 @@ from suggestry.home import Home
 PROJECT = Path(__file__).parent.parent
 """Holds `dagster.yaml` and `workspace.yaml`, in a checkout and in an installed wheel alike."""
 _DATABASE_VARIABLE = "SUGGESTRY_DAGSTER_DATABASE"
+_INSTANCE_CLASS = """
+# Makes the event log several times quicker on SQLite.
+instance_class:
+  module: resources.event_log
+  class: Instance
+"""
 _ON_POSTGRESQL = f"""
 # Follows `database` under [storage] in suggestry.toml.
 storage:
@@ -56,6 +62,7 @@ def _instance(home: Home) -> dg.DagsterInstance:
         path = folder / "dagster.yaml"
         found = path.read_text() if path.exists() else ""
         wanted = (found or (PROJECT / "dagster.yaml").read_text()).replace(_ON_POSTGRESQL, "")
+        wanted += _INSTANCE_CLASS * ("instance_class" not in wanted)
         if (wanted := wanted + _ON_POSTGRESQL * bool(database)) != found:
             path.with_suffix(".new").write_text(wanted)
             path.with_suffix(".new").replace(path)

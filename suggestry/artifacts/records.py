@@ -1,12 +1,13 @@
 """Each node's record, in the state database."""
 
+from collections.abc import Mapping
+
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from suggestry.artifacts.nodes import Node
 from suggestry.artifacts.planner import Fingerprint, Record
 from suggestry.storage.schema import records
-from suggestry.storage.state import replace_row
 
 UNPLANNED = Fingerprint(code="", settings={}, inputs={})
 """The fingerprint of what no build makes. That must hold no user's rows: pruning and erasure leave it be."""
@@ -19,7 +20,14 @@ def load_records(db: Connection, **only: str) -> dict[Node, Record]:
 
 
 def save_record(db: Connection, node: Node, record: Record) -> None:
-    replace_row(db, records, **node._asdict(), record=_RECORD.dump_python(record, mode="json"))
+    save_records(db, {node: record})
+
+
+def save_records(db: Connection, new: Mapping[Node, Record]) -> None:
+    keys = [node._asdict() for node in new]
+    db.execute(records.delete().filter_by(asset=bindparam("asset"), partition=bindparam("partition")), keys)
+    rows = [node._asdict() | {"record": _RECORD.dump_python(record, mode="json")} for node, record in new.items()]
+    db.execute(records.insert(), rows)
 
 
 def delete_record(db: Connection, node: Node) -> None:

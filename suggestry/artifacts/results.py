@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -62,7 +63,7 @@ class Result:
     def main(self) -> Stored:
         return next(iter(self.parts.values()))
 
-    @property
+    @cached_property
     def hash(self) -> str:
         return hash_value([part.hash for part in self.parts.values()])
 

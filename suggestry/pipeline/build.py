@@ -1,18 +1,19 @@
 """A home's tasks and records, and the one way in which a node is computed."""
 
-import traceback
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
-from pathlib import PurePosixPath
+from itertools import groupby
 
+from more_itertools import chunked
 from sqlalchemy import Connection, select
 
 from suggestry.artifacts import planner
-from suggestry.artifacts.nodes import SNAPSHOTS, VALIDATED, Node
+from suggestry.artifacts.nodes import SNAPSHOTS, VALIDATED, Node, filtered, raw
 from suggestry.artifacts.planner import Due, Record
-from suggestry.artifacts.records import load_records, save_record
-from suggestry.artifacts.results import Inputs, Output, PerUser, Result
+from suggestry.artifacts.records import load_records, save_records
+from suggestry.artifacts.results import Inputs, Result
 from suggestry.bundle.manifests import register_candidate
 from suggestry.data.cuts import SERVE
 from suggestry.data.tables import TABLES, WHOLE
@@ -23,10 +24,15 @@ from suggestry.ingest.ledger import batches_by_partition
 from suggestry.matrices.blas import one_blas_thread
 from suggestry.pipeline import graph
 from suggestry.pipeline.cluster import on_cluster
+from suggestry.pipeline.execution import naming_failures, run_step
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.progress import report
 from suggestry.pipeline.shards import Parts, ShardedStep, in_process
 from suggestry.storage.schema import batches
+
+_TABLES = {stage(table) for stage in (raw, filtered) for table in TABLES}
+_DAYS_AT_ONCE, _DAYS_PER_COMMIT = 4, 256
+"""There may be thousands of days, and a small one is mostly a wait for the disk or for S3."""
 
 
 class Build:
@@ -35,9 +41,9 @@ class Build:
     def __init__(self, home: Home) -> None:
         self.home = home
         with home.state.read() as db:
-            imports = {table: batches_by_partition(db, table) for table in TABLES}
+            self._imports = {table: batches_by_partition(db, table) for table in TABLES}
             records = load_records(db)
-        self.tasks = {task.node: task for task in graph.tasks(home.settings, imports, records)}
+        self.tasks = {task.node: task for task in graph.tasks(home.settings, self._imports, records)}
         files = home.lake.keys()
         self.records = {
             node: record
@@ -58,36 +64,36 @@ class Build:
     def partitions(self, asset: str) -> list[str]:
         return [node.partition for node in self.tasks if node.asset == asset]
 
+    def waves(self, is_wanted: Callable[[Node], bool]) -> Generator[list[Node]]:
+        """The nodes to compute next, of the wanted ones and their ancestors. Compute them before asking for more.
+
+        It plans again after each wave, since a rerun whose output is unchanged stops there.
+        """
+        while True:
+            needed = self.ancestors(*filter(is_wanted, self.tasks))
+            if not (ready := [due.node for due in self.plan() if due.ready and due.node in needed]):
+                return
+            # The cuts are chosen from the filtered days, so nothing but tables is computed until those are.
+            has_days = any(node.asset in graph.BY_DAY for node in ready)
+            yield [node for node in ready if node.asset in _TABLES] if has_days else ready
+            if any(node.asset == filtered("events") for node in ready):
+                self.tasks = {task.node: task for task in graph.tasks(self.home.settings, self._imports, self.records)}
+
     def compute(self, node: Node, run_id: str | None = None) -> Result:
         """Compute a node from its inputs as they are now, and commit it."""
-        task = self.tasks[node]
-        if node == VALIDATED and (stale := [due for due in self.plan() if due.node != VALIDATED]):
-            raise SuggestryError(
-                f"{stale[0].node} is out of date: {stale[0].why}. Use `suggestry run`, or the build job."
-            )
-        inputs = Inputs(self.home.lake, {**task.imported, **self.inputs(task.upstream).results})
-        if not (is_day := node.asset in graph.BY_DAY):  # There may be thousands of days, and each is quick.
-            report(f"Computing {node}")
-            release_unused()
-        try:
-            with nullcontext() if is_day else one_blas_thread():
-                result, per_user = self._store(node, task.step(inputs))
-            if per_user:
-                job = ShardedStep(node, per_user, Inputs(inputs.lake, {**inputs.results, node: result}))
-                result = replace(result, parts=self._in_shards(job) | result.parts)
-        except SuggestryError:
-            raise
-        except Exception as error:
-            where = traceback.extract_tb(error.__traceback__)[-1]
-            raise SuggestryError(f"{node} failed with {error!r}, at {where.filename}:{where.lineno}.") from error
-        with self.home.state.write() as db:
-            if node == VALIDATED:
-                result = self._with_provenance(db, result, run_id)
-                register_candidate(db, result)
-            record = Record(planner.fingerprint(task, self.records), result)
-            save_record(db, node, record)
-        self.records[node] = record
-        return result
+        (committed,) = self.compute_all([node], run_id)
+        return committed[node]
+
+    def compute_all(self, nodes: Sequence[Node], run_id: str | None = None) -> Iterator[dict[Node, Result]]:
+        """Compute nodes of which none needs another, and give each commit: one node, or many days of one asset."""
+        for asset, alike in groupby(nodes, lambda node: node.asset):
+            if asset not in graph.BY_DAY:
+                yield from (self._commit({node: self._result(node)}, run_id) for node in alike)
+                continue
+            for days in chunked(alike, _DAYS_PER_COMMIT):
+                with ThreadPoolExecutor(_DAYS_AT_ONCE) as pool:
+                    results = dict(zip(days, pool.map(self._result_of_day, days), strict=True))
+                yield self._commit(results, run_id)
 
     def inputs(self, nodes: Iterable[Node]) -> Inputs:
         try:
@@ -96,6 +102,42 @@ class Build:
             raise SuggestryError(
                 f"{error.args[0]} has not been computed. `suggestry run`, or the build job, computes all that is due."
             ) from None
+
+    def _result_of_day(self, node: Node) -> Result:
+        with naming_failures(node):
+            return run_step(node, self.tasks[node].step, self._inputs_of(node))[0]
+
+    def _result(self, node: Node) -> Result:
+        if node == VALIDATED and (stale := [due for due in self.plan() if due.node != VALIDATED]):
+            raise SuggestryError(
+                f"{stale[0].node} is out of date: {stale[0].why}. Use `suggestry run`, or the build job."
+            )
+        inputs = self._inputs_of(node)
+        report(f"Computing {node}")
+        release_unused()
+        with naming_failures(node):
+            with one_blas_thread():
+                result, per_user = run_step(node, self.tasks[node].step, inputs)
+            if per_user:
+                job = ShardedStep(node, per_user, Inputs(inputs.lake, {**inputs.results, node: result}))
+                result = replace(result, parts=self._in_shards(job) | result.parts)
+        return result
+
+    def _inputs_of(self, node: Node) -> Inputs:
+        task = self.tasks[node]
+        return Inputs(self.home.lake, {**task.imported, **self.inputs(task.upstream).results})
+
+    def _commit(self, results: dict[Node, Result], run_id: str | None) -> dict[Node, Result]:
+        records = {}
+        with self.home.state.write() as db:
+            for node, result in results.items():
+                if node == VALIDATED:
+                    result = self._with_provenance(db, result, run_id)
+                    register_candidate(db, result)
+                records[node] = Record(planner.fingerprint(self.tasks[node], self.records), result)
+            save_records(db, records)
+        self.records |= records
+        return {node: record.result for node, record in records.items()}
 
     def _with_provenance(self, db: Connection, candidate: Result, run_id: str | None) -> Result:
         """None of this is in the candidate's id."""
@@ -135,22 +177,9 @@ class Build:
                 report(f"Computing {job.node}: {done:,} of {len(shards):,} shards done")
         return parts
 
-    def _store(self, node: Node, output: Output) -> tuple[Result, PerUser | None]:
-        """Keeps no hold on the frames, whose memory the shards will need."""
-        folder = PurePosixPath(*node)
-        parts = {
-            PurePosixPath(name).stem: self.home.lake.put(str(folder / name), rows)
-            for name, rows in output.parts.items()
-        }
-        parts = {name: replace(part, hash=output.hashes.get(name, part.hash)) for name, part in parts.items()}
-        return Result(parts, output.facts), output.per_user
 
-
-def catch_up(home: Home, is_wanted: Callable[[Node], bool], run_id: str) -> Iterator[tuple[Node, Result]]:
-    """Compute what is due of the wanted nodes and their ancestors, planning again after each wave."""
-    while True:
-        build = Build(home)
-        needed = build.ancestors(*filter(is_wanted, build.tasks))
-        if not (ready := [due.node for due in build.plan() if due.ready and due.node in needed]):
-            return
-        yield from ((node, build.compute(node, run_id)) for node in ready)
+def catch_up(build: Build, is_wanted: Callable[[Node], bool], run_id: str) -> Iterator[dict[Node, Result]]:
+    """Compute what is due of the wanted nodes and their ancestors, and give each commit."""
+    with closing(build.waves(is_wanted)) as waves:
+        for wave in waves:
+            yield from build.compute_all(wave, run_id)

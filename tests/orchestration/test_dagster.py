@@ -8,11 +8,14 @@ import boto3
 import dagster as dg
 import pytest
 
+from assets.verdicts import data_version, latest_materialization
 from definitions import everything
 from resources.instance import open_instance
+from suggestry.artifacts.nodes import Node
+from suggestry.pipeline.build import Build
 from tests.helpers.queries import plan_of, standard
 from tests.helpers.service import in_process
-from tests.helpers.site import Site, computed
+from tests.helpers.site import Site, computed, eventually
 
 
 class Deployment:
@@ -74,6 +77,36 @@ def test_every_asset_shows_a_description_a_row_count_a_schema_and_its_lineage(wa
         assert shown.tags["dagster/data_version"]
     assert (rows["raw_items"], rows["filtered_users"]) == (library.items.height, library.users.height)
     assert rows["ranked_recommendations"] > rows["validated_recommendations"] > library.users.height
+
+
+def test_each_day_shows_its_own_version_after_a_build_and_after_the_materialize_button(waiting, deployment):
+    build, key = Build(waiting.home), dg.AssetKey("filtered_events")
+    days = build.partitions("filtered_events")
+
+    def assert_shown(instance):
+        assert instance.get_materialized_partitions(key) == set(days)
+        for node in (Node("filtered_events", day) for day in days):
+            shown = latest_materialization(instance, node)
+            assert data_version(shown) == build.records[node].result.hash
+            of_run = instance.all_logs(shown.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
+            assert shown.event_log_entry in of_run
+        assert instance.get_latest_materialization_event(key) == instance.fetch_materializations(key, 1).records[0][1]
+
+    folder = str(waiting.path / "dagster")
+    with dg.DagsterInstance.local_temp(folder, {"storage": {"sqlite": {"base_dir": folder}}}) as stock:
+        assert_shown(stock)
+    every = {"dagster/asset_partition_range_start": days[0], "dagster/asset_partition_range_end": days[-1]}
+    assert deployment.materialize("filtered_events", tags=every).success
+    assert_shown(deployment.instance)
+
+
+def test_the_ui_hears_of_each_event_of_a_run_that_is_still_open(waiting, deployment):
+    run, heard = deployment.instance.get_runs(limit=1)[0], []
+    with open_instance(waiting.home) as ui:
+        ui.watch_event_logs(run.run_id, None, lambda event, cursor: heard.append(event.message))
+        for message in ("first", "second"):
+            deployment.instance.report_engine_event(message, run)
+            eventually(lambda: message in heard, seconds=20)  # noqa: B023
 
 
 def test_dagsters_log_holds_no_users_rows(waiting):

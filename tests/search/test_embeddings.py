@@ -75,7 +75,7 @@ def test_an_item_is_embedded_again_only_when_its_text_changes(embedded, tmp_path
     assert Build(site.home).records[EMBEDDINGS].result.facts == {"embedded": len(TITLES)}
     site.load("items", "item_id,title,source\nbee,bee,Elsewhere\ntax,duty,\n")
     with (home := site.home).lock():
-        result = dict(catch_up(home, EMBEDDINGS.__eq__, "run"))[EMBEDDINGS]
+        result = list(catch_up(Build(home), EMBEDDINGS.__eq__, "run"))[-1][EMBEDDINGS]
     assert (result.facts, result.rows) == ({"embedded": 1}, len(TITLES))
 
 
