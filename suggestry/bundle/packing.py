@@ -1,12 +1,13 @@
 """Packing of recommendations into a row per list, a shard at a time: flat rows take five times the memory."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 _REASON = ["source", "reason", "evidence"]
 
@@ -42,35 +43,54 @@ def by_number(lists: pl.DataFrame, size: int) -> list[pl.Series]:
     return spread
 
 
-@dataclass(frozen=True)
-class PackedLists:
-    """One shard's lists, with its own numbering of reasons."""
+class ListPacker:
+    """Lists that come a shard at a time, in buffers that grow in place, since they may be most of a build's memory."""
 
-    lists: pl.DataFrame
-    """Each owner's `reasons`, `items` and `scores`."""
-    reasons: pl.DataFrame
-    """The `source`, `reason` and `evidence` that those numbers stand for."""
+    def __init__(self, owner: str, shards: Iterable[pl.DataFrame], **columns: str) -> None:
+        """An owner's rows must be together. `columns` has the name of each column of lists, and that in the shards."""
+        self._buffers = {name: bytearray() for name in columns}
+        runs = []
+        for rows in shards:
+            runs.append(rows[owner].rle().struct.unnest())
+            self._types = {name: rows[source].to_numpy().dtype for name, source in columns.items()}
+            for name, source in columns.items():
+                self._buffers[name] += rows[source].to_numpy().tobytes()
+        sizes, owners = pl.concat(runs, rechunk=True)
+        self._owners, self._offsets = owners.alias(owner), np.append(0, sizes.cast(pl.Int64).to_numpy().cumsum())
 
-    @classmethod
-    def of(cls, rows: pl.DataFrame, owner: str) -> Self:
-        """An owner's rows must be together."""
-        reasons = rows.select(_REASON).unique()
-        return cls(
-            nest(rows[owner], reasons=_numbers(rows, reasons), items=rows["item"], scores=rows["score"]), reasons
-        )
+    def values(self, name: str) -> NDArray[Any]:
+        """All of a column's values, which may be changed in place."""
+        return np.frombuffer(self._buffers[name], self._types[name])
+
+    def lists(self) -> pl.DataFrame:
+        """As from `nest`."""
+        columns = {name: pa.LargeListArray.from_arrays(self._offsets, self.values(name)) for name in self._buffers}
+        return pl.DataFrame([self._owners, *(pl.Series(name, lists) for name, lists in columns.items())])
 
 
-def number_reasons(shards: Sequence[PackedLists]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
-    """One sorted table of the shards' reasons, and each shard's lists with numbers from that."""
-    own = pl.concat(shard.reasons for shard in shards)
-    reasons = own.unique().sort(_REASON)
-    numbers, lists = _numbers(own, reasons), []
-    for shard in shards:
-        old = shard.lists["reasons"].to_arrow()
-        new = pa.LargeListArray.from_arrays(old.offsets, numbers.gather(pl.Series(old.values)).to_arrow())
-        lists.append(shard.lists.with_columns(reasons=pl.Series(new)))
-        numbers = numbers[shard.reasons.height :]
-    return reasons, lists
+def pack(**tables: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """One sorted table of reasons and, by the column that says whose a row is, `reasons`, `items` and `scores`."""
+    seen: list[tuple[pl.DataFrame, int]] = []
+
+    def numbered(rows: pl.DataFrame) -> pl.DataFrame:
+        """By the shard's own reasons, until all are known."""
+        own = rows.select(_REASON).unique()
+        seen.append((own, rows.height))
+        return rows.with_columns(number=_numbers(rows, own))
+
+    packers = [
+        ListPacker(owner, map(numbered, shards), reasons="number", items="item", scores="score")
+        for owner, shards in tables.items()
+    ]
+    every = pl.concat(own for own, _ in seen)
+    reasons = every.unique().sort(_REASON)
+    numbers, stretches = _numbers(every, reasons).to_numpy(), deque(packer.values("reasons") for packer in packers)
+    for own, size in seen:
+        while len(stretches[0]) < size:
+            stretches.popleft()
+        stretches[0][:size] = numbers[stretches[0][:size]]
+        stretches[0], numbers = stretches[0][size:], numbers[own.height :]
+    return reasons, [packer.lists() for packer in packers]
 
 
 def _numbers(rows: pl.DataFrame, reasons: pl.DataFrame) -> pl.Series:

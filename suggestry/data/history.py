@@ -8,6 +8,8 @@ from suggestry.data.kinds import DISMISS, IMPRESSIONS, INTEREST, SAVING, UNDISMI
 from suggestry.data.opinions import UNSEEN, is_liked, opinion_of_each_event
 from suggestry.data.tables import TIME
 
+_EVENTS_AT_A_TIME = 500_000
+
 
 def since(moment: datetime | None) -> pl.Expr:
     """Whether a row's `timestamp` is that moment or later. False where either is absent."""
@@ -39,6 +41,17 @@ def range_of_ratings(ratings: pl.Series) -> tuple[float, float] | None:
     sizes = ratings.abs()
     usual = ratings.filter(sizes <= 2 * (sizes.quantile(0.99, "higher") or float("inf"))).sort()
     return (usual[0], usual[-1]) if len(usual) else None
+
+
+def summarise(log: pl.DataFrame, middle: float | None) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """A log's pairs, dismissals, impressions and interactions, some users at a time, since joins take much memory."""
+    users, found = log.select(pl.max("user")).item() or 0, []
+    parts = log["user"] // (1 + users // (1 + log.height // _EVENTS_AT_A_TIME))
+    for part in parts.unique().sort().to_list() or [0]:
+        pairs = summarise_pairs(some := log.filter(parts == part), middle)
+        found.append((pairs, dismissals(some, middle), impressions(some, pairs), interactions(some, pairs)))
+    pairs, dismissed, shown, acts = (pl.concat(frames) for frames in zip(*found, strict=True))
+    return pairs.rechunk(), dismissed, shown, acts.sort("timestamp", maintain_order=True)
 
 
 def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
@@ -79,7 +92,7 @@ def interactions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     standing = standing.join(withdrawals, on=["user", "item"], how="left").filter(
         pl.col("until").is_null() | (pl.col("timestamp") > pl.col("until"))
     )
-    return standing.select("user", "item", "kind", "timestamp").sort("timestamp", "user", "item", "kind")
+    return standing.select("user", "item", "kind", "timestamp").sort("user", "item", "kind")
 
 
 def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from suggestry.core.arrays import Indices
 from suggestry.data import activity, history, visitors
 from suggestry.data.filters import FILTERED
-from suggestry.data.kinds import INTEREST
+from suggestry.data.kinds import INTEREST, KINDS
 from suggestry.data.tables import ANYONE, TIME
 from suggestry.matrices.rows import Matrix, from_cells, lengths, transposed
 
@@ -74,7 +74,7 @@ class Snapshot:
         """
         events, items, users, follows = (_complete(name, tables.get(name)) for name in FILTERED)
         sign_ins = visitors.sign_ins(events)
-        events = visitors.by_reader(events.drop_nulls("item_id"), sign_ins)
+        events = visitors.by_reader(events.drop_nulls("item_id") if events["item_id"].has_nulls() else events, sign_ins)
         user_ids = _distinct(
             pl.Series([ANYONE]), events["user_id"], users["user_id"], *follows["user_id", "followed_id"]
         )
@@ -84,7 +84,7 @@ class Snapshot:
 
         events = history.without_retries(events)
         log = events.select(
-            "event",
+            pl.col("event").cast(pl.Enum(sorted({*KINDS, *events["event"].unique()}))),
             "timestamp",
             "rating",
             user=_positions(events["user_id"], user_ids),
@@ -93,18 +93,19 @@ class Snapshot:
         log = history.without_undone(log)
         scale = rating_scale or history.range_of_ratings(log["rating"])
         middle = sum(scale) / 2 if scale else None
-        pairs, days = history.summarise_pairs(log, middle), activity.daily_activity(log)
+        pairs, dismissals, impressions, interactions = history.summarise(log, middle)
+        days = activity.daily_activity(log)
         now = now or activity.end_of_data(days)
         sizes = {"events": int(log["event"].is_in(INTEREST).sum()), "items": items.height, "users": users.height}
         catalogue = item_ids.to_frame("item_id").join(items, on="item_id", how="left", maintain_order="left")
         listed = item_ids.is_in(items["item_id"].implode()) | (not only_listed)
         return cls(
             pairs=pairs,
-            dismissals=history.dismissals(log, middle),
+            dismissals=dismissals,
             profiles=user_ids.to_frame("user_id").join(users, on="user_id", how="left", maintain_order="left"),
             catalogue=_with_eligibility(catalogue.with_columns(work=works, listed=listed), pairs, now, max_age_days),
-            impressions=history.impressions(log, pairs),
-            interactions=history.interactions(log, pairs),
+            impressions=impressions,
+            interactions=interactions,
             follows=follows.select(
                 "timestamp",
                 user=_positions(follows["user_id"], user_ids),

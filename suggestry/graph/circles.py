@@ -16,6 +16,7 @@ class Circles:
         self._ties, self._graph = ties, _graph(ties)
         self._seeds = user_ids.hash().to_numpy().astype(np.uint32)  # By id, so that a new user changes nobody's walk.
 
+    @once_per_block
     def of(self, users: Indices) -> Matrix:
         return self._matrix(self._walk(users))
 

@@ -16,7 +16,7 @@ Positions = NDArray[np.uint32]  # Unsigned, so that Numba need not test for inde
 
 _LOW_BITS = np.uint64(0xFFFFFFFF)
 _SWEEPS = 3
-_AHEAD, _CELLS_PER_LINE = 3, 16
+_AHEAD, _CELLS_PER_LINE = 5, 16
 
 
 class Rows(NamedTuple):
@@ -130,18 +130,20 @@ def ridge_weights(targets: Rows, vectors: Rows, squares: Scores, near: Rows, pen
     return weights
 
 
-@njit(cache=True, nogil=True, inline="always")
+# These allocate nothing. Without `_nrt=False`, counting references to their arguments would take most of their time.
+@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
 def _look_ahead(matrix: Rows, wanted: Positions, place: int) -> None:
     """Start to load the rows that come soon after `wanted[place]`."""
     if place + 2 * _AHEAD < len(wanted):
         prefetch(matrix.starts, wanted[np.int64(place) + 2 * _AHEAD])
-        start = matrix.starts[wanted[np.int64(place) + _AHEAD]]
-        for cell in range(start, start + 3 * _CELLS_PER_LINE, _CELLS_PER_LINE):
+        row = wanted[np.int64(place) + _AHEAD]
+        start = np.int64(matrix.starts[row])
+        for cell in range(start, min(matrix.starts[row + 1], start + 4 * _CELLS_PER_LINE), _CELLS_PER_LINE):
             prefetch(matrix.columns, cell)
             prefetch(matrix.values, cell)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@njit(cache=True, nogil=True, _nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
 def _dot(dense: Scores, matrix: Rows, row: int) -> np.float32:
     columns, values, total = matrix.columns, matrix.values, np.float32(0)
     for cell in range(matrix.starts[row], matrix.starts[row + 1]):
@@ -149,14 +151,14 @@ def _dot(dense: Scores, matrix: Rows, row: int) -> np.float32:
     return total
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
 def _add_row(dense: Scores, matrix: Rows, row: int, times: np.float32) -> None:
     columns, values = matrix.columns, matrix.values
     for cell in range(matrix.starts[row], matrix.starts[row + 1]):
         dense[columns[cell]] += times * values[cell]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
 def _clear_row(dense: Scores, matrix: Rows, row: int) -> None:
     columns = matrix.columns
     for cell in range(matrix.starts[row], matrix.starts[row + 1]):

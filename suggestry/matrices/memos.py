@@ -27,14 +27,19 @@ def once_each(compute: Callable[[Owner, *Arguments], T]) -> Callable[[Owner, *Ar
 
 
 def once_per_block(method: Callable[[Owner, Indices], T]) -> Callable[[Owner, Indices], T]:
-    """Cache a method that proposing and scoring both call, in one thread and with the very same array of users."""
+    """Cache a method that proposing and scoring both call, in one thread and with the very same array of users.
+
+    It keeps two answers, since some of a block's users may be asked about again in between.
+    """
     local = threading.local()
 
     @wraps(method)
     def remembered(owner: Owner, users: Indices) -> T:
-        latest: WeakKeyDictionary[Any, tuple[Indices, T]] = vars(local).setdefault("latest", WeakKeyDictionary())
-        if owner not in latest or latest[owner][0] is not users:
-            latest[owner] = users, method(owner, users)
-        return latest[owner][1]
+        kept: WeakKeyDictionary[Any, list[tuple[Indices, T]]] = vars(local).setdefault("kept", WeakKeyDictionary())
+        for asked, answer in (latest := kept.setdefault(owner, [])):
+            if asked is users:
+                return answer
+        latest[:] = *latest[-1:], (users, answer := method(owner, users))
+        return answer
 
     return remembered

@@ -1,7 +1,8 @@
 """Row-wise arithmetic on CSR matrices. Nothing here changes its arguments, so threads can share them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ Matrix: TypeAlias = sparse.csr_array
 
 ROWS_PER_BLOCK = 1024
 """Fixed, so that the number of threads changes nothing."""
+_CELLS_AT_A_TIME = 2**18
 
 T = TypeVar("T")
 
@@ -34,10 +36,21 @@ def from_cells(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int], valu
 
 def with_values(matrix: Matrix, values: NDArray[Any]) -> Matrix:
     """The same cells with other values, less those that are now zero."""
+    return _owning(matrix, values.astype(np.float32))
+
+
+def _owning(matrix: Matrix, values: Scores) -> Matrix:
     # Copies, because SciPy sorts and prunes in place.
-    changed = sparse.csr_array((values.astype(np.float32), matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+    changed = sparse.csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
     changed.eliminate_zeros()
     return changed
+
+
+def _stretches(matrix: Matrix) -> Iterator[tuple[slice, slice]]:
+    """Runs of rows, with their cells. On a whole matrix, NumPy's temporary arrays would be several times its size."""
+    firsts = matrix.indptr.searchsorted(np.arange(_CELLS_AT_A_TIME, matrix.nnz, _CELLS_AT_A_TIME))
+    for start, stop in pairwise([0, *firsts.tolist(), matrix.shape[0]]):
+        yield slice(start, stop), slice(matrix.indptr[start], matrix.indptr[stop])
 
 
 def values_at(matrix: Matrix, rows: ArrayLike, columns: ArrayLike) -> Scores:
@@ -65,7 +78,11 @@ def places(owners: NDArray[Any]) -> Indices:
 
 
 def row_sums(matrix: Matrix, power: int = 1) -> NDArray[np.float64]:
-    return np.bincount(row_of_each_cell(matrix), matrix.data**power, matrix.shape[0]).astype(np.float64)
+    sums, sizes = np.zeros(matrix.shape[0]), lengths(matrix)
+    for rows, cells in _stretches(matrix):
+        count = rows.stop - rows.start
+        sums[rows] = np.bincount(np.arange(count).repeat(sizes[rows]), matrix.data[cells] ** power, count)
+    return sums
 
 
 def row_maxima(matrix: Matrix, values: NDArray[Any]) -> NDArray[Any]:
@@ -76,8 +93,11 @@ def row_maxima(matrix: Matrix, values: NDArray[Any]) -> NDArray[Any]:
 
 
 def scaled(matrix: Matrix, rows: NDArray[Any] | None = None, columns: NDArray[Any] | None = None) -> Matrix:
-    values = matrix.data if rows is None else matrix.data * np.repeat(rows, lengths(matrix))
-    return with_values(matrix, values if columns is None else values * columns[matrix.indices])
+    found, sizes = np.empty(matrix.nnz, np.float32), lengths(matrix)
+    for some, cells in _stretches(matrix):
+        values = matrix.data[cells] if rows is None else matrix.data[cells] * np.repeat(rows[some], sizes[some])
+        found[cells] = values if columns is None else values * columns[matrix.indices[cells]]
+    return _owning(matrix, found)
 
 
 def unit_rows(matrix: Matrix, shrink: float = 1e-20) -> Matrix:

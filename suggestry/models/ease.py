@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from suggestry.core.arrays import Indices
+from suggestry.core.arrays import Floats, Indices
 from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest, top, totals
 from suggestry.matrices.rows import Matrix, lengths, row_sums, scaled, transposed
 from suggestry.models.base import DEPTH, Features, Learned, Pairs
@@ -40,15 +40,22 @@ class Ease(ProductModel[EaseSettings]):
     provides = ("neighbours",)
 
     def fit(self) -> Learned:
-        vectors = by_readers(self.snapshot)
-        near = neighbours(vectors, self.settings.neighbours)
-        weights = regress_on_neighbours(vectors, near, self.settings.penalty)
-        readers, mutual = np.maximum(lengths(self.snapshot.readers), 1), weights + transposed(weights)
+        mutual, closeness = self._regress()
+        mutual = mutual + transposed(mutual)
+        readers, explained = np.maximum(lengths(self.snapshot.readers), 1), row_sums(mutual)
         # An item that everyone reads is everything's neighbour, so its row has to be cut short.
-        index = scaled(strongest(mutual, 4 * self.settings.neighbours), readers**-0.35, readers**0.3)
-        sums = [readers @ index / readers + 0.01, row_sums(near) + 0.1, row_sums(mutual) + 0.01]
+        mutual = strongest(mutual, 4 * self.settings.neighbours)
+        index = scaled(mutual, readers**-0.35, readers**0.3)
+        del mutual
+        sums = [readers @ index / readers + 0.01, closeness + 0.1, explained + 0.01]
         steps = strongest(scaled(index, 1 / (row_sums(index) + 1e-6)), _STEPS_PER_ITEM)
         return {"index": index, "steps": steps, "sums": np.array(sums, np.float32)}
+
+    def _regress(self) -> tuple[Matrix, Floats]:
+        """Each item's weights, and the sum of its likeness to its neighbours."""
+        vectors = by_readers(self.snapshot)
+        near = neighbours(vectors, self.settings.neighbours)
+        return regress_on_neighbours(vectors, near, self.settings.penalty), row_sums(near)
 
     def prepare(self) -> None:
         self.index, self._steps = self.learned["index"], self.learned["steps"]

@@ -5,7 +5,7 @@ from pydantic import Field
 from suggestry.core.arrays import Indices
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.products import regress_on_neighbours, strongest
-from suggestry.matrices.rows import Matrix, transposed
+from suggestry.matrices.rows import Matrix, scaled, transposed
 from suggestry.models.base import Learned
 from suggestry.models.facets import lacks_content
 from suggestry.models.item_vectors import by_readers_and_words, nearest_by_readers_and_words
@@ -30,12 +30,12 @@ class Hybrid(ProductModel[HybridSettings]):
     def fit(self) -> Learned:
         vectors = by_readers_and_words(self.snapshot)
         near = nearest_by_readers_and_words(self.snapshot, self.settings.neighbours)
-        return {"weights": regress_on_neighbours(vectors, near, self.settings.penalty)}
+        weights = regress_on_neighbours(vectors, near, self.settings.penalty)
+        index = strongest(weights + transposed(weights), 4 * self.settings.neighbours)
+        return {"index": scaled(index, columns=self.snapshot.recommendable)}
 
     def prepare(self) -> None:
-        weights = self.learned["weights"]
-        self.index = strongest(weights + transposed(weights), 4 * self.settings.neighbours)
-        self.keys = keys_of("similar", self.snapshot.item_ids)
+        self.index, self.keys = self.learned["index"], keys_of("similar", self.snapshot.item_ids)
 
     def query(self, users: Indices) -> Matrix:
         return self.snapshot.likes[users]

@@ -54,6 +54,9 @@ class ProductModel(Model[SettingsT]):
 
     @cached_property
     def _offered(self) -> Matrix:
+        is_whole = self.index.dtype == np.float32 and self.index.data.all()
+        if is_whole and self.snapshot.recommendable[self.index.indices].all():
+            return self.index
         return scaled(self.index, columns=self.snapshot.recommendable)
 
     @cached_property

@@ -29,6 +29,7 @@ def snapshot_in(inputs: Inputs, node: Node) -> Snapshot:
 
 @lru_cache(maxsize=1)  # One model after another asks for the same snapshot.
 def _load(lake: Lake, parts: tuple[Stored, ...]) -> Snapshot:
+    forget_snapshot()  # Before this one is read, and not after.
     return Snapshot(*(lake.read(part).rechunk() for part in parts))
 
 

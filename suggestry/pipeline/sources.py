@@ -50,9 +50,10 @@ def load_models(inputs: Inputs, cut: str, models: Models) -> FittedModels:
 
 
 def load_sources(inputs: Inputs, cut: str, models: Models) -> FittedModels:
-    """The same models, with their candidates for the cut's audience."""
+    """The same models, with their candidates for the cut's audience, but not the reasons, which are most of those."""
     sources = load_models(inputs, cut, models)
-    return replace(sources, candidates={name: inputs.read(Node(name, cut)) for name in sources.models})
+    candidates = {name: inputs.read(Node(name, cut)).select("user", "item") for name in sources.models}
+    return replace(sources, candidates=candidates)
 
 
 def load_provided(inputs: Inputs, cut: str, models: Models) -> Provided:

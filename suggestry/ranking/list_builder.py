@@ -1,6 +1,7 @@
 """From a pool of candidates to lists: rank, discount, apply the rules, and say why."""
 
 from collections.abc import Mapping
+from threading import BoundedSemaphore
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,9 @@ RANKED = pl.Schema(
     }
 )
 _UNREAD_EVERY = 10
+_PAIRS_AT_A_TIME = 16_384
+_PROCESSORS = BoundedSemaphore(pl.thread_pool_size())
+"""A block's features are large, so no more blocks are begun than there are processors, however many shards are."""
 ACTIVE, DESCRIBED, UNKNOWN = SEGMENTS = ("active", "new, with a profile", "new")
 
 
@@ -56,16 +60,11 @@ class ListBuilder:
         return pl.concat(in_blocks(lambda block: self.block_of_lists(sources, block, rankers), users))
 
     def block_of_lists(self, sources: FittedModels, users: Indices, rankers: Mapping[str, Ranker]) -> pl.DataFrame:
-        proposals = sources.proposals(users)
-        pairs = sources.pool(users, proposals)
-        columns, relevance = sources.features(pairs), np.zeros(pairs.cells.nnz, np.float32)
-        readers = f"{sources.provider('readers')}.readers"
-        for segment, ranker in rankers.items():
-            members = (self._segments.gather(users) == segment).to_numpy()[pairs.row]
-            relevance[members] = _relevance(ranker, columns, members)
-            if isinstance(ranker, Network) and readers in columns and not ranker.has_seen_zero(readers):
-                relevance[members] = _ration(relevance[members], pairs.user[members], columns[readers][members] == 0)
-        return sources.explained(self._finish(pairs, relevance), proposals).select(RANKED.names())
+        with _PROCESSORS:
+            proposals = sources.proposals(users)
+            pairs = sources.pool(users, proposals)
+            lists = self._finish(pairs, self._relevance_by_segment(sources, pairs, rankers))
+            return sources.explained(lists, proposals).select(RANKED.names())
 
     def trial(
         self, sources: FittedModels, users: Indices, rankers: Mapping[str, Ranker]
@@ -75,13 +74,24 @@ class ListBuilder:
         def block(users: Indices) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
             pairs = sources.pool(users, sources.proposals(users))
             columns = sources.features(pairs)
-            relevances = {name: ranker.relevance(columns, pairs.cells.nnz) for name, ranker in rankers.items()}
+            everyone = np.ones(pairs.cells.nnz, np.bool_)
+            relevances = {name: _relevance(ranker, columns, everyone) for name, ranker in rankers.items()}
             pool = pl.DataFrame({"user": pairs.user, "item": pairs.item, **relevances})
             return {name: self._finish(pairs, relevance) for name, relevance in relevances.items()}, pool
 
         blocks = in_blocks(block, users)
         lists = {name: pl.concat(each[name] for each, _ in blocks) for name in rankers}
         return lists, pl.concat(pool for _, pool in blocks)
+
+    def _relevance_by_segment(self, sources: FittedModels, pairs: Pairs, rankers: Mapping[str, Ranker]) -> Scores:
+        columns, relevance = sources.features(pairs), np.zeros(pairs.cells.nnz, np.float32)
+        readers = f"{sources.provider('readers')}.readers"
+        for segment, ranker in rankers.items():
+            members = (self._segments.gather(pairs.users) == segment).to_numpy()[pairs.row]
+            relevance[members] = _relevance(ranker, columns, members)
+            if isinstance(ranker, Network) and readers in columns and not ranker.has_seen_zero(readers):
+                relevance[members] = _ration(relevance[members], pairs.user[members], columns[readers][members] == 0)
+        return relevance
 
     def _finish(self, pairs: Pairs, relevance: Scores) -> pl.DataFrame:
         snapshot = self._snapshot
@@ -107,11 +117,15 @@ class ListBuilder:
 
 
 def _relevance(ranker: Ranker, columns: FeatureColumns, members: NDArray[np.bool_]) -> Scores:
-    """Where most pairs are members, scoring the rest too costs less than copying every feature."""
+    """A stretch at a time, since a ranker copies its features. Where most are members, it is quicker to score all."""
     chosen = np.flatnonzero(members)
-    if len(chosen) > 0.75 * len(members):
-        return ranker.relevance(columns, len(members))[chosen]
-    return ranker.relevance({name: values[chosen] for name, values in columns.items()}, len(chosen))
+    has_most = len(chosen) > 0.75 * len(members)
+    size, found = len(members) if has_most else len(chosen), [np.zeros(0, np.float32)]
+    for start in range(0, size, _PAIRS_AT_A_TIME):
+        stop = min(start + _PAIRS_AT_A_TIME, size)
+        some = slice(start, stop) if has_most else chosen[start:stop]
+        found.append(ranker.relevance({name: values[some] for name, values in columns.items()}, stop - start))
+    return np.concatenate(found)[chosen if has_most else slice(None)]
 
 
 def _ration(relevance: Scores, user: Indices, unread: NDArray[np.bool_]) -> Scores:

@@ -25,33 +25,29 @@ class FittedModels:
     snapshot: Snapshot
     models: Mapping[str, Model[Any]]
     candidates: Mapping[str, pl.DataFrame] | None = None
-    """Without them, the models are asked block by block."""
+    """`user` and `item` are enough, if no list is to be explained. Without them, models are asked block by block."""
 
     def provider(self, capability: Capability) -> str | None:
         """The name of the first model that provides this."""
         return next((name for name, model in self.models.items() if capability in model.provides), None)
 
     def proposals(self, users: Indices) -> pl.DataFrame:
-        """What the models proposed for a block of users, given in order.
+        """For a block of users in order: the top of each model's list or, for a user whom that leaves short, all of it.
 
         Each row has its `source`, which is a position in `models`, and its `place` in that model's list.
         """
+        depths = [min(model.proposals, DEPTH) for model in self.models.values()]
+        tops = [self._proposed(source, users, range(depth)) for source, depth in enumerate(depths)]
+        short = users[lengths(self.pool(users, pl.concat([_PROPOSALS.to_frame(), *tops])).cells) < DEPTH]
         found = [_PROPOSALS.to_frame()]
-        for source, name in enumerate(self.models) if len(users) else ():
-            rows = self._candidates(name, users)
-            found.append(rows.with_columns(source=pl.lit(source, pl.UInt16), place=places(rows["user"].to_numpy())))
-        return pl.concat(found).filter(pl.col("item").is_between(0, self.snapshot.shape[1], "left"))
+        for source, (depth, rows) in enumerate(zip(depths, tops, strict=True)):
+            has_more = np.intersect1d(short, rows["user"].filter(rows["place"] == depth - 1)) if depth else short
+            found += [rows, self._proposed(source, has_more, range(depth, DEPTH))]
+        return pl.concat(found)
 
     def pool(self, users: Indices, proposals: pl.DataFrame) -> Pairs:
-        """The top of each model's list or, for a user whom that leaves short, all of it."""
-        user, item, source, place = (proposals[name].to_numpy() for name in ("user", "item", "source", "place"))
-        row, shape = np.searchsorted(users, user), (len(users), self.snapshot.shape[1])
-        kept = place < np.array([model.proposals for model in self.models.values()])[source]
-        cells = from_cells(row[kept], item[kept], shape)
-        if (short := lengths(cells) < DEPTH).any():
-            added = short[row] & ~kept
-            cells += from_cells(row[added], item[added], shape)
-        return Pairs(users, cells)
+        row = np.searchsorted(users, proposals["user"].to_numpy())
+        return Pairs(users, from_cells(row, proposals["item"], (len(users), self.snapshot.shape[1])))
 
     def explained(self, lists: pl.DataFrame, proposals: pl.DataFrame) -> pl.DataFrame:
         """Add the `source`, `reason` and `evidence` of the model that placed each item highest."""
@@ -71,15 +67,25 @@ class FittedModels:
         for source, model in self.models.items():
             for name, values in model.score(pairs).items():
                 scores = _finite(values).clip(0)
-                best = row_maxima(pairs.cells, scores).repeat(sizes)
-                columns[f"{source}.{name}"] = np.log(scores + 0.02 * best + 0.001)
-                columns[f"{source}.{name}/best"] = np.sqrt(scores / (best + 1e-20))
+                best = row_maxima(pairs.cells, scores)
+                columns[f"{source}.{name}"] = np.log(scores + (0.02 * best).repeat(sizes) + 0.001)
+                columns[f"{source}.{name}/best"] = np.sqrt(scores / (best + 1e-20).repeat(sizes))
             columns |= {f"{source}.{name}": _finite(values) for name, values in model.traits(pairs).items()}
         return columns
 
-    def _candidates(self, name: str, users: Indices) -> pl.DataFrame:
+    def _proposed(self, source: int, users: Indices, wanted: range) -> pl.DataFrame:
+        """The candidates at these places of a model's lists."""
+        if not (len(users) and wanted):
+            return _PROPOSALS.to_frame()
+        rows = self._candidates(list(self.models)[source], users, wanted.stop)
+        place, item = places(rows["user"].to_numpy()), rows["item"].fill_null(-1).to_numpy()
+        kept = (place >= wanted.start) & (place < wanted.stop) & (item >= 0) & (item < self.snapshot.shape[1])
+        rows = rows.with_columns(source=pl.lit(source, pl.UInt16), place=place)
+        return pl.concat([_PROPOSALS.to_frame(), rows if kept.all() else rows.filter(kept)], how="diagonal")
+
+    def _candidates(self, name: str, users: Indices, depth: int) -> pl.DataFrame:
         if self.candidates is None:
-            return self.models[name].block_of_candidates(users)
+            return self.models[name].block_of_candidates(users, depth)
         rows = self.candidates[name]
         start, stop = rows["user"].search_sorted(pl.Series([users[0], users[-1] + 1], dtype=pl.Int32))
         if users[-1] - users[0] < len(users):

@@ -41,8 +41,7 @@ def train(periods: Sequence[Callable[[], Period]], *, learn: bool = True) -> Liv
     examples, scored = _Examples(), list[tuple[str, int, int, int]]()
     for load in periods[1:]:
         if len(examples.lists) < _ENOUGH_LISTS:
-            for trial in replay(load()):
-                examples.add(trial)
+            examples.add_all(load())
     half_life, readers = examples.best_half_life(), dict[str | None, int]()
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         for period in (load() for load in periods[:1]):
@@ -73,6 +72,10 @@ class _Examples:
         self.lists: list[Scores] = []
         self._baseline: list[Indices] = []
         self._chance = np.random.default_rng(0)
+
+    def add_all(self, period: Period) -> None:
+        for trial in replay(period):
+            self.add(trial)
 
     def add(self, trial: Trial) -> None:
         if len(self._baseline) < _ENOUGH_LISTS // 3:

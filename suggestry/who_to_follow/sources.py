@@ -8,13 +8,23 @@ import polars as pl
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
+from suggestry.data.snapshot import Snapshot
 from suggestry.graph.circles import Circles
-from suggestry.matrices.memos import once_per_block
+from suggestry.matrices.memos import once_each, once_per_block
 from suggestry.matrices.products import POSTINGS, dots, strongest, terms, top, totals
 from suggestry.matrices.rows import Matrix, lengths, row_sums, scaled, transposed, with_values
 from suggestry.models.base import Features, Pairs
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.section import Section
+
+
+@once_each
+def _follow_graph(snapshot: Snapshot) -> tuple[Matrix, Matrix, Matrix]:
+    """Users by the items that they are, by those whom they follow, and by their followers."""
+    users, items = snapshot.shape
+    as_items = sparse.eye_array(users, items, k=-1, dtype=np.float32, format="csr")
+    follows = (snapshot.likes @ transposed(as_items)).sorted_indices()
+    return as_items, follows, transposed(follows)
 
 
 class PeopleModel(ProductModel[Section]):
@@ -26,11 +36,8 @@ class PeopleModel(ProductModel[Section]):
     reason: ClassVar[str]
 
     def prepare(self) -> None:
-        users, items = self.snapshot.shape
-        self.index = sparse.eye_array(users, items, k=-1, dtype=np.float32, format="csr")
-        self.keys = keys_of(self.reason, pl.repeat(None, users, dtype=pl.String, eager=True))
-        self.follows = (self.snapshot.likes @ transposed(self.index)).sorted_indices()
-        self.followers = transposed(self.follows)
+        self.index, self.follows, self.followers = _follow_graph(self.snapshot)
+        self.keys = keys_of(self.reason, pl.repeat(None, self.snapshot.shape[0], dtype=pl.String, eager=True))
 
     @abstractmethod
     def query(self, users: Indices) -> Matrix:

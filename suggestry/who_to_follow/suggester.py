@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
@@ -52,20 +52,36 @@ class FollowRankers:
     """Both by segment."""
 
 
-def train(site: Snapshot, strengths: Matrix) -> FollowRankers:
-    follows = pl.DataFrame(
-        {
-            "user_id": site.user_ids.gather(site.follows["user"]),
-            "item_id": site.user_ids.gather(site.follows["followed"]),
-        }
-    )
-    selection, snapshot = _select_rankers(site, follows, _given(site, strengths)), _as_items(site, follows)
+@dataclass(frozen=True)
+class People:
+    """The little of a site that whom to follow draws on, so that the rest need not stay in memory."""
+
+    profiles: pl.DataFrame
+    follows: pl.DataFrame
+    """The `user_id` of each follower, and as `item_id` whom they follow."""
+    given: Learned
+    """What every `PeopleModel` is handed."""
+
+    @classmethod
+    def of(cls, site: Snapshot, strengths: Matrix) -> Self:
+        follower, followed = (site.user_ids.gather(end) for end in site.follows["user", "followed"])
+        follows = pl.DataFrame({"user_id": follower, "item_id": followed})
+        return cls(site.profiles[1:], follows, {"strengths": strengths, "tastes": tastes_of(site)})
+
+    def as_items(self, follows: pl.DataFrame) -> Snapshot:
+        """Each user is the author of the item that they are, so that nobody is suggested to themselves."""
+        items = self.profiles.select(item_id="user_id", author_ids=pl.concat_list("user_id"))
+        return Snapshot.of(events=follows, users=self.profiles, items=items)
+
+
+def train(people: People) -> FollowRankers:
+    selection, snapshot = _select_rankers(people), people.as_items(people.follows)
     return FollowRankers(snapshot, Ease(snapshot).learned, selection.chosen, selection.shipped)
 
 
 class Suggester:
-    def __init__(self, site: Snapshot, strengths: Matrix, trained: FollowRankers) -> None:
-        self._sources = _sources(trained.snapshot, _given(site, strengths), trained.ease)
+    def __init__(self, people: People, trained: FollowRankers) -> None:
+        self._sources = _sources(trained.snapshot, people.given, trained.ease)
         self._builder, self._rankers = ListBuilder(trained.snapshot, RuleSettings()), trained.rankers
 
     def suggest(self, users: Indices) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -89,13 +105,13 @@ class Suggester:
         return best_first(users, best).rename({"item": "other"})
 
 
-def _select_rankers(site: Snapshot, follows: pl.DataFrame, given: Learned) -> RankerSelection:
+def _select_rankers(people: People) -> RankerSelection:
     """Learn from all of the samples but the last, and try on that. One cut gives several, if it has the users."""
     examples: list[Examples] = []
     while True:
         share = _SAMPLES - 1 - len(examples)
-        kept, held = Cut("follows", share=share).divide(follows)
-        sources = _sources(_as_items(site, kept if kept.height else follows), given)
+        kept, held = Cut("follows", share=share).divide(people.follows)
+        sources = _sources(people.as_items(kept if kept.height else people.follows), people.given)
         for labels in _samples(sources.snapshot, held, seed=share):
             latest = Examples(list_examples(sources, labels), matched_examples(sources, labels))
             if len(examples) == _SAMPLES - 1:
@@ -113,18 +129,7 @@ def _samples(snapshot: Snapshot, held: pl.DataFrame, seed: int) -> Iterator[pl.D
         yield labels.filter(pl.col("user").is_in(users.slice(number * MOST_USERS, MOST_USERS).implode()))
 
 
-def _given(site: Snapshot, strengths: Matrix) -> Learned:
-    return {"strengths": strengths, "tastes": tastes_of(site)}
-
-
 def _sources(snapshot: Snapshot, given: Learned, ease: Learned | None = None) -> FittedModels:
-    learned = {name: given for name, model in MODELS.items() if issubclass(model, PeopleModel)} | {"ease": ease}
+    learned = {name: given for name, model in MODELS.items() if issubclass(model, PeopleModel)}
+    learned["ease"] = ease or Ease(snapshot).learned  # First, since fitting it takes the most memory.
     return FittedModels(snapshot, {name: model(snapshot, learned=learned.get(name)) for name, model in MODELS.items()})
-
-
-def _as_items(site: Snapshot, follows: pl.DataFrame) -> Snapshot:
-    """Each user is the author of the item that they are, so that nobody is suggested to themselves."""
-    users = site.profiles[1:]
-    return Snapshot.of(
-        events=follows, users=users, items=users.select(item_id="user_id", author_ids=pl.concat_list("user_id"))
-    )

@@ -13,7 +13,7 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.graph import trust
 from suggestry.graph.magic_recs import MagicRecs
 from suggestry.graph.real_graph import tie_strengths
-from suggestry.who_to_follow.suggester import Suggester, train
+from suggestry.who_to_follow.suggester import People, Suggester, train
 
 END = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -132,8 +132,8 @@ def test_whom_to_follow():
         follows=pl.DataFrame(follows, ["user_id", "followed_id"], orient="row"),
         events=pl.DataFrame(reading, ["user_id", "item_id"], orient="row"),
     )
-    trained = train(site, tie_strengths(site))
-    found, _ = Suggester(site, tie_strengths(site), trained).suggest(np.arange(site.shape[0], dtype=np.int32))
+    trained = train(people := People.of(site, tie_strengths(site)))
+    found, _ = Suggester(people, trained).suggest(np.arange(site.shape[0], dtype=np.int32))
     lists = trained.snapshot.with_ids(found)
     assert lists.filter(user_id="me")["item_id", "reason"].rows()[:2] == [
         ("fan", "follows_you"),

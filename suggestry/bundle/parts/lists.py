@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from suggestry.bundle.columns import IdColumn, ListColumn, indexed
-from suggestry.bundle.packing import PackedLists, number_reasons
+from suggestry.bundle.packing import pack
 from suggestry.bundle.part import Changes, Contents, Part, ReadTable, Tables
 from suggestry.core.arrays import Indices
 from suggestry.data.snapshot import Snapshot
@@ -43,9 +43,8 @@ class ListIndex:
 
 
 def _build(contents: Contents) -> list[pl.DataFrame]:
-    snapshot, charts = contents.snapshot, PackedLists.of(contents.charts.sort("chart", maintain_order=True), "chart")
-    reasons, (by_chart, *shards) = number_reasons([charts, *(PackedLists.of(rows, "user") for rows in contents.lists)])
-    by_user = pl.concat(shards, rechunk=True)
+    snapshot, charts = contents.snapshot, contents.charts.sort("chart", maintain_order=True)
+    reasons, (by_chart, by_user) = pack(chart=[charts], user=contents.lists)
     by_id = by_user.select(snapshot.user_ids.gather(by_user["user"]), pl.exclude("user"))
     return [indexed(by_id), indexed(by_chart), _reasons(reasons, snapshot)]
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from suggestry.bundle.columns import indexed
-from suggestry.bundle.packing import PackedLists, by_number, nest, number_reasons
+from suggestry.bundle.packing import ListPacker, by_number, nest, pack
 from suggestry.bundle.part import Changes, Contents, Part, ReadTable
 from suggestry.graph.trust import running_totals
 from suggestry.matrices.rows import from_cells, values_at
@@ -23,14 +23,13 @@ def _build(contents: Contents) -> list[pl.DataFrame]:
     reach, inward = pl.Series(running_totals(starts, weights)), follows.sort("followed", "user")
 
     shown = {"item": pl.col("item") + 1, "evidence": pl.when(reason="much_followed_in").then("evidence")}
-    suggested = [PackedLists.of(rows.with_columns(**shown), "user") for rows in contents.suggested_users]
-    reasons, shards = number_reasons(suggested)
+    reasons, (suggested,) = pack(user=(rows.with_columns(**shown) for rows in contents.suggested_users))
     texts = pl.Series([explain(*each) for each in reasons["reason", "evidence"].iter_rows()], dtype=pl.String)
     lists = (
         nest(follows["user"], reach=reach, follows=follows["followed"]),
         nest(inward["followed"], followers=inward["user"]),
-        pl.concat(shards).rename({"items": "suggested"}),
-        pl.concat(nest(rows["user"], similar=rows["other"]) for rows in contents.similar_users),
+        suggested.rename({"items": "suggested"}),
+        ListPacker("user", contents.similar_users, similar="other").lists(),
     )
     people = pl.DataFrame([snapshot.user_ids, *(column for each in lists for column in by_number(each, size))])
     moment = pl.col("timestamp").dt.epoch("ms") / 1000

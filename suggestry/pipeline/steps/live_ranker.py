@@ -17,7 +17,8 @@ from suggestry.data.filters import FILTERED
 from suggestry.data.history import without_retries
 from suggestry.evaluation.served import served_quality
 from suggestry.models.base import ChosenModel
-from suggestry.pipeline.loading import with_embeddings
+from suggestry.pipeline.loading import load_snapshot, with_embeddings
+from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.sources import load_models, provided_by
 from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.rankers import parse_rankers
@@ -31,6 +32,7 @@ def train_live_ranker(
 ) -> Output:
     """`cuts` are those that hold out a period, latest first."""
     found = train([partial(load_period, inputs, cut, models, rules, live) for cut in cuts], learn=live.enabled)
+    release_unused(cycles=True)
     ranker = pl.DataFrame({"ranker": [found.ranker and found.ranker.model_dump_json()]}, {"ranker": pl.String})
     served = {"groups": served_quality(found.trials), "half_life_minutes": found.half_life_minutes}
     return Output(
@@ -43,12 +45,16 @@ def load_period(
     inputs: Inputs, cut: Cut, models: dict[str, ChosenModel], rules: RuleSettings, live: LiveSettings
 ) -> Period:
     """Readers who have trials get the list that a release would store, by rankers that have not learnt from `eval`."""
-    fitted = load_models(inputs, cut.name, models)
-    snapshot, provided = fitted.snapshot, provided_by(fitted, models)
+    release_unused(cycles=True)
+    snapshot = load_snapshot(inputs, cut.name)
     events = with_trials(_held_out(inputs, cut), snapshot)
     users = snapshot.user_numbers(events.filter("is_trial")["user_id"]).drop_nulls().to_numpy()
     users = np.union1d(users[(snapshot.has_history & gets_a_list(snapshot))[users]], [0]).astype(np.int32)
+    fitted = load_models(inputs, cut.name, models)
     lists = ListBuilder(snapshot, rules).lists(fitted, users, parse_rankers(inputs.read(RANKER, "before_eval")))
+    provided = provided_by(fitted, models)
+    del fitted  # Packing needs the room.
+    release_unused()
     settings = OnlineSettings(
         middle_rating=snapshot.summary["middle_rating"].item(),
         rules=rules,

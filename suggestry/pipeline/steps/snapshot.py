@@ -15,16 +15,17 @@ from suggestry.data.listed import has_catalogue, known_ids, unlisted
 from suggestry.data.snapshot import RatingScale
 from suggestry.data.urls import by_item
 from suggestry.errors import SuggestryError
-from suggestry.pipeline.loading import SNAPSHOT_PARTS
+from suggestry.pipeline.loading import SNAPSHOT_PARTS, forget_snapshot
+from suggestry.storage.lake import Stored
 
 
 def take(
     inputs: Inputs, *, cut: Cut, rating_scale: RatingScale, max_age_days: float | None, imported_items: int
 ) -> Output:
+    forget_snapshot()
     tables = {table: _read(inputs, table) for table in FILTERED}
     tables["events"] = by_item(tables["events"], tables["items"])
-    read = tables["events"]["item_id"].drop_nulls()
-    only_listed = has_catalogue(tables["items"], read, imported_items)
+    only_listed = has_catalogue(tables["items"], tables["events"]["item_id"].drop_nulls(), imported_items)
     held = hold_out(cut, tables, rating_scale, max_age_days, only_listed=only_listed)
     snapshot = held.snapshot
     if cut.name == SERVE and snapshot.liked.is_empty():
@@ -39,15 +40,20 @@ def take(
         "held_out": cut.held_out,
     }
     if cut.name == SERVE and only_listed:
-        ids = unlisted(read, known_ids(tables["items"]))
+        ids = unlisted(tables["events"]["item_id"].drop_nulls(), known_ids(tables["items"]))
         facts["unlisted"] = {"events": len(ids), "ids": ids.n_unique()}
     return Output({f"{name}.parquet": rows for name, rows in parts.items()}, facts)
 
 
 def _read(inputs: Inputs, table: str) -> pl.DataFrame:
+    def read(file: Stored) -> pl.DataFrame:
+        """A column of nulls takes no memory if it is made afresh, and as much as any other if it is read."""
+        rows = inputs.lake.read(file)
+        return pl.DataFrame([each.rechunk() if each.count() else each.clear(len(each)) for each in rows])
+
     files = [each.main for each in inputs.partitions_of(filtered(table)) if each.main.rows]
     with ThreadPoolExecutor(8) as pool:  # polars reads an Avro file with one thread, and S3 keeps each waiting.
-        return pl.concat([FILTERED[table].to_frame(), *pool.map(inputs.lake.read, files)], rechunk=True)
+        return pl.concat([FILTERED[table].to_frame(), *pool.map(read, files)])
 
 
 def _why_there_is_no_interest(inputs: Inputs, events: pl.DataFrame) -> str:
