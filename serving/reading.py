@@ -1,6 +1,5 @@
 """The routes that need a `read` key."""
 
-import asyncio
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -110,8 +109,6 @@ async def notifications(request: AnyRequest, user_id: FromPath[str]) -> ASGIResp
 
 async def _reply(request: AnyRequest, route: lists.AnyRoute, query: Query) -> ASGIResponse:
     found = await lists.serve(worker_of(request), route, query, on_page=count_list)
-    # Under load this lets all waiting requests make their lists before any is sent, which is kinder to the caches.
-    await asyncio.sleep(0)
     return ASGIResponse(body=msgspec.json.encode(found), media_type="application/json")
 
 

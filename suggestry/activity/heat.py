@@ -8,7 +8,8 @@ import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Floats, Indices, Integers, Mask, Scores, with_room
-from suggestry.matrices.tallies import insert, largest, new_table
+from suggestry.matrices.prefetching import prefetch
+from suggestry.matrices.tallies import gather, in_loops, insert, largest, new_table
 
 HALF_LIVES = ("20m", "1h", "3h", "12h", "2d", "10d", "8_turns", "50_turns", "400_turns")
 """By the clock, and by the site's own pace, so that a quiet night does not age the evening's news.
@@ -22,6 +23,7 @@ NOBODY = -1
 
 _SECONDS, _TURNS = 3600 * np.array([1 / 3, 1, 3, 12, 48, 240]), np.array([8, 50, 400])
 _BLANK = np.array([*[-np.inf] * HEATS, 0, 0, 0, 0, np.nan, np.nan, NOBODY])
+_WIDTH = len(_BLANK)
 _RANKED = (0, 2, TWO_DAYS, TEN_DAYS)
 """The heats by which the hottest items are kept in order."""
 _KEPT = 256
@@ -36,7 +38,7 @@ class Heat:
     """It takes 256 bytes an item. Each has its row as it is, and as it was before its last reader came."""
 
     def __init__(self) -> None:
-        self._rows = np.zeros((0, 2, len(_BLANK)))
+        self._rows = np.zeros((0, 2, _WIDTH))
         self._hottest = np.full((len(_RANKED), _KEPT), -1, np.int32)
         self._pace = np.array([0, NOBODY])
         """The number of turns so far, and whose the last is."""
@@ -51,6 +53,12 @@ class Heat:
     def of(self, items: Indices, now: float, muted: int = NOBODY) -> Floats:
         """Each item's row, with its heats as base-2 logarithms, and without the reads of a last reader who is muted."""
         return _rows_of(self._rows, items, now, self._pace.item(0), muted)
+
+    def readers(self, item: int, now: float, heat: int | None = None) -> float:
+        """One item's readers: all of them, or halved for every half-life of one of the heats by the clock."""
+        if heat is None:
+            return self._rows.item(item, 0, READERS)
+        return float(2 ** min(self._rows.item(item, 0, heat) - now / _SECONDS.item(heat), 100))
 
     def hottest(self, eligible: Mask, count: int, muted: int = NOBODY) -> tuple[Indices, Scores]:
         """The eligible items that are among the first `count` by some half-life, each with 1 / its best place."""
@@ -79,7 +87,8 @@ def _add(
         if not (is_first[each] or endorses[each]):
             continue
         if not np.isnan(time) and row[LAST_READER] != user:
-            rows[item, 1] = row
+            for column in range(len(row)):
+                rows[item, 1, column] = row[column]
             row[LAST_READER] = user
         row[READERS] += is_first[each]
         row[UNDATED_READERS] += is_first[each] and np.isnan(time)
@@ -108,20 +117,22 @@ def _promote(order: Indices, heats: Floats, item: int) -> None:
     order[place] = item
 
 
-@njit(cache=True)
+@in_loops
 def _version(rows: Floats, item: int, muted: int) -> int:
     return 1 if muted != NOBODY and rows[item, 0, LAST_READER] == muted else 0
 
 
 @njit(cache=True)
 def _rows_of(rows: Floats, items: Indices, now: float, turns: int, muted: int) -> Floats:
-    found = np.empty((len(items), rows.shape[2]))
-    elapsed = np.zeros(rows.shape[2])
+    found, elapsed = np.empty((len(items), _WIDTH)), np.zeros(_WIDTH)
     for heat in range(HEATS):
         elapsed[heat] = _half_lives(heat, now, turns)
+    for item in items:
+        for column in (0, _WIDTH // 2, _WIDTH - 1):
+            prefetch(rows, 2 * _WIDTH * item + column)
     for each, item in enumerate(items):
         version = _version(rows, item, muted)
-        for column in range(rows.shape[2]):
+        for column in range(_WIDTH):
             found[each, column] = rows[item, version, column] - elapsed[column]
     return found
 
@@ -153,4 +164,4 @@ def _by_scan(rows: Floats, heat: int, eligible: Mask, count: int, muted: int, hi
             value = rows[item, _version(rows, item, muted), heat]
             items[size], heats[size] = item, value - highest
             size += value > -np.inf
-    return items[largest(heats[:size], count)]
+    return gather(items, largest(heats[:size], count))

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from suggestry.activity.heat import Heat
 from suggestry.activity.reads import NO_READ, Reads
-from suggestry.core.arrays import Floats, Indices, Mask
+from suggestry.core.arrays import NO_ITEMS, Floats, Indices, Mask
 from suggestry.data.kinds import ENDORSEMENTS, INTEREST, PUBLIC_CODES
 from suggestry.graph.live_graph import LiveGraph
+from suggestry.matrices.tallies import in_loops
 
 _SEGMENT = 1 << 18
 _SLOTS = 1 << 23
@@ -23,7 +24,7 @@ class Activity:
 
     def __init__(self, items: int, segments: int) -> None:
         self.reads, self.heat, self.graph = Reads(segments * _SEGMENT), Heat(), LiveGraph(_SEGMENT, segments)
-        self._maybe_public = np.zeros(_SLOTS, np.bool_)
+        self._maybe_public = np.zeros(_SLOTS // 8, np.uint8)
         self._pending: list[tuple[float, ...]] = []
         self._next_read = 0
         self.make_room(items)
@@ -43,7 +44,7 @@ class Activity:
         chain, earlier = by_user[is_read[by_user]], np.full(len(users), NO_READ)
         earlier[chain[1:]] = np.where(np.diff(users[chain]) == 0, numbers[chain[:-1]], NO_READ)
         self._add(users, items, kinds, times, is_first, endorses, is_read, earlier, live=False)
-        self.may_have_acted_publicly(users[:0], items[:0])  # So that no request waits for the compiler.
+        self.may_have_acted_publicly(NO_ITEMS, NO_ITEMS)  # So that no request waits for the compiler.
         self._next_read = self.reads.count
         return numbers
 
@@ -64,9 +65,9 @@ class Activity:
             kinds = (np.int32, np.int32, np.uint8, np.float64, np.bool_, np.bool_, np.bool_, np.int64)
             self._add(*(column.astype(kind) for column, kind in zip(columns, kinds, strict=True)), live=True)
 
-    def may_have_acted_publicly(self, users: Indices, items: Indices) -> bool:
-        """False if none of the users has on any of the items, which is usual, and far cheaper than asking the graph."""
-        return _any_slot(self._maybe_public, users, items)
+    def may_have_acted_publicly(self, users: Indices, items: Indices) -> Indices:
+        """Those of the users who may have, on any of the items. Usually none, and far cheaper than asking the graph."""
+        return _with_a_mark(self._maybe_public, users, items)
 
     def _add(self, *columns: NDArray[Any], live: bool) -> None:
         users, items, kinds, times, is_first, endorses, is_read, earlier = columns
@@ -75,7 +76,7 @@ class Activity:
         public = _IS_PUBLIC[kinds]
         edges = is_first | public  # One reader coming back again and again must not draw walks to an item.
         self.graph.add(users[edges], items[edges], kinds[edges])
-        self._maybe_public[_slots(users[public], items[public])] = True
+        _mark(self._maybe_public, users[public], items[public])
 
 
 def _firsts(values: NDArray[np.int64]) -> Mask:
@@ -84,16 +85,28 @@ def _firsts(values: NDArray[np.int64]) -> Mask:
     return found
 
 
-@njit(cache=True)
-def _slots(users: Any, items: Any) -> Any:
-    """Of arrays, or of one user and one item."""
-    return (users * np.int64(2_654_435_761) + items) & (_SLOTS - 1)
+@in_loops
+def _bit(user: int, item: int) -> tuple[int, int]:
+    """The byte that stands for a pair, and its bit there."""
+    slot = (user * 2_654_435_761 + item) & (_SLOTS - 1)
+    return slot >> 3, 1 << (slot & 7)
 
 
 @njit(cache=True)
-def _any_slot(marked: Mask, users: Indices, items: Indices) -> bool:
-    found = False
+def _mark(marks: NDArray[np.uint8], users: Indices, items: Indices) -> None:
+    for each in range(len(users)):
+        byte, bit = _bit(users[each], items[each])
+        marks[byte] |= bit
+
+
+@njit(cache=True)
+def _with_a_mark(marks: NDArray[np.uint8], users: Indices, items: Indices) -> Indices:
+    found, size = np.empty(len(users), np.int32), 0
     for user in users:
+        marked = 0
         for item in items:
-            found |= marked[_slots(user, item)]
-    return found
+            byte, bit = _bit(user, item)
+            marked |= marks[byte] & bit
+        found[size] = user
+        size += marked != 0
+    return found[:size]

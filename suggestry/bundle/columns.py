@@ -1,7 +1,7 @@
 """Arrow columns, read straight from their buffers. Arrow's own scalars would take most of a request's time."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from suggestry.core.text import code_of
+
+_MOST_BITS = 16
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:
@@ -53,6 +55,10 @@ class IdColumn(TextColumn):
         self._codes, self._rows = (
             np.ascontiguousarray(part[name].to_numpy()).data for name in ("index_code", "index_row")
         )
+        self._shift = 32 - min(len(self).bit_length(), _MOST_BITS)
+        firsts = np.arange(0, 2**32, 2**self._shift).astype(np.uint32)
+        self._starts = np.append(np.searchsorted(self._codes, firsts), len(self)).astype(np.uint32).data
+        """Where the codes that have each of the first few bits begin, which leaves little to bisect."""
 
     def find(self, text: str) -> int | None:
         for row in self.rows_with_code(code_of(text)):
@@ -60,11 +66,10 @@ class IdColumn(TextColumn):
                 return None if text in self.forgotten else row
         return None
 
-    def rows_with_code(self, code: int) -> Iterator[int]:
-        place = bisect_left(self._codes, code)
-        while place < len(self._codes) and self._codes[place] == code:
-            yield self._rows[place]
-            place += 1
+    def rows_with_code(self, code: int) -> Iterable[int]:
+        end = self._starts[(code >> self._shift) + 1]
+        start = bisect_left(self._codes, code, self._starts[code >> self._shift], end)
+        return self._rows[start : bisect_right(self._codes, code, start, end)]
 
 
 class ListColumn:
@@ -73,10 +78,11 @@ class ListColumn:
     def __init__(self, column: pa.ChunkedArray) -> None:
         array = _whole(column)
         self.offsets, self.values = np.ascontiguousarray(array.offsets.to_numpy()), array.values.to_numpy()
-        self._offsets = self.offsets.data
+        self._offsets, self._empty = self.offsets.data, self.values[:0]
 
     def __getitem__(self, row: int) -> NDArray[Any]:
-        values: NDArray[Any] = self.values[self._offsets[row] : self._offsets[row + 1]]
+        start, end = self._offsets[row], self._offsets[row + 1]
+        values: NDArray[Any] = self.values[start:end] if end > start else self._empty
         return values
 
 

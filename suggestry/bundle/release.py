@@ -1,6 +1,8 @@
 """A candidate or a release, opened for lookups."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +26,7 @@ Item = dict[str, Any]
 
 
 class Release:
-    """The tables of a release, mapped from a lake or given. Finding an id costs O(log n), and no memory."""
+    """The tables of a release, mapped from a lake or given. Finding an id costs O(log n), and next to no memory."""
 
     def __init__(self, source: Lake | Tables, manifest: Result) -> None:
         self.id, self.manifest = candidate_id(manifest), manifest
@@ -45,7 +47,8 @@ class Release:
         self.reader, self.interests, self.user_ids = readers.reader, readers.interests, readers.ids
         self.item_ids, self.cards, self.titles = IdColumn(items), TextColumn(items["card"]), TextColumn(items["title"])
         self._similar = [ListColumn(tables["similar"][name]) for name in ("items", "scores")]
-        self._reasons, self._hidden = TextColumn(tables["reasons"]["why"]), items["hidden"].to_numpy()
+        reasons, self._hidden = TextColumn(tables["reasons"]["why"]), items["hidden"].to_numpy()
+        self.reason: Callable[[int], StoredReason] = lru_cache(20_000)(lambda row: decode_reason(reasons[row]))
         signed_in = tables["sign_ins"]
         self._signed_in, self._shared_from = IdColumn(signed_in), signed_in["shared_from"].to_numpy()
         self._owners, self._first_ids = TextColumn(signed_in["owner"]), TextColumn(signed_in["first_id"])
@@ -81,10 +84,6 @@ class Release:
         """For this object alone, until the files have been written again without the user."""
         self._readers.ids.forgotten.add(user_id)
         self.lists.ids.forgotten.add(user_id)
-
-    def reason(self, row: int) -> StoredReason:
-        reason: StoredReason = decode_reason(self._reasons[row])
-        return reason
 
     def reason_in_words(self, row: int) -> str:
         _, kind, words, item = self.reason(row)

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Indices = NDArray[np.int32]
 """Numbers of users or items, or positions in another array."""
+Order = NDArray[np.intp]
+"""Positions of the type that numpy indexes by without making a copy."""
 Integers = NDArray[np.integer[Any]]
 Scores = NDArray[np.float32]
 Floats = NDArray[np.float64]

@@ -1,5 +1,6 @@
 """Language tags as BCP 47 ranges that match both ways: `en` and `en-GB` match, but `en-GB` and `en-US` do not."""
 
+from functools import lru_cache
 from itertools import accumulate
 
 _MOST_SUBTAGS = 8
@@ -12,6 +13,12 @@ def ranges(tag: str) -> list[str]:
     ['zh', 'zh-hant', 'zh-hant-tw']
     """
     return list(accumulate(tag.strip().lower().replace("_", "-").split("-", _MOST_SUBTAGS), "{}-{}".format))
+
+
+@lru_cache(maxsize=1_000)
+def language_alone(tag: str) -> str:
+    """With no script or region."""
+    return ranges(tag)[0]
 
 
 def filed_under(tag: str) -> list[str]:

@@ -5,7 +5,7 @@ import math
 import secrets
 import threading
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -163,14 +163,16 @@ def users_in_trace(trace: Trace) -> list[str | None]:
     return [trace.user_id, *(each.id for each in listed)]
 
 
-def last_visit(db: Direct, user_id: str, client: str | None, before: float) -> list[str]:
-    """The ids on the first page that the user last got from this client, before a moment."""
-    found = db.rows(
-        "SELECT served FROM traces WHERE user_id = ? AND id < ? AND coalesce(client, '') = ? AND route = ? "
-        "AND first_rank = 1 ORDER BY id DESC LIMIT 1",
-        (user_id, first_id_at(before), client or "", PERSONAL),
+def last_visits(db: Direct, asked: Sequence[tuple[str, str | None, float]]) -> list[list[str]]:
+    """For each user, client and moment, the ids on the first page that the user last got there before it."""
+    rows = [(at, user_id, client or "", first_id_at(before)) for at, (user_id, client, before) in enumerate(asked)]
+    query = (
+        "SELECT column1, (SELECT served FROM traces WHERE user_id = column2 AND coalesce(client, '') = column3 "
+        f"AND id < column4 AND route = '{PERSONAL}' AND first_rank = 1 ORDER BY id DESC LIMIT 1) "
+        f"FROM (VALUES {', '.join(['(?, ?, ?, ?)'] * len(rows))}) AS asked"
     )
-    return [each.id for each in decode_served(found[0][0])] if found else []
+    found = dict(db.rows(query, list(chain.from_iterable(rows))))
+    return [[each.id for each in decode_served(found[at])] if found.get(at) else [] for at in range(len(rows))]
 
 
 def recent_traces(db: Connection, user_id: str, most: int) -> list[Trace]:

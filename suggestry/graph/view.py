@@ -115,22 +115,23 @@ class View:
         lengths = np.sqrt(self._degrees(side, others.astype(np.int64)) * self.degree(side, vertex))
         return _best(others, np.bincount(places, paths[elsewhere]) / lengths, count)
 
-    def social_proof(self, users: ArrayLike, items: ArrayLike, kinds_mask: int) -> tuple[Vertices, Vertices, Kinds]:
+    def social_proof(self, users: ArrayLike, items: ArrayLike, kinds_mask: int) -> list[tuple[int, int, int]]:
         """Each distinct (position in `items`, user, kind) of the edges between them, in that order.
 
         A kind counts if bit `1 << kind` of the mask is set. An item listed twice has its first position. Costs a
         look-up for each vertex, and a scan of the users' edges or of the items', whichever are fewer.
         """
-        users = np.sort(as_numbers(users))
-        items, positions = np.unique(as_numbers(items), return_index=True)
+        users, items = as_numbers(users), as_numbers(items)
+        listed = items.tolist()
+        users.sort()
+        items.sort()
         user_degrees, item_degrees = self._degrees(Side.USER, users), self._degrees(Side.ITEM, items)
-        if user_degrees.sum() < item_degrees.sum():
+        if sum(user_degrees.tolist()) < sum(item_degrees.tolist()):
             who, what, kinds = self._edges_between(Side.USER, users, user_degrees, items)
         else:
             what, who, kinds = self._edges_between(Side.ITEM, items, item_degrees, users)
-        keys = positions[np.searchsorted(items, what)] << 34 | who << 3 | kinds
-        keys = np.unique(keys[(1 << kinds) & (kinds_mask & 0xFF) != 0])
-        return (keys >> 34).astype(np.int32), (keys >> 3 & 0x7FFFFFFF).astype(np.int32), (keys & 7).astype(np.uint8)
+        edges = zip(what.tolist(), who.tolist(), kinds.tolist(), strict=True)
+        return sorted({(listed.index(item), user, kind) for item, user, kind in edges if kinds_mask >> kind & 1})
 
     def _degrees(self, side: Side, vertices: Numbers) -> Numbers:
         return kernels.degrees(self._directory, self._visible, _row(side), vertices)
@@ -152,12 +153,12 @@ class View:
 
     def _edges_between(
         self, side: Side, vertices: Numbers, degrees: Numbers, wanted: Numbers
-    ) -> tuple[Numbers, Numbers, Kinds]:
+    ) -> tuple[NDArray[Any], NDArray[Any], Kinds]:
         """Both ends and the kind of every edge from `vertices` to `wanted`, which ascends."""
         others, kinds = self._gather(side, vertices, degrees)
         places = scoring.places_among(others, wanted)
-        owners = vertices[np.searchsorted(degrees.cumsum(), places, side="right")]
-        return owners, others[places].astype(np.int64), kinds[places]
+        owners = vertices[degrees.cumsum().searchsorted(places, "right")]
+        return owners, others[places], kinds[places]
 
 
 def _best(vertices: Vertices, scores: NDArray[np.floating[Any]], count: int) -> Found:

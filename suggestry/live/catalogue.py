@@ -23,7 +23,7 @@ from suggestry.ranking.facts import ItemFacts, facts_of, language_keys
 from suggestry.search.likeness import TermIndex, headline_codes
 from suggestry.search.new_items import FreshIndex
 from suggestry.search.terms import SEARCHED, item_terms
-from suggestry.search.titles import title_terms
+from suggestry.search.titles import Title, title_of
 
 _HEADLINE = ("title", "tags")
 _MOST_UNLISTED = 50_000
@@ -80,7 +80,8 @@ class Catalogue:
     def _make_caches(self) -> None:
         release, cache = self._release, lru_cache(maxsize=50_000)
         self._in_release = cache(lambda number: (release.item_ids.text(number), release.cards[number]))
-        self._released_title = cache(lambda number: title_terms(release.titles.text(number)))
+        self._quotable_title = cache(release.quotable_title)
+        self._released_title = cache(lambda number: title_of(release.titles.text(number)))
 
     @property
     def room(self) -> int:
@@ -96,9 +97,9 @@ class Catalogue:
             self._by_age = np.insert(kept, ages[kept].searchsorted(ages[moved]), moved)
         return self._by_age
 
-    def title_terms(self, number: int) -> frozenset[str]:
+    def title(self, number: int) -> Title:
         item = self._changed.get(number)
-        return title_terms(item["title"] or "") if item else self._released_title(number)
+        return title_of(item["title"] or "") if item else self._released_title(number)
 
     def has_room_for(self, item_id: str) -> bool:
         """Whether to follow an id's events. Junk ids can be endless, and the next build has their events anyway."""
@@ -244,7 +245,7 @@ class Catalogue:
     def quotable_title(self, number: int) -> str | None:
         if item := self._changed.get(number):
             return None if item["hidden"] else item["title"]
-        return self._release.quotable_title(number)
+        return self._quotable_title(number)
 
     def _work_called(self, canonical_id: str, record: int) -> int:
         known = self.number(canonical_id)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from bisect import bisect_left
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from suggestry.bundle.parts.readers import Reader
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices
 from suggestry.data.kinds import ABOUT_AN_ITEM, GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, SHARED_DEVICE, meanings
-from suggestry.data.languages import ranges
+from suggestry.data.languages import language_alone
 from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
 from suggestry.eventlog.entries import (
     ControlChanged,
@@ -57,6 +58,11 @@ class Matches(NamedTuple):
     """Those that the release's index gave."""
     revision: int
     """Of the new items' index."""
+
+    def has_the_words(self, item: int) -> bool:
+        """The others in `best_first` are only near it in meaning."""
+        at = bisect_left(worded := self.ascending.data, item)
+        return at < len(worded) and worded[at] == item
 
 
 class LiveState:
@@ -143,14 +149,16 @@ class LiveState:
 
     def seen_or_written(self, user_id: str, released: Reader, since: UserActivity) -> Indices:
         """The items that are no news to a user."""
-        others = np.array([*since.seen, *self.catalogue.written_by.get(user_id, ())], np.int32)
-        return self.catalogue.facts.work.take(np.concatenate([since.still_seen(released), released.own, others]))
+        records, others = since.still_seen(released), [*since.seen, *self.catalogue.written_by.get(user_id, ())]
+        if others or len(released.own):
+            records = np.concatenate([records, released.own, np.array(others, np.int32)])
+        return self.catalogue.facts.work.take(records)
 
     def stated(self, released: Reader, since: UserActivity, column: str) -> Any:
         """A user's `discipline`, `interests` or `language`, as it is now. A language has no region or script."""
         if column == "language":
             tag = since.profile.get(column, released.language)
-            return tag and ranges(tag)[0]
+            return tag and language_alone(tag)
         if column in since.profile:
             return since.profile[column]
         return self.release.interests(released) if column == "interests" else getattr(released, column)

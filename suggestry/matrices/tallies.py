@@ -1,21 +1,32 @@
 """Compiled helpers for summing scores by item within one request, at a cost that is independent of the catalogue."""
 
+from typing import Any, TypeVar, cast
+
 import numpy as np
 from numba import njit
 
-from suggestry.core.arrays import Indices, Mask, Scores
+from suggestry.core.arrays import Indices, Mask, Order, Scores
+
+Kernel = TypeVar("Kernel")
+_UNCOUNTED: dict[str, Any] = {"_nrt": False}
 
 
-@njit(cache=True, inline="always")
+def in_loops(helper: Kernel) -> Kernel:
+    """Compile a helper that inner loops call. It allocates nothing, so it need not count references to its arrays."""
+    compiled: Kernel = njit(cache=True, forceinline=True, **_UNCOUNTED)(cast(Any, helper))
+    return compiled
+
+
+@njit(cache=True, forceinline=True)
 def new_table(most_keys: int) -> tuple[Indices, Indices]:
     """An empty hash table, and the array that will list its keys in order of arrival."""
     size = 16
-    while size < 2 * most_keys:
+    while size < 3 * most_keys:
         size *= 2
     return np.zeros(size, np.int32), np.empty(most_keys, np.int32)
 
 
-@njit(cache=True, inline="always")
+@in_loops
 def _slot(table: Indices, keys: Indices, key: int) -> np.uint64:
     """Unsigned, which spares each look-up the test for a negative index."""
     last = np.uint64(len(table) - 1)
@@ -25,21 +36,37 @@ def _slot(table: Indices, keys: Indices, key: int) -> np.uint64:
     return slot
 
 
-@njit(cache=True, inline="always")
+@in_loops
 def find(table: Indices, keys: Indices, key: int) -> int:
     """The key's row, or -1."""
     return int(table[_slot(table, keys, key)] - 1)
 
 
-@njit(cache=True, inline="always")
-def insert(table: Indices, keys: Indices, count: int, key: int) -> tuple[int, int]:
+@in_loops
+def insert(table: Indices, keys: Indices, count: int, key: int) -> tuple[np.uint64, int]:
     """The key's row, which is the next one if it is new, and the number of keys after that."""
     slot = _slot(table, keys, key)
     if not table[slot]:
         keys[count] = key
         count += 1
         table[slot] = count
-    return table[slot] - 1, count
+    return np.uint64(table[slot] - 1), count
+
+
+@njit(cache=True)
+def descending(values: Scores) -> Order:
+    """The positions of some hundreds of values, largest first. Of equals, the earlier comes first.
+
+    It counts how many are above each. That is quadratic, but has no branch to mispredict.
+    """
+    order, equals = np.zeros(len(values), np.intp), np.zeros(len(values), np.int32)
+    for position in range(len(values)):
+        value, above = values[position], np.int32(0)
+        for other in range(len(values)):
+            above = np.int32(above + (values[other] > value))
+        order[above + equals[above]] = position
+        equals[above] += 1
+    return order
 
 
 @njit(cache=True)
@@ -59,6 +86,15 @@ def largest(values: Scores, count: int) -> Indices:
 
 
 @njit(cache=True)
+def gather(values: Indices, positions: Indices) -> Indices:
+    """`values[positions]`, which takes Numba a second to compile."""
+    found = np.empty(len(positions), np.int32)
+    for place in range(len(positions)):
+        found[place] = values[positions[place]]
+    return found
+
+
+@njit(cache=True)
 def first_where(items: Indices, mask: Mask, count: int) -> Indices:
     """The positions of the first `count` items that the mask has."""
     positions, found = np.empty(min(count, len(items)), np.int32), 0
@@ -71,10 +107,19 @@ def first_where(items: Indices, mask: Mask, count: int) -> Indices:
 
 
 @njit(cache=True)
+def first_eligible(items: Indices, mask: Mask, count: int) -> Indices:
+    """The items themselves."""
+    return gather(items, first_where(items, mask, count))
+
+
+@njit(cache=True)
 def first_among(items: Indices, ascending: Indices) -> int:
     """The position of the first item that is one of some others, or -1."""
     for position, item in enumerate(items):
-        at = np.searchsorted(ascending, item)
-        if at < len(ascending) and ascending[at] == item:
+        at, size = 0, len(ascending)
+        while size > 1:
+            at += size // 2 * (ascending[at + size // 2] <= item)
+            size -= size // 2
+        if size and ascending[at] == item:
             return position
     return -1

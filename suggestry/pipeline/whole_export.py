@@ -21,6 +21,7 @@ from suggestry.pipeline.build import Build
 from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.samples import WithSearch
 from suggestry.pipeline.steps.ranked_lists import load_list_maker
+from suggestry.recommend.lockstep import in_lockstep
 from suggestry.recommend.paging import fill_page
 from suggestry.recommend.query import Query
 from suggestry.recommend.ranking import ranked
@@ -73,11 +74,11 @@ def _as_served(home: Home, manifest: Result, user_ids: pl.Series) -> pl.DataFram
 
     async def list_of(user_id: str) -> Indices:
         request = Request(live, services, Query(limit=DEPTH, user_id=user_id), now)
-        rows, _ = fill_page(request, await ranked(request), filling(request), varies=False, repeats_titles=True)
+        rows, _ = fill_page(request, await ranked(request), filling(request), [], repeats_titles=True)
         return np.array([item for item, _, _ in rows], np.int32)
 
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        lists = [runner.run(list_of(user_id)) for user_id in user_ids]
+        lists = [runner.run(in_lockstep(list_of(user_id))) for user_id in user_ids]
     owners = np.arange(len(lists)).repeat([len(each) for each in lists])
     item_ids = pl.Series(release.parts["items"]["item_id"]).gather(np.concatenate([NO_ITEMS, *lists]))
     rank = places(owners) + 1

@@ -4,11 +4,14 @@ import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Scores
+from suggestry.matrices.approximations import exp2
 from suggestry.ranking.rankers import Network
+
+_LOG2_E, _LEAST = np.float32(1 / np.log(2)), np.float32(-115)
 
 
 class CompiledNetwork:
-    """As `Network.relevance`, for a matrix with a row for each candidate."""
+    """As `Network.relevance`, for a matrix with a row for each feature and a column for each candidate."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -17,7 +20,7 @@ class CompiledNetwork:
         """Each feature's greatest value in training. The network cannot tell greater ones from it."""
 
     def relevance(self, features: Scores, names: tuple[str, ...]) -> Scores:
-        """Above zero, and 1 for the best. `names` are those of the columns."""
+        """Above zero, and 1 for the best. `names` are those of the rows."""
         layout = self._layouts.get(names) or self._layouts.setdefault(names, _laid_out(self._network, names))
         return _relevance(features, *layout)
 
@@ -30,7 +33,7 @@ def _laid_out(network: Network, names: tuple[str, ...]) -> tuple[Scores, Scores,
     columns = [names.index(scaling.names[row]) for row in known]
     inputs = np.zeros((3, len(names)), np.float32)
     inputs[:, columns] = np.array([scaling.low, scaling.high, scaled[:, -1]])[:, known]
-    weights = np.zeros((len(names) + -len(names) % 4, len(network.bias)), np.float32)
+    weights = np.zeros((len(names), len(network.bias)), np.float32)
     weights[columns] = scaled[known, :-1]
     bias = np.array(network.bias) - np.array(scaling.mean)[known] @ scaled[known, :-1]
     return inputs, weights, np.array([bias, network.output], np.float32)
@@ -38,27 +41,33 @@ def _laid_out(network: Network, names: tuple[str, ...]) -> tuple[Scores, Scores,
 
 @njit(cache=True, fastmath=True)
 def _relevance(features: Scores, inputs: Scores, weights: Scores, units: Scores) -> Scores:
-    scores = np.zeros(len(features), np.float32)
-    x, hidden = np.zeros(len(weights), np.float32), np.empty(units.shape[1], np.float32)
-    for row in range(len(features)):
-        score = np.float32(0)
-        for column in range(features.shape[1]):
-            x[column] = min(max(features[row, column], inputs[0, column]), inputs[1, column])
-            score += x[column] * inputs[2, column]
-        for unit in range(len(hidden)):
-            hidden[unit] = units[0, unit]
-        for block in range(len(x) // 4):  # Four features to a pass, which saves loading and storing the units.
-            at = 4 * block
-            a, b, c, d = x[at], x[at + 1], x[at + 2], x[at + 3]
-            for unit in range(len(hidden)):
-                hidden[unit] += (
-                    a * weights[at, unit]
-                    + b * weights[at + 1, unit]
-                    + c * weights[at + 2, unit]
-                    + d * weights[at + 3, unit]
-                )
-        for unit in range(len(hidden)):
-            score += max(hidden[unit], np.float32(0)) * units[1, unit]
-        scores[row] = score
-    best = scores.max() if len(scores) else np.float32(0)
-    return np.exp(np.maximum(scores - best, np.float32(-80)))
+    size, varying = features.shape[1], 0
+    scores, bias = np.zeros(size, np.float32), np.empty(units.shape[1], np.float32)
+    if not size:
+        return scores
+    for unit in range(len(bias)):
+        bias[unit] = units[0, unit]
+    clipped, kept = np.empty(features.shape, np.float32), np.empty(weights.shape, np.float32)
+    for feature in range(len(features)):
+        values, x = features[feature], clipped[varying]
+        low, high, linear = inputs[0, feature], inputs[1, feature], inputs[2, feature]
+        first, differing = min(max(values[0], low), high), 0
+        for item in range(size):
+            x[item] = min(max(values[item], low), high)
+            scores[item] += x[item] * linear
+            differing += x[item] != first
+        for unit in range(len(bias)):  # A third of the features are the same for all, and join the bias.
+            kept[varying, unit] = weights[feature, unit]
+            bias[unit] += weights[feature, unit] * (np.float32(0) if differing else first)
+        varying += differing > 0
+    hidden = np.dot(kept[:varying].T, clipped[:varying])
+    for unit in range(len(bias)):
+        sums, offset, output = hidden[unit], bias[unit], units[1, unit]
+        for item in range(size):
+            scores[item] += max(sums[item] + offset, np.float32(0)) * output
+    best = scores[0]
+    for item in range(size):
+        best = max(best, scores[item])
+    for item in range(size):
+        scores[item] = exp2(max((scores[item] - best) * _LOG2_E, _LEAST))
+    return scores

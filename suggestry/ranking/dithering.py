@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from suggestry.core.arrays import Order
 from suggestry.core.text import code_of
 from suggestry.ranking.kernels import noisy_order
 
 T = TypeVar("T")
 
 
-def dither(ranks: NDArray[Any], epsilon: float, seed: str) -> NDArray[np.intp]:
+def dither(ranks: NDArray[Any], epsilon: float, seed: str) -> Order:
     """An order of a list's places, ascending in ln(rank) + N(0, sd = sqrt(ln epsilon)). Epsilon 1 adds no noise.
 
     A place's noise depends on the seed alone, so changing one item's rank leaves the others in the same order.

@@ -6,7 +6,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from suggestry.core.arrays import Floats, Indices, Mask
+from suggestry.core.arrays import Floats, Indices, Mask, Order
+from suggestry.matrices.approximations import log
+from suggestry.matrices.tallies import descending
 
 _NORMAL = np.array([NormalDist().inv_cdf((step + 0.5) / 1024) for step in range(1024)])
 
@@ -20,16 +22,6 @@ def current(
     for place, item in enumerate(items):
         keep[place] = recommendable[item] and not appeared[item] < oldest and not published[item] > latest
     return keep
-
-
-@njit(cache=True)
-def among(items: Indices, records: Indices, work: Indices) -> Mask:
-    """Which items are the work of one of the records."""
-    works, found = np.sort(work[records]), np.empty(len(items), np.bool_)
-    for place, item in enumerate(items):
-        at = np.searchsorted(works, item)
-        found[place] = at < len(works) and works[at] == item
-    return found
 
 
 @njit(cache=True)
@@ -60,21 +52,20 @@ def first_groups(
 
 
 @njit(cache=True)
-def noisy_order(ranks: Floats, deviation: float, seed: int) -> NDArray[np.intp]:
+def noisy_order(ranks: Floats, deviation: float, seed: int) -> Order:
     """Ascending in ln(rank) + N(0, deviation), with SplitMix64 for the noise."""
-    keys, state = np.empty(len(ranks)), np.uint64(seed)
+    keys, state = np.empty(len(ranks), np.float32), np.uint64(seed)
     for place in range(len(ranks)):
         state += np.uint64(0x9E3779B97F4A7C15)
         mixed = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
         mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        keys[place] = np.log(ranks[place]) + deviation * _NORMAL[mixed >> np.uint64(54)]
-    return np.argsort(keys)
+        keys[place] = -log(np.float32(ranks[place])) - deviation * _NORMAL[mixed >> np.uint64(54)]
+    return descending(keys)
 
 
 def warm_up() -> None:
     """Compile or load each kernel, so that no request pays for it."""
     items, times, sizes, codes = np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.uint64)
     current(items, np.zeros(0, np.bool_), times, 0.0, times, 0.0)
-    among(items, items, items)
     in_groups(items, sizes, sizes, codes, codes)
     noisy_order(times, 0.0, 0)

@@ -1,6 +1,6 @@
 """What one stage of a request hands to the next."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from suggestry.core.arrays import NO_ITEMS, Indices
 
 NO_EVIDENCE = -1
+Row = tuple[int, int, int]
+"""An item, the code of its reason, and the evidence."""
 
 
 class Candidates(NamedTuple):
@@ -27,9 +29,13 @@ class Candidates(NamedTuple):
             self.items[positions], self.scores[positions], self.reasons[positions], self.evidence[positions]
         )
 
+    def rows(self) -> Iterator[Row]:
+        """One by one, since most pages need only the first few."""
+        return zip(self.items.data, self.reasons.data, self.evidence.data, strict=True)
+
     def reordered(self, order: NDArray[Any]) -> "Candidates":
         """The scores stay with their places, so that they still fall."""
-        return Candidates(self.items[order], self.scores[: len(order)], self.reasons[order], self.evidence[order])
+        return Candidates(self.items[order], self.scores, self.reasons[order], self.evidence[order])
 
 
 NO_CANDIDATES = Candidates(NO_ITEMS, np.zeros(0), NO_ITEMS, NO_ITEMS)

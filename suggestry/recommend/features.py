@@ -6,13 +6,16 @@ from numpy.typing import NDArray
 
 from suggestry.activity.heat import ENDORSEMENTS, FIRST_READ, HALF_LIVES, HEATS, LAST_READ, NOBODY, READERS
 from suggestry.core.arrays import Floats, Indices, Scores
+from suggestry.core.chunks import in_chunks
+from suggestry.matrices.approximations import exp2, log
 from suggestry.ranking.facts import group_code
+from suggestry.recommend.lockstep import take_turns
 from suggestry.recommend.pooling import Pool, Pooler
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import meaning
 from suggestry.recommend.sources.ranked import SOURCES
 
-_POOLER = Pooler(SOURCES)
+_POOLER, _IN_TURNS = Pooler(SOURCES), list(in_chunks(SOURCES, 4))
 _NAMES = (
     *(f"heat_{half_life}{form}" for half_life in HALF_LIVES for form in ("", "/best")),
     *("readers", "endorsed", "age", "idle", "is_new_to_reader", "is_newer_than_last", "age_gap"),
@@ -20,26 +23,28 @@ _NAMES = (
     *("away", "history", "news", "last_age", "last_readers", "last_heat", "release_age"),
 )
 FEATURES = (*_POOLER.names, *meaning.FEATURES, *_NAMES)
-_WIDTH, _LANGUAGE = len(_NAMES), _NAMES.index("language")
-_COLDEST = -7.0
+_LANGUAGE, _AWAY = _NAMES.index("language"), _NAMES.index("away")
+_COLDEST, _NEGLIGIBLE = np.float32(-7), np.float32(-14)
 _LONGEST = 3e7
 _STATED_LANGUAGE = 5
 """A language in a profile counts as so many items read in it."""
 
 
-def featured(request: Request, muted: int = NOBODY) -> tuple[Pool, Floats]:
+async def featured(request: Request, muted: int = NOBODY) -> tuple[Pool, Floats]:
     """Every source's candidates with their `FEATURES`, and their rows of heat. One user's reading may be left out."""
-    live = request.live
-    retrieved = [each.candidates(request, muted) for each in SOURCES]
+    live, retrieved = request.live, []
+    for sources in _IN_TURNS:
+        retrieved += [each.candidates(request, muted) for each in sources]
+        await take_turns()
     pool = _POOLER.pool(retrieved, len(FEATURES), live_last=live.release.settings.live.max_share < 1)
     heat = live.activity.heat.of(pool.items, request.now, muted)
-    _fill_in(request, pool.items, heat, pool.features)
-    meaning.describe(request, pool.items, pool.features[:, len(_POOLER.names) : -_WIDTH])
+    _fill_in(request, pool.items, heat, pool.features[-len(_NAMES) :])
+    meaning.describe(request, pool.items, pool.features[len(_POOLER.names) : -len(_NAMES)])
     return pool, heat
 
 
 def _fill_in(request: Request, items: Indices, heat: Floats, features: Scores) -> None:
-    """Fill in the last columns of `features`. `heat` has the items' rows."""
+    """Fill in the features that have `_NAMES`. `heat` has the items' rows."""
     live, history, now = request.live, request.history, request.now
     facts, stated = live.catalogue.facts, request.stated("language")
     _describe(
@@ -64,13 +69,13 @@ def _fill_in(request: Request, items: Indices, heat: Floats, features: Scores) -
     )
 
 
-@njit(cache=True)
+@njit(cache=True, forceinline=True)
 def _span(seconds: float) -> np.float32:
-    """An unknown span counts as long."""
-    return np.float32(np.log(np.float32(60 + (_LONGEST if np.isnan(seconds) else min(max(seconds, 0), _LONGEST)))))
+    """At least a minute. An unknown span counts as long."""
+    return np.float32(60 + (_LONGEST if np.isnan(seconds) else min(max(seconds, 0), _LONGEST)))
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _describe(
     features: Scores,
     items: Indices,
@@ -84,41 +89,55 @@ def _describe(
     last_time: float,
     built: float,
 ) -> None:
-    features = features[:, -_WIDTH:]
-    for column in range(HEATS if len(items) else 0):
-        best = np.logaddexp2(heat[:, column].max(), 1.0)  # Two more readers, so that a lone one is never all the heat.
-        for row in range(len(items)):
-            features[row, 2 * column] = max(heat[row, column], _COLDEST)
-            below = np.float32(heat[row, column] - best)
-            features[row, 2 * column + 1] = np.exp2(below) if below > 2 * _COLDEST else 0
+    for column in range(HEATS):
+        level, share, best = features[2 * column], features[2 * column + 1], -np.inf
+        for at in range(len(items)):
+            level[at], best = heat[at, column], max(best, heat[at, column])
+        highest = np.float32(np.logaddexp2(best, 1.0))  # Two more readers, so that a lone one is never all the heat.
+        for at in range(len(items)):
+            below = max(level[at] - highest, _NEGLIGIBLE)
+            level[at], share[at] = max(level[at], _COLDEST), exp2(below) * np.float32(below > _NEGLIGIBLE)
 
     last_appeared = np.fmin(appeared[history[0]], last[0, FIRST_READ]) if len(history) else np.nan
-    reader = np.zeros(7, np.float32)
-    reader[0], reader[1], reader[2] = _span(now - last_time), np.log1p(len(history)), np.log1p(news)
-    reader[3], reader[5], reader[6] = _span(now - last_appeared), _COLDEST, _span(now - built)
-    if len(history):
-        reader[4], reader[5] = np.log1p(last[0, READERS]), max(last[0, 2], _COLDEST)
-    for row, item in enumerate(items):
-        own, since = features[row, 2 * HEATS :], np.fmin(appeared[item], heat[row, FIRST_READ])
-        own[0], own[1] = np.log(np.float32(1 + heat[row, READERS])), heat[row, ENDORSEMENTS] / (heat[row, READERS] + 3)
-        own[2], own[3] = _span(now - since), _span(now - heat[row, LAST_READ])
-        own[4], own[5], own[6] = since > last_time, since > last_appeared, _span(abs(since - last_appeared))
-        own[7], own[8] = np.sqrt(cosines[row, 0]), np.sqrt(cosines[row, 1])
-        for column in range(len(reader)):
-            own[11 + column] = reader[column]
+    own = features[2 * HEATS :]
+    for at, item in enumerate(items):
+        since = np.fmin(appeared[item], heat[at, FIRST_READ])
+        own[0, at], own[1, at] = 1 + heat[at, READERS], heat[at, ENDORSEMENTS] / (heat[at, READERS] + 3)
+        own[2, at], own[3, at] = _span(now - since), _span(now - heat[at, LAST_READ])
+        own[4, at], own[5, at], own[6, at] = since > last_time, since > last_appeared, _span(abs(since - last_appeared))
+        own[7, at], own[8, at] = np.sqrt(cosines[at, 0]), np.sqrt(cosines[at, 1])
+    for row in (0, 2, 3, 6):
+        amounts = own[row]
+        for at in range(len(items)):
+            amounts[at] = log(amounts[at])
+
+    of_reader = (
+        log(_span(now - last_time)),
+        log(np.float32(1 + len(history))),
+        log(np.float32(1 + news)),
+        log(_span(now - last_appeared)),
+        log(np.float32(1 + last[0, READERS] if len(history) else 1)),
+        np.float32(max(last[0, 2], _COLDEST) if len(history) else _COLDEST),
+        log(_span(now - built)),
+    )
+    for row, value in enumerate(of_reader):
+        same = features[_AWAY + row]
+        for at in range(len(items)):
+            same[at] = value
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _compare_languages(
     features: Scores, languages: NDArray[np.uint64], read: NDArray[np.uint64], stated: np.uint64
 ) -> None:
     """The share of the reader's items that are in each one's language, and how sure it is that they read none."""
-    features = features[:, _LANGUAGE - _WIDTH :]
-    known, previous, count = np.count_nonzero(read) + _STATED_LANGUAGE * (stated != 0), np.uint64(0), 0
-    for row, language in enumerate(languages):
+    known, previous, share, foreign = _STATED_LANGUAGE * (stated != 0), np.uint64(0), 1.0, 0.0
+    for each in read:
+        known += each != 0
+    for at, language in enumerate(languages):
         if language and language != previous:
             previous, count = language, _STATED_LANGUAGE * (language == stated)
             for each in read:
                 count += each == language
-        features[row, 0] = (count + 1) / (known + 1) if language else 1
-        features[row, 1] = known / (known + 1) if language and not count else 0
+            share, foreign = (count + 1) / (known + 1), 0 if count else known / (known + 1)
+        features[_LANGUAGE, at], features[_LANGUAGE + 1, at] = (share, foreign) if language else (1.0, 0.0)

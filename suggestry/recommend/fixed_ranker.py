@@ -27,10 +27,11 @@ def fixed_relevance(request: Request, features: Scores, *, live: bool = True) ->
     screen or are all that is known of them.
     """
     weights = (_WITH_NEWS if request.news else _WITH_HEAT) if live else _RELEASED
-    scores: Scores = (features @ weights + 1e-9).astype(np.float32, copy=False)
+    scores: Scores = (weights @ features + 1e-9).astype(np.float32, copy=False)
     is_regular = request.stored_list and len(request.reader.seen)
     own, similar = (0.35, 3) if request.viewed or not is_regular else (1, 0.7)
     if request.news:
-        scores += similar * (features[:, _SIMILAR] + features[:, _LIKE_LAST] ** 4 + features[:, _MEANING_LAST] ** 3)
-    scores += features[:, _OWN_LIST] * (own if request.news else 1)
-    return scores * (1 - 0.98 * features[:, _FOREIGN])
+        scores += similar * (features[_SIMILAR] + features[_LIKE_LAST] ** 4 + features[_MEANING_LAST] ** 3)
+    scores += features[_OWN_LIST] * (own if request.news else 1)
+    scores *= 1 - 0.98 * features[_FOREIGN]
+    return scores

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Floats, Indices, Scores
+from suggestry.matrices.approximations import log
 from suggestry.matrices.tallies import find, insert, largest, new_table
 from suggestry.recommend.sources.base import Retrieved, Source
 
@@ -16,7 +17,7 @@ _FLOOR = np.float32(0.01)
 class Pool(NamedTuple):
     items: Indices
     features: Scores
-    """A row for each item, which begins with `Pooler.names`."""
+    """A row for each feature, beginning with `Pooler.names`, and a column for each item."""
     reasons: Indices
     evidence: Indices
 
@@ -33,37 +34,47 @@ class Pooler:
     def pool(self, retrieved: Sequence[Retrieved], width: int, *, live_last: bool) -> Pool:
         """An item has the reason of the source that placed it best: with `live_last`, a live one only if no other."""
         items, signals, evidence = zip(*retrieved, strict=True)
-        return Pool(*_pool(items, signals, evidence, self._live_last if live_last else self._table, width))
+        return Pool._make(_pool(items, signals, evidence, self._live_last if live_last else self._table, width))
 
 
 @njit(cache=True)
 def _pool(
     items: tuple[Indices, ...], signals: tuple[Scores, ...], evidence: tuple[Indices, ...], sources: Floats, width: int
 ) -> tuple[Indices, Scores, Indices, Indices]:
-    most = int(sources[:, 0].sum())
+    most = 0
+    for source in range(len(items)):
+        most += min(int(sources[source, 0]), len(items[source]))
     table, pooled = new_table(most)
     claims, reasons, shown, size = np.zeros(most), np.empty(most, np.int32), np.empty(most, np.int32), 0
     for source in range(len(items)):
-        count, _, _, say, reason = sources[source]
-        for place, position in enumerate(largest(signals[source][:, 0].copy(), int(count))):
-            row, size = insert(table, pooled, size, items[source][position])
-            if say / (place + 3) > claims[row]:
-                claims[row], reasons[row], shown[row] = say / (place + 3), reason, evidence[source][position]
+        found, values, because, say = items[source], signals[source], evidence[source], sources[source, 3]
+        first = np.empty(len(found), np.float32)
+        for position in range(len(found)):
+            first[position] = values[position, 0]
+        for place, position in enumerate(largest(first, int(sources[source, 0]))):
+            at, size = insert(table, pooled, size, found[position])
+            if say / (place + 3) > claims[at]:
+                claims[at], reasons[at], shown[at] = say / (place + 3), sources[source, 4], because[position]
 
-    features, start = np.zeros((size, width), np.float32), 0
+    features, start = np.zeros((width, size), np.float32), 0
     for source in range(len(items)):
-        columns, values = int(sources[source, 1]), signals[source]
-        for position in range(len(values) if columns else 0):
-            row = find(table, pooled, items[source][position])
-            for column in range(columns if row >= 0 else 0):
-                features[row, start + 2 * column] += values[position, column]
-        for column in range(start, start + 2 * columns if len(values) else start, 2):
-            best = np.float32(sources[source, 2] + 1e-20)
-            if size:
-                best += features[:, column].max()
-            for row in range(size):
-                if features[row, column]:
-                    features[row, column + 1] = features[row, column] / best
-                    features[row, column] = np.log(np.float32(1) + features[row, column] / _FLOOR)
+        found, values, columns = items[source], signals[source], int(sources[source, 1])
+        for position in range(len(found) if columns else 0):
+            item = find(table, pooled, found[position])
+            for column in range(columns if item >= 0 else 0):
+                features[start + 2 * column, item] += values[position, column]
+        for column in range(columns if len(found) else 0):
+            _in_two_forms(features[start + 2 * column], features[start + 2 * column + 1], sources[source, 2])
         start += 2 * columns
     return pooled[:size], features, reasons[:size], shown[:size]
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _in_two_forms(signal: Scores, share: Scores, doubt: float) -> None:
+    best = np.float32(0)
+    for item in range(len(signal)):
+        best = max(best, signal[item])
+    best += np.float32(doubt + 1e-20)
+    for item in range(len(signal)):
+        share[item] = signal[item] / best
+        signal[item] = log(np.float32(1) + signal[item] / _FLOOR)

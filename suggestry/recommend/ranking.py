@@ -4,13 +4,14 @@ import numpy as np
 from numba import njit
 
 from suggestry.activity.heat import HOUR, LAST_READER, NOBODY
-from suggestry.core.arrays import Floats, Integers, Scores
-from suggestry.matrices.tallies import first_among
+from suggestry.core.arrays import Floats, Order, Scores
+from suggestry.matrices.tallies import descending, first_among
 from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.recommend.candidates import Candidates, inserted
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
-from suggestry.recommend.request import Request, take_turns
+from suggestry.recommend.lockstep import alone, take_turns
+from suggestry.recommend.request import Request
 from suggestry.recommend.sources import interests
 from suggestry.recommend.sources.ranked import SOURCES
 
@@ -26,48 +27,48 @@ async def ranked(request: Request) -> Candidates:
     """If one other reader is behind several of the best items, they keep one, and the rest is ranked without them."""
     await interests.look_up(request)
     await take_turns()
-    found, heat = _rank(request, NOBODY)
-    reader, place = _pusher(heat)
+    found, (reader, place) = await _rank(request, NOBODY)
     if reader != NOBODY:
-        others, _ = _rank(request, reader)
+        others, _ = await _rank(request, reader)
         found = inserted(others, found.take(slice(place, place + 1)), place)
     return found
 
 
 def warm_up(request: Request) -> None:
     """Compile or load the kernels that a request needs, so that no reader waits for them."""
-    found, heat = _rank(request, NOBODY)
-    _pusher(heat)
+    found, _ = alone(_rank(request, NOBODY))
     first_among(found.items, found.items)
 
 
-def _rank(request: Request, muted: int) -> tuple[Candidates, Floats]:
-    pool, heat = featured(request, muted)
+async def _rank(request: Request, muted: int) -> tuple[Candidates, tuple[int, int]]:
+    """The candidates, and their `_pusher`."""
+    pool, heat = await featured(request, muted)
+    await take_turns()
     ranker, share = request.live.ranker, request.live.release.settings.live.max_share
     if not len(request.history):
-        request.degraded |= not pool.features[:, _PERSONAL].any()
+        request.degraded |= not pool.features[_PERSONAL].any()
     if request.has_only_a_new_profile:
         ranker = None  # The log cannot teach what a profile is worth, since it does not say when one was filled in.
     scores = _learnt_relevance(ranker, pool.features) if ranker else fixed_relevance(request, pool.features)
-    by_score = (-scores).argsort(kind="stable")
-    order: Integers = by_score
+    order = descending(scores)
+    scores = scores[order]
     if share < 1:
         released = np.lexsort((-fixed_relevance(request, pool.features, live=False), np.isin(pool.reasons, _LIVE)))
         order = _within_share(order, released, share)
-    found = Candidates(pool.items[order], scores[by_score], pool.reasons[order], pool.evidence[order])
-    return found, heat[order[:_WATCHED]]
+    found = Candidates(pool.items[order], scores, pool.reasons[order], pool.evidence[order])
+    return found, _pusher(heat, order)
 
 
 def _learnt_relevance(ranker: CompiledNetwork, features: Scores) -> Scores:
     """A story with more readers than any in training gains those readers' share of all the candidates' reading."""
-    scores, heat, highest = ranker.relevance(features, FEATURES), features[:, _HEAT], ranker.highest.get(_HEAT_NAME)
-    if highest is not None and len(heat) and (hottest := heat.max()) > highest:
-        readers, record = np.exp2(heat - hottest), np.exp2(highest - hottest)
-        scores += np.maximum(readers - record, 0) * (1 - features[:, _FOREIGN]) * (scores.sum() / readers.sum())
+    scores, heat, highest = ranker.relevance(features, FEATURES), features[_HEAT], ranker.highest.get(_HEAT_NAME)
+    if highest is not None and len(heat) and (hottest := heat.item(heat.argmax())) > highest:
+        readers, record = np.exp2(heat - hottest), 2 ** (highest - hottest)
+        scores += np.maximum(readers - record, 0) * (1 - features[_FOREIGN]) * (scores.sum() / readers.sum())
     return scores
 
 
-def _within_share(live: Integers, released: Integers, share: float) -> Integers:
+def _within_share(live: Order, released: Order, share: float) -> Order:
     """The first order fills no more than its share of the places so far, and the second fills the others.
 
     >>> _within_share(np.array([3, 2, 1, 0]), np.array([0, 1, 2, 3]), 0.5).tolist()
@@ -81,9 +82,11 @@ def _within_share(live: Integers, released: Integers, share: float) -> Integers:
 
 
 @njit(cache=True)
-def _pusher(heat: Floats) -> tuple[int, int]:
+def _pusher(heat: Floats, order: Order) -> tuple[int, int]:
     """Whoever was the last to read most of the best items, if that is over one in ten, and the place of their best."""
-    readers = np.where(heat[:, HOUR] < _A_CROWD, heat[:, LAST_READER], NOBODY)
+    readers = np.empty(min(len(order), _WATCHED), np.int32)
+    for first in range(len(readers)):
+        readers[first] = heat[order[first], LAST_READER] if heat[order[first], HOUR] < _A_CROWD else NOBODY
     pusher, place, most = NOBODY, 0, 0
     for first, reader in enumerate(readers):
         count = on_first_page = 0

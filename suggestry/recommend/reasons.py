@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from suggestry.activity.heat import HOUR, READERS, TWO_DAYS
+from suggestry.activity.heat import HOUR, TWO_DAYS
 from suggestry.core.times import DAY
 from suggestry.models.reasons import ABOUT_AN_ITEM, explain
 from suggestry.recommend.candidates import NO_EVIDENCE
@@ -17,7 +17,7 @@ from suggestry.recommend.responses import Reason
 _MEANINGS: list[tuple[str, str]] = []
 _SEVERAL = 3
 """Readers, for an item to be called popular or much read."""
-_LOG_SEVERAL = np.log2(_SEVERAL - 0.5)
+_ABOUT_SEVERAL = _SEVERAL - 0.5
 _NEW_FOR = 7 * DAY
 LEAST_COSINE = 0.2
 """Of two headlines, for one item to be called similar to the other."""
@@ -52,7 +52,7 @@ def put_in_words(request: Request, item: int, code: int, evidence: int) -> Reaso
             kind = _as_read(request, item, kind)
         case "interest" if code == STORED and not _matches(request, item, words):
             kind = "near_interest" if words in request.interests else None
-        case "interest" if code != STORED and item not in request.matches[evidence].ascending:
+        case "interest" if code != STORED and not request.matches[evidence].has_the_words(item):
             kind = "near_interest"
         case "new" if not live.catalogue.facts.appeared[item] > request.now - _NEW_FOR:
             kind = "catalogue"
@@ -67,19 +67,19 @@ def put_in_words(request: Request, item: int, code: int, evidence: int) -> Reaso
 
 def _as_read(request: Request, item: int, kind: str) -> str | None:
     """The strongest claim, up to this one, that the item's readers bear out."""
-    (heat,) = request.live.activity.heat.of(np.array([item], np.int32), request.now).tolist()
-    if kind == "hot" and heat[HOUR + 1] >= _LOG_SEVERAL:
+    readers, now = request.live.activity.heat.readers, request.now
+    if kind == "hot" and readers(item, now, HOUR + 1) >= _ABOUT_SEVERAL:
         return kind
     if kind in ("hot", "most_read", "trending"):
-        if heat[TWO_DAYS] >= _LOG_SEVERAL:
+        if readers(item, now, TWO_DAYS) >= _ABOUT_SEVERAL:
             return "most_read" if kind == "hot" else kind
         kind = "popular"
-    return kind if heat[READERS] >= _SEVERAL else None
+    return kind if readers(item, now) >= _SEVERAL else None
 
 
 def _matches(request: Request, item: int, interest: str | None) -> bool:
     found = request.live.matches.get(interest) if interest in request.interests else None
-    return bool(found and item in found.ascending)
+    return bool(found and found.has_the_words(item))
 
 
 def _nearest_read(request: Request, item: int) -> tuple[str, int]:

@@ -3,13 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
 
-from suggestry.bundle.parts.lists import StoredList
 from suggestry.bundle.parts.readers import Reader
 from suggestry.core.arrays import Indices, Mask
 from suggestry.data.opinions import is_liked
@@ -27,11 +25,6 @@ _MOST_INTERESTS = 10
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
-
-
-async def take_turns() -> None:
-    """Let other requests catch up. Under load each stage then runs for them all in a row, while it is in the cache."""
-    await asyncio.sleep(0)
 
 
 class Request:
@@ -53,9 +46,18 @@ class Request:
         """Whether the list lacks a source of its own, which labels it a fallback."""
         self.viewed = live.catalogue.works_of(query.item_ids)
         """The items that the query says are being looked at, oldest first."""
+        self.stored_list = None if self.reader.row is None else live.release.lists.get(query.user_id or ANYONE)
+        """The reader's own, which a release lacks for those who came once or have been away for months."""
+        since, history = self._reading()
+        self.history = history
+        """The latest of all that the reader likes, newest first."""
+        self.news: list[int] = since if self.stored_list else history.tolist()
+        """Those of them that no stored list of theirs allows for."""
+        self.interests: list[str] = list(self.stated("interests") or [])[:_MOST_INTERESTS]
         self.matches: list[Matches] = []
         """For each of the reader's interests, once the `interests` source has looked them up."""
         self._eligible: tuple[int, Mask] | None = None
+        self._taste: Profile | None = None
 
     @property
     def eligible(self) -> Mask:
@@ -64,9 +66,9 @@ class Request:
         if not self._eligible or self._eligible[0] != live.catalogue.revision:
             mask = live.eligibility.mask(query.filters, self.now)
             mask = mask & self._allowed(self.policy) if self.policy else mask.copy()
-            mask[live.seen_or_written(query.user_id or ANYONE, self.reader, self.user)] = False
-            if query.exclude or self.viewed:
-                mask[[*live.catalogue.works_of(query.exclude), *self.viewed]] = False
+            mask.put(live.seen_or_written(query.user_id or ANYONE, self.reader, self.user), False)
+            if passed := [*live.catalogue.works_of(query.exclude), *self.viewed] if query.exclude else self.viewed:
+                mask[passed] = False
             self._eligible = live.catalogue.revision, mask
         return self._eligible[1]
 
@@ -85,49 +87,32 @@ class Request:
         """A column of the reader's profile, as it is now."""
         return self.live.stated(self.reader, self.user, column)
 
-    @cached_property
-    def interests(self) -> list[str]:
-        return list(self.stated("interests") or [])[:_MOST_INTERESTS]
-
     @property
     def has_only_a_new_profile(self) -> bool:
         """Whether the reader has read nothing, and has stated interests or a discipline since the release."""
         profile = self.user.profile
-        return bool(profile.get("interests") or profile.get("discipline")) and not len(self.history)
+        return not len(self.history) and bool(profile.get("interests") or profile.get("discipline"))
 
-    @cached_property
-    def stored_list(self) -> StoredList | None:
-        """The reader's own, which a release lacks for those who came once or have been away for months."""
-        user_id = self.query.user_id
-        return self.live.release.lists.get(user_id) if user_id and self.reader.row is not None else None
-
-    @cached_property
-    def news(self) -> list[int]:
-        """What the reader has liked or is looking at that no stored list of theirs allows for, newest first."""
-        return self._since_release() if self.stored_list else self.history.tolist()
-
-    def _since_release(self) -> list[int]:
-        since = islice((item for item, opinion in reversed(self.user.seen.items()) if is_liked(opinion)), _HISTORY)
-        return list(dict.fromkeys([*reversed(self.viewed), *since]))[:_HISTORY]
-
-    @cached_property
-    def history(self) -> Indices:
-        """The latest of all that the reader likes, newest first."""
-        earlier = self.reader.seen[self.reader.liked][:_HISTORY]
-        if not (self.user.seen or self.viewed):
-            return earlier
-        rest = (item for item in earlier.tolist() if item not in self.user.seen and item not in self.viewed)
-        return np.array([*self._since_release(), *rest][:_HISTORY], np.int32)
-
-    @cached_property
+    @property
     def taste(self) -> Profile:
         """The headlines of the history, summed."""
-        return self.live.catalogue.headlines.profile(self.history)
+        self._taste = self._taste or self.live.catalogue.headlines.profile(self.history)
+        return self._taste
 
-    @cached_property
+    @property
     def seed(self) -> str:
         """Whatever is left to chance follows from this, so that it holds for a visit."""
         return f"{self.query.user_id or ''} {' '.join(self.query.item_ids)} {self.query.client} {self.visit}"
+
+    def _reading(self) -> tuple[list[int], Indices]:
+        """What the reader has liked or is looking at since the release, and the same with what they liked before."""
+        earlier, seen = self.reader.seen[self.reader.liked][:_HISTORY], self.user.seen
+        if not (seen or self.viewed):
+            return [], earlier
+        liked = islice((item for item, opinion in reversed(seen.items()) if is_liked(opinion)), _HISTORY)
+        since = list(dict.fromkeys([*reversed(self.viewed), *liked]))[:_HISTORY]
+        rest = (item for item in earlier.tolist() if item not in seen and item not in self.viewed)
+        return since, np.array([*since, *rest][:_HISTORY], np.int32)
 
     def from_graph(self, work: Callable[..., T], *arguments: object) -> T | None:
         """None if the live graph is off, or if it fails."""

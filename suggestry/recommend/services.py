@@ -25,6 +25,6 @@ class Services:
         """What it predicts for these items: nothing for a user whom it does not know, and None if it is not running."""
         return None
 
-    def last_visit(self, user_id: str, client: str | None, before: float) -> list[str]:
+    async def last_visit(self, user_id: str, client: str | None, before: float) -> list[str]:
         """The ids on the first page that the user last got from this client."""
         return []

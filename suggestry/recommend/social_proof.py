@@ -1,7 +1,5 @@
 """Social proof: which of the people whom a reader follows have spoken for an item. Only public acts count."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from suggestry.activity.heat import NOBODY
@@ -19,9 +17,9 @@ _MOST_FOLLOWED = 1_000
 def add_social_proof(request: Request, items: list[int], entries: list[PageEntry]) -> None:
     """Where an item has any, it replaces the text of the entry's reason."""
     followed = NO_ITEMS if (user := request.user.number) == NOBODY else request.live.people.follows[user]
-    if not (len(followed) and items):
+    if not (len(followed) and items and (actors := request.from_graph(_actors, request.live, followed, items))):
         return
-    for position, by_act in (request.from_graph(lambda: _actors(request.live, followed, items)) or {}).items():
+    for position, by_act in actors.items():
         did, people = max(sorted(by_act.items()), key=lambda each: len(each[1]))
         text, entry = f"{people_you_follow(len(people))} {did} this", entries[position]
         entry.reason = Reason(entry.reason.source, text, sorted(people)[:MOST_NAMED])
@@ -33,11 +31,10 @@ def people_you_follow(count: int) -> str:
 
 def _actors(live: LiveState, followed: Indices, items: list[int]) -> dict[int, dict[str, set[str]]]:
     """By an item's position and then by what they did, the followed users who have acted on it."""
-    users, listed = np.array(followed[:_MOST_FOLLOWED]), np.array(items, np.int32)
-    actors: dict[int, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    if live.activity.may_have_acted_publicly(users, listed):
-        found = live.activity.graph.view().social_proof(users, listed, _PUBLIC)
-        for position, user, kind in zip(*(each.tolist() for each in found), strict=True):
+    listed = np.array(items, np.int32)
+    actors: dict[int, dict[str, set[str]]] = {}
+    if len(users := live.activity.may_have_acted_publicly(followed[:_MOST_FOLLOWED].copy(), listed)):
+        for position, user, kind in live.activity.graph.view().social_proof(users, listed, _PUBLIC):
             if live.stands(user_id := live.people.user_id(user), items[position], kind):
-                actors[position][_DID[INTEREST[kind]]].add(user_id)
+                actors.setdefault(position, {}).setdefault(_DID[INTEREST[kind]], set()).add(user_id)
     return actors

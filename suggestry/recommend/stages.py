@@ -7,10 +7,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
 from suggestry.recommend.adjustments.boosts import boosted
-from suggestry.recommend.candidates import Candidates
-from suggestry.recommend.paging import PINNED, Row, fill_page
+from suggestry.recommend.candidates import Candidates, Row
+from suggestry.recommend.lockstep import take_turns
+from suggestry.recommend.paging import PINNED, fill_page
 from suggestry.recommend.reasons import put_in_words
-from suggestry.recommend.request import Request, take_turns
+from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Page, PageEntry, Reason
 from suggestry.recommend.social_proof import add_social_proof
 
@@ -42,17 +43,25 @@ class Route:
             found = boosted(request, found)
         for adjust in self.adjustments:
             found = await adjust(request, found)
+        query, last_visit = request.query, []
+        if self.varies and query.user_id and request.client.vary_visits and not query.cursor:
+            last_visit = await request.services.last_visit(query.user_id, query.client, request.visit)
         filling = (boosted(request, each) if self.takes_boosts else each for each in self.filling(request))
-        rows, has_more = fill_page(request, found, filling, varies=self.varies, repeats_titles=self.repeats_titles)
-        records = request.records
+        rows, has_more = fill_page(request, found, filling, last_visit, repeats_titles=self.repeats_titles)
         await take_turns()
-        entries = [self._entry(request, row, row[0] if records is None else records.item(row[0])) for row in rows]
+        entries = self._entries(request, rows)
+        await take_turns()
         add_social_proof(request, [item for item, _, _ in rows], entries)
-        return Page(self.name, entries, has_more, fallback=bool(rows) and not request.eligible[found.items].any())
+        fallback = bool(rows) and not any(map(request.eligible.item, found.items.data))
+        return Page(self.name, entries, has_more, fallback)
 
-    def _entry(self, request: Request, row: Row, record: int) -> PageEntry:
-        policy, (item_id, card) = request.policy, request.live.catalogue.id_and_card(record)
-        if policy and row[1] == PINNED:
-            return PageEntry(item_id, card, _EDITORS_CHOICE, False, policy.pins[row[0]].rule_id)
-        boost = policy.strongest_boost(record) if policy and self.takes_boosts else None
-        return PageEntry(item_id, card, put_in_words(request, *row), False, boost)
+    def _entries(self, request: Request, rows: list[Row]) -> list[PageEntry]:
+        policy, records, id_and_card, entries = request.policy, request.records, request.live.catalogue.id_and_card, []
+        for item, code, evidence in rows:
+            item_id, card = id_and_card(record := item if records is None else records.item(item))
+            if policy and code == PINNED:
+                entries.append(PageEntry(item_id, card, _EDITORS_CHOICE, False, policy.pins[item].rule_id))
+            else:
+                boost = policy.strongest_boost(record) if policy and self.takes_boosts else None
+                entries.append(PageEntry(item_id, card, put_in_words(request, item, code, evidence), False, boost))
+        return entries

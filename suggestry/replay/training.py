@@ -13,6 +13,7 @@ from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.ranking.learning import fit_network
 from suggestry.ranking.rankers import Network
 from suggestry.recommend.features import FEATURES, featured
+from suggestry.recommend.lockstep import alone, in_lockstep
 from suggestry.recommend.pooling import Pool
 from suggestry.recommend.routes import RECOMMENDATIONS
 from suggestry.replay.most_read import HALF_LIFE_MINUTES
@@ -53,7 +54,7 @@ def train(periods: Sequence[Callable[[], Period]], *, learn: bool = True) -> Liv
                     if not scored:
                         ranker, half_life = examples.fit() if learn else None, examples.best_half_life()
                         request.live.ranker = CompiledNetwork(ranker) if ranker else None
-                    listed = [entry.id for entry in runner.run(RECOMMENDATIONS(request)).entries]
+                    listed = [entry.id for entry in runner.run(in_lockstep(RECOMMENDATIONS(request))).entries]
                     wanted = request.live.catalogue.id_and_card(trial.wanted)[0]
                     group = "members" if len(request.reader.seen) else "visitors"
                     reader = readers.setdefault(request.query.user_id, len(readers))
@@ -80,14 +81,15 @@ class _Examples:
     def add(self, trial: Trial) -> None:
         if len(self._baseline) < _ENOUGH_LISTS // 3:
             self._baseline.append(trial.most_read.places(trial.wanted, trial.request.eligible))
-        self._add(featured(trial.request)[0], trial.wanted)
+        self._add(alone(featured(trial.request))[0], trial.wanted)
         if len(trial.request.reader.seen) and self._chance.random() < _AS_VISITOR:
-            self._add(featured(*as_visitor(trial.request, int(self._chance.integers(1, 4))))[0], trial.wanted)
+            visit, reader = as_visitor(trial.request, int(self._chance.integers(1, 4)))
+            self._add(alone(featured(visit, reader))[0], trial.wanted)
 
     def _add(self, pool: Pool, wanted: int) -> None:
         if (is_read := pool.items == wanted).any() and len(is_read) > 1:
             rows = (self._chance.random(len(is_read)) - is_read).argsort()
-            self.lists.append(pool.features[rows[: 1 + _UNREAD_KEPT]])
+            self.lists.append(pool.features.T[rows[: 1 + _UNREAD_KEPT]])
 
     def fit(self) -> Network | None:
         if len(self.lists) < FEWEST_LISTS:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Mask, Scores, with_room
 from suggestry.core.text import code_of, language_of, telling_terms
-from suggestry.matrices.tallies import insert, largest, new_table
+from suggestry.matrices.prefetching import prefetch
+from suggestry.matrices.tallies import gather, insert, largest, new_table
 
 Profile = tuple[Indices, Scores]
 """Terms, and a row of weights for each: in the newest of some items, and in all of them."""
@@ -96,8 +97,11 @@ def _profile(spans: NDArray[np.int64], cells: Indices, items: Indices) -> Profil
             at, found = insert(table, terms, found, cells[cell, 0])
             weights[at, 0] += values[cell, 1] * (place == 0)
             weights[at, 1] += values[cell, 1]
-    if found:
-        weights[:found, 1] /= np.sqrt((weights[:found, 1] ** 2).sum())
+    squares = np.float32(0)
+    for row in range(found):
+        squares += weights[row, 1] * weights[row, 1]
+    for row in range(found):
+        weights[row, 1] /= np.sqrt(squares)
     return terms[:found], weights[:found]
 
 
@@ -106,6 +110,9 @@ def _cosines(
     spans: NDArray[np.int64], cells: Indices, scratch: Scores, terms: Indices, weights: Scores, items: Indices
 ) -> Scores:
     values, found = cells.view(np.float32), np.zeros((len(items), 2), np.float32)
+    for item in items:
+        prefetch(cells, 2 * spans[item, 0])
+        prefetch(cells, 2 * spans[item, 1] - 1)
     for at, term in enumerate(terms):
         scratch[term, 0], scratch[term, 1] = weights[at, 0], weights[at, 1]
     for each in range(len(items) if len(terms) else 0):
@@ -123,7 +130,10 @@ def _cosines(
 def _nearest(
     postings: Indices, heads: Indices, terms: Indices, weights: Scores, eligible: Mask, count: int, budget: int
 ) -> Indices:
-    values, both = postings.view(np.float32), weights[:, 0] * np.float32(0.2) + weights[:, 1]
+    values, both = postings.view(np.float32), np.empty(len(terms), np.float32)
+    for at, term in enumerate(terms):
+        both[at] = weights[at, 0] * np.float32(0.2) + weights[at, 1]
+        prefetch(postings, 3 * heads[term])
     followed = largest(both, min(budget // 12, _TERMS_FOLLOWED))
     table, items = new_table(budget)
     scores, found = np.zeros(budget, np.float32), 0
@@ -134,8 +144,8 @@ def _nearest(
             if row < 0 or not share:
                 break
             if eligible[postings[row, 0]]:
-                at, found = insert(table, items, found, postings[row, 0])
-                scores[at] += both[term] * values[row, 1]
+                tally, found = insert(table, items, found, postings[row, 0])
+                scores[tally] += both[term] * values[row, 1]
                 share, budget = share - 1, budget - 1
             row = postings[row, 2]
-    return items[largest(scores[:found], count)]
+    return gather(items, largest(scores[:found], count))

@@ -1,41 +1,45 @@
 """Near-duplicate titles, as when one story is syndicated, shared twice, or given its site's name as a suffix."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
-from suggestry.core.text import telling_terms
+from suggestry.core.text import code_of, telling_terms
 
 _LEAST_OVERLAP = 0.8
 
 
-@lru_cache(maxsize=10_000)
-def title_terms(title: str) -> frozenset[str]:
+class Title(NamedTuple):
+    terms: frozenset[str]
     """None for a title of one word, which says too little to be taken for another."""
-    terms = frozenset(telling_terms(title[:300]))
-    return terms if len(terms) > 1 else frozenset()
+    signature: int
+    """A bit for each term. Two titles differ in at least as many terms as their signatures do in bits."""
+    slack: int
+    """The most terms in which a near-duplicate can differ."""
 
 
-class Titles:
-    """Some titles. Two are near-duplicates if four in five of their terms are in both, unless their numbers differ.
+@lru_cache(maxsize=10_000)
+def title_of(text: str) -> Title:
+    terms = frozenset(telling_terms(text[:300]))
+    signature = sum({1 << code_of(term) % 60 for term in terms})
+    return Title(terms, signature, round(len(terms) / _LEAST_OVERLAP) - len(terms)) if len(terms) > 1 else _UNTITLED
 
-    >>> titles = Titles()
-    >>> titles.add(title_terms("Five ways to keep bees in 2024"))
-    >>> [titles.has(title_terms(each)) for each in ("Five Ways to Keep Bees in 2024 | Hive", "Ways to keep ants")]
+
+_UNTITLED = Title(frozenset(), 0, -1)
+
+
+def is_among(title: Title, others: Iterable[Title]) -> bool:
+    """Two are near-duplicates if four in five of their terms are in both, unless their numbers differ.
+
+    >>> others = [title_of("Five ways to keep bees in 2024")]
+    >>> [is_among(title_of(each), others) for each in ("Five Ways to Keep Bees in 2024 | Hive", "Ways to keep ants")]
     [True, False]
     """
-
-    def __init__(self) -> None:
-        self._titles: list[frozenset[str]] = []
-        self._terms: set[str] = set()
-
-    def add(self, title: frozenset[str]) -> None:
-        self._titles.append(title)
-        self._terms |= title
-
-    def has(self, title: frozenset[str]) -> bool:
-        needed = _LEAST_OVERLAP * len(title)
-        if not title or len(title & self._terms) < needed:
-            return False
-        return any(_are_alike(title, other) for other in self._titles if len(title & other) >= needed)
+    terms, signature, slack = title
+    for other_terms, other_signature, _ in others:
+        if (signature ^ other_signature).bit_count() <= slack and _are_alike(terms, other_terms):
+            return True
+    return False
 
 
 def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:

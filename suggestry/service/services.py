@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from suggestry.eventlog.traces import last_visit
 from suggestry.recommend.services import Services
 from suggestry.search.terms import Hits
 from suggestry.service.worker import Serving, Worker
@@ -32,5 +31,5 @@ class WorkerServices(Services):
         stream = self.worker.streams.get(name)
         return await stream.consult(lambda run: run.ratings_for(user_id, item_ids)) if stream else None
 
-    def last_visit(self, user_id: str, client: str | None, before: float) -> list[str]:
-        return last_visit(self.worker.db, user_id, client, before)
+    async def last_visit(self, user_id: str, client: str | None, before: float) -> list[str]:
+        return await self.worker.last_visit((user_id, client, before))

@@ -1,11 +1,11 @@
 """What one process serves from: the live release, kept up with the log, and its search index."""
 
-import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -18,7 +18,7 @@ from suggestry.core.arrays import NO_ITEMS
 from suggestry.errors import SuggestryError
 from suggestry.eventlog.entries import Event, Follow, Update
 from suggestry.eventlog.log import end_of_log
-from suggestry.eventlog.traces import Tracer
+from suggestry.eventlog.traces import Tracer, last_visits
 from suggestry.experiments.assignment import RunningExperiments
 from suggestry.experiments.scoreboard import Scoreboard
 from suggestry.graph import live_graph
@@ -31,6 +31,7 @@ from suggestry.matrices.blas import one_blas_thread
 from suggestry.notifications.notifier import Notifier, notified_until
 from suggestry.ranking import kernels
 from suggestry.recommend import ranking
+from suggestry.recommend.lockstep import Batched
 from suggestry.recommend.query import Query
 from suggestry.recommend.request import Request
 from suggestry.recommend.services import Services
@@ -75,10 +76,11 @@ class Worker:
         self._counting = Counting(home)
         self.streams: dict[str, Stream] = {}
         self.db = home.state.direct(_LOOP_PATIENCE_SECONDS)
+        self.last_visit = Batched(partial(last_visits, self.db))
         self.transactions = Transactions(home.state)
         self._serving: Serving | None = None
-        self._caught_up: Serving | None = None
-        self._catch_ups = self._rewrites = 0
+        self._current = Batched[None, Serving](lambda asked: [self.current()] * len(asked))
+        self._rewrites = 0
         self._next_checkpoint = 0.0
         self._scopes: dict[str, Scope] = {}
 
@@ -87,15 +89,11 @@ class Worker:
         if (serving := self._serving) is None:
             raise NotReadyError("No release is being served. Build one, and approve it.")
         serving.live.catch_up(self.db)
-        self._catch_ups += 1
-        self._caught_up = serving
         return serving
 
     async def current_together(self) -> Serving:
         """As `current`, with one look at the log for all of the requests that have arrived together."""
-        before = self._catch_ups
-        await asyncio.sleep(0)
-        return self._caught_up if self._caught_up and self._catch_ups > before else self.current()
+        return await self._current(None)
 
     @property
     def release(self) -> Release | None:
@@ -141,7 +139,7 @@ class Worker:
         with self.home.state.read() as db:
             wanted, rewrites = live_release(db), count_rewrites(db)
             if not wanted:  # Not yet, or a restore has gone back to before the first.
-                self._serving = self._caught_up = None
+                self._serving = None
             if not wanted or (self.release and (self.release.id, self._rewrites) == (wanted, rewrites)):
                 return
             release = Release(self.home.lake, load_manifest(db, wanted))

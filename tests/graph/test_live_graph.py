@@ -85,7 +85,7 @@ def test_social_proof_equals_a_scan(batches, users, items, mask):
         for user, item, kind in edges
         if user in users and item in items and mask >> kind & 1
     }
-    assert pairs(graph_of(edges).view().social_proof(users, items, mask)) == sorted(expected)
+    assert graph_of(edges).view().social_proof(users, items, mask) == sorted(expected)
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3, 4, 8, 512])

@@ -233,5 +233,7 @@ def test_a_compiled_network_scores_as_the_network_does():
     values = chance.normal(3, 2, (400, len(names))).astype(np.float32)
     features = pl.DataFrame(values, list(names)).drop("c")
     network = fit_network(features, pl.Series(np.arange(400) % 10 == 0), pl.Series(np.arange(400) // 10), units=8)
+    values[:, 1] = 4  # As a reader's own features are.
     expected = network.relevance(dict(zip(names, 2 * values.T, strict=True)), len(values))
-    np.testing.assert_allclose(CompiledNetwork(network).relevance(2 * values, names), expected / expected.max(), 1e-4)
+    found = CompiledNetwork(network).relevance(2 * values.T.copy(), names)
+    np.testing.assert_allclose(found, expected / expected.max(), 1e-4)

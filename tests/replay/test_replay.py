@@ -50,10 +50,10 @@ def recording(module, patch):
     """By reader and moment, each candidate's features, whenever this module first asks for them."""
     found, featured = {}, ranking.featured
 
-    def record(request, *muted):
-        pool, heat = featured(request, *muted)
+    async def record(request, *muted):
+        pool, heat = await featured(request, *muted)
         ids = [request.live.catalogue.id_and_card(item)[0] for item in pool.items.tolist()]
-        found.setdefault((request.query.user_id, request.now), dict(zip(ids, pool.features.copy(), strict=True)))
+        found.setdefault((request.query.user_id, request.now), dict(zip(ids, pool.features.T.copy(), strict=True)))
         return pool, heat
 
     patch.setattr(module, "featured", record)

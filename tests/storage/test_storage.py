@@ -15,7 +15,7 @@ from sqlalchemy import select, text
 from suggestry.errors import SuggestryError
 from suggestry.eventlog.entries import Event, Takedown, decode_entry
 from suggestry.eventlog.log import append, count_posts, end_of_log, follow
-from suggestry.eventlog.traces import PERSONAL, Trace, Tracer, last_visit
+from suggestry.eventlog.traces import PERSONAL, Trace, Tracer, last_visits
 from suggestry.storage.schema import metadata, notices, progress
 from suggestry.storage.state import REVISION, replace_row
 from tests.helpers.service import in_process
@@ -138,7 +138,8 @@ def test_any_id_can_be_traced(stored, user):
     tracer.record(Trace(tracer.new_id(2e9), user, None, None, PERSONAL, "release", False, 1, '[["x", "popular"]]'))
     tracer.flush()
     with closing(state.direct()) as db:
-        assert last_visit(db, user, None, before=2e9 + 1) == ["x"]
+        asked = [("nobody", None, 2e9 + 1), (user, None, 2e9 + 1), (user, "app", 2e9 + 1), (user, None, 1)]
+        assert last_visits(db, asked) == [[], ["x"], [], []]
 
 
 def test_a_lake_is_refused_to_any_other_database(stored, tmp_path):

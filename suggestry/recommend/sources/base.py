@@ -47,9 +47,9 @@ class Source:
         return self.retrieve(request, muted)
 
 
-def in_order(items: Indices, evidence: Indices | None = None) -> Retrieved:
+def in_order(items: Indices) -> Retrieved:
     """Items whose only signal is their place."""
-    return Retrieved(items, FALLING[: len(items)], NO_EVIDENCES[: len(items)] if evidence is None else evidence)
+    return Retrieved(items, FALLING[: len(items)], NO_EVIDENCES[: len(items)])
 
 
 FALLING = (np.arange(1, 2001, dtype=np.float32) ** -0.5)[:, None].copy()

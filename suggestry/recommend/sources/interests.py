@@ -3,7 +3,8 @@
 import numpy as np
 
 from suggestry.live.state import Matches
-from suggestry.matrices.tallies import first_where
+from suggestry.matrices.rows import places
+from suggestry.matrices.tallies import first_eligible
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import meaning
@@ -52,10 +53,14 @@ def _retrieve(request: Request, muted: int) -> Retrieved:
         return NOTHING
     is_newcomer = request.has_only_a_new_profile
     count = _EACH_FOR_A_NEWCOMER if is_newcomer else _EACH
-    found = [each.best_first[first_where(each.best_first, request.eligible, count)] for each in request.matches]
-    sizes = [len(items) for items in found]
-    signals = np.concatenate([FALLING[:size] for size in sizes]) * np.float32(is_newcomer)
-    return Retrieved(np.concatenate(found), signals, np.arange(len(found), dtype=np.int32).repeat(sizes))
+    eligible, items, interests = request.eligible, [], []
+    for interest, matches in enumerate(request.matches):
+        items += (found := first_eligible(matches.best_first, eligible, count).tolist())
+        interests += [interest] * len(found)
+    signals = np.zeros((len(items), 1), np.float32)
+    if is_newcomer:
+        signals = FALLING[places(np.array(interests, np.int32))]
+    return Retrieved(np.array(items, np.int32), signals, np.array(interests, np.int32))
 
 
 INTERESTS = Source(_retrieve, INTEREST, count=100, signals=("interest",), say=4)

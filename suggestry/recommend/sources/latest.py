@@ -1,9 +1,11 @@
 """The newest items."""
 
+from math import isnan
+
 import numpy as np
 
 from suggestry.core.arrays import Indices
-from suggestry.matrices.tallies import first_where
+from suggestry.matrices.tallies import first_eligible
 from suggestry.recommend.candidates import Candidates, with_reason
 from suggestry.recommend.query import MAX_DEPTH
 from suggestry.recommend.reasons import reason_code
@@ -17,9 +19,8 @@ _COUNT = 15
 def newest(request: Request, count: int) -> Indices:
     """Eligible items that have a time, newest first."""
     catalogue = request.live.catalogue
-    items: Indices = catalogue.newest_first[first_where(catalogue.newest_first, request.eligible, count)]
-    appeared = catalogue.facts.appeared
-    return items[~np.isnan(appeared[items])] if len(items) and np.isnan(appeared[items[-1]]) else items
+    items, appeared = first_eligible(catalogue.newest_first, request.eligible, count), catalogue.facts.appeared
+    return items[~np.isnan(appeared[items])] if len(items) and isnan(appeared.item(items.item(-1))) else items
 
 
 def _retrieve(request: Request, muted: int) -> Retrieved:

@@ -6,7 +6,7 @@ A request scans only the newest eligible items. The `semantic` model and the sea
 import numpy as np
 
 from suggestry.core.arrays import Indices, Scores
-from suggestry.matrices.tallies import first_where, largest
+from suggestry.matrices.tallies import first_eligible, largest
 from suggestry.recommend.candidates import NO_CANDIDATES, Candidates, with_reason
 from suggestry.recommend.embeddings import Embeddings, embeddings_of
 from suggestry.recommend.reasons import reason_code
@@ -41,7 +41,7 @@ def describe(request: Request, items: Indices, features: Scores) -> None:
     if len(request.history) and len(items) and (embeddings := embeddings_of(request.live)):
         cosines = np.maximum(embeddings.of(items) @ embeddings.of(request.history).T, 0)
         scores = _summed(cosines)
-        features[:] = np.column_stack([scores / (scores.max() + 1e-3), cosines[:, 0], cosines.max(axis=1)])
+        features[:] = scores / (scores.max() + 1e-3), cosines[:, 0], cosines.max(axis=1)
 
 
 def near_item(request: Request, item: int) -> Candidates:
@@ -68,8 +68,7 @@ async def near_text(request: Request, text: str, limit: int) -> dict[int, float]
 def _newest_near(
     request: Request, embeddings: Embeddings, vector: Scores, count: int, scanned: int
 ) -> tuple[Indices, Scores]:
-    newest = request.live.catalogue.newest_first
-    items = newest[first_where(newest, request.eligible, scanned)]
+    items = first_eligible(request.live.catalogue.newest_first, request.eligible, scanned)
     cosines = embeddings.cosines(items, vector)
     best = largest(np.maximum(cosines, 0), count)
     return items[best], cosines[best]

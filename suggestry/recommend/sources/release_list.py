@@ -1,14 +1,19 @@
 """The lists that the build made: the reader's own, and the one for anyone."""
 
 import numpy as np
+from numba import njit
+from numpy.typing import NDArray
 
 from suggestry.bundle.parts.lists import StoredList
+from suggestry.core.arrays import Indices, Mask, Scores
 from suggestry.data.tables import ANYONE
+from suggestry.matrices.tallies import first_where, gather
 from suggestry.recommend.reasons import STORED
 from suggestry.recommend.request import Request
-from suggestry.recommend.sources.base import FALLING, NOTHING, Retrieved, Source
+from suggestry.recommend.sources.base import NOTHING, Retrieved, Source
 from suggestry.recommend.sources.charts import of_discipline
 
+_DEEPEST = 2_000
 _WHERE_DATED = 40
 """Of a list's items, where reads have times and live sources have a free hand: they have better ones than the rest."""
 
@@ -35,11 +40,21 @@ def _for_anyone(request: Request, muted: int) -> Retrieved:
 def _eligible(request: Request, listed: StoredList | None) -> Retrieved:
     if not listed:
         return NOTHING
-    (places,) = request.eligible[listed.items[: len(FALLING)]].nonzero()
     live = request.live.release.settings.live
-    if request.live.release.now and live.enabled and live.max_share == 1:
-        places = places[:_WHERE_DATED]
-    return Retrieved(listed.items[places], FALLING[places], listed.reasons[places].view(np.int32))
+    is_free = request.live.release.now and live.enabled and live.max_share == 1
+    return Retrieved._make(
+        _first(listed.items, listed.reasons, request.eligible, _WHERE_DATED if is_free else _DEEPEST)
+    )
+
+
+@njit(cache=True)
+def _first(items: Indices, reasons: NDArray[np.uint32], eligible: Mask, count: int) -> tuple[Indices, Scores, Indices]:
+    """Each keeps the signal of its place in the whole list."""
+    places = first_where(items[:_DEEPEST], eligible, count)
+    signals = np.empty((len(places), 1), np.float32)
+    for at, place in enumerate(places):
+        signals[at, 0] = 1 / np.sqrt(np.float32(place + 1))
+    return gather(items, places), signals, gather(reasons.view(np.int32), places)
 
 
 OWN = Source(_own, STORED, count=100, signals=("release",), say=3)

@@ -1,9 +1,10 @@
 """Items that are like some others: by the release's lists, their headlines and meaning, and their readers since."""
 
 import numpy as np
+from numba import njit
 
 from suggestry.activity.heat import LIVE_READERS, NOBODY, READERS
-from suggestry.core.arrays import Indices, Scores
+from suggestry.core.arrays import Indices, Mask, Scores
 from suggestry.recommend.candidates import Candidates, joined, with_reason
 from suggestry.recommend.reasons import LEAST_COSINE, reason_code
 from suggestry.recommend.request import Request
@@ -20,10 +21,21 @@ def _to_news(request: Request, muted: int) -> Retrieved:
         return NOTHING
     is_new = request.live.catalogue.is_new
     near = [_by_headline(request, seed, 30) if is_new(seed) else request.live.release.similar(seed) for seed in seeds]
-    items = np.concatenate([items for items, _ in near])
-    scores = np.concatenate([scores**2 / place for place, (_, scores) in enumerate(near, 1)], dtype=np.float32)
-    via, keep = np.array(seeds, np.int32).repeat([len(items) for items, _ in near]), request.eligible[items]
-    return Retrieved(items[keep], scores[keep, None], via[keep])
+    items, cosines = zip(*near, strict=True)
+    seeds_and_sizes = np.array([seeds, [*map(len, items)]], np.int32)
+    return Retrieved(*_weighed(np.concatenate(items), np.concatenate(cosines), seeds_and_sizes, request.eligible))
+
+
+@njit(cache=True)
+def _weighed(items: Indices, cosines: Scores, seeds: Indices, eligible: Mask) -> tuple[Indices, Scores, Indices]:
+    """The eligible items, with cosine ^ 2 / their seed's place. `seeds` has the seeds, and then their sizes."""
+    signals, via, start, found = np.empty((len(items), 1), np.float32), np.empty(len(items), np.int32), 0, 0
+    for place in range(seeds.shape[1]):
+        for at in range(start, start + seeds[1, place]):
+            items[found], signals[found, 0], via[found] = items[at], cosines[at] ** 2 / (place + 1), seeds[0, place]
+            found += eligible[items[at]]
+        start += seeds[1, place]
+    return items[:found], signals[:found], via[:found]
 
 
 SIMILAR = Source(_to_news, _SIMILAR, count=30, signals=("similar",), say=1.5)

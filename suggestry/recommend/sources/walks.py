@@ -13,8 +13,8 @@ _STEPS = 100
 
 
 def _walk(request: Request, muted: int) -> Retrieved:
-    """For a reader who has done nothing since the release, its own models have already been there."""
-    if not request.news:
+    """For a reader who has done nothing since the release, its models and the other sources have been there."""
+    if not (request.news and (request.user.seen or request.viewed)):
         return NOTHING
     activity, seeds = request.live.activity, request.history[: len(_WEIGHTS)]
     found = activity.graph.view().salsa(Side.ITEM, seeds, _WEIGHTS[: len(seeds)], steps=_STEPS, count=_STEPS, seed=0)
