@@ -200,8 +200,8 @@ def walk(
     depth = 0 if side == ITEM else -1  # Zero for the step that leaves a seed item, or an item of a seed user.
     while trips:
         if depth >= 0:
-            _hop(directory[ITEM], visible, at[:trips], taking, stream, 2)
-        _hop(directory[USER], visible, at[:trips], taking, stream, 3)
+            _hop(directory[ITEM], visible, at[:trips], taking, stream, np.int64(2))
+        _hop(directory[USER], visible, at[:trips], taking, stream, np.int64(3))  # A literal would compile it again.
         remaining = 0
         for trip in range(trips):
             step, item = taking[trip], at[trip]
@@ -230,7 +230,7 @@ def _usable_seeds(
 
 
 @njit(cache=True, nogil=True)
-def _hop(indexes: Indexes, visible: int, at: Numbers, steps: Numbers, stream: np.uint64, draw: int) -> None:
+def _hop(indexes: Indexes, visible: int, at: Numbers, steps: Numbers, stream: np.uint64, draw: np.int64) -> None:
     """Replace each vertex, which must have edges, by the other end of one, chosen by this draw of its step."""
     spans, located, degree = _new_spans(indexes), -1, 0
     for trip in range(len(at)):

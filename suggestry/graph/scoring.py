@@ -54,7 +54,11 @@ def places_among(vertices: Vertices, wanted: Numbers) -> Numbers:
         vertex = vertices[place]
         if possible[vertex & (_FILTER_SIZE - 1)]:
             places[count] = place
-            count += wanted[np.searchsorted(wanted[:-1], vertex)] == vertex
+            low, span = 0, len(wanted)
+            while span > 1:  # `np.searchsorted` is slow to compile.
+                low += span // 2 * (wanted[low + span // 2] <= vertex)
+                span -= span // 2
+            count += wanted[low] == vertex
     return places[:count]
 
 

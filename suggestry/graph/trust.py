@@ -1,6 +1,7 @@
 """The circle of trust, and SALSA on it: Who To Follow's two steps (Gupta and others, 2013).
 
 Numba's cache notices a change to this file alone, so no function here calls a compiled one elsewhere.
+Loops stand where NumPy would use whole arrays, because they compile many times faster.
 """
 
 from typing import Any, NamedTuple
@@ -65,7 +66,7 @@ def circles(graph: Graph, first_hops: Graph, seeds: NDArray[np.uint32], steps: i
     """
     rows, width = len(first_hops.starts) - 1, len(graph.starts) - 1
     found, state = _empty_rows(rows, size), np.zeros(1, np.uint64)
-    visits, touched = np.zeros(width, np.float32), np.empty(width + 1, np.int32)
+    visits, touched, shares = np.zeros(width, np.float32), np.empty(width + 1, np.int32), np.empty(width, np.float32)
     crowds = _Crowds(np.zeros(width, np.float32), np.empty(width + 1, np.int32))
     for row in range(rows):
         state[0], first, count, total = seeds[row], 0, 0, 0.0
@@ -86,8 +87,9 @@ def circles(graph: Graph, first_hops: Graph, seeds: NDArray[np.uint32], steps: i
             visits[vertex] += walks
             total += walks
             end = _disperse(graph, vertex, walks * (1 - RESET), _draw(state), crowds, end)
-        _keep_best(found, row, touched[:count], visits[touched[:count]] / np.float32(max(total, 1)), size)
-        visits[touched[:count]] = 0
+        for place in range(count):
+            shares[place], visits[touched[place]] = visits[touched[place]] / np.float32(max(total, 1.0)), 0
+        _keep_best(found, row, touched[:count], shares[:count], size)
     return found
 
 
@@ -98,8 +100,9 @@ def salsa(graph: Graph, circle: VertexLists, size: int) -> tuple[VertexLists, Ve
     Weight goes from each hub evenly to its authorities and from each of those evenly back. A `RESET` of it returns to
     the circle's own shares in each round, which keeps the result personal.
     """
-    rows = len(circle.starts) - 1
-    most = _EDGES_PER_HUB * np.diff(circle.starts).max() if rows else 0
+    rows, most = len(circle.starts) - 1, 0
+    for row in range(rows):
+        most = max(most, _EDGES_PER_HUB * (circle.starts[row + 1] - circle.starts[row]))
     hubs, authorities = _empty_rows(rows, size), _empty_rows(rows, size)
     # The rounds work on a copy of the circle's edges, with authorities numbered from 1, which stays in the cache.
     number_of, reached = np.zeros(len(graph.starts) - 1, np.uint32), np.empty(most + 2, np.int32)
@@ -123,7 +126,7 @@ def salsa(graph: Graph, circle: VertexLists, size: int) -> tuple[VertexLists, Ve
             count += new
         for target in reached[1:count]:
             number_of[target] = 0
-        held, weight = _rounds(sources[:edges], targets[:edges], shares, follows, count)
+        held, weight = _rounds(sources[:edges], targets[:edges], shares, follows, np.int64(count))
         _keep_best(authorities, row, reached[1:count], weight[1:], size)
         _keep_best(hubs, row, members, held, size)
     return hubs, authorities
@@ -131,21 +134,26 @@ def salsa(graph: Graph, circle: VertexLists, size: int) -> tuple[VertexLists, Ve
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _rounds(
-    sources: NDArray[np.uint32], targets: NDArray[np.uint32], shares: Scores, follows: Scores, authorities: int
+    sources: NDArray[np.uint32], targets: NDArray[np.uint32], shares: Scores, follows: Scores, authorities: np.int64
 ) -> tuple[Scores, Scores]:
     held, followers = shares, np.zeros(authorities, np.float32)
     for target in targets:
         followers[target] += 1
     for _ in range(_ROUNDS):
-        weight = _passed(held / follows, sources, targets, authorities)
-        back = _passed(weight / followers, targets, sources, len(shares))
-        held = np.float32(RESET) * shares + np.float32(1 - RESET) * back
+        weight = _passed(held, follows, sources, targets, len(followers))
+        held = _passed(weight, followers, targets, sources, len(shares))
+        for hub in range(len(held)):
+            held[hub] = np.float32(RESET) * shares[hub] + np.float32(1 - RESET) * held[hub]
     return held, weight
 
 
-@njit(cache=True, nogil=True)
-def _passed(amounts: Scores, sources: NDArray[np.uint32], targets: NDArray[np.uint32], size: int) -> Scores:
-    received = np.zeros(size, np.float32)
+@njit(cache=True, nogil=True, error_model="numpy")
+def _passed(
+    held: Scores, degrees: Scores, sources: NDArray[np.uint32], targets: NDArray[np.uint32], size: int
+) -> Scores:
+    amounts, received = np.empty(len(held), np.float32), np.zeros(size, np.float32)
+    for source in range(len(held)):
+        amounts[source] = held[source] / degrees[source]
     for edge in range(len(sources)):
         received[targets[edge]] += amounts[sources[edge]]
     return received
@@ -210,7 +218,9 @@ def _empty_rows(rows: int, size: int) -> VertexLists:
 def _keep_best(found: VertexLists, row: int, vertices: Indices, scores: Scores, size: int) -> None:
     """Append the vertices with the highest scores, lower numbers first among equals."""
     # Positive floats order as their bits do.
-    keys = vertices - (scores.view(np.int32).astype(np.int64) << 32)
+    keys, bits = np.empty(len(vertices), np.int64), scores.view(np.int32)
+    for place in range(len(keys)):
+        keys[place] = vertices[place] - (np.int64(bits[place]) << 32)
     _sort_first(keys, size)
     best, start = keys[:size], found.starts[row]
     found.starts[row + 1] = start + len(best)

@@ -89,9 +89,11 @@ def _take_top(sums: _Sums, touched: int, columns: Positions, scores: Scores) -> 
         bits[column] = 0
         if count == room:  # From here on, only a key that beats the best so far is worth keeping.
             count = np.uint64(len(columns) + 1)
-            keys[:count] = _largest(keys, len(columns) + 1, in_order=False)
+            # Assigning to a slice would take Numba two seconds to compile.
+            for place, key in enumerate(_largest(keys, len(columns) + 1, np.int64(1))):
+                keys[place] = key
             floor = keys[0]
-    top = _largest(keys[:count], len(columns), in_order=True)
+    top = _largest(keys[:count], len(columns), len(columns))
     score_bits = scores.view(np.uint32)
     for place, key in enumerate(top):
         columns[place], score_bits[place] = _LOW_BITS - (key & _LOW_BITS), key >> np.uint64(32)
@@ -99,13 +101,13 @@ def _take_top(sums: _Sums, touched: int, columns: Positions, scores: Scores) -> 
 
 
 @njit(cache=True, nogil=True)
-def _largest(keys: Keys, wanted: int, in_order: bool) -> Keys:
-    """The `wanted` largest of distinct keys, the least first: a quicksort, in place, that skips what it can."""
+def _largest(keys: Keys, wanted: int, in_order: int | np.int64) -> Keys:
+    """The `wanted` largest of distinct keys, led by their `in_order` least: a quicksort that skips what it can."""
     first = max(len(keys) - wanted, 0)
     unsorted = [(0, len(keys))]
     while unsorted:
         low, high = unsorted.pop()
-        while high - low > 1 and high > first and (in_order or low <= first):
+        while high - low > 1 and high > first and low < first + in_order:
             split = _partition(keys[low:high]) + low
             unsorted.append((low, split))
             low = split + 1
