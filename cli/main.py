@@ -1,5 +1,6 @@
 """The `suggestry` command. Each command imports what it needs when it runs, so that `--help` answers at once."""
 
+import gc
 import logging
 import sys
 from typing import Annotated, Any
@@ -86,6 +87,7 @@ _guard_commands(app)
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    gc.set_threshold(20_000)  # By default, imports and Numba's compiler spend a tenth of their time collecting.
     logging.basicConfig(handlers=[WarningHandler()], format="%(message)s")
     logging.getLogger("suggestry").setLevel(logging.INFO)
     try:
