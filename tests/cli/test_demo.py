@@ -1,6 +1,6 @@
 """The demo's settings. `project/test_install` runs the demo itself."""
 
-from cli.demo import write_addresses
+from cli.demo_servers import write_addresses
 from suggestry.notices import NoticeSettings
 
 
