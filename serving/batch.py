@@ -18,6 +18,7 @@ from serving.context import AnyRequest, gate_of, worker_of
 from serving.metrics import count_list
 from serving.pages.sessions import device_of, site_of
 from serving.queries import MAX_EXCLUDED, Name
+from serving.replies import JsonReply
 from suggestry.bundle.cards import Card
 from suggestry.eventlog.traces import Trace, token_of
 from suggestry.keys import Scope
@@ -87,7 +88,7 @@ _ANSWER: Any = Batch | BrowserBatch
 async def lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIResponse:
     """A back end's key gets whole lists. A browser's gets the public columns, and tokens for `POST /v1/feedback`."""
     found = await (_for_browser if request.state.is_browser else _for_back_end)(request, data)
-    return ASGIResponse(body=msgspec.json.encode(found), media_type="application/json")
+    return JsonReply(found)
 
 
 async def _for_back_end(request: AnyRequest, data: BatchRequest) -> dict[str, list[ServedList]]:

@@ -14,6 +14,7 @@ from serving.context import AnyRequest, worker_of
 from serving.metrics import count_list
 from serving.paths import decode_id
 from serving.queries import ListOperation, ReadNextOperation, query_of, refuse_parameters
+from serving.replies import JsonReply
 from suggestry.bundle.cards import Card, WholeItem
 from suggestry.keys import Scope
 from suggestry.recommend import people, routes
@@ -109,7 +110,7 @@ async def notifications(request: AnyRequest, user_id: FromPath[str]) -> ASGIResp
 
 async def _reply(request: AnyRequest, route: lists.AnyRoute, query: Query) -> ASGIResponse:
     found = await lists.serve(worker_of(request), route, query, on_page=count_list)
-    return ASGIResponse(body=msgspec.json.encode(found), media_type="application/json")
+    return JsonReply(found)
 
 
 HANDLERS = [

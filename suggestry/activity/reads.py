@@ -16,8 +16,10 @@ Scored = tuple[Indices, Scores, Indices]
 """Items, a row of scores for each, and the item of the reader's that led two others to each, or -1."""
 
 NO_READ = -1
-_USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER = range(_COLUMNS := 7)
+_USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER = range(7)
 """The ring's columns. A link is the distance to the other read, or 0."""
+_COLUMNS = 8
+"""With one to spare, so that a row does not straddle two lines of the cache."""
 _EPOCH, _UNDATED = 1_500_000_000, -(2**31)
 """Times are whole seconds from `_EPOCH`, which 32 bits hold from 1949 to 2085."""
 
@@ -30,11 +32,11 @@ _NEIGHBOURS, _STEPS_AROUND = np.array([50, 8])  # Numba would compile a kernel a
 
 
 class Reads:
-    """It holds the last `capacity` reads, at 28 bytes each, and 8 bytes for each item."""
+    """It holds the last `capacity` reads, at 32 bytes each, and 8 bytes for each item."""
 
     def __init__(self, capacity: int) -> None:
         self.count, self._capacity = 0, capacity
-        self._ring: Ring = np.zeros((min(capacity, 1024), _COLUMNS), np.int32)
+        self._ring: Ring = _new_ring(min(capacity, 1024))
         self._latest = np.zeros(0, np.int64)
         """Each item's latest read."""
 
@@ -44,8 +46,8 @@ class Reads:
     def add(self, users: Indices, items: Indices, times: Floats, is_first: Mask, earlier: NDArray[np.int64]) -> None:
         """Reads are numbered from `count` on, and `earlier` gives the number of each one's reader's read before it."""
         if len(self._ring) < min(self.count + len(users), self._capacity):
-            size = min(2 * (self.count + len(users)), self._capacity)
-            self._ring = np.concatenate([self._ring, np.zeros((size - len(self._ring), _COLUMNS), np.int32)])
+            ring = _new_ring(min(2 * (self.count + len(users)), self._capacity))
+            ring[: len(self._ring)], self._ring = self._ring, ring
         _append(self._ring, self.count, self._latest, users, items, times, is_first, earlier)
         self.count += len(users)
 
@@ -60,6 +62,11 @@ class Reads:
     def of_neighbours(self, seeds: Indices, eligible: Mask, now: float, reader: int, muted: int) -> Scored:
         """What the readers with the most seeds in common opened around them: fading over weeks, and within hours."""
         return _of_neighbours(self._ring, self.count, self._latest, seeds, eligible, now - _EPOCH, reader, muted)
+
+
+def _new_ring(rows: int) -> Ring:
+    cells = np.zeros((rows + 1) * _COLUMNS, np.int32)
+    return cells[-cells.ctypes.data // 4 % _COLUMNS :][: rows * _COLUMNS].reshape(rows, _COLUMNS)
 
 
 @njit(cache=True)

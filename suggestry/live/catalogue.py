@@ -80,6 +80,7 @@ class Catalogue:
     def _make_caches(self) -> None:
         release, cache = self._release, lru_cache(maxsize=50_000)
         self._in_release = cache(lambda number: (release.item_ids.text(number), release.cards[number]))
+        self._released_number = cache(release.item_ids.find)
         self._quotable_title = cache(release.quotable_title)
         self._released_title = cache(lambda number: title_of(release.titles.text(number)))
 
@@ -107,7 +108,7 @@ class Catalogue:
 
     def number(self, item_id: str) -> int | None:
         number = self._numbers.get(item_id)
-        return self._release.item_ids.find(item_id) if number is None else number
+        return self._released_number(item_id) if number is None else number
 
     def meant_by(self, item_id: str) -> str:
         """The id of the item that this is the URL of, or else the id as it is."""

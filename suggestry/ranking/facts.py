@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from suggestry.core.arrays import Integers, Mask, with_room
 from suggestry.core.text import key_of
 from suggestry.data.languages import filed_under, sought_under
-from suggestry.ranking.kernels import first_groups, in_groups
+from suggestry.ranking.kernels import in_groups
 
 _NAMED = ("source", "authors", "categories")
 GROUPS = (*_NAMED, "language")
@@ -81,6 +81,8 @@ class Groups:
         self._starts = self._counts.cumsum() - self._counts
         self._codes = lists.explode(empty_as_null=False).to_numpy(writable=True)
         self._used = len(self._codes)
+        self.firsts: NDArray[np.uint64] = lists.list.first().fill_null(0).to_numpy(writable=True)
+        """The code of each item's first group, or 0."""
 
     def of(self, items: Integers) -> tuple[Integers, Integers]:
         """One entry for each group of each item: the item's position in `items`, and the group's code."""
@@ -89,10 +91,6 @@ class Groups:
         cells = np.arange(len(positions)) + np.repeat(self._starts[items] - counts.cumsum() + counts, counts)
         return positions, self._codes[cells]
 
-    def first(self, items: NDArray[np.int32]) -> NDArray[np.uint64]:
-        """The code of each item's first group, or 0."""
-        return first_groups(items, self._starts, self._counts, self._codes)
-
     def has_any(self, items: NDArray[np.int32], names: Iterable[str]) -> Mask:
         wanted = np.array([group_code(name) for name in names], np.uint64)
         return in_groups(items, self._starts, self._counts, self._codes, wanted)
@@ -100,6 +98,8 @@ class Groups:
     def put(self, item: int, codes: list[int]) -> None:
         self._starts, self._counts = with_room(self._starts, item + 1), with_room(self._counts, item + 1)
         self._starts[item], self._counts[item] = self._used, len(codes)
+        self.firsts = with_room(self.firsts, item + 1)
+        self.firsts[item] = codes[0] if codes else 0
         self._used += len(codes)
         self._codes = with_room(self._codes, self._used)
         self._codes[self._starts[item] : self._used] = codes

@@ -41,17 +41,6 @@ def in_groups(
 
 
 @njit(cache=True)
-def first_groups(
-    items: Indices, starts: NDArray[np.int64], counts: NDArray[np.int64], codes: NDArray[np.uint64]
-) -> NDArray[np.uint64]:
-    found = np.zeros(len(items), np.uint64)
-    for place, item in enumerate(items):
-        if counts[item]:
-            found[place] = codes[starts[item]]
-    return found
-
-
-@njit(cache=True)
 def noisy_order(ranks: Floats, deviation: float, seed: int) -> Order:
     """Ascending in ln(rank) + N(0, deviation), with SplitMix64 for the noise."""
     keys, state = np.empty(len(ranks), np.float32), np.uint64(seed)

@@ -1,21 +1,21 @@
 """What the live ranker knows of each candidate, as of the request's moment. A build trains it on just this."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.activity.heat import ENDORSEMENTS, FIRST_READ, HALF_LIVES, HEATS, LAST_READ, NOBODY, READERS
 from suggestry.core.arrays import Floats, Indices, Scores
-from suggestry.core.chunks import in_chunks
 from suggestry.matrices.approximations import exp2, log
 from suggestry.ranking.facts import group_code
-from suggestry.recommend.lockstep import take_turns
 from suggestry.recommend.pooling import Pool, Pooler
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import meaning
 from suggestry.recommend.sources.ranked import SOURCES
 
-_POOLER, _IN_TURNS = Pooler(SOURCES), list(in_chunks(SOURCES, 4))
+_POOLER = Pooler(SOURCES)
 _NAMES = (
     *(f"heat_{half_life}{form}" for half_life in HALF_LIVES for form in ("", "/best")),
     *("readers", "endorsed", "age", "idle", "is_new_to_reader", "is_newer_than_last", "age_gap"),
@@ -30,23 +30,25 @@ _STATED_LANGUAGE = 5
 """A language in a profile counts as so many items read in it."""
 
 
-async def featured(request: Request, muted: int = NOBODY) -> tuple[Pool, Floats]:
-    """Every source's candidates with their `FEATURES`, and their rows of heat. One user's reading may be left out."""
-    live, retrieved = request.live, []
-    for sources in _IN_TURNS:
-        retrieved += [each.candidates(request, muted) for each in sources]
-        await take_turns()
-    pool = _POOLER.pool(retrieved, len(FEATURES), live_last=live.release.settings.live.max_share < 1)
-    heat = live.activity.heat.of(pool.items, request.now, muted)
-    _fill_in(request, pool.items, heat, pool.features[-len(_NAMES) :])
-    meaning.describe(request, pool.items, pool.features[len(_POOLER.names) : -len(_NAMES)])
-    return pool, heat
+def featured(requests: Sequence[Request], muted: int = NOBODY) -> list[tuple[Pool, Floats]]:
+    """For each request, every source's candidates with their `FEATURES`, and their rows of heat.
+
+    One user's reading may be left out. Each step is taken for all the requests in a row, as `lockstep` explains.
+    """
+    by_source = [[source.candidates(request, muted) for request in requests] for source in SOURCES]
+    pools = [
+        _POOLER.pool(retrieved, len(FEATURES), live_last=request.max_share < 1)
+        for request, retrieved in zip(requests, zip(*by_source, strict=True), strict=True)
+    ]
+    heats = [_fill_in(request, pool, muted) for request, pool in zip(requests, pools, strict=True)]
+    return list(zip(pools, heats, strict=True))
 
 
-def _fill_in(request: Request, items: Indices, heat: Floats, features: Scores) -> None:
-    """Fill in the features that have `_NAMES`. `heat` has the items' rows."""
-    live, history, now = request.live, request.history, request.now
-    facts, stated = live.catalogue.facts, request.stated("language")
+def _fill_in(request: Request, pool: Pool, muted: int) -> Floats:
+    """Fill in the features that no source gives. It returns the items' rows of heat."""
+    live, history, now, items = request.live, request.history, request.now, pool.items
+    facts, stated, features = live.catalogue.facts, request.stated("language"), pool.features[-len(_NAMES) :]
+    heat, languages = live.activity.heat.of(items, now, muted), facts.groups["language"].firsts
     _describe(
         features,
         items,
@@ -60,13 +62,9 @@ def _fill_in(request: Request, items: Indices, heat: Floats, features: Scores) -
         now if request.viewed else request.user.last_time,
         live.release.now or np.nan,
     )
-    languages = facts.groups["language"]
-    _compare_languages(
-        features,
-        languages.first(items),
-        languages.first(history),
-        np.uint64(group_code(stated) if stated else 0),
-    )
+    _compare_languages(features, languages, items, history, np.uint64(group_code(stated) if stated else 0))
+    meaning.describe(request, items, pool.features[len(_POOLER.names) : -len(_NAMES)])
+    return heat
 
 
 @njit(cache=True, forceinline=True)
@@ -128,16 +126,17 @@ def _describe(
 
 @njit(cache=True, error_model="numpy")
 def _compare_languages(
-    features: Scores, languages: NDArray[np.uint64], read: NDArray[np.uint64], stated: np.uint64
+    features: Scores, languages: NDArray[np.uint64], items: Indices, read: Indices, stated: np.uint64
 ) -> None:
     """The share of the reader's items that are in each one's language, and how sure it is that they read none."""
     known, previous, share, foreign = _STATED_LANGUAGE * (stated != 0), np.uint64(0), 1.0, 0.0
     for each in read:
-        known += each != 0
-    for at, language in enumerate(languages):
+        known += languages[each] != 0
+    for at, item in enumerate(items):
+        language = languages[item]
         if language and language != previous:
             previous, count = language, _STATED_LANGUAGE * (language == stated)
             for each in read:
-                count += each == language
+                count += languages[each] == language
             share, foreign = (count + 1) / (known + 1), 0 if count else known / (known + 1)
         features[_LANGUAGE, at], features[_LANGUAGE + 1, at] = (share, foreign) if language else (1.0, 0.0)

@@ -5,7 +5,9 @@ event loop could interleave requests too, but a switch of tasks costs more than 
 """
 
 import asyncio
+import threading
 from collections.abc import Callable, Coroutine, Generator
+from contextlib import suppress
 from inspect import CORO_SUSPENDED, getcoroutinestate
 from types import coroutine
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -48,38 +50,26 @@ async def in_lockstep(work: Coroutine[Any, Any, T]) -> T:
     return result
 
 
-class Batched(Generic[Question, T]):
-    """One call for all the requests that ask in the same turn. It is made after the last of them has asked."""
+class Batched(threading.local, Generic[Question, T]):
+    """One call for all the requests that ask in the same turn. It is made after the last of them has asked.
+
+    If it fails, each is answered alone, so that one's fault is nobody else's.
+    """
 
     def __init__(self, answer_all: Callable[[list[Question]], list[T]]) -> None:
         self._answer_all = answer_all
         self._open: tuple[list[Question], list[T]] = [], []
 
     async def __call__(self, question: Question) -> T:
-        questions, answers = self._open
+        questions, answers = batch = self._open
         place = len(questions)
         questions.append(question)
         await take_turns()
-        if not answers:
-            if self._open[0] is questions:
-                self._open = [], []
-            answers += self._answer_all(questions)
-        return answers[place]
-
-
-def alone(work: Coroutine[Any, Any, T]) -> T:
-    """The result of work that only takes turns, with no event loop.
-
-    >>> alone(asyncio.sleep(0, "done"))
-    'done'
-    """
-    try:
-        while work.send(None) is None:
-            pass
-    except StopIteration as end:
-        result: T = end.value
-        return result
-    raise RuntimeError("The work waits for something.")
+        if self._open is batch:
+            self._open = [], []
+            with suppress(Exception):
+                answers += self._answer_all(questions) if len(questions) > 1 else ()
+        return answers[place] if answers else self._answer_all([question])[0]
 
 
 def _join(work: Coroutine[Any, Any, Any]) -> asyncio.Future[Any]:

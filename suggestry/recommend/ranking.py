@@ -1,5 +1,7 @@
 """The live ranker: one model over every source's candidates, and the limits on what live reading can do."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numba import njit
 
@@ -10,7 +12,8 @@ from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.recommend.candidates import Candidates, inserted
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
-from suggestry.recommend.lockstep import alone, take_turns
+from suggestry.recommend.lockstep import Batched
+from suggestry.recommend.pooling import Pool
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import interests
 from suggestry.recommend.sources.ranked import SOURCES
@@ -26,37 +29,44 @@ _WATCHED, _A_CROWD = 20, 4
 async def ranked(request: Request) -> Candidates:
     """If one other reader is behind several of the best items, they keep one, and the rest is ranked without them."""
     await interests.look_up(request)
-    await take_turns()
-    found, (reader, place) = await _rank(request, NOBODY)
+    found, (reader, place) = await _rank_with_others(request)
     if reader != NOBODY:
-        others, _ = await _rank(request, reader)
+        ((others, _),) = _rank([request], reader)
         found = inserted(others, found.take(slice(place, place + 1)), place)
     return found
 
 
 def warm_up(request: Request) -> None:
     """Compile or load the kernels that a request needs, so that no reader waits for them."""
-    found, _ = alone(_rank(request, NOBODY))
+    ((found, _),) = _rank([request])
     first_among(found.items, found.items)
 
 
-async def _rank(request: Request, muted: int) -> tuple[Candidates, tuple[int, int]]:
-    """The candidates, and their `_pusher`."""
-    pool, heat = await featured(request, muted)
-    await take_turns()
-    ranker, share = request.live.ranker, request.live.release.settings.live.max_share
+def _rank(requests: Sequence[Request], muted: int = NOBODY) -> list[tuple[Candidates, tuple[int, int]]]:
+    """Each one's candidates, and their `_pusher`."""
+    pools, heats = zip(*featured(requests, muted), strict=True)
+    scores = list(map(_relevance, requests, pools))
+    return list(map(_in_order, requests, pools, scores, heats))
+
+
+_rank_with_others = Batched(_rank)
+
+
+def _relevance(request: Request, pool: Pool) -> Scores:
     if not len(request.history):
         request.degraded |= not pool.features[_PERSONAL].any()
-    if request.has_only_a_new_profile:
-        ranker = None  # The log cannot teach what a profile is worth, since it does not say when one was filled in.
-    scores = _learnt_relevance(ranker, pool.features) if ranker else fixed_relevance(request, pool.features)
+    # The log cannot teach what a profile is worth, since it does not say when one was filled in.
+    ranker = None if request.has_only_a_new_profile else request.live.ranker
+    return _learnt_relevance(ranker, pool.features) if ranker else fixed_relevance(request, pool.features)
+
+
+def _in_order(request: Request, pool: Pool, scores: Scores, heat: Floats) -> tuple[Candidates, tuple[int, int]]:
     order = descending(scores)
     scores = scores[order]
-    if share < 1:
+    if request.max_share < 1:
         released = np.lexsort((-fixed_relevance(request, pool.features, live=False), np.isin(pool.reasons, _LIVE)))
-        order = _within_share(order, released, share)
-    found = Candidates(pool.items[order], scores, pool.reasons[order], pool.evidence[order])
-    return found, _pusher(heat, order)
+        order = _within_share(order, released, request.max_share)
+    return Candidates(pool.items[order], scores, pool.reasons[order], pool.evidence[order]), _pusher(heat, order)
 
 
 def _learnt_relevance(ranker: CompiledNetwork, features: Scores) -> Scores:

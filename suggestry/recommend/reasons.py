@@ -46,9 +46,7 @@ def put_in_words(request: Request, item: int, code: int, evidence: int) -> Reaso
         source, kind = _MEANINGS[code]
         words = request.interests[evidence] if kind == "interest" else None
     match kind:
-        case "hot" | "most_read" | "trending" | "popular" | "discipline" | "category" if (
-            live.release.settings.live.enabled
-        ):
+        case "hot" | "most_read" | "trending" | "popular" | "discipline" | "category" if request.is_live:
             kind = _as_read(request, item, kind)
         case "interest" if code == STORED and not _matches(request, item, words):
             kind = "near_interest" if words in request.interests else None

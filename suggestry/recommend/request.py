@@ -42,6 +42,9 @@ class Request:
         self.client = query.settings or live.release.settings.client(query.client)
         period = self.client.visit_minutes * 60
         self.visit = query.cursor.visit if query.cursor else int(now // period * period)
+        settings = live.release.settings.live
+        self.is_live, self.max_share = settings.enabled, settings.max_share
+        """The release's `live.enabled` and `live.max_share`."""
         self.degraded = False
         """Whether the list lacks a source of its own, which labels it a fallback."""
         self.viewed = live.catalogue.works_of(query.item_ids)
@@ -117,7 +120,7 @@ class Request:
     def from_graph(self, work: Callable[..., T], *arguments: object) -> T | None:
         """None if the live graph is off, or if it fails."""
         try:
-            return work(*arguments) if self.live.release.settings.live.enabled else None
+            return work(*arguments) if self.is_live else None
         except Exception as error:
             self._fall_back("The live graph", error)
             return None

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from suggestry.activity.heat import NOBODY
 from suggestry.core.arrays import Indices, Scores
 from suggestry.evaluation.served import TOP, TRIALS
 from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.ranking.learning import fit_network
 from suggestry.ranking.rankers import Network
 from suggestry.recommend.features import FEATURES, featured
-from suggestry.recommend.lockstep import alone, in_lockstep
-from suggestry.recommend.pooling import Pool
+from suggestry.recommend.lockstep import in_lockstep
+from suggestry.recommend.request import Request
 from suggestry.recommend.routes import RECOMMENDATIONS
 from suggestry.replay.most_read import HALF_LIFE_MINUTES
 from suggestry.replay.trials import Period, Trial, as_visitor, replay
@@ -81,12 +82,12 @@ class _Examples:
     def add(self, trial: Trial) -> None:
         if len(self._baseline) < _ENOUGH_LISTS // 3:
             self._baseline.append(trial.most_read.places(trial.wanted, trial.request.eligible))
-        self._add(alone(featured(trial.request))[0], trial.wanted)
+        self._add(trial.request, NOBODY, trial.wanted)
         if len(trial.request.reader.seen) and self._chance.random() < _AS_VISITOR:
-            visit, reader = as_visitor(trial.request, int(self._chance.integers(1, 4)))
-            self._add(alone(featured(visit, reader))[0], trial.wanted)
+            self._add(*as_visitor(trial.request, int(self._chance.integers(1, 4))), trial.wanted)
 
-    def _add(self, pool: Pool, wanted: int) -> None:
+    def _add(self, request: Request, muted: int, wanted: int) -> None:
+        ((pool, _),) = featured([request], muted)
         if (is_read := pool.items == wanted).any() and len(is_read) > 1:
             rows = (self._chance.random(len(is_read)) - is_read).argsort()
             self.lists.append(pool.features.T[rows[: 1 + _UNREAD_KEPT]])

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from suggestry.recommend.lockstep import Batched, alone, in_lockstep, take_turns
+from suggestry.recommend.lockstep import Batched, in_lockstep, take_turns
 
 
 def together(*works):
@@ -77,10 +77,10 @@ def test_a_batched_call_is_made_once_a_turn_and_after_all_have_asked():
 
     assert together(*map(twice, range(100))) == [4 * number for number in range(100)]
     assert [len(each) for each in calls] == [64, 64, 36, 36]
-    assert alone(twice(1)) == 4
+    assert asyncio.run(twice(1)) == 4
 
 
-def test_a_batched_call_that_fails_is_tried_again_for_the_next():
-    outcomes = iter([0, 1])
-    share = Batched(lambda asked: [1 / next(outcomes)] * len(asked))
-    assert [type(each) for each in together(share("a"), share("b"), share("c"))] == [ZeroDivisionError, float, float]
+def test_a_batched_call_fails_only_for_the_one_at_fault():
+    share = Batched(lambda asked: [6 // each for each in asked])
+    first, failed, last = together(share(2), share(0), share(3))
+    assert (first, type(failed), last) == (3, ZeroDivisionError, 2)

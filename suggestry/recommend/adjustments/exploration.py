@@ -25,7 +25,7 @@ async def explore(request: Request, found: Candidates) -> Candidates:
     if not live.catalogue.facts.appeared[live.catalogue.newest_first[0]] > request.now - _NEW_FOR:
         return found
     turn, is_turn = divmod(code_of(request.seed), _ONE_VISIT_IN)
-    if not (request.news or (is_turn == 0 and live.release.settings.live.enabled)):
+    if not (request.news or (is_turn == 0 and request.is_live)):
         return found
     items = newest(request, _MOST_ITEMS)
     items = items[live.catalogue.facts.appeared[items] > request.now - _NEW_FOR]
@@ -38,7 +38,7 @@ async def explore(request: Request, found: Candidates) -> Candidates:
     )
     if cosines.max() >= _CLOSE:
         item, reason = items.item(cosines.argmax()), CONTENT.reason
-    elif is_turn == 0 and live.release.settings.live.enabled:
+    elif is_turn == 0 and request.is_live:
         item, reason = items.item(turn % len(items)), NEW
     else:
         return found

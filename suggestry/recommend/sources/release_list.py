@@ -40,8 +40,7 @@ def _for_anyone(request: Request, muted: int) -> Retrieved:
 def _eligible(request: Request, listed: StoredList | None) -> Retrieved:
     if not listed:
         return NOTHING
-    live = request.live.release.settings.live
-    is_free = request.live.release.now and live.enabled and live.max_share == 1
+    is_free = request.live.release.now and request.is_live and request.max_share == 1
     return Retrieved._make(
         _first(listed.items, listed.reasons, request.eligible, _WHERE_DATED if is_free else _DEEPEST)
     )
