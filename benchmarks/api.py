@@ -37,7 +37,7 @@ _BARE = ("uvicorn", "benchmarks.bare:app", "--app-dir=.", "--no-access-log")
 def main(folder: Path, seconds: int = 10) -> None:
     """The site is built in FOLDER the first time. Each measurement runs on a copy."""
     if not folder.exists():
-        _import_site(Home(folder))
+        import_site(Home(folder), users=USERS, items=ITEMS, events=EVENTS)
     _switch_live_graph(Home(folder), enabled=False)
     with _copy(folder) as (home, key), server(home, *_BARE) as (peer, _), server(home, "cli", "serve") as (ours, _):
         print("With the live graph off:")
@@ -105,9 +105,9 @@ def _compare_rules(port: int, key: str, seconds: int) -> None:
     print(f"twenty rules: {ruled:,.0f} requests/s; none {without:,.0f}; ratio {ruled / without:.2f} (target: over 0.9)")
 
 
-def _import_site(home: Home) -> None:
+def import_site(home: Home, *, users: int, items: int, events: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for table, rows in vars(generate_site(users=USERS, items=ITEMS, events=EVENTS)).items():
+        for table, rows in vars(generate_site(users=users, items=items, events=events)).items():
             rows.write_parquet(path := Path(scratch, f"{table}.parquet"))
             import_files(home, TABLES[table], [path])
 
