@@ -1,5 +1,6 @@
 """Parts of sparse products. Memory is linear in the matrices' widths and in the result."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import sparse
 from suggestry.core.arrays import Indices, Scores
 from suggestry.matrices import kernels, selection
 from suggestry.matrices.rows import Matrix, in_blocks, lengths, row_sums, transposed, with_values
+from suggestry.matrices.spreading import BlockWork, RowWork, spread
 
 POSTINGS = 1000
 """A search follows at most this many entries of one item or word. That keeps its time linear."""
@@ -65,18 +67,29 @@ def dots(left: Matrix, right: Matrix, pairs: Matrix) -> Scores:
 
 def neighbours(vectors: Matrix, count: int) -> Matrix:
     """For each row, the other rows with the largest dot products."""
-    postings, itself = strongest(transposed(vectors), POSTINGS), _identity(vectors.shape[0])
-    return _stacked(in_blocks(lambda rows: top(vectors[rows], postings, count, itself[rows]), vectors.shape[0]))
+    matrices = {"vectors": vectors, "postings": strongest(transposed(vectors), POSTINGS)}
+    return spread(RowWork(vectors.shape[0], partial(_search, count), matrices))
 
 
 def regress_on_neighbours(vectors: Matrix, near: Matrix, penalty: float) -> Matrix:
     """Each row's weights in a non-negative ridge regression on its neighbours."""
+    return spread(RowWork(vectors.shape[0], partial(_regression, penalty), {"vectors": vectors, "near": near}))
+
+
+def _search(count: int, *, vectors: Matrix, postings: Matrix) -> BlockWork:
+    itself = _identity(vectors.shape[0])
+    return lambda rows: top(vectors[rows], postings, count, itself[rows])
+
+
+def _regression(penalty: float, *, vectors: Matrix, near: Matrix) -> BlockWork:
     every, squares = _rows(vectors), row_sums(vectors, 2).astype(np.float32)
 
-    def solve(rows: Indices) -> Scores:
-        return kernels.ridge_weights(_rows(vectors[rows]), every, squares, _rows(near[rows]), np.float32(penalty))
+    def solve(rows: Indices) -> Matrix:
+        own = near[rows]
+        weights = kernels.ridge_weights(_rows(vectors[rows]), every, squares, _rows(own), np.float32(penalty))
+        return with_values(own, weights)
 
-    return with_values(near, np.concatenate(in_blocks(solve, vectors.shape[0])))
+    return solve
 
 
 def _top(left: Matrix, right: Matrix, count: int, skip: Matrix | None, *, with_sources: bool) -> tuple[Matrix, Indices]:

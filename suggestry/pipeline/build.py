@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from more_itertools import chunked
 from sqlalchemy import Connection, select
 
 from suggestry.artifacts import planner
-from suggestry.artifacts.nodes import SNAPSHOTS, VALIDATED, Node, filtered, raw
+from suggestry.artifacts.nodes import EMBEDDINGS, LIVE_RANKER, SNAPSHOTS, VALIDATED, Node, filtered, raw
 from suggestry.artifacts.planner import Due, Record
 from suggestry.artifacts.records import load_records, save_records
 from suggestry.artifacts.results import Inputs, Result
@@ -23,14 +23,16 @@ from suggestry.home import Home
 from suggestry.ingest.ledger import batches_by_partition
 from suggestry.matrices.blas import one_blas_thread
 from suggestry.pipeline import graph
-from suggestry.pipeline.cluster import on_cluster
+from suggestry.pipeline.cluster import Cluster
 from suggestry.pipeline.execution import naming_failures, run_step
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.progress import report
-from suggestry.pipeline.shards import Parts, ShardedStep, in_process
+from suggestry.pipeline.shards import in_process, with_shards
 from suggestry.storage.schema import batches
 
 _TABLES = {stage(table) for stage in (raw, filtered) for table in TABLES}
+_NEVER_SENT = {*_TABLES, EMBEDDINGS.asset, VALIDATED.asset}
+"""To Dask. The tables are quick, the embeddings' model is on this host, and the candidate is checked here."""
 _DAYS_AT_ONCE, _DAYS_PER_COMMIT = 4, 256
 """There may be thousands of days, and a small one is mostly a wait for the disk or for S3."""
 
@@ -50,6 +52,8 @@ class Build:
             for node, record in records.items()
             if all(part.key in files for part in record.result.parts.values())
         }
+        self._cluster: Cluster | None = None
+        self._due: list[Due] = []
 
     def plan(self) -> list[Due]:
         return planner.plan(self.tasks.values(), self.records)
@@ -69,15 +73,18 @@ class Build:
 
         It plans again after each wave, since a rerun whose output is unchanged stops there.
         """
-        while True:
-            needed = self.ancestors(*filter(is_wanted, self.tasks))
-            if not (ready := [due.node for due in self.plan() if due.ready and due.node in needed]):
-                return
-            # The cuts are chosen from the filtered days, so nothing but tables is computed until those are.
-            has_days = any(node.asset in graph.BY_DAY for node in ready)
-            yield [node for node in ready if node.asset in _TABLES] if has_days else ready
-            if any(node.asset == filtered("events") for node in ready):
-                self.tasks = {task.node: task for task in graph.tasks(self.home.settings, self._imports, self.records)}
+        with self._on_cluster():
+            while True:
+                needed = self.ancestors(*filter(is_wanted, self.tasks))
+                self._due = [due for due in self.plan() if due.node in needed]
+                if not (ready := [due.node for due in self._due if due.ready]):
+                    return
+                # The cuts are chosen from the filtered days, so nothing but tables is computed until those are.
+                has_days = any(node.asset in graph.BY_DAY for node in ready)
+                yield [node for node in ready if node.asset in _TABLES] if has_days else ready
+                if any(node.asset == filtered("events") for node in ready):
+                    tasks = graph.tasks(self.home.settings, self._imports, self.records)
+                    self.tasks = {task.node: task for task in tasks}
 
     def compute(self, node: Node, run_id: str | None = None) -> Result:
         """Compute a node from its inputs as they are now, and commit it."""
@@ -114,14 +121,42 @@ class Build:
             )
         inputs = self._inputs_of(node)
         report(f"Computing {node}")
+        with self._on_cluster() as cluster:
+            if cluster and node.asset not in _TABLES:
+                self._start_ahead(cluster, node)
+                if node in cluster:
+                    return cluster.result(node)
         release_unused()
         with naming_failures(node):
             with one_blas_thread():
-                result, per_user = run_step(node, self.tasks[node].step, inputs)
-            if per_user:
-                job = ShardedStep(node, per_user, Inputs(inputs.lake, {**inputs.results, node: result}))
-                result = replace(result, parts=self._in_shards(job) | result.parts)
-        return result
+                shared, per_user = run_step(node, self.tasks[node].step, inputs)
+            return with_shards(node, inputs, shared, per_user, self.home.settings.compute.users_per_shard, in_process)
+
+    @contextmanager
+    def _on_cluster(self) -> Iterator[Cluster | None]:
+        """The one that an outer block has, or else a new one, if there is a scheduler."""
+        if self._cluster or not self.home.settings.compute.scheduler:
+            yield self._cluster
+            return
+        with closing(Cluster(self.home.lake, self.home.settings.compute)) as self._cluster:
+            try:
+                yield self._cluster
+            finally:
+                self._cluster, self._due = None, []
+
+    def _start_ahead(self, cluster: Cluster, node: Node) -> None:
+        """Start a node, and all else that is due and waits for nothing that this process has yet to compute.
+
+        The rankers are trained one after the other, each on one worker. What leads to them goes first, so that the rest
+        is left to fill that time. Otherwise the graph's order holds, which keeps a cut's steps together.
+        """
+        due, urgent = [each.node for each in self._due] or [node], self.ancestors(LIVE_RANKER)
+        held_back = set[Node]()
+        for place, task in enumerate(self.tasks[each] for each in due if each not in cluster):
+            if task.node.asset in _NEVER_SENT or not held_back.isdisjoint(task.upstream):
+                held_back.add(task.node)
+            else:
+                cluster.start(task, self.records, len(due) * (1 + (task.node in urgent)) - place)
 
     def _inputs_of(self, node: Node) -> Inputs:
         task = self.tasks[node]
@@ -162,20 +197,6 @@ class Build:
             "imports": imports,
         }
         return replace(candidate, facts=candidate.facts | provenance)
-
-    def _in_shards(self, job: ShardedStep) -> Parts:
-        settings, parts = self.home.settings.compute, Parts()
-        shards = job.shards(settings.users_per_shard)
-        release_unused()
-        if settings.scheduler:
-            finished = on_cluster(job, shards, self.tasks[job.node].modules, settings)
-        else:
-            finished = in_process(job, shards)
-        with closing(finished):
-            for done, found in enumerate(finished, 1):
-                parts |= found
-                report(f"Computing {job.node}: {done:,} of {len(shards):,} shards done")
-        return parts
 
 
 def catch_up(build: Build, is_wanted: Callable[[Node], bool], run_id: str) -> Iterator[dict[Node, Result]]:

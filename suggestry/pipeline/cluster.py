@@ -1,79 +1,138 @@
-"""Shards on a Dask cluster. Only names of files go through the scheduler, and no user's rows."""
+"""A build's steps on a Dask cluster. Each starts as soon as its inputs exist, ahead of the build that commits it."""
 
-import gc
-import pickle
 import threading
 import time
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
-from typing import Any, Self
+from typing import Any
 
-from suggestry.artifacts.code import hash_code
-from suggestry.artifacts.results import ShardWork
-from suggestry.errors import DamagedError, StorageError, SuggestryError
-from suggestry.matrices.blas import one_blas_thread
-from suggestry.pipeline.loading import forget_snapshot
-from suggestry.pipeline.memory import release_unused
-from suggestry.pipeline.shards import Parts, ShardedStep
+from suggestry.artifacts import planner
+from suggestry.artifacts.nodes import Node
+from suggestry.artifacts.planner import Record, Task
+from suggestry.artifacts.results import Inputs, Result
+from suggestry.errors import SuggestryError
+from suggestry.pipeline.execution import naming_failures
+from suggestry.pipeline.progress import report, reporting_to
+from suggestry.pipeline.shards import Parts, ShardedStep, with_shards
+from suggestry.pipeline.worker import Parcel, compute_shard, compute_step, task_key
 from suggestry.settings.compute import ComputeSettings
+from suggestry.storage.lake import Lake
 
 _SECONDS_BETWEEN_LOOKS = 1
 _SECONDS_TO_CLOSE = 10
-_SECONDS_KEPT = 10
-"""After its last shard, a worker keeps a site's data, which erasure cannot reach there, for this long.
-
-The worker counts them itself, since a build that has been killed cannot tell it to let go.
-"""
-
-_one_at_a_time = threading.RLock()
-"""A shard has threads of its own, and the limit on BLAS's is the whole process's."""
-_loaded: dict["Parcel", tuple[ShardedStep, ShardWork]] = {}
-"""One at most. A worker loads the models once for all of its shards."""
-_countdown: threading.Timer | None = None
 
 
-@dataclass(frozen=True)
-class Parcel:
-    """A job, which a worker unpacks only once it is known to have the sender's code."""
+class Cluster:
+    """Connects when it is first given work. Its results are only files, and count once the build commits them."""
 
-    modules: tuple[str, ...]
-    code: str
-    job: bytes
+    def __init__(self, lake: Lake, settings: ComputeSettings) -> None:
+        self._lake, self._settings = lake, settings
+        self._client: Any = None
+        self._outcomes: dict[Node, Future[Record]] = {}
+        self._doing: dict[Node, str] = {}
+        self._worker_of_cut: dict[str, str] = {}
 
-    @classmethod
-    def of(cls, job: ShardedStep, modules: Sequence[str]) -> Self:
-        modules = (*modules, __name__)
-        return cls(modules, hash_code(*modules), pickle.dumps(job))
+    def __contains__(self, node: Node) -> bool:
+        return node in self._outcomes
 
-    def unpack(self) -> tuple[ShardedStep, ShardWork]:
-        advice = "Give every worker the build's own Suggestry, libraries and models, and restart it."
+    def start(self, task: Task, records: Mapping[Node, Record], priority: int) -> None:
+        """Its inputs are the tasks that were started before it, or else `records`. The priority is 0 or more."""
+        self._client = self._client or _connect(self._settings)
+        awaited = {node: self._outcomes[node] for node in task.upstream if node in self._outcomes}
+        known = {node: records[node] for node in (*task.upstream, task.node) if node in records}
+        outcome = self._outcomes[task.node] = Future()
+
+        def follow() -> None:
+            try:
+                with reporting_to(partial(self._doing.__setitem__, task.node)):
+                    known.update({node: each.result() for node, each in awaited.items()})
+                    is_due = not awaited or planner.plan([task], known)
+                    outcome.set_result(self._compute(task, known, priority) if is_due else known[task.node])
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=follow, daemon=True).start()  # A frozen scheduler must not keep the process alive.
+
+    def result(self, node: Node) -> Result:
+        """Dask itself would wait for ever on a cluster with no workers, or on a scheduler that is frozen."""
+        outcome, settings, last_staffed = self._outcomes[node], self._settings, time.monotonic()
+        while not wait([outcome], _SECONDS_BETWEEN_LOOKS).done:
+            if doing := self._doing.pop(node, None):
+                report(doing)
+            if self._has_workers():
+                last_staffed = time.monotonic()
+            elif not outcome.done() and time.monotonic() - last_staffed > settings.wait_seconds:
+                raise SuggestryError(
+                    f"The Dask scheduler at {settings.scheduler} has had no workers for {settings.wait_seconds:g} s."
+                )
+        return outcome.result().result
+
+    def close(self) -> None:
+        """Dask drops whatever has not begun."""
+        if self._client:
+            with suppress(TimeoutError):
+                self._client.close(_SECONDS_TO_CLOSE)
+
+    def _compute(self, task: Task, records: Mapping[Node, Record], priority: int) -> Record:
+        node, settings = task.node, self._settings
+        inputs = Inputs(self._lake, {each: records[each].result for each in task.upstream})
+        with naming_failures(node), self._naming_losses(node):
+            # A cut's steps share its snapshot and more, so they queue at one worker, from which idle ones take them.
+            holder = self._worker_of_cut.get(node.partition)
+            result, per_user, worker = self._client.submit(
+                compute_step,
+                Parcel.of(node, (task.step, inputs), task.modules),
+                settings.items_per_shard,
+                key=task_key(node.asset),
+                priority=priority,
+                workers=holder and [holder],
+                allow_other_workers=bool(holder),
+            ).result()
+            if node.partition:
+                self._worker_of_cut.setdefault(node.partition, worker)
+            on_workers = partial(self._shards, modules=task.modules, priority=priority)
+            result = with_shards(node, inputs, result, per_user, settings.users_per_shard, on_workers)
+        return Record(planner.fingerprint(task, records), result)
+
+    def _shards(
+        self, job: ShardedStep, shards: Sequence[range], *, modules: Sequence[str], priority: int
+    ) -> Generator[Parts]:
+        parcel, kind = Parcel.of(job.node, job, modules), f"{job.node.asset}_shard"
+        submit = partial(self._client.submit, compute_shard, parcel=parcel, priority=priority)
+        for future in [submit(shard, key=task_key(kind)) for shard in shards]:
+            yield future.result()
+
+    def _has_workers(self) -> bool:
+        client, settings = self._client, self._settings
         try:
-            for module in self.modules:
-                import_module(module)
-        except ImportError as error:
-            raise SuggestryError(f"{_this_worker()} cannot import {error.name}. {advice}") from error
-        if hash_code(*self.modules) != self.code:
-            raise SuggestryError(f"{_this_worker()} has other code than this build. {advice}")
-        job: ShardedStep = pickle.loads(self.job)
-        with one_blas_thread():
-            return job, job.per_user.load(job.inputs)
+            if client.status == "running":
+                return bool(client.sync(client.scheduler.ncores, callback_timeout=settings.wait_seconds))
+        except OSError as error:  # If the scheduler has gone, the client is about to say so.
+            if not isinstance(error, TimeoutError):
+                return False
+            if client.status == "running":
+                raise SuggestryError(
+                    f"The Dask scheduler at {settings.scheduler} has not answered for {settings.wait_seconds:g} s."
+                ) from error
+        raise SuggestryError(f"The Dask scheduler at {settings.scheduler} was lost.")
+
+    @contextmanager
+    def _naming_losses(self, node: Node) -> Iterator[None]:
+        try:
+            yield
+        except import_module("distributed").KilledWorker as error:
+            raise SuggestryError(
+                f"Several Dask workers died while computing {node}, perhaps for want of memory. "
+                "Give them more, or lower `users_per_shard` in [compute]."
+            ) from error
+        except (CancelledError, OSError) as error:
+            raise SuggestryError(f"The Dask scheduler at {self._settings.scheduler} was lost: {error}") from error
 
 
-def on_cluster(
-    job: ShardedStep, shards: Sequence[range], modules: Sequence[str], settings: ComputeSettings
-) -> Generator[Parts]:
-    """Each shard's parts, in order. The scheduler gives those of a lost worker to another."""
-    with _connected(settings) as client:
-        for future in client.map(compute_shard, shards, parcel=Parcel.of(job, modules), pure=False):
-            _wait_for(future, client, settings)
-            yield future.result(settings.wait_seconds)
-
-
-@contextmanager
-def _connected(settings: ComputeSettings) -> Iterator[Any]:
+def _connect(settings: ComputeSettings) -> Any:
     try:
         distributed = import_module("distributed")
     except ImportError:
@@ -81,80 +140,9 @@ def _connected(settings: ComputeSettings) -> Iterator[Any]:
             "[compute] names a scheduler, but Dask is not installed. Install Suggestry with its `dask` extra."
         ) from None
     try:
-        client = distributed.Client(settings.scheduler, timeout=settings.wait_seconds, set_as_default=False)
+        return distributed.Client(settings.scheduler, timeout=settings.wait_seconds, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SuggestryError(
             f"Cannot reach the Dask scheduler at {settings.scheduler}: {error}. "
             "Start it, or take `scheduler` out of [compute] to build in this process."
         ) from error
-    try:
-        yield client
-    except distributed.KilledWorker as error:
-        raise SuggestryError(
-            "Several Dask workers died on one shard, perhaps for want of memory. "
-            "Give them more, or lower `users_per_shard` in [compute]."
-        ) from error
-    except CancelledError as error:
-        raise SuggestryError(f"The Dask scheduler at {settings.scheduler} was lost: {error}") from error
-    except TimeoutError as error:
-        raise SuggestryError(
-            f"The Dask scheduler at {settings.scheduler} has not answered for {settings.wait_seconds:g} s."
-        ) from error
-    finally:
-        with suppress(TimeoutError):
-            client.close(_SECONDS_TO_CLOSE)
-
-
-def _wait_for(future: Any, client: Any, settings: ComputeSettings) -> None:
-    """Dask itself would wait for ever on a cluster with no workers, or on a scheduler that is frozen."""
-    last_staffed = time.monotonic()
-    while not _ends_soon(future):
-        try:
-            if client.sync(client.scheduler.ncores, callback_timeout=settings.wait_seconds):
-                last_staffed = time.monotonic()
-        except OSError as error:  # If the scheduler has gone, the client is about to cancel the future.
-            if isinstance(error, TimeoutError) and not _ends_soon(future):
-                raise
-        if not future.done() and time.monotonic() - last_staffed > settings.wait_seconds:
-            raise SuggestryError(
-                f"The Dask scheduler at {settings.scheduler} has had no workers for {settings.wait_seconds:g} s."
-            )
-
-
-def _ends_soon(future: Any) -> bool:
-    with suppress(TimeoutError):
-        future.exception(_SECONDS_BETWEEN_LOOKS)
-    return bool(future.done())
-
-
-def compute_shard(shard: range, parcel: Parcel) -> Parts:
-    """A worker's task: one shard, from the job that it has already loaded, if that is the same."""
-    global _countdown
-    with _one_at_a_time:
-        if _countdown:
-            _countdown.cancel()
-        try:
-            if parcel not in _loaded:
-                _forget()
-                _loaded[parcel] = parcel.unpack()
-            job, work = _loaded[parcel]
-            with one_blas_thread():
-                return job.compute(work, shard)
-        except (DamagedError, StorageError) as error:
-            raise type(error)(f"{_this_worker()} could not use the lake, which it must share. {error}") from error
-        finally:
-            _countdown = threading.Timer(_SECONDS_KEPT, _forget)
-            _countdown.daemon = True
-            _countdown.start()
-
-
-def _forget() -> None:
-    with _one_at_a_time:
-        _loaded.clear()
-        forget_snapshot()
-        gc.collect()
-        release_unused()  # Dask pauses a worker that is short of memory, until it has less.
-
-
-def _this_worker() -> str:
-    return f"The Dask worker at {import_module('distributed').get_worker().address}"

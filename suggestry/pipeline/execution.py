@@ -9,14 +9,20 @@ from pathlib import PurePosixPath
 from suggestry.artifacts.nodes import Node
 from suggestry.artifacts.results import Inputs, Output, PerUser, Result
 from suggestry.errors import SuggestryError
+from suggestry.storage.lake import Lake
 
 
 def run_step(node: Node, step: Callable[[Inputs], Output], inputs: Inputs) -> tuple[Result, PerUser | None]:
     """The shared parts, and the work that is left. It keeps no hold on the frames, whose memory shards will need."""
-    output, folder = step(inputs), PurePosixPath(*node)
-    parts = {PurePosixPath(name).stem: inputs.lake.put(str(folder / name), rows) for name, rows in output.parts.items()}
+    output = step(inputs)
+    return store(node, output, inputs.lake), output.per_user
+
+
+def store(node: Node, output: Output, lake: Lake) -> Result:
+    folder = PurePosixPath(*node)
+    parts = {PurePosixPath(name).stem: lake.put(str(folder / name), rows) for name, rows in output.parts.items()}
     parts = {name: replace(part, hash=output.hashes.get(name, part.hash)) for name, part in parts.items()}
-    return Result(parts, output.facts), output.per_user
+    return Result(parts, output.facts)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Per-user work gives one candidate, however it is divided and wherever it is done."""
+"""A build gives one candidate, however it is divided and wherever it is done."""
 
 import gc
 import shutil
@@ -10,16 +10,18 @@ from pathlib import Path
 
 import boto3
 import pytest
+from dagster import AssetKey
 from threadpoolctl import threadpool_limits
 
 from cli.processes import free_port, python_module
+from resources.instance import open_instance
 from suggestry.artifacts.nodes import EXAMPLES, RANKED, Node
 from suggestry.pipeline.build import Build
 from suggestry.synthetic.site import generate_site
 from tests.helpers.cluster import running_cluster
 from tests.helpers.site import PROJECT, Site, eventually
 
-SMALL_SHARDS = "[compute]\nusers_per_shard = 1024\n"
+SMALL_SHARDS = "[compute]\nusers_per_shard = 1024\nitems_per_shard = 1024\n"
 WATCHFUL_MODEL = """
 from threadpoolctl import threadpool_info
 from suggestry.models.popular import Popular
@@ -30,6 +32,48 @@ class Watchful(Popular):
     def prepare(self):
         self.blas_threads.update(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
         super().prepare()
+"""
+MEETING_MODEL = """
+import os, pathlib, time
+from suggestry.models.popular import Popular
+
+class Meeting(Popular):
+    def fit(self):
+        (here := pathlib.Path(__file__).parent).joinpath(f"fitting-{os.getpid()}").touch()
+        deadline = time.monotonic() + 120
+        while len(list(here.glob("fitting-*"))) < 2:
+            assert time.monotonic() < deadline, "No other process fitted meanwhile."
+            time.sleep(0.1)
+        return super().fit()
+"""
+HELPED_MODEL = """
+import functools, numpy, os, time
+from suggestry.matrices import products
+from suggestry.matrices.rows import transposed
+from suggestry.matrices.spreading import RowWork, spread
+from suggestry.models.popular import Popular
+
+def dawdling(owner, **matrices):
+    search = products._search(5, **matrices)
+
+    def work(rows):
+        if os.getpid() == owner:
+            assert rows[0] > 0, "No other worker took the first shard."
+            time.sleep(8)
+        return search(rows)
+
+    return work
+
+class Helped(Popular):
+    def fit(self):
+        likes = self.snapshot.likes[:2000]
+        load = functools.partial(dawdling, os.getpid())
+        return {"near": spread(RowWork(2000, load, {"vectors": likes, "postings": transposed(likes)}))}
+
+class Alone(Popular):
+    def fit(self):
+        likes = self.snapshot.likes[:2000]
+        return {"near": products._search(5, vectors=likes, postings=transposed(likes))(numpy.arange(2000))}
 """
 
 
@@ -102,9 +146,8 @@ def test_shards_of_different_sizes_in_one_build_give_the_same_candidate(built, b
 @pytest.mark.slow
 def test_a_cluster_on_s3_that_loses_a_worker_gives_the_same_candidate(built, built_once, cluster, s3):
     cluster.add_workers(2)
-    forget(
-        built, *(f"{model}/serve" for model in built.home.settings.models), "ranked_recommendations", "who_to_follow"
-    )
+    forget(built, *built.home.settings.models, "snapshots", EXAMPLES, "ranker", "live_ranker", "search_index")
+    forget(built, "ranked_recommendations", "who_to_follow")
     ranked = move_lake(built, lake := s3()).filter(Prefix="lake/ranked_recommendations/lists")
     on(built, cluster.address, storage=f'[storage]\nlake = "{lake}"\n')
     with ThreadPoolExecutor() as pool:
@@ -115,6 +158,42 @@ def test_a_cluster_on_s3_that_loses_a_worker_gives_the_same_candidate(built, bui
     assert len(cluster.client.nthreads()) == 1
     assert len(list(ranked)) == 3
     assert not (built.path / "lake").exists()
+
+
+@pytest.mark.slow
+def test_the_cuts_are_fitted_at_once_and_each_shows_in_dagster(released, cluster):
+    (released.path / "meeting.py").write_text(MEETING_MODEL)
+    released.configure(f'[models.met]\nimport_path = "meeting:Meeting"\n[compute]\nscheduler = "{cluster.address}"')
+    cluster.add_workers(2, PYTHONPATH=f"{released.path}:{PROJECT}")
+    released.in_new_process("run")
+    assert {path.name for path in released.path.glob("fitting-*")} == {
+        f"fitting-{worker.pid}" for worker in cluster.workers.values()
+    }
+    with open_instance(released.home) as instance:
+        assert instance.get_materialized_partitions(AssetKey("met")) == set(Build(released.home).partitions("met"))
+
+
+@pytest.mark.slow
+def test_an_idle_worker_takes_a_shard_of_anothers_search(built, cluster):
+    (built.path / "helped.py").write_text(HELPED_MODEL)
+    models = '[models.helped]\nimport_path = "helped:Helped"\n[models.alone]\nimport_path = "helped:Alone"\n'
+    on(built, cluster.address, storage=models)
+    cluster.add_workers(2, PYTHONPATH=f"{built.path}:{PROJECT}")
+    build = Build(built.home)
+    cluster.client.run(exec, "import helped, suggestry.pipeline.worker")
+    helped, alone = (build.compute(Node(name, "serve")).parts["learned.near"] for name in ("helped", "alone"))
+    assert helped.hash == alone.hash
+
+
+@pytest.mark.slow
+def test_a_step_that_fails_on_a_worker_is_named_with_its_line(released, cluster):
+    source = "from suggestry.models.popular import Popular\nclass Own(Popular):\n    def fit(self): 1 / 0\n"
+    (released.path / "own.py").write_text(source)
+    on(released, cluster.address, storage='[models.own]\nimport_path = "own:Own"\n')
+    cluster.add_workers(1, PYTHONPATH=f"{released.path}:{PROJECT}")
+    refusal = " ".join(released.in_new_process("run", status=1).err.split())
+    assert "own[serve] failed with ZeroDivisionError" in refusal
+    assert "own.py:3" in refusal
 
 
 @pytest.mark.slow
