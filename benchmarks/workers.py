@@ -30,7 +30,7 @@ _LOOPBACK_ONLY = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address"
 _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
-def main(events: int = 300_000) -> None:
+def main(events: int = 250_000) -> None:
     if len(cores := sorted(os.sched_getaffinity(0))[:2]) < 2:
         sys.exit("This needs two cores.")
     port = free_port("127.0.0.1", 0)

@@ -1,5 +1,7 @@
 """Each compiled kernel against a plain, dense version."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +11,7 @@ from scipy.optimize import nnls
 
 from suggestry.matrices.products import dots, neighbours, regress_on_neighbours, strongest_keys, terms, top, totals
 from suggestry.matrices.rows import unit_rows
+from suggestry.matrices.spreading import rows_of, spreading_with
 
 seeds = st.integers(0, 10_000)
 
@@ -57,3 +60,21 @@ def test_the_regression_comes_close_to_the_exact_one(seed):
             design = np.vstack([dense[others].T, np.sqrt(penalty) * np.eye(len(others))])
             exact, _ = nnls(design, np.append(dense[row], np.zeros(len(others))))
             assert weights[row, others] == pytest.approx(exact, abs=2e-3)
+
+
+def test_a_search_and_a_regression_are_the_same_in_shards_that_were_sent_elsewhere():
+    def in_shards(work):
+        shards = (range(start, min(start + 1024, work.rows)) for start in range(0, work.rows, 1024))
+        copies = ((pickle.loads(pickle.dumps(work)), shard) for shard in shards)
+        return sparse.vstack([rows_of(copy.load(**copy.matrices), shard) for copy, shard in copies], format="csr")
+
+    def found():
+        near = neighbours(vectors, 5)
+        weights = regress_on_neighbours(vectors, near, 1)
+        return [array.tolist() for each in (near, weights) for array in (each.indptr, each.indices, each.data)]
+
+    vectors = sparse.random_array((2500, 300), density=0.02, format="csr", dtype=np.float32, rng=0)
+    whole = found()
+    with spreading_with(in_shards):
+        assert found() == whole
+    assert all(whole)
