@@ -40,4 +40,4 @@ def _entry(context: dg.AssetExecutionContext, materialization: dg.AssetMateriali
         event_specific_data=StepMaterializationData(materialization),
         message=f"Materialized value {materialization.label}.",
     )
-    return dg.EventLogEntry(None, logging.DEBUG, "", context.run.run_id, time.time(), step.key, job, event)
+    return dg.EventLogEntry(None, logging.DEBUG, "", context.run.run_id, time.time(), step.key, job, event)  # type: ignore[no-untyped-call]
