@@ -1,6 +1,5 @@
 """What a Dask worker does. Only names of files go through the scheduler, and no user's rows."""
 
-import gc
 import pickle
 import secrets
 import threading
@@ -170,8 +169,7 @@ def _forget() -> None:
     with _one_at_a_time:
         _loaded.clear()
         forget_snapshot()
-        gc.collect()
-        release_unused()  # Dask pauses a worker that is short of memory, until it has less.
+        release_unused(cycles=True)  # Dask pauses a worker that is short of memory, until it has less.
 
 
 def _address() -> str:
