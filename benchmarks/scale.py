@@ -1,6 +1,5 @@
-"""Two generated sites, one ten times the other, through `import`, `run` and `serve`. For Linux."""
+"""Two generated sites, one ten times the other, through `import`, `run`, `serve` and the next day. For Linux."""
 
-import json
 import os
 import sys
 import time
@@ -14,7 +13,7 @@ import polars as pl
 import psutil  # type: ignore[import-untyped]
 import typer
 
-from benchmarks.commands import server, suggestry
+from benchmarks.commands import server
 from benchmarks.stages import GB, Cost, measure
 from suggestry.data.tables import TABLES
 from suggestry.home import Home
@@ -29,31 +28,42 @@ _REQUESTS = 1000
 _RAW = ("imports/events", "raw_events")
 
 
-def main(folder: Path, events: int = 10_000_000, whole_day: bool = False) -> None:
-    """Builds in FOLDER, which must be new. The added day's run stops after the snapshots, unless --whole-day."""
+def main(folder: Path, events: int = 10_000_000, smaller: bool = True, serve: bool = True) -> None:
+    """Builds in FOLDER, which must be new."""
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     folder.mkdir(parents=True)
-    print("Warming up, so that neither size pays for compiling.")
+    print("Warming up, so that no size pays for compiling.")
     _build(folder / "warm-up", _WARM_UP_EVENTS)
-    sizes = {"smaller": events // 10, "larger": events}
-    smaller, larger = (_build(folder / name, size) for name, size in sizes.items())
-    print(
-        f"Ten times the data takes {larger.seconds / smaller.seconds:.1f} times as long (target: at most 12), "
-        f"in {larger.peak / GB:.2f} GB (target: at most 8)."
-    )
+    sizes = {"smaller": events // 10, "larger": events} if smaller else {"larger": events}
+    costs = {name: _build(folder / name, size) for name, size in sizes.items()}
     for name, size in sizes.items():
-        print(f"Serving the {name} site")
-        _serve(Home(folder / name / "home"), size // EVENTS_PER_USER)
-    _add_a_day(Home(folder / "larger" / "home"), folder / "larger" / "next_day.parquet", whole=whole_day)
+        print(f"Releasing the {name} site")
+        _approve(home := Home(folder / name / "home"))
+        if serve:
+            _serve(home, size // EVENTS_PER_USER)
+    first, second = costs["larger"], _add_a_day(home, folder / "larger" / "next_day.parquet")
+    if smaller:
+        growth = first.seconds / costs["smaller"].seconds
+        print(f"Ten times the data takes {growth:.1f} times as long (target: at most 12).")
+    print(f"Peak memory is {max(first.peak, second.peak) / GB:.2f} GB (target at 10M events: at most 4, aim: 3).")
+    print(
+        f"The next day takes {second.seconds / first.seconds:.2f} of the first's time, and "
+        f"{second.processor_seconds / first.processor_seconds:.2f} of its processor time "
+        "(target at 10M events: at most 0.5, aim: 0.25)."
+    )
 
 
 def _build(folder: Path, events: int) -> Cost:
     # In another process, since a child's peak memory starts from its parent's.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         print(pool.submit(_generate, folder, events).result())
-    home, costs = Home(folder / "home"), []
-    for table in TABLES:
-        costs.append(measure(home, "import", table, folder / f"{table}.parquet"))
+    return _import_and_run(Home(folder / "home"), {table: folder / f"{table}.parquet" for table in TABLES})
+
+
+def _import_and_run(home: Home, files: dict[str, Path]) -> Cost:
+    costs = []
+    for table, file in files.items():
+        costs.append(measure(home, "import", table, file))
         print(f"  {f'import {table}':50}{costs[-1]}")
     costs.append(measure(home, "run", "--verbose"))
     print(f"  {'run':50}{costs[-1]}")
@@ -79,12 +89,17 @@ def _generate(folder: Path, events: int) -> str:
     return ", ".join(f"{rows.height:,} {name}" for name, rows in tables.items())
 
 
-def _serve(home: Home, users: int) -> None:
-    with home.state.write() as db:
-        current, key = gate_state(db, home.settings), create_key(db, Scope.READ)
-    print(f"  {'approve':50}{measure(home, 'approve', current.candidate)}")
+def _approve(home: Home) -> None:
+    with home.state.read() as db:
+        candidate = gate_state(db, home.settings).candidate
+    print(f"  {'approve':50}{measure(home, 'approve', candidate)}")
     lake, release = _bytes(home, "**/*"), _bytes(home, "validated_recommendations/*")
     print(f"  The lake has {lake / GB:.2f} GB, of which the release is {release / GB:.2f} GB.")
+
+
+def _serve(home: Home, users: int) -> None:
+    with home.state.write() as db:
+        key = create_key(db, Scope.READ)
     start, headers = time.perf_counter(), {"Authorization": f"Bearer {key}"}
     with (
         server(home, "cli", "serve") as (port, pid),
@@ -104,7 +119,7 @@ def _bytes(home: Home, pattern: str) -> int:
     return sum(path.stat().st_size for path in (home.path / "lake").glob(pattern) if path.is_file())
 
 
-def _add_a_day(home: Home, file: Path, *, whole: bool) -> None:
+def _add_a_day(home: Home, file: Path) -> Cost:
     """The system's own access times say what was read. The filtered days, which must be, show that it keeps them."""
     raw, filtered = (
         [path for folder in folders for path in (home.path / "lake" / folder).rglob("*") if path.is_file()]
@@ -113,18 +128,17 @@ def _add_a_day(home: Home, file: Path, *, whole: bool) -> None:
     for path in raw + filtered:
         os.utime(path, (0, path.stat().st_mtime))
     print(f"Adding {NEXT_DAY}")
-    print(f"  {'import events':50}{measure(home, 'import', 'events', file)}")
-    cost = measure(home, "run", "--verbose", stop_at=None if whole else "user_cf")
-    print(f"  {'run' if whole else 'run, up to the first model':50}{cost}")
-    plan = suggestry(home, "plan", "--json")
-    due = sum(each["asset"] in ("raw_events", "filtered_events") for each in json.loads(plan)["plan"])
-    read_raw, read_filtered = (sum(path.stat().st_atime > 0 for path in paths) for paths in (raw, filtered))
-    if not read_filtered:
-        sys.exit("This file system keeps no access times, so nothing can be said of what was read.")
+    cost = _import_and_run(home, {"events": file})
+    read_raw, read_filtered = (
+        sum(path.exists() and path.stat().st_atime > 0 for path in paths) for paths in (raw, filtered)
+    )
     print(
         f"Of the other days' files, it read {read_raw} of {len(raw)} raw ones (target: none), and {read_filtered} of "
-        f"{len(filtered)} filtered ones. Steps still due that take raw events: {due}."
+        f"{len(filtered)} filtered ones."
+        if read_filtered
+        else "This file system keeps no access times, so nothing can be said of what was read."
     )
+    return cost
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import threading
@@ -31,8 +30,8 @@ class Cost:
         return f"{self.seconds:7.1f} s {self.processor_seconds:7.1f} s of CPU {self.peak / GB:5.2f} GB"
 
 
-def measure(home: Home, *arguments: object, stop_at: str | None = None) -> Cost:
-    """Prints each stage that takes a second or more. `stop_at` names a stage at whose start to press Ctrl-C."""
+def measure(home: Home, *arguments: object) -> Cost:
+    """Prints each stage that takes a second or more."""
     start = time.perf_counter()
     child = subprocess.Popen(
         command_line(*arguments),
@@ -40,21 +39,17 @@ def measure(home: Home, *arguments: object, stop_at: str | None = None) -> Cost:
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's `&` turns it off.
     )
-    stages, said, stopped = _Stages(child.pid), [], False
+    stages, said = _Stages(child.pid), []
     for line in child.stdout or ():
         if not (stage := re.match(r"(Computing|Checking|Running|Publishing)[^:\n]*", line)):
             said.append(line)
             continue
         stages.begin(stage[0].removeprefix("Computing "))
-        if stop_at and stop_at in line and not stopped:
-            child.send_signal(signal.SIGINT)
-            stopped = True
     stages.begin("")
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode and not stopped:
+    if child.returncode:
         sys.exit(f"`suggestry {arguments[0]}` ended with status {child.returncode}:\n{''.join(said)}")
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 

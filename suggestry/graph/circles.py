@@ -11,9 +11,9 @@ from suggestry.matrices.rows import Matrix
 
 
 class Circles:
-    def __init__(self, ties: Matrix, user_ids: pl.Series) -> None:
+    def __init__(self, ties: Matrix, user_ids: pl.Series, steps: int = trust.STEPS) -> None:
         """`ties` is users by users: how strongly each leans on another."""
-        self._ties, self._graph = ties, _graph(ties)
+        self._ties, self._graph, self._steps = ties, _graph(ties), steps
         self._seeds = user_ids.hash().to_numpy().astype(np.uint32)  # By id, so that a new user changes nobody's walk.
 
     @once_per_block
@@ -27,7 +27,7 @@ class Circles:
         return self._matrix(hubs), self._matrix(authorities)
 
     def _walk(self, users: Indices) -> trust.VertexLists:
-        return trust.circles(self._graph, _graph(self._ties[users]), self._seeds[users], trust.STEPS, trust.CIRCLE)
+        return trust.circles(self._graph, _graph(self._ties[users]), self._seeds[users], self._steps, trust.CIRCLE)
 
     def _matrix(self, rows: trust.VertexLists) -> Matrix:
         used = rows.starts[-1]

@@ -130,8 +130,8 @@ def ridge_weights(targets: Rows, vectors: Rows, squares: Scores, near: Rows, pen
     return weights
 
 
-# These allocate nothing. Without `_nrt=False`, counting references to their arguments would take most of their time.
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+# LLVM inlines these. If Numba did, counting references to their arguments would take most of their time.
+@njit(cache=True, nogil=True, forceinline=True)
 def _look_ahead(matrix: Rows, wanted: Positions, place: int) -> None:
     """Start to load the rows that come soon after `wanted[place]`."""
     if place + 2 * _AHEAD < len(wanted):
@@ -143,7 +143,7 @@ def _look_ahead(matrix: Rows, wanted: Positions, place: int) -> None:
             prefetch(matrix.values, cell)
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
+@njit(cache=True, nogil=True, forceinline=True, fastmath={"reassoc", "contract"})
 def _dot(dense: Scores, matrix: Rows, row: int) -> np.float32:
     columns, values, total = matrix.columns, matrix.values, np.float32(0)
     for cell in range(matrix.starts[row], matrix.starts[row + 1]):
@@ -151,14 +151,14 @@ def _dot(dense: Scores, matrix: Rows, row: int) -> np.float32:
     return total
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@njit(cache=True, nogil=True, forceinline=True)
 def _add_row(dense: Scores, matrix: Rows, row: int, times: np.float32) -> None:
     columns, values = matrix.columns, matrix.values
     for cell in range(matrix.starts[row], matrix.starts[row + 1]):
         dense[columns[cell]] += times * values[cell]
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@njit(cache=True, nogil=True, forceinline=True)
 def _clear_row(dense: Scores, matrix: Rows, row: int) -> None:
     columns = matrix.columns
     for cell in range(matrix.starts[row], matrix.starts[row + 1]):

@@ -15,6 +15,8 @@ from suggestry.models.recency import faded_likes
 from suggestry.section import Section
 
 _ITEMS_PER_MEMBER = 100
+_STEPS = 600
+"""Fewer than for whom to follow, since a circle's far members add next to nothing to an item's score."""
 
 
 class CircleOfTrust(ProductModel[Section]):
@@ -42,7 +44,7 @@ class CircleOfTrust(ProductModel[Section]):
         spoken_for = from_cells(public["user"], public["item"], snapshot.shape).sign()
         self.index = strongest(spoken_for.multiply(faded_likes(snapshot, 30, undated=1)).tocsr(), _ITEMS_PER_MEMBER)
         self.keys = keys_of("circle", pl.repeat(None, snapshot.shape[0], dtype=pl.String, eager=True))
-        self._circles = Circles(self.learned["strengths"], snapshot.user_ids)
+        self._circles = Circles(self.learned["strengths"], snapshot.user_ids, _STEPS)
 
     def query(self, users: Indices) -> Matrix:
         return self._circles.of(users)

@@ -1,5 +1,7 @@
 """The parts of a release. They are imported by name, because a step's fingerprint follows its imports."""
 
+from collections.abc import Iterator, Mapping
+
 import polars as pl
 
 from suggestry.bundle.part import Contents
@@ -8,5 +10,28 @@ from suggestry.bundle.parts import headlines, items, lists, online, people, read
 PARTS = [module.PART for module in (lists, items, headlines, readers, online, search, people, sign_ins, vectors)]
 
 
-def build_tables(contents: Contents) -> dict[str, pl.DataFrame]:
-    return {name: rows for part in PARTS for name, rows in zip(part.tables, part.build(contents), strict=True)}
+class BuiltTables(Mapping[str, pl.DataFrame]):
+    """A release's tables, to be read once and in order. It holds one part at a time, since together they are large."""
+
+    def __init__(self, contents: Contents, suffix: str) -> None:
+        self._contents, self._suffix = contents, suffix
+        self._parts = {name + suffix: part for part in PARTS for name in part.tables}
+        self._built: dict[str, pl.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        if name not in self._built:
+            part = self._parts[name]
+            built = zip(part.tables, part.build(self._contents), strict=True)
+            self._built = {table + self._suffix: rows for table, rows in built}
+        return self._built.pop(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+
+def build_tables(contents: Contents, suffix: str = "") -> BuiltTables:
+    """By name, each with the suffix."""
+    return BuiltTables(contents, suffix)
