@@ -27,8 +27,12 @@ def hash_frame(frame: pl.DataFrame) -> str:
 
 def _buffers(column: pl.Series) -> Iterator[bytes | memoryview]:
     """Bytes that depend on the values alone, which Arrow's own buffers do not."""
-    yield np.packbits(column.is_null().to_numpy()).tobytes()
-    present = column.drop_nulls()
+    # Most of a small day's time would go on asking polars about columns that are all null, or have no null.
+    nulls, size = column.null_count(), len(column)
+    yield np.packbits(column.is_null().to_numpy() if 0 < nulls < size else np.full(size, bool(nulls))).tobytes()
+    if nulls == size:
+        return
+    present = column.drop_nulls() if nulls else column
     if isinstance(column.dtype, pl.List):
         yield present.list.len().to_numpy().tobytes()
         yield from _buffers(present.explode(empty_as_null=False))
