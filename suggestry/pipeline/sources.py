@@ -1,8 +1,8 @@
 """A cut's fitted models, and what they provide besides candidates: charts, neighbours and ties."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,11 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import Matrix, from_cells, lengths
 from suggestry.models.base import Capability, ChosenModel, Model
 from suggestry.pipeline.loading import load_model, load_snapshot
+from suggestry.pipeline.memory import release_unused
 from suggestry.ranking.pool import FittedModels
 
 Models = Mapping[str, ChosenModel]
+T = TypeVar("T")
 
 _SERVED_CHARTS = ("popular", "trending")
 """Any model with such a name provides that chart."""
@@ -56,6 +58,25 @@ def load_sources(inputs: Inputs, cut: str, models: Models) -> FittedModels:
     return replace(sources, candidates=candidates)
 
 
+@dataclass(frozen=True, kw_only=True)
+class DeferredModels(FittedModels):
+    """A cut's models, in memory only while they `run`, so that they are not there while a ranker is being fitted."""
+
+    inputs: Inputs
+    cut: str
+    chosen: Models
+
+    def provider(self, capability: Capability) -> str | None:
+        offering = (name for name, each in self.chosen.items() if capability in each.model.provides)
+        return next((name for name in offering if _is_active(self.inputs, Node(name, self.cut))), None)
+
+    def run(self, work: Callable[[FittedModels], T]) -> T:
+        release_unused()
+        found = work(load_sources(self.inputs, self.cut, self.chosen))
+        release_unused()
+        return found
+
+
 def load_provided(inputs: Inputs, cut: str, models: Models) -> Provided:
     provided = provided_by(load_models(inputs, cut, providers(models, "charts", "neighbours")), models)
     return replace(provided, ties=load_ties(inputs, cut, models)) if provided.snapshot.follows.height else provided
@@ -82,8 +103,12 @@ def load_ties(inputs: Inputs, cut: str, models: Models) -> Matrix:
 
 def _active(inputs: Inputs, cut: str, models: Models) -> Iterator[tuple[str, Model[Any]]]:
     for name, chosen in models.items():
-        if "stands_aside" not in inputs.results[Node(name, cut)].facts:
+        if _is_active(inputs, Node(name, cut)):
             yield name, load_model(inputs, Node(name, cut), chosen)
+
+
+def _is_active(inputs: Inputs, model: Node) -> bool:
+    return "stands_aside" not in inputs.results[model].facts
 
 
 def _charts(snapshot: Snapshot, models: Iterable[tuple[str, Model[Any]]]) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """From a pool of candidates to lists: rank, discount, apply the rules, and say why."""
 
 from collections.abc import Mapping
+from functools import partial
 from threading import BoundedSemaphore
 
 import numpy as np
@@ -71,7 +72,7 @@ class ListBuilder:
     ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
         """Each ranker's lists for all of these users, and the pool with each ranker's relevance for every pair."""
 
-        def block(users: Indices) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+        def block(sources: FittedModels, users: Indices) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
             pairs = sources.pool(users, sources.proposals(users))
             columns = sources.features(pairs)
             everyone = np.ones(pairs.cells.nnz, np.bool_)
@@ -79,7 +80,7 @@ class ListBuilder:
             pool = pl.DataFrame({"user": pairs.user, "item": pairs.item, **relevances})
             return {name: self._finish(pairs, relevance) for name, relevance in relevances.items()}, pool
 
-        blocks = in_blocks(block, users)
+        blocks = sources.run(lambda loaded: in_blocks(partial(block, loaded), users))
         lists = {name: pl.concat(each[name] for each, _ in blocks) for name in rankers}
         return lists, pl.concat(pool for _, pool in blocks)
 

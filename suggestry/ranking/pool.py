@@ -1,8 +1,8 @@
 """The pool: every model's candidates for a block of users, with every model's features for each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,8 @@ from suggestry.core.arrays import Indices, Scores
 from suggestry.data.snapshot import Snapshot
 from suggestry.matrices.rows import from_cells, lengths, places, row_maxima
 from suggestry.models.base import CANDIDATES, DEPTH, Capability, Model, Pairs
+
+T = TypeVar("T")
 
 FeatureColumns = dict[str, Scores]
 """Features by `<model>.<name>`, each with a value for every pair."""
@@ -30,6 +32,10 @@ class FittedModels:
     def provider(self, capability: Capability) -> str | None:
         """The name of the first model that provides this."""
         return next((name for name, model in self.models.items() if capability in model.provides), None)
+
+    def run(self, work: Callable[["FittedModels"], T]) -> T:
+        """Do some work with the models, which a subclass may load for no longer than that."""
+        return work(self)
 
     def proposals(self, users: Indices) -> pl.DataFrame:
         """For a block of users in order: the top of each model's list or, for a user whom that leaves short, all of it.

@@ -7,7 +7,8 @@ from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import EVAL
 from suggestry.evaluation.curves import curves
 from suggestry.models.base import ChosenModel
-from suggestry.pipeline.sources import load_sources
+from suggestry.pipeline.loading import load_snapshot
+from suggestry.pipeline.sources import DeferredModels, load_sources
 from suggestry.ranking.examples import Examples, list_examples, matched_examples
 from suggestry.ranking.rankers import rankers_frame
 from suggestry.ranking.rules import RuleSettings
@@ -26,7 +27,8 @@ def choose_rankers(inputs: Inputs, *, models: dict[str, ChosenModel], rules: Rul
         for node in inputs.results
         if node.asset == EXAMPLES
     }
-    sources, labels = load_sources(inputs, EVAL, models), inputs.read(Node(SNAPSHOTS, EVAL), "labels")
+    sources = DeferredModels(load_snapshot(inputs, EVAL), {}, inputs=inputs, cut=EVAL, chosen=models)
+    labels = inputs.read(Node(SNAPSHOTS, EVAL), "labels")
     latest, weights = examples.pop(EVAL), {name: chosen.model.weight for name, chosen in models.items()}
     found = select_rankers(list(examples.values()), latest, sources, labels, weights, rules)
 
