@@ -31,7 +31,11 @@ def list_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:
         useful = np.bincount(pairs.row, is_read, len(users))[pairs.row] > 0
         kept = useful & (is_read | (np.random.default_rng(users[:1]).random(len(is_read)) < _NEGATIVES_KEPT))
         columns = {"user": pairs.user, "read": is_read} | sources.features(pairs)
-        return pl.DataFrame({name: values[kept] for name, values in columns.items()})
+        # Scores are logarithms and shares, for which 16 bits will do. A trait may be of any size.
+        scores = [name for name in columns if f"{name.removesuffix('/best')}/best" in columns]
+        rows = np.flatnonzero(kept)
+        found = pl.DataFrame({name: values[rows] for name, values in columns.items()})
+        return found.cast(dict.fromkeys(scores, pl.Float16))
 
     users = labels["user"].unique().sort().to_numpy()
     return pl.concat(in_blocks(examples, users[sources.snapshot.has_history[users]]))

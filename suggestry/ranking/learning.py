@@ -11,7 +11,7 @@ from suggestry.matrices.blas import one_blas_thread
 from suggestry.ranking.rankers import Network, Scaling
 
 _EPOCHS, _LISTS_PER_STEP = 6, 32
-_LEARNING_RATE, _WARM_UP_STEPS, _WEIGHT_DECAY = 0.005, 20, 0.1
+_LEARNING_RATE, _WARM_UP_STEPS, _LEAST_DECAY = 0.005, 20, 0.1
 _MOST_LOGISTIC_ROWS = 200_000
 
 
@@ -22,14 +22,22 @@ def fit_logistic(features: pl.DataFrame, read: pl.Series) -> Network:
     features, scaling = features.gather_every(every), Scaling.of(features)
     model = LogisticRegression(C=0.1, solver="newton-cholesky")
     with one_blas_thread():  # Again, since the import may have loaded another BLAS.
-        model.fit(scaling.apply_to_frame(features).astype(np.float64), read.gather_every(every).to_numpy())
+        model.fit(
+            np.concatenate([*scaling.apply_to_frame(features)], dtype=np.float64), read.gather_every(every).to_numpy()
+        )
     return Network(scaling=scaling, linear=model.coef_[0].tolist())
 
 
-def fit_network(features: pl.DataFrame, read: pl.Series, list_numbers: pl.Series, units: int = 64) -> Network:
-    """One hidden layer, by AdamW on the softmax cross-entropy of each list: only the order within a list counts."""
+def fit_network(
+    features: pl.DataFrame, read: pl.Series, list_numbers: pl.Series, units: int = 64, prior: float = 0
+) -> Network:
+    """One hidden layer, by AdamW on the softmax cross-entropy of each list: only the order within a list counts.
+
+    The weight decay is `prior` / the number of lists, if that is more than the least. Fewer lists make fewer steps,
+    so a fixed decay would restrain the weights least where the evidence is thinnest.
+    """
     scaling, random = Scaling.of(features), np.random.default_rng(0)
-    x, y, width = scaling.apply_to_frame(features), read.to_numpy().astype(np.float32), len(scaling.names)
+    (x, step), y, width = _packed(features, scaling), read.to_numpy().astype(np.float32), len(scaling.names)
     sizes = list_numbers.rle().struct.field("len").to_numpy().astype(np.int64)
     rows_of_list = np.split(np.arange(len(y)), sizes.cumsum()[:-1])
 
@@ -39,12 +47,23 @@ def fit_network(features: pl.DataFrame, read: pl.Series, list_numbers: pl.Series
     batches = [
         lists for _ in range(_EPOCHS) for lists in np.array_split(random.permutation(len(sizes)), steps_per_epoch)
     ]
-    optimiser = _AdamW(weights, len(batches))
+    optimiser = _AdamW(weights, len(batches), max(prior / len(sizes), _LEAST_DECAY))
     for lists in batches:
         rows = np.concatenate([rows_of_list[number] for number in lists])
-        optimiser.step(_gradients(weights, x[rows], y[rows], sizes[lists]))
+        optimiser.step(_gradients(weights, x.take(rows, axis=0) * step, y[rows], sizes[lists]))
     hidden, bias, output, linear = (each.tolist() for each in weights)
     return Network(scaling=scaling, hidden=hidden, bias=bias, output=output, linear=linear)
+
+
+def _packed(features: pl.DataFrame, scaling: Scaling) -> tuple[NDArray[np.int16], Scores]:
+    """The scaled features in 16 bits each, since they are much of a build's memory, and what one step of each is."""
+    widest = np.abs(np.array([scaling.low, scaling.high]) - scaling.mean).max(axis=0) / scaling.spread
+    step = (widest / 32_000).astype(np.float32)
+    packed, start = np.empty((features.height, len(step)), np.int16), 0
+    for rows in scaling.apply_to_frame(features):
+        packed[start : start + len(rows)] = np.rint(rows / step)
+        start += len(rows)
+    return packed, step
 
 
 def _gradients(weights: list[Scores], x: Scores, read: Scores, sizes: NDArray[np.int64]) -> list[NDArray[Any]]:
@@ -66,8 +85,8 @@ def _gradients(weights: list[Scores], x: Scores, read: Scores, sizes: NDArray[np
 class _AdamW:
     """Updates weights in place, at a rate that rises briefly and then falls to zero."""
 
-    def __init__(self, weights: list[Scores], steps: int) -> None:
-        self._weights, self._steps, self._done = weights, steps, 0
+    def __init__(self, weights: list[Scores], steps: int, decay: float) -> None:
+        self._weights, self._steps, self._decay, self._done = weights, steps, decay, 0
         self._means = [np.zeros_like(each) for each in weights]
         self._squares = [np.zeros_like(each) for each in weights]
 
@@ -78,4 +97,4 @@ class _AdamW:
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
             direction = mean / (1 - 0.9**self._done) / (np.sqrt(square / (1 - 0.99**self._done)) + 1e-6)
-            weight -= rate * (direction + _WEIGHT_DECAY * weight)
+            weight -= rate * (direction + self._decay * weight)

@@ -1,6 +1,6 @@
 """What a fitted ranker is. It gives each pair a *relevance* above zero, so that a discount can multiply it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from suggestry.core.arrays import Scores
 
 _ROWS_AT_A_TIME = 2048
 """So that the hidden layer stays in the processor's cache."""
-_EXAMPLES_AT_A_TIME = 32_768
+_EXAMPLES_AT_A_TIME = 8192
 
 
 class Blend(BaseModel):
@@ -39,7 +39,8 @@ class Scaling(BaseModel):
         scaling = cls(names=[], low=[], high=[], mean=[], spread=[])
         for column in features:
             # numpy, because a threaded sum could round differently from run to run.
-            if len(values := column.drop_nulls().to_numpy()) and (low := values.min()) < (high := values.max()):
+            values = column.drop_nulls().cast(pl.Float32).to_numpy()
+            if len(values) and (low := values.min()) < (high := values.max()):
                 scaling.names.append(column.name)
                 scaling.low.append(float(low))
                 scaling.high.append(float(high))
@@ -59,16 +60,14 @@ class Scaling(BaseModel):
                 row /= spread
         return scaled
 
-    def apply_to_frame(self, features: pl.DataFrame) -> Scores:
-        """Pairs by features."""
-        scaled = np.empty((features.height, len(self.names)), np.float32)
-        for start in range(0, features.height, _EXAMPLES_AT_A_TIME):
-            rows = features.slice(start, _EXAMPLES_AT_A_TIME)
+    def apply_to_frame(self, features: pl.DataFrame) -> Iterator[Scores]:
+        """Pairs by features, for one run of rows after another."""
+        for rows in features.iter_slices(_EXAMPLES_AT_A_TIME):
             filled = {
-                name: rows[name].fill_null(mean).to_numpy() for name, mean in zip(self.names, self.mean, strict=True)
+                name: rows[name].cast(pl.Float32).fill_null(mean).to_numpy()
+                for name, mean in zip(self.names, self.mean, strict=True)
             }
-            scaled[start : start + rows.height] = self.apply(filled, rows.height).T
-        return scaled
+            yield self.apply(filled, rows.height).T
 
 
 class Network(BaseModel):

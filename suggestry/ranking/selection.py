@@ -17,6 +17,8 @@ from suggestry.ranking.rules import RuleSettings
 NETWORK, BLEND, BASELINE = "network", "blend", "most read lately"
 MIN_LISTS = 100
 """With fewer lists to learn from, no ranker is learnt."""
+_PRIOR = 2_500
+"""The network's pull towards small weights, in lists."""
 _TRIAL_USERS = 5_000
 _MIN_USERS = 20
 """With fewer held-out users, a difference between rankers is put down to chance."""
@@ -40,7 +42,7 @@ def _trainers(examples: Sequence[Examples], sources: FittedModels, weights: dict
         return
     features = lists.drop("cut", "user", "read")
     numbers = lists.select(pl.struct("cut", "user").rle_id()).to_series()
-    yield NETWORK, lambda: fit_network(features, lists["read"], numbers)
+    yield NETWORK, lambda: fit_network(features, lists["read"], numbers, prior=_PRIOR)
     yield "logistic", lambda: fit_logistic(features, lists["read"])
     if likelihoods:
         matched = pl.concat([each.matched for each in examples], how="diagonal")
