@@ -8,7 +8,7 @@ from suggestry.matrices.rows import lengths, row_maxima
 from suggestry.models.base import Features, Pairs
 from suggestry.models.chart import Chart
 from suggestry.models.product import keys_of
-from suggestry.models.recency import bounded, chart_votes, faded_likes
+from suggestry.models.recency import bounded, chart_votes, days_old, faded_likes
 from suggestry.section import Section
 
 _HALF_LIVES = (0.25, 3, 10, 30)
@@ -39,7 +39,7 @@ class MostRead(Chart[MostReadSettings]):
     def prepare(self) -> None:
         snapshot = self.snapshot
         user, item = snapshot.liked["user"].to_numpy(), snapshot.liked["item"].to_numpy()
-        first, last = (snapshot.days_ago(snapshot.liked[name]) for name in ("first", "last"))
+        first, last = (days_old(snapshot, snapshot.liked[name]) for name in ("first", "last"))
         oldest = np.nanmax(first)
         first, last = np.nan_to_num(first, nan=oldest), np.nan_to_num(last, nan=oldest)
         order = np.argsort(first)
@@ -57,7 +57,7 @@ class MostRead(Chart[MostReadSettings]):
         self._scores |= {f"{days}_busy_days": readers(busy_first, days) for days in _BUSY_HALF_LIVES}
         self.index, self.keys = self.chart_of(lately), keys_of("most_read")
 
-        published = np.nan_to_num(snapshot.days_ago(snapshot.catalogue["appeared"]), nan=oldest)
+        published = np.nan_to_num(days_old(snapshot, snapshot.catalogue["appeared"]), nan=oldest)
         age, idle = np.where(lengths(snapshot.readers) > 0, 0, published), np.full(snapshot.shape[1], oldest)
         np.maximum.at(age, item, first)
         np.minimum.at(idle, item, last)

@@ -1,8 +1,10 @@
 """Reading, weighted by how long ago it was."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.data.snapshot import Snapshot
@@ -11,11 +13,25 @@ from suggestry.matrices.rows import Matrix, with_values
 _FAINTEST = 1e-6
 """What reading from long ago still counts for, so that old items keep an order."""
 _MOST_SAY, _A_CROWD = 0.1, 20
+_LONG_WEEKEND = timedelta(days=3)
+
+
+def days_old(snapshot: Snapshot, times: pl.Series) -> NDArray[np.float64]:
+    """`Snapshot.days_ago`, but counting any weekend at the end of the log, which is too quiet to move `now`.
+
+    A ranker learns from cuts at fixed dates, in which such days have passed. It must find them so when it serves.
+    """
+    if not (now := snapshot.now):
+        return snapshot.days_ago(times)
+    newest = snapshot.days["newest"]
+    return snapshot.days_ago(
+        times - (max(newest.filter(newest.is_between(now, now + _LONG_WEEKEND)), default=now) - now)
+    )
 
 
 def faded_likes(snapshot: Snapshot, half_life_days: float, *, undated: float = 0, by: str = "first") -> Matrix:
     """`likes`, each halved for every half-life since its `first` or `last` event. One with no time counts `undated`."""
-    weights = np.nan_to_num(0.5 ** (snapshot.days_ago(snapshot.liked[by]) / half_life_days), nan=undated)
+    weights = np.nan_to_num(0.5 ** (days_old(snapshot, snapshot.liked[by]) / half_life_days), nan=undated)
     return with_values(snapshot.likes, weights + _FAINTEST)
 
 

@@ -145,3 +145,16 @@ def test_the_seven_wordpress_features():
         "blog_likes_per_post": [1, 0.75],
     }
     assert items_of(model.recommend(), "me") == "c"
+
+
+def test_a_quiet_weekend_at_the_end_of_the_log_ages_fridays_reading_but_a_stray_event_does_not():
+    def idle_days(*later_days):
+        friday = [(f"u{user}", "news", 2) for user in range(50)]
+        log = [*friday, ("u0", "old", 1), *(("ada", "old", day) for day in later_days)]
+        rows = [(user, item, datetime(2026, 1, day, tzinfo=UTC)) for user, item, day in log]
+        snapshot = Snapshot.of(events=pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row"))
+        assert snapshot.now.day == 2
+        news = Pairs(np.zeros(1, np.int32), from_cells([0], [0], (1, 2)))
+        return round(np.exp(MostRead(snapshot).traits(news)["idle"]).item())
+
+    assert [idle_days(), idle_days(4), idle_days(20)] == [0, 2, 0]
