@@ -42,8 +42,8 @@ def shard_name(name: str, first_user: int) -> str:
 
 @dataclass(frozen=True)
 class Output:
-    parts: dict[str, pl.DataFrame]
-    """By file name, whose suffix gives the format. The first is the main one."""
+    parts: Mapping[str, pl.DataFrame]
+    """By file name, whose suffix gives the format. The first is the main one. They are read once, in order."""
     facts: Facts = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)
     """For a part whose rows differ from run to run while meaning the same, a hash of what they mean."""

@@ -51,7 +51,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     now = provided.snapshot.now
     facts = {"format": FORMAT, "now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted}
     return Output(
-        build_tables(contents, ".arrow"),  # type: ignore[arg-type]
+        build_tables(contents, ".arrow"),
         facts | {"users_without_a_list": inputs.results[RANKED].facts["users_without_a_list"]},
         {"search": inputs.results[SEARCH].main.hash},
     )
