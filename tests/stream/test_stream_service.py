@@ -220,6 +220,9 @@ def test_a_client_is_served_from_the_query_through_the_filters(live):
         service.set("items", first, "PATCH", hidden=True)
         service.post(USER, [second], "dismiss")
         assert service.mine(USER, client="served")[0] == third
+        for token in "abc":
+            service.post(USER, [third], "displayed", trace_token=token)
+        assert service.mine(USER, client="served")[0] != third
         stranger = service.get("users/stranger/recommendations", client="served")
         assert (stranger["fallback"], len(stranger["recommendations"])) == (True, 10)
     with live.home.state.read() as db:

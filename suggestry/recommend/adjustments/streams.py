@@ -3,6 +3,7 @@
 import numpy as np
 
 from suggestry.recommend.adjustments.boosts import boosted
+from suggestry.recommend.adjustments.shuffle import discount_and_dither
 from suggestry.recommend.candidates import Candidates, joined, with_reason
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
@@ -21,7 +22,7 @@ async def lead(request: Request, found: Candidates) -> Candidates:
     request.degraded = not request.eligible[items].any()
     best = found.scores[0] if len(found.scores) else 1
     leading = with_reason(items, best * (1 + 1 / np.arange(1, len(items) + 1)), _PREDICTED)
-    return joined(boosted(request, leading), found)
+    return joined(await discount_and_dither(request, boosted(request, leading)), found)
 
 
 async def rerank(request: Request, found: Candidates) -> Candidates:
