@@ -10,7 +10,7 @@ _trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def release_unused(*, cycles: bool = False) -> None:
-    """Looking for `cycles` takes a tenth of a second. A replay's state has them, and holds a whole release."""
+    """Looking for `cycles` takes some tenths of a second."""
     if cycles:
         gc.collect()
     pa.default_memory_pool().release_unused()

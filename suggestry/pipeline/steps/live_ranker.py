@@ -26,13 +26,15 @@ from suggestry.ranking.rules import RuleSettings
 from suggestry.replay.training import train
 from suggestry.replay.trials import MOST_EVENTS, Period, with_trials
 
+_MANY_ROWS = 1_000_000
+
 
 def train_live_ranker(
     inputs: Inputs, *, cuts: Sequence[Cut], models: dict[str, ChosenModel], rules: RuleSettings, live: LiveSettings
 ) -> Output:
     """`cuts` are those that hold out a period, latest first."""
     found = train([partial(load_period, inputs, cut, models, rules, live) for cut in cuts], learn=live.enabled)
-    release_unused(cycles=True)
+    _forget_replays(inputs)
     ranker = pl.DataFrame({"ranker": [found.ranker and found.ranker.model_dump_json()]}, {"ranker": pl.String})
     served = {"groups": served_quality(found.trials), "half_life_minutes": found.half_life_minutes}
     return Output(
@@ -45,7 +47,7 @@ def load_period(
     inputs: Inputs, cut: Cut, models: dict[str, ChosenModel], rules: RuleSettings, live: LiveSettings
 ) -> Period:
     """Readers who have trials get the list that a release would store, by rankers that have not learnt from `eval`."""
-    release_unused(cycles=True)
+    _forget_replays(inputs)
     snapshot = load_snapshot(inputs, cut.name)
     events = with_trials(_held_out(inputs, cut), snapshot)
     users = snapshot.user_numbers(events.filter("is_trial")["user_id"]).drop_nulls().to_numpy()
@@ -67,6 +69,11 @@ def load_period(
     contents = Contents(snapshot, [lists], provided.charts, provided.neighbours, settings, embedded=embedded)
     release = Release.in_memory(contents)
     return Period(snapshot, release, events, with_embeddings(inputs.read(Node(filtered("items"))), inputs))
+
+
+def _forget_replays(inputs: Inputs) -> None:
+    """A replay's state has cycles, and holds a whole release. On a small site that is not worth the search for them."""
+    release_unused(cycles=sum(part.rows for part in inputs.results[Node(SNAPSHOTS, SERVE)].parts.values()) > _MANY_ROWS)
 
 
 def _held_out(inputs: Inputs, cut: Cut) -> pl.DataFrame:
