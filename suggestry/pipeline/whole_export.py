@@ -36,10 +36,14 @@ def recommendations(home: Home, candidate: str | None = None) -> pl.DataFrame:
     Someone with no stored list gets the one that the build would have made. Once a later build or an erasure has
     replaced its models, they get what the release would have served them when it was new, scored by 1 / rank.
     """
-    manifest = export.manifest_of(home, candidate)
+    if not export.manifest_of(home, candidate).facts.get("users_without_a_list"):
+        return export.recommendations(home, candidate)
+    with home.lock():  # This may take minutes, in which neither an erasure nor pruning may change the files.
+        return _with_the_others(home, export.manifest_of(home, candidate))
+
+
+def _with_the_others(home: Home, manifest: Result) -> pl.DataFrame:
     stored = export.stored_lists(home, manifest)
-    if not manifest.facts.get("users_without_a_list"):
-        return export.of_users(home, stored)
     everyone, listed = (home.lake.read(manifest.parts[name])["user_id"] for name in ("people", "lists"))
     others = everyone.filter(~everyone.is_in(listed.implode()) & (everyone != ""))
     build = Build(home)
