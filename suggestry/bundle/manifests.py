@@ -12,8 +12,11 @@ from suggestry.storage.lake import Lake
 from suggestry.storage.schema import manifests
 from suggestry.storage.state import replace_row
 
-FORMAT = 2
-"""The format of new releases. It lets an API host that has not been upgraded yet keep to the release that it has."""
+FORMAT = 3
+"""The format of new releases. It lets an API host that has not been upgraded yet keep to the release that it has.
+
+Format 2 has the same parts, but a list for every user.
+"""
 _MANIFEST = TypeAdapter(Result)
 
 

@@ -1,4 +1,4 @@
-"""Each user's list, the charts, and the reasons that both refer to by number."""
+"""The stored lists, the charts, and the reasons that both refer to by number."""
 
 import json
 from typing import NamedTuple
