@@ -5,12 +5,16 @@ event loop could interleave requests too, but a switch of tasks costs more than 
 """
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable, Coroutine, Generator
-from contextlib import suppress
 from inspect import CORO_SUSPENDED, getcoroutinestate
 from types import coroutine
 from typing import Any, Generic, NamedTuple, TypeVar
+
+from suggestry.errors import SuggestryError
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Question = TypeVar("Question")
@@ -67,8 +71,12 @@ class Batched(threading.local, Generic[Question, T]):
         await take_turns()
         if self._open is batch:
             self._open = [], []
-            with suppress(Exception):
+            try:
                 answers += self._answer_all(questions) if len(questions) > 1 else ()
+            except SuggestryError:
+                pass  # Each request is about to be refused for it.
+            except Exception as error:
+                logger.warning("A batch of requests failed, so each is answered alone: %s", type(error).__name__)
         return answers[place] if answers else self._answer_all([question])[0]
 
 

@@ -80,7 +80,8 @@ def test_a_batched_call_is_made_once_a_turn_and_after_all_have_asked():
     assert asyncio.run(twice(1)) == 4
 
 
-def test_a_batched_call_fails_only_for_the_one_at_fault():
+def test_a_batched_call_fails_only_for_the_one_at_fault(caplog):
     share = Batched(lambda asked: [6 // each for each in asked])
     first, failed, last = together(share(2), share(0), share(3))
     assert (first, type(failed), last) == (3, ZeroDivisionError, 2)
+    assert caplog.messages == ["A batch of requests failed, so each is answered alone: ZeroDivisionError"]
