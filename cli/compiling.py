@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
 
-from cli.processes import python_module
+from cli.processes import interrupt_on_signals, python_module
 
 
 @contextmanager
@@ -51,7 +50,7 @@ def _compile() -> None:
 
 
 def _main() -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupt_on_signals()
     gc.set_threshold(100_000)
     from numba.core.compiler_lock import global_compiler_lock
 
