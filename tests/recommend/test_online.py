@@ -199,14 +199,14 @@ def test_typed_interests_give_fitting_articles_at_once(service, library):
 
 def test_a_new_user_and_a_new_item_are_usable_with_no_rebuild(service, library):
     old = library.items.filter(language="en").row(0, named=True)
-    service.set("items", "new", title=f"{old['title']}, revisited", tags=old["tags"])
+    service.set("items", "new", title=f"{old['title']}, remeasured", tags=old["tags"])
     service.post("newcomer", ["new"], "save")
     for found in (service.mine("newcomer", limit=5), service.ids("items/new/similar", limit=5)):
         assert topic_of(library, found) == old["tags"][:1]
     assert "new" not in service.mine("newcomer", limit=100)
 
     service.post("colleague", [old["item_id"]], "save")
-    service.set("users", USER, "PATCH", interests=["revisited"])
+    service.set("users", USER, "PATCH", interests=["remeasured"])
     assert "new" in service.mine("colleague")
     assert "new" in service.mine(USER)
     assert "new" in service.ids("search", q="Revisited")
