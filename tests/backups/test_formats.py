@@ -109,6 +109,7 @@ def test_a_release_of_format_1_keeps_its_format_catalogue_and_reasons_through_an
     assert release.settings.only_listed
 
 
+@pytest.mark.slow
 def test_the_next_run_finishes_the_erasure_and_leaves_no_unkeyed_hash(old):
     assert all(places_with(old.site, unkeyed(user)) for user in ERASED[:2])
     assert old.site.run()["status"] == "awaiting_approval"

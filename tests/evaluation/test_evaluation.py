@@ -85,6 +85,7 @@ def test_the_report_says_when_the_final_list_loses(evaluated):
     assert "The final list loses to" in render_report(replace(load_evaluation(evaluated.home), headline=losing))
 
 
+@pytest.mark.slow
 def test_with_too_little_data_the_blend_serves_and_tastes_still_differ(site):
     libraries = {"ann": "ab", "bo": "abc", "cy": "xy", "di": "xyz"}
     site.load("events", "user_id,item_id\n" + "".join(f"{u},{i}\n" for u, items in libraries.items() for i in items))

@@ -210,6 +210,7 @@ def test_markup_in_a_put_becomes_plain_text(written, plain):
     assert checked_update(ITEMS, "a", {"title": written}, whole=False).columns == {"title": plain}
 
 
+@pytest.mark.slow
 def test_markup_is_neither_searched_nor_compared_and_a_card_has_an_image_but_no_embedding(site):
     for name in ("items", "events"):
         site("import", name, CASES / f"html-text/{name}.csv")

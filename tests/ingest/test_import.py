@@ -285,6 +285,7 @@ def test_the_same_files_imported_twice_change_nothing(released, library):
     assert (report["computed"], report["status"]) == ([], "published")
 
 
+@pytest.mark.slow
 def test_a_log_whose_every_kind_is_misspelt_names_the_kinds(site):
     assert "'veiw' (2)" in site.load("events", "user_id,item_id,event\na,x,veiw\nb,x,veiw\nb,y,lik\n").err
     assert "'veiw' (2), 'lik' (1)" in site("run", status=1).err

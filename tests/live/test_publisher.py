@@ -170,6 +170,7 @@ def test_a_work_is_shown_in_the_language_asked_for(blog):
         assert service.mine("new", language="fr") == []
 
 
+@pytest.mark.slow
 def test_sign_ins_mean_the_same_at_once_and_after_a_build(blog):
     with in_process(blog) as service:
         service.now = datetime.fromisoformat(NOON).timestamp()

@@ -16,6 +16,7 @@ def off(*names):
     return "".join(f"[models.{name}]\nenabled = false\n" for name in names)
 
 
+@pytest.mark.slow
 def test_other_models_can_provide_the_neighbours_and_a_chart(released):
     before = part(released, "similar")
     released.configure(

@@ -130,6 +130,7 @@ def test_a_decision_from_the_ui_is_published_by_the_sensor(waiting, deployment):
     assert waiting.live() == waiting.second
 
 
+@pytest.mark.slow
 def test_the_sensor_builds_what_is_out_of_date_even_when_it_comes_round_again(waiting, deployment):
     assert deployment.tick("build_when_out_of_date") == []
     for dithering in (3, 4, 3):

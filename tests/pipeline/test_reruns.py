@@ -114,6 +114,7 @@ def test_a_new_address_stops_at_the_filter(built, history):
     assert computed(built.run()) == {"raw_users", "filtered_users"}
 
 
+@pytest.mark.slow
 def test_a_new_user_leaves_the_training_cuts_alone(built):
     built.load("users", "user_id\nnewcomer\n")
     assert computed(built.run()) == {"raw_users", "filtered_users"} | on(HOLDING_OUT, "snapshots") | (
@@ -121,6 +122,7 @@ def test_a_new_user_leaves_the_training_cuts_alone(built):
     )
 
 
+@pytest.mark.slow
 def test_tomorrows_build_reuses_the_training_cuts(built, that_day):
     built.load("events", that_day.with_columns(pl.col("timestamp") + timedelta(days=22)))
     assert computed(built.run()) == {"raw_events[2026-01-01]", "filtered_events[2026-01-01]"} | all_of("serve", "eval")
@@ -131,6 +133,7 @@ def test_a_clients_settings_rerun_only_the_last_step(built):
     assert computed(built.run()) == {"validated_recommendations"}
 
 
+@pytest.mark.slow
 def test_one_models_settings(built):
     built.configure("[models.user_cf]\nneighbours = 3")
     assert "models.user_cf.neighbours" in built("plan").out
@@ -179,6 +182,7 @@ def test_a_helper_of_a_helper_of_one_model(built):
     assert computed(built.in_new_process("run", "--json").json) | {"live_ranker"} == following("mine")
 
 
+@pytest.mark.slow
 def test_after_a_failure_only_what_had_not_finished(built, that_day, monkeypatch):
     built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
     with monkeypatch.context() as broken:
@@ -200,6 +204,7 @@ def test_ctrl_c_is_no_failure_and_loses_nothing(built, monkeypatch, webhook):
     assert computed(built.run()) == {"validated_recommendations"}
 
 
+@pytest.mark.slow
 def test_after_one_asset_was_materialized_by_hand(built):
     built.configure("[models.user_cf]\nneighbours = 3")
     assert materialize(built, "user_cf", partition_key="serve").success

@@ -53,6 +53,7 @@ def test_the_settings_page_has_the_defaults(site):
     assert listed.clients["default"] == type(listed.clients["default"])()
 
 
+@pytest.mark.slow
 def test_a_model_can_be_added_by_following_the_page(released):
     (released.path / "short.py").write_text(blocks("models.md", "python")[0])
     released.configure(blocks("models.md", "toml")[0])

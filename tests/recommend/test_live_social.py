@@ -66,6 +66,7 @@ def test_an_item_that_is_read_after_the_build_reaches_other_users(service, libra
     assert "brand-new" in service.client.post("/v1/recommendations?limit=20", json={"item_ids": latest}).text
 
 
+@pytest.mark.slow
 def test_the_off_switch_belongs_to_the_release(released, library):
     released.configure("[live]\nenabled = false\n[notifications]\nenabled = false")
     released.release()

@@ -230,6 +230,7 @@ def test_search_ignores_case_and_accents_and_takes_text_as_text(service, library
     assert service.ids("search", q="' -- ;") == []
 
 
+@pytest.mark.slow
 def test_of_two_equal_matches_the_more_read_comes_first(tmp_path, released_once):
     site = type(released_once)(tmp_path)
     site.load("items", "item_id,title\na,Bees\nb,Bees\nc,Bees\nd,Stars\n")
@@ -265,6 +266,7 @@ def test_a_retry_is_one_event(service):
     assert service.post("u", ["x"], "veiw")["unknown_events"] == {"veiw": 1}
 
 
+@pytest.mark.slow
 def test_ten_retention_periods_of_one_off_visitors_level_off(service, site):
     def stored():
         with closing(sqlite3.connect(site.path / "state.db")) as db:
@@ -291,6 +293,7 @@ def raw(site, table):
     return pl.read_parquet(site.path / "lake" / f"raw_{table}" / "**" / "*.parquet")
 
 
+@pytest.mark.slow
 def test_the_next_build_learns_from_posts(service, site, library):
     old = library.items["item_id"][0]
     follower, followed = library.follows["user_id", "followed_id"].row(0)

@@ -92,6 +92,7 @@ def test_the_import_and_the_review_count_events_outside_the_catalogue(catalogued
     assert said in site.load("items", pl.DataFrame({"item_id": [*STORIES, "archived"]})).err
 
 
+@pytest.mark.slow
 def test_with_no_items_table_a_new_id_needs_three_readers_and_a_few_items_are_no_table(site):
     site.load("events", reading())
     assert site.load("items", "item_id,hidden\nstory1,true\n", "--json").json["unlisted_events"] == 0
@@ -108,6 +109,7 @@ def test_with_no_items_table_a_new_id_needs_three_readers_and_a_few_items_are_no
         assert "new" in everything(service)
 
 
+@pytest.mark.slow
 def test_a_file_of_items_is_a_catalogue_however_little_of_the_log_it_covers(site):
     site.load("items", "item_id,title\na,Bees\nb,Stars\n")
     site.load("events", "user_id,item_id\nu,a\n" + "".join(f"u{number},a?from={number}\n" for number in range(9)))
@@ -177,6 +179,7 @@ def histories(site, users):
     }
 
 
+@pytest.mark.slow
 def test_the_service_and_a_rebuild_agree_on_what_is_seen_liked_and_withdrawn(catalogued):
     """Each user is one random sequence of posts, with a release in the middle of it."""
     chance, users = random.Random(1), [f"random{number}" for number in range(150)]

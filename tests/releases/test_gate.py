@@ -85,6 +85,7 @@ def test_an_approval_does_not_carry_over_to_new_content(waiting, library):
     assert len(replaced["verdicts"]) == len(waiting("review", "--json").json["verdicts"])
 
 
+@pytest.mark.slow
 def test_an_approval_is_used_once(waiting):
     waiting("approve", waiting.second)
     waiting("undo-import", 5)
@@ -93,6 +94,7 @@ def test_an_approval_is_used_once(waiting):
     assert waiting.run().items() >= {"candidate": waiting.second, "status": "awaiting_approval"}.items()
 
 
+@pytest.mark.slow
 def test_an_approval_lapses_when_the_live_release_changes(waiting, library):
     waiting("approve", waiting.second)
     another_reader(waiting, library, "late")
@@ -149,6 +151,7 @@ def test_a_quality_check_can_be_waived_with_a_reason(waiting):
     assert waiting.run()["status"] == "published"
 
 
+@pytest.mark.slow
 def test_an_integrity_check_cannot_be_waived_and_the_fix_reruns_only_its_part(released, monkeypatch):
     propose = UserCF.propose
     with monkeypatch.context() as broken:
@@ -166,6 +169,7 @@ def test_an_integrity_check_cannot_be_waived_and_the_fix_reruns_only_its_part(re
     assert {node.partition("[")[0] for node in computed(released.run())}.isdisjoint({"snapshots", "ease", "popular"})
 
 
+@pytest.mark.slow
 def test_lost_input_blocks_and_says_what_to_look_at(released, library):
     released.load("events", library.events[::4], "--replace", "--force")
     out = released("run", status=3).out
@@ -173,6 +177,7 @@ def test_lost_input_blocks_and_says_what_to_look_at(released, library):
     assert "suggestry imports" in out
 
 
+@pytest.mark.slow
 def test_a_candidate_is_not_published_over_a_later_takedown(waiting):
     item = waiting.lists("--candidate", waiting.second)["item_id"][0]
     waiting.load("items", f"item_id,hidden\n{item},true\n")

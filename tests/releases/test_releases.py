@@ -87,6 +87,7 @@ def test_the_review_shows_the_same_users_with_titles(waiting, library):
         assert line.title in printed
 
 
+@pytest.mark.slow
 def test_titles_stay_text_on_the_page_and_in_the_terminal(site):
     site.load("events", "user_id,item_id\na,x\nb,x\nb,y\n")
     site.load("items", "item_id,title\nx,&lt;script&gt;alert(1)\ny,\x1b[2J[bold]\n")

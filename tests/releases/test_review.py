@@ -47,6 +47,7 @@ def test_the_terminal_leads_with_the_verdict_and_fits(waiting, monkeypatch, widt
     assert len(lines) < 100
 
 
+@pytest.mark.slow
 def test_a_release_of_the_first_format_can_be_reviewed_and_compared_with(tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).parents[1] / "stored" / "0003.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

@@ -114,6 +114,7 @@ def test_a_story_that_is_read_more_than_any_in_training_leads(whole, tmp_path):
         assert set(service.mine("stranger", item_id="7-0")[:2]) == {"0-5", "7-3"}
 
 
+@pytest.mark.slow
 def test_a_young_log_is_replayed_too(tmp_path):
     items, events = news_site()
     within_a_day = events.with_columns(timestamp=START + (pl.col("timestamp") - START) / 9)

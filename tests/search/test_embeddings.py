@@ -79,6 +79,7 @@ def test_an_item_is_embedded_again_only_when_its_text_changes(embedded, tmp_path
     assert (result.facts, result.rows) == ({"embedded": 1}, len(TITLES))
 
 
+@pytest.mark.slow
 def test_the_sites_own_vectors_need_no_settings(site):
     vectors = np.eye(3).repeat([3, 2, 2], axis=0).tolist()
     site.load("items", pl.DataFrame({"item_id": TITLES, "title": TITLES, "embedding": vectors}))
