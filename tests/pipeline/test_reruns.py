@@ -80,12 +80,17 @@ def edit(path, old, new):
 
 
 def materialize(site, *assets, **options):
-    """As the Materialize button does."""
+    """As the Materialize button does. The result has what Dagster then shows as each day's `versions`."""
     with dg.DagsterInstance.ephemeral() as instance:
         update_partitions(instance, Build(site.home))
         job = everything(site.home).resolve_implicit_global_asset_job_def()
         keys = [dg.AssetKey(asset) for asset in assets]
-        return job.execute_in_process(instance=instance, asset_selection=keys, raise_on_error=False, **options)
+        result = job.execute_in_process(instance=instance, asset_selection=keys, raise_on_error=False, **options)
+        logged = instance.fetch_materializations(dg.AssetKey("filtered_events"), 100, ascending=True).records
+        result.versions = {
+            each.partition_key: each.asset_materialization.tags["dagster/data_version"] for each in logged
+        }
+        return result
 
 
 def test_nothing_changed(built, built_once):
@@ -216,8 +221,7 @@ def test_a_range_of_days_by_hand_gives_each_its_own_version(built, that_day):
     built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
     days = {"dagster/asset_partition_range_start": "2025-12-09", "dagster/asset_partition_range_end": "2025-12-11"}
     result = materialize(built, "raw_events", "filtered_events", tags=days)
-    latest = {each.partition: each for each in result.asset_materializations_for_node("days")}
-    assert len({each.tags["dagster/data_version"] for each in latest.values()}) == 3
+    assert len(set(result.versions.values())) == 3
     assert computed(built.run()) == AFTER_THAT_DAY
 
 
