@@ -209,7 +209,7 @@ def test_a_new_user_and_a_new_item_are_usable_with_no_rebuild(service, library):
     service.set("users", USER, "PATCH", interests=["remeasured"])
     assert "new" in service.mine("colleague")
     assert "new" in service.mine(USER)
-    assert "new" in service.ids("search", q="Revisited")
+    assert "new" in service.ids("search", q="Remeasured")
 
 
 def test_an_anonymous_visit_gets_more_of_what_it_looked_at(service, library):
