@@ -14,6 +14,8 @@ from suggestry.synthetic.site import generate_site
 from tests.helpers.service import in_process
 from tests.helpers.site import Site, computed
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def evaluated(tmp_path_factory):
@@ -85,7 +87,6 @@ def test_the_report_says_when_the_final_list_loses(evaluated):
     assert "The final list loses to" in render_report(replace(load_evaluation(evaluated.home), headline=losing))
 
 
-@pytest.mark.slow
 def test_with_too_little_data_the_blend_serves_and_tastes_still_differ(site):
     libraries = {"ann": "ab", "bo": "abc", "cy": "xy", "di": "xyz"}
     site.load("events", "user_id,item_id\n" + "".join(f"{u},{i}\n" for u, items in libraries.items() for i in items))
@@ -103,7 +104,6 @@ def test_a_release_has_each_items_similar_items(released, library):
     assert sum(topic[item] == topic[other] for item, other in nearest) > 0.7 * len(nearest)
 
 
-@pytest.mark.slow
 @settings(max_examples=8, suppress_health_check=[HealthCheck.too_slow])
 @given(
     st.lists(
