@@ -17,7 +17,7 @@ from sensors.builds import build_when_out_of_date, daily_build, import_inbox
 from sensors.click_through import daily_click_through
 from sensors.failures import report_failures
 from sensors.sources import source_definitions
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 # Single-run backfills are in beta, which is nothing that a user can act on.
 warnings.filterwarnings("ignore", category=dg.BetaWarning)

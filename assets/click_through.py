@@ -9,7 +9,7 @@ from resources.home import HomeResource
 from suggestry.analytics.dimensions import FEEDBACK
 from suggestry.analytics.kept import CLICK_THROUGH, TOTALS
 from suggestry.analytics.totals import keep_totals
-from suggestry.artifacts.nodes import PUBLISHED, raw
+from suggestry.storage.artifacts.nodes import PUBLISHED, raw
 
 _EVENTS = raw("events")
 _LINEAGE = {

@@ -16,7 +16,15 @@ from assets.partitions import add_partitions, partitions_of
 from assets.runner import RUNNER_TAG
 from assets.verdicts import show_verdicts
 from resources.home import HomeResource
-from suggestry.artifacts.nodes import (
+from suggestry.bundle.manifests import candidate_id
+from suggestry.data.tables import TABLES
+from suggestry.pipeline.build import Build, catch_up
+from suggestry.pipeline.checking import inspect as run_checks
+from suggestry.pipeline.graph import outline
+from suggestry.pipeline.lifecycle import begin_build, conclude
+from suggestry.releases.gate import gate_state
+from suggestry.site.settings import Settings
+from suggestry.storage.artifacts.nodes import (
     EMBEDDINGS,
     EVALUATION,
     SEARCH,
@@ -27,16 +35,8 @@ from suggestry.artifacts.nodes import (
     filtered,
     raw,
 )
-from suggestry.artifacts.planner import Task
-from suggestry.artifacts.results import Result
-from suggestry.bundle.manifests import candidate_id
-from suggestry.data.tables import TABLES
-from suggestry.pipeline.build import Build, catch_up
-from suggestry.pipeline.checking import inspect as run_checks
-from suggestry.pipeline.graph import outline
-from suggestry.pipeline.lifecycle import begin_build, conclude
-from suggestry.releases.gate import gate_state
-from suggestry.settings.site import Settings
+from suggestry.storage.artifacts.planner import Task
+from suggestry.storage.artifacts.results import Result
 
 Specs = Mapping[str, dg.AssetSpec]
 

@@ -7,7 +7,13 @@ import dagster as dg
 import polars as pl
 
 from assets.metadata import columns
-from suggestry.artifacts.nodes import (
+from suggestry.data.filters import FILTERED
+from suggestry.data.tables import TABLES, TIME, Table
+from suggestry.models.base import CANDIDATES, ChosenModel
+from suggestry.ranking import list_builder
+from suggestry.ranking.evaluation.comparison import RESULTS
+from suggestry.search.terms import SEARCHED
+from suggestry.storage.artifacts.nodes import (
     EMBEDDINGS,
     EVALUATION,
     EXAMPLES,
@@ -21,12 +27,6 @@ from suggestry.artifacts.nodes import (
     filtered,
     raw,
 )
-from suggestry.data.filters import FILTERED
-from suggestry.data.tables import TABLES, TIME, Table
-from suggestry.evaluation.comparison import RESULTS
-from suggestry.models.base import CANDIDATES, ChosenModel
-from suggestry.ranking import list_builder
-from suggestry.search.terms import SEARCHED
 
 LISTS = {
     "user_id": pl.String(),

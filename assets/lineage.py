@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 import dagster as dg
 
 from assets.verdicts import data_version
-from suggestry.artifacts.nodes import VALIDATED, Node, filtered, raw
-from suggestry.artifacts.results import Result
 from suggestry.data.tables import TABLES
 from suggestry.ingest.ledger import Import
+from suggestry.storage.artifacts.nodes import VALIDATED, Node, filtered, raw
+from suggestry.storage.artifacts.results import Result
 
 _RAW = {filtered(table): raw(table) for table in TABLES}
 

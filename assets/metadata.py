@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from suggestry.artifacts.results import Result
+from suggestry.storage.artifacts.results import Result
 
 Lineage = Mapping[str, Sequence[tuple[str, str]]]
 """For each column, the assets and columns that it comes from."""

@@ -2,9 +2,9 @@
 
 import dagster as dg
 
-from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, raw
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.graph import BY_DAY
+from suggestry.storage.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, raw
 
 DAYS = dg.DynamicPartitionsDefinition(name="days")
 """Each UTC day that has events, `sparse` and `undated`. Dynamic, because a log may be old, or have gaps or no times."""

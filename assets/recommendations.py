@@ -8,10 +8,10 @@ from assets.descriptions import LISTS
 from assets.lineage import lineage
 from assets.metadata import DATA_VERSION, columns, result_metadata
 from resources.home import HomeResource
-from suggestry.artifacts.nodes import PUBLISHED, VALIDATED
 from suggestry.ingest.ledger import list_imports
 from suggestry.releases.gate import Status, gate_state
 from suggestry.releases.publishing import publish
+from suggestry.storage.artifacts.nodes import PUBLISHED, VALIDATED
 
 # No Materialize button, so that "Materialize all" ends at the gate: Dagster fails a backfill that skips an asset.
 published_release = dg.AssetSpec(

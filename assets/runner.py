@@ -13,14 +13,14 @@ from assets.recommendations import publish_job
 from assets.verdicts import show_verdicts
 from resources.history import prune_history
 from resources.home import lending
-from suggestry.artifacts.nodes import PUBLISHED, VALIDATED, Node
+from suggestry.core.errors import SuggestryError
 from suggestry.data.cuts import SERVE
-from suggestry.errors import SuggestryError
-from suggestry.home import Home
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.lifecycle import conclude
 from suggestry.pipeline.progress import reporting_to
 from suggestry.releases.gate import GateState, Status, gate_state
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import PUBLISHED, VALIDATED, Node
 
 GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
 RUNNER_TAG = "suggestry/runner"

@@ -6,8 +6,8 @@ import dagster as dg
 
 from assets.metadata import columns, materialized
 from resources.home import HomeResource
-from suggestry.artifacts.nodes import raw
-from suggestry.home import Home
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import raw
 from suggestry.stream.accuracy import MEASURES
 from suggestry.stream.curves import CURVES, STREAM_ERRORS, keep_curves
 

@@ -7,10 +7,10 @@ import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
 from assets.metadata import DATA_VERSION
-from suggestry.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
 from suggestry.data.cuts import SERVE
 from suggestry.releases.gate import GateState
-from suggestry.validation.verdicts import Verdict
+from suggestry.releases.validation.verdicts import Verdict
+from suggestry.storage.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
 
 
 def latest_materialization(instance: dg.DagsterInstance, node: Node) -> dg.EventLogRecord | None:

@@ -15,11 +15,11 @@ import typer
 
 from benchmarks.commands import server, suggestry
 from benchmarks.load import Measured, posting, reading, wrk
+from suggestry.data.synthetic.site import generate_site
 from suggestry.data.tables import TABLES
-from suggestry.home import Home
-from suggestry.ingest.files import import_files
-from suggestry.keys import Scope, create_key
-from suggestry.synthetic.site import generate_site
+from suggestry.ingest.files.importing import import_files
+from suggestry.site.home import Home
+from suggestry.storage.keys import Scope, create_key
 
 USERS, ITEMS, EVENTS = 100_000, 20_000, 1_000_000
 QUERY = "client=app&language=en&exclude=a"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import httpx
 
 from cli.processes import free_port, python_module
-from suggestry.home import HOME_VARIABLE, Home
+from suggestry.site.home import HOME_VARIABLE, Home
 
 
 class Server(NamedTuple):

@@ -7,7 +7,7 @@ import time
 
 from benchmarks.commands import suggestry
 from benchmarks.timing import race
-from suggestry.home import HOME_VARIABLE, Home
+from suggestry.site.home import HOME_VARIABLE, Home
 
 
 def main() -> None:

@@ -13,15 +13,15 @@ import typer
 from cli.building import running
 from suggestry.core.times import DAY
 from suggestry.data.tables import EVENTS, ITEMS
-from suggestry.eventlog.entries import Update
-from suggestry.home import Home
-from suggestry.ingest.files import import_files
-from suggestry.ingest.posts import PostedEvent
+from suggestry.delivery.lists import serve
+from suggestry.delivery.worker import Worker
+from suggestry.ingest.files.importing import import_files
+from suggestry.ingest.posts.writing import PostedEvent
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import with_cards
 from suggestry.recommend.routes import RECOMMENDATIONS
-from suggestry.service.lists import serve
-from suggestry.service.worker import Worker
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.entries import Update
 
 DESKDROP_KINDS = {"VIEW": "view", "LIKE": "like", "BOOKMARK": "save", "FOLLOW": "save", "COMMENT CREATED": "comment"}
 _SETTINGS = '[releases]\napproval = "automatic"\n[clients.default]\ndithering = 1\nvary_visits = false\n'

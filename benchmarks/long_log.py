@@ -8,8 +8,8 @@ import typer
 
 from benchmarks.commands import suggestry
 from benchmarks.stages import Cost, measure
-from suggestry.home import Home
-from suggestry.synthetic.site import generate_site
+from suggestry.data.synthetic.site import generate_site
+from suggestry.site.home import Home
 
 _FEW_DAYS, _EVENTS_A_DAY, _EVENTS_PER_USER = 45, 40, 50
 

@@ -9,8 +9,8 @@ import typer
 
 from benchmarks.api import import_site
 from benchmarks.commands import server, suggestry
-from suggestry.home import Home
-from suggestry.ingest.posts import MAX_EVENTS, Batch, PostedEvent
+from suggestry.ingest.posts.writing import MAX_EVENTS, Batch, PostedEvent
+from suggestry.site.home import Home
 
 _ITEMS, _VIEWS_A_VISITOR = 2_000, 2
 

@@ -9,7 +9,7 @@ import typer
 from benchmarks.commands import suggestry
 from benchmarks.live_replay import DESKDROP_KINDS
 from benchmarks.stages import measure
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 
 def main(events: Path, items: Path, ids: int = 130_000) -> None:

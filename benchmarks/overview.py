@@ -10,8 +10,8 @@ from benchmarks.timing import race
 from suggestry.analytics.overview import SiteOverview, load_overview
 from suggestry.analytics.running.counting import count_all
 from suggestry.core.times import DAY
-from suggestry.eventlog.traces import token_of
-from suggestry.home import Home
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.traces import token_of
 
 DAYS, LISTS_PER_CLICK, LENGTH = 30, 40, 5
 ITEMS_A_DAY, NEW_A_DAY = 1_000, 200

@@ -15,11 +15,11 @@ import typer
 
 from benchmarks.commands import server
 from benchmarks.stages import GB, Cost, measure
+from suggestry.data.synthetic.site import generate_site
 from suggestry.data.tables import TABLES
-from suggestry.home import Home
-from suggestry.keys import Scope, create_key
 from suggestry.releases.gate import gate_state
-from suggestry.synthetic.site import generate_site
+from suggestry.site.home import Home
+from suggestry.storage.keys import Scope, create_key
 
 EVENTS_PER_USER, ITEMS_PER_EVENT, DAYS = 20, 0.015, 45
 NEXT_DAY = date(2026, 1, 1)

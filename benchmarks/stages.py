@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import psutil  # type: ignore[import-untyped]
 
 from benchmarks.commands import command_line, environment
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 GB = 1e9
 _SECONDS_BETWEEN_SAMPLES = 0.05

@@ -13,7 +13,7 @@ import typer
 
 from benchmarks.timing import race
 from suggestry.data.tables import EVENTS, TIME
-from suggestry.ingest.files import ImportOptions
+from suggestry.ingest.files.importing import ImportOptions
 from suggestry.stream.files import Files
 from suggestry.stream.plan import Plan, load_plan, template
 from suggestry.stream.run import Run

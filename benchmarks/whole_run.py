@@ -12,9 +12,9 @@ from implicit.als import AlternatingLeastSquares
 from scipy import sparse
 
 from benchmarks.commands import suggestry
+from suggestry.core.matrices.blas import one_blas_thread
 from suggestry.data.snapshot import Snapshot
-from suggestry.home import Home
-from suggestry.matrices.blas import one_blas_thread
+from suggestry.site.home import Home
 
 
 def main(events: Path) -> None:

@@ -22,8 +22,8 @@ import typer
 from benchmarks.commands import suggestry
 from benchmarks.stages import GB, measure
 from cli.processes import free_port, python_module
-from suggestry.home import Home
-from suggestry.synthetic.site import generate_site
+from suggestry.data.synthetic.site import generate_site
+from suggestry.site.home import Home
 
 _EVENTS_PER_USER, _ITEMS_PER_EVENT, _WARM_UP_EVENTS = 20, 0.05, 3000
 _LOOPBACK_ONLY = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

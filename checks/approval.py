@@ -7,11 +7,11 @@ import dagster as dg
 from assets.links import gate_links
 from assets.runner import GATE
 from resources.home import HomeResource
-from suggestry.errors import SuggestryError
-from suggestry.home import Home
+from suggestry.core.errors import SuggestryError
 from suggestry.releases.announcing import announce
 from suggestry.releases.gate import Status, gate_state
 from suggestry.releases.publishing import approve, reject, vet_approval, vet_rejection
+from suggestry.site.home import Home
 
 GATE_SPEC = dg.AssetCheckSpec(
     GATE.name,

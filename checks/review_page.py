@@ -15,12 +15,12 @@ from assets.links import EVALUATION_PAGE, review_page
 from checks.approval import DecisionConfig, decide
 from suggestry.analytics.evaluation import load_evaluation
 from suggestry.analytics.evaluation_report import render_report
-from suggestry.artifacts.code import forget_code
+from suggestry.core.errors import SuggestryError
 from suggestry.core.rendering import render
-from suggestry.errors import SuggestryError
-from suggestry.home import Home
 from suggestry.pipeline.lifecycle import left_in_log
 from suggestry.pipeline.review import Review, review
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.code import forget_code
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; "

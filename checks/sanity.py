@@ -10,12 +10,12 @@ from assets.runner import GATE
 from assets.verdicts import evaluation, latest_materialization
 from checks.approval import GATE_SPEC, gate_result
 from resources.home import HomeResource
-from suggestry.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
 from suggestry.data.cuts import SERVE
 from suggestry.pipeline.checking import inspect
 from suggestry.releases.gate import required_checks
-from suggestry.settings.site import Settings
-from suggestry.validation.checks import CHECKS
+from suggestry.releases.validation.checks import CHECKS
+from suggestry.site.settings import Settings
+from suggestry.storage.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
 
 
 def sanity_checks(settings: Settings) -> list[dg.AssetChecksDefinition]:

@@ -11,13 +11,13 @@ import typer
 
 from cli.compiling import compiling_ahead
 from cli.output import BLOCKED, AsJson, print_json, print_table, say, stderr, warn
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
     from assets.runner import Runner
-    from suggestry.artifacts.nodes import Node
-    from suggestry.home import Home
     from suggestry.releases.gate import GateState
+    from suggestry.site.home import Home
+    from suggestry.storage.artifacts.nodes import Node
 
 commands = typer.Typer()
 
@@ -37,9 +37,9 @@ def running(home: "Home", *, verbose: bool = False) -> Iterator["Runner"]:
 @commands.command()
 def plan(as_json: AsJson = False) -> None:
     """Show what `run` would compute, and why."""
-    from suggestry.home import Home
     from suggestry.pipeline.build import Build
     from suggestry.pipeline.lifecycle import left_in_log, pending_work
+    from suggestry.site.home import Home
 
     found = (build := Build(Home())).plan()
     checks_due = bool(pending_work(build))
@@ -71,8 +71,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Compute what is out of date, run the checks, and stop at the gate."""
-    from suggestry.home import Home
     from suggestry.pipeline.lifecycle import left_in_log
+    from suggestry.site.home import Home
 
     current, computed = _bring_up_to_date(home := Home(), latest=latest, verbose=verbose)
     if waiting := left_in_log(home):
@@ -99,9 +99,9 @@ def run(
 
 
 def _bring_up_to_date(home: "Home", *, latest: bool, verbose: bool) -> tuple["GateState", list["Node"]]:
-    from suggestry.notices import notify
     from suggestry.pipeline.build import Build
     from suggestry.pipeline.lifecycle import begin_build, conclude, pending_work
+    from suggestry.storage.notices import notify
 
     with home.lock():
         begin_build(home, latest=latest)

@@ -44,7 +44,7 @@ def compiling_ahead() -> Iterator[Callable[[], None]]:
 
 
 def _compile() -> None:
-    from suggestry.service.rehearsal import rehearse
+    from suggestry.delivery.rehearsal import rehearse
 
     rehearse()
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cli.processes import python_module
-from suggestry.errors import SuggestryError
-from suggestry.home import Home
-from suggestry.notices import NoticeSettings, notify
+from suggestry.core.errors import SuggestryError
+from suggestry.site.home import Home
+from suggestry.storage.notices import NoticeSettings, notify
 
 if TYPE_CHECKING:
     import dagster as dg

@@ -16,15 +16,15 @@ from cli.compiling import compiling_ahead
 from cli.output import say, stderr
 from cli.processes import free_port, interrupt_on_signals
 from cli.servers import API_PORT, LOOPBACK
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
     import polars as pl
 
     from cli.demo_servers import Servers
     from cli.demo_site import Publisher
-    from suggestry.home import Home
-    from suggestry.synthetic.site import SyntheticSite
+    from suggestry.data.synthetic.site import SyntheticSite
+    from suggestry.site.home import Home
 
 commands = typer.Typer()
 
@@ -40,7 +40,7 @@ def demo(
     ] = None,
 ) -> None:
     """Generate a sample site in a home of its own, release it, and serve it."""
-    from suggestry.home import Home
+    from suggestry.site.home import Home
 
     if folder and folder.exists() and any(folder.iterdir()):
         raise SuggestryError(f"{folder} is not empty. The demo needs a home of its own.")
@@ -57,8 +57,8 @@ def _demo(home: "Home", *, serve: bool) -> None:
 
     from cli.demo_servers import starting_servers, url_of
     from cli.demo_site import Publisher, with_pages
-    from suggestry.keys import Scope, create_key
-    from suggestry.synthetic.site import generate_site
+    from suggestry.data.synthetic.site import generate_site
+    from suggestry.storage.keys import Scope, create_key
 
     _declare_a_query(home)
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -132,7 +132,7 @@ def _build_again(home: "Home") -> str:
 
 def _import(home: "Home", **tables: "pl.DataFrame") -> None:
     from suggestry.data.tables import TABLES
-    from suggestry.ingest.files import import_files
+    from suggestry.ingest.files.importing import import_files
 
     with tempfile.TemporaryDirectory() as folder:
         for name, rows in tables.items():
@@ -142,7 +142,7 @@ def _import(home: "Home", **tables: "pl.DataFrame") -> None:
 
 def _give_links(home: "Home", publisher: "Publisher", servers: "Servers", key: str) -> None:
     """As soon as the servers answer, so that there is something to look at during the second build."""
-    from suggestry.clients.links import Links
+    from suggestry.delivery.portal.links import Links
 
     servers.wait_until_ready()
     links, reader = Links.of(home), publisher.member

@@ -12,8 +12,8 @@ import httpx
 
 from cli.processes import free_port, python_module
 from cli.servers import API_PORT, LOOPBACK, UI_PORT
-from suggestry.errors import SuggestryError
-from suggestry.home import HOME_VARIABLE, Home
+from suggestry.core.errors import SuggestryError
+from suggestry.site.home import HOME_VARIABLE, Home
 
 
 def url_of(port: int) -> str:

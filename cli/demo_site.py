@@ -13,7 +13,7 @@ import httpx
 import polars as pl
 
 from suggestry.core.rendering import render
-from suggestry.synthetic.pictures import picture
+from suggestry.data.synthetic.pictures import picture
 
 
 def with_pages(items: pl.DataFrame, origin: str) -> pl.DataFrame:

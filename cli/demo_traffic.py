@@ -4,19 +4,19 @@ import asyncio
 from contextlib import closing
 from dataclasses import dataclass
 
+from suggestry.analytics.experiments.definition import Experiment, Variant
 from suggestry.analytics.running.counting import count_all
 from suggestry.core.times import DAY
-from suggestry.experiments.definition import Experiment, Variant
-from suggestry.home import Home
-from suggestry.ingest.posts import PostedEvent
+from suggestry.data.synthetic.site import SyntheticSite
+from suggestry.data.synthetic.visits import Audience
+from suggestry.delivery.console import experiments
+from suggestry.delivery.lists import serve
+from suggestry.delivery.worker import Worker
+from suggestry.ingest.posts.writing import PostedEvent
 from suggestry.recommend import routes
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import with_cards
-from suggestry.service import experiments
-from suggestry.service.lists import serve
-from suggestry.service.worker import Worker
-from suggestry.synthetic.site import SyntheticSite
-from suggestry.synthetic.visits import Audience
+from suggestry.site.home import Home
 
 DAYS, EXPERIMENT = 7, "synthetic-personal-or-most-read"
 _HOME, _SIDEBAR = "synthetic-home", "synthetic-sidebar"

@@ -24,10 +24,10 @@ def evaluate(
     """Measure the served lists by replay, and every model, ranker and nightly list on held-out data."""
     from suggestry.analytics.evaluation import load_evaluation
     from suggestry.analytics.evaluation_report import render_report
-    from suggestry.artifacts.nodes import EVALUATION
-    from suggestry.home import Home
     from suggestry.pipeline.lifecycle import begin_build, left_in_log
     from suggestry.releases.gate import current_candidate
+    from suggestry.site.home import Home
+    from suggestry.storage.artifacts.nodes import EVALUATION
 
     home = Home()
     with home.lock():

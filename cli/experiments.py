@@ -9,11 +9,11 @@ import typer
 
 from cli.output import AsJson, print_json, print_table, say, say_wrapped, warn
 from cli.rules import Who
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
-    from suggestry.experiments.report import ExperimentReport
-    from suggestry.service.worker import Worker
+    from suggestry.analytics.experiments.report import ExperimentReport
+    from suggestry.delivery.worker import Worker
 
 commands = typer.Typer()
 experiments = typer.Typer(help="Split a client's readers among variants, and compare them.", no_args_is_help=True)
@@ -35,8 +35,8 @@ def start(
     ] = None,
 ) -> None:
     """Start an experiment. Running services follow it at once."""
-    from suggestry.experiments.definition import experiment_of
-    from suggestry.service import experiments
+    from suggestry.analytics.experiments.definition import experiment_of
+    from suggestry.delivery.console import experiments
 
     try:
         given = _AGAINST_MOST_READ if variants is None else json.loads(variants)
@@ -52,9 +52,9 @@ def show(experiment_id: ExperimentId, as_json: AsJson = False) -> None:
     """Print an experiment's result so far."""
     import msgspec
 
-    from suggestry.experiments.store import get_experiment
-    from suggestry.home import Home
-    from suggestry.service.experiments import report
+    from suggestry.analytics.experiments.store import get_experiment
+    from suggestry.delivery.console.experiments import report
+    from suggestry.site.home import Home
 
     with Home().state.read() as db:
         started = get_experiment(db, experiment_id)
@@ -70,9 +70,9 @@ def list_(as_json: AsJson = False) -> None:
     """List the experiments, with those that are running first."""
     import msgspec
 
-    from suggestry.experiments.report import ExperimentSummary
-    from suggestry.experiments.store import list_experiments
-    from suggestry.home import Home
+    from suggestry.analytics.experiments.report import ExperimentSummary
+    from suggestry.analytics.experiments.store import list_experiments
+    from suggestry.site.home import Home
 
     with Home().state.read() as db:
         found = list(map(ExperimentSummary.of, list_experiments(db)))
@@ -86,8 +86,8 @@ def list_(as_json: AsJson = False) -> None:
 @experiments.command()
 def stop(experiment_id: ExperimentId, who: Who) -> None:
     """Stop an experiment, and keep its result."""
-    from suggestry.experiments.store import stop_experiment
-    from suggestry.home import Home
+    from suggestry.analytics.experiments.store import stop_experiment
+    from suggestry.site.home import Home
 
     with Home().state.write() as db:
         stopped = stop_experiment(db, experiment_id, who, time.time())
@@ -97,8 +97,8 @@ def stop(experiment_id: ExperimentId, who: Who) -> None:
 @experiments.command()
 def delete(experiment_id: ExperimentId, who: Who) -> None:
     """Delete an experiment and its result. If it is running, that stops it."""
-    from suggestry.experiments.store import delete_experiment
-    from suggestry.home import Home
+    from suggestry.analytics.experiments.store import delete_experiment
+    from suggestry.site.home import Home
 
     with Home().state.write() as db:
         delete_experiment(db, experiment_id, who, time.time())
@@ -109,8 +109,8 @@ def _with_worker(work: Callable[["Worker"], Awaitable[T]]) -> T:
     import asyncio
     from contextlib import closing
 
-    from suggestry.home import Home
-    from suggestry.service.worker import Worker
+    from suggestry.delivery.worker import Worker
+    from suggestry.site.home import Home
 
     async def run() -> T:
         return await work(worker)
@@ -121,7 +121,7 @@ def _with_worker(work: Callable[["Worker"], Awaitable[T]]) -> T:
 
 
 def _print_report(found: "ExperimentReport") -> None:
-    from suggestry.experiments.report import describe_lift
+    from suggestry.analytics.experiments.report import describe_lift
 
     def percent(rate: float | None) -> str:
         return "" if rate is None else f"{rate:.2%}"

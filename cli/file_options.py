@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from suggestry.ingest.files import ImportOptions
+    from suggestry.ingest.files.importing import ImportOptions
 
 _PANEL = "Reading the files"
 
@@ -82,9 +82,9 @@ def reading(
     columns: Columns,
     backslashes: Backslashes,
 ) -> "ImportOptions":
-    from suggestry.ingest.files import ImportOptions
-    from suggestry.ingest.sheets import TextOptions
-    from suggestry.ingest.times import DateOrder
+    from suggestry.ingest.files.importing import ImportOptions
+    from suggestry.ingest.formats.sheets import TextOptions
+    from suggestry.ingest.rows.times import DateOrder
 
     if wrong := [each for each in maps or [] if "=" not in each]:
         raise typer.BadParameter(f"write {wrong[0]!r} as OURS=THEIRS, such as user_id=personId", param_hint="--map")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from cli.output import count, print_table, say, warn
 
 if TYPE_CHECKING:
-    from suggestry.ingest.files import Imported
+    from suggestry.ingest.files.importing import Imported
 
 _WITHOUT = {
     "event": "No `event` was found, so each row counts as a save, or as a rating if it has one.",
@@ -48,7 +48,7 @@ def _facts(imported: "Imported") -> dict[str, str]:
 def _warn_of_what_is_unused(imported: "Imported") -> None:
     from suggestry.data.kinds import describe_counts
     from suggestry.data.listed import describe_unlisted
-    from suggestry.ingest.columns import likely_columns, map_options
+    from suggestry.ingest.rows.columns import likely_columns, map_options
 
     if unused := imported.ignored_columns:
         if imported.absent_columns:

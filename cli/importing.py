@@ -72,9 +72,9 @@ def import_(
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     from suggestry.data.tables import TABLES
-    from suggestry.home import Home
-    from suggestry.ingest.feeds import as_file
-    from suggestry.ingest.files import import_files
+    from suggestry.ingest.feeds.fetching import as_file
+    from suggestry.ingest.files.importing import import_files
+    from suggestry.site.home import Home
 
     options = reading(maps, date_order, encoding, skip_rows, separator, columns, backslashes)
     options = dataclasses.replace(
@@ -112,8 +112,8 @@ def import_(
 @commands.command()
 def imports(as_json: AsJson = False) -> None:
     """List the imports."""
-    from suggestry.home import Home
     from suggestry.ingest.ledger import list_imports
+    from suggestry.site.home import Home
 
     with Home().state.read() as db:
         found = list_imports(db)
@@ -140,10 +140,10 @@ def undo_import(
     redo: Annotated[bool, typer.Option("--redo", help="Make an undone import count again.")] = False,
 ) -> None:
     """Take an import out again, and bring back any rows that it replaced."""
-    from suggestry.home import Home
-    from suggestry.ingest import files
+    from suggestry.ingest.files import importing
+    from suggestry.site.home import Home
 
-    files.undo_import(Home(), number, redo=redo)
+    importing.undo_import(Home(), number, redo=redo)
     say(f"Import {number} {'counts again' if redo else 'is undone'}. `suggestry run` builds with that.")
 
 
@@ -156,8 +156,8 @@ def posts(
     as_json: AsJson = False,
 ) -> None:
     """List the latest posts of events to the API, newest first."""
-    from suggestry.home import Home
-    from suggestry.ingest.posted import recent_posts
+    from suggestry.ingest.posts.imports import recent_posts
+    from suggestry.site.home import Home
 
     with Home().state.read() as db, closing(recent_posts(db)) as recent:
         wanted = (each for each in recent if not backdated or each.at - each.oldest > timedelta(days=1))
@@ -188,8 +188,8 @@ def withdraw_post(
     as_json: AsJson = False,
 ) -> None:
     """Take the events of posts out again, whether or not a build has taken them in."""
-    from suggestry.home import Home
-    from suggestry.ingest.posted import withdraw_posts
+    from suggestry.ingest.posts.imports import withdraw_posts
+    from suggestry.site.home import Home
 
     done = withdraw_posts(Home(), numbers)
     if as_json:

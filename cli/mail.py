@@ -9,8 +9,8 @@ import typer
 from cli.output import FAILED, AsJson, count, print_json, say, warn
 
 if TYPE_CHECKING:
-    from suggestry.mail.digests import Preview
-    from suggestry.mail.ledger import DigestOutcome
+    from suggestry.delivery.mail.digests import Preview
+    from suggestry.delivery.mail.ledger import DigestOutcome
 
 commands = typer.Typer()
 
@@ -41,9 +41,9 @@ def email(
     """Send a digest of recommendations to each reader who is due one. Safe to run again."""
     import asyncio
 
-    from suggestry.home import Home
-    from suggestry.mail.digests import preview_digests, send_digests
-    from suggestry.mail.ledger import DigestOutcome
+    from suggestry.delivery.mail.digests import preview_digests, send_digests
+    from suggestry.delivery.mail.ledger import DigestOutcome
+    from suggestry.site.home import Home
 
     if html and not preview:
         raise typer.BadParameter("It goes with --preview.", param_hint="--html")
@@ -67,8 +67,8 @@ def link(
     revoke: Annotated[bool, typer.Option("--revoke", help="End every link that the reader has been given.")] = False,
 ) -> None:
     """Print a link that signs a reader, or an admin, in to the portal and the newsfeed, or revoke a reader's."""
-    from suggestry.clients.links import Links, revoke_links
-    from suggestry.home import Home
+    from suggestry.delivery.portal.links import Links, revoke_links
+    from suggestry.site.home import Home
 
     if admin == (user is not None) or (admin and (newsfeed or revoke)):
         raise typer.BadParameter("Give a reader's id, or --admin alone.")

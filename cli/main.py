@@ -23,7 +23,7 @@ from cli import (
     streaming,
 )
 from cli.output import BLOCKED, FAILED, WarningHandler, print_json, say, warn
-from suggestry.errors import BlockedError, SuggestryError
+from suggestry.core.errors import BlockedError, SuggestryError
 
 _WORK_WITHOUT_A_HOME = {"demo", "import", "run", "restore", "serve", "ui", "up", "stream", "keys create", "rules set"}
 
@@ -32,7 +32,7 @@ class _Command(TyperCommand):
     """Only a command that can start a site may make a home. The others would take a mistyped one for an empty site."""
 
     def invoke(self, ctx: Any) -> Any:
-        from suggestry.home import HOME_VARIABLE, Home
+        from suggestry.site.home import HOME_VARIABLE, Home
 
         if ctx.command_path.partition(" ")[2] not in _WORK_WITHOUT_A_HOME and not (home := Home()).exists():
             raise SuggestryError(

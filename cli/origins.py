@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from suggestry.notices import NoticeSettings
+from suggestry.storage.notices import NoticeSettings
 
 _ADVICE = "If the UI is behind a proxy, set `ui_url` under [notices] to the proxy's address, and restart it."
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 _SECONDS_TO_STOP = 30
 

@@ -32,8 +32,8 @@ def review(
 ) -> None:
     """Show a candidate's verdict, what has changed, and its lists beside the live ones."""
     from cli.review_summary import print_review
-    from suggestry.home import Home
     from suggestry.pipeline import review as reviewing
+    from suggestry.site.home import Home
 
     found = reviewing.review(Home(), candidate)
     if as_json:
@@ -52,9 +52,9 @@ def approve(
     why: WhyOption = "",
 ) -> None:
     """Approve a candidate, and publish it."""
-    from suggestry.home import Home
     from suggestry.pipeline.review import change_since_build
     from suggestry.releases import publishing
+    from suggestry.site.home import Home
 
     home = Home()
     with home.lock():
@@ -71,8 +71,8 @@ def reject(candidate: str, who: Who, why: WhyOption) -> None:
     """Reject a candidate."""
     from checks.approval import show_gate
     from resources.instance import open_instance
-    from suggestry.home import Home
     from suggestry.releases import publishing
+    from suggestry.site.home import Home
 
     home = Home()
     publishing.reject(home, candidate, who=who, why=why)
@@ -84,8 +84,8 @@ def reject(candidate: str, who: Who, why: WhyOption) -> None:
 @commands.command()
 def releases(as_json: AsJson = False) -> None:
     """List the releases, and every decision and rollback."""
-    from suggestry.home import Home
     from suggestry.releases.history import overview
+    from suggestry.site.home import Home
 
     found = overview(Home())
     if as_json:
@@ -103,8 +103,8 @@ def releases(as_json: AsJson = False) -> None:
 @commands.command()
 def rollback(who: Who, release: Annotated[str | None, typer.Argument()] = None, why: WhyOption = "") -> None:
     """Withdraw the live release, and go back to the one before it or to RELEASE."""
-    from suggestry.home import Home
     from suggestry.releases.history import roll_back
+    from suggestry.site.home import Home
 
     home = Home()
     live, withdrawn = roll_back(home, release, who=who, why=why)
@@ -128,9 +128,9 @@ def export(
 ) -> None:
     """Write every user's recommendations or people to follow, or every item's similar items, to a file."""
     from suggestry.core.formats import write_file
-    from suggestry.home import Home
     from suggestry.pipeline.whole_export import recommendations
     from suggestry.releases.export import follows, similar_items
+    from suggestry.site.home import Home
 
     rows = {"recommendations": recommendations, "follows": follows, "similar": similar_items}[what](Home(), candidate)
     write_file(rows, file)

@@ -8,12 +8,12 @@ import typer
 
 from cli.output import AsJson, count, print_json, print_table, say, warn
 from suggestry.analytics.dimensions import COUNTS, DENOMINATOR, DIMENSIONS, ITEM, RATES, DayRange, parse_day
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from suggestry.home import Home
+    from suggestry.site.home import Home
 
 commands = typer.Typer()
 
@@ -39,7 +39,7 @@ def report(
 ) -> None:
     """Show how often what was served was clicked and saved."""
     from suggestry.analytics.totals import daily_totals, item_totals, rates
-    from suggestry.home import Home
+    from suggestry.site.home import Home
 
     crossed, days = _dimensions(by or []), _days(since, until)
     home = Home()
@@ -59,7 +59,7 @@ def report(
 def sql(query: Annotated[str, typer.Argument(help="In DuckDB's dialect.")], as_json: AsJson = False) -> None:
     """Run SQL over events, items, users, follows, served, click_through and recommendations."""
     from suggestry.analytics.queries import run_query
-    from suggestry.home import Home
+    from suggestry.site.home import Home
 
     answer = run_query(Home(), query, most_rows=None if as_json else _LONGEST_TABLE + 1)
     if as_json:
@@ -72,7 +72,7 @@ def sql(query: Annotated[str, typer.Argument(help="In DuckDB's dialect.")], as_j
 
 
 def _dimensions(options: list[str]) -> list[str]:
-    from suggestry.section import unknown
+    from suggestry.core.section import unknown
 
     names = list(dict.fromkeys(name.strip() for option in options for name in option.split(",")))
     for name in names:
@@ -108,7 +108,7 @@ def _titled(home: "Home", groups: "pl.DataFrame") -> "pl.DataFrame":
 
 def _print_report(home: "Home", totals: "pl.DataFrame", crossed: list[str]) -> None:
     from suggestry.analytics.totals import most_telling, rates
-    from suggestry.eventlog.traces import NAMING_PEOPLE
+    from suggestry.storage.eventlog.traces import NAMING_PEOPLE
 
     if ITEM in crossed:
         groups = rates(totals, crossed)

@@ -39,10 +39,10 @@ def set_(
     import asyncio
     from contextlib import closing
 
-    from suggestry.home import Home
-    from suggestry.rules.actions import rule_of
-    from suggestry.service.editing import put_rule
-    from suggestry.service.worker import Worker
+    from suggestry.delivery.console.editing import put_rule
+    from suggestry.delivery.worker import Worker
+    from suggestry.recommend.rules.actions import rule_of
+    from suggestry.site.home import Home
 
     given = {"action": action, "where": where, "factor": factor, "item_id": item_id, "position": position}
     given |= {"by": column, "most": most, "client": client, "from": since, "until": until}
@@ -56,8 +56,8 @@ def set_(
 @rules.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the rules, with who last changed each."""
-    from suggestry.home import Home
-    from suggestry.rules.store import list_rules
+    from suggestry.recommend.rules.store import list_rules
+    from suggestry.site.home import Home
 
     with Home().state.read() as db:
         _print("rules", list_rules(db), as_json)
@@ -66,8 +66,8 @@ def list_(as_json: AsJson = False) -> None:
 @rules.command()
 def history(rule_id: RuleId, as_json: AsJson = False) -> None:
     """List each version of a rule, newest first."""
-    from suggestry.home import Home
-    from suggestry.rules.store import rule_history
+    from suggestry.recommend.rules.store import rule_history
+    from suggestry.site.home import Home
 
     with Home().state.read() as db:
         _print("changes", rule_history(db, rule_id), as_json)
@@ -76,8 +76,8 @@ def history(rule_id: RuleId, as_json: AsJson = False) -> None:
 @rules.command()
 def delete(rule_id: RuleId, who: Who) -> None:
     """Delete a rule. `undo` brings it back."""
-    from suggestry.home import Home
-    from suggestry.rules.store import delete_rule
+    from suggestry.recommend.rules.store import delete_rule
+    from suggestry.site.home import Home
 
     with Home().state.write() as db:
         delete_rule(db, rule_id, who, time.time())
@@ -87,8 +87,8 @@ def delete(rule_id: RuleId, who: Who) -> None:
 @rules.command()
 def undo(rule_id: RuleId, who: Who) -> None:
     """Put a rule back as it was before its last change."""
-    from suggestry.home import Home
-    from suggestry.rules.store import undo_change
+    from suggestry.recommend.rules.store import undo_change
+    from suggestry.site.home import Home
 
     with Home().state.write() as db:
         restored = undo_change(db, rule_id, who, time.time())

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.output import print_json, say, stderr
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
-    from suggestry.home import Home
+    from suggestry.site.home import Home
 
 commands = typer.Typer()
 
@@ -44,7 +44,7 @@ def user_data(user: Annotated[str, typer.Argument(help="Their id.")]) -> None:
 @commands.command()
 def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.", file_okay=False)]) -> None:
     """Copy the site to a folder, as of one moment. The service can go on running."""
-    from suggestry.backups.backup import back_up
+    from suggestry.privacy.backups.backup import back_up
 
     with stderr.status("Copying"):
         label = back_up(_home_with_data(), folder)
@@ -57,8 +57,8 @@ def restore(
     force: Annotated[bool, typer.Option("--force", help="Replace the site that the home holds.")] = False,
 ) -> None:
     """Put a backup in this home's lake and database. A running service switches to it."""
-    from suggestry.backups.restore import restore
-    from suggestry.home import Home
+    from suggestry.privacy.backups.restore import restore
+    from suggestry.site.home import Home
 
     with stderr.status("Verifying and copying"):
         label = restore(Home(), folder, force=force)
@@ -67,7 +67,7 @@ def restore(
 
 def _home_with_data() -> "Home":
     """In a home that was made by mistake, these commands would otherwise succeed on nothing."""
-    from suggestry.home import Home
+    from suggestry.site.home import Home
     from suggestry.storage.site import is_empty
 
     with (home := Home()).state.read() as db:

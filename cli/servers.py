@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cli.output import AsJson, print_json, print_table, say
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
-    from suggestry.home import Home
+    from suggestry.site.home import Home
 
 commands = typer.Typer()
 keys = typer.Typer(help="Manage API keys.", no_args_is_help=True)
@@ -65,7 +65,7 @@ def serve(
     from cli.compiling import compiling_ahead
     from cli.processes import require_free_port
     from serving.logs import LOGGING
-    from suggestry.home import HOME_VARIABLE, Home
+    from suggestry.site.home import HOME_VARIABLE, Home
 
     require_free_port(host, port)
     _check_queries(Home())
@@ -83,7 +83,7 @@ def serve(
 
 def _check_queries(home: "Home") -> None:
     """Validate the continuous queries now, so that a mistake is not left to a worker's log."""
-    from suggestry.settings.streams import StreamSettings
+    from suggestry.site.settings.streams import StreamSettings
 
     for path in home.section("streams", StreamSettings).queries.values():
         from suggestry.stream.plan import load_plan
@@ -96,7 +96,7 @@ def ui(host: Host = LOOPBACK, port: Port = UI_PORT) -> None:
     """Start the Dagster UI, with the daemon that runs the sensors and the schedule."""
     from cli.processes import require_free_port
     from cli.webserver import serve_ui
-    from suggestry.home import Home
+    from suggestry.site.home import Home
 
     require_free_port(host, port)
     serve_ui(Home(), host, port, lambda: say(f"The Dagster UI is at http://{host}:{port}. Ctrl-C stops it."))
@@ -115,7 +115,7 @@ def up(
     """Run a whole site on this machine: `serve`, and `ui` with its daemon."""
     from cli.daemon import watched_ui
     from cli.processes import interrupt_on_signals, python_module, require_free_port
-    from suggestry.home import Home
+    from suggestry.site.home import Home
 
     if port == ui_port:
         raise typer.BadParameter("The service and the Dagster UI each need a port of their own.")
@@ -146,8 +146,8 @@ def create(
     ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""
-    from suggestry.home import Home
-    from suggestry.keys import Scope, create_key
+    from suggestry.site.home import Home
+    from suggestry.storage.keys import Scope, create_key
 
     with Home().state.write() as db:
         key = create_key(db, Scope(scope), name, origins or ())
@@ -157,8 +157,8 @@ def create(
 @keys.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the keys, by number."""
-    from suggestry.home import Home
-    from suggestry.keys import list_keys
+    from suggestry.site.home import Home
+    from suggestry.storage.keys import list_keys
 
     with Home().state.read() as db:
         found = list_keys(db)
@@ -175,8 +175,8 @@ def list_(as_json: AsJson = False) -> None:
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="Its number in `keys list`, or the key itself.")]) -> None:
     """Revoke a key. Running services refuse it within a second."""
-    from suggestry.home import Home
-    from suggestry.keys import revoke_key
+    from suggestry.site.home import Home
+    from suggestry.storage.keys import revoke_key
 
     with Home().state.write() as db:
         revoke_key(db, key)

@@ -10,7 +10,7 @@ import typer
 
 from cli.file_options import Backslashes, Columns, Dates, Encoding, Maps, Separator, SkipRows, reading
 from cli.output import AsJson, count, print_json, print_table, say, warn
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
     from suggestry.stream.following import Follower
@@ -41,7 +41,7 @@ def stream(
 ) -> None:
     """Run a continuous query: a recommender that learns from each rating."""
     from suggestry.data.kinds import EventSettings
-    from suggestry.home import Home
+    from suggestry.site.home import Home
     from suggestry.stream import files, plan
     from suggestry.stream.following import Follower
     from suggestry.stream.operators.sql import BadRowError

@@ -15,7 +15,7 @@ from cli.daemon import watched_daemon
 from cli.origins import OwnOriginOnly
 from cli.processes import interrupt_on_signals
 from resources.instance import PROJECT, open_instance
-from suggestry.home import HOME_VARIABLE, Home
+from suggestry.site.home import HOME_VARIABLE, Home
 
 
 def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> None:

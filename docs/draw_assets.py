@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from definitions import pipeline
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 _GREY, _VIOLET, _GREEN = ("#f3f4f9", "#c5c9e2"), ("#e8e6fd", "#a5a0f2"), ("#e2f5e9", "#72c791")
 _COLOURS = {"raw": _GREY, "filtered": _GREY, "gate": _GREEN, "release": _GREEN}

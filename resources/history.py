@@ -10,7 +10,7 @@ from dagster._core.storage.event_log import SqliteEventLogStorage
 from more_itertools import chunked
 
 from suggestry.bundle.manifests import load_manifests
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 _KEPT_FOR = timedelta(days=30)
 _MOST_AT_A_TIME = 500

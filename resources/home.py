@@ -6,9 +6,9 @@ from contextvars import ContextVar
 
 import dagster as dg
 
-from suggestry.errors import SuggestryError
-from suggestry.home import Home
+from suggestry.core.errors import SuggestryError
 from suggestry.pipeline.build import Build
+from suggestry.site.home import Home
 
 _lent = ContextVar[Build | None]("lent", default=None)
 

@@ -10,8 +10,8 @@ import dagster as dg
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
-from suggestry.errors import StorageError, SuggestryError
-from suggestry.home import Home
+from suggestry.core.errors import StorageError, SuggestryError
+from suggestry.site.home import Home
 
 PROJECT = Path(__file__).parent.parent
 """Holds `dagster.yaml` and `workspace.yaml`, in a checkout and in an installed wheel alike."""

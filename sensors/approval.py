@@ -6,9 +6,9 @@ from assets.recommendations import publish_job
 from assets.verdicts import show_verdicts
 from checks.approval import show_gate
 from resources.home import HomeResource
-from suggestry.artifacts.code import forget_code
 from suggestry.releases.gate import Status, current_candidate, gate_state
 from suggestry.releases.history import History
+from suggestry.storage.artifacts.code import forget_code
 
 
 @dg.sensor(job=publish_job, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)

@@ -4,12 +4,12 @@ import dagster as dg
 
 from assets.jobs import BUILD_JOB, BuildConfig
 from sensors.polling import polling_sensor
-from suggestry.artifacts.code import forget_code
-from suggestry.artifacts.nodes import raw
-from suggestry.home import Home
-from suggestry.ingest.inbox import INBOX
+from suggestry.ingest.files.inbox import INBOX
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.lifecycle import pending_work
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.code import forget_code
+from suggestry.storage.artifacts.nodes import raw
 
 _LATEST = dg.RunConfig(ops={"bring_up_to_date": BuildConfig(latest=True)})
 

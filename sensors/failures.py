@@ -6,7 +6,7 @@ import dagster as dg
 
 from assets.runner import RUNNER_TAG, describe_failures
 from resources.home import HomeResource
-from suggestry.notices import is_wanted, notify
+from suggestry.storage.notices import is_wanted, notify
 
 _NEWS_FOR = timedelta(days=1)
 

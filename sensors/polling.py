@@ -7,8 +7,8 @@ import dagster as dg
 
 from resources.home import HomeResource
 from suggestry.core.hashing import hash_value
-from suggestry.home import Home
 from suggestry.ingest.connectors import Connector
+from suggestry.site.home import Home
 
 
 def polling_sensor(

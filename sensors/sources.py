@@ -6,11 +6,11 @@ import dagster as dg
 
 from resources.home import HomeResource
 from sensors.polling import connector_definitions, polling_sensor
-from suggestry.home import Home
-from suggestry.ingest.feeds_polling import FEEDS
-from suggestry.ingest.firehose import take_deliveries
-from suggestry.ingest.firehose_listing import describe_strays, look
-from suggestry.ingest.inbox import Receipt, discard_receipts, unreported_receipts
+from suggestry.ingest.feeds.polling import FEEDS
+from suggestry.ingest.files.inbox import Receipt, discard_receipts, unreported_receipts
+from suggestry.ingest.firehose.importing import take_deliveries
+from suggestry.ingest.firehose.listing import describe_strays, look
+from suggestry.site.home import Home
 
 
 def source_definitions(home: Home) -> dg.Definitions:

@@ -22,8 +22,8 @@ from serving.pages.responses import as_page_or_problem
 from serving.pages.router import pages_router
 from serving.pages.sessions import PageService
 from serving.paths import route_on_raw_path
-from suggestry.home import Home
-from suggestry.service.worker import Worker
+from suggestry.delivery.worker import Worker
+from suggestry.site.home import Home
 
 
 @asynccontextmanager

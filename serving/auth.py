@@ -7,7 +7,7 @@ from litestar.exceptions import NotAuthorizedException, PermissionDeniedExceptio
 
 from serving.context import AnyRequest, gate_of, worker_of
 from serving.queries import refuse_parameters
-from suggestry.keys import Scope, digest, holder_of
+from suggestry.storage.keys import Scope, digest, holder_of
 
 
 def needs(needed: Scope) -> dict[str, Any]:

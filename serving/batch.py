@@ -20,15 +20,15 @@ from serving.pages.sessions import device_of, site_of
 from serving.queries import MAX_EXCLUDED, Name
 from serving.replies import JsonReply
 from suggestry.bundle.cards import Card
-from suggestry.eventlog.traces import Trace, token_of
-from suggestry.keys import Scope
-from suggestry.live.catalogue import UnknownItemError
-from suggestry.live.eligibility import Filters
+from suggestry.delivery.lists import serve
+from suggestry.delivery.worker import Worker
 from suggestry.recommend import routes
+from suggestry.recommend.live.catalogue import UnknownItemError
+from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.query import MAX_LIMIT, Query
 from suggestry.recommend.responses import ListOf, ServedList
-from suggestry.service.lists import serve
-from suggestry.service.worker import Worker
+from suggestry.storage.eventlog.traces import Trace, token_of
+from suggestry.storage.keys import Scope
 
 MAX_LISTS = 12
 _CHARTS = {"popular": routes.POPULAR, "trending": routes.TRENDING, "latest": routes.LATEST}

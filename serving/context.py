@@ -5,7 +5,7 @@ from typing import Any
 from litestar import Request
 
 from serving.browser.gate import BrowserGate
-from suggestry.service.worker import Worker
+from suggestry.delivery.worker import Worker
 
 AnyRequest = Request[Any, Any, Any]
 

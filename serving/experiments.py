@@ -6,11 +6,11 @@ from litestar.params import FromPath, JSONBody
 from serving.auth import caller, needs
 from serving.context import AnyRequest, worker_of
 from serving.paths import decode_id
-from suggestry.experiments import store
-from suggestry.experiments.definition import Experiment
-from suggestry.experiments.report import ExperimentReport, ExperimentSummary
-from suggestry.keys import Scope
-from suggestry.service.experiments import report, start
+from suggestry.analytics.experiments import store
+from suggestry.analytics.experiments.definition import Experiment
+from suggestry.analytics.experiments.report import ExperimentReport, ExperimentSummary
+from suggestry.delivery.console.experiments import report, start
+from suggestry.storage.keys import Scope
 
 _EXPERIMENT = "/v1/experiments/{experiment_id:str}"
 _ADMIN = needs(Scope.ADMIN)

@@ -13,12 +13,12 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from suggestry.errors import StorageError
-from suggestry.eventlog.log import first_receipt
+from suggestry.core.errors import StorageError
+from suggestry.delivery.worker import Worker
 from suggestry.recommend.request import PATIENCE_SECONDS
 from suggestry.recommend.responses import Page
 from suggestry.releases.history import History
-from suggestry.service.worker import Worker
+from suggestry.storage.eventlog.log import first_receipt
 
 _OWN = CollectorRegistry()
 _LATENCY = Histogram(

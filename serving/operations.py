@@ -11,9 +11,9 @@ from serving.auth import needs
 from serving.context import AnyRequest
 from serving.metrics import exposition
 from serving.queries import refuse_parameters
-from suggestry.keys import Scope
-from suggestry.service.provenance import Traced, look_up
-from suggestry.service.stream_status import Progress, watch
+from suggestry.delivery.console.provenance import Traced, look_up
+from suggestry.delivery.console.stream_status import Progress, watch
+from suggestry.storage.keys import Scope
 
 
 @get("/health", summary="Whether the process is up")

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 from litestar.exceptions import ValidationException
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from suggestry.ingest.cells import MAX_ID_CHARACTERS
+from suggestry.ingest.rows.cells import MAX_ID_CHARACTERS
 
 
 def route_on_raw_path(app: ASGIApp) -> ASGIApp:

@@ -9,16 +9,16 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException
 
 from serving.bodies import MAX_BODY_BYTES
-from suggestry.clients.tokens import BadTokenError
-from suggestry.errors import StorageError
-from suggestry.experiments.definition import BadExperimentError
-from suggestry.experiments.store import ExperimentConflictError, UnknownExperimentError
-from suggestry.ingest.posts import BadPostError, ErasedError
-from suggestry.live.catalogue import UnknownItemError
+from suggestry.analytics.experiments.definition import BadExperimentError
+from suggestry.analytics.experiments.store import ExperimentConflictError, UnknownExperimentError
+from suggestry.core.errors import StorageError
+from suggestry.delivery.portal.tokens import BadTokenError
+from suggestry.delivery.worker import NotReadyError
+from suggestry.ingest.posts.writing import BadPostError, ErasedError
+from suggestry.recommend.live.catalogue import UnknownItemError
 from suggestry.recommend.query import BadCursorError
-from suggestry.rules.actions import BadRuleError
-from suggestry.rules.store import UnknownRuleError
-from suggestry.service.worker import NotReadyError
+from suggestry.recommend.rules.actions import BadRuleError
+from suggestry.recommend.rules.store import UnknownRuleError
 
 _REFUSALS = {
     BadPostError: 400,

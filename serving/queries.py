@@ -9,9 +9,9 @@ from litestar import Request
 from litestar.exceptions import ValidationException
 from litestar.openapi.spec import OpenAPIType, Operation, Parameter, Schema
 
-from suggestry.live.eligibility import Filters
+from suggestry.core.section import unknown
+from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.query import MAX_LIMIT, Cursor, Query
-from suggestry.section import unknown
 
 MAX_EXCLUDED = 500
 

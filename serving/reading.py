@@ -16,11 +16,11 @@ from serving.paths import decode_id
 from serving.queries import ListOperation, ReadNextOperation, query_of, refuse_parameters
 from serving.replies import JsonReply
 from suggestry.bundle.cards import Card, WholeItem
-from suggestry.keys import Scope
+from suggestry.delivery import lists
 from suggestry.recommend import people, routes
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import ListOf, Person
-from suggestry.service import lists
+from suggestry.storage.keys import Scope
 
 _READ = needs(Scope.READ)
 

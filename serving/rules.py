@@ -8,10 +8,10 @@ from litestar.params import FromPath, JSONBody
 from serving.auth import caller, needs
 from serving.context import AnyRequest, worker_of
 from serving.paths import decode_id
-from suggestry.keys import Scope
-from suggestry.rules import store
-from suggestry.rules.actions import Rule
-from suggestry.service.editing import put_rule
+from suggestry.delivery.console.editing import put_rule
+from suggestry.recommend.rules import store
+from suggestry.recommend.rules.actions import Rule
+from suggestry.storage.keys import Scope
 
 _RULE = "/v1/rules/{rule_id:str}"
 _WRITE = needs(Scope.WRITE)

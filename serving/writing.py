@@ -12,10 +12,11 @@ from sqlalchemy import Connection
 
 from serving.auth import needs
 from serving.paths import decode_id
+from suggestry.core.errors import SuggestryError
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import ITEMS, USERS
-from suggestry.errors import SuggestryError
-from suggestry.ingest.posts import (
+from suggestry.ingest.posts.updates import checked_items, checked_update
+from suggestry.ingest.posts.writing import (
     PostedEvent,
     Receipt,
     checked_follow,
@@ -24,9 +25,8 @@ from suggestry.ingest.posts import (
     refuse_off_scale,
     write_change,
 )
-from suggestry.ingest.updates import checked_items, checked_update
-from suggestry.keys import Scope
 from suggestry.privacy.requests import request_erasure
+from suggestry.storage.keys import Scope
 
 _FOLLOW = "/users/{user_id:str}/follows/{followed_id:str}"
 _WRITE = needs(Scope.WRITE)

@@ -10,7 +10,7 @@ import boto3
 import pytest
 from hypothesis import settings
 
-from suggestry.synthetic.site import generate_site
+from suggestry.data.synthetic.site import generate_site
 from tests.helpers.postgres import postgres_server
 from tests.helpers.s3 import s3_server
 from tests.helpers.site import Site

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from serving.browser.readers import BrowserReader
-from suggestry.clients.tokens import Signer, WidgetShowing
 from suggestry.core.times import DAY
+from suggestry.delivery.portal.tokens import Signer, WidgetShowing
 from suggestry.recommend.responses import ServedList
-from suggestry.settings.browser import OWN
+from suggestry.site.settings.browser import OWN
 
 _REPORTING_SECONDS = 7 * DAY
 

@@ -9,11 +9,11 @@ from litestar.params import JSONBody
 from serving.auth import needs
 from serving.context import AnyRequest, gate_of, worker_of
 from serving.pages.sessions import site_of
-from suggestry.clients.links import is_unrevoked
-from suggestry.clients.tokens import BadTokenError, Member, Signer, WidgetShowing
-from suggestry.ingest.posts import Receipt
-from suggestry.keys import Scope
-from suggestry.service.worker import Worker
+from suggestry.delivery.portal.links import is_unrevoked
+from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, WidgetShowing
+from suggestry.delivery.worker import Worker
+from suggestry.ingest.posts.writing import Receipt
+from suggestry.storage.keys import Scope
 
 _BAD_TOKEN = "Nothing was saved. A token has expired, has been revoked or is not valid."
 

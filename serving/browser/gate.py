@@ -11,13 +11,13 @@ from litestar import Request
 from litestar.exceptions import PermissionDeniedException, TooManyRequestsException
 
 from serving.browser.limits import RateLimit, VisitorQuota, subscriber_of
-from suggestry.clients.tokens import WidgetShowing
 from suggestry.data.kinds import GLANCES
-from suggestry.ingest.posts import PostedEvent
-from suggestry.keys import digest, origins_by_digest
-from suggestry.service.periodic import PeriodicTask, running_periodically
-from suggestry.service.worker import NotReadyError, Worker
-from suggestry.settings.browser import BrowserSettings
+from suggestry.delivery.periodic import PeriodicTask, running_periodically
+from suggestry.delivery.portal.tokens import WidgetShowing
+from suggestry.delivery.worker import NotReadyError, Worker
+from suggestry.ingest.posts.writing import PostedEvent
+from suggestry.site.settings.browser import BrowserSettings
+from suggestry.storage.keys import digest, origins_by_digest
 
 logger = logging.getLogger(__name__)
 

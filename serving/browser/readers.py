@@ -12,11 +12,11 @@ from serving.auth import needs
 from serving.context import AnyRequest, worker_of
 from serving.pages.reader_links import links_for
 from serving.pages.sessions import site_of
-from suggestry.clients.links import MEMBER_SECONDS, is_unrevoked
-from suggestry.clients.tokens import BadTokenError, Member, Signer, Visitor
 from suggestry.core.times import DAY
-from suggestry.ingest.posts import ErasedError, checked_join
-from suggestry.keys import Scope
+from suggestry.delivery.portal.links import MEMBER_SECONDS, is_unrevoked
+from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, Visitor
+from suggestry.ingest.posts.writing import ErasedError, checked_join
+from suggestry.storage.keys import Scope
 
 _VISITOR_SECONDS = 390 * DAY
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from suggestry.experiments.definition import BadExperimentError, Experiment, experiment_of
-from suggestry.rules.choices import Choice
+from suggestry.analytics.experiments.definition import BadExperimentError, Experiment, experiment_of
+from suggestry.recommend.rules.choices import Choice
 
 VARIANTS = 4
 DEFAULTS = {"1.name": "control", "1.share": "50", "1.baseline": "most_read", "2.name": "personal", "2.share": "50"}

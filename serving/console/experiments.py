@@ -14,12 +14,12 @@ from serving.console.rendering import done, render
 from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse, url
 from serving.pages.sessions import form_of
-from suggestry.experiments import store
-from suggestry.experiments.definition import BadExperimentError
-from suggestry.experiments.report import ExperimentReport, VariantReport, describe_lift
-from suggestry.rules.actions import BadRuleError
-from suggestry.service.experiments import report, start
-from suggestry.service.lookups import known_clients
+from suggestry.analytics.experiments import store
+from suggestry.analytics.experiments.definition import BadExperimentError
+from suggestry.analytics.experiments.report import ExperimentReport, VariantReport, describe_lift
+from suggestry.delivery.console.experiments import report, start
+from suggestry.delivery.console.lookups import known_clients
+from suggestry.recommend.rules.actions import BadRuleError
 
 _PAGE = "/console/experiments"
 _MARGIN = 3

@@ -11,11 +11,11 @@ from serving.console import plots
 from serving.console.rendering import render
 from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse
+from suggestry.analytics.experiments.store import list_experiments
 from suggestry.analytics.overview import load_overview
 from suggestry.core.times import DAY
-from suggestry.experiments.store import list_experiments
-from suggestry.notices import NoticeSettings
-from suggestry.service.explanations import titles_of
+from suggestry.delivery.console.explanations import titles_of
+from suggestry.storage.notices import NoticeSettings
 
 _SPANS, _USUAL_SPAN = ("7", "30", "90"), "30"
 

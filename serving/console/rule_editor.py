@@ -8,15 +8,15 @@ from serving.console.rule_form import ListName, RuleForm, fingerprint
 from serving.context import AnyRequest, worker_of
 from serving.pages.front_door import RULES
 from serving.pages.responses import HtmlResponse
+from suggestry.delivery.console import lookups
+from suggestry.delivery.console.editing import put_rule
+from suggestry.delivery.console.previews import preview_rule
 from suggestry.recommend import routes
+from suggestry.recommend.rules.actions import MAX_POSITION, BadRuleError
+from suggestry.recommend.rules.caps import CAPPED_COLUMNS
+from suggestry.recommend.rules.choices import STANDARD_CHOICES
+from suggestry.recommend.rules.store import saved_rule
 from suggestry.recommend.stages import Route
-from suggestry.rules.actions import MAX_POSITION, BadRuleError
-from suggestry.rules.caps import CAPPED_COLUMNS
-from suggestry.rules.choices import STANDARD_CHOICES
-from suggestry.rules.store import saved_rule
-from suggestry.service import lookups
-from suggestry.service.editing import put_rule
-from suggestry.service.previews import preview_rule
 
 _FOUND = 8
 _LISTS: dict[ListName, Route] = {

@@ -9,8 +9,8 @@ from litestar.exceptions import ValidationException
 
 from serving.context import AnyRequest
 from suggestry.core.hashing import hash_value
-from suggestry.rules.actions import BadRuleError, Rule, rule_of
-from suggestry.rules.choices import Choice
+from suggestry.recommend.rules.actions import BadRuleError, Rule, rule_of
+from suggestry.recommend.rules.choices import Choice
 
 ListName = Literal["recommendations", "popular", "trending", "latest"]
 

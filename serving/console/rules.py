@@ -12,9 +12,9 @@ from serving.context import AnyRequest, worker_of
 from serving.pages.front_door import RULES
 from serving.pages.responses import HtmlResponse, redirect, url
 from serving.pages.sessions import form_of
-from suggestry.rules import store
-from suggestry.rules.choices import Choice
-from suggestry.service.lookups import card_of
+from suggestry.delivery.console.lookups import card_of
+from suggestry.recommend.rules import store
+from suggestry.recommend.rules.choices import Choice
 
 
 @get("/console/rules", opt=FOR_EDITORS)

@@ -6,7 +6,7 @@ from serving.console import error_curves
 from serving.console.rendering import render
 from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse
-from suggestry.service.stream_status import watch
+from suggestry.delivery.console.stream_status import watch
 
 
 @get(["/console/streams", "/streams"])

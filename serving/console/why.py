@@ -5,8 +5,8 @@ from litestar import get
 from serving.console.rendering import render
 from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse
-from suggestry.eventlog.traces import NAMING_PEOPLE
-from suggestry.service.explanations import LISTS_SEARCHED, find_lists, proposals, titles_of
+from suggestry.delivery.console.explanations import LISTS_SEARCHED, find_lists, proposals, titles_of
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE
 
 
 @get("/console/why")

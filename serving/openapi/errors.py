@@ -4,7 +4,7 @@ from http import HTTPStatus
 from typing import Any
 
 from serving.bodies import MAX_BODY_BYTES
-from suggestry.keys import Scope
+from suggestry.storage.keys import Scope
 
 PROBLEM = {
     "type": "object",

@@ -9,11 +9,11 @@ from litestar.params import FromPath, JSONBody
 from serving.context import AnyRequest
 from serving.pages.responses import HtmlResponse, page, redirect
 from serving.pages.sessions import device_of, session_if_any, session_of_post, site_of
-from suggestry.clients.links import is_unrevoked
-from suggestry.clients.suggestions import Article
-from suggestry.clients.tokens import BadTokenError, ExpiredTokenError, Showing
 from suggestry.data.kinds import OPINIONS
-from suggestry.settings.mail import CLIENT
+from suggestry.delivery.portal.links import is_unrevoked
+from suggestry.delivery.portal.suggestions import Article
+from suggestry.delivery.portal.tokens import BadTokenError, ExpiredTokenError, Showing
+from suggestry.site.settings.mail import CLIENT
 
 
 class Report(msgspec.Struct):

@@ -12,16 +12,16 @@ from serving.metrics import count_list
 from serving.pages.profile import InterestsForm
 from serving.pages.responses import HtmlResponse, page, redirect
 from serving.pages.sessions import BrowserSession, device_of, session_of, site_of
-from suggestry.clients.interests import IdleInterests
-from suggestry.clients.links import PersonalLinks
-from suggestry.clients.own_lists import followed_people, saved_items
-from suggestry.clients.suggestions import Sidebar, Suggestions, whom_to_follow
-from suggestry.clients.tokens import Showing
-from suggestry.notifications.notifier import SHOWN_DAYS
+from suggestry.delivery import lists
+from suggestry.delivery.portal.interests import IdleInterests
+from suggestry.delivery.portal.links import PersonalLinks
+from suggestry.delivery.portal.own_lists import followed_people, saved_items
+from suggestry.delivery.portal.suggestions import Sidebar, Suggestions, whom_to_follow
+from suggestry.delivery.portal.tokens import Showing
+from suggestry.delivery.worker import Worker
 from suggestry.recommend import routes
 from suggestry.recommend.query import Cursor, Query
-from suggestry.service import lists
-from suggestry.service.worker import Worker
+from suggestry.stream.notifications.notifier import SHOWN_DAYS
 
 _PICKER = "/readers"
 

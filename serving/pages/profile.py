@@ -10,8 +10,8 @@ from serving.context import AnyRequest
 from serving.pages.responses import HtmlResponse, page, redirect, url
 from serving.pages.sessions import form_of, session_of_post, site_of
 from suggestry.data.tables import USERS
-from suggestry.ingest.posts import checked_follow
-from suggestry.ingest.updates import checked_update
+from suggestry.ingest.posts.updates import checked_update
+from suggestry.ingest.posts.writing import checked_follow
 
 MAX_INTERESTS = 10
 MAX_CHARACTERS = 100

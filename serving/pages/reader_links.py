@@ -11,8 +11,8 @@ from serving.auth import needs
 from serving.context import AnyRequest
 from serving.pages.sessions import site_of
 from serving.paths import decode_id
-from suggestry.clients.links import ErasedReaderError, Links, PersonalLinks, revoke_links
-from suggestry.keys import Scope
+from suggestry.delivery.portal.links import ErasedReaderError, Links, PersonalLinks, revoke_links
+from suggestry.storage.keys import Scope
 
 
 @dataclass(frozen=True)

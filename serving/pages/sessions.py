@@ -10,11 +10,11 @@ from litestar.exceptions import NotAuthorizedException, PermissionDeniedExceptio
 
 from serving.context import AnyRequest
 from serving.pages.responses import url
-from suggestry.clients.links import Links, is_unrevoked
-from suggestry.clients.tokens import BadTokenError, Claim, Pass, Showing, Signer, Subscription
-from suggestry.ingest.posts import checked_id
-from suggestry.keys import holder_of, scopes_by_digest
-from suggestry.service.worker import Worker
+from suggestry.delivery.portal.links import Links, is_unrevoked
+from suggestry.delivery.portal.tokens import BadTokenError, Claim, Pass, Showing, Signer, Subscription
+from suggestry.delivery.worker import Worker
+from suggestry.ingest.posts.writing import checked_id
+from suggestry.storage.keys import holder_of, scopes_by_digest
 
 COOKIE = "suggestry_pass"
 

@@ -10,9 +10,9 @@ from serving.context import AnyRequest
 from serving.pages.front_door import CONSOLE, PORTAL, RULES
 from serving.pages.responses import HtmlResponse, page, redirect
 from serving.pages.sessions import COOKIE, EditorPass, check_csrf_token, form_of, site_of
-from suggestry.clients.links import ADMIN_SECONDS
-from suggestry.clients.tokens import Pass
-from suggestry.keys import Scope, digest, scopes_by_digest
+from suggestry.delivery.portal.links import ADMIN_SECONDS
+from suggestry.delivery.portal.tokens import Pass
+from suggestry.storage.keys import Scope, digest, scopes_by_digest
 
 _STAFF_PAGE = re.compile(r"/(console|readers|streams)([/?][!-~]*)?")
 """Where a sign-in may go on to, which is never another site."""

@@ -6,8 +6,8 @@ from litestar.params import FromPath
 from serving.context import AnyRequest
 from serving.pages.responses import HtmlResponse, page
 from serving.pages.sessions import site_of
-from suggestry.clients.tokens import Subscription
-from suggestry.mail import ledger
+from suggestry.delivery.mail import ledger
+from suggestry.delivery.portal.tokens import Subscription
 
 
 @get("/unsubscribe/{token:str}")

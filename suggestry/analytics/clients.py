@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection
 
 from suggestry.bundle.settings import DEFAULT_CLIENT
-from suggestry.rules.store import load_rules
+from suggestry.recommend.rules.store import load_rules
 
 _OWN_CLIENTS = (DEFAULT_CLIENT, "email", "newsfeed", "portal")
 

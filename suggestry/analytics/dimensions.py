@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 DIMENSIONS = ("client", "device", "route", "source", "position", "release", "day")
 ITEM = "item"

@@ -5,14 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from suggestry.artifacts.nodes import EVALUATION
-from suggestry.artifacts.records import load_records
 from suggestry.bundle.manifests import load_manifests
-from suggestry.errors import SuggestryError
-from suggestry.evaluation.metrics import HEADLINE_K
-from suggestry.evaluation.served import TOP, TRIALS, describe_half_life
-from suggestry.home import Home
+from suggestry.core.errors import SuggestryError
+from suggestry.ranking.evaluation.metrics import HEADLINE_K
+from suggestry.ranking.evaluation.served import TOP, TRIALS, describe_half_life
 from suggestry.releases.history import live_release
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import EVALUATION
+from suggestry.storage.artifacts.records import load_records
 
 
 @dataclass(frozen=True)

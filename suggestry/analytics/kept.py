@@ -5,11 +5,11 @@ import logging
 import polars as pl
 
 from suggestry.analytics.dimensions import COUNTS, DIMENSIONS
-from suggestry.artifacts.nodes import Node
-from suggestry.artifacts.planner import Record
-from suggestry.artifacts.records import UNPLANNED, load_records, save_record
-from suggestry.artifacts.results import Result
-from suggestry.home import Home
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import Node
+from suggestry.storage.artifacts.planner import Record
+from suggestry.storage.artifacts.records import UNPLANNED, load_records, save_record
+from suggestry.storage.artifacts.results import Result
 from suggestry.storage.objects import MissingError
 
 CLICK_THROUGH = Node("click_through")

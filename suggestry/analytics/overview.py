@@ -11,12 +11,12 @@ from sqlalchemy import Connection, func, select
 
 from suggestry.analytics.running.cursor import load_cursor
 from suggestry.analytics.running.totals import MEASURES, most_clicked, totals_by_day
-from suggestry.artifacts.nodes import VALIDATED
-from suggestry.artifacts.records import load_records
 from suggestry.bundle.manifests import candidate_id
 from suggestry.core.times import DAY
-from suggestry.eventlog.traces import time_of
 from suggestry.releases.history import History, Switch, list_decisions
+from suggestry.storage.artifacts.nodes import VALIDATED
+from suggestry.storage.artifacts.records import load_records
+from suggestry.storage.eventlog.traces import time_of
 from suggestry.storage.schema import builds, imports, log, traces
 
 _TOP_ITEMS, _MOST_NAMES, _FEWEST_DAYS = 10, 20, 7

@@ -13,13 +13,13 @@ import polars as pl
 from suggestry.analytics.served import served_items
 from suggestry.analytics.totals import daily_totals
 from suggestry.analytics.workspace import Workspace, open_workspace
+from suggestry.core.errors import SuggestryError
 from suggestry.data.filters import filter_follows, filter_items, filter_users
 from suggestry.data.tables import FOLLOWS, ITEMS, USERS
-from suggestry.errors import SuggestryError
-from suggestry.home import Home
 from suggestry.ingest.current import current_events, current_rows
 from suggestry.releases.export import recommendations
 from suggestry.releases.history import live_release
+from suggestry.site.home import Home
 
 _MISSING_TABLE = re.compile(r"Table with name \"?(\w+)\"? does not exist")
 

@@ -10,10 +10,10 @@ from suggestry.analytics.dimensions import ALL_DAYS, FEEDBACK, DayRange
 from suggestry.analytics.traced import read_traces, traced_ids
 from suggestry.analytics.workspace import open_workspace
 from suggestry.core.times import DAY
-from suggestry.eventlog.tombstones import not_yet_scrubbed
-from suggestry.eventlog.traces import NAMING_PEOPLE, Trace, first_id_at, id_of, time_of, token_of
-from suggestry.home import Home
 from suggestry.ingest.current import stored_events
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE, Trace, first_id_at, id_of, time_of, token_of
 from suggestry.storage.schema import anonymous_feedback, traces
 
 _EPOCH = date(1970, 1, 1)

@@ -11,10 +11,10 @@ from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DENOMINATOR, DIMENS
 from suggestry.analytics.kept import TOTALS, load_totals, save_totals
 from suggestry.analytics.served import oldest_traced_day, served_items
 from suggestry.analytics.traced import traced_ids
-from suggestry.artifacts.results import Result
 from suggestry.core.times import DAY
-from suggestry.eventlog.traces import NAMING_PEOPLE, first_id_at, time_of
-from suggestry.home import Home
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.results import Result
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE, first_id_at, time_of
 from suggestry.storage.schema import anonymous_feedback, expired_traces, traces
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, func, select
 
-from suggestry.eventlog.expired_traces import unpack
-from suggestry.eventlog.traces import Trace
+from suggestry.storage.eventlog.expired_traces import unpack
+from suggestry.storage.eventlog.traces import Trace
 from suggestry.storage.schema import expired_traces, traces
 from suggestry.storage.state import State
 

@@ -12,7 +12,7 @@ import polars as pl
 from pyarrow import parquet
 
 from suggestry.core.duck import confined_duckdb
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 
-from suggestry.artifacts.results import Result
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
+from suggestry.storage.artifacts.results import Result
 from suggestry.storage.lake import Lake
 from suggestry.storage.schema import manifests
 from suggestry.storage.state import replace_row

@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 
 from suggestry.bundle.settings import OnlineSettings
+from suggestry.core.matrices.rows import Matrix
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Matrix
 from suggestry.ranking.list_builder import RANKED
 
 Tables = Mapping[str, pa.Table]

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suggestry.artifacts.results import Result
 from suggestry.bundle.columns import IdColumn, ListColumn, TextColumn
 from suggestry.bundle.manifests import FORMAT, candidate_id, format_of
 from suggestry.bundle.part import Contents, Tables
@@ -19,6 +18,7 @@ from suggestry.bundle.parts.readers import ReaderIndex
 from suggestry.bundle.settings import OnlineSettings
 from suggestry.core.arrays import Indices
 from suggestry.models.reasons import explain
+from suggestry.storage.artifacts.results import Result
 from suggestry.storage.lake import Lake
 
 Item = dict[str, Any]

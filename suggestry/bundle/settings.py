@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, Field
 
+from suggestry.core.section import Section
 from suggestry.ranking.discounting import Discount
 from suggestry.ranking.rankers import Network
 from suggestry.ranking.rules import RuleSettings
-from suggestry.section import Section
 
 DEFAULT_CLIENT = "default"
 

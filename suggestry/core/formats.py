@@ -12,7 +12,7 @@ from typing import IO, cast
 
 import polars as pl
 
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 logger = logging.getLogger(__name__)
 

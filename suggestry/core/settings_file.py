@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from suggestry.errors import SuggestryError
-from suggestry.section import Section
+from suggestry.core.errors import SuggestryError
+from suggestry.core.section import Section
 
 S = TypeVar("S", bound=Section)
 

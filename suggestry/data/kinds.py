@@ -3,7 +3,7 @@
 import polars as pl
 from pydantic import field_validator
 
-from suggestry.section import Section, unknown
+from suggestry.core.section import Section, unknown
 
 GLANCES = ("view", "click")
 ENDORSEMENTS = ("like", "save", "share", "comment", "rate")

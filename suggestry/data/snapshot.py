@@ -12,11 +12,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.rows import Matrix, from_cells, lengths, transposed
 from suggestry.data import activity, history, visitors
 from suggestry.data.filters import FILTERED
 from suggestry.data.kinds import INTEREST, KINDS
 from suggestry.data.tables import ANYONE, TIME
-from suggestry.matrices.rows import Matrix, from_cells, lengths, transposed
 
 RatingScale = tuple[float, float] | None
 

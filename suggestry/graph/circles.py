@@ -5,9 +5,9 @@ import polars as pl
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.memos import once_per_block
+from suggestry.core.matrices.rows import Matrix
 from suggestry.graph import trust
-from suggestry.matrices.memos import once_per_block
-from suggestry.matrices.rows import Matrix
 
 
 class Circles:

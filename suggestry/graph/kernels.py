@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from suggestry.matrices.prefetching import prefetch
+from suggestry.core.matrices.prefetching import prefetch
 
 Numbers = NDArray[np.int64]
 Vertices = NDArray[np.int32]

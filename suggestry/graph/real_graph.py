@@ -9,13 +9,13 @@ from scipy import sparse
 from scipy.special import expit
 
 from suggestry.core.arrays import Floats
+from suggestry.core.matrices.blas import one_blas_thread
+from suggestry.core.matrices.memos import once_each
+from suggestry.core.matrices.rows import Matrix, from_cells
 from suggestry.data.history import since
 from suggestry.data.kinds import INTEREST
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import TIME
-from suggestry.matrices.blas import one_blas_thread
-from suggestry.matrices.memos import once_each
-from suggestry.matrices.rows import Matrix, from_cells
 
 _TIE = ["user", "other"]
 _LONGEST_PERIOD = timedelta(days=28)

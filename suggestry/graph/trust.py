@@ -11,7 +11,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Scores
-from suggestry.matrices.prefetching import prefetch
+from suggestry.core.matrices.prefetching import prefetch
 
 RESET = 0.3
 STEPS, CIRCLE = 2_000, 200

@@ -13,11 +13,11 @@ from sqlalchemy import Connection, select
 
 from suggestry.data.merge import merge_batches, takedowns
 from suggestry.data.tables import ITEMS, WHOLE, Table
-from suggestry.eventlog.entries import Entry, ImportedItem, Takedown
-from suggestry.eventlog.log import append
-from suggestry.home import Home
 from suggestry.ingest.ledger import Batches, batches_by_partition, hidden_items, waiting_item_posts
-from suggestry.ingest.posted import posted_tables
+from suggestry.ingest.posts.imports import posted_tables
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.entries import Entry, ImportedItem, Takedown
+from suggestry.storage.eventlog.log import append
 from suggestry.storage.lake import Lake
 from suggestry.storage.schema import builds
 

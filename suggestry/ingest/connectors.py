@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from suggestry.home import Home
+from suggestry.site.home import Home
 from suggestry.storage.bulk import replace_all
 from suggestry.storage.schema import deliveries
 

@@ -8,13 +8,13 @@ from sqlalchemy import Connection, select
 from suggestry.data.kinds import OF_A_PERSON, kind_of_event
 from suggestry.data.merge import merge_batches, takedowns
 from suggestry.data.tables import EVENTS, ITEMS, WHOLE, Table
-from suggestry.eventlog.erased_rows import without_users
-from suggestry.eventlog.log import end_of_log, pinned_offset, read_entries
-from suggestry.eventlog.tombstones import not_yet_scrubbed
-from suggestry.home import Home
-from suggestry.ingest.feeds_merging import WITHHELD_BY
+from suggestry.ingest.feeds.merging import WITHHELD_BY
 from suggestry.ingest.ledger import Batches, batches_by_partition
-from suggestry.ingest.posted import posted_tables
+from suggestry.ingest.posts.imports import posted_tables
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.erased_rows import without_users
+from suggestry.storage.eventlog.log import end_of_log, pinned_offset, read_entries
+from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
 from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports
 

@@ -7,11 +7,11 @@ from datetime import datetime
 
 from sqlalchemy import Connection, func, select
 
+from suggestry.core.errors import SuggestryError
 from suggestry.data.merge import takedowns
 from suggestry.data.tables import WHOLE
-from suggestry.errors import SuggestryError
-from suggestry.eventlog.entries import Entry, Update, decode_entry, encode_entry
-from suggestry.eventlog.log import pinned_offset
+from suggestry.storage.eventlog.entries import Entry, Update, decode_entry, encode_entry
+from suggestry.storage.eventlog.log import pinned_offset
 from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports, log
 

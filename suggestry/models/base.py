@@ -10,10 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.products import POSTINGS
+from suggestry.core.matrices.rows import Matrix, in_blocks, row_of_each_cell
+from suggestry.core.section import Section
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import POSTINGS
-from suggestry.matrices.rows import Matrix, in_blocks, row_of_each_cell
-from suggestry.section import Section
 
 CANDIDATES = pl.Schema(
     {"user": pl.Int32, "item": pl.Int32, "score": pl.Float32, "reason": pl.String, "evidence": pl.String}

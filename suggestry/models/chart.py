@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.products import POSTINGS, strongest
+from suggestry.core.matrices.rows import Matrix
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import POSTINGS, strongest
-from suggestry.matrices.rows import Matrix
 from suggestry.models.base import SettingsT
 from suggestry.models.product import ProductModel
 from suggestry.models.recency import lacks_times

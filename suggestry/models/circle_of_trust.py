@@ -3,16 +3,16 @@
 import polars as pl
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.products import strongest
+from suggestry.core.matrices.rows import Matrix, from_cells
+from suggestry.core.section import Section
 from suggestry.data.kinds import PUBLIC_CODES
 from suggestry.data.snapshot import Snapshot
 from suggestry.graph.circles import Circles
 from suggestry.graph.real_graph import tie_strengths
-from suggestry.matrices.products import strongest
-from suggestry.matrices.rows import Matrix, from_cells
 from suggestry.models.base import Learned
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import faded_likes
-from suggestry.section import Section
 
 _ITEMS_PER_MEMBER = 100
 _STEPS = 600

@@ -5,14 +5,14 @@ import polars as pl
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.products import POSTINGS, dots, strongest, top
+from suggestry.core.matrices.rows import Matrix, from_cells, lengths, scaled, transposed, unit_rows
+from suggestry.core.section import Section
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import POSTINGS, dots, strongest, top
-from suggestry.matrices.rows import Matrix, from_cells, lengths, scaled, transposed, unit_rows
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence, item_terms, lacks_content, terms_in, tf_idf
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
-from suggestry.section import Section
 
 _PROFILE_TERMS = 200
 

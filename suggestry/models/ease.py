@@ -5,13 +5,13 @@ from pydantic import Field
 from scipy import sparse
 
 from suggestry.core.arrays import Floats, Indices
-from suggestry.matrices.products import neighbours, regress_on_neighbours, strongest, top, totals
-from suggestry.matrices.rows import Matrix, lengths, row_sums, scaled, transposed
+from suggestry.core.matrices.products import neighbours, regress_on_neighbours, strongest, top, totals
+from suggestry.core.matrices.rows import Matrix, lengths, row_sums, scaled, transposed
+from suggestry.core.section import Section
 from suggestry.models.base import DEPTH, Features, Learned, Pairs
 from suggestry.models.item_vectors import by_readers
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
-from suggestry.section import Section
 
 _STEPS_PER_ITEM = 60
 

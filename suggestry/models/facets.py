@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from suggestry.core.matrices.memos import once_each
+from suggestry.core.matrices.products import strongest
+from suggestry.core.matrices.rows import Matrix, from_cells, scaled, unit_rows
 from suggestry.core.text import ENGLISH, language_of, stem, telling_words, without_accents
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.memos import once_each
-from suggestry.matrices.products import strongest
-from suggestry.matrices.rows import Matrix, from_cells, scaled, unit_rows
 
 _MOST_TERMS = 200
 """The most terms that one item keeps."""

@@ -3,14 +3,14 @@
 from pydantic import Field
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.products import regress_on_neighbours, strongest
+from suggestry.core.matrices.rows import Matrix, scaled, transposed
+from suggestry.core.section import Section
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import regress_on_neighbours, strongest
-from suggestry.matrices.rows import Matrix, scaled, transposed
 from suggestry.models.base import Learned
 from suggestry.models.facets import lacks_content
 from suggestry.models.item_vectors import by_readers_and_words, nearest_by_readers_and_words
 from suggestry.models.product import ProductModel, keys_of
-from suggestry.section import Section
 
 
 class HybridSettings(Section):

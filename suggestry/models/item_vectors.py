@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from suggestry.core.matrices.memos import once_each
+from suggestry.core.matrices.products import POSTINGS, neighbours
+from suggestry.core.matrices.rows import Matrix, first_in_rows, lengths, scaled, transposed, unit_rows
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.memos import once_each
-from suggestry.matrices.products import POSTINGS, neighbours
-from suggestry.matrices.rows import Matrix, first_in_rows, lengths, scaled, transposed, unit_rows
 from suggestry.models.facets import item_terms, lacks_content, tf_idf
 
 

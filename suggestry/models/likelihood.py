@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 
 from suggestry.core.arrays import Indices, Scores
+from suggestry.core.matrices.products import POSTINGS, dots, strongest, top
+from suggestry.core.matrices.rows import Matrix, lengths, scaled, transposed
+from suggestry.core.section import Section
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import POSTINGS, dots, strongest, top
-from suggestry.matrices.rows import Matrix, lengths, scaled, transposed
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence
 from suggestry.models.product import ProductModel, keys_of
-from suggestry.section import Section
 
 _FACETS = {"category": "categories", "tag": "tags", "language": "language", "author": "authors", "blog": "source"}
 FEATURES = (*(f"{facet}_likelihood" for facet in _FACETS), "title_length_error", "blog_likes_per_post")

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from suggestry.matrices.rows import lengths, row_maxima
+from suggestry.core.matrices.rows import lengths, row_maxima
+from suggestry.core.section import Section
 from suggestry.models.base import Features, Pairs
 from suggestry.models.chart import Chart
 from suggestry.models.product import keys_of
 from suggestry.models.recency import bounded, chart_votes, days_old, faded_likes
-from suggestry.section import Section
 
 _HALF_LIVES = (0.25, 3, 10, 30)
 _BUSY_HALF_LIVES = (0.15, 0.6, 2.5)

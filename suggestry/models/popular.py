@@ -6,13 +6,13 @@ from pydantic import Field
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
-from suggestry.matrices.products import POSTINGS, strongest, top
-from suggestry.matrices.rows import Matrix, lengths, row_maxima, row_of_each_cell, row_sums, scaled, transposed
+from suggestry.core.matrices.products import POSTINGS, strongest, top
+from suggestry.core.matrices.rows import Matrix, lengths, row_maxima, row_of_each_cell, row_sums, scaled, transposed
+from suggestry.core.section import Section
 from suggestry.models.base import Features, Pairs
 from suggestry.models.facets import incidence
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import chart_votes
-from suggestry.section import Section
 
 _WHOLE_SITE = 0.1
 """The weight of the whole site's chart beside that of a user's discipline, or of their categories together."""

@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices
-from suggestry.matrices.products import strongest_keys, terms, top, totals
-from suggestry.matrices.rows import Matrix, in_blocks, lengths, row_maxima, scaled, transposed
+from suggestry.core.matrices.products import strongest_keys, terms, top, totals
+from suggestry.core.matrices.rows import Matrix, in_blocks, lengths, row_maxima, scaled, transposed
 from suggestry.models.base import Features, Model, Pairs, SettingsT
 
 

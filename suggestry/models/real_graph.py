@@ -1,13 +1,13 @@
 """Items by the people to whom a user has strong ties."""
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.products import POSTINGS, strongest
+from suggestry.core.matrices.rows import Matrix, from_cells
+from suggestry.core.section import Section
 from suggestry.data.snapshot import Snapshot
 from suggestry.graph.real_graph import tie_strengths
-from suggestry.matrices.products import POSTINGS, strongest
-from suggestry.matrices.rows import Matrix, from_cells
 from suggestry.models.base import Learned
 from suggestry.models.product import ProductModel, keys_of
-from suggestry.section import Section
 
 
 class RealGraph(ProductModel[Section]):

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suggestry.core.matrices.rows import Matrix, with_values
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Matrix, with_values
 
 _FAINTEST = 1e-6
 """What reading from long ago still counts for, so that old items keep an order."""

@@ -4,8 +4,8 @@ import pkgutil
 import re
 from typing import Any
 
+from suggestry.core.section import unknown
 from suggestry.models.base import ChosenModel, Model
-from suggestry.section import unknown
 
 BUILT_IN = {
     "user_cf": "suggestry.models.user_cf:UserCF",

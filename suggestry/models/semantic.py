@@ -3,13 +3,13 @@
 from hashlib import sha256
 
 from suggestry.core.arrays import Indices, Scores
+from suggestry.core.matrices.products import terms
+from suggestry.core.matrices.rows import Matrix, with_values
+from suggestry.core.section import Section
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.products import terms
-from suggestry.matrices.rows import Matrix, with_values
 from suggestry.models.base import Features, Learned, Pairs
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.search.vectors import POWER, nearest_vectors, whitened_vectors
-from suggestry.section import Section
 
 _NEIGHBOURS = 200
 _latest: dict[bytes, Matrix] = {}

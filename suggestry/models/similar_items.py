@@ -3,12 +3,12 @@
 from pydantic import Field
 
 from suggestry.core.arrays import Indices
-from suggestry.matrices.products import terms
-from suggestry.matrices.rows import Matrix, scaled
+from suggestry.core.matrices.products import terms
+from suggestry.core.matrices.rows import Matrix, scaled
+from suggestry.core.section import Section
 from suggestry.models.base import Features, Learned, Pairs
 from suggestry.models.item_vectors import nearest_by_readers_and_words
 from suggestry.models.product import ProductModel, keys_of
-from suggestry.section import Section
 
 
 class SimilarItemsSettings(Section):

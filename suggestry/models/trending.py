@@ -5,10 +5,10 @@ import polars as pl
 from pydantic import Field
 
 from suggestry.core.arrays import Indices
+from suggestry.core.section import Section
 from suggestry.models.base import Features, Pairs
 from suggestry.models.chart import Chart
 from suggestry.models.product import keys_of
-from suggestry.section import Section
 
 
 class TrendingSettings(Section):

@@ -9,10 +9,9 @@ from pydantic import Field
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
-from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.memos import once_per_block
-from suggestry.matrices.products import terms, top_and_sources, totals
-from suggestry.matrices.rows import (
+from suggestry.core.matrices.memos import once_per_block
+from suggestry.core.matrices.products import terms, top_and_sources, totals
+from suggestry.core.matrices.rows import (
     Matrix,
     first_in_rows,
     from_cells,
@@ -22,10 +21,11 @@ from suggestry.matrices.rows import (
     transposed,
     unit_rows,
 )
+from suggestry.core.section import Section
+from suggestry.data.snapshot import Snapshot
 from suggestry.models.base import Features, Model, Pairs
 from suggestry.models.product import best_first, keys_of
 from suggestry.models.recency import faded_likes, lacks_times
-from suggestry.section import Section
 
 
 class UserCFSettings(Section):

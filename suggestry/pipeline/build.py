@@ -9,25 +9,25 @@ from itertools import groupby
 from more_itertools import chunked
 from sqlalchemy import Connection, select
 
-from suggestry.artifacts import planner
-from suggestry.artifacts.nodes import EMBEDDINGS, LIVE_RANKER, SNAPSHOTS, VALIDATED, Node, filtered, raw
-from suggestry.artifacts.planner import Due, Record
-from suggestry.artifacts.records import load_records, save_records
-from suggestry.artifacts.results import Inputs, Result
 from suggestry.bundle.manifests import register_candidate
+from suggestry.core.errors import SuggestryError
+from suggestry.core.matrices.blas import one_blas_thread
 from suggestry.data.cuts import SERVE
 from suggestry.data.tables import TABLES, WHOLE
-from suggestry.errors import SuggestryError
-from suggestry.eventlog.log import pinned_offset
-from suggestry.home import Home
 from suggestry.ingest.ledger import batches_by_partition
-from suggestry.matrices.blas import one_blas_thread
 from suggestry.pipeline import graph
 from suggestry.pipeline.cluster import Cluster
 from suggestry.pipeline.execution import naming_failures, run_step
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.progress import report
 from suggestry.pipeline.shards import in_process, with_shards
+from suggestry.site.home import Home
+from suggestry.storage.artifacts import planner
+from suggestry.storage.artifacts.nodes import EMBEDDINGS, LIVE_RANKER, SNAPSHOTS, VALIDATED, Node, filtered, raw
+from suggestry.storage.artifacts.planner import Due, Record
+from suggestry.storage.artifacts.records import load_records, save_records
+from suggestry.storage.artifacts.results import Inputs, Result
+from suggestry.storage.eventlog.log import pinned_offset
 from suggestry.storage.schema import batches
 
 _TABLES = {stage(table) for stage in (raw, filtered) for table in TABLES}

@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from suggestry.artifacts.nodes import RANKER, SNAPSHOTS, VALIDATED, Node, filtered
-from suggestry.artifacts.planner import Record
-from suggestry.artifacts.results import Result
 from suggestry.data.cuts import SERVE
 from suggestry.data.tables import TABLES
-from suggestry.validation.verdicts import Measures
+from suggestry.releases.validation.verdicts import Measures
+from suggestry.storage.artifacts.nodes import RANKER, SNAPSHOTS, VALIDATED, Node, filtered
+from suggestry.storage.artifacts.planner import Record
+from suggestry.storage.artifacts.results import Result
 
 _NAMES_SHOWN = 4
 _SETTINGS = (

@@ -5,27 +5,27 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from suggestry.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node
-from suggestry.artifacts.results import Inputs, Result
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.packing import unpack
 from suggestry.bundle.release import Release
+from suggestry.core.errors import SuggestryError
 from suggestry.data.audience import gets_a_list, gets_people
 from suggestry.data.cuts import SERVE
 from suggestry.data.snapshot import Snapshot
-from suggestry.errors import SuggestryError
-from suggestry.home import Home
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.changes import recipe_of
 from suggestry.pipeline.loading import load_snapshot, snapshot_in
 from suggestry.pipeline.progress import report
 from suggestry.releases.gate import latest_key, verdict_key
 from suggestry.releases.history import History
-from suggestry.settings.releases import Thresholds
-from suggestry.validation.checks import CHECKS
-from suggestry.validation.measures import Candidate, ListStatistics, Pairing
-from suggestry.validation.pairing import pair
-from suggestry.validation.verdicts import Measures, Verdict, check_name, save_verdicts
+from suggestry.releases.validation.checks import CHECKS
+from suggestry.releases.validation.measures import Candidate, ListStatistics, Pairing
+from suggestry.releases.validation.pairing import pair
+from suggestry.releases.validation.verdicts import Measures, Verdict, check_name, save_verdicts
+from suggestry.site.home import Home
+from suggestry.site.settings.releases import Thresholds
+from suggestry.storage.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node
+from suggestry.storage.artifacts.results import Inputs, Result
 
 
 def inspect(build: Build, asset: str, checks: Iterable[str]) -> list[Verdict]:

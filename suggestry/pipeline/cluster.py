@@ -9,16 +9,16 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from suggestry.artifacts import planner
-from suggestry.artifacts.nodes import Node
-from suggestry.artifacts.planner import Record, Task
-from suggestry.artifacts.results import Inputs, Result
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
+from suggestry.pipeline.dask_tasks import Parcel, compute_shard, compute_step, task_key
 from suggestry.pipeline.execution import naming_failures
 from suggestry.pipeline.progress import report, reporting_to
 from suggestry.pipeline.shards import Parts, ShardedStep, with_shards
-from suggestry.pipeline.worker import Parcel, compute_shard, compute_step, task_key
-from suggestry.settings.compute import ComputeSettings
+from suggestry.site.settings.compute import ComputeSettings
+from suggestry.storage.artifacts import planner
+from suggestry.storage.artifacts.nodes import Node
+from suggestry.storage.artifacts.planner import Record, Task
+from suggestry.storage.artifacts.results import Inputs, Result
 from suggestry.storage.lake import Lake
 
 _SECONDS_BETWEEN_LOOKS = 1

@@ -5,10 +5,10 @@ from datetime import date, datetime
 
 import polars as pl
 
-from suggestry.artifacts.nodes import SPARSE, Node, filtered
-from suggestry.artifacts.planner import Record
 from suggestry.data.tables import TIME, UNDATED
 from suggestry.ingest.ledger import Batches
+from suggestry.storage.artifacts.nodes import SPARSE, Node, filtered
+from suggestry.storage.artifacts.planner import Record
 
 _FEW_ROWS, _MANY_DAYS = 10, 30
 _ACTIVITY = pl.Schema({"day": pl.Date(), "events": pl.Int64(), "visits": pl.Int64(), "newest": TIME})

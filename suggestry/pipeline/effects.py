@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from suggestry.evaluation.served import describe_half_life
 from suggestry.pipeline.samples import Exposure
-from suggestry.validation.quality import NIGHTLY, measure_names
-from suggestry.validation.verdicts import Measures
+from suggestry.ranking.evaluation.served import describe_half_life
+from suggestry.releases.validation.quality import NIGHTLY, measure_names
+from suggestry.releases.validation.verdicts import Measures
 
 _NOTABLE = 0.1
 

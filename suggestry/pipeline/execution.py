@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from suggestry.artifacts.nodes import Node
-from suggestry.artifacts.results import Inputs, Output, PerUser, Result
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
+from suggestry.storage.artifacts.nodes import Node
+from suggestry.storage.artifacts.results import Inputs, Output, PerUser, Result
 from suggestry.storage.lake import Lake
 
 

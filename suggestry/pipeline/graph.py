@@ -7,11 +7,6 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from suggestry.artifacts import nodes
-from suggestry.artifacts.code import hash_code
-from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, filtered, raw
-from suggestry.artifacts.planner import Record, Task
-from suggestry.artifacts.results import Output, Result
 from suggestry.data.cuts import EVAL, REPLAY, SERVE, choose_cuts
 from suggestry.data.tables import TABLES, WHOLE
 from suggestry.ingest.ledger import Batches
@@ -32,7 +27,12 @@ from suggestry.pipeline.steps import (
     snapshot,
     who_to_follow,
 )
-from suggestry.settings.site import Settings
+from suggestry.site.settings import Settings
+from suggestry.storage.artifacts import nodes
+from suggestry.storage.artifacts.code import hash_code
+from suggestry.storage.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, filtered, raw
+from suggestry.storage.artifacts.planner import Record, Task
+from suggestry.storage.artifacts.results import Output, Result
 from suggestry.storage.lake import Stored
 
 BY_DAY = (raw("events"), filtered("events"))

@@ -5,20 +5,20 @@ import logging
 from sqlalchemy import Connection, func, select
 
 from suggestry.analytics.totals import has_expired_days, keep_totals
-from suggestry.artifacts.planner import fingerprint
 from suggestry.bundle.manifests import candidate_id
-from suggestry.errors import DamagedError
-from suggestry.eventlog.log import count_posts, end_of_log, pinned_offset
-from suggestry.home import Home
-from suggestry.ingest.firehose import take_deliveries
-from suggestry.ingest.inbox import empty_inbox
-from suggestry.ingest.posted import take_in
+from suggestry.core.errors import DamagedError
+from suggestry.ingest.files.inbox import empty_inbox
+from suggestry.ingest.firehose.importing import take_deliveries
+from suggestry.ingest.posts.imports import take_in
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.pruning import prune
 from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.releases.announcing import announce
 from suggestry.releases.gate import GateState, Status, current_candidate, gate_state, verdict_key
 from suggestry.releases.history import History
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.planner import fingerprint
+from suggestry.storage.eventlog.log import count_posts, end_of_log, pinned_offset
 from suggestry.storage.lake import Stored
 from suggestry.storage.schema import builds, manifests
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from suggestry.artifacts.nodes import EMBEDDINGS, SNAPSHOTS, Node
-from suggestry.artifacts.results import Inputs
 from suggestry.data.snapshot import Snapshot
 from suggestry.models.base import ChosenModel, Learned, Model
+from suggestry.storage.artifacts.nodes import EMBEDDINGS, SNAPSHOTS, Node
+from suggestry.storage.artifacts.results import Inputs
 from suggestry.storage.lake import Lake, Stored
 
 SNAPSHOT_PARTS = tuple(field.name for field in fields(Snapshot))

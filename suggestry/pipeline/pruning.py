@@ -4,16 +4,16 @@ import time
 
 from sqlalchemy import Connection, func, select
 
-from suggestry.artifacts.records import UNPLANNED, delete_record, load_records
 from suggestry.bundle.manifests import delete_manifest, load_manifests
 from suggestry.core.times import DAY
-from suggestry.eventlog.log import end_of_log, pinned_offset
-from suggestry.home import Home
-from suggestry.notifications.notifier import SHOWN_DAYS
 from suggestry.pipeline.build import Build
 from suggestry.releases.history import History
 from suggestry.releases.retention import delete_unneeded_files
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.records import UNPLANNED, delete_record, load_records
+from suggestry.storage.eventlog.log import end_of_log, pinned_offset
 from suggestry.storage.schema import checkpoints, log, notifications
+from suggestry.stream.notifications.notifier import SHOWN_DAYS
 
 _LOG_DAYS = 7
 """For so long at least, a post is known if it is sent again, and outlives a restore."""

@@ -7,10 +7,8 @@ from sqlalchemy import Connection
 
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
+from suggestry.core.errors import SuggestryError
 from suggestry.data.listed import describe_unlisted
-from suggestry.errors import SuggestryError
-from suggestry.eventlog.tombstones import not_yet_scrubbed
-from suggestry.home import Home
 from suggestry.pipeline import effects, samples
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.changes import Changes, changes
@@ -19,7 +17,9 @@ from suggestry.pipeline.samples import Exposure, Preview, Sample, ShownItem
 from suggestry.releases.gate import GateState, Status, blocking, gate_state, latest_verdicts
 from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.releases.publishing import require_takedowns_honoured
-from suggestry.validation.verdicts import Measures, Verdict
+from suggestry.releases.validation.verdicts import Measures, Verdict
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
 
 
 @dataclass(frozen=True)

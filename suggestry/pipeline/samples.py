@@ -15,17 +15,17 @@ from suggestry.bundle.search_index import open_index
 from suggestry.core.hashing import hash_value
 from suggestry.core.times import DAY
 from suggestry.data.tables import ANYONE
-from suggestry.eventlog.entries import Erase
-from suggestry.home import Home
-from suggestry.live.state import LiveState
+from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.query import Query
 from suggestry.recommend.request import Request
 from suggestry.recommend.routes import RECOMMENDATIONS
 from suggestry.recommend.services import Services
+from suggestry.releases.validation.measures import sameness
+from suggestry.releases.validation.pairing import regular_readers
 from suggestry.search.index import SearchIndex
 from suggestry.search.terms import Hits
-from suggestry.validation.measures import sameness
-from suggestry.validation.pairing import regular_readers
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.entries import Erase
 
 LIST_LENGTH = 10
 _PANEL, _MEMBERS, _NEWCOMERS, _READ_NEXT = 200, 8, 2, 3

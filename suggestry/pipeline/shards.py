@@ -9,11 +9,11 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from suggestry.artifacts.nodes import Node
-from suggestry.artifacts.results import Inputs, PerUser, Result, ShardWork, shard_name
-from suggestry.matrices.blas import one_blas_thread
+from suggestry.core.matrices.blas import one_blas_thread
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.progress import report
+from suggestry.storage.artifacts.nodes import Node
+from suggestry.storage.artifacts.results import Inputs, PerUser, Result, ShardWork, shard_name
 from suggestry.storage.lake import Stored
 
 Parts = dict[str, Stored]

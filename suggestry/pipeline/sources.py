@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from suggestry.artifacts.nodes import Node
-from suggestry.artifacts.results import Inputs
+from suggestry.core.matrices.rows import Matrix, from_cells, lengths
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import Matrix, from_cells, lengths
 from suggestry.models.base import Capability, ChosenModel, Model
 from suggestry.pipeline.loading import load_model, load_snapshot
 from suggestry.pipeline.memory import release_unused
 from suggestry.ranking.pool import FittedModels
+from suggestry.storage.artifacts.nodes import Node
+from suggestry.storage.artifacts.results import Inputs
 
 Models = Mapping[str, ChosenModel]
 T = TypeVar("T")

@@ -6,21 +6,17 @@ import time
 import numpy as np
 import polars as pl
 
-from suggestry.artifacts.nodes import RANKED
-from suggestry.artifacts.planner import fingerprint
-from suggestry.artifacts.results import Result
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import NO_ITEMS, Indices
+from suggestry.core.matrices.blas import one_blas_thread
+from suggestry.core.matrices.rows import in_blocks, places
 from suggestry.data.cuts import SERVE
-from suggestry.home import Home
-from suggestry.live.state import LiveState
-from suggestry.matrices.blas import one_blas_thread
-from suggestry.matrices.rows import in_blocks, places
 from suggestry.models.base import DEPTH
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.samples import WithSearch
 from suggestry.pipeline.steps.ranked_lists import load_list_maker
+from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.lockstep import in_lockstep
 from suggestry.recommend.paging import fill_page
 from suggestry.recommend.query import Query
@@ -28,6 +24,10 @@ from suggestry.recommend.ranking import ranked
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.charts import filling
 from suggestry.releases import export
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import RANKED
+from suggestry.storage.artifacts.planner import fingerprint
+from suggestry.storage.artifacts.results import Result
 
 
 def recommendations(home: Home, candidate: str | None = None) -> pl.DataFrame:

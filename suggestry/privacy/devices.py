@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 import polars as pl
 
+from suggestry.core.errors import DamagedError
 from suggestry.data.kinds import SHARED_DEVICE
 from suggestry.data.visitors import SIGNS_IN, about_devices, sign_ins
-from suggestry.errors import DamagedError
-from suggestry.eventlog.entries import Event
-from suggestry.eventlog.log import append
-from suggestry.home import Home
 from suggestry.ingest.current import stored_events
 from suggestry.privacy.requests import request_erasures
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.entries import Event
+from suggestry.storage.eventlog.log import append
 
 
 def device_events(home: Home) -> pl.DataFrame:

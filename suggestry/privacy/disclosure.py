@@ -10,11 +10,11 @@ from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.data.tables import FOLLOWS, ITEMS, USERS
 from suggestry.data.visitors import by_reader, sign_ins
-from suggestry.eventlog.traces import decode_served, time_of, token_of
-from suggestry.home import Home
 from suggestry.ingest.current import current_events, current_rows
 from suggestry.privacy.devices import device_events
 from suggestry.releases.history import live_release
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.traces import decode_served, time_of, token_of
 from suggestry.storage.schema import bounces, digests, link_revocations, notifications, traces, unsubscribed
 
 

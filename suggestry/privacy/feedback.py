@@ -7,9 +7,9 @@ import polars as pl
 
 from suggestry.analytics.served import feedback_in
 from suggestry.analytics.traced import read_traces, traced_ids
-from suggestry.eventlog.traces import NAMING_PEOPLE, decode_served, token_of, users_in_trace
-from suggestry.home import Home
 from suggestry.ingest.current import stored_events
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE, decode_served, token_of, users_in_trace
 from suggestry.storage.schema import anonymous_feedback
 from suggestry.storage.state import insert_new
 

@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import candidate_id, load_manifests
 from suggestry.bundle.parts import PARTS
-from suggestry.errors import DamagedError
-from suggestry.home import Home
+from suggestry.core.errors import DamagedError
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.results import Result
 from suggestry.storage.lake import Lake, Stored
 
 logger = logging.getLogger(__name__)

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection
 
-from suggestry.eventlog.entries import Erase
-from suggestry.eventlog.log import append
-from suggestry.eventlog.tombstones import digest_of, load_keys
-from suggestry.ingest.posts import checked_id
+from suggestry.ingest.posts.writing import checked_id
 from suggestry.storage.bulk import replace_all
+from suggestry.storage.eventlog.entries import Erase
+from suggestry.storage.eventlog.log import append
+from suggestry.storage.eventlog.tombstones import digest_of, load_keys
 from suggestry.storage.schema import erasures
 
 

@@ -7,23 +7,23 @@ from dataclasses import asdict, replace
 import polars as pl
 from sqlalchemy import select
 
-from suggestry.artifacts.nodes import EMBEDDINGS, SEARCH, SPARSE, VALIDATED, Node, filtered, raw
-from suggestry.artifacts.records import UNPLANNED, delete_record, load_records, save_record
-from suggestry.backup_folder import tell_backups
 from suggestry.bundle.manifests import candidate_id, replace_manifest
+from suggestry.core.errors import DamagedError
 from suggestry.data.tables import TABLES
-from suggestry.errors import DamagedError
-from suggestry.eventlog.erased_rows import without_users
-from suggestry.eventlog.tombstones import digests_in, keys_in, load_tombstones, not_yet_scrubbed, tombstones_of
-from suggestry.home import Home
 from suggestry.ingest.batches import store_batch
-from suggestry.ingest.loose_files import scrub_loose_files
+from suggestry.ingest.files.loose_files import scrub_loose_files
 from suggestry.privacy.devices import erase_devices
 from suggestry.privacy.feedback import keep_feedback, suggestions_of
 from suggestry.privacy.releases import derive_manifests
 from suggestry.privacy.tables import scrub_tables
 from suggestry.releases.retention import delete_unneeded_files
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import EMBEDDINGS, SEARCH, SPARSE, VALIDATED, Node, filtered, raw
+from suggestry.storage.artifacts.records import UNPLANNED, delete_record, load_records, save_record
+from suggestry.storage.backup_folder import tell_backups
 from suggestry.storage.bulk import among
+from suggestry.storage.eventlog.erased_rows import without_users
+from suggestry.storage.eventlog.tombstones import digests_in, keys_in, load_tombstones, not_yet_scrubbed, tombstones_of
 from suggestry.storage.lake import Stored
 from suggestry.storage.schema import batches, checkpoints, erasures, imports
 from suggestry.storage.site import note_rewrite

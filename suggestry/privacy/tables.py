@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, Row, bindparam, select
 
-from suggestry.eventlog.entries import Entry, Event, decode_entry, encode_entry, users_in, without_users
-from suggestry.eventlog.expired_traces import pack, unpack
-from suggestry.eventlog.traces import NAMING_PEOPLE, Trace, anonymous, users_in_trace
 from suggestry.storage.bulk import among
+from suggestry.storage.eventlog.entries import Entry, Event, decode_entry, encode_entry, users_in, without_users
+from suggestry.storage.eventlog.expired_traces import pack, unpack
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE, Trace, anonymous, users_in_trace
 from suggestry.storage.schema import BY_READER, expired_traces, log, notifications, traces
 from suggestry.storage.state import State
 

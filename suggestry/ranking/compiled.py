@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Scores
-from suggestry.matrices.approximations import exp2
+from suggestry.core.matrices.approximations import exp2
 from suggestry.ranking.rankers import Network
 
 _LOG2_E, _LEAST = np.float32(1 / np.log(2)), np.float32(-115)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from suggestry.core.arrays import Indices
-from suggestry.matrices.rows import from_cells, in_blocks
+from suggestry.core.matrices.rows import from_cells, in_blocks
 from suggestry.models.base import Pairs
 from suggestry.ranking.pool import FittedModels
 

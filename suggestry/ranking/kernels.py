@@ -7,8 +7,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Floats, Indices, Mask, Order
-from suggestry.matrices.approximations import log
-from suggestry.matrices.tallies import descending
+from suggestry.core.matrices.approximations import log
+from suggestry.core.matrices.tallies import descending
 
 _NORMAL = np.array([NormalDist().inv_cdf((step + 0.5) / 1024) for step in range(1024)])
 

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Scores
-from suggestry.matrices.blas import one_blas_thread
+from suggestry.core.matrices.blas import one_blas_thread
 from suggestry.ranking.rankers import Network, Scaling
 
 _EPOCHS, _LISTS_PER_STEP = 6, 32

@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Scores
+from suggestry.core.matrices.rows import from_cells, in_blocks, places, row_maxima, values_at
 from suggestry.data.audience import is_described
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import from_cells, in_blocks, places, row_maxima, values_at
 from suggestry.models.base import DEPTH, Pairs
 from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.facts import ItemFacts, item_facts

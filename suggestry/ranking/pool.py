@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from suggestry.core.arrays import Indices, Scores
+from suggestry.core.matrices.rows import from_cells, lengths, places, row_maxima
 from suggestry.data.snapshot import Snapshot
-from suggestry.matrices.rows import from_cells, lengths, places, row_maxima
 from suggestry.models.base import CANDIDATES, DEPTH, Capability, Model, Pairs
 
 T = TypeVar("T")

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from suggestry.core.arrays import Indices, Integers, Mask
+from suggestry.core.section import Section
 from suggestry.core.times import DAY
 from suggestry.ranking.facts import Groups, ItemFacts
 from suggestry.ranking.kernels import current
-from suggestry.section import Section
 
 
 class RuleSettings(Section):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from suggestry.evaluation.metrics import HEADLINE, HEADLINE_K, per_user
+from suggestry.ranking.evaluation.metrics import HEADLINE, HEADLINE_K, per_user
 from suggestry.ranking.examples import Examples
 from suggestry.ranking.learning import fit_logistic, fit_network
 from suggestry.ranking.list_builder import ACTIVE, SEGMENTS, ListBuilder, segments_of

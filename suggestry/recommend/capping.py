@@ -7,7 +7,7 @@ import numpy as np
 
 from suggestry.recommend.candidates import Row
 from suggestry.recommend.request import Request
-from suggestry.rules.caps import Tally
+from suggestry.recommend.rules.caps import Tally
 
 _MOST_PASSED = 5_000
 """How far down a list to look for items that keep the caps."""

@@ -8,9 +8,9 @@ from numba import njit
 from suggestry.bundle.parts.vectors import read_vectors
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices, Scores, with_room
-from suggestry.live.catalogue import Catalogue
-from suggestry.live.state import LiveState
-from suggestry.matrices.memos import once_each
+from suggestry.core.matrices.memos import once_each
+from suggestry.recommend.live.catalogue import Catalogue
+from suggestry.recommend.live.state import LiveState
 from suggestry.search.encoder import item_text
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from suggestry.activity.heat import ENDORSEMENTS, FIRST_READ, HALF_LIVES, HEATS, LAST_READ, NOBODY, READERS
 from suggestry.core.arrays import Floats, Indices, Scores
-from suggestry.matrices.approximations import exp2, log
+from suggestry.core.matrices.approximations import exp2, log
 from suggestry.ranking.facts import group_code
+from suggestry.recommend.activity.heat import ENDORSEMENTS, FIRST_READ, HALF_LIVES, HEATS, LAST_READ, NOBODY, READERS
 from suggestry.recommend.pooling import Pool, Pooler
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import meaning

@@ -12,7 +12,7 @@ from inspect import CORO_SUSPENDED, getcoroutinestate
 from types import coroutine
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 logger = logging.getLogger(__name__)
 

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Iterable
 from itertools import chain
 
-from suggestry.activity.heat import NOBODY
 from suggestry.data.tables import ANYONE
 from suggestry.graph.live_graph import Side
-from suggestry.live.state import LiveState
 from suggestry.models.reasons import explain
+from suggestry.ranking.who_to_follow.sources import FEWEST_IN_COMMON
+from suggestry.recommend.activity.heat import NOBODY
+from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Page, PageEntry, Reason, page_of
-from suggestry.who_to_follow.sources import FEWEST_IN_COMMON
 
 _SAMPLES = 1_000
 

@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Floats, Indices, Scores
-from suggestry.matrices.approximations import log
-from suggestry.matrices.tallies import find, insert, largest, new_table
+from suggestry.core.matrices.approximations import log
+from suggestry.core.matrices.tallies import find, insert, largest, new_table
 from suggestry.recommend.sources.base import Retrieved, Source
 
 _FLOOR = np.float32(0.01)

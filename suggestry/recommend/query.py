@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from suggestry.bundle.settings import ClientSettings
-from suggestry.errors import SuggestryError
-from suggestry.live.eligibility import Filters
-from suggestry.rules.actions import NamedRules
+from suggestry.core.errors import SuggestryError
+from suggestry.recommend.live.eligibility import Filters
+from suggestry.recommend.rules.actions import NamedRules
 
 MAX_LIMIT = 100
 MAX_DEPTH = 500

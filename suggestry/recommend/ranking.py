@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from suggestry.activity.heat import HOUR, LAST_READER, NOBODY
 from suggestry.core.arrays import Floats, Order, Scores
-from suggestry.matrices.tallies import descending, first_among
+from suggestry.core.matrices.tallies import descending, first_among
 from suggestry.ranking.compiled import CompiledNetwork
+from suggestry.recommend.activity.heat import HOUR, LAST_READER, NOBODY
 from suggestry.recommend.candidates import Candidates, inserted
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance

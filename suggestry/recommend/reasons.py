@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from suggestry.activity.heat import HOUR, TWO_DAYS
 from suggestry.core.times import DAY
 from suggestry.models.reasons import ABOUT_AN_ITEM, explain
+from suggestry.recommend.activity.heat import HOUR, TWO_DAYS
 from suggestry.recommend.candidates import NO_EVIDENCE
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Reason

@@ -12,10 +12,10 @@ from suggestry.bundle.parts.readers import Reader
 from suggestry.core.arrays import Indices, Mask
 from suggestry.data.opinions import is_liked
 from suggestry.data.tables import ANYONE
-from suggestry.live.state import LiveState, Matches
+from suggestry.recommend.live.state import LiveState, Matches
 from suggestry.recommend.query import Query
+from suggestry.recommend.rules.policy import Policy
 from suggestry.recommend.services import Services
-from suggestry.rules.policy import Policy
 from suggestry.search.likeness import Profile
 
 PATIENCE_SECONDS = 2

@@ -1,6 +1,5 @@
 """Every list of items that the service gives."""
 
-from suggestry.eventlog.traces import PERSONAL
 from suggestry.recommend.adjustments import streams
 from suggestry.recommend.adjustments.exploration import explore
 from suggestry.recommend.adjustments.interests import show_interests
@@ -8,6 +7,7 @@ from suggestry.recommend.adjustments.shuffle import discount_and_dither
 from suggestry.recommend.ranking import ranked
 from suggestry.recommend.sources import charts, latest, most_read, search, similar
 from suggestry.recommend.stages import Route
+from suggestry.storage.eventlog.traces import PERSONAL
 
 RECOMMENDATIONS = Route(
     PERSONAL,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from suggestry.activity.heat import NOBODY
 from suggestry.core.arrays import NO_ITEMS, Indices
 from suggestry.data.kinds import INTEREST, PUBLIC_CODES
-from suggestry.live.state import LiveState
+from suggestry.recommend.activity.heat import NOBODY
+from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import MOST_NAMED, PageEntry, Reason
 

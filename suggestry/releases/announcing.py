@@ -1,9 +1,9 @@
 """Tell the team that a candidate is blocked or awaits approval."""
 
 from suggestry.core.hashing import hash_value
-from suggestry.home import Home
-from suggestry.notices import notify
 from suggestry.releases.gate import GateState, Status
+from suggestry.site.home import Home
+from suggestry.storage.notices import notify
 
 
 def announce(home: Home, current: GateState) -> None:

@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.packing import unpack
+from suggestry.core.errors import SuggestryError
+from suggestry.core.matrices.rows import places
 from suggestry.data.tables import ANYONE, FOLLOWS
-from suggestry.errors import SuggestryError
-from suggestry.eventlog.erased_rows import without_users
-from suggestry.eventlog.tombstones import not_yet_scrubbed
-from suggestry.home import Home
-from suggestry.matrices.rows import places
 from suggestry.releases.history import live_release
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.results import Result
+from suggestry.storage.eventlog.erased_rows import without_users
+from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
 
 
 def manifest_of(home: Home, candidate: str | None = None) -> Result:

@@ -6,18 +6,18 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
-from suggestry.artifacts.code import hash_code
-from suggestry.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED
-from suggestry.artifacts.records import load_records
-from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import candidate_id
+from suggestry.core.errors import SuggestryError
 from suggestry.core.hashing import hash_value
-from suggestry.errors import SuggestryError
 from suggestry.models.base import Model
 from suggestry.releases.history import Decision, History, list_decisions
-from suggestry.settings.site import Settings
-from suggestry.validation import checks, pairing
-from suggestry.validation.verdicts import Verdict, load_verdicts
+from suggestry.releases.validation import checks, pairing
+from suggestry.releases.validation.verdicts import Verdict, load_verdicts
+from suggestry.site.settings import Settings
+from suggestry.storage.artifacts.code import hash_code
+from suggestry.storage.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED
+from suggestry.storage.artifacts.records import load_records
+from suggestry.storage.artifacts.results import Result
 
 
 class Status(StrEnum):

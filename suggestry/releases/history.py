@@ -8,10 +8,10 @@ from typing import Self
 from sqlalchemy import Connection, select
 
 from suggestry.bundle.manifests import load_manifest, load_manifests, verify_files
-from suggestry.errors import SuggestryError
-from suggestry.home import Home
+from suggestry.core.errors import SuggestryError
+from suggestry.releases.validation.verdicts import Verdict
+from suggestry.site.home import Home
 from suggestry.storage.schema import decisions, switches
-from suggestry.validation.verdicts import Verdict
 
 
 @dataclass(frozen=True)

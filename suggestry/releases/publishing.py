@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import polars as pl
 from sqlalchemy import Connection
 
-from suggestry.artifacts.results import Result
 from suggestry.bundle.manifests import load_manifest, verify_files
 from suggestry.core.account import account_name
-from suggestry.errors import BlockedError, SuggestryError
-from suggestry.home import Home
+from suggestry.core.errors import BlockedError, SuggestryError
+from suggestry.core.section import unknown
 from suggestry.ingest.ledger import hidden_items
 from suggestry.releases.gate import GateState, Status, blocking, describe_block, describe_pass, gate_state
 from suggestry.releases.history import Decision, History, record_decision, switch_to
-from suggestry.section import unknown
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.results import Result
 from suggestry.storage.lake import Lake
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from suggestry.artifacts.records import load_records
 from suggestry.bundle.manifests import load_manifests
-from suggestry.home import Home
 from suggestry.releases.history import live_release
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.records import load_records
 from suggestry.storage.lake import Stored
 from suggestry.storage.site import count_rewrites, imported_files
 

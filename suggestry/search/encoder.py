@@ -12,7 +12,7 @@ import numpy as np
 from more_itertools import chunked
 
 from suggestry.core.arrays import Scores
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 
 _MOST_CHARACTERS, _MOST_TOKENS = 2_000, 128
 """An article's opening says what it is about, and small models are trained on no more."""

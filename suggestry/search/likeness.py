@@ -8,9 +8,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Mask, Scores, with_room
+from suggestry.core.matrices.prefetching import prefetch
+from suggestry.core.matrices.tallies import gather, insert, largest, new_table
 from suggestry.core.text import code_of, language_of, telling_terms
-from suggestry.matrices.prefetching import prefetch
-from suggestry.matrices.tallies import gather, insert, largest, new_table
 
 Profile = tuple[Indices, Scores]
 """Terms, and a row of weights for each: in the newest of some items, and in all of them."""

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from suggestry.core.arrays import Indices, Scores
-from suggestry.errors import SuggestryError
-from suggestry.matrices.rows import Matrix, from_cells
+from suggestry.core.errors import SuggestryError
+from suggestry.core.matrices.rows import Matrix, from_cells
 
 LEAST_LIKENESS = 0.2
 """The cosine from which two texts are called alike."""

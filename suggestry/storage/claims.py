@@ -6,7 +6,7 @@ does not know.
 
 from sqlalchemy import Connection, select
 
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 from suggestry.storage.lake import CLAIM_PREFIX, Lake
 from suggestry.storage.objects import MissingError
 from suggestry.storage.schema import imports

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from sqlalchemy import Connection, Engine
 
-from suggestry.errors import StorageError
+from suggestry.core.errors import StorageError
 
 
 class Direct(Protocol):

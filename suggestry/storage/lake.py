@@ -14,8 +14,8 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from suggestry.core.errors import DamagedError
 from suggestry.core.hashing import hash_frame
-from suggestry.errors import DamagedError
 from suggestry.storage.frames import CODECS
 from suggestry.storage.objects import Folder, Objects
 

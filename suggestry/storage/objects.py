@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
-from suggestry.errors import DamagedError, StorageError
+from suggestry.core.errors import DamagedError, StorageError
 
 _CONNECT_SECONDS, _REQUEST_SECONDS = 10, 60
 

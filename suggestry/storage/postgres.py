@@ -14,7 +14,7 @@ from sqlalchemy import Connection, create_engine, event, func, inspect, make_url
 from sqlalchemy.exc import InvalidatePoolError
 from sqlalchemy.schema import CreateSchema
 
-from suggestry.errors import StorageError
+from suggestry.core.errors import StorageError
 from suggestry.storage.databases import failure
 from suggestry.storage.schema import metadata
 

@@ -4,7 +4,7 @@ import re
 
 from pydantic import SecretStr, field_validator
 
-from suggestry.section import Section
+from suggestry.core.section import Section
 
 
 class StorageSettings(Section):

@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, event
 
-from suggestry.errors import StorageError
+from suggestry.core.errors import StorageError
 from suggestry.storage.databases import failure
 
 _WAIT_SECONDS = 30

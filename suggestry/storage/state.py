@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Table, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 from suggestry.storage.databases import Database, Direct, failure
 from suggestry.storage.statements import insert_rows
 

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from suggestry.artifacts.nodes import Node
-from suggestry.artifacts.planner import Record
-from suggestry.artifacts.records import UNPLANNED, save_record
-from suggestry.artifacts.results import Result
-from suggestry.home import Home
+from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import Node
+from suggestry.storage.artifacts.planner import Record
+from suggestry.storage.artifacts.records import UNPLANNED, save_record
+from suggestry.storage.artifacts.results import Result
 from suggestry.stream.accuracy import POINT
 from suggestry.stream.following import Follower
 from suggestry.stream.plan import load_plan

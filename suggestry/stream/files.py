@@ -6,11 +6,11 @@ from typing import Self
 
 import polars as pl
 
+from suggestry.core.errors import SuggestryError
 from suggestry.data.merge import in_order, merge_batches
 from suggestry.data.tables import EVENTS, Table
-from suggestry.errors import SuggestryError
-from suggestry.ingest.files import ImportOptions, parse_file
-from suggestry.ingest.sheets import TextOptions
+from suggestry.ingest.files.importing import ImportOptions, parse_file
+from suggestry.ingest.formats.sheets import TextOptions
 from suggestry.stream.operators.endpoints import Events, File, Requests
 from suggestry.stream.operators.sql import Sql
 from suggestry.stream.plan import Plan

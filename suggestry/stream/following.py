@@ -16,13 +16,13 @@ from suggestry.core.hashing import hash_value
 from suggestry.data.kinds import EventSettings
 from suggestry.data.merge import merge_batches
 from suggestry.data.tables import EVENTS, TIME, UNDATED
-from suggestry.eventlog.entries import Erase, Event, decode_entry
-from suggestry.eventlog.log import follow, pinned_offset
-from suggestry.eventlog.tombstones import erased_among, load_tombstones
-from suggestry.home import Home
 from suggestry.ingest.ledger import batches_by_partition
-from suggestry.ingest.posted import posted_tables
+from suggestry.ingest.posts.imports import posted_tables
+from suggestry.site.home import Home
 from suggestry.storage.databases import Direct
+from suggestry.storage.eventlog.entries import Erase, Event, decode_entry
+from suggestry.storage.eventlog.log import follow, pinned_offset
+from suggestry.storage.eventlog.tombstones import erased_among, load_tombstones
 from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports
 from suggestry.storage.site import count_rewrites

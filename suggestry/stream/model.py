@@ -8,7 +8,7 @@ from numba import njit
 from pydantic import Field, model_validator
 
 from suggestry.core.arrays import Floats, Indices
-from suggestry.section import Section
+from suggestry.core.section import Section
 from suggestry.stream.learners.base import Steps
 from suggestry.stream.learners.brismf import BrismfSettings
 from suggestry.stream.learners.ensemble import AnyLearner, start_learners

@@ -11,10 +11,10 @@ from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
+from suggestry.core.errors import SuggestryError
 from suggestry.core.hashing import hash_value
-from suggestry.errors import SuggestryError
-from suggestry.ingest.sheets import TextOptions
-from suggestry.section import unknown
+from suggestry.core.section import unknown
+from suggestry.ingest.formats.sheets import TextOptions
 from suggestry.stream.operators import endpoints, learning, recommending
 from suggestry.stream.operators.base import EVENTS, REQUESTS, Operator
 from suggestry.stream.operators.sql import Sql

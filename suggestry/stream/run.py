@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from suggestry.core.errors import SuggestryError
 from suggestry.data import tables
 from suggestry.data.kinds import meanings
-from suggestry.errors import SuggestryError
 from suggestry.stream.accuracy import latest
 from suggestry.stream.model import OnlineModel
 from suggestry.stream.operators.base import EVENTS, REQUESTS, Flow, Step, StepContext

@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 import polars as pl
 
-from suggestry.eventlog.tombstones import erased_among
+from suggestry.storage.eventlog.tombstones import erased_among
 from suggestry.stream.accuracy import Accuracy
 from suggestry.stream.model import OnlineModel
 

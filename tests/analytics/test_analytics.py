@@ -8,16 +8,16 @@ import pytest
 from sqlalchemy import func
 
 from definitions import everything
-from suggestry.eventlog.entries import Follow, Update
-from suggestry.eventlog.traces import Trace, token_of
-from suggestry.ingest.posts import PostedEvent
+from suggestry.delivery.lists import serve
+from suggestry.ingest.posts.writing import PostedEvent
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.lifecycle import begin_build, conclude
 from suggestry.privacy.requests import request_erasure
 from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.recommend import people, routes
 from suggestry.recommend.query import Cursor, Query
-from suggestry.service.lists import serve
+from suggestry.storage.eventlog.entries import Follow, Update
+from suggestry.storage.eventlog.traces import Trace, token_of
 from suggestry.storage.schema import anonymous_feedback, expired_traces
 from tests.helpers.remains import places_with
 from tests.helpers.traffic import MONDAY
@@ -182,7 +182,7 @@ def test_a_run_alone_keeps_the_totals_however_late_it_comes(released, traffic, t
 
 
 def test_expired_traces_name_no_reader_and_take_bounded_room(released, traffic, monkeypatch, caplog):
-    monkeypatch.setattr("suggestry.eventlog.expired_traces._MOST_BYTES", 500)
+    monkeypatch.setattr("suggestry.storage.eventlog.expired_traces._MOST_BYTES", 500)
     for day in range(10):
         traffic.serve(24 * day, 3)
         traffic.expire(before_hours=24 * day + 1)

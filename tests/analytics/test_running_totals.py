@@ -14,13 +14,13 @@ from suggestry.analytics.running.lists import count_lists
 from suggestry.analytics.running.totals import most_clicked, totals_by_day
 from suggestry.analytics.totals import item_totals, rates
 from suggestry.core.times import DAY
-from suggestry.eventlog.traces import ServedEntry, Trace, Tracer, encode_served, token_of
-from suggestry.ingest.posts import Batch, PostedEvent
+from suggestry.ingest.posts.writing import Batch, PostedEvent
 from suggestry.pipeline.lifecycle import begin_build
 from suggestry.privacy.requests import request_erasure
 from suggestry.privacy.scrubbing import finish_erasures
-from suggestry.rules.actions import Cap
-from suggestry.rules.store import save_rule
+from suggestry.recommend.rules.actions import Cap
+from suggestry.recommend.rules.store import save_rule
+from suggestry.storage.eventlog.traces import ServedEntry, Trace, Tracer, encode_served, token_of
 from suggestry.storage.schema import noted_feedback
 from tests.helpers.remains import places_with
 from tests.helpers.site import Site

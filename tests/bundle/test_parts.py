@@ -8,11 +8,11 @@ from suggestry.bundle import parts
 from suggestry.bundle.part import Contents
 from suggestry.bundle.release import Release
 from suggestry.bundle.settings import OnlineSettings
+from suggestry.core.matrices.rows import from_cells
 from suggestry.data.snapshot import Snapshot
-from suggestry.live.state import LiveState
-from suggestry.matrices.rows import from_cells
 from suggestry.ranking.discounting import Discount
 from suggestry.ranking.list_builder import RANKED
+from suggestry.recommend.live.state import LiveState
 
 HER = "eurydice"
 

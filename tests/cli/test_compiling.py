@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from cli.compiling import compiling_ahead
-from suggestry.service.rehearsal import rehearse
+from suggestry.delivery.rehearsal import rehearse
 from tests.helpers.site import eventually
 
 
@@ -36,7 +36,7 @@ def test_one_child_starts_when_a_kernel_of_ours_is_missing_and_stops_with_the_bl
         compile_a_kernel("a_users_model")
         assert not compilers()
         for _ in range(2):
-            compile_a_kernel("suggestry.service.rehearsal")
+            compile_a_kernel("suggestry.delivery.rehearsal")
         eventually(compilers, seconds=10)
         (child,) = compilers()
     assert not child.is_running()

@@ -1,7 +1,7 @@
 """The demo's settings. `project/test_install` runs the demo itself."""
 
 from cli.demo_servers import write_addresses
-from suggestry.notices import NoticeSettings
+from suggestry.storage.notices import NoticeSettings
 
 
 def test_links_lead_to_the_ports_that_the_servers_got(site):

@@ -7,7 +7,7 @@ import pytest
 from starlette.responses import Response
 
 from cli.origins import OwnOriginOnly
-from suggestry.notices import NoticeSettings
+from suggestry.storage.notices import NoticeSettings
 
 PROXY = "https://pipeline.example.org:8443"
 LINK = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}

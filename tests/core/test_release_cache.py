@@ -1,6 +1,6 @@
 """The cache of releases holds what people have read, even where the database and the lake are elsewhere."""
 
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 
 def test_opening_the_lake_closes_the_home_to_others(tmp_path):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from suggestry.notices import NoticeSettings, notify
+from suggestry.storage.notices import NoticeSettings, notify
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 NAMELESS = 61_234
 COMPILE = """
 import numpy as np
-from suggestry.matrices.tallies import first_where
+from suggestry.core.matrices.tallies import first_where
 import numba
 first_where(np.arange(3, dtype=np.int32), np.ones(3, bool), 2)
 print(numba.config.CACHE_DIR)

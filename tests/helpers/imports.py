@@ -7,8 +7,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import fastavro
 import polars as pl
 
-from suggestry.eventlog.tombstones import digest_of, load_keys
 from suggestry.pipeline.build import Build
+from suggestry.storage.eventlog.tombstones import digest_of, load_keys
 from suggestry.storage.schema import erasures
 
 MOMENT = datetime(2024, 3, 1, 9, 30, tzinfo=UTC)

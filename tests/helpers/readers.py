@@ -8,8 +8,8 @@ from html import unescape
 
 import httpx
 
-from suggestry.eventlog.entries import Event
-from suggestry.eventlog.log import end_of_log, read_entries
+from suggestry.storage.eventlog.entries import Event
+from suggestry.storage.eventlog.log import end_of_log, read_entries
 from tests.helpers.site import Site
 
 

@@ -6,7 +6,7 @@ import io
 import polars as pl
 from sqlalchemy import select
 
-from suggestry.eventlog.expired_traces import unpack
+from suggestry.storage.eventlog.expired_traces import unpack
 from suggestry.storage.schema import bounces, digests, expired_traces, link_revocations, metadata, unsubscribed
 from suggestry.storage.state import replace_row
 

@@ -20,7 +20,7 @@ from dagster import DagsterInstance
 
 from cli.main import main
 from cli.processes import free_port, python_module
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 PROJECT = Path(__file__).parents[2]
 os.environ.setdefault("SUGGESTRY_HOME", "")

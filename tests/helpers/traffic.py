@@ -3,12 +3,12 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-from suggestry.ingest.posts import PostedEvent
+from suggestry.delivery.console.provenance import look_up
+from suggestry.delivery.lists import serve
+from suggestry.delivery.worker import Worker
+from suggestry.ingest.posts.writing import PostedEvent
 from suggestry.recommend import routes
 from suggestry.recommend.query import Query
-from suggestry.service.lists import serve
-from suggestry.service.provenance import look_up
-from suggestry.service.worker import Worker
 
 MONDAY = datetime(2025, 3, 3, tzinfo=UTC)
 

@@ -5,11 +5,11 @@ from urllib.parse import quote
 import pytest
 
 from suggestry.data.tables import ITEMS
-from suggestry.eventlog.entries import ImportedItem
-from suggestry.eventlog.log import end_of_log, read_entries
 from suggestry.ingest.current import current_rows
-from suggestry.ingest.updates import checked_items, checked_update
+from suggestry.ingest.posts.updates import checked_items, checked_update
 from suggestry.pipeline.lifecycle import begin_build
+from suggestry.storage.eventlog.entries import ImportedItem
+from suggestry.storage.eventlog.log import end_of_log, read_entries
 from tests.helpers.service import in_process
 
 

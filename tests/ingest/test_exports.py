@@ -14,10 +14,10 @@ from suggestry.data.merge import merge_batches
 from suggestry.data.opinions import is_liked, opinion_of
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import EVENTS, ITEMS, TABLES
-from suggestry.ingest.crawlers import are_crawlers
 from suggestry.ingest.current import current_events, current_rows
-from suggestry.ingest.files import ImportOptions, parse_file
-from suggestry.ingest.updates import checked_update
+from suggestry.ingest.files.importing import ImportOptions, parse_file
+from suggestry.ingest.posts.updates import checked_update
+from suggestry.ingest.rows.crawlers import are_crawlers
 from suggestry.models.popular import Popular
 from tests.helpers.imports import MOMENT, files_in, zipped
 from tests.helpers.service import in_process

@@ -13,11 +13,11 @@ import dagster as dg
 import pytest
 
 from definitions import everything
+from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import EVENTS, ITEMS
-from suggestry.errors import SuggestryError
 from suggestry.ingest.current import current_rows
-from suggestry.ingest.feeds import as_file
-from suggestry.ingest.feeds_merging import WITHHELD
+from suggestry.ingest.feeds.fetching import as_file
+from suggestry.ingest.feeds.merging import WITHHELD
 from tests.helpers.remains import places_with
 from tests.helpers.service import in_process
 
@@ -240,10 +240,10 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_a_bad_feed_is_refused_with_its_cause_and_without_its_token(web, tmp_path, monkeypatch, page, cause):
-    monkeypatch.setattr("suggestry.ingest.feeds.MAX_DOWNLOAD_BYTES", 2**20)
-    monkeypatch.setattr("suggestry.ingest.feeds_formats.MAX_ELEMENTS", 1_000)
+    monkeypatch.setattr("suggestry.ingest.feeds.fetching.MAX_DOWNLOAD_BYTES", 2**20)
+    monkeypatch.setattr("suggestry.ingest.feeds.formats.MAX_ELEMENTS", 1_000)
     if "arrive" in cause:
-        monkeypatch.setattr("suggestry.ingest.feeds.DOWNLOAD_SECONDS", 0.3)
+        monkeypatch.setattr("suggestry.ingest.feeds.fetching.DOWNLOAD_SECONDS", 0.3)
     web.pages["/feed"] = page
     with pytest.raises(SuggestryError, match=f"^{web.url}/feed: .*{cause}"):
         as_file(f"{web.url}/feed?token=secret", ITEMS, tmp_path)

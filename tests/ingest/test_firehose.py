@@ -21,10 +21,10 @@ from hypothesis import strategies as st
 from urllib3.exceptions import ReadTimeoutError
 
 from definitions import everything
-from suggestry.errors import SuggestryError
-from suggestry.ingest.firehose import Taken, take_deliveries
-from suggestry.ingest.firehose_listing import look
-from suggestry.ingest.json_records import split_records
+from suggestry.core.errors import SuggestryError
+from suggestry.ingest.firehose.importing import Taken, take_deliveries
+from suggestry.ingest.firehose.listing import look
+from suggestry.ingest.formats.json_records import split_records
 from tests.helpers.imports import erase, table
 from tests.helpers.s3 import s3_server
 
@@ -159,8 +159,8 @@ def test_a_key_that_no_record_has_is_null_and_mending_a_slip_takes_the_object_ag
 
 
 def test_a_look_is_bounded_and_its_sweep_finds_a_late_object(site, deliver, s3, monkeypatch):
-    monkeypatch.setattr("suggestry.ingest.firehose_listing.KEYS_A_PAGE", 2)
-    monkeypatch.setattr("suggestry.ingest.firehose_listing.PAGES_A_LOOK", 1)
+    monkeypatch.setattr("suggestry.ingest.firehose.listing.KEYS_A_PAGE", 2)
+    monkeypatch.setattr("suggestry.ingest.firehose.listing.PAGES_A_LOOK", 1)
     for name in "abcdf":
         deliver(f"2024/03/01/09/{name}", view(name))
     take_deliveries(site.home)
@@ -202,8 +202,8 @@ def test_a_download_that_is_cut_short_stalls_or_is_damaged_is_tried_again(site, 
 def test_an_object_that_is_too_large_is_refused_unread(site, deliver, s3):
     deliver("2024/03/01/09/a", view("a"), pack=bytes)
     with (
-        patch("suggestry.ingest.firehose.MAX_OBJECT_BYTES", 10),
-        patch("suggestry.ingest.firehose_objects.MAX_OBJECT_BYTES", 10),
+        patch("suggestry.ingest.firehose.importing.MAX_OBJECT_BYTES", 10),
+        patch("suggestry.ingest.firehose.objects.MAX_OBJECT_BYTES", 10),
         patch.object(s3, "get_object") as get_object,
     ):
         assert take_deliveries(site.home, s3) == Taken(objects=1, bad_records=1)
@@ -250,7 +250,7 @@ def test_an_object_that_s3_withholds_waits_and_holds_up_no_other(site, deliver):
 
 def test_objects_count_as_taken_only_with_their_import(site, deliver):
     deliver("2024/03/01/09/a", view("a"))
-    with patch("suggestry.ingest.firehose.advance_cursor", side_effect=OSError), pytest.raises(OSError):  # noqa: PT011
+    with patch("suggestry.ingest.firehose.importing.advance_cursor", side_effect=OSError), pytest.raises(OSError):  # noqa: PT011
         take_deliveries(site.home)
     assert site("imports", "--json").json["imports"] == []
     assert take_deliveries(site.home).events == 1

@@ -11,7 +11,7 @@ from definitions import everything
 from resources.instance import open_instance
 from suggestry.data.tables import ITEMS
 from suggestry.ingest.current import current_events, current_rows
-from suggestry.ingest.inbox import empty_inbox, unreported_receipts
+from suggestry.ingest.files.inbox import empty_inbox, unreported_receipts
 from tests.helpers.browser import browser_page
 from tests.helpers.site import eventually
 

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from suggestry.artifacts.nodes import SNAPSHOTS, SPARSE, Node, filtered, raw
 from suggestry.data.cuts import choose_cuts
 from suggestry.data.snapshot import Snapshot
-from suggestry.eventlog.log import end_of_log, read_entries
 from suggestry.ingest.current import current_events
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.lifecycle import begin_build
+from suggestry.storage.artifacts.nodes import SNAPSHOTS, SPARSE, Node, filtered, raw
+from suggestry.storage.eventlog.log import end_of_log, read_entries
 from suggestry.stream.following import Follower
 from tests.helpers.queries import plan_of, standard
 from tests.helpers.remains import places_with

@@ -11,20 +11,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from suggestry.artifacts.nodes import Node
-from suggestry.artifacts.results import Inputs, Result
+from suggestry.core.matrices.rows import from_cells
 from suggestry.data.snapshot import Snapshot
+from suggestry.data.synthetic.site import generate_site
 from suggestry.data.tables import ANYONE
-from suggestry.home import Home
-from suggestry.matrices.rows import from_cells
 from suggestry.models.base import CANDIDATES, Pairs
 from suggestry.models.reasons import SENTENCES
 from suggestry.models.registry import BUILT_IN, choose_model
 from suggestry.pipeline.loading import learned_parts, load_learned
-from suggestry.settings.releases import Thresholds
-from suggestry.synthetic.site import generate_site
-from suggestry.validation.checks import CHECKS, checks_for_model
-from suggestry.validation.measures import ListStatistics
+from suggestry.releases.validation.checks import CHECKS, checks_for_model
+from suggestry.releases.validation.measures import ListStatistics
+from suggestry.site.home import Home
+from suggestry.site.settings.releases import Thresholds
+from suggestry.storage.artifacts.nodes import Node
+from suggestry.storage.artifacts.results import Inputs, Result
 
 NOW = datetime(2024, 3, 1, tzinfo=UTC)
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from suggestry.core.matrices.rows import from_cells
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import ANYONE
-from suggestry.matrices.rows import from_cells
 from suggestry.models.base import Pairs
 from suggestry.models.content import Content
 from suggestry.models.likelihood import Likelihood

@@ -2,10 +2,10 @@
 
 import pytest
 
-from suggestry.artifacts.nodes import VALIDATED
 from suggestry.models.registry import BUILT_IN
 from suggestry.pipeline.build import Build
-from suggestry.settings.site import Settings
+from suggestry.site.settings import Settings
+from suggestry.storage.artifacts.nodes import VALIDATED
 
 
 def part(site, name):

@@ -11,8 +11,8 @@ import pytest
 from assets.verdicts import data_version, latest_materialization
 from definitions import everything
 from resources.instance import open_instance
-from suggestry.artifacts.nodes import Node
 from suggestry.pipeline.build import Build
+from suggestry.storage.artifacts.nodes import Node
 from tests.helpers.queries import plan_of, standard
 from tests.helpers.service import in_process
 from tests.helpers.site import Site, computed, eventually

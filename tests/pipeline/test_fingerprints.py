@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from suggestry.artifacts.code import forget_code
 from suggestry.pipeline.graph import outline
-from suggestry.settings.site import Settings, load_settings
+from suggestry.site.settings import Settings, load_settings
+from suggestry.storage.artifacts.code import forget_code
 
 
 @pytest.fixture

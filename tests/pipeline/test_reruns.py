@@ -10,9 +10,9 @@ import pytest
 
 from assets.partitions import update_partitions
 from definitions import everything
+from suggestry.data.synthetic.site import generate_site
 from suggestry.models.registry import BUILT_IN
 from suggestry.pipeline.build import Build
-from suggestry.synthetic.site import generate_site
 from tests.helpers.site import PROJECT, Site, computed
 
 pytestmark = pytest.mark.slow
@@ -160,7 +160,7 @@ def test_one_models_source(built, source):
 
 
 def test_code_outside_the_steps_reruns_nothing(built, source):
-    edit(source / "suggestry/validation/checks.py", "different items", "distinct items")
+    edit(source / "suggestry/releases/validation/checks.py", "different items", "distinct items")
     report = built.in_new_process("run", "--json", PYTHONPATH=str(source)).json
     assert computed(report) == set()
     assert any("distinct items" in check["detail"] for check in report["checks"])

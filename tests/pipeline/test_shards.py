@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from cli.processes import free_port, python_module
 from resources.instance import open_instance
-from suggestry.artifacts.nodes import EXAMPLES, RANKED, Node
+from suggestry.data.synthetic.site import generate_site
 from suggestry.pipeline.build import Build
-from suggestry.synthetic.site import generate_site
+from suggestry.storage.artifacts.nodes import EXAMPLES, RANKED, Node
 from tests.helpers.cluster import running_cluster
 from tests.helpers.site import PROJECT, Site, eventually
 
@@ -48,9 +48,9 @@ class Meeting(Popular):
 """
 HELPED_MODEL = """
 import functools, numpy, os, time
-from suggestry.matrices import products
-from suggestry.matrices.rows import transposed
-from suggestry.matrices.spreading import RowWork, spread
+from suggestry.core.matrices import products
+from suggestry.core.matrices.rows import transposed
+from suggestry.core.matrices.spreading import RowWork, spread
 from suggestry.models.popular import Popular
 
 def dawdling(owner, **matrices):
@@ -180,7 +180,7 @@ def test_an_idle_worker_takes_a_shard_of_anothers_search(built, cluster):
     on(built, cluster.address, storage=models)
     cluster.add_workers(2, PYTHONPATH=f"{built.path}:{PROJECT}")
     build = Build(built.home)
-    cluster.client.run(exec, "import helped, suggestry.pipeline.worker")
+    cluster.client.run(exec, "import helped, suggestry.pipeline.dask_tasks")
     helped, alone = (build.compute(Node(name, "serve")).parts["learned.near"] for name in ("helped", "alone"))
     assert helped.hash == alone.hash
 
@@ -221,7 +221,7 @@ def test_a_worker_that_cannot_see_the_lake_is_named(due, cluster):
 @pytest.mark.slow
 def test_a_worker_with_other_code_is_refused(due, cluster, tmp_path):
     shutil.copytree(PROJECT / "suggestry", tmp_path / "source" / "suggestry")
-    with (tmp_path / "source/suggestry/matrices/rows.py").open("a") as helper:
+    with (tmp_path / "source/suggestry/core/matrices/rows.py").open("a") as helper:
         helper.write("ROWS_PER_BLOCK = 7\n")
     cluster.add_workers(1, PYTHONPATH=str(tmp_path / "source"))
     on(due, cluster.address)

@@ -9,14 +9,14 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 
+from suggestry.core.errors import DamagedError, StorageError
 from suggestry.data.tables import FOLLOWS, ITEMS
-from suggestry.errors import DamagedError, StorageError
-from suggestry.eventlog.erased_rows import without_users
-from suggestry.eventlog.tombstones import digest_of, tombstones_of
-from suggestry.ingest.inbox import empty_inbox
-from suggestry.ingest.loose_files import scrub_loose_files
-from suggestry.ingest.readers import read_sheet
-from suggestry.ingest.sheets import TextOptions
+from suggestry.ingest.files.inbox import empty_inbox
+from suggestry.ingest.files.loose_files import scrub_loose_files
+from suggestry.ingest.formats.readers import read_sheet
+from suggestry.ingest.formats.sheets import TextOptions
+from suggestry.storage.eventlog.erased_rows import without_users
+from suggestry.storage.eventlog.tombstones import digest_of, tombstones_of
 from suggestry.storage.lake import Lake
 from tests.helpers.imports import IDS, MOMENT, encode, erase, files_in, table, zipped
 

@@ -7,10 +7,10 @@ import pytest
 from sqlalchemy import event, select
 from sqlalchemy.exc import IntegrityError
 
-from suggestry.eventlog.tombstones import look_up_erased, not_yet_scrubbed
-from suggestry.mail.recipients import addresses
+from suggestry.delivery.mail.recipients import addresses
 from suggestry.privacy.requests import request_erasures
 from suggestry.privacy.scrubbing import finish_erasures
+from suggestry.storage.eventlog.tombstones import look_up_erased, not_yet_scrubbed
 from suggestry.storage.schema import BY_READER, notifications, unsubscribed
 from suggestry.storage.state import insert_new
 from tests.helpers.remains import fill_tables_by_reader, places_with

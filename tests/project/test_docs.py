@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from cli.processes import free_port
-from suggestry.settings.site import Settings
+from suggestry.site.settings import Settings
 from tests.helpers.manual import blocks
 from tests.helpers.site import PROJECT
 

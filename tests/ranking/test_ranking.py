@@ -10,6 +10,7 @@ from suggestry.data.cuts import Cut, choose_cuts
 from suggestry.data.filters import FILTERED
 from suggestry.data.holdout import hold_out
 from suggestry.data.snapshot import Snapshot
+from suggestry.data.synthetic.site import generate_site
 from suggestry.models.registry import BUILT_IN, choose_model
 from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.ranking.discounting import Discount, fit_discount
@@ -22,7 +23,6 @@ from suggestry.ranking.pool import FittedModels
 from suggestry.ranking.rankers import Blend, Network, Scaling
 from suggestry.ranking.rules import RuleSettings
 from suggestry.ranking.selection import BASELINE, BLEND, NETWORK, choose
-from suggestry.synthetic.site import generate_site
 
 END = datetime(2026, 1, 1, tzinfo=UTC)
 CUT = Cut("train", END - timedelta(7), END)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import polars as pl
 import pytest
 
-from suggestry.who_to_follow.suggester import Suggester
+from suggestry.ranking.who_to_follow.suggester import Suggester
 from tests.helpers.service import Service, in_process
 from tests.helpers.site import eventually, failed
 

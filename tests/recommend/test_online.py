@@ -11,8 +11,8 @@ import pytest
 
 import suggestry
 from suggestry.data.tables import ITEMS
-from suggestry.home import Home
 from suggestry.search.index import SearchIndex, build_index, documents
+from suggestry.site.home import Home
 from tests.helpers.service import in_process
 from tests.helpers.site import computed, eventually
 

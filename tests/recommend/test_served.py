@@ -10,9 +10,9 @@ import pytest
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.data.snapshot import Snapshot
-from suggestry.live.state import LiveState
 from suggestry.models.most_read import MostRead
 from suggestry.models.popular import Popular
+from suggestry.recommend.live.state import LiveState
 from tests.helpers.service import in_process
 from tests.helpers.site import Site
 

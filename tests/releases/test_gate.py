@@ -6,7 +6,7 @@ from checks.review_page import render_review
 from definitions import pipeline
 from resources.instance import open_instance
 from suggestry.bundle.manifests import load_manifest
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 from suggestry.models.user_cf import UserCF
 from suggestry.pipeline.review import review
 from suggestry.releases.publishing import approve, publish

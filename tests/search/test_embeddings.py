@@ -8,12 +8,12 @@ import onnx
 import polars as pl
 import pytest
 
-from suggestry.artifacts.nodes import EMBEDDINGS
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 from suggestry.pipeline.build import Build, catch_up
 from suggestry.search.encoder import load_encoder
 from suggestry.search.index import SearchIndex, build_index
 from suggestry.search.vectors import LEAST_LIKENESS, nearest_vectors, whitened_vectors
+from suggestry.storage.artifacts.nodes import EMBEDDINGS
 from tests.helpers.service import in_process
 from tests.helpers.site import Site
 

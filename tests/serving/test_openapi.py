@@ -14,7 +14,7 @@ from schemathesis.specs.openapi import checks
 from serving.bodies import MAX_BODY_BYTES
 from suggestry.data.kinds import KINDS
 from suggestry.data.tables import ITEMS, USERS
-from suggestry.keys import Scope
+from suggestry.storage.keys import Scope
 from tests.helpers.browser import browser_page
 from tests.helpers.service import in_process
 

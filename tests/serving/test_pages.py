@@ -9,8 +9,8 @@ import pytest
 from itsdangerous import URLSafeSerializer
 from sqlalchemy import select
 
-from suggestry.clients.links import Links
-from suggestry.clients.tokens import Showing, stored_secret
+from suggestry.delivery.portal.links import Links
+from suggestry.delivery.portal.tokens import Showing, stored_secret
 from suggestry.storage.schema import traces
 from tests.helpers.readers import attributes, events, key, report, served
 from tests.helpers.site import eventually

@@ -5,8 +5,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from suggestry.clients.links import Links
-from suggestry.clients.tokens import Showing
+from suggestry.delivery.portal.links import Links
+from suggestry.delivery.portal.tokens import Showing
 from tests.helpers.browser import browser_page
 from tests.helpers.readers import attributes, events, served
 from tests.helpers.site import eventually

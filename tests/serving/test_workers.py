@@ -11,7 +11,7 @@ from urllib.parse import quote
 import httpx
 import pytest
 
-from suggestry.eventlog.log import end_of_log, read_entries
+from suggestry.storage.eventlog.log import end_of_log, read_entries
 from tests.helpers.site import eventually
 
 USER = "reader-0001"

@@ -8,7 +8,7 @@ from moto.s3.exceptions import S3ClientError
 from moto.s3.models import S3Backend
 from moto.server import DomainDispatcherApplication
 
-from suggestry.errors import StorageError
+from suggestry.core.errors import StorageError
 from suggestry.storage.objects import Bucket
 
 pytestmark = pytest.mark.slow

@@ -12,10 +12,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
-from suggestry.errors import SuggestryError
-from suggestry.eventlog.entries import Event, Takedown, decode_entry
-from suggestry.eventlog.log import append, count_posts, end_of_log, follow
-from suggestry.eventlog.traces import PERSONAL, Trace, Tracer, last_visits
+from suggestry.core.errors import SuggestryError
+from suggestry.storage.eventlog.entries import Event, Takedown, decode_entry
+from suggestry.storage.eventlog.log import append, count_posts, end_of_log, follow
+from suggestry.storage.eventlog.traces import PERSONAL, Trace, Tracer, last_visits
 from suggestry.storage.schema import metadata, notices, progress
 from suggestry.storage.state import REVISION, replace_row
 from tests.helpers.service import in_process

@@ -18,13 +18,13 @@ from unittest.mock import patch
 import polars as pl
 
 from suggestry.analytics.totals import keep_totals
-from suggestry.clients.links import Links
-from suggestry.mail.ledger import unsubscribe
+from suggestry.data.synthetic.site import generate_site
+from suggestry.delivery.mail.ledger import unsubscribe
+from suggestry.delivery.portal.links import Links
 from suggestry.privacy.requests import request_erasure
 from suggestry.storage.schema import traces
 from suggestry.storage.state import replace_row
 from suggestry.stream.following import Follower
-from suggestry.synthetic.site import generate_site
 from tests.helpers.queries import plan_of, standard
 from tests.helpers.service import in_process
 from tests.helpers.site import Site
@@ -50,7 +50,9 @@ def make(site):
     with site.home.state.write() as db:
         unsubscribe(db, reader)
     # By a relative path, so that the archive can be unpacked anywhere.
-    with patch("suggestry.backups.backup.replace_row", lambda db, table, path: replace_row(db, table, path="backup")):
+    with patch(
+        "suggestry.privacy.backups.backup.replace_row", lambda db, table, path: replace_row(db, table, path="backup")
+    ):
         site("backup", "backup")
     site("erase", "erased-later")
     with Follower(site.home, plan_of(site.folder, standard()), {}, "taste") as run:

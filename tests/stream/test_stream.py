@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from suggestry.errors import SuggestryError
+from suggestry.core.errors import SuggestryError
 from suggestry.stream.operators.learning import Window
 from suggestry.stream.run import Run
 from tests.helpers.manual import blocks

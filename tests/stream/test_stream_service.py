@@ -11,14 +11,14 @@ from polars.testing import assert_frame_equal
 from sqlalchemy import select
 
 from definitions import everything
-from suggestry.artifacts.records import load_records
 from suggestry.bundle.settings import OnlineSettings
-from suggestry.clients.links import Links
-from suggestry.eventlog.entries import Event
-from suggestry.eventlog.log import append, end_of_log
+from suggestry.delivery.portal.links import Links
+from suggestry.delivery.streams import running_streams
 from suggestry.pipeline.lifecycle import begin_build
 from suggestry.privacy.requests import request_erasure
-from suggestry.service.streams import running_streams
+from suggestry.storage.artifacts.records import load_records
+from suggestry.storage.eventlog.entries import Event
+from suggestry.storage.eventlog.log import append, end_of_log
 from suggestry.storage.schema import checkpoints, log
 from suggestry.storage.site import note_rewrite
 from suggestry.stream.curves import STREAM_ERRORS

@@ -3,7 +3,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from suggestry.service import stream_status
+from suggestry.delivery.console import stream_status
 
 
 def test_a_query_that_hangs_is_reported_and_does_not_hold_up_the_answer(monkeypatch):

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 
 from suggestry.analytics.running.feedback import count_feedback
 from suggestry.analytics.running.lists import count_lists
-from suggestry.home import Home
+from suggestry.site.home import Home
 
 _SECONDS_BETWEEN_PASSES = 2
 _SECONDS_AT_A_TIME = 0.03

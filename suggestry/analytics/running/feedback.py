@@ -18,11 +18,11 @@ from suggestry.core.text import code_of
 from suggestry.core.times import DAY
 from suggestry.data.kinds import kind_of_event, meanings
 from suggestry.data.tables import EVENTS
-from suggestry.eventlog.entries import Event, decode_entry
-from suggestry.eventlog.log import end_of_log
-from suggestry.eventlog.traces import NAMING_PEOPLE, decode_served, first_id_at, id_of, time_of
-from suggestry.home import Home
 from suggestry.ingest.ledger import batches_by_partition
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.entries import Event, decode_entry
+from suggestry.storage.eventlog.log import end_of_log
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE, decode_served, first_id_at, id_of, time_of
 from suggestry.storage.lake import Stored
 from suggestry.storage.schema import anonymous_feedback, batches, expired_traces, imports, log, noted_feedback, traces
 from suggestry.storage.state import State, insert_new

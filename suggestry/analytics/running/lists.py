@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, func, literal_colu
 from suggestry.analytics.running.cursor import ROWS_AT_A_TIME, load_cursor, save_cursor
 from suggestry.analytics.running.totals import Increments, drop_old_items
 from suggestry.core.times import DAY
-from suggestry.eventlog.traces import NAMING_PEOPLE, first_id_at
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE, first_id_at
 from suggestry.storage.schema import late_traces, traces
 from suggestry.storage.state import State
 

@@ -6,11 +6,11 @@ import polars as pl
 from suggestry.bundle.cards import Card
 from suggestry.bundle.columns import ListColumn, indexed
 from suggestry.bundle.part import Changes, Contents, Part, ReadTable, Tables
+from suggestry.core.matrices.rows import Matrix, row_of_each_cell
 from suggestry.data.listed import has_catalogue
 from suggestry.data.tables import ITEMS
-from suggestry.eventlog.erased_rows import without_users
-from suggestry.matrices.rows import Matrix, row_of_each_cell
 from suggestry.ranking.facts import item_facts
+from suggestry.storage.eventlog.erased_rows import without_users
 
 _SINCE_FORMAT_1 = ("image", "embedding")
 _DESCRIBED = pl.any_horizontal(

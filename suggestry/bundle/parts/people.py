@@ -6,8 +6,8 @@ import polars as pl
 from suggestry.bundle.columns import indexed
 from suggestry.bundle.packing import ListPacker, by_number, nest, pack
 from suggestry.bundle.part import Changes, Contents, Part, ReadTable
+from suggestry.core.matrices.rows import from_cells, values_at
 from suggestry.graph.trust import running_totals
-from suggestry.matrices.rows import from_cells, values_at
 from suggestry.models.reasons import explain
 
 _NAMING_PEOPLE = {"follows": ["reach"], "followers": [], "suggested": ["reasons", "scores"], "similar": []}

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from suggestry.artifacts.nodes import EVALUATION, LIVE_RANKER, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
-from suggestry.artifacts.results import Inputs, Output
 from suggestry.bundle.manifests import FORMAT
 from suggestry.bundle.part import Contents
 from suggestry.bundle.parts import build_tables
@@ -13,6 +11,8 @@ from suggestry.models.base import ChosenModel
 from suggestry.pipeline.loading import with_embeddings
 from suggestry.pipeline.sources import load_provided
 from suggestry.ranking.rankers import Network
+from suggestry.storage.artifacts.nodes import EVALUATION, LIVE_RANKER, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
+from suggestry.storage.artifacts.results import Inputs, Output
 
 
 def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str, Any]) -> Output:

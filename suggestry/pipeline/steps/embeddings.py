@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from suggestry.artifacts.results import Inputs, Output, Result
 from suggestry.core.text import key_of
 from suggestry.pipeline.progress import report
 from suggestry.search.encoder import item_text, load_encoder
+from suggestry.storage.artifacts.results import Inputs, Output, Result
 
 _VECTORS = pl.Schema({"key": pl.UInt64(), "embedding": pl.List(pl.Float32)})
 _AT_A_TIME = 4_096

@@ -1,13 +1,13 @@
 """The lists made for the `eval` cut -> how good each is."""
 
-from suggestry.artifacts.nodes import LIVE_RANKER, RANKER, SNAPSHOTS, Node
-from suggestry.artifacts.results import Inputs, Output
+from suggestry.core.matrices.rows import places
 from suggestry.data.cuts import EVAL, SERVE
-from suggestry.evaluation.comparison import FINAL, compare, headline
-from suggestry.evaluation.profile import profile
-from suggestry.matrices.rows import places
 from suggestry.pipeline.loading import load_snapshot
+from suggestry.ranking.evaluation.comparison import FINAL, compare, headline
+from suggestry.ranking.evaluation.profile import profile
 from suggestry.ranking.selection import BASELINE
+from suggestry.storage.artifacts.nodes import LIVE_RANKER, RANKER, SNAPSHOTS, Node
+from suggestry.storage.artifacts.results import Inputs, Output
 
 
 def evaluate(inputs: Inputs) -> Output:

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from suggestry.artifacts.results import Facts, Inputs, Output
 from suggestry.data.filters import filter_events, filter_follows, filter_items, filter_users
 from suggestry.data.kinds import INTEREST, count_unknown_names
 from suggestry.data.tables import UNDATED
+from suggestry.storage.artifacts.results import Facts, Inputs, Output
 
 
 def events(inputs: Inputs, *, names: dict[str, str]) -> Output:

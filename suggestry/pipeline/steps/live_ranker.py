@@ -6,8 +6,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from suggestry.artifacts.nodes import RANKER, SNAPSHOTS, Node, filtered
-from suggestry.artifacts.results import Inputs, Output
 from suggestry.bundle.part import Contents
 from suggestry.bundle.release import Release
 from suggestry.bundle.settings import DEFAULT_CLIENT, ClientSettings, LiveSettings, NotificationSettings, OnlineSettings
@@ -15,16 +13,18 @@ from suggestry.data.audience import gets_a_list
 from suggestry.data.cuts import SERVE, Cut
 from suggestry.data.filters import FILTERED
 from suggestry.data.history import without_retries
-from suggestry.evaluation.served import served_quality
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.loading import load_snapshot, with_embeddings
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.sources import load_models, provided_by
+from suggestry.ranking.evaluation.served import served_quality
 from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.rankers import parse_rankers
 from suggestry.ranking.rules import RuleSettings
-from suggestry.replay.training import train
-from suggestry.replay.trials import MOST_EVENTS, Period, with_trials
+from suggestry.recommend.replay.training import train
+from suggestry.recommend.replay.trials import MOST_EVENTS, Period, with_trials
+from suggestry.storage.artifacts.nodes import RANKER, SNAPSHOTS, Node, filtered
+from suggestry.storage.artifacts.results import Inputs, Output
 
 _MANY_ROWS = 1_000_000
 

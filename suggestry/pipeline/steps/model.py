@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from suggestry.artifacts.nodes import EMBEDDINGS
-from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import CANDIDATES, ChosenModel
 from suggestry.pipeline.loading import learned_parts, load_snapshot, with_embeddings
+from suggestry.storage.artifacts.nodes import EMBEDDINGS
+from suggestry.storage.artifacts.results import Inputs, Output
 
 _PART = "candidates.parquet"
 

@@ -6,8 +6,6 @@ from functools import partial
 
 import polars as pl
 
-from suggestry.artifacts.nodes import RANKED, RANKER
-from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork
 from suggestry.core.arrays import Indices
 from suggestry.data.audience import gets_a_list, numbers_in
 from suggestry.data.cuts import SERVE
@@ -18,6 +16,8 @@ from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.rankers import parse_rankers
 from suggestry.ranking.rules import RuleSettings
+from suggestry.storage.artifacts.nodes import RANKED, RANKER
+from suggestry.storage.artifacts.results import Inputs, Output, PerUser, ShardWork
 
 
 def rank(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:

@@ -2,17 +2,17 @@
 
 import polars as pl
 
-from suggestry.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node
-from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.cuts import EVAL
-from suggestry.evaluation.curves import curves
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.sources import DeferredModels, load_sources
+from suggestry.ranking.evaluation.curves import curves
 from suggestry.ranking.examples import Examples, list_examples, matched_examples
 from suggestry.ranking.rankers import rankers_frame
 from suggestry.ranking.rules import RuleSettings
 from suggestry.ranking.selection import feature_weights, select_rankers
+from suggestry.storage.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node
+from suggestry.storage.artifacts.results import Inputs, Output
 
 
 def gather_examples(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:

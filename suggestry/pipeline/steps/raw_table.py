@@ -1,9 +1,9 @@
 """Imported batches -> a raw table, or one partition of raw events."""
 
-from suggestry.artifacts.nodes import Node
-from suggestry.artifacts.results import Inputs, Output
 from suggestry.data.merge import merge_batches, takedowns
 from suggestry.data.tables import TABLES
+from suggestry.storage.artifacts.nodes import Node
+from suggestry.storage.artifacts.results import Inputs, Output
 
 IMPORTS = Node("its imports")
 HISTORY = Node("its replaced imports")

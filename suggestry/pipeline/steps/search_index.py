@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from suggestry.artifacts.nodes import EMBEDDINGS, Node, filtered
-from suggestry.artifacts.results import Inputs, Output
 from suggestry.core.hashing import hash_frame, hash_value
 from suggestry.search.index import build_index, documents
+from suggestry.storage.artifacts.nodes import EMBEDDINGS, Node, filtered
+from suggestry.storage.artifacts.results import Inputs, Output
 
 
 def index(inputs: Inputs) -> Output:

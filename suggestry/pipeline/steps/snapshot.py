@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from suggestry.artifacts.nodes import filtered
-from suggestry.artifacts.results import Inputs, Output
+from suggestry.core.errors import SuggestryError
 from suggestry.data.cuts import SERVE, Cut
 from suggestry.data.filters import FILTERED
 from suggestry.data.holdout import hold_out
@@ -14,8 +13,9 @@ from suggestry.data.kinds import INTEREST, describe_counts
 from suggestry.data.listed import has_catalogue, known_ids, unlisted
 from suggestry.data.snapshot import RatingScale
 from suggestry.data.urls import by_item
-from suggestry.errors import SuggestryError
 from suggestry.pipeline.loading import SNAPSHOT_PARTS, forget_snapshot
+from suggestry.storage.artifacts.nodes import filtered
+from suggestry.storage.artifacts.results import Inputs, Output
 from suggestry.storage.lake import Stored
 
 

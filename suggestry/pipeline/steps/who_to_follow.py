@@ -4,8 +4,6 @@ from functools import partial
 
 import polars as pl
 
-from suggestry.artifacts.nodes import WHO_TO_FOLLOW
-from suggestry.artifacts.results import Inputs, Output, PerUser, ShardWork, shard_name
 from suggestry.core.arrays import Indices
 from suggestry.data.audience import gets_people, numbers_in
 from suggestry.data.cuts import SERVE
@@ -20,7 +18,9 @@ from suggestry.pipeline.loading import (
 from suggestry.pipeline.sources import Models, load_ties
 from suggestry.ranking.list_builder import RANKED
 from suggestry.ranking.rankers import parse_rankers, rankers_frame
-from suggestry.who_to_follow.suggester import SIMILAR, FollowRankers, People, Suggester, train
+from suggestry.ranking.who_to_follow.suggester import SIMILAR, FollowRankers, People, Suggester, train
+from suggestry.storage.artifacts.nodes import WHO_TO_FOLLOW
+from suggestry.storage.artifacts.results import Inputs, Output, PerUser, ShardWork, shard_name
 
 _LISTS, _SIMILAR = "lists.parquet", "similar.parquet"
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from suggestry.activity.heat import READERS
 from suggestry.core.text import code_of
 from suggestry.core.times import DAY
+from suggestry.recommend.activity.heat import READERS
 from suggestry.recommend.candidates import Candidates, inserted, with_reason
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.content import CONTENT

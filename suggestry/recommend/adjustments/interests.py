@@ -1,6 +1,6 @@
 """Each interest that a reader states gets a place on their first page, if anything matches it."""
 
-from suggestry.matrices.tallies import first_among
+from suggestry.core.matrices.tallies import first_among
 from suggestry.recommend.candidates import Candidates, moved
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.interests import INTEREST

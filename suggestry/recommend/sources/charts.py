@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from suggestry.activity.heat import LIVE_READERS, TEN_DAYS, TWO_DAYS, UNDATED_READERS
 from suggestry.bundle.parts.lists import StoredList
 from suggestry.core.arrays import Floats, Indices
 from suggestry.core.times import DAY
-from suggestry.live.state import LiveState
+from suggestry.recommend.activity.heat import LIVE_READERS, TEN_DAYS, TWO_DAYS, UNDATED_READERS
 from suggestry.recommend.candidates import NO_CANDIDATES, Candidates, joined, with_reason
+from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.reasons import STORED, reason_code
 from suggestry.recommend.request import Request
 

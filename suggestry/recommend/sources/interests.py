@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from suggestry.live.state import Matches
-from suggestry.matrices.rows import places
-from suggestry.matrices.tallies import first_eligible
+from suggestry.core.matrices.rows import places
+from suggestry.core.matrices.tallies import first_eligible
+from suggestry.recommend.live.state import Matches
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import meaning

@@ -5,7 +5,7 @@ from math import isnan
 import numpy as np
 
 from suggestry.core.arrays import Indices
-from suggestry.matrices.tallies import first_eligible
+from suggestry.core.matrices.tallies import first_eligible
 from suggestry.recommend.candidates import Candidates, with_reason
 from suggestry.recommend.query import MAX_DEPTH
 from suggestry.recommend.reasons import reason_code

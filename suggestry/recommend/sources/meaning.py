@@ -6,7 +6,7 @@ A request scans only the newest eligible items. The `semantic` model and the sea
 import numpy as np
 
 from suggestry.core.arrays import Indices, Scores
-from suggestry.matrices.tallies import first_eligible, largest
+from suggestry.core.matrices.tallies import first_eligible, largest
 from suggestry.recommend.candidates import NO_CANDIDATES, Candidates, with_reason
 from suggestry.recommend.embeddings import Embeddings, embeddings_of
 from suggestry.recommend.reasons import reason_code

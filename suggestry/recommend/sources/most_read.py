@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from suggestry.activity.heat import UNDATED_READERS, heat_nearest
+from suggestry.recommend.activity.heat import UNDATED_READERS, heat_nearest
 from suggestry.recommend.candidates import Candidates, with_reason
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from suggestry.bundle.parts.lists import StoredList
 from suggestry.core.arrays import Indices, Mask, Scores
+from suggestry.core.matrices.tallies import first_where, gather
 from suggestry.data.tables import ANYONE
-from suggestry.matrices.tallies import first_where, gather
 from suggestry.recommend.reasons import STORED
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.base import NOTHING, Retrieved, Source

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
-from suggestry.activity.heat import LIVE_READERS, NOBODY, READERS
 from suggestry.core.arrays import Indices, Mask, Scores
+from suggestry.recommend.activity.heat import LIVE_READERS, NOBODY, READERS
 from suggestry.recommend.candidates import Candidates, joined, with_reason
 from suggestry.recommend.reasons import LEAST_COSINE, reason_code
 from suggestry.recommend.request import Request

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from suggestry.activity.heat import LAST_READER, NOBODY
 from suggestry.graph.live_graph import Side
+from suggestry.recommend.activity.heat import LAST_READER, NOBODY
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.base import NOTHING, Retrieved, Source

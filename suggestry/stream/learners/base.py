@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import NamedTuple, Protocol
 
 from suggestry.core.arrays import Floats, Indices
-from suggestry.section import Section
+from suggestry.core.section import Section
 
 
 class Steps(NamedTuple):

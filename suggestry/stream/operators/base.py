@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar
 import polars as pl
 from pydantic import AfterValidator, ValidationInfo
 
-from suggestry.section import Section
+from suggestry.core.section import Section
 from suggestry.stream.state import QueryState
 
 EVENTS, REQUESTS = "events", "requests"

@@ -9,10 +9,10 @@ import polars as pl
 from pydantic import field_validator
 
 from suggestry.core.arrays import Floats
+from suggestry.core.errors import SuggestryError
+from suggestry.core.section import unknown
 from suggestry.data.kinds import ABOUT_AN_ITEM, INTEREST
 from suggestry.data.tables import TIME
-from suggestry.errors import SuggestryError
-from suggestry.section import unknown
 from suggestry.stream.operators.base import REQUESTS, Flow, Nearby, Operator, Step, StepContext
 from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, distinct, visible, with_series
 

@@ -7,10 +7,10 @@ import polars as pl
 from pydantic import field_validator
 
 from suggestry.core.duck import confined_duckdb
+from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import TIME
-from suggestry.errors import SuggestryError
-from suggestry.ingest.readers import read_sheet
-from suggestry.ingest.sheets import TextOptions
+from suggestry.ingest.formats.readers import read_sheet
+from suggestry.ingest.formats.sheets import TextOptions
 from suggestry.stream.operators.base import Flow, Nearby, Operator, Step, StepContext
 from suggestry.stream.operators.endpoints import LARGEST_RATING
 from suggestry.stream.rows import NUMBER_IN, visible

@@ -2,7 +2,7 @@
 
 import pytest
 
-from suggestry.clients.links import Links
+from suggestry.delivery.portal.links import Links
 from tests.helpers.console import signed_in
 from tests.helpers.readers import attributes
 from tests.helpers.service import in_process

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cli.demo_traffic import EXPERIMENT, simulate_traffic
-from suggestry.synthetic.site import generate_site
+from suggestry.data.synthetic.site import generate_site
 from tests.helpers.console import assert_fits_a_phone, console_page, signed_in
 from tests.helpers.readers import served
 from tests.helpers.service import in_process

@@ -3,7 +3,7 @@
 from suggestry.analytics.overview import load_overview
 from suggestry.analytics.running.counting import count_all
 from suggestry.core.times import DAY
-from suggestry.eventlog.traces import Trace, Tracer
+from suggestry.storage.eventlog.traces import Trace, Tracer
 from tests.helpers.console import signed_in
 from tests.helpers.service import in_process
 from tests.helpers.site import eventually

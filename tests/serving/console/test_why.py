@@ -5,8 +5,8 @@ from html import unescape
 
 import pytest
 
-from suggestry.eventlog.traces import ServedEntry, Trace, Tracer, encode_served
 from suggestry.privacy.requests import request_erasure
+from suggestry.storage.eventlog.traces import ServedEntry, Trace, Tracer, encode_served
 from tests.helpers.console import signed_in
 from tests.helpers.service import in_process
 from tests.helpers.site import eventually

@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sa
 from alembic import op
 
-from suggestry.eventlog.tombstones import with_key
+from suggestry.storage.eventlog.tombstones import with_key
 
 revision = "0004"
 down_revision = "0003"

@@ -1,0 +1,96 @@
+"""Which variant a request is in. It follows from the reader's first id alone, so every worker agrees."""
+
+import asyncio
+from bisect import bisect
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from itertools import accumulate
+
+from suggestry.analytics.experiments.differences import Differences
+from suggestry.analytics.experiments.store import StartedExperiment, list_experiments
+from suggestry.bundle.settings import DEFAULT_CLIENT, ClientSettings
+from suggestry.recommend.live.state import LiveState
+from suggestry.recommend.query import Query
+from suggestry.recommend.routes import MOST_READ
+from suggestry.recommend.rules.actions import NamedRules
+from suggestry.recommend.stages import Route
+from suggestry.storage.transactions import Transactions
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What one variant does to a request."""
+
+    experiment: int
+    variant: str
+    is_baseline: bool
+    settings: ClientSettings | None
+    rules: NamedRules
+    differences: Differences
+
+    def apply(self, route: Route, query: Query) -> tuple[Route, Query]:
+        if self.is_baseline:
+            route = MOST_READ.get(route.name, route)
+        if self.settings or self.rules:
+            query = replace(query, settings=self.settings, rules=(*self.rules, *query.rules))
+        return route, query
+
+    def counted_in(self, route: Route, query: Query) -> int | None:
+        """The experiment's number, if the request's route and its reader both count toward the result."""
+        counts = self.differences.reach(route) and (not query.may_count or query.may_count(self.experiment))
+        return self.experiment if counts else None
+
+
+class Split:
+    """One experiment's readers, among its variants."""
+
+    def __init__(self, started: StartedExperiment, usual: ClientSettings) -> None:
+        self._salt = f"{started.number} {started.id}\n"
+        self._ends = [2**64 * share for share in accumulate(started.experiment.shares[:-1])]
+        differences = Differences.of(started.experiment)
+        self._treatments = [
+            Treatment(
+                started.number,
+                name,
+                bool(variant.baseline),
+                variant.settings_over(usual) if variant.settings else None,
+                variant.named_rules(f"{started.id}/{name}/"),
+                differences,
+            )
+            for name, variant in started.experiment.variants.items()
+        ]
+
+    def treatment_of(self, first_id: str) -> Treatment:
+        hashed = blake2b((self._salt + first_id).encode(errors="replace"), digest_size=8).digest()
+        return self._treatments[bisect(self._ends, int.from_bytes(hashed))]
+
+
+class RunningExperiments:
+    """A worker's copy of them, for one live state."""
+
+    def __init__(self, live: LiveState) -> None:
+        self._live, self._splits = live, dict[str, Split]()
+        self._offset, self._loading = -1, asyncio.Lock()
+
+    @property
+    def may_apply(self) -> bool:
+        """If not, a request has nothing to ask."""
+        return bool(self._splits) or self._offset < self._live.controls_offset
+
+    async def treatment_of(self, query: Query, database: Transactions) -> Treatment | None:
+        """A reader with no id is in no experiment, since they could not be kept in one variant."""
+        if self._offset < self._live.controls_offset:
+            await self._load(self._live.controls_offset, database)
+        split = self._splits.get(query.client or DEFAULT_CLIENT)
+        if not (split and query.user_id):
+            return None
+        return split.treatment_of(self._live.sign_ins.first_id(query.user_id))
+
+    async def _load(self, offset: int, database: Transactions) -> None:
+        async with database.deadline(), self._loading:
+            if self._offset < offset:
+                usual = self._live.release.settings.client
+                started = await database.read(list_experiments)
+                running = {each.experiment.client: each for each in started if not each.stopped}
+                self._splits = {client: Split(each, usual(client)) for client, each in running.items()}
+                self._offset = offset

@@ -1,0 +1,128 @@
+"""The compiled loop that keeps the top of each row of a product. What `kernels` says of its loops holds here too."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from suggestry.core.arrays import Scores
+from suggestry.core.matrices.kernels import Positions, Rows
+
+Keys = NDArray[np.uint64]
+
+_LOW_BITS = np.uint64(0xFFFFFFFF)
+_TINY = np.float32(1e-30)
+"""The least that a term adds, so that a column once touched is never zero and is listed once."""
+_KEYS_PER_PLACE = 4
+
+
+class _Sums(NamedTuple):
+    """Scratch space for one row of a product. `totals` is all zero between rows."""
+
+    totals: Scores
+    last_source: Positions
+    """Empty if it is not wanted."""
+    touched: Positions
+    keys: Keys
+
+
+@njit(cache=True, nogil=True)
+def top_of_product(
+    left: Rows, right: Rows, skip: Rows, count: int, with_sources: bool
+) -> tuple[NDArray[np.int64], Positions, Scores, Positions]:
+    """The `count` largest entries of each row of `left @ right` that `skip` does not have, smallest first.
+
+    Returns them as CSR and, if asked, the last cell of `left` that added to each. All values must be positive.
+    """
+    rows, count = len(left.starts) - 1, min(count, right.width)
+    # One spare place, because the loops below write first and decide afterwards whether to keep.
+    spare = right.width + 1
+    last_source, keys = np.empty(spare * with_sources, np.uint32), np.empty(_KEYS_PER_PLACE * (count + 1), np.uint64)
+    sums = _Sums(np.zeros(spare, np.float32), last_source, np.empty(spare, np.uint32), keys)
+    starts, scores = np.zeros(rows + 1, np.int64), np.empty(rows * count, np.float32)
+    columns, sources = np.empty(rows * count, np.uint32), np.empty(rows * count * with_sources, np.uint32)
+    for row in range(rows):
+        touched = _add_rows(left, row, right, sums)
+        for cell in range(skip.starts[row], skip.starts[row + 1]):
+            sums.totals[skip.columns[cell]] = 0
+        start = starts[row]
+        starts[row + 1] = start + _take_top(
+            sums, touched, columns[start : start + count], scores[start : start + count]
+        )
+        for place in range(start, starts[row + 1] if with_sources else start):
+            sources[place] = sums.last_source[columns[place]]
+    return starts, columns[: starts[-1]], scores[: starts[-1]], sources[: starts[-1]]
+
+
+@njit(cache=True, nogil=True)
+def _add_rows(left: Rows, row: int, right: Rows, sums: _Sums) -> int:
+    """Add one row of `left @ right` into `sums`, and return how many columns that touched."""
+    totals, last_source, touched, _ = sums
+    columns, values = right.columns, right.values
+    count = np.uint64(0)
+    for outer in range(left.starts[row], left.starts[row + 1]):
+        middle, weight = left.columns[outer], left.values[outer]
+        for inner in range(right.starts[middle], right.starts[middle + 1]):
+            column = columns[inner]
+            total = totals[column]
+            touched[count] = column
+            count += np.uint64(total == 0)  # An `if` here would be mispredicted half the time.
+            totals[column] = total + max(weight * values[inner], _TINY)
+            if len(last_source):
+                last_source[column] = outer
+    return int(count)
+
+
+@njit(cache=True, nogil=True)
+def _take_top(sums: _Sums, touched: int, columns: Positions, scores: Scores) -> int:
+    """Move the highest totals into `columns` and `scores`, lowest first, and clear the rest. Returns their number.
+
+    A key is a total's bits above its column's complement. Positive floats order as their bits do, so keys order by
+    total, and then by lowest column.
+    """
+    bits, keys = sums.totals.view(np.uint32), sums.keys
+    count, floor, room = np.uint64(0), _LOW_BITS, np.uint64(len(keys))
+    for column in sums.touched[:touched]:
+        keys[count] = key = np.uint64(bits[column]) << np.uint64(32) | _LOW_BITS - np.uint64(column)
+        count += np.uint64(key > floor)
+        bits[column] = 0
+        if count == room:  # From here on, only a key that beats the best so far is worth keeping.
+            count = np.uint64(len(columns) + 1)
+            # Assigning to a slice would take Numba two seconds to compile.
+            for place, key in enumerate(_largest(keys, len(columns) + 1, np.int64(1))):
+                keys[place] = key
+            floor = keys[0]
+    top = _largest(keys[:count], len(columns), len(columns))
+    score_bits = scores.view(np.uint32)
+    for place, key in enumerate(top):
+        columns[place], score_bits[place] = _LOW_BITS - (key & _LOW_BITS), key >> np.uint64(32)
+    return len(top)
+
+
+@njit(cache=True, nogil=True)
+def _largest(keys: Keys, wanted: int, in_order: int | np.int64) -> Keys:
+    """The `wanted` largest of distinct keys, led by their `in_order` least: a quicksort that skips what it can."""
+    first = max(len(keys) - wanted, 0)
+    unsorted = [(0, len(keys))]
+    while unsorted:
+        low, high = unsorted.pop()
+        while high - low > 1 and high > first and low < first + in_order:
+            split = _partition(keys[low:high]) + low
+            unsorted.append((low, split))
+            low = split + 1
+    return keys[first:]
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _partition(keys: Keys) -> int:
+    """Put smaller keys before the middle one and larger keys after it, and return where it ends up."""
+    middle, last = len(keys) // 2, len(keys) - 1
+    pivot, keys[middle] = keys[middle], keys[last]
+    split = np.uint64(0)
+    for position in range(np.uint64(last)):
+        key = keys[position]
+        keys[position], keys[split] = keys[split], key
+        split += np.uint64(key < pivot)
+    keys[last], keys[split] = keys[split], pivot
+    return int(np.int64(split))

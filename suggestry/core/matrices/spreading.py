@@ -1,0 +1,46 @@
+"""Work on each row of a large matrix, which a build may spread over machines. By default, threads do it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from suggestry.core.arrays import Indices
+from suggestry.core.matrices.rows import Matrix, in_blocks
+
+BlockWork = Callable[[Indices], Matrix]
+"""From a block of rows to those rows of the answer. No row depends on which others are in its block."""
+
+
+class RowWork(NamedTuple):
+    rows: int
+    load: Callable[..., BlockWork]
+    """Called once in each process, with `matrices` as its keywords. It must be picklable."""
+    matrices: Mapping[str, Matrix]
+
+
+def rows_of(work: BlockWork, rows: range) -> Matrix:
+    return sparse.vstack(in_blocks(work, np.arange(rows.start, rows.stop, dtype=np.int32)), format="csr")
+
+
+def in_threads(work: RowWork) -> Matrix:
+    return rows_of(work.load(**work.matrices), range(work.rows))
+
+
+_spreader = ContextVar[Callable[[RowWork], Matrix]]("spreader", default=in_threads)
+
+
+def spread(work: RowWork) -> Matrix:
+    return _spreader.get()(work)
+
+
+@contextmanager
+def spreading_with(spreader: Callable[[RowWork], Matrix]) -> Iterator[None]:
+    token = _spreader.set(spreader)
+    try:
+        yield
+    finally:
+        _spreader.reset(token)

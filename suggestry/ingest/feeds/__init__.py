@@ -1,0 +1,1 @@
+"""Import articles from feeds and from WordPress exports."""

@@ -1,0 +1,1 @@
+"""Import files, from the command line or the inbox."""

@@ -1,0 +1,1 @@
+"""Import the events that Kinesis Firehose delivers to S3."""

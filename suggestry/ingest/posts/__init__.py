@@ -1,0 +1,1 @@
+"""Take in what is posted to the API."""

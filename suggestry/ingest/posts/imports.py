@@ -1,0 +1,173 @@
+"""Imports made of posts: those that a build takes in from the log, and those that hold withdrawn posts."""
+
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from itertools import groupby, pairwise
+from typing import Any, Self
+
+import msgspec
+import polars as pl
+from sqlalchemy import Connection, Select, select
+
+from suggestry.core.chunks import in_chunks
+from suggestry.core.errors import SuggestryError
+from suggestry.data.tables import EVENTS, FOLLOWS, REMOVED, TABLES, TIME, UNMENTIONED, Table
+from suggestry.ingest.batches import by_partition, store_batch, store_batches
+from suggestry.ingest.ledger import record_import, set_undone
+from suggestry.site.home import Home
+from suggestry.storage.eventlog.entries import BLANK, Entry, Event, Follow, Update, decode_entry
+from suggestry.storage.eventlog.log import read_entries
+from suggestry.storage.lake import Stored
+from suggestry.storage.schema import batches, builds, imports, log
+from suggestry.storage.site import note_rewrite
+
+_ENTRIES_AT_A_TIME = 200_000
+_ENTRIES = select(log.c.id, log.c.received, log.c.entry)
+PostEvents = dict[int, Event]
+"""The events of one post, by their offsets in the log."""
+
+
+def take_in(home: Home, after: int, until: int) -> None:
+    """Import the log's entries in a range, and begin a build that is pinned to its end, in one transaction."""
+    with home.state.read() as db:
+        # A post and a file may set the same item, so posts are cut where files came between them.
+        between = select(imports.c.log_offset).where(
+            imports.c.log_offset.between(after, until), imports.c.table != "events"
+        )
+        edges = sorted({after, until, *db.execute(between).scalars()})
+        taken = [
+            (table, stop, store_batches(home.lake, table, by_partition(table, [rows])))
+            for start, stop in pairwise(edges)
+            for table, rows in posted_tables(read_entries(db, start, stop))
+        ]
+    with home.state.write() as db:
+        for table, offset, stored in taken:
+            record_import(db, table.name, [], stored, log_offset=offset, posted=True)
+        db.execute(builds.insert(), {"log_offset": until})
+
+
+def posted_tables(entries: Iterable[Entry]) -> Iterator[tuple[Table, pl.DataFrame]]:
+    """Entries as batches of the four tables, in an order in which they can be merged."""
+    for chunk in in_chunks(entries, _ENTRIES_AT_A_TIME):
+        if events := [each for each in chunk if isinstance(each, Event)]:
+            yield EVENTS, _rows(events, EVENTS.schema)
+        if follows := {(each.user_id, each.followed_id): each for each in chunk if isinstance(each, Follow)}:
+            yield FOLLOWS, _rows(follows.values(), {**FOLLOWS.schema, REMOVED: pl.Boolean()})
+        records: dict[str, dict[str, dict[str, Any]]] = {}
+        for update in (each for each in chunk if isinstance(each, Update)):
+            records.setdefault(update.table, {}).setdefault(update.id, {}).update(update.columns)
+        yield from ((TABLES[name], _records(TABLES[name], found)) for name, found in records.items())
+
+
+def _rows(entries: Iterable[Event | Follow], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Entries as rows. An entry's fields are its table's columns, in their order."""
+    rows = [msgspec.structs.astuple(each) for each in entries]
+    return pl.DataFrame(rows, {**schema, "timestamp": pl.Int64()}, orient="row").cast({"timestamp": TIME})
+
+
+def _records(table: Table, records: dict[str, dict[str, Any]]) -> pl.DataFrame:
+    names = sorted({name for columns in records.values() for name in columns})
+
+    def column(name: str) -> pl.Series:
+        values, dtype = [columns.get(name) for columns in records.values()], table.schema.get(name, pl.String())
+        if dtype == TIME:
+            return pl.Series(name, values, pl.String).str.to_datetime("%+", time_unit="us", time_zone="UTC")
+        return pl.Series(name, values, dtype)
+
+    unmentioned = [[name for name in names if name not in columns] for columns in records.values()]
+    ids = pl.Series(table.required[0], list(records))
+    return pl.DataFrame([ids, *map(column, names), pl.Series(UNMENTIONED, unmentioned, pl.List(pl.String))])
+
+
+@dataclass(frozen=True)
+class Post:
+    id: int
+    """The offset of its first event."""
+    at: datetime
+    events: int
+    users: int
+    oldest: datetime
+    newest: datetime
+    clients: list[str]
+
+    @classmethod
+    def of(cls, received: int, posted: PostEvents) -> Self:
+        times = [each.timestamp for each in posted.values()]
+        at, oldest, newest = (datetime.fromtimestamp(each / 1e6, UTC) for each in (received, min(times), max(times)))
+        users, clients = {each.user_id for each in posted.values()}, {each.client for each in posted.values()}
+        return cls(min(posted), at, len(posted), len(users), oldest, newest, sorted(filter(None, clients)))
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    events: int
+    import_id: int
+    """The undone import that keeps them."""
+
+
+def recent_posts(db: Connection) -> Generator[Post, None, None]:
+    """The posts that the log holds, newest first."""
+    return (Post.of(*each) for each in _posts(db, _ENTRIES.order_by(log.c.id.desc())))
+
+
+def withdraw_posts(home: Home, numbers: Sequence[int]) -> Withdrawal:
+    """Move the posts' events, all or none, from the log and from builds' imports into an undone import."""
+    with home.lock():
+        with home.state.read() as db:
+            posts = [_find(db, number) for number in sorted(set(numbers))]
+            taken = {number for post in posts for number in _imports_of(db, max(post))}
+            found = db.execute(select(batches).where(batches.c.import_id.in_(taken))).all()
+        rows = pl.concat(frame for _, frame in posted_tables(each for post in posts for each in post.values()))
+        days = by_partition(EVENTS, [rows])
+        remains = {}
+        for batch in (each for each in found if each.partition in days):
+            before = EVENTS.complete(home.lake.read(Stored(**batch.stored)))
+            left = before.join(
+                days[batch.partition][0], EVENTS.schema.names(), "anti", nulls_equal=True, maintain_order="left"
+            )
+            if left.height < before.height:
+                stored = store_batch(home.lake, EVENTS, batch.partition, left) if left.height else None
+                remains[batch.id] = (batch.import_id, before.height - left.height, stored)
+        kept = store_batches(home.lake, EVENTS, days)
+
+        with home.state.write() as db:
+            for batch_id, (import_id, fewer, stored) in remains.items():
+                change = batches.update().values(stored=asdict(stored)) if stored else batches.delete()
+                db.execute(change.where(batches.c.id == batch_id))
+                db.execute(imports.update().filter_by(id=import_id).values(rows=imports.c.rows - fewer))
+            names = [f"post {min(post)}" for post in posts]
+            number = record_import(db, EVENTS.name, names, kept, log_offset=max(posts[-1]), posted=True)
+            set_undone(db, number, undone=True)
+            for post in posts:  # Blank entries keep their identities, so a retry of the post is still known for one.
+                db.execute(log.update().where(log.c.id.in_(post)).values(entry=BLANK))
+            note_rewrite(db)
+    return Withdrawal(rows.height, number)
+
+
+def _posts(db: Connection, entries: Select[tuple[int, int, bytes]]) -> Iterator[tuple[int, PostEvents]]:
+    """Entries grouped into posts, whose events are next to each other and have one time of receipt."""
+    with db.execute(entries.execution_options(yield_per=1_000)) as rows:
+        for received, together in groupby(rows, lambda row: row.received):
+            decoded = ((row.id, decode_entry(row.entry)) for row in together)
+            if posted := {offset: entry for offset, entry in decoded if isinstance(entry, Event)}:
+                yield received, posted
+
+
+def _find(db: Connection, number: int) -> PostEvents:
+    # From the entry before it, so that the middle of a post does not pass for a beginning.
+    start = db.scalar(select(log.c.id).where(log.c.id < number).order_by(log.c.id.desc()).limit(1)) or number
+    posts = (posted for _, posted in _posts(db, _ENTRIES.where(log.c.id >= start).order_by(log.c.id)))
+    found = next((posted for posted in posts if max(posted) >= number), None)
+    if not found or min(found) != number:
+        raise SuggestryError(
+            f"Nothing was withdrawn: there is no post numbered {number}. `suggestry posts` lists them."
+        )
+    return found
+
+
+def _imports_of(db: Connection, offset: int) -> set[int]:
+    """The imports of the build that took in this offset, if one has. Those of withdrawn posts have names."""
+    later = select(imports).filter_by(table=EVENTS.name, posted=True).where(imports.c.log_offset >= offset)
+    made = [row for row in db.execute(later.order_by(imports.c.log_offset)) if not row.files]
+    return {row.id for row in made if row.log_offset == made[0].log_offset}

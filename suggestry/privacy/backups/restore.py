@@ -1,0 +1,146 @@
+"""Put a backup in place of what a home holds, in one transaction."""
+
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import Connection, func, select
+
+from suggestry.core.errors import SuggestryError
+from suggestry.privacy.backups.backup import TABLES, copy_files, copy_rows
+from suggestry.privacy.requests import request_erasures
+from suggestry.privacy.scrubbing import finish_erasures
+from suggestry.site.home import Home
+from suggestry.storage import schema
+from suggestry.storage.backup_folder import BackupFolder, Label
+from suggestry.storage.bulk import among, replace_all
+from suggestry.storage.claims import read_claim, write_claim
+from suggestry.storage.eventlog.entries import users_in
+from suggestry.storage.eventlog.erased_rows import erased_in
+from suggestry.storage.eventlog.log import end_of_log, read_entries
+from suggestry.storage.eventlog.tombstones import (
+    digests_in,
+    erased_among,
+    keys_in,
+    load_keys,
+    load_tombstones,
+    not_yet_scrubbed,
+    tombstones_of,
+)
+from suggestry.storage.lake import CLAIM_PREFIX, Lake
+from suggestry.storage.objects import MissingError
+from suggestry.storage.schema import api_keys, link_revocations, log
+from suggestry.storage.site import imported_files, is_empty, note_rewrite, site_id
+from suggestry.storage.sqlite import Sqlite
+from suggestry.storage.state import State, replace_row
+
+_STANDING = (schema.erasures, schema.erasure_keys, schema.backups, *schema.BY_READER)
+"""Here the home's rows win, so that a restore revives no user, subscription or link, and repeats no mail."""
+_TOLD_TO_READERS = (schema.notifications, schema.progress, schema.signing_secrets)
+"""A site that goes back keeps its own, so that it repeats no notification and the links that it has sent still work."""
+_KEPT_GOING_BACK = (*_TOLD_TO_READERS, schema.controls)
+"""It keeps its rules too, so that what an editor has excluded since stays out."""
+
+
+def restore(home: Home, path: Path, *, force: bool = False) -> Label:
+    folder = BackupFolder(path.expanduser().resolve())
+    label = folder.verified_label()
+    _make_way(home, label, force=force)
+    with home.lock(), TemporaryDirectory(dir=home.folder("scratch")) as scratch:
+        # Opening a database may migrate it, and a backup stays as it is.
+        saved = State(Sqlite(Path(shutil.copy(folder.database, scratch))))
+        with saved.read() as source:
+            _put_back(home, source, folder, label)
+        saved.database.engine.dispose()
+    _restore_settings(folder, home)
+    finish_erasures(Home(home.path))
+    return label
+
+
+def _make_way(home: Home, label: Label, *, force: bool) -> None:
+    """A home with nothing in it becomes the backup's site, and so may take over a lake whose database was lost."""
+    with home.state.write() as db:
+        own, empty, has_its_lake = site_id(db), is_empty(db), read_claim(home.lake, label.site) is not None
+        if not force and (not empty or (has_its_lake and home.lake.keys())):
+            posts = "" if empty or own == label.site else ", and every post, since the backup is another site's"
+            raise SuggestryError(
+                f"{home.lake.objects.url() if empty else home.path} already holds a site. Pass --force to put it back "
+                f"to {label.taken_at:%Y-%m-%d %H:%M} UTC, which discards the imports, builds and releases since{posts}."
+            )
+        if empty and own != label.site:
+            home.lake.delete([CLAIM_PREFIX + own])
+            db.execute(schema.site.update().values(id=label.site))
+        if has_its_lake:
+            write_claim(home.lake, label.site)
+
+
+def _put_back(home: Home, source: Connection, folder: BackupFolder, label: Label) -> None:
+    with home.state.read() as db:
+        tombstones = (
+            load_tombstones(db) | folder.tombstones(load_keys(source) + load_keys(db)) | load_tombstones(source)
+        )
+    copy_files(source, folder.lake, home.lake)
+    with home.state.read() as db:
+        write_claim(home.lake, site_id(db))  # The import that it names may be about to go.
+    scrubbed = tombstones_of(
+        source.scalars(select(schema.erasures.c.mark).filter_by(user_id=None)).all(), load_keys(source)
+    )
+    erased = {*_erased_users(source, folder.lake, tombstones - scrubbed), *not_yet_scrubbed(source)}
+    with home.state.write() as db:
+        _replace_rows(source, db, same_site=site_id(db) == label.site)
+        home.state.database.count_on_from_rows(db)
+        replace_all(db, schema.erasure_keys, [{"key": key} for key in keys_in(tombstones).difference(load_keys(db))])
+        replace_all(db, schema.erasures, [{"mark": digest} for digest in digests_in(tombstones - load_tombstones(db))])
+        request_erasures(db, erased)
+        replace_row(db, schema.backups, path=str(folder.path))
+        note_rewrite(db)
+
+
+def _restore_settings(folder: BackupFolder, home: Home) -> None:
+    """Only files that the home lacks, and never [storage] that would point a second home at the first one's stores."""
+    for file in folder.settings.glob("*"):
+        elsewhere = file.name == home.settings_file.name and Home(folder.settings).storage.model_fields_set
+        if not (elsewhere or (home.path / file.name).exists()):
+            shutil.copy(file, home.path)
+
+
+def _erased_users(db: Connection, lake: Lake, tombstones: Collection[str]) -> Iterator[str]:
+    """The backup's users who have these tombstones. A tombstone does not give away its id, so every id is tried."""
+    if not tombstones:
+        return
+    for file in imported_files(db):
+        with suppress(MissingError):  # Of an import that was undone.
+            yield from erased_in(lake.read(file), tombstones)
+    yield from erased_among(
+        {user for entry in read_entries(db, 0, end_of_log(db)) for user in users_in(entry)}, tombstones
+    )
+    for table in (schema.traces, schema.notifications, *schema.BY_READER):
+        yield from erased_among(filter(None, db.scalars(select(table.c.user_id).distinct())), tombstones)
+
+
+def _replace_rows(source: Connection, db: Connection, *, same_site: bool) -> None:
+    """Put back the backup's rows, but for those of the home's own that must stand."""
+    goes_back = same_site and not is_empty(db)
+    tables = [table for table in TABLES if not (goes_back and table in _KEPT_GOING_BACK)]
+    standing = {table: db.execute(select(table)).mappings().all() for table in _STANDING}
+    if not standing[schema.erasures]:  # Every key that is kept costs a hash for each id.
+        standing[schema.erasure_keys] = []
+    revoked = {row["user_id"]: row["count"] for row in source.execute(select(link_revocations)).mappings()}
+    standing[link_revocations] = [
+        row for row in standing[link_revocations] if row["count"] >= revoked.get(row["user_id"], 0)
+    ]
+    keys = db.execute(select(api_keys)).mappings().all()
+    for table in reversed(tables):
+        # What has been posted since carries on from the backup's log, so the service and the next build take it in.
+        db.execute(log.delete().where(log.c.id <= end_of_log(source)) if table is log and goes_back else table.delete())
+    # A retry may have come again after its first was pruned. The backup's entry then answers for both.
+    for is_repeated in among(log.c.identity, source.scalars(select(log.c.identity).where(log.c.identity.is_not(None)))):
+        db.execute(log.update().where(is_repeated).values(identity=None))
+    copy_rows(source, db, tables)
+    for table, rows in standing.items():
+        replace_all(db, table, rows)
+    for key in keys:  # The same number may be another key's in the backup.
+        if not db.execute(api_keys.update().filter_by(digest=key["digest"]).values(revoked=key["revoked"])).rowcount:
+            db.execute(api_keys.insert(), {**key, "id": (db.scalar(select(func.max(api_keys.c.id))) or 0) + 1})

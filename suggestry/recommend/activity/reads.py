@@ -1,0 +1,266 @@
+"""The latest reads, in a ring. Each is linked to its reader's reads before and after, and to its item's one before.
+
+So what followed an item, and who else has read it, are found by following links, with no matrix to keep up to date.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from suggestry.core.arrays import Floats, Indices, Mask, Scores, with_room
+from suggestry.core.matrices.prefetching import prefetch
+from suggestry.core.matrices.tallies import gather, in_loops, insert, largest, new_table
+
+Ring = NDArray[np.int32]
+Scored = tuple[Indices, Scores, Indices]
+"""Items, a row of scores for each, and the item of the reader's that led two others to each, or -1."""
+
+NO_READ = -1
+_USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER = range(7)
+"""The ring's columns. A link is the distance to the other read, or 0."""
+_COLUMNS = 8
+"""With one to spare, so that a row does not straddle two lines of the cache."""
+_EPOCH, _UNDATED = 1_500_000_000, -(2**31)
+"""Times are whole seconds from `_EPOCH`, which 32 bits hold from 1949 to 2085."""
+
+_SLOW, _FAST = 20 * 86_400.0, 3 * 3600.0
+"""Half-lives, in seconds."""
+_VISIT_SECONDS = 1800
+_READS_OF_SEED, _READERS_OF_SEED = np.array([100, 25, 25, 15, 15], np.int32), np.array([100, *[40] * 7], np.int32)
+_STEPS_ON, _STEPS_BACK = 8, 4
+_NEIGHBOURS, _STEPS_AROUND = np.array([50, 8])  # Numba would compile a kernel again for each plain int.
+
+
+class Reads:
+    """It holds the last `capacity` reads, at 32 bytes each, and 8 bytes for each item."""
+
+    def __init__(self, capacity: int) -> None:
+        self.count, self._capacity = 0, capacity
+        self._ring: Ring = _new_ring(min(capacity, 1024))
+        self._latest = np.zeros(0, np.int64)
+        """Each item's latest read."""
+
+    def make_room(self, items: int) -> None:
+        self._latest = with_room(self._latest, items, NO_READ)
+
+    def add(self, users: Indices, items: Indices, times: Floats, is_first: Mask, earlier: NDArray[np.int64]) -> None:
+        """Reads are numbered from `count` on, and `earlier` gives the number of each one's reader's read before it."""
+        if len(self._ring) < min(self.count + len(users), self._capacity):
+            ring = _new_ring(min(2 * (self.count + len(users)), self._capacity))
+            ring[: len(self._ring)], self._ring = self._ring, ring
+        _append(self._ring, self.count, self._latest, users, items, times, is_first, earlier)
+        self.count += len(users)
+
+    def read_next(self, seeds: Indices, eligible: Mask, now: float, reader: int, muted: int) -> Scored:
+        """What other readers opened just after or before the seeds, which are one reader's items, newest first.
+
+        Each transition counts 1 / the steps between. The columns are: all of them; those on from the newest seed; the
+        same, fading within hours; those back from it; and those in one step.
+        """
+        return _read_next(self._ring, self.count, self._latest, seeds, eligible, now - _EPOCH, reader, muted)
+
+    def of_neighbours(self, seeds: Indices, eligible: Mask, now: float, reader: int, muted: int) -> Scored:
+        """What the readers with the most seeds in common opened around them: fading over weeks, and within hours."""
+        return _of_neighbours(self._ring, self.count, self._latest, seeds, eligible, now - _EPOCH, reader, muted)
+
+
+def _new_ring(rows: int) -> Ring:
+    cells = np.zeros((rows + 1) * _COLUMNS, np.int32)
+    return cells[-cells.ctypes.data // 4 % _COLUMNS :][: rows * _COLUMNS].reshape(rows, _COLUMNS)
+
+
+@njit(cache=True)
+def _append(
+    ring: Ring,
+    count: int,
+    latest: NDArray[np.int64],
+    users: Indices,
+    items: Indices,
+    times: Floats,
+    is_first: Mask,
+    earlier: NDArray[np.int64],
+) -> None:
+    size = len(ring)
+    for each in range(len(users)):
+        number, item = count + each, items[each]
+        read, oldest = ring[number % size], max(number - size + 1, 0)
+        read[_USER], read[_ITEM], read[_IS_FIRST], read[_LATER] = users[each], item, is_first[each], 0
+        read[_TIME] = _UNDATED if np.isnan(times[each]) else max(times[each] - _EPOCH, _UNDATED)
+        read[_EARLIER] = number - earlier[each] if earlier[each] >= oldest else 0
+        read[_ITEMS_EARLIER] = number - latest[item] if latest[item] >= oldest else 0
+        if read[_EARLIER]:
+            ring[earlier[each] % size, _LATER] = read[_EARLIER]
+        latest[item] = number
+
+
+@in_loops
+def _follow(ring: Ring, newest: int, row: int, link: int) -> int:
+    """The row that a link leads to, or -1 if there is none or it has been overwritten."""
+    distance = ring[np.uint64(row), link]
+    if link == _LATER:
+        return -1 if not distance else row + distance - len(ring) * (row + distance >= len(ring))
+    age = newest - row + len(ring) * (row > newest)
+    return -1 if not distance or age + distance >= len(ring) else row - distance + len(ring) * (row < distance)
+
+
+@njit(cache=True)
+def _others_reads(
+    ring: Ring, count: int, latest: NDArray[np.int64], seeds: Indices, most: Indices, reader: int, muted: int
+) -> tuple[Indices, Indices]:
+    """For each of the first seeds, the rows of its `most` latest reads by anyone but these two, and how many it has."""
+    size, newest = min(len(seeds), len(most)), (count - 1) % len(ring)
+    rows, found, reached = np.empty((size, most[0]), np.int32), np.zeros(size, np.int32), np.empty(size, np.int32)
+    for place in range(size):
+        number = latest[seeds[place]]
+        reached[place] = number % len(ring) if number >= max(count - len(ring), 0) else -1
+    for step in range(4 * most[0]):  # All seeds take each step together, so that their cache misses overlap.
+        going = False
+        for place in range(size):
+            row = reached[place]
+            if row >= 0 and found[place] < most[place] and step < 4 * most[place]:
+                rows[place, found[place]] = row
+                going = True
+                found[place] += ring[row, _USER] != reader and ring[row, _USER] != muted
+                reached[place] = _follow(ring, newest, row, _ITEMS_EARLIER)
+        if not going:
+            break
+    return rows, found
+
+
+@njit(cache=True)
+def _around(ring: Ring, count: int, starts: Indices, link: int, steps: int, eligible: Mask) -> Indices:
+    """The eligible reads within some steps of each start, by its reader: their rows, starts and steps."""
+    reached, found, newest = np.empty((len(starts) * steps + 1, 3), np.int32), np.uint64(0), (count - 1) % len(ring)
+    rows, owners, going = np.empty(len(starts), np.int32), np.empty(len(starts), np.int32), len(starts)
+    for each in range(going):
+        rows[each], owners[each] = starts[each], each
+    for step in range(1, steps + 1):  # As above.
+        still = np.uint64(0)
+        for each in range(going):
+            row = _follow(ring, newest, rows[each], link)
+            prefetch(ring, row * _COLUMNS + _ITEM)
+            rows[still], owners[still] = row, owners[each]
+            still += np.uint64(row >= 0)
+        going = len(rows[:still])
+        for each in range(going):
+            reached[found, 0], reached[found, 1], reached[found, 2] = rows[each], owners[each], step
+            found += np.uint64(eligible[np.uint32(ring[np.uint32(rows[each]), _ITEM])])
+    return reached[:found]
+
+
+@njit(cache=True, fastmath=True, error_model="numpy", forceinline=True)
+def _faded(time: int, now: float, half_life: float) -> float:
+    """Close to 0.5 ^ (age / half_life) at first, but quicker to compute, and never quite zero."""
+    half_lives = max(now - time, 0.0) / half_life
+    return 1 / (1 + half_lives * (0.6 + 0.4 * half_lives))
+
+
+@in_loops
+def _begin(scores: Scores, witnesses: Indices, at: np.uint64) -> None:
+    """Clear the row of an item that has just been found. Most rows are never used."""
+    for column in range(scores.shape[1]):
+        scores[at, column] = 0
+    witnesses[0, at] = witnesses[1, at] = witnesses[2, at] = -1
+
+
+@in_loops
+def _witness(witnesses: Indices, at: np.uint64, user: int, seed: int) -> None:
+    """Note that a user went from a seed to an item. The rows have the last such user and seed, and a seed of two."""
+    is_second = (witnesses[2, at] < 0) & (witnesses[1, at] == seed) & (witnesses[0, at] != user)
+    witnesses[0, at], witnesses[1, at], witnesses[2, at] = user, seed, seed if is_second else witnesses[2, at]
+
+
+@njit(cache=True, error_model="numpy")
+def _read_next(
+    ring: Ring,
+    count: int,
+    latest: NDArray[np.int64],
+    seeds: Indices,
+    eligible: Mask,
+    now: float,
+    reader: int,
+    muted: int,
+) -> Scored:
+    reads, sizes = _others_reads(ring, count, latest, seeds, _READS_OF_SEED, reader, muted)
+    most = 0
+    for size in sizes:
+        most += size * (_STEPS_ON + _STEPS_BACK)
+    table, items = new_table(most)
+    scores, witnesses, found = np.empty((most, 5), np.float32), np.empty((3, most), np.int32), 0
+    for place in range(len(sizes)):
+        starts = reads[place][: sizes[place]]
+        for link, steps in ((_LATER, _STEPS_ON), (_EARLIER, _STEPS_BACK)):
+            reached = _around(ring, count, starts, link, steps, eligible)
+            for each in range(len(reached)):
+                row, start, step = np.uint32(reached[each, 0]), starts[np.uint32(reached[each, 1])], reached[each, 2]
+                time = ring[row, _TIME]
+                if time == _UNDATED:
+                    continue
+                at, size = insert(table, items, found, ring[row, _ITEM])
+                if size > found:
+                    _begin(scores, witnesses, at)
+                    found = size
+                _witness(witnesses, at, ring[row, _USER], seeds[place])
+                in_one_visit = abs(np.int64(time) - ring[np.uint32(start), _TIME]) < _VISIT_SECONDS * step
+                closeness = (1.0 if in_one_visit else 0.3) * (1.0 if ring[row, _IS_FIRST] else 0.3) / step
+                weight = closeness * _faded(time, now, _SLOW)
+                scores[at, 0] += weight * ((1.0 if link == _LATER else 0.5) / (place + 1))
+                if place == 0:
+                    scores[at, 1 if link == _LATER else 3] += weight
+                    scores[at, 2] += closeness * _faded(time, now, _FAST)
+                    scores[at, 4] += weight * (step == 1 and link == _LATER)
+    return items[:found], scores[:found], witnesses[2][:found]
+
+
+@njit(cache=True, error_model="numpy")
+def _of_neighbours(
+    ring: Ring,
+    count: int,
+    latest: NDArray[np.int64],
+    seeds: Indices,
+    eligible: Mask,
+    now: float,
+    reader: int,
+    muted: int,
+) -> Scored:
+    reads, sizes = _others_reads(ring, count, latest, seeds, _READERS_OF_SEED, reader, muted)
+    most = 0
+    for size in sizes:
+        most += size
+    table, users = new_table(most)
+    likeness, anchors, counted, found = (
+        np.zeros(most, np.float32),
+        np.empty(most, np.int32),
+        np.zeros(most, np.int32),
+        0,
+    )
+    for place in range(len(sizes)):
+        weight = (place + 1) ** -0.7
+        for row in reads[place][: sizes[place]]:
+            at, size = insert(table, users, found, ring[row, _USER])
+            if size > found:
+                anchors[at], found = row, size
+            if counted[at] <= place:
+                likeness[at] += weight
+                counted[at] = place + 1
+    nearest = largest(likeness[:found], _NEIGHBOURS)
+    anchors = gather(anchors, nearest)
+
+    most = 2 * _STEPS_AROUND * len(nearest)
+    table, items = new_table(most)
+    scores, witnesses, found = np.empty((most, 2), np.float32), np.empty((3, most), np.int32), 0
+    for link in (_LATER, _EARLIER):
+        reached = _around(ring, count, anchors, link, _STEPS_AROUND, eligible)
+        for each in range(len(reached)):
+            row, neighbour, step = np.uint32(reached[each, 0]), np.uint32(reached[each, 1]), reached[each, 2]
+            if not ring[row, _IS_FIRST]:
+                continue
+            at, size = insert(table, items, found, ring[row, _ITEM])
+            if size > found:
+                _begin(scores, witnesses, at)
+                found = size
+            _witness(witnesses, at, ring[row, _USER], ring[np.uint32(anchors[neighbour]), _ITEM])
+            weight = likeness[np.uint32(nearest[neighbour])] ** 2 / (0.75 + 0.25 * step)
+            scores[at, 0] += weight * _faded(ring[row, _TIME], now, _SLOW)
+            scores[at, 1] += weight * _faded(ring[row, _TIME], now, _FAST)
+    return items[:found], scores[:found], witnesses[2][:found]

@@ -1,0 +1,231 @@
+"""A release, and all that the log has said since it was built."""
+
+import logging
+import time
+from bisect import bisect_left
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from suggestry.bundle.parts.readers import Reader
+from suggestry.bundle.release import Release
+from suggestry.core.arrays import Indices
+from suggestry.data.kinds import ABOUT_AN_ITEM, GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, SHARED_DEVICE, meanings
+from suggestry.data.languages import language_alone
+from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
+from suggestry.graph.magic_recs import MagicRecs, Trigger
+from suggestry.ranking.compiled import CompiledNetwork
+from suggestry.ranking.rules import Rules
+from suggestry.recommend.activity.recent import Activity
+from suggestry.recommend.live.catalogue import Catalogue
+from suggestry.recommend.live.eligibility import Eligibility
+from suggestry.recommend.live.follow_graph import FollowGraph
+from suggestry.recommend.live.sign_ins import SignIns
+from suggestry.recommend.live.users import UserActivity, Users
+from suggestry.storage.databases import Direct
+from suggestry.storage.eventlog.entries import (
+    ControlChanged,
+    Entry,
+    Erase,
+    Event,
+    Follow,
+    ImportedItem,
+    Takedown,
+    Update,
+    decode_entry,
+)
+from suggestry.storage.eventlog.log import follow
+
+ITEM, USER = "item", "user"
+Target = tuple[str, str]
+"""What a notification is about: `ITEM` or `USER`, and its id."""
+
+_CODES = {kind: code for code, kind in enumerate(INTEREST)}
+_PROFILE = ("discipline", "interests", "language")
+_ENTRIES_AT_A_TIME = 20_000
+_NO_READER = Reader()
+
+logger = logging.getLogger(__name__)
+
+
+class Matches(NamedTuple):
+    """The items that have every word of an interest."""
+
+    best_first: Indices
+    ascending: Indices
+    released: Indices
+    """Those that the release's index gave."""
+    revision: int
+    """Of the new items' index."""
+
+    def has_the_words(self, item: int) -> bool:
+        """The others in `best_first` are only near it in meaning."""
+        at = bisect_left(worded := self.ascending.data, item)
+        return at < len(worded) and worded[at] == item
+
+
+class LiveState:
+    """For one thread at a time. It follows from the release and the log alone, so every worker's is the same."""
+
+    def __init__(self, release: Release) -> None:
+        self.release, settings = release, release.settings
+        self.offset, self.notified_until = release.log_offset, 0
+        self.controls_offset = 0
+        """Of the last change to an editor's rule or an experiment."""
+        self.catalogue, self.people = Catalogue(release), FollowGraph(release)
+        self.rules = Rules(settings.rules, self.catalogue.facts)
+        self.eligibility = Eligibility(self.catalogue, settings.rules)
+        self.activity = Activity(self.catalogue.room, settings.live.segments)
+        self.ranker = CompiledNetwork(settings.ranker) if settings.ranker and settings.live.enabled else None
+        self.matches: dict[str, Matches] = {}
+        """Of the interests that requests have had lately."""
+        self.erased: list[str] = []
+        self.triggers: deque[tuple[int, Trigger[Target]]] = deque(maxlen=20_000)
+        """With their offsets, until the notifier takes them."""
+        self._kinds, window = meanings(settings.event_names), settings.notifications.window_hours * 3600
+        self._magic = MagicRecs[Target](self.people.followers.__getitem__, settings.notifications.people, window)
+
+        users, items, kinds, times = (np.array(column) for column in release.parts["recent"].columns)
+        times = np.minimum(times, time.time())  # A read from a fast clock would otherwise outweigh all others.
+        kept = slice(None if settings.live.enabled else 0)
+        reads = self.activity.recall(users[kept], items[kept], kinds[kept], times[kept])
+        self.sign_ins = SignIns(release)
+        self.users = Users(self.people, users[kept], reads, times[kept])
+        followers, followed, follow_times = (np.array(column) for column in release.parts["recent_follows"].columns)
+        since = np.nanmax([0, *times[-1:], *follow_times[-1:]]) - window
+        for act in np.flatnonzero((times >= since) & np.isin(kinds, PUBLIC_CODES)).tolist():
+            self._magic.remember(int(users[act]), (ITEM, self.catalogue.id_and_card(int(items[act]))[0]), times[act])
+        for act in np.flatnonzero(follow_times >= since).tolist():
+            self._magic.remember(int(followers[act]), (USER, self.people.user_id(followed[act])), follow_times[act])
+
+    def catch_up(self, db: Direct) -> None:
+        """Apply every entry that has been committed."""
+        start = self.offset
+        for offset, received, entry in follow(db, start):
+            self.offset = offset
+            try:
+                self.apply(decode_entry(entry), received / 1e6)
+            except Exception as error:  # The log is replayed at every start, so one entry must not stop the service.
+                logger.error("Entry %s of the log was passed over: %s", offset, type(error).__name__)
+            if not offset % _ENTRIES_AT_A_TIME:
+                self.settle()
+        if self.offset > start:
+            self.settle()
+
+    def apply(self, entry: Entry, received: float) -> None:
+        """No request may be made until `settle`."""
+        match entry:
+            case Event():
+                self._apply_event(entry, received)
+            case Update(table="items"):
+                self.catalogue.update(entry.id, entry.columns, received)
+            case Update():
+                profile = {name: value for name, value in entry.columns.items() if name in _PROFILE}
+                self.users.admit(entry.id, received, is_member=True).profile.update(profile)
+            case Follow():
+                ends = (entry.user_id, entry.followed_id)
+                user, followed = (self.users.admit(each, received, is_member=True).number for each in ends)
+                if self.people.follows.has(user, followed) == entry.removed:  # Saying it again is no news.
+                    self.people.set_follow(user, followed, present=not entry.removed)
+                    self._tell(user, (USER, entry.followed_id), entry.timestamp / 1e6, stands=not entry.removed)
+            case Takedown():
+                self.catalogue.update(entry.item_id, {"hidden": entry.hidden}, received)
+            case ImportedItem():
+                self.catalogue.update(entry.item_id, entry.columns, received)
+            case ControlChanged():
+                self.controls_offset = self.offset
+            case Erase() if entry.user_id:
+                self.catalogue.forget_author(entry.user_id, self.release.reader(entry.user_id).own.tolist(), received)
+                for each in (entry.user_id, *self.sign_ins.forget(entry.user_id)):
+                    self.release.forget(each)
+                    self.users.forget(each)
+                    self.erased.append(each)
+
+    def settle(self) -> None:
+        """Bring the site's activity up to the entries that have been applied, all at once."""
+        self.activity.make_room(self.catalogue.room)
+        self.activity.flush()
+
+    def seen_or_written(self, user_id: str, released: Reader, since: UserActivity) -> Indices:
+        """The items that are no news to a user."""
+        records, others = since.still_seen(released), [*since.seen, *self.catalogue.written_by.get(user_id, ())]
+        if others or len(released.own):
+            records = np.concatenate([records, released.own, np.array(others, np.int32)])
+        return self.catalogue.facts.work.take(records)
+
+    def stated(self, released: Reader, since: UserActivity, column: str) -> Any:
+        """A user's `discipline`, `interests` or `language`, as it is now. A language has no region or script."""
+        if column == "language":
+            tag = since.profile.get(column, released.language)
+            return tag and language_alone(tag)
+        if column in since.profile:
+            return since.profile[column]
+        return self.release.interests(released) if column == "interests" else getattr(released, column)
+
+    def profile(self, user_id: str) -> dict[str, object]:
+        user = self.release.reader(user_id), self.users.get(user_id)
+        return {
+            "discipline": self.stated(*user, "discipline") or None,
+            "interests": self.stated(*user, "interests") or [],
+        }
+
+    def stands(self, user_id: str, item: int, kind: int | None = None) -> bool:
+        """Whether a user's public act on an item, of this kind or of any, has not been taken back."""
+        since = self.users.get(user_id).public_since_withdrawal.get(item)
+        return since is None or (bool(since) if kind is None else kind in since)
+
+    def _apply_event(self, event: Event, received: float) -> None:
+        kind, catalogue = self._kinds.get(event.event.lower()), self.catalogue
+        if event.visitor_id and kind == SHARED_DEVICE:
+            self.sign_ins.share(event.visitor_id, event.timestamp)
+        elif event.visitor_id and event.visitor_id != event.user_id:
+            self._sign_in(event.user_id, event.visitor_id, event.timestamp, received)
+        if event.item_id is None or kind is None or kind not in ABOUT_AN_ITEM:
+            return
+        if not catalogue.has_room_for(item_id := catalogue.meant_by(event.item_id)):
+            return
+        moment = min(event.timestamp / 1e6, received)
+        reader_id = self.sign_ins.reader_of(event.user_id, event.timestamp)
+        user = self.users.admit(reader_id, received, is_member=kind not in GLANCES and kind not in IMPRESSIONS)
+        number = catalogue.admit(item_id, moment)
+        work = catalogue.facts.work.item(number)
+        # A device keeps a copy of what is read under its id, since its own lists draw on nothing else.
+        device = self.users.admit(event.user_id, received, is_member=False) if reader_id != event.user_id else None
+        if kind in IMPRESSIONS:
+            for each in filter(None, (user, device)):
+                self.users.show(each, work, moment, event.trace_token or int(moment))
+            return
+        moves = next(reversed(user.seen), None) != work
+        is_up_to_date = work in user.seen or user.number >= self.people.released_users
+        opinion = opinion_of(kind, event.rating, event.timestamp, self.release.settings.middle_rating)
+        before, after = user.note(_NO_READER if is_up_to_date else self.release.reader(reader_id), work, kind, opinion)
+        if device:
+            device.note(_NO_READER, work, kind, opinion)
+            device.last_time = moment
+        catalogue.count_reader(work, user.number, likes=(likes := is_liked(after)))
+        if not likes:
+            self._tell(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=False)
+        elif is_liked(opinion):  # Neither an undoing, nor a withdrawal that came late and has been overruled.
+            if self.release.settings.live.enabled:
+                news = {"is_first": before == UNSEEN, "endorses": before <= NO_OPINION < opinion, "moves": moves}
+                user.last_read = self.activity.record(user.number, work, _CODES[kind], moment, user.last_read, **news)
+                user.last_time = moment
+            if _CODES[kind] in PUBLIC_CODES:
+                user.public_since_withdrawal.get(work, set()).add(_CODES[kind])
+                self._tell(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=True)
+
+    def _sign_in(self, user_id: str, visitor_id: str, timestamp: int, received: float) -> None:
+        released = self.release.reader(user_id)
+        has_read = bool(len(released.seen) or self.users.get(user_id).has_acted)
+        if self.sign_ins.sign_in(user_id, visitor_id, timestamp, has_read=has_read):
+            user = self.users.admit(user_id, received, is_member=True)
+            user.take_over(released, self.users.get(visitor_id), self.release.reader(visitor_id))
+
+    def _tell(self, actor: int, target: Target, moment: float, *, stands: bool) -> None:
+        if not stands:
+            self._magic.retract(actor, target)
+        elif self.offset <= self.notified_until:
+            self._magic.remember(actor, target, moment)
+        elif self.release.settings.notifications.enabled and (trigger := self._magic.act(actor, target, moment)):
+            self.triggers.append((self.offset, trigger))

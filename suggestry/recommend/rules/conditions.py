@@ -1,0 +1,178 @@
+"""Conditions on items: what one may say, and how a confined DuckDB evaluates it."""
+
+import atexit
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import duckdb
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from suggestry.core.duck import confined_duckdb
+from suggestry.data.tables import ITEMS
+from suggestry.recommend.rules.actions import BadRuleError
+
+MAX_CHARACTERS, MAX_DEPTH, MAX_SECONDS = 10_000, 30, 5
+STANDARD_COLUMNS = tuple(name for name in ITEMS.columns if name != "embedding")
+UNMET, MET, FAILED = 0, 1, -1
+"""What a condition makes of an item. It fails where a value is not of the kind that it expects."""
+
+_OPENING = "SELECT ("
+_IDENTIFIER = re.compile(rb'"(?:[^"]|"")*"|[\w$\x80-\xff]+')
+_TOO_DEEP = f"A condition may be nested {MAX_DEPTH} deep."
+_SYNTAX = {"BETWEEN", "CASE", "CAST", "COLLATE", "COMPARISON", "CONJUNCTION", "CONSTANT", "OPERATOR", "TYPE"}
+_CLOCK = {"now", "today", "current_date", "current_timestamp"}
+_ALLOWED = """
+    + - * / // % abs ceil floor round trunc greatest least nullif hash
+    ~~ !~~ ~~* !~~* ~~~ ^@ like_escape not_like_escape ilike_escape not_ilike_escape
+    lower upper lcase ucase trim ltrim rtrim strip_accents len length strlen left right substr substring
+    contains starts_with ends_with prefix suffix position strpos instr split_part string_split str_split split
+    regexp_matches regexp_full_match regexp_extract json_extract_string json_contains ->>
+    list_value list_contains list_has list_has_any list_has_all list_position list_extract list_filter list_transform
+    list_intersect list_bool_or list_bool_and array_contains array_has array_has_any array_has_all array_length && @> <@
+    year month day hour dayofweek isodow epoch date_part date_trunc date_diff datediff strptime try_strptime
+    to_years to_months to_weeks to_days to_hours to_minutes to_seconds now today
+"""
+_FUNCTIONS = frozenset(_ALLOWED.split())
+"""Those that depend on their arguments or the clock alone, and cannot make a small value huge, as `repeat` can."""
+
+Verdicts = NDArray[np.int8]
+
+
+class Condition(NamedTuple):
+    text: str
+    sql: str
+    """The text, with each of the site's own columns under its `_alias`."""
+    standard_columns: frozenset[str]
+    own_columns: frozenset[str]
+    uses_clock: bool
+
+
+@lru_cache(maxsize=2_000)
+def parse_condition(text: str) -> Condition:
+    """Refuse whatever is not one expression about one item."""
+    if not text.strip() or len(text) > MAX_CHARACTERS:
+        raise BadRuleError(f"A condition has from 1 to {MAX_CHARACTERS:,} characters.")
+    # Text that parses both bare and in brackets can neither close the brackets nor add a clause.
+    _syntax_tree(f"SELECT {text}")
+    (expression,) = _syntax_tree(f"{_OPENING}{text}\n)")["select_list"]
+    uses = set(_names_in(expression, 0, None))
+    names = {name for _, name in uses}
+    standard = {name.lower() for name in names}.intersection(STANDARD_COLUMNS)
+    clock = {name for name in names if name.lower() in _CLOCK}
+    own = {name for name in names - clock if name.lower() not in standard}
+    sql = text.encode()
+    for place, name in sorted(uses, reverse=True):
+        if name in own and _alias(name) != name and (found := _IDENTIFIER.match(sql, place - len(_OPENING))):
+            sql = sql[: found.start()] + f" {_quoted(_alias(name))} ".encode() + sql[found.end() :]
+    return Condition(text, sql.decode(), frozenset(standard), frozenset(own), bool(clock))
+
+
+def evaluate(conditions: Sequence[Condition], items: pa.Table, now: float, *, strict: bool = False) -> list[Verdicts]:
+    """Each condition's verdict on each row. If `strict`, a failure on any row is an error, and so is taking long."""
+    own = sorted({name for each in conditions for name in each.own_columns})
+    columns = [
+        *(_quoted(name) for name in items.column_names if name != "metadata"),
+        *(f"json_extract_string(metadata, ?) AS {_quoted(_alias(name))}" for name in own),
+        'now() AS "current_timestamp", today() AS "current_date"',
+    ]
+    pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in own]
+    met = (f"coalesce(({each.sql}\n)::BOOLEAN, false)::TINYINT" for each in conditions)
+    verdicts = (each if strict else f"coalesce(TRY({each}), {FAILED})" for each in met)
+    named = ", ".join(f'{each} AS "verdict {place}"' for place, each in enumerate(verdicts))
+    with _session(MAX_SECONDS if strict else None) as duck:
+        duck.execute(
+            f"SET timezone = 'UTC'; CREATE TEMP MACRO now() AS to_timestamp({now:f}); "
+            "CREATE TEMP MACRO today() AS now()::DATE"
+        )
+        duck.register("items", items)
+        found = duck.execute(f"SELECT {named} FROM (SELECT {', '.join(columns)} FROM items)", pointers).fetchnumpy()
+    return [np.asarray(each, np.int8) for each in found.values()]
+
+
+def own_columns_in(items: pa.Table) -> set[str]:
+    """The names of the site's own columns that any of these items has."""
+    with _session() as duck:
+        duck.register("items", items)
+        return {name for (name,) in duck.execute("SELECT DISTINCT unnest(json_keys(metadata)) FROM items").fetchall()}
+
+
+def _syntax_tree(query: str) -> Any:
+    with _session() as duck:
+        ((serialized,),) = duck.execute("SELECT json_serialize_sql(?)", [query]).fetchall()
+    try:
+        parsed = msgspec.json.decode(serialized)
+    except RecursionError:
+        raise BadRuleError(_TOO_DEEP) from None
+    except msgspec.DecodeError:
+        raise BadRuleError("The condition has a number that is out of range.") from None
+    if parsed["error"]:
+        raise BadRuleError(f"The condition cannot be read: {parsed['error_message']}.")
+    if len(parsed["statements"]) != 1:
+        raise BadRuleError("A condition is one expression, such as \"source = 'Wire'\".")
+    return parsed["statements"][0]["node"]
+
+
+def _names_in(node: Any, depth: int, parameters: set[str] | None) -> Iterator[tuple[int, str]]:
+    """The columns and clock functions that a node uses, each after its byte offset. `parameters` are its lambda's."""
+    if isinstance(node, dict) and (kind := node.get("class")):
+        if (depth := depth + 1) > MAX_DEPTH:
+            raise BadRuleError(_TOO_DEEP)
+        if kind == "COLUMN_REF":
+            if (name := ".".join(node["column_names"])) not in (parameters or ()):
+                yield node["query_location"], name
+        elif kind == "FUNCTION":
+            if (name := node["function_name"].lower()) not in _FUNCTIONS or node["schema"] not in ("", "main"):
+                raise BadRuleError(f"A condition cannot use the function {name!r}.")
+            if name in _CLOCK:
+                yield node["query_location"], name
+        elif kind == "LAMBDA" and parameters is None:
+            parameters = {name for _, name in _names_in(node["lhs"], depth, set())}
+        elif kind not in _SYNTAX:
+            what = "nested lambda" if kind == "LAMBDA" else kind.lower()
+            raise BadRuleError(f"A condition is about one item's columns, and cannot have a {what}.")
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _names_in(child, depth, parameters)
+
+
+def _alias(name: str) -> str:
+    """A name that DuckDB, which ignores case, tells from the same letters with other capitals.
+
+    >>> _alias("paid"), _alias("isPaid")
+    ('paid', 'is^Paid')
+    """
+    return re.sub(r"[A-Z^]", r"^\g<0>", name)
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+@contextmanager
+def _session(seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection for one thread, which is interrupted after so many seconds."""
+    with _database().cursor() as duck:
+        timer = threading.Timer(seconds or 0, duck.interrupt)
+        if seconds:
+            timer.start()
+        try:
+            yield duck
+        except duckdb.InterruptException:
+            raise BadRuleError(f"A condition may take {seconds} seconds over the whole catalogue.") from None
+        except duckdb.Error as error:
+            raise BadRuleError(f"The condition fails: {str(error).splitlines()[0]}") from None
+        finally:
+            timer.cancel()
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """The process keeps one, because opening it costs more than judging an item."""
+    atexit.register((stack := ExitStack()).close)
+    return stack.enter_context(confined_duckdb(threads=1, memory_limit="512MB"))

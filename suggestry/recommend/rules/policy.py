@@ -1,0 +1,108 @@
+"""A policy: the rules in force for one kind of request, folded into arrays so that their number costs it nothing."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from suggestry.core.arrays import Floats, Indices, Mask
+from suggestry.recommend.live.catalogue import Catalogue
+from suggestry.recommend.rules.actions import Boost, Cap, Exclude, NamedRules, Pin, Require
+from suggestry.recommend.rules.caps import Groups, Tally
+from suggestry.recommend.rules.conditions import MET, UNMET
+from suggestry.recommend.rules.judging import Judge, Judgement
+
+_MOST_BOOST = 1e12
+
+
+class Pinned(NamedTuple):
+    position: int
+    rule_id: str
+
+
+class Policy:
+    """Whatever it gives is true of the catalogue as it is at that moment, so ask again after an `await`.
+
+    It judges records, so ask about the one that is shown. Only `pins` are by work.
+    """
+
+    def __init__(
+        self, rules: NamedRules, judgements: Mapping[str, Judgement], judge: Judge, catalogue: Catalogue, now: float
+    ) -> None:
+        self._judgements, self._judge, self._catalogue, self._now = judgements, judge, catalogue, now
+        self._filters = [rule for _, rule in rules if isinstance(rule, Exclude | Require)]
+        boosts = [(rule_id, rule) for rule_id, rule in rules if isinstance(rule, Boost)]
+        self._boosts = sorted(boosts, key=lambda each: abs(np.log(each[1].factor)))
+        pins = [(rule_id, rule) for rule_id, rule in reversed(rules) if isinstance(rule, Pin)]
+        self._pin_rules = sorted(pins, key=lambda each: each[1].position)
+        self._caps = [rule for _, rule in rules if isinstance(rule, Cap)]
+        self._groups, self._pins = Groups(self._caps, catalogue), dict[int, Pinned]()
+        self._revision = 0
+        self._fold(None)
+
+    @property
+    def allowed(self) -> Mask:
+        """For each item, whether the rules let a list show it. The caller must not change it."""
+        self._catch_up()
+        return self._allowed
+
+    @property
+    def pins(self) -> Mapping[int, Pinned]:
+        """By item, in order of position. Of two at one position, the later rule comes first."""
+        self._catch_up()
+        return self._pins
+
+    def factors(self, items: Indices) -> Floats | None:
+        """The product of the boosts on each item. None if there are no boosts."""
+        self._catch_up()
+        return self._factors.take(items) if self._boosts else None
+
+    def strongest_boost(self, item: int) -> str | None:
+        """The id of the rule that changes an item's score most."""
+        place = self._strongest.item(item) if self._boosts else -1
+        return self._boosts[place][0] if place >= 0 else None
+
+    def tally(self, listed: Iterable[int], records: Indices | None = None) -> Tally | None:
+        """The caps' counts for a list that has these items so far. None if there are no caps."""
+        self._catch_up()
+        return Tally(self._groups, listed, records) if self._caps else None
+
+    def _catch_up(self) -> None:
+        catalogue = self._catalogue
+        if self._revision != catalogue.revision:
+            self._fold(catalogue.changed_since(self._revision) if len(self._allowed) == catalogue.room else None)
+
+    def _fold(self, changed: Indices | None) -> None:
+        """Work out what the rules make of the changed items, or of all."""
+        catalogue = self._catalogue
+        self._judge.catch_up(self._judgements.values(), self._now)
+        if changed is None:
+            items, boosted = np.arange(catalogue.room, dtype=np.int32), catalogue.room if self._boosts else 0
+            self._allowed: Mask = np.empty(catalogue.room, bool)
+            self._factors: Floats = np.empty(boosted)
+            self._strongest = np.empty(boosted, np.int16)
+            self._groups.clear()
+        else:
+            items = np.unique(changed)
+            for item in items.tolist():
+                self._groups.pop(item, None)
+
+        allowed = np.ones(len(items), bool)
+        for rule in self._filters:  # An item on which a condition fails passes neither kind.
+            allowed &= self._judgements[rule.where].verdicts[items] == (MET if isinstance(rule, Require) else UNMET)
+        self._allowed[items] = allowed
+        if self._boosts:
+            self._fold_boosts(items)
+
+        self._pins = {}
+        for rule_id, pin in self._pin_rules:
+            for item in catalogue.works_of([str(pin.item_id)]):
+                self._pins.setdefault(item, Pinned(pin.position, rule_id))
+        self._revision = catalogue.revision
+
+    def _fold_boosts(self, items: Indices) -> None:
+        self._factors[items], self._strongest[items] = 1, -1
+        for place, (_, boost) in enumerate(self._boosts):
+            met = items[self._judgements[boost.where].verdicts[items] == MET]
+            self._factors[met] = (self._factors[met] * boost.factor).clip(1 / _MOST_BOOST, _MOST_BOOST)
+            self._strongest[met] = place

@@ -1,0 +1,139 @@
+"""The sanity checks. Each says what it measured and, if it fails, what to look at."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from suggestry.releases.validation import quality, volume
+from suggestry.releases.validation.measures import Candidate, ListStatistics, fell
+from suggestry.releases.validation.verdicts import Finding, Measures
+from suggestry.site.settings.releases import Thresholds
+
+
+@dataclass(frozen=True)
+class Check:
+    description: str
+    advice: str
+    judge: Callable[[ListStatistics, Measures, Thresholds], Finding]
+    """Takes the lists, what this check measured on the live release (nothing, if there is none), and the limits."""
+    waivable: bool = True
+
+
+def _integrity(description: str, kind: str, fault: str) -> Check:
+    def judge(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+        faults = lists.faults[kind]
+        return Finding(not faults, f"{faults:,} of {lists.rows:,} recommendations {fault}.", {"faults": faults})
+
+    advice = "This is a fault in the code that made the lists: start at the first model that fails this check."
+    return Check(description, advice, judge, waivable=False)
+
+
+def _of_candidate(description: str, advice: str, judge: Callable[[Candidate, Measures, Thresholds], Finding]) -> Check:
+    return Check(description, advice, lambda lists, *rest: judge(lists.candidate or Candidate(lists.snapshot), *rest))
+
+
+def _allowance(lists: ListStatistics, limits: Thresholds) -> float:
+    return 1 if lists.candidate else limits.model_allowance
+
+
+@dataclass(frozen=True)
+class _Change:
+    """One measure, now and in the live release."""
+
+    now: float
+    live: float | None
+    readers: int = 0
+    """How many readers both were measured on. If none, each was measured on all of its own."""
+
+    @classmethod
+    def of(cls, name: str, value: float, lists: ListStatistics, live: Measures) -> "_Change":
+        pairing = lists.candidate and lists.candidate.pairing
+        if pairing and pairing.live["users"]:
+            return cls(pairing.candidate[name], pairing.live[name], pairing.readers)
+        # A figure for some of the users says nothing beside one for all of them.
+        return cls(value, None if lists.is_partial and not live.get("is_partial") else live.get(name))
+
+    def describe(self, style: str = ",") -> str:
+        if self.live is None:
+            return ""
+        if not self.readers:
+            return f" In the live release it was {self.live:{style}}."
+        return (
+            f" For the same {self.readers:,} readers and items it goes from {self.live:{style}} to {self.now:{style}}."
+        )
+
+
+def _finding(lists: ListStatistics, detail: str, measures: Measures, *, changed: bool, short: bool = False) -> Finding:
+    """Falling short of a floor blocks. A change blocks in the final lists, and in a single model's it only warns."""
+    measures = measures | {"is_partial": True} if lists.is_partial else measures
+    return Finding.of(detail, measures, blocks=short or (changed and bool(lists.candidate)), warns=changed)
+
+
+def _enough_recommendations(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+    served = lists.lengths.filter(pl.col("length") > 0)
+    length, possible = served.select(pl.col("length").mean(), pl.col("capacity").mean()).fill_null(0).row(0)
+    needed = min(limits.min_recommendations, possible) * _allowance(lists, limits)
+    change = _Change.of("length", length, lists, live)
+    detail = f"A list has {length:.1f} items on average; {needed:.1f} are needed.{change.describe('.1f')}"
+    changed = fell(change.now, change.live, limits.max_fall)
+    return _finding(lists, detail, {"length": length}, changed=changed, short=length < needed)
+
+
+def _enough_users(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+    has_list = pl.col("length") > 0
+    served, servable = lists.lengths.filter(has_list).height, lists.lengths.filter(pl.col("capacity") > 0)
+    share = servable.filter(has_list).height / servable.height if servable.height else 1
+    needed, change = limits.min_users_served * _allowance(lists, limits), _Change.of("users", served, lists, live)
+    detail = f"{served:,} users have a list: {share:.0%} of those who could, where {needed:.0%} are needed."
+    changed = fell(change.now, change.live, limits.max_fall)
+    return _finding(lists, detail + change.describe(), {"users": served}, changed=changed, short=share < needed)
+
+
+def _coverage(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+    change = _Change.of("items", items := lists.coverage(), lists, live)
+    detail = f"The top tens hold {items:,} different items.{change.describe()}"
+    return _finding(lists, detail, {"items": items}, changed=fell(change.now, change.live, limits.max_coverage_fall))
+
+
+def _sameness(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+    change = _Change.of("share", share := lists.sameness(), lists, live)
+    detail = f"Two readers have {share:.0%} of their top tens in common.{change.describe('.0%')}"
+    changed = change.live is not None and change.now > change.live + limits.max_sameness_rise
+    return _finding(lists, detail, {"share": share}, changed=changed)
+
+
+_LOOK_AT_INPUT = "Look at `suggestry imports` for missing or replaced data, and at recent changes to the settings."
+_LOOK_AT_LISTS = "Look in `suggestry review` at what has changed, and for items that crowd out the rest."
+_LOOK_AT_MODELS = "Look at `suggestry evaluate` for the model that has fallen, and at recent changes to the settings."
+
+CHECKS = {
+    "enough_recommendations": Check("Lists are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
+    "enough_users": Check("Enough users have a list.", _LOOK_AT_INPUT, _enough_users),
+    "nothing_already_read": _integrity(
+        "Nobody gets what they have seen or written.", "already_read", "were seen or written by the user"
+    ),
+    "nothing_repeated": _integrity("No list has a work twice.", "repeated", "repeat another in the list"),
+    "nothing_hidden": _integrity("No hidden item is recommended.", "hidden", "are hidden"),
+    "nothing_unknown": _integrity("Every user and item exists.", "unknown", "name an unknown user or item"),
+    "finite_scores": _integrity("Every score is a finite number.", "not_finite", "have no finite score"),
+    "coverage": Check("The lists draw on about as many items as the live ones.", _LOOK_AT_LISTS, _coverage),
+    "sameness": Check("The lists are about as personal as the live ones.", _LOOK_AT_LISTS, _sameness),
+    "input_volume": _of_candidate(
+        "No table and no day has far fewer rows than it should.",
+        "Look at `suggestry imports` for a missing or cut-off file, and at filtered_events for unknown event names.",
+        volume.input_volume,
+    ),
+    "quality_against_baseline": _of_candidate(
+        "The lists are not clearly worse than “most read”.", _LOOK_AT_MODELS, quality.against_baseline
+    ),
+    "quality_against_live": _of_candidate(
+        "The lists are not clearly worse than the live ones.", _LOOK_AT_MODELS, quality.against_live
+    ),
+}
+
+
+def checks_for_model(*, personal: bool, steady: bool) -> list[str]:
+    sizes, variety = ["enough_recommendations", "enough_users"], ["coverage", "sameness"]
+    integrity = [name for name, check in CHECKS.items() if not check.waivable]
+    return [*sizes, *integrity, *(variety if personal else [])] if steady else integrity

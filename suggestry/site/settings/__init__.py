@@ -1,0 +1,94 @@
+"""`suggestry.toml`. Each section is defined beside the code that reads it."""
+
+import sys
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, InstanceOf, ValidationError, field_validator, model_validator
+
+from suggestry.bundle.settings import (
+    ClientSettings,
+    EmbeddingSettings,
+    LiveSettings,
+    NotificationSettings,
+    TraceSettings,
+)
+from suggestry.core.section import Section, unknown
+from suggestry.core.settings_file import describe_mistakes, read_settings
+from suggestry.data.kinds import EventSettings
+from suggestry.models.base import ChosenModel
+from suggestry.models.registry import BUILT_IN, choose_model
+from suggestry.ranking.rules import RuleSettings
+from suggestry.site.settings.browser import BrowserSettings
+from suggestry.site.settings.compute import ComputeSettings
+from suggestry.site.settings.ingest import FeedSettings, FirehoseSettings, InboxSettings
+from suggestry.site.settings.mail import MailSettings
+from suggestry.site.settings.releases import ReleaseSettings, Thresholds
+from suggestry.site.settings.streams import StreamSettings
+from suggestry.storage.notices import NoticeSettings
+from suggestry.storage.settings import StorageSettings
+
+
+class ScheduleSettings(Section):
+    hour: int = Field(3, ge=0, le=23)
+    """When the daily build starts, in UTC."""
+
+
+class Settings(Section):
+    events: EventSettings = EventSettings()
+    models: dict[str, InstanceOf[ChosenModel]] = Field(default_factory=dict, validate_default=True)
+    embeddings: EmbeddingSettings = EmbeddingSettings()
+    rules: RuleSettings = RuleSettings()
+    clients: dict[str, ClientSettings] = Field(default_factory=dict)
+    browser: BrowserSettings = BrowserSettings()
+    traces: TraceSettings = TraceSettings()
+    live: LiveSettings = LiveSettings()
+    notifications: NotificationSettings = NotificationSettings()
+    streams: StreamSettings = StreamSettings()
+    checks: Thresholds = Thresholds()
+    releases: ReleaseSettings = ReleaseSettings()
+    notices: NoticeSettings = NoticeSettings()
+    mail: MailSettings = MailSettings()
+    feeds: FeedSettings = FeedSettings()
+    inbox: InboxSettings = InboxSettings()
+    firehose: FirehoseSettings = FirehoseSettings()
+    storage: StorageSettings = StorageSettings()
+    compute: ComputeSettings = ComputeSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _choose_models(cls, tables: Any) -> dict[str, ChosenModel]:
+        if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+            raise ValueError("each model's settings go in a table of their own, such as [models.user_cf]")
+        chosen = {}
+        for name in [*BUILT_IN, *sorted(tables.keys() - BUILT_IN)]:
+            table = tables.get(name, {})
+            if not isinstance(enabled := table.get("enabled", True), bool):
+                raise ValueError(f"{name}.enabled must be true or false")
+            try:
+                if enabled or not (name in BUILT_IN or "import_path" in table):  # A misspelt name is still refused.
+                    chosen[name] = choose_model(name, table)
+            except ValidationError as error:
+                raise ValueError(describe_mistakes(error, name)) from error
+        if not chosen:
+            raise ValueError("at least one model must be enabled")
+        return chosen
+
+    @model_validator(mode="after")
+    def _name_known_queries(self) -> Self:
+        for name, client in self.clients.items():
+            for query in {client.stream, client.rerank_by} - {None, *self.streams.queries}:
+                raise ValueError(f"clients.{name}: {unknown('query', str(query), list(self.streams.queries))}")
+        return self
+
+
+def load_settings(path: Path) -> Settings:
+    """The settings in a file, or the defaults if there is no such file."""
+    # Last on the path, so that a model of the user's can sit beside the file and shadow nothing.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    settings = read_settings(path, Settings)
+    if (model := settings.embeddings.model) and (folder := path.parent / model).is_dir():
+        return settings.model_copy(update={"embeddings": EmbeddingSettings(model=str(folder.absolute()))})
+    return settings

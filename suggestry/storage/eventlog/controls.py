@@ -1,0 +1,44 @@
+"""Controls: named documents, such as editors' rules, that take effect with no build. Every change to one is kept."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from suggestry.storage.eventlog.entries import ControlChanged
+from suggestry.storage.eventlog.log import append
+from suggestry.storage.schema import controls
+
+
+class Change(NamedTuple):
+    name: str
+    body: str | None
+    """JSON, or None for a deletion."""
+    who: str
+    at: datetime
+
+
+_CHANGES = select(*(controls.c[name] for name in Change._fields))
+
+
+def record_change(db: Connection, kind: str, change: Change) -> None:
+    """The log's entry tells every worker to read the controls again."""
+    db.execute(controls.insert(), {"kind": kind, **change._asdict()})
+    append(db, [ControlChanged()], now=change.at.timestamp())
+
+
+def current_controls(db: Connection, kind: str) -> list[Change]:
+    """The last change to each control that has not been deleted, oldest first."""
+    last = select(func.max(controls.c.id)).where(controls.c.kind == kind).group_by(controls.c.name)
+    query = _CHANGES.where(controls.c.id.in_(last), controls.c.body.is_not(None)).order_by(controls.c.id)
+    return [Change(*row) for row in db.execute(query)]
+
+
+def count_changes(db: Connection, kind: str) -> int:
+    return db.execute(select(func.count()).where(controls.c.kind == kind)).scalar_one()
+
+
+def changes_to(db: Connection, kind: str, name: str) -> list[Change]:
+    """One control's history, newest first."""
+    query = _CHANGES.where(controls.c.kind == kind, controls.c.name == name).order_by(controls.c.id.desc())
+    return [Change(*row) for row in db.execute(query)]

@@ -1,0 +1,84 @@
+"""The compiled structures, against plain versions."""
+
+import math
+import pickle
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from suggestry.graph.live_graph import Side
+from suggestry.recommend.activity.heat import HOUR, NOBODY, READERS, Heat
+from suggestry.recommend.activity.reads import NO_READ, Reads
+from suggestry.recommend.activity.recent import Activity
+
+ITEMS, NOW = 12, 1.7e9
+EVERY = np.ones(ITEMS, np.bool_)
+LOGS = st.lists(st.tuples(st.integers(0, 5), st.integers(0, ITEMS - 1)), max_size=60, unique=True)
+
+
+def columns(log):
+    users, items = np.array(log, np.int32).reshape(-1, 2).T.copy()
+    return users, items, NOW - 7.0 * np.arange(len(log))[::-1]
+
+
+@given(LOGS, st.sampled_from([8, 25, 100]), st.integers(0, ITEMS - 1))
+def test_what_is_read_next_is_counted_over_the_latest_reads(log, capacity, seed):
+    reads, last = Reads(capacity), defaultdict(lambda: NO_READ)
+    reads.make_room(ITEMS)
+    for number, (user, item) in enumerate(log):
+        reads.add(*columns([(user, item)]), np.ones(1, np.bool_), np.array([last[user]]))
+        last[user] = number
+    expected, kept = defaultdict(float), log[-capacity:]
+    for user in range(1, 6):
+        theirs = [item for reader, item in kept if reader == user]
+        for steps, item in enumerate(theirs[theirs.index(seed) + 1 :][:8] if seed in theirs else (), 1):
+            expected[item] += 1 / steps
+    items, scores, _ = reads.read_next(np.array([seed], np.int32), EVERY, NOW, 0, NOBODY)
+    assert {item: score for item, score in zip(items, scores[:, 1], strict=True) if score} == pytest.approx(expected)
+
+
+@given(LOGS, st.integers(-1, 5))
+def test_heat_is_decayed_readers_and_a_last_reader_can_be_left_out(log, muted):
+    heat, (users, items, times) = Heat(), columns(log)
+    heat.make_room(ITEMS)
+    heat.add(users, items, times, np.ones(len(log), np.bool_), np.zeros(len(log), np.bool_), live=True)
+    for item, row in enumerate(heat.of(np.arange(ITEMS, dtype=np.int32), NOW, muted)):
+        reads = list(zip(users[items == item], times[items == item], strict=True))
+        reads = reads[:-1] if reads and reads[-1][0] == muted else reads
+        assert (row[READERS], 2 ** row[HOUR]) == pytest.approx(
+            (len(reads), sum(0.5 ** ((NOW - t) / 3600) for _, t in reads))
+        )
+
+
+def test_the_hottest_are_exact_under_any_filter():
+    chance, heat = np.random.default_rng(0), Heat()
+    items = (chance.random(5_000) ** 2 * 1_000).astype(np.int32)
+    heat.make_room(1_000)
+    heat.add(np.arange(5_000, dtype=np.int32), items, NOW + np.arange(5_000.0), items >= 0, items < 0, live=True)
+    rows = heat.of(np.arange(1_000, dtype=np.int32), NOW)
+    for share in (1, 0.02):
+        eligible = chance.random(1_000) < share
+        best = {
+            item for column in (0, 2, 4, 5) for item in np.where(eligible, -rows[:, column], math.inf).argsort()[:10]
+        }
+        assert set(heat.hottest(eligible, 10)[0]) == best
+
+
+@given(LOGS)
+def test_recalling_reads_is_the_same_as_following_them_and_survives_pickling(log):
+    recalled, followed, last = Activity(ITEMS, 2), Activity(ITEMS, 2), defaultdict(lambda: NO_READ)
+    users, items, times = columns(log)
+    recalled.recall(users, items, np.zeros(len(log), np.uint8), times)
+    for user, item, time in zip(users, items, times, strict=True):
+        last[user] = followed.record(user, item, 0, time, last[user], is_first=True, endorses=False, moves=True)
+    followed.flush()
+    followed = pickle.loads(pickle.dumps(followed))
+    seeds = np.arange(3, dtype=np.int32)
+    for ours, theirs in zip(
+        *(each.reads.of_neighbours(seeds, EVERY, NOW, 0, NOBODY) for each in (recalled, followed)), strict=True
+    ):
+        np.testing.assert_array_equal(ours, theirs)
+    assert followed.graph.view().edges_of(Side.USER, 1)[0].tolist() == items[users == 1].tolist()

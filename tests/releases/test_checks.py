@@ -1,0 +1,185 @@
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+import pytest
+
+from suggestry.data.snapshot import Snapshot
+from suggestry.models.popular import Popular
+from suggestry.models.user_cf import UserCF
+from suggestry.releases.validation.checks import CHECKS
+from suggestry.releases.validation.measures import Candidate, ListStatistics
+from suggestry.site.settings.releases import Thresholds
+
+
+def lists_of(snapshot, rows, **known):
+    numbered = rows.select(snapshot.user_numbers(rows["user_id"]), snapshot.item_numbers(rows["item_id"]), "score")
+    shards = numbered.with_columns(shard=pl.col("user") // 25).partition_by("shard")
+    lists = ListStatistics(shards, snapshot, snapshot.available, Candidate(snapshot, **known))
+    lists.given = rows
+    return lists
+
+
+def rows_of(lists):
+    return lists.given
+
+
+def findings(lists, live=None):
+    before = {name: check.judge(live, {}, Thresholds()).measures if live else {} for name, check in CHECKS.items()}
+    return {name: check.judge(lists, before[name], Thresholds()) for name, check in CHECKS.items()}
+
+
+def failures(lists, live=None):
+    return {name for name, found in findings(lists, live).items() if not (found.passed or found.warns)}
+
+
+def warnings(lists, live=None):
+    return {name for name, found in findings(lists, live).items() if found.warns}
+
+
+@pytest.fixture(scope="module")
+def sound(library):
+    snapshot = Snapshot.of(events=library.events, items=library.items)
+    return lists_of(snapshot, UserCF(snapshot).recommend().select("user_id", "item_id", "score"))
+
+
+def test_sound_lists_pass_alone_and_against_themselves(sound):
+    assert failures(sound) == failures(sound, sound) == set()
+
+
+def test_each_integrity_check_finds_a_single_fault(sound, library):
+    first = rows_of(sound).head(1)
+    read = library.events.filter(user_id=first["user_id"].item(), event="view")["item_id"][0]
+    hidden = library.items.filter("hidden")["item_id"][0]
+    faults = {
+        "nothing_already_read": pl.concat([rows_of(sound), first.with_columns(item_id=pl.lit(read))]),
+        "nothing_repeated": pl.concat([rows_of(sound), first]),
+        "nothing_hidden": pl.concat([rows_of(sound), first.with_columns(item_id=pl.lit(hidden))]),
+        "nothing_unknown": pl.concat([rows_of(sound), first.with_columns(item_id=pl.lit("no such item"))]),
+        "finite_scores": pl.concat([rows_of(sound)[1:], first.with_columns(score=pl.lit(float("nan"), pl.Float32))]),
+    }
+    for check, rows in faults.items():
+        assert failures(lists_of(sound.snapshot, rows)) == {check}
+        assert not CHECKS[check].waivable
+
+
+def test_short_lists_fail_the_floor_or_the_comparison(sound):
+    def cut_to(length):
+        return lists_of(sound.snapshot, rows_of(sound).group_by("user_id").head(length))
+
+    assert failures(cut_to(9)) == {"enough_recommendations"}
+    assert failures(cut_to(20)) == set()
+    assert failures(cut_to(20), sound) == {"enough_recommendations"}
+
+
+def test_a_single_models_change_warns_and_its_floor_blocks(sound):
+    def model_cut_to(length):
+        lists = lists_of(sound.snapshot, rows_of(sound).group_by("user_id").head(length))
+        lists.candidate = None
+        return lists
+
+    assert (failures(model_cut_to(20), sound), warnings(model_cut_to(20), sound)) == (set(), {"enough_recommendations"})
+    assert failures(model_cut_to(4), sound) == {"enough_recommendations"}
+
+
+def test_too_few_users_fail(sound):
+    half = rows_of(sound).filter(pl.col("user_id").rank("dense") % 2 == 0)
+    assert failures(lists_of(sound.snapshot, half)) == {"enough_users"}
+    assert "enough_users" in failures(lists_of(sound.snapshot, half.clear()))
+
+
+def test_nine_of_ten_alike_fail_only_where_the_live_release_was_personal():
+    users = [str(user) for user in range(30)]
+    snapshot = Snapshot.of(
+        events=pl.DataFrame({"user_id": users, "item_id": "read"}),
+        items=pl.DataFrame({"item_id": [f"{user}-{place}" for user in users for place in range(10)]}),
+    )
+
+    def sharing(shared):
+        rows = [(user, f"{0 if place < shared else user}-{place}", 1.0) for user in users for place in range(10)]
+        return lists_of(snapshot, pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row"))
+
+    assert sharing(9).sameness() == pytest.approx(0.9)
+    assert failures(sharing(9), sharing(0)) == {"sameness", "coverage"}
+    assert failures(sharing(9)) == failures(sharing(9), sharing(9)) == set()
+
+
+def volume(*events_per_day):
+    """Lists over a log that starts on a Monday."""
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    times = [start + timedelta(day, second) for day, events in enumerate(events_per_day) for second in range(events)]
+    snapshot = Snapshot.of(events=pl.DataFrame({"user_id": "u", "item_id": "x", "timestamp": times}))
+    return lists_of(snapshot, Popular(snapshot).recommend())
+
+
+WEEK = (500, 500, 500, 500, 500, 60, 60)
+
+
+@pytest.mark.parametrize(
+    ("live", "now", "blocked"),
+    [
+        pytest.param(WEEK + WEEK[:5], WEEK + WEEK + WEEK[:1], False, id="a quiet weekend"),
+        pytest.param(WEEK * 2, (*WEEK * 2, 500, 70), False, id="a day that has just begun"),
+        pytest.param(WEEK * 2, (*WEEK * 2, 100, 500), True, id="a day that is cut short"),
+        pytest.param(WEEK * 2, (*WEEK * 2, 0, 500), True, id="a missing day"),
+        pytest.param(WEEK * 2, (*WEEK * 2, *[0] * 7, *WEEK * 2), True, id="an outage that is over"),
+        pytest.param(WEEK * 2, (*WEEK * 2, 3, 3, 3), True, id="tracking that has broken"),
+        pytest.param((*WEEK * 2, 70), (*WEEK * 2, 70, *[0] * 99, 1), False, id="a test event on an old log"),
+        pytest.param((5,) * 14, (*(5,) * 14, 1, 5), False, id="a tiny site"),
+        pytest.param(WEEK * 2, (*WEEK, 500, 0, *WEEK[2:]), True, id="an old day that is lost"),
+        pytest.param(WEEK * 4, WEEK * 3, True, id="the newest week is lost"),
+        pytest.param((*WEEK * 2, 500), (*WEEK * 2, 3), True, id="the newest day is lost"),
+        pytest.param((*WEEK, 500, 1400, *WEEK[2:]), WEEK * 2, False, id="an old day that is cleaned"),
+        pytest.param(WEEK * 2, WEEK, True, id="half of the history gone"),
+    ],
+)
+def test_input_volume(live, now, blocked):
+    assert failures(volume(*now), volume(*live)) == ({"input_volume"} if blocked else set())
+
+
+def figures(final, baseline, users=500, doubt=0.01):
+    scores = {"final": final, "baseline": baseline, "lead": final - baseline}
+    return {name: [value, value - doubt, value + doubt] for name, value in scores.items()} | {"users": users}
+
+
+def scoring(sound, *scores, **options):
+    """Lists whose held-out results are these."""
+    return lists_of(sound.snapshot, rows_of(sound), headline=figures(*scores, **options))
+
+
+def serving(sound, group, *scores, follows_reading=True, **options):
+    """Lists whose replay gave these results."""
+    found = figures(*scores, **options)
+    found |= {"readers": found["users"], "mrr": found["final"], "baseline_mrr": found["baseline"]}
+    served = {"groups": {group: found}, "half_life_minutes": 30}
+    return lists_of(sound.snapshot, rows_of(sound), served=served, follows_reading=follows_reading)
+
+
+def test_lists_that_are_clearly_worse_than_the_baseline_fail(sound):
+    assert failures(scoring(sound, 0.2, 0.3)) == {"quality_against_baseline"}
+    assert failures(scoring(sound, 0.2, 0.3, doubt=0.1)) == failures(scoring(sound, 0.2, 0.3, users=9)) == set()
+
+
+def test_lists_that_are_clearly_worse_than_the_live_ones_fail_unless_the_week_was_harder(sound):
+    live = scoring(sound, 0.4, 0.2)
+    assert failures(scoring(sound, 0.22, 0.2), live) == {"quality_against_live"}
+    assert failures(scoring(sound, 0.22, 0.11), live) == failures(scoring(sound, 0.38, 0.2), live) == set()
+
+
+@pytest.mark.parametrize("group", ["members", "visitors"])
+def test_served_lists_warn_a_little_behind_most_read_and_block_far_behind(sound, group):
+    far, near = serving(sound, group, 0.1, 0.4), serving(sound, group, 0.34, 0.4)
+    assert failures(far) == warnings(near) == {"quality_against_baseline"}
+    assert "half-life of 30 minutes 0.400" in findings(far)["quality_against_baseline"].detail
+    assert failures(near) == failures(serving(sound, group, 0.1, 0.4, users=9)) == set()
+    assert failures(serving(sound, group, 0.1, 0.4, follows_reading=False)) == set()
+
+
+def test_a_fall_in_what_is_served_blocks_for_members_and_warns_for_visitors(sound):
+    members, visitors = ([serving(sound, each, mrr, 0.2) for mrr in (0.22, 0.4)] for each in ("members", "visitors"))
+    assert failures(*members) == warnings(*visitors) == {"quality_against_live"}
+    assert failures(*visitors) == set()
+
+
+def test_a_flood_of_newcomers_is_no_fall_in_quality(sound):
+    flooded = figures(0.05, 0.05, users=5000) | {"active": figures(0.4, 0.2)}
+    assert failures(lists_of(sound.snapshot, rows_of(sound), headline=flooded), scoring(sound, 0.4, 0.2)) == set()
