@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.compiling import compiling_ahead
 from cli.output import BLOCKED, AsJson, print_json, print_table, say, stderr, warn
 from suggestry.core.errors import SuggestryError
 
@@ -108,7 +107,7 @@ def _bring_up_to_date(home: "Home", *, latest: bool, verbose: bool) -> tuple["Ga
         # Loading Dagster would double the time of a run that has nothing to do.
         if not pending_work(build := Build(home)) and (current := conclude(build)).status != "approved":
             return current, []
-        with compiling_ahead(), running(home, verbose=verbose) as runner:
+        with running(home, verbose=verbose) as runner:
             try:
                 return runner.run(), runner.computed
             except SuggestryError as error:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.building import running
-from cli.compiling import compiling_ahead
 from cli.output import say, stderr
 from cli.processes import free_port, interrupt_on_signals
 from cli.servers import API_PORT, LOOPBACK
@@ -46,9 +45,7 @@ def demo(
         raise SuggestryError(f"{folder} is not empty. The demo needs a home of its own.")
     home = Home(folder or tempfile.mkdtemp(prefix="suggestry-demo-"))
     interrupt_on_signals()
-    with compiling_ahead() as start_compiling:
-        start_compiling()
-        _demo(home, serve=serve)
+    _demo(home, serve=serve)
 
 
 def _demo(home: "Home", *, serve: bool) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from enum import StrEnum
 from ipaddress import ip_network
 from typing import TYPE_CHECKING, Annotated, Any
@@ -62,7 +62,6 @@ def serve(
     """Serve the live release over HTTP."""
     import uvicorn
 
-    from cli.compiling import compiling_ahead
     from cli.processes import require_free_port
     from serving.logs import LOGGING
     from suggestry.site.home import HOME_VARIABLE, Home
@@ -77,8 +76,7 @@ def serve(
         options["timeout_keep_alive"] = keep_alive
         if proxies:
             options["forwarded_allow_ips"] = [LOOPBACK, *map(str, proxies)]
-        with compiling_ahead() if workers == 1 else nullcontext():  # Several workers leave no core to spare.
-            uvicorn.run("serving.app:create_app", factory=True, host=host, port=port, workers=workers, **options)
+        uvicorn.run("serving.app:create_app", factory=True, host=host, port=port, workers=workers, **options)
 
 
 def _check_queries(home: "Home") -> None:
