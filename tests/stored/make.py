@@ -2,7 +2,9 @@
 
 Run it with the Python of the version whose formats are to be kept, from that version's checkout:
 
-    PYTHONPATH=. .venv/bin/python path/to/make.py path/to/0003.tar.xz
+    PYTHONPATH=. .venv/bin/python path/to/make.py path/to/0005.tar.xz
+
+So the imports here are those of the last released version, and may not be today's.
 """
 
 import json
@@ -16,11 +18,12 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import polars as pl
+from suggestry.clients.links import Links
+from suggestry.mail.ledger import unsubscribe
+from suggestry.synthetic.site import generate_site
 
+from resources.instance import open_instance
 from suggestry.analytics.totals import keep_totals
-from suggestry.data.synthetic.site import generate_site
-from suggestry.delivery.mail.ledger import unsubscribe
-from suggestry.delivery.portal.links import Links
 from suggestry.privacy.requests import request_erasure
 from suggestry.storage.schema import traces
 from suggestry.storage.state import replace_row
@@ -47,12 +50,11 @@ def make(site):
     facts["link"] = Links.of(site.home).to_portal(reader)
     site("erase", "erased-first")
     facts |= serve(site, reader)
+    facts |= add_rule_and_experiment(site, facts["now"], library.users["user_id"][:8].to_list())
     with site.home.state.write() as db:
         unsubscribe(db, reader)
     # By a relative path, so that the archive can be unpacked anywhere.
-    with patch(
-        "suggestry.privacy.backups.backup.replace_row", lambda db, table, path: replace_row(db, table, path="backup")
-    ):
+    with patch("suggestry.backups.backup.replace_row", lambda db, table, path: replace_row(db, table, path="backup")):
         site("backup", "backup")
     site("erase", "erased-later")
     with Follower(site.home, plan_of(site.folder, standard()), {}, "taste") as run:
@@ -86,6 +88,21 @@ def serve(site, reader):
     return {"trace_token": listed["trace_token"], "clicked": clicked, "now": service.now}
 
 
+def add_rule_and_experiment(site, now, readers):
+    """Both are for the client `trial`, so that other lists are as the release stored them."""
+    with in_process(site) as service:
+        service.now = now
+        excluded = service.ids("popular", client="trial")[0]
+        service.set("rules", "not-the-first", client="trial", action="exclude", where=f"item_id = '{excluded}'")
+        variants = {"control": {"share": 0.5, "baseline": "most_read"}, "personal": {"share": 0.5}}
+        service.set("experiments", "first-test", client="trial", variants=variants)
+        variant_of = {each: service.get(f"users/{each}/recommendations", client="trial")["variant"] for each in readers}
+    with in_process(site) as service:
+        service.now = now
+        controls = {"rules": service.get("rules")["rules"], "experiment": service.get("experiments/first-test")}
+    return controls | {"excluded": excluded, "variant_of": variant_of}
+
+
 def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
@@ -97,8 +114,11 @@ if __name__ == "__main__":
         site = Site(Path(folder))
         Path("facts.json").write_text(json.dumps(make(site)))
         site.home.state.database.purge()
+        with open_instance(site.home):
+            dagster_yaml = (site.path / "dagster" / "dagster.yaml").read_text()
         for name in ("dagster", "cache", "scratch"):
             shutil.rmtree(site.path / name, ignore_errors=True)
+        (site.home.folder("dagster") / "dagster.yaml").write_text(dagster_yaml)
         with tarfile.open(archive, "w:xz", preset=9) as tar:
             for name in ("facts.json", "home", "backup"):
                 tar.add(name, filter=anonymous)
