@@ -1,4 +1,4 @@
-"""The kinds of array that all layers pass around."""
+"""Aliases for the NumPy array types that all packages pass around, and a helper to grow an array."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 Indices = NDArray[np.int32]
 """Numbers of users or items, or positions in another array."""
 Order = NDArray[np.intp]
-"""Positions of the type that numpy indexes by without making a copy."""
+"""Positions in NumPy's native index type, so that indexing with them needs no conversion."""
 Integers = NDArray[np.integer[Any]]
 Scores = NDArray[np.float32]
 Floats = NDArray[np.float64]
@@ -18,7 +18,7 @@ NO_ITEMS: Indices = np.zeros(0, np.int32)
 
 
 def with_room(values: NDArray[Any], size: int, fill: ArrayLike = 0) -> NDArray[Any]:
-    """The array or, if it has fewer than `size` rows, a copy with room to spare."""
+    """Grow an array to at least `size` rows, with spare capacity. One that is large enough is returned as it is."""
     if size <= len(values):
         return values
     grown = np.zeros((size + size // 2, *values.shape[1:]), values.dtype)

@@ -1,4 +1,4 @@
-"""A place for Numba's compiled code, where neither the install nor the account's cache folder can be written to."""
+"""A fallback folder for Numba's compiled code, for when the install and the user's cache folder are read-only."""
 
 import atexit
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def provide_caches() -> None:
-    """Call it before Numba is imported, which refuses to load a cached kernel that it has nowhere to keep."""
+    """Make sure that Numba has a writable cache folder. Call it before Numba is imported, which fails without one."""
     if _can_write(Path(__file__).with_name("__pycache__")) or "NUMBA_CACHE_DIR" in os.environ:
         return
     # Not `Path.home`, which raises for an account that has no name.
@@ -27,7 +27,10 @@ def _can_write(folder: Path) -> bool:
 
 
 def _private_folder() -> Path:
-    """One that lasts from command to command, unless someone else could write there: Numba runs what it finds."""
+    """A temporary folder that only this account can write to, since Numba runs the code that it finds there.
+
+    The same folder is reused by later commands, unless another account owns it or has access to it.
+    """
     folder = Path(tempfile.gettempdir(), f"suggestry-cache-{os.getuid()}")
     try:
         folder.mkdir(mode=0o700)

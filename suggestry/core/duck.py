@@ -19,7 +19,8 @@ def confined_duckdb(folder: Path | None = None, **limits: object) -> Iterator[du
         **limits,
         "temp_directory": str(folder or ""),
         **({"allowed_directories": [str(folder)]} if folder else {}),
-        "enable_external_access": False,  # Last, since it fixes the two above. Nothing can turn it on again.
+        # This comes last, because it locks the two settings above. It cannot be turned on again.
+        "enable_external_access": False,
     }
     with duckdb.connect() as duck:
         for name, value in settings.items():

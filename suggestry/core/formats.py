@@ -25,7 +25,7 @@ class Format(Enum):
     PARQUET = auto()
     AVRO = auto()
     XLSX = auto()
-    """It is only read."""
+    """Excel files can be read, but not written."""
 
 
 _SUFFIXES = {
@@ -42,7 +42,7 @@ _SUFFIXES = {
 
 
 def format_of(path: Path, *, readable: bool = False) -> Format:
-    """One that can be written, or with `readable` any."""
+    """The format that a file's name gives. Formats that cannot be written are accepted only with `readable`."""
     suffix = Path(path.stem if _is_gzipped(path) else path.name).suffix.lower()
     known = _SUFFIXES | {".xlsx": Format.XLSX} if readable else _SUFFIXES
     if suffix not in known:
@@ -52,19 +52,19 @@ def format_of(path: Path, *, readable: bool = False) -> Format:
 
 
 def unzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
-    """The content of the file, which was opened at `path`."""
+    """Wrap an open file so that it is decompressed as it is read, if its `path` ends in .gz."""
     return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if _is_gzipped(path) else file
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file to write, gzipped if its name says so, that takes the place of `path` once it is whole and on disk."""
+    """Write a file atomically: it replaces `path` only once it is complete and synced. A .gz name is gzipped."""
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         with draft.open("wb") as plain:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
-            # A gzip header holds a name, which some programs give to what they unpack.
+            # The gzip header gets the final name, not the draft's, because some programs unpack to that name.
             with gzip.GzipFile(path.name, "wb", fileobj=plain) if _is_gzipped(path) else nullcontext(plain) as file:
                 yield cast(IO[bytes], file)
             plain.flush()
@@ -95,7 +95,7 @@ def _is_gzipped(path: Path) -> bool:
 
 
 _OTHER_SEPARATORS = {Format.CSV: ";\t", Format.TSV: ";,\t"}
-"""A spreadsheet that is set to another separator starts a cell at these too."""
+"""Characters that also start a cell, and so perhaps a formula, in a spreadsheet that is set to another separator."""
 
 
 def write_file(rows: pl.DataFrame, path: Path) -> None:

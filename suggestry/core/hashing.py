@@ -26,8 +26,8 @@ def hash_frame(frame: pl.DataFrame) -> str:
 
 
 def _buffers(column: pl.Series) -> Iterator[bytes | memoryview]:
-    """Bytes that depend on the values alone, which Arrow's own buffers do not."""
-    # Most of a small day's time would go on asking polars about columns that are all null, or have no null.
+    """A column as canonical bytes. Arrow's own buffers will not do, since they vary with chunking and padding."""
+    # Columns that are all null, or have no nulls, skip the call to polars, which is most of the cost on a small frame.
     nulls, size = column.null_count(), len(column)
     yield np.packbits(column.is_null().to_numpy() if 0 < nulls < size else np.full(size, bool(nulls))).tobytes()
     if nulls == size:

@@ -13,7 +13,10 @@ S = TypeVar("S", bound=Section)
 
 
 def read_settings(path: Path, kind: type[S], table: str | None = None) -> S:
-    """The file's settings, or the defaults. Reading one table spares API workers the import of every model."""
+    """Validate the file, or one `table` of it, as `kind`. A missing file gives the defaults.
+
+    API workers read single tables, because validating the whole file imports every model.
+    """
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
         return kind.model_validate(tables.get(table, {}) if table else tables)

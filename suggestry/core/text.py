@@ -15,10 +15,10 @@ ENGLISH = "en"
 _ENGLISH_STOP_WORDS = frozenset(
     {"a", "about", "an", "and", "as", "at", "by", "for", "from", "in", "is", "of", "on", "or", "the", "to", "with"}
 )
-"""The library's English list would take such topics as "research" and "world" too."""
+"""Our own short list, because the `stop_words` package also drops topical words such as "research" and "world"."""
 _SAME_AS = {"nb": "no", "nn": "no"}
 _JOINERS = re.compile("[_'\u2019.,:;]")
-"""ICU would keep "l'eau" and "node.js" whole."""
+"""Punctuation to split words at. ICU alone would keep "l'eau" and "node.js" as single words."""
 _LATIN = re.compile("[0-9a-z\u00df-\u036f\u1e00-\u1eff]+")
 _OPTIONAL_MARKS = re.compile("[\u00ad\u0300-\u0305\u0307-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
 """Accents, and the vowel points of Hebrew and Arabic. The breve stays, since it makes another letter in Cyrillic."""
@@ -37,7 +37,7 @@ def language_of(tag: str | None) -> str:
 
 
 def words(text: str) -> list[str]:
-    """In lower case. ICU's dictionaries find them in scripts that have no spaces.
+    """Split a text into lower-case words. ICU's dictionaries segment the scripts that have no spaces.
 
     Korean joins its particles to its words, so it is taken in overlapping pairs of syllables.
 
@@ -58,7 +58,7 @@ def search_terms(text: str, language: str = ENGLISH) -> list[str]:
 
 
 def telling_words(text: str, language: str = ENGLISH) -> list[str]:
-    """The words of a text, without those that would match anything."""
+    """The words of a text, without its language's stop words."""
     stop_words = _stop_words(language)
     return [word for word in words(text) if word not in stop_words]
 
@@ -73,9 +73,9 @@ def telling_terms(text: str, language: str = ENGLISH) -> list[str]:
 
 @lru_cache(maxsize=100_000)
 def stem(word: str, language: str) -> str:
-    """Accents go first, so that a word which is typed without them has the same stem.
+    """A word's stem. Accents are removed first, so that a word typed without them gets the same stem.
 
-    Stemmers look for endings with their accents, so outside English a second pass takes what the first has left.
+    Stemmers expect accented endings and miss some without them, so languages other than English are stemmed twice.
 
     >>> {stem(word, "pt") for word in ("eleição", "eleições", "eleicoes")}
     {'eleic'}
@@ -107,13 +107,13 @@ def _stop_words(language: str) -> frozenset[str]:
 
 
 def code_of(text: str) -> int:
-    """A number for a text that is the same in every release, to seed or index by. Two texts may well share one."""
+    """A stable 32-bit hash of a text, for seeds and indexes. Collisions are to be expected."""
     return crc32(text.encode(errors="replace"))
 
 
 @lru_cache(maxsize=50_000)
 def key_of(text: str) -> int:
-    """A 64-bit number that can stand for a text. Its low half is `code_of` the text, so an index can find it.
+    """A stable 64-bit hash that can identify a text. Its low 32 bits are `code_of(text)`, which indexes are keyed by.
 
     >>> code_of("plumless") == code_of("buckeroo"), key_of("plumless") == key_of("buckeroo")
     (True, False)

@@ -12,9 +12,10 @@ from suggestry.graph import trust
 
 class Circles:
     def __init__(self, ties: Matrix, user_ids: pl.Series, steps: int = trust.STEPS) -> None:
-        """`ties` is users by users: how strongly each leans on another."""
+        """`ties` is a users-by-users matrix of tie strengths."""
         self._ties, self._graph, self._steps = ties, _graph(ties), steps
-        self._seeds = user_ids.hash().to_numpy().astype(np.uint32)  # By id, so that a new user changes nobody's walk.
+        # Seeds come from ids, not row numbers, so that adding a user changes nobody else's walk.
+        self._seeds = user_ids.hash().to_numpy().astype(np.uint32)
 
     @once_per_block
     def of(self, users: Indices) -> Matrix:
@@ -22,7 +23,7 @@ class Circles:
 
     @once_per_block
     def hubs_and_authorities(self, users: Indices) -> tuple[Matrix, Matrix]:
-        """Users who are like these, and whom such users follow."""
+        """For each user, SALSA's hubs (similar users) and authorities (whom those similar users follow)."""
         hubs, authorities = trust.salsa(self._graph, self._walk(users), trust.CIRCLE)
         return self._matrix(hubs), self._matrix(authorities)
 

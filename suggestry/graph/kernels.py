@@ -3,7 +3,7 @@
 A `directory` has a row for each side and a column for each segment, oldest first. The last segment is the open one,
 and a reader sees its first `visible` edges. Any number may be asked about: one that is no vertex has no edges.
 
-Numba's cache notices a change to this file alone, so all code that knows the layout is here.
+Numba's cache is not invalidated by changes to other files, so all code that knows the layout is here.
 """
 
 from collections.abc import Callable
@@ -28,11 +28,12 @@ USER, ITEM = 0, 1
 _LOW_BITS = 0xFFFFFFFF
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _OPEN_STRIDE, _SEALED_STRIDE = 1, 2
-"""The cells from one key of a table to the next."""
+"""The distance, in array cells, between consecutive keys of an open or a sealed hash table."""
 _EDGES_AHEAD, _LOOKUPS_AHEAD = 16, 3
 """How far ahead a loop prefetches: in edges for the writer, and in vertices for a reader."""
 
-# Numba lacks pointers, and ordered loads and stores. Nothing checks an address: the caller keeps its array alive.
+# These intrinsics add the raw pointers and atomic loads and stores that Numba lacks. Addresses are unchecked, so the
+# caller must keep the arrays alive.
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
@@ -51,7 +52,7 @@ uint8s, int32s, int64s = _pointer_to(types.uint8), _pointer_to(types.int32), _po
 
 @_intrinsic
 def publish(_typing: Any, pointer: Any, place: Any, value: Any) -> Any:
-    """`pointer[place] = value`, such that a thread that observes the value also sees all that was written before."""
+    """`pointer[place] = value` with release ordering: a thread that sees the value also sees all earlier writes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         cell = builder.gep(arguments[0], [arguments[1]])
@@ -62,7 +63,7 @@ def publish(_typing: Any, pointer: Any, place: Any, value: Any) -> Any:
 
 @_intrinsic
 def observe(_typing: Any, pointer: Any, place: Any) -> Any:
-    """`pointer[place]`, read whole and before any later read."""
+    """`pointer[place]`, read atomically with acquire ordering."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load_atomic(builder.gep(arguments[0], [arguments[1]]), "acquire", pointer.dtype.bitwidth // 8)
@@ -72,7 +73,7 @@ def observe(_typing: Any, pointer: Any, place: Any) -> Any:
 
 @_intrinsic
 def top_bit(_typing: Any, number: Any) -> Any:
-    """The largest power of two that a positive number reaches."""
+    """The largest power of two that is at most a positive number."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.lshr(arguments[0].type(1 << 63), builder.ctlz(arguments[0], cgutils.true_bit))
@@ -91,7 +92,7 @@ def are_edges(users: Numbers, items: Numbers, kinds: Numbers) -> bool:
 
 @njit(cache=True, nogil=True)
 def append(sides: Indexes, first: int, users: Numbers, items: Numbers, kinds: Numbers) -> None:
-    """Add edges to an open segment that holds `first` and has room for the rest. For the one writer only."""
+    """Add edges to an open segment that has `first` edges and room for these. Only the writer thread may call it."""
     by_user, by_item = sides[USER], sides[ITEM]
     publish(int64s(by_user.announced), 0, first + len(users))
     for edge in range(len(users)):
@@ -118,7 +119,7 @@ def seal(source: Index, target: Index, owners: Vertices) -> None:
     for slot in range(target.slots + 1):
         end += table[2 * slot + 1]
         table[2 * slot + 1] = end
-    # Filling each list from its end turns that end into its start.
+    # Each list is filled backwards, so its end offset finishes as its start offset.
     for edge in range(len(owners) - 1, -1, -1):
         prefetch(table, 2 * _home(target, owners[max(edge - _EDGES_AHEAD, 0)]))
         cell = 2 * _slot(target, _SEALED_STRIDE, owners[edge]) + 1
@@ -178,7 +179,7 @@ def gather(
 def walk(
     directory: Indexes, visible: int, side: int, seeds: Numbers, weights: Weights, steps: int, reset: float, seed: int
 ) -> tuple[Vertices, Vertices]:
-    """SALSA's walk. Returns the item that each step visits, and the one it left if that was a seed or a seed's.
+    """SALSA's random walk. Returns each step's visited item, and the seed item or seed user's item that it left, or -1.
 
     Seeds without edges or weight are passed over, and with none left there are no steps. Resets cut the walk into
     independent trips, which advance together so that their cache misses overlap. A step's random numbers depend on
@@ -201,7 +202,8 @@ def walk(
     while trips:
         if depth >= 0:
             _hop(directory[ITEM], visible, at[:trips], taking, stream, np.int64(2))
-        _hop(directory[USER], visible, at[:trips], taking, stream, np.int64(3))  # A literal would compile it again.
+        # With a plain literal, Numba would compile `_hop` a second time.
+        _hop(directory[USER], visible, at[:trips], taking, stream, np.int64(3))
         remaining = 0
         for trip in range(trips):
             step, item = taking[trip], at[trip]
@@ -231,7 +233,7 @@ def _usable_seeds(
 
 @njit(cache=True, nogil=True)
 def _hop(indexes: Indexes, visible: int, at: Numbers, steps: Numbers, stream: np.uint64, draw: np.int64) -> None:
-    """Replace each vertex, which must have edges, by the other end of one, chosen by this draw of its step."""
+    """Move each vertex in `at` along one random edge. `draw` picks which of the step's random numbers to use."""
     spans, located, degree = _new_spans(indexes), -1, 0
     for trip in range(len(at)):
         if at[trip] != located:
@@ -240,14 +242,14 @@ def _hop(indexes: Indexes, visible: int, at: Numbers, steps: Numbers, stream: np
         segment, rank = _choose(spans, int(_uniform(stream, 4 * steps[trip] + draw) * degree))
         at[trip] = indexes[segment].others + 4 * _place(indexes, spans, segment, rank)
         prefetch(int32s(at[trip]), 0)
-    # Until here `at` holds the other ends' addresses: no look-up has had to wait for the one before.
+    # The loop above left addresses in `at`, so that its memory loads could overlap. Now read the vertices from them.
     for trip in range(len(at)):
         at[trip] = int32s(at[trip])[0]
 
 
 @njit(cache=True, nogil=True)
 def _list_edges(index: Index, first: int, owners: Numbers) -> None:
-    """Put the edges numbered from `first` on their owners' lists. Each is in the pool before its list says so."""
+    """Append the edges numbered from `first` to their vertices' lists. Each is written before its list is published."""
     keys, lists, pool = int32s(index.table), int64s(index.lists), int32s(index.pool)
     for edge in range(len(owners)):
         coming = _home(index, owners[min(edge + _EDGES_AHEAD, len(owners) - 1)])
@@ -316,7 +318,8 @@ def _locate(indexes: Indexes, visible: int, vertex: int, spans: Numbers) -> int:
 def _open_span(index: Index, visible: int, vertex: int) -> tuple[int, int]:
     """A vertex's degree and last slice as they were when the open segment had `visible` edges."""
     slot, pool = _slot(index, _OPEN_STRIDE, vertex), int32s(index.pool)
-    # If the writer gives this slot to another vertex meanwhile, all of that one's edges are too new, and are cut below.
+    # The writer may give this slot to another vertex meanwhile. That vertex's edges are all newer than `visible`, so
+    # the code below drops them.
     state = observe(int64s(index.lists), slot)
     start, degree = state >> 32, state & _LOW_BITS
     if observe(int64s(index.announced), 0) == visible:
@@ -331,7 +334,7 @@ def _open_span(index: Index, visible: int, vertex: int) -> tuple[int, int]:
 
 @njit(cache=True, nogil=True, forceinline=True)
 def _choose(spans: Numbers, rank: int) -> tuple[int, int]:
-    """The segment of a vertex's edge of this rank, and its rank there. So each segment weighs as its degree does."""
+    """Map a rank among all of a vertex's edges to a segment, and to a rank within that segment."""
     segment = 0
     while rank >= spans[segment, 0]:
         rank -= spans[segment, 0]
@@ -341,7 +344,7 @@ def _choose(spans: Numbers, rank: int) -> tuple[int, int]:
 
 @njit(cache=True, nogil=True, forceinline=True)
 def _place(indexes: Indexes, spans: Numbers, segment: int, rank: int) -> int:
-    """Where in one segment's `others` and `kinds` the located vertex has its edge of this rank."""
+    """The position, in a segment's `others` and `kinds`, of this rank's edge of the vertex that `spans` describes."""
     index, start = indexes[segment], spans[segment, 1]
     place = start + rank
     if segment == len(indexes) - 1:
@@ -369,7 +372,7 @@ def _first_above(ascending: Any, low: int, high: int, bound: float) -> int:
 
 @njit(cache=True, nogil=True)
 def _uniform(stream: np.uint64, draw: int) -> float:
-    """A stream's number at place `draw`, in [0, 1): SplitMix64, which needs no state."""
+    """The random number in [0, 1) at position `draw` of a stream. It is SplitMix64, which needs no state."""
     return float(np.int64(_mix(stream + np.uint64(draw) * _GOLDEN) >> np.uint64(11))) * 2.0**-53
 
 

@@ -21,11 +21,13 @@ from suggestry.graph.view import Found, Side, View, as_numbers
 __all__ = ["Found", "LiveGraph", "Side", "View", "warm_up"]
 
 _MOST_SEGMENT_EDGES = 1 << 28
-"""Keeps every place in a segment within 31 bits."""
+"""This limit keeps every position in a segment within 31 bits."""
 
 
 class LiveGraph:
-    """Holds at most `segments` runs of `segment_edges` edges. An edge that finds them all full drops the oldest run.
+    """A bipartite graph of up to `segments` segments of `segment_edges` edges.
+
+    When all are full, the oldest is dropped.
 
     Users and items are numbered separately, from 0 to 2**31 - 1, and an edge has a kind from 0 to 7.
     """
@@ -39,7 +41,7 @@ class LiveGraph:
 
     @property
     def nbytes(self) -> int:
-        """The memory reserved, with all of the open segment's, used or not."""
+        """The memory in use, counting the open segment's full capacity."""
         return sum(segment.nbytes for segment in self._segments)
 
     def add(self, users: ArrayLike, items: ArrayLike, kinds: ArrayLike) -> None:
@@ -60,7 +62,7 @@ class LiveGraph:
         self._publish()
 
     def view(self) -> View:
-        """The state after the last `add`, at no cost."""
+        """A read-only view of the graph as of the last `add`. It copies nothing."""
         return self._view
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from suggestry.core.arrays import NO_ITEMS, Indices
 
 MOST_ACTORS = 200
-"""Of one target, the latest are remembered. That bounds the cost of an act on something that everyone acts on."""
+"""How many of a target's latest actors are kept. This bounds the cost of an action on a very popular target."""
 
 TargetT = TypeVar("TargetT", bound=Hashable)
 
@@ -19,13 +19,13 @@ TargetT = TypeVar("TargetT", bound=Hashable)
 @dataclass
 class _RecentActors:
     actors: dict[int, float] = field(default_factory=dict)
-    """When each last acted, in the order of hearing."""
+    """The time of each actor's last action, in order of arrival."""
     notified: Indices = field(default_factory=NO_ITEMS.copy)
 
 
 @dataclass(frozen=True)
 class Trigger(Generic[TargetT]):
-    """An act that may complete a k for some of the actor's followers. It holds all that it needs to find them."""
+    """An action that may bring some of the actor's followers up to k actors, with the data needed to find them."""
 
     target: TargetT
     moment: float
@@ -37,7 +37,7 @@ class Trigger(Generic[TargetT]):
     _recent: _RecentActors
 
     def recipients(self) -> Iterator[tuple[int, list[int]]]:
-        """Each user to tell for the first time, with the actors whom they follow. Call it in the order of the triggers.
+        """Each user to notify for the first time, with the actors whom they follow. Call it on triggers in order.
 
         It intersects sorted lists, at a cost of the shorter one's length times the logarithm of the longer's.
         """
@@ -68,7 +68,7 @@ class MagicRecs(Generic[TargetT]):
         return Trigger(target, moment, actors, [self._followers_of(each) for each in actors], self._needed, recent)
 
     def remember(self, actor: int, target: TargetT, moment: float) -> _RecentActors:
-        """Count an act toward later ones. Targets on which nobody has acted for a window are forgotten."""
+        """Record an action without triggering. Targets with no action within the window are forgotten."""
         while (
             self._targets and max(next(iter(self._targets.values())).actors.values(), default=0) < moment - self._window
         ):
@@ -86,7 +86,7 @@ class MagicRecs(Generic[TargetT]):
 
 
 def _positions_of(users: Indices, others: Indices) -> NDArray[np.intp]:
-    """Where in `users` those are who are in `others` too."""
+    """The positions in `users` of the values that are also in `others`. Both arrays are sorted."""
     if not len(users) or not len(others):
         return np.zeros(0, np.intp)
     if len(others) < len(users):

@@ -23,19 +23,19 @@ _HALF_LIFE_DAYS = 14
 _FEWEST_OF_EACH_OUTCOME = 20
 _MIN_STRENGTH = 1e-3
 _MAX_TRAINING_ROWS = 1_000_000
-"""Acts and follows. A larger site learns from a sample of its users."""
+"""The limit on interactions plus follows to train on. A larger site trains on a sample of its users."""
 _USERS_AT_A_TIME = 32_768
 _PER_KIND = 3
 _FOLLOWS, _FOLLOWED_BACK = _PER_KIND * len(INTEREST), _PER_KIND * len(INTEREST) + 1
-"""Columns of the features."""
+"""The feature matrix has `_PER_KIND` columns for each kind of interaction, and then these two."""
 
 
 @once_each
 def tie_strengths(snapshot: Snapshot) -> Matrix:
-    """Users by users, for everyone whom a user follows or whose items they have acted on.
+    """Tie strengths, users by users. A user has a tie to everyone whom they follow or whose items they acted on.
 
-    A logistic regression learns, from the snapshot's last period, what came before an act. Where that is too little to
-    go on, a follow, a follow back and each doubling of the acts count for a fixed amount.
+    A logistic regression is trained to predict the interactions of the snapshot's last period from earlier ones. With
+    too little data for that, fixed weights are used for a follow, a follow back and the log of the count.
     """
     size, predict = snapshot.shape[0], _learn(snapshot) or _fixed_weights
     slices = []
@@ -48,7 +48,7 @@ def tie_strengths(snapshot: Snapshot) -> Matrix:
 
 
 def _activity(snapshot: Snapshot, whose: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """Some users' acts on others' items, whom they follow, and who follows them."""
+    """For the users that `whose` selects: their interactions with others' items, their follows, and their followers."""
     acts = snapshot.interactions.filter(whose).join(snapshot.authorship.rename({"user": "other"}), on="item")
     follows = snapshot.follows.rename({"followed": "other"})
     followers = follows.select("timestamp", user="other", other="user")
@@ -74,7 +74,8 @@ def _learn(snapshot: Snapshot) -> Callable[[Floats], Floats] | None:
     outcome = ties.join(acted, _TIE, "left", maintain_order="left")["acted"].fill_null(False)
     if min(outcome.sum(), (~outcome).sum()) < _FEWEST_OF_EACH_OUTCOME:
         return None
-    from sklearn.linear_model import LogisticRegression  # Slow to import, and a plan has no need of it.
+    # Imported here because it is slow, and planning a build does not need it.
+    from sklearn.linear_model import LogisticRegression
 
     with one_blas_thread():
         model = LogisticRegression(solver="newton-cholesky").fit(then, outcome.to_numpy())
@@ -84,9 +85,12 @@ def _learn(snapshot: Snapshot) -> Callable[[Floats], Floats] | None:
 def _features(
     interactions: pl.DataFrame, follows: pl.DataFrame, followers: pl.DataFrame, now: datetime | None
 ) -> tuple[pl.DataFrame, Floats]:
-    """Each tie in order, and its features: by kind, a decayed count, active days and recency; and the follows."""
+    """The sorted ties, and their features.
+
+    For each kind these are a decayed count, active days and recency, and then come the two follow flags.
+    """
     days = ((pl.lit(now, TIME) - pl.col("timestamp")).dt.total_seconds() / 86_400).clip(0).fill_null(_HALF_LIFE_DAYS)
-    # Whole thousandths, whose sum does not depend on the order of adding.
+    # Weights are integer thousandths, so that their sum does not depend on the order of addition.
     interactions = interactions.with_columns(days=days, weight=(1000 * 0.5 ** (days / _HALF_LIFE_DAYS)).cast(pl.Int64))
     daily = interactions.group_by(*_TIE, "kind", day=pl.col("days").floor()).agg(pl.sum("weight"), pl.min("days"))
     by_kind = daily.group_by(*_TIE, "kind").agg(pl.sum("weight"), pl.len(), pl.min("days"))

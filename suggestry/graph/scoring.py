@@ -13,9 +13,9 @@ _DIGIT = (1 << _DIGIT_BITS) - 1
 
 @njit(cache=True, nogil=True)
 def most_visited(visits: Vertices, via: Vertices, count: int) -> tuple[Vertices, NDArray[np.float32], Vertices]:
-    """The `count` items with most visits, each with its share and the last `via` that is not -1.
+    """The `count` most visited items, each with its share of the visits and its last `via` that is not -1.
 
-    Items are tallied in order of number, so a counting sort by tally leaves ties in that order. Costs the visits.
+    Ties go to the lower item number. The cost is linear in the number of visits.
     """
     steps = len(visits)
     items, tallies, sources = np.empty(steps, np.int32), np.empty(steps, np.int32), np.empty(steps, np.int32)
@@ -45,7 +45,7 @@ def most_visited(visits: Vertices, via: Vertices, count: int) -> tuple[Vertices,
 
 @njit(cache=True, nogil=True)
 def places_among(vertices: Vertices, wanted: Numbers) -> Numbers:
-    """The places of those vertices that are in `wanted`, which ascends. Their low bits rule out most of the rest."""
+    """The positions of the vertices that are in the sorted array `wanted`. A bitmap filter skips most of the others."""
     possible = np.zeros(_FILTER_SIZE, np.uint8)
     for vertex in wanted:
         possible[vertex & (_FILTER_SIZE - 1)] = 1

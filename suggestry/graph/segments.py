@@ -20,7 +20,7 @@ INDEX = np.dtype([(field, np.int64) for field in _ADDRESSES + _COUNTS], align=Tr
 
 
 class Segment:
-    """Owns the arrays that `sides` points to: whoever reads through `sides` must hold the segment."""
+    """The owner of the arrays that `sides` points to. Code that reads through `sides` must keep the segment alive."""
 
     def __init__(self, edges: int) -> None:
         self.edges = edges
@@ -32,7 +32,7 @@ class Segment:
         return sum(array.nbytes for array in self._arrays.values())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Unpickled arrays are at other addresses."""
+        """Point `sides` at the unpickled arrays, which have new addresses."""
         vars(self).update(state, _arrays={})
         for side, field in product((USER, ITEM), _ADDRESSES):
             if address := int(self.sides[field][side]):
@@ -52,8 +52,8 @@ class OpenSegment(Segment):
     4, ... cells of `pool`, each after a cell with the start of the slice before. `lists` has one word for each slot,
     `start of the last slice << 32 | degree`.
 
-    Nothing is moved or overwritten but that word, so a reader recovers any earlier state by ignoring the edges
-    numbered past it. `announced` is raised before edges are written: while it stands still, there are none to ignore.
+    Only that word is ever overwritten, so a reader can recover any earlier state by ignoring later edge numbers. The
+    writer raises `announced` before it writes edges, so while that is unchanged there are none to ignore.
     """
 
     def __init__(self, capacity: int) -> None:

@@ -1,7 +1,7 @@
 """The circle of trust, and SALSA on it: Who To Follow's two steps (Gupta and others, 2013).
 
-Numba's cache notices a change to this file alone, so no function here calls a compiled one elsewhere.
-Loops stand where NumPy would use whole arrays, because they compile many times faster.
+Numba's cache is not invalidated by changes to other files, so these call no compiled function from elsewhere. They use
+explicit loops, which compile many times faster than NumPy's array operations.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from suggestry.core.matrices.prefetching import prefetch
 
 RESET = 0.3
 STEPS, CIRCLE = 2_000, 200
-_LEAST_PER_EDGE = 0.5
+_MIN_WALKS_PER_EDGE = 0.5
 _AHEAD = 4
 _ROUNDS = 3
 _EDGES_PER_HUB = 300
@@ -31,18 +31,18 @@ class Graph(NamedTuple):
 
 
 class VertexLists(NamedTuple):
-    """CSR, each row best first."""
+    """A list of scored vertices for each row, best first, in CSR form."""
 
     starts: NDArray[np.int64]
     vertices: Indices
     scores: Scores
 
 
-class _Crowds(NamedTuple):
+class _Frontier(NamedTuple):
     waiting: Scores
-    """How many walks have come to each vertex and not yet gone on."""
+    """The number of walks that have arrived at each vertex and not yet moved on."""
     queue: Indices
-    """A ring of the vertices at which some wait."""
+    """A ring buffer of the vertices that have waiting walks."""
 
 
 def graph_of(starts: NDArray[Any], targets: NDArray[Any], reach: NDArray[Any]) -> Graph:
@@ -61,32 +61,32 @@ def running_totals(starts: NDArray[Any], weights: NDArray[Any]) -> Scores:
 def circles(graph: Graph, first_hops: Graph, seeds: NDArray[np.uint32], steps: int, size: int) -> VertexLists:
     """Personalised PageRank by Monte Carlo: for each row of `first_hops`, the most visited vertices with their shares.
 
-    Walks set out through the row's own edges, so a row may be a user of the graph, or one who has joined since. Each
-    ends with probability `RESET` at every step, and at a dead end. Walks that meet go on as one crowd.
+    Walks start along the row's own edges, so a row may also be a user who joined after the graph was built. A walk ends
+    with probability `RESET` at each step, or at a dead end. Walks at the same vertex advance together.
     """
     rows, width = len(first_hops.starts) - 1, len(graph.starts) - 1
     found, state = _empty_rows(rows, size), np.zeros(1, np.uint64)
     visits, touched, shares = np.zeros(width, np.float32), np.empty(width + 1, np.int32), np.empty(width, np.float32)
-    crowds = _Crowds(np.zeros(width, np.float32), np.empty(width + 1, np.int32))
+    frontier = _Frontier(np.zeros(width, np.float32), np.empty(width + 1, np.int32))
     for row in range(rows):
         state[0], first, count, total = seeds[row], 0, 0, 0.0
-        end = _disperse(first_hops, row, steps * RESET, _draw(state), crowds, 0)
+        end = _send_walks(first_hops, row, steps * RESET, _draw(state), frontier, 0)
         while first != end:
-            vertex = crowds.queue[first]
-            first = _after(first, crowds)
+            vertex = frontier.queue[first]
+            first = _after(first, frontier)
             if first + 2 * _AHEAD < end:
-                prefetch(graph.starts, crowds.queue[first + 2 * _AHEAD])
-                soon = crowds.queue[first + _AHEAD]
+                prefetch(graph.starts, frontier.queue[first + 2 * _AHEAD])
+                soon = frontier.queue[first + _AHEAD]
                 prefetch(visits, soon)
                 prefetch(graph.targets, graph.starts[soon])
                 prefetch(graph.reach, graph.starts[soon])
                 prefetch(graph.reach, graph.starts[soon + 1] - 1)
-            walks, crowds.waiting[vertex] = crowds.waiting[vertex], 0
+            walks, frontier.waiting[vertex] = frontier.waiting[vertex], 0
             touched[count] = vertex
             count += visits[vertex] == 0
             visits[vertex] += walks
             total += walks
-            end = _disperse(graph, vertex, walks * (1 - RESET), _draw(state), crowds, end)
+            end = _send_walks(graph, vertex, walks * (1 - RESET), _draw(state), frontier, end)
         for place in range(count):
             shares[place], visits[touched[place]] = visits[touched[place]] / np.float32(max(total, 1.0)), 0
         _keep_best(found, row, touched[:count], shares[:count], size)
@@ -104,7 +104,7 @@ def salsa(graph: Graph, circle: VertexLists, size: int) -> tuple[VertexLists, Ve
     for row in range(rows):
         most = max(most, _EDGES_PER_HUB * (circle.starts[row + 1] - circle.starts[row]))
     hubs, authorities = _empty_rows(rows, size), _empty_rows(rows, size)
-    # The rounds work on a copy of the circle's edges, with authorities numbered from 1, which stays in the cache.
+    # The rounds use a compact copy of the circle's edges, which fits in the CPU cache. Authorities are numbered from 1.
     number_of, reached = np.zeros(len(graph.starts) - 1, np.uint32), np.empty(most + 2, np.int32)
     sources, targets = np.empty(most, np.uint32), np.empty(most, np.uint32)
     for row in range(rows):
@@ -140,15 +140,15 @@ def _rounds(
     for target in targets:
         followers[target] += 1
     for _ in range(_ROUNDS):
-        weight = _passed(held, follows, sources, targets, len(followers))
-        held = _passed(weight, followers, targets, sources, len(shares))
+        weight = _propagate(held, follows, sources, targets, len(followers))
+        held = _propagate(weight, followers, targets, sources, len(shares))
         for hub in range(len(held)):
             held[hub] = np.float32(RESET) * shares[hub] + np.float32(1 - RESET) * held[hub]
     return held, weight
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _passed(
+def _propagate(
     held: Scores, degrees: Scores, sources: NDArray[np.uint32], targets: NDArray[np.uint32], size: int
 ) -> Scores:
     amounts, received = np.empty(len(held), np.float32), np.zeros(size, np.float32)
@@ -166,7 +166,7 @@ def _followed(graph: Graph, vertex: int) -> Indices:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _disperse(graph: Graph, row: int, walks: float, draw: float, crowds: _Crowds, end: int) -> int:
+def _send_walks(graph: Graph, row: int, walks: float, draw: float, frontier: _Frontier, end: int) -> int:
     """Send walks down a row's edges, and return the queue's new end.
 
     Where there are enough of them, each edge gets exactly its share. Otherwise whole walks go to evenly spaced points
@@ -175,10 +175,10 @@ def _disperse(graph: Graph, row: int, walks: float, draw: float, crowds: _Crowds
     low, high = graph.starts[row], graph.starts[row + 1]
     if low == high:
         return end
-    if walks >= _LEAST_PER_EDGE * (high - low):
+    if walks >= _MIN_WALKS_PER_EDGE * (high - low):
         scale, before = walks / graph.reach[high - 1], np.float32(0)
         for edge in range(low, high):
-            end = _arrive(graph.targets[edge], (graph.reach[edge] - before) * scale, crowds, end)
+            end = _arrive(graph.targets[edge], (graph.reach[edge] - before) * scale, frontier, end)
             before = graph.reach[edge]
         return end
     while draw < walks:
@@ -186,21 +186,21 @@ def _disperse(graph: Graph, row: int, walks: float, draw: float, crowds: _Crowds
         while span > 1:
             low += span // 2 * (graph.reach[low + span // 2 - 1] <= point)
             span -= span // 2
-        end = _arrive(graph.targets[low], 1.0, crowds, end)
+        end = _arrive(graph.targets[low], 1.0, frontier, end)
         draw += 1
     return end
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _arrive(vertex: int, walks: float, crowds: _Crowds, end: int) -> int:
-    before = crowds.waiting[vertex]
-    crowds.waiting[vertex], crowds.queue[end] = before + walks, vertex
-    return _after(end, crowds) if before == 0 and crowds.waiting[vertex] > 0 else end
+def _arrive(vertex: int, walks: float, frontier: _Frontier, end: int) -> int:
+    before = frontier.waiting[vertex]
+    frontier.waiting[vertex], frontier.queue[end] = before + walks, vertex
+    return _after(end, frontier) if before == 0 and frontier.waiting[vertex] > 0 else end
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _after(place: int, crowds: _Crowds) -> int:
-    return place + 1 if place + 1 < len(crowds.queue) else 0
+def _after(place: int, frontier: _Frontier) -> int:
+    return place + 1 if place + 1 < len(frontier.queue) else 0
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -231,7 +231,7 @@ def _keep_best(found: VertexLists, row: int, vertices: Indices, scores: Scores, 
 
 @njit(cache=True, nogil=True)
 def _sort_first(keys: NDArray[np.int64], count: int) -> None:
-    """Put the `count` least of distinct keys first, in order. Numba's own sort spends its time on wrong guesses."""
+    """Partial quicksort of the `count` smallest distinct keys. Numba's own sort is slowed by mispredicted branches."""
     unsorted = [(0, len(keys))]
     while unsorted:
         low, high = unsorted.pop()

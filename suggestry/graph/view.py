@@ -12,7 +12,7 @@ from suggestry.graph.segments import Segment
 
 _SEED_BITS = (1 << 63) - 1
 _LEAST_FAN_OUT = 8
-"""The samples that `similar` can spend on each neighbour: a look-up costs as much as several draws."""
+"""The fewest samples that `similar` spends on each neighbour, since finding a vertex costs as much as several draws."""
 
 
 class Side(IntEnum):
@@ -49,17 +49,20 @@ class View:
         return self._edges
 
     def degree(self, side: Side, vertex: int) -> int:
-        """The number of its edges. Costs one look-up."""
+        """The number of a vertex's edges. It costs one look-up."""
         return int(self._degrees(side, np.array([vertex], np.int64))[0])
 
     def edges_of(self, side: Side, vertex: int, newest: int | None = None) -> tuple[Vertices, Kinds]:
-        """The other ends and kinds of all its edges, or of the `newest` so many, oldest first. Costs their number."""
+        """The neighbours and kinds of a vertex's edges, or of only the `newest`, oldest first.
+
+        The cost is linear in those.
+        """
         vertices = np.array([vertex], np.int64)
         counts = self._degrees(side, vertices)
         return self._gather(side, vertices, counts if newest is None else np.minimum(counts, _size(newest)))
 
     def sample(self, side: Side, vertex: int, count: int, seed: int) -> tuple[Vertices, Kinds]:
-        """`count` of its edges, drawn uniformly with replacement, or none if it has none. Costs their number."""
+        """`count` of a vertex's edges, drawn uniformly with replacement, or none if it has none."""
         vertices = np.array([vertex], np.int64)
         drawn = self._degrees(side, vertices) > 0
         return self._gather(side, vertices, drawn * _size(count), drawn, seed)
@@ -83,10 +86,10 @@ class View:
     def subgraph_salsa(
         self, users: ArrayLike, weights: ArrayLike, *, count: int, rounds: int = 3, most_edges: int = 100
     ) -> Found:
-        """The users' items by their share of the weight, after it has passed to and fro along those users' edges alone.
+        """SALSA on only these users' edges. It scores their items by share of the weight.
 
-        Each user brings their newest `most_edges`, and weight reaches the items `rounds` times: more rounds favour
-        what many of the users share over what the heaviest ones touched. Costs the edges taken times the rounds.
+        Only each user's newest `most_edges` are used. More `rounds` favour the items that many of the users share, over
+        those of the heaviest users. The cost is the edges used times the rounds.
         """
         users, weights = _weighted(users, weights)
         degrees = np.minimum(self._degrees(Side.USER, users), _size(most_edges))
@@ -101,7 +104,7 @@ class View:
         return _best(items, shares, count)
 
     def similar(self, side: Side, vertex: int, *, count: int, samples: int, seed: int) -> Found:
-        """Others on its side by `paths of two edges between them / sqrt(product of their degrees)`.
+        """Similar vertices on the same side, by `two-edge paths between them / sqrt(product of their degrees)`.
 
         That is their cosine if no edge is repeated; repeats can take it above 1. At most `samples` paths are followed,
         which give an unbiased estimate, and the exact figure where they are enough for all.
@@ -145,7 +148,7 @@ class View:
     def _spread(
         self, side: Side, vertices: Numbers, weights: Weights, most: int, seed: int
     ) -> tuple[Vertices, Weights]:
-        """Each vertex's neighbours, or `most` random ones, with its weight times the edges that each stands for."""
+        """Each vertex's neighbours, or a sample of `most`, with its weight scaled up to make good the sampling."""
         degrees = self._degrees(side, vertices)
         counts = np.minimum(degrees, most)
         others, _ = self._gather(side, vertices, counts, degrees > most, seed)

@@ -1,1 +1,1 @@
-"""Indexes of the items' text."""
+"""Search and likeness of items by their text: terms, embeddings, the full-text index and near-duplicate titles."""

@@ -16,10 +16,10 @@ from suggestry.search.terms import SEARCHED, Hits, query_terms, stems
 from suggestry.search.vectors import LEAST_LIKENESS, whitened_vectors
 
 _TERM_BYTES = 1_000
-"""LanceDB leaves longer terms out. Its own limit of 40 is five syllables of Korean."""
+"""LanceDB does not index longer terms. Its default of 40 bytes is only five syllables of Korean."""
 _WORDS, _VECTORS = "items", "vectors"
 _MOST_SCANNED = 10_000
-"""Up to so many vectors, reading them all is as quick as an index, and exact."""
+"""Up to this many vectors, an exact scan is as fast as an index, so none is built."""
 
 
 def documents(items: pl.DataFrame) -> pl.DataFrame:
@@ -32,7 +32,7 @@ def build_index(searched: pl.DataFrame, embedded: pl.DataFrame | None = None) ->
     """The `path` and `content` of each file of the indexed tables. There are none if there is nothing to search."""
     with tempfile.TemporaryDirectory() as folder:
         if searched.height:
-            import lancedb  # Takes over a second, which a plan need not spend.
+            import lancedb  # Imported here because it takes over a second, and planning a build does not need it.
 
             database = lancedb.connect(folder)
             _index_words(database, searched)
@@ -71,10 +71,10 @@ def _index_vectors(database: Any, embedded: pl.DataFrame) -> None:
 
 
 class SearchIndex:
-    """Its searches block, for a few milliseconds."""
+    """A release's full-text and vector indexes. A search blocks its thread for a few milliseconds."""
 
     def __init__(self, files: Callable[[], pa.Table], folder: Path) -> None:
-        """The files are asked for and unpacked, unless `folder` has them."""
+        """Open the index in `folder`. If it is not there yet, call `files` and unpack them first."""
         self._words: Any = None
         self._vectors: Any = None
         self._languages: list[str] = []
@@ -88,15 +88,17 @@ class SearchIndex:
             self._languages = spoken["language"].unique().to_pylist()
 
     def search(self, text: str, limit: int, *, is_interest: bool = False) -> Hits:
-        """For any of the words, or for all of an interest's."""
-        readings = defaultdict(list)
+        """Full-text search. A query matches items with any of its words, and an interest only those with all."""
+        languages_by_terms = defaultdict(list)
         for language in self._languages:
-            readings[" ".join(query_terms(text, language, is_interest=is_interest))].append(language)
-        hits = [hit for each in readings.items() for hit in self._matching(*each, limit, needs_all=is_interest)]
+            languages_by_terms[" ".join(query_terms(text, language, is_interest=is_interest))].append(language)
+        hits = [
+            hit for each in languages_by_terms.items() for hit in self._matching(*each, limit, needs_all=is_interest)
+        ]
         return sorted(hits, key=lambda hit: -hit[1])[:limit]
 
     def nearest(self, vector: Scores, limit: int) -> Hits:
-        """The items that are alike in meaning, for a whitened vector."""
+        """The items whose embeddings are nearest to a whitened vector."""
         if self._vectors is None:
             return []
         query = self._vectors.search(vector).distance_type("cosine").refine_factor(2)
@@ -106,18 +108,20 @@ class SearchIndex:
     def _matching(self, terms: str, languages: list[str], limit: int, *, needs_all: bool) -> Hits:
         if self._words is None or not terms:
             return []
-        from lancedb.query import FullTextOperator, MatchQuery  # Which, unlike a query string, has no syntax.
+        # Unlike a query string, `MatchQuery` gives no character a special meaning.
+        from lancedb.query import FullTextOperator, MatchQuery
 
         operator = FullTextOperator.AND if needs_all else FullTextOperator.OR
         query = self._words.search(MatchQuery(terms, "terms", operator=operator))  # type: ignore[call-arg]
         if len(languages) < len(self._languages):
-            query = query.where(f"language IN ({', '.join(map(repr, languages))})")  # Each is two or three of a-z.
+            # Quoting with repr is safe here, since a language is two or three letters from a to z.
+            query = query.where(f"language IN ({', '.join(map(repr, languages))})")
         hits = query.select(["item_id", "_score"]).limit(limit).to_arrow()
         return list(zip(hits["item_id"].to_pylist(), hits["_score"].to_pylist(), strict=True))
 
 
 def _unpacked(files: Callable[[], pa.Table], folder: Path) -> Path:
-    """The folder appears whole or not at all, so workers can share it."""
+    """Unpack the files into `folder` unless it exists. It appears atomically, so workers can share it."""
     if not folder.exists():
         folder.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

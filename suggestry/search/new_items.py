@@ -1,4 +1,4 @@
-"""Search over the items that have been put since the release, which its index knows nothing of."""
+"""An in-memory index of the items added or changed since the release, which the release's own index lacks."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from suggestry.search.terms import Term, query_terms
 
 _OUTSIDE_THE_HEADLINE = 0.6
+"""The weight of a term that is only in an item's body, against 1 for a term of its headline."""
 
 
 class FreshIndex:
@@ -36,16 +37,16 @@ class FreshIndex:
 
     def with_all(self, interest: str) -> set[int]:
         found = set[int]()
-        for terms in self._readings(interest, is_interest=True):
+        for terms in self._terms_by_language(interest, is_interest=True):
             rarest, *others = sorted((self._items.get(term, {}) for term in terms), key=len)
             found.update(item for item in rarest if all(item in having for having in others))
         return found
 
     def match(self, text: str, at_least: float) -> dict[int, float]:
-        readings = self._readings(text, is_interest=False)
+        readings = self._terms_by_language(text, is_interest=False)
         return {item: share for terms in readings for item, share in self._shares(terms, at_least).items()}
 
-    def _readings(self, text: str, *, is_interest: bool) -> Iterator[list[Term]]:
+    def _terms_by_language(self, text: str, *, is_interest: bool) -> Iterator[list[Term]]:
         for language in self._languages:
             if terms := query_terms(text, language, is_interest=is_interest):
                 yield [(language, term) for term in terms]
@@ -53,14 +54,16 @@ class FreshIndex:
     def _shares(self, terms: Iterable[Term], at_least: float) -> dict[int, float]:
         """The items that have at least this share of the terms, with that share.
 
-        So few items cannot say which terms are rare, so a term weighs its length squared: "of" is next to nothing.
+        There are too few items here to estimate IDF, so a term's weight is its length squared, and "of" counts for
+        little.
         """
         weights = {term: len(term[1].encode()) ** 2 for term in terms}
         total, shares = sum(weights.values()), defaultdict[int, float](float)
         unmatched = total
         for term in sorted(weights, key=weights.__getitem__, reverse=True):
             having = self._items.get(term, {})
-            # Once the lighter terms could not make a match by themselves, their many items need not be visited.
+            # When the remaining terms cannot reach the threshold alone, only items that already have a score are
+            # visited.
             for item in having if unmatched >= at_least * total else having.keys() & shares.keys():
                 shares[item] += weights[term] * having[item]
             unmatched -= weights[term]

@@ -22,7 +22,7 @@ def item_terms(item: Mapping[str, Any], columns: Collection[str] = SEARCHED) -> 
 
 
 def query_terms(text: str, language: str, *, is_interest: bool) -> list[str]:
-    """A query does not say its language, so it is read in that of each item."""
+    """A query's terms in one language. Its own language is unknown, so callers try each language of the catalogue."""
     return telling_terms(text[:_INTEREST_CHARACTERS], language) if is_interest else search_terms(text, language)
 
 

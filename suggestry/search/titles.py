@@ -11,7 +11,7 @@ _LEAST_OVERLAP = 0.8
 
 class Title(NamedTuple):
     terms: frozenset[str]
-    """None for a title of one word, which says too little to be taken for another."""
+    """Empty for a title of one term, which is too short to be called a duplicate."""
     signature: int
     """A bit for each term. Two titles differ in at least as many terms as their signatures do in bits."""
     slack: int
@@ -29,7 +29,7 @@ _UNTITLED = Title(frozenset(), 0, -1)
 
 
 def is_among(title: Title, others: Iterable[Title]) -> bool:
-    """Two are near-duplicates if four in five of their terms are in both, unless their numbers differ.
+    """Whether a title nearly duplicates one of the others: they share 80% of their terms, and no numbers conflict.
 
     >>> others = [title_of("Five ways to keep bees in 2024")]
     >>> [is_among(title_of(each), others) for each in ("Five Ways to Keep Bees in 2024 | Hive", "Ways to keep ants")]

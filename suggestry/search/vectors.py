@@ -1,4 +1,4 @@
-"""Embeddings as whitened unit vectors, and each one's nearest."""
+"""Embeddings as whitened unit vectors, and their nearest neighbours."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,20 +12,20 @@ from suggestry.core.errors import SuggestryError
 from suggestry.core.matrices.rows import Matrix, from_cells
 
 LEAST_LIKENESS = 0.2
-"""The cosine from which two texts are called alike."""
+"""The lowest cosine at which two texts count as similar."""
 POWER = 2
 """Cosines are raised to this before they are summed, so that one near item counts for more than many far ones."""
-_DOUBT = 50
-"""A catalogue of about so many items says too little of its centre and its spread to be taken at its word."""
+_PRIOR_ITEMS = 50
+"""Shrinkage, as a number of items. The mean and covariance of a catalogue about this small are mostly noise."""
 _RIDGE = 0.3
-"""Of the mean variance. It is added to that of every direction, so that the faintest are not blown up."""
+"""The share of the mean variance that is added to every direction's, so that whitening does not amplify noise."""
 _CELL, _CELLS_SEARCHED = 512, 64
 
 
 class Whitening(NamedTuple):
-    """It takes away what all of a site's items share, and damps the directions in which many are alike.
+    """A transform that subtracts the mean of a site's embeddings, and damps the directions of highest variance.
 
-    That is to embeddings as IDF is to words. Cosines then also mean much the same whatever the model.
+    It does for embeddings what IDF does for words, and makes cosines comparable between embedding models.
     """
 
     centre: Scores
@@ -37,14 +37,14 @@ class Whitening(NamedTuple):
 
 
 def whitened_vectors(items: pl.DataFrame) -> tuple[Scores, Whitening]:
-    """A row for each item's `embedding`, which is zero if it has none, and how to make more such rows."""
+    """Each item's whitened `embedding`, or zeros if it has none, and the fitted transform for use on new texts."""
     embeddings = _as_matrix(items)
     present = _unit(embeddings[embeddings.any(axis=1)])
     count, size = present.shape
-    centre = (present.sum(axis=0, dtype=np.float64) / (count + _DOUBT)).astype(np.float32)
+    centre = (present.sum(axis=0, dtype=np.float64) / (count + _PRIOR_ITEMS)).astype(np.float32)
     present -= centre
     variances, directions = np.linalg.eigh((present.T @ present).astype(np.float64))
-    ridge = variances.sum() / max(size, 1) * (_RIDGE + (size + _DOUBT) / max(count, 1)) + 1e-9
+    ridge = variances.sum() / max(size, 1) * (_RIDGE + (size + _PRIOR_ITEMS) / max(count, 1)) + 1e-9
     whitening = Whitening(centre, (directions * (variances + ridge) ** -0.25 @ directions.T).astype(np.float32))
     return whitening.apply(embeddings), whitening
 
@@ -62,7 +62,7 @@ def _as_matrix(items: pl.DataFrame) -> Scores:
 
 
 def nearest_vectors(vectors: Scores, count: int) -> Matrix:
-    """For each row, the cosines of the nearest other rows that are alike.
+    """For each row, the cosines of its `count` nearest other rows, where they reach `LEAST_LIKENESS`.
 
     The rows are split into cells, and each looks only in the cells nearest to its own. That is exact up to 32,768
     rows, and keeps the time about linear beyond.
@@ -86,7 +86,7 @@ def nearest_vectors(vectors: Scores, count: int) -> Matrix:
 
 
 def _cells(vectors: Scores, rows: Indices) -> Iterator[Indices]:
-    """Halve the rows along the direction in which they vary most, until they are few."""
+    """Split the rows in half along their principal direction, recursively, into cells of at most `_CELL` rows."""
     if len(rows) <= _CELL:
         yield rows
         return

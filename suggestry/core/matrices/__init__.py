@@ -1,1 +1,1 @@
-"""Sparse products that never hold more than their top few entries per row."""
+"""Sparse matrices: row-wise arithmetic, top-k products, and helpers for compiled loops."""

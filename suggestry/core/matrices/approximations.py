@@ -19,7 +19,7 @@ _LOG, _EXP2 = _series(np.log1p, 6), _series(np.exp2, 4)
 
 @njit(cache=True, fastmath=True, forceinline=True)
 def log(x: np.float32) -> np.float32:
-    """Of a finite number above zero.
+    """The natural logarithm of a finite number above zero.
 
     >>> round(log(np.float32(1)), 5), round(log(np.float32(1000)), 4)
     (0.0, 6.9078)
@@ -33,7 +33,7 @@ def log(x: np.float32) -> np.float32:
 
 @njit(cache=True, fastmath=True, forceinline=True)
 def exp2(x: np.float32) -> np.float32:
-    """Of a number between -126 and 127.
+    """2 to the power of a number between -126 and 127.
 
     >>> round(exp2(np.float32(0)), 5), round(exp2(np.float32(-1.5)), 5)
     (1.0, 0.35355)

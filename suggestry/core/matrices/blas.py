@@ -1,4 +1,4 @@
-"""A limit of one BLAS thread, since their number would change the last bits of a sum."""
+"""Limit BLAS to one thread, because the number of threads changes how sums are rounded."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

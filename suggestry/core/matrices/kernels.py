@@ -1,6 +1,6 @@
 """Compiled loops over sparse rows. Each row is summed by one thread in a fixed order, so results are repeatable.
 
-Numba's cache notices a change to this file alone, so no function here calls a compiled one elsewhere.
+Numba's cache is not invalidated by changes to other files, so these call no compiled function from elsewhere.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from suggestry.core.arrays import Scores
 from suggestry.core.matrices.prefetching import prefetch
 
-Positions = NDArray[np.uint32]  # Unsigned, so that Numba need not test for indexing from the end.
+Positions = NDArray[np.uint32]  # Unsigned, so that Numba skips its check for negative indices.
 
 _LOW_BITS = np.uint64(0xFFFFFFFF)
 _SWEEPS = 3
@@ -55,12 +55,12 @@ def terms_of_product(left: Rows, right: Rows, pairs: Rows) -> tuple[Scores, Scor
 
 @njit(cache=True, nogil=True)
 def cells_of_product(left: Rows, right: Rows, pairs: Rows) -> Scores:
-    """`left @ right` at each cell of `pairs`. Adding to every column is quicker than asking whether it is wanted."""
+    """`left @ right` at each cell of `pairs`. It sums all columns, which is faster than testing which are wanted."""
     found, dense = np.empty(len(pairs.columns), np.float32), np.zeros(right.width, np.float32)
     for row in range(len(left.starts) - 1):
         _clear_row(dense, pairs, row)
         for outer in range(left.starts[row], left.starts[row + 1]):
-            _look_ahead(right, left.columns, outer)
+            _prefetch_rows(right, left.columns, outer)
             _add_row(dense, right, left.columns[outer], left.values[outer])
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
             found[place] = dense[pairs.columns[place]]
@@ -69,20 +69,23 @@ def cells_of_product(left: Rows, right: Rows, pairs: Rows) -> Scores:
 
 @njit(cache=True, nogil=True)
 def strongest_of_dots(left: Rows, right: Rows, pairs: Rows) -> Positions:
-    """For `left @ right.T` at each cell of `pairs`, the key of the largest term: of equal ones, the first in `left`."""
-    source, turn = np.zeros(len(pairs.columns), np.uint32), np.zeros(left.width, np.uint64)
+    """For each cell of `pairs` in `left @ right.T`, the column with the largest term.
+
+    Ties go to the first in `left`.
+    """
+    source, tie_break = np.zeros(len(pairs.columns), np.uint32), np.zeros(left.width, np.uint64)
     dense, term = np.zeros(left.width, np.float32), np.zeros(1, np.float32)
     bits = term.view(np.uint32)
     for row in range(len(left.starts) - 1):
         _add_row(dense, left, row, np.float32(1))
         for outer in range(left.starts[row], left.starts[row + 1]):
-            turn[left.columns[outer]] = _LOW_BITS - outer
+            tie_break[left.columns[outer]] = _LOW_BITS - outer
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
-            _look_ahead(right, pairs.columns, place)
+            _prefetch_rows(right, pairs.columns, place)
             best, other = np.uint64(0), pairs.columns[place]
             for cell in range(right.starts[other], right.starts[other + 1]):
                 term[0] = dense[right.columns[cell]] * right.values[cell]
-                best = max(best, np.uint64(bits[0]) << np.uint64(32) | turn[right.columns[cell]])
+                best = max(best, np.uint64(bits[0]) << np.uint64(32) | tie_break[right.columns[cell]])
             if best > _LOW_BITS:
                 source[place] = left.columns[_LOW_BITS - (best & _LOW_BITS)]
         _clear_row(dense, left, row)
@@ -96,7 +99,7 @@ def dot_products(left: Rows, right: Rows, pairs: Rows) -> Scores:
     for row in range(len(left.starts) - 1):
         _add_row(dense, left, row, np.float32(1))
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
-            _look_ahead(right, pairs.columns, place)
+            _prefetch_rows(right, pairs.columns, place)
             dots[place] = _dot(dense, right, pairs.columns[place])
         _clear_row(dense, left, row)
     return dots
@@ -130,10 +133,10 @@ def ridge_weights(targets: Rows, vectors: Rows, squares: Scores, near: Rows, pen
     return weights
 
 
-# LLVM inlines these. If Numba did, counting references to their arguments would take most of their time.
+# LLVM inlines the helpers below. Numba's own inlining would count references to their arguments, which is slow.
 @njit(cache=True, nogil=True, forceinline=True)
-def _look_ahead(matrix: Rows, wanted: Positions, place: int) -> None:
-    """Start to load the rows that come soon after `wanted[place]`."""
+def _prefetch_rows(matrix: Rows, wanted: Positions, place: int) -> None:
+    """Prefetch the rows that come soon after `wanted[place]`."""
     if place + 2 * _AHEAD < len(wanted):
         prefetch(matrix.starts, wanted[np.int64(place) + 2 * _AHEAD])
         row = wanted[np.int64(place) + _AHEAD]

@@ -1,4 +1,4 @@
-"""Remember a costly answer, for no longer than what it is about exists."""
+"""Caching decorators whose entries are freed together with the object that they were computed from."""
 
 import threading
 from collections.abc import Callable
@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 
 def once_each(compute: Callable[[Owner, *Arguments], T]) -> Callable[[Owner, *Arguments], T]:
-    """Cache a function of a snapshot, which several models call. The answer must not refer to the snapshot."""
+    """Cache a function for as long as its first argument, such as a snapshot, is alive.
+
+    The result must not refer to that argument, or neither is ever freed.
+    """
     answers: WeakKeyDictionary[Any, dict[object, T]] = WeakKeyDictionary()
 
     @wraps(compute)
@@ -27,9 +30,10 @@ def once_each(compute: Callable[[Owner, *Arguments], T]) -> Callable[[Owner, *Ar
 
 
 def once_per_block(method: Callable[[Owner, Indices], T]) -> Callable[[Owner, Indices], T]:
-    """Cache a method that proposing and scoring both call, in one thread and with the very same array of users.
+    """Cache a model's method that `propose` and `score` both call for the same block of users.
 
-    It keeps two answers, since some of a block's users may be asked about again in between.
+    The cache is per thread, and matches the array by identity. It keeps the last two results, because a subset of the
+    block may be queried between the two calls.
     """
     local = threading.local()
 

@@ -1,4 +1,4 @@
-"""A prefetch instruction for compiled loops, which on a large site would mostly wait for memory."""
+"""A CPU prefetch instruction for compiled loops, which would otherwise mostly wait for memory on a large site."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -24,4 +24,7 @@ def _typed(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 prefetch = cast(Callable[[Any, Any], None], intrinsic(_typed))
-"""In compiled code, start to load `array[index]`, or a pointer's. It is only a hint, so any index is safe."""
+"""In compiled code, prefetch `array[index]`.
+
+A pointer may stand for the array. Any index is safe, even out of range.
+"""

@@ -1,4 +1,4 @@
-"""Parts of sparse products. Memory is linear in the matrices' widths and in the result."""
+"""Sparse products, computed only at the top k of each row or at given cells. The full product is never in memory."""
 
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from suggestry.core.matrices.rows import Matrix, in_blocks, lengths, row_sums, t
 from suggestry.core.matrices.spreading import BlockWork, RowWork, spread
 
 POSTINGS = 1000
-"""A search follows at most this many entries of one item or word. That keeps its time linear."""
+"""The longest posting list that is followed for one item or word. The cap keeps a neighbour search linear in time."""
 
 
 class Terms(NamedTuple):
@@ -24,7 +24,7 @@ class Terms(NamedTuple):
 
 
 def top_and_sources(left: Matrix, right: Matrix, count: int, skip: Matrix | None = None) -> tuple[Matrix, Indices]:
-    """As `top`, and for each entry the last cell of `left` that added to it."""
+    """As `top`, and also, for each entry, the position in `left.data` of the last cell that contributed to it."""
     return _top(left, right, count, skip, with_sources=True)
 
 
@@ -45,18 +45,18 @@ def strongest(matrix: Matrix, count: int) -> Matrix:
 
 
 def terms(left: Matrix, right: Matrix, pairs: Matrix) -> Terms:
-    """`left @ right` at each cell of `pairs`."""
+    """For each cell of `pairs` in `left @ right`: the sum of its terms, the largest, their count, and the strongest."""
     total, largest, number, source = kernels.terms_of_product(_rows(left), _rows(right), _rows(pairs))
     return Terms(total, largest, number, source.view(np.int32))
 
 
 def totals(left: Matrix, right: Matrix, pairs: Matrix) -> Scores:
-    """The `total` of `terms` alone, which is several times quicker."""
+    """`left @ right` at each cell of `pairs`. It is several times faster than `terms`, since it finds only the sum."""
     return kernels.cells_of_product(_rows(left), _rows(right), _rows(pairs))
 
 
 def strongest_keys(left: Matrix, right: Matrix, pairs: Matrix) -> Indices:
-    """The `strongest` of `terms`, for `left @ right.T`. It is to `terms` as `dots` is."""
+    """For each cell of `pairs` in `left @ right.T`, the column of `left` that gave the largest term."""
     return kernels.strongest_of_dots(_rows(left), _rows(right), _rows(pairs)).view(np.int32)
 
 
@@ -102,7 +102,7 @@ def _top(left: Matrix, right: Matrix, count: int, skip: Matrix | None, *, with_s
 
 
 def _rows(matrix: Matrix) -> kernels.Rows:
-    """With no copy, as a rule, since a copy for each block would take time that grows with the square."""
+    """A matrix as the kernels take it. It avoids copying, since one copy per block would make the time quadratic."""
     starts, columns = (each.astype(np.int32, copy=False).view(np.uint32) for each in (matrix.indptr, matrix.indices))
     values = matrix.data.astype(np.float32, copy=False)
     # Numba would compile everything again for read-only arrays.

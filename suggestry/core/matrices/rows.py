@@ -15,7 +15,7 @@ from suggestry.core.arrays import Indices, Scores
 Matrix: TypeAlias = sparse.csr_array
 
 ROWS_PER_BLOCK = 1024
-"""Fixed, so that the number of threads changes nothing."""
+"""The block size is fixed, so that results do not depend on the number of threads."""
 _CELLS_AT_A_TIME = 2**18
 
 T = TypeVar("T")
@@ -29,25 +29,25 @@ def in_blocks(work: Callable[[Indices], T], rows: Indices | int) -> list[T]:
 
 
 def from_cells(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int], values: ArrayLike = 1) -> Matrix:
-    """Values at the same cell add up."""
+    """A sparse matrix from coordinates. Values at the same cell add up."""
     cells = (np.asarray(rows, np.int32), np.asarray(columns, np.int32))
     return sparse.csr_array((np.broadcast_to(values, len(cells[0])).astype(np.float32), cells), shape=shape)
 
 
 def with_values(matrix: Matrix, values: NDArray[Any]) -> Matrix:
-    """The same cells with other values, less those that are now zero."""
-    return _owning(matrix, values.astype(np.float32))
+    """A matrix with the same cells and new values. Cells whose new value is zero are dropped."""
+    return _with_own_indices(matrix, values.astype(np.float32))
 
 
-def _owning(matrix: Matrix, values: Scores) -> Matrix:
+def _with_own_indices(matrix: Matrix, values: Scores) -> Matrix:
     # Copies, because SciPy sorts and prunes in place.
     changed = sparse.csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
     changed.eliminate_zeros()
     return changed
 
 
-def _stretches(matrix: Matrix) -> Iterator[tuple[slice, slice]]:
-    """Runs of rows, with their cells. On a whole matrix, NumPy's temporary arrays would be several times its size."""
+def _row_slices(matrix: Matrix) -> Iterator[tuple[slice, slice]]:
+    """Slices of rows, each with its slice of cells. Working by slices keeps NumPy's temporary arrays small."""
     firsts = matrix.indptr.searchsorted(np.arange(_CELLS_AT_A_TIME, matrix.nnz, _CELLS_AT_A_TIME))
     for start, stop in pairwise([0, *firsts.tolist(), matrix.shape[0]]):
         yield slice(start, stop), slice(matrix.indptr[start], matrix.indptr[stop])
@@ -79,7 +79,7 @@ def places(owners: NDArray[Any]) -> Indices:
 
 def row_sums(matrix: Matrix, power: int = 1) -> NDArray[np.float64]:
     sums, sizes = np.zeros(matrix.shape[0]), lengths(matrix)
-    for rows, cells in _stretches(matrix):
+    for rows, cells in _row_slices(matrix):
         count = rows.stop - rows.start
         sums[rows] = np.bincount(np.arange(count).repeat(sizes[rows]), matrix.data[cells] ** power, count)
     return sums
@@ -94,14 +94,14 @@ def row_maxima(matrix: Matrix, values: NDArray[Any]) -> NDArray[Any]:
 
 def scaled(matrix: Matrix, rows: NDArray[Any] | None = None, columns: NDArray[Any] | None = None) -> Matrix:
     found, sizes = np.empty(matrix.nnz, np.float32), lengths(matrix)
-    for some, cells in _stretches(matrix):
+    for some, cells in _row_slices(matrix):
         values = matrix.data[cells] if rows is None else matrix.data[cells] * np.repeat(rows[some], sizes[some])
         found[cells] = values if columns is None else values * columns[matrix.indices[cells]]
-    return _owning(matrix, found)
+    return _with_own_indices(matrix, found)
 
 
 def unit_rows(matrix: Matrix, shrink: float = 1e-20) -> Matrix:
-    """`shrink` is added to each squared length, so that rows with little in them stay short."""
+    """Scale rows to unit length. `shrink` is added to each squared length, so that sparse rows stay shorter."""
     return scaled(matrix, (row_sums(matrix, 2) + shrink) ** -0.5)
 
 

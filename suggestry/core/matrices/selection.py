@@ -1,4 +1,4 @@
-"""The compiled loop that keeps the top of each row of a product. What `kernels` says of its loops holds here too."""
+"""The compiled top-k selection over each row of a product. Like `kernels`, it is repeatable and self-contained."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ Keys = NDArray[np.uint64]
 
 _LOW_BITS = np.uint64(0xFFFFFFFF)
 _TINY = np.float32(1e-30)
-"""The least that a term adds, so that a column once touched is never zero and is listed once."""
+"""The smallest value that a term may add, so that a touched column is never zero, and is listed only once."""
 _KEYS_PER_PLACE = 4
 
 
@@ -22,7 +22,7 @@ class _Sums(NamedTuple):
 
     totals: Scores
     last_source: Positions
-    """Empty if it is not wanted."""
+    """For each column, the last cell of `left` that added to it. Empty unless sources were asked for."""
     touched: Positions
     keys: Keys
 
@@ -87,7 +87,8 @@ def _take_top(sums: _Sums, touched: int, columns: Positions, scores: Scores) -> 
         keys[count] = key = np.uint64(bits[column]) << np.uint64(32) | _LOW_BITS - np.uint64(column)
         count += np.uint64(key > floor)
         bits[column] = 0
-        if count == room:  # From here on, only a key that beats the best so far is worth keeping.
+        # The buffer is full: keep its top, and from now on accept only keys that beat the lowest of those.
+        if count == room:
             count = np.uint64(len(columns) + 1)
             # Assigning to a slice would take Numba two seconds to compile.
             for place, key in enumerate(_largest(keys, len(columns) + 1, np.int64(1))):
@@ -102,7 +103,7 @@ def _take_top(sums: _Sums, touched: int, columns: Positions, scores: Scores) -> 
 
 @njit(cache=True, nogil=True)
 def _largest(keys: Keys, wanted: int, in_order: int | np.int64) -> Keys:
-    """The `wanted` largest of distinct keys, led by their `in_order` least: a quicksort that skips what it can."""
+    """Partial quicksort: the `wanted` largest of distinct keys. The `in_order` smallest of them come first, sorted."""
     first = max(len(keys) - wanted, 0)
     unsorted = [(0, len(keys))]
     while unsorted:

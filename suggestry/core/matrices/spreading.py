@@ -12,13 +12,13 @@ from suggestry.core.arrays import Indices
 from suggestry.core.matrices.rows import Matrix, in_blocks
 
 BlockWork = Callable[[Indices], Matrix]
-"""From a block of rows to those rows of the answer. No row depends on which others are in its block."""
+"""Computes a block of the result's rows. A row must not depend on which other rows are in its block."""
 
 
 class RowWork(NamedTuple):
     rows: int
     load: Callable[..., BlockWork]
-    """Called once in each process, with `matrices` as its keywords. It must be picklable."""
+    """Makes the `BlockWork`, once per process, with `matrices` as keyword arguments. It must be picklable."""
     matrices: Mapping[str, Matrix]
 
 

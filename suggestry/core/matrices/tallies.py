@@ -28,7 +28,7 @@ def new_table(most_keys: int) -> tuple[Indices, Indices]:
 
 @in_loops
 def _slot(table: Indices, keys: Indices, key: int) -> np.uint64:
-    """Unsigned, which spares each look-up the test for a negative index."""
+    """The hash table's slot for a key. It is unsigned, so that Numba skips its check for negative indices."""
     last = np.uint64(len(table) - 1)
     slot = np.uint64(key * 0x9E3779B1 >> 12) & last
     while table[slot] and keys[np.uint64(table[slot] - 1)] != key:
@@ -44,7 +44,7 @@ def find(table: Indices, keys: Indices, key: int) -> int:
 
 @in_loops
 def insert(table: Indices, keys: Indices, count: int, key: int) -> tuple[np.uint64, int]:
-    """The key's row, which is the next one if it is new, and the number of keys after that."""
+    """Add a key unless it is present. Returns its row, and the new number of keys."""
     slot = _slot(table, keys, key)
     if not table[slot]:
         keys[count] = key
@@ -55,9 +55,9 @@ def insert(table: Indices, keys: Indices, count: int, key: int) -> tuple[np.uint
 
 @njit(cache=True)
 def descending(values: Scores) -> Order:
-    """The positions of some hundreds of values, largest first. Of equals, the earlier comes first.
+    """A stable argsort, largest first, for up to a few hundred values.
 
-    It counts how many are above each. That is quadratic, but has no branch to mispredict.
+    A value's rank is the count of larger values. That is quadratic, but has no branch to mispredict.
     """
     order, equals = np.zeros(len(values), np.intp), np.zeros(len(values), np.int32)
     for position in range(len(values)):
@@ -87,7 +87,7 @@ def largest(values: Scores, count: int) -> Indices:
 
 @njit(cache=True)
 def gather(values: Indices, positions: Indices) -> Indices:
-    """`values[positions]`, which takes Numba a second to compile."""
+    """`values[positions]`, as a loop, because Numba takes a second to compile fancy indexing."""
     found = np.empty(len(positions), np.int32)
     for place in range(len(positions)):
         found[place] = values[positions[place]]
@@ -96,7 +96,7 @@ def gather(values: Indices, positions: Indices) -> Indices:
 
 @njit(cache=True)
 def first_where(items: Indices, mask: Mask, count: int) -> Indices:
-    """The positions of the first `count` items that the mask has."""
+    """The positions of the first `count` items for which the mask is true."""
     positions, found = np.empty(min(count, len(items)), np.int32), 0
     for position, item in enumerate(items):
         if found == len(positions):
@@ -108,13 +108,13 @@ def first_where(items: Indices, mask: Mask, count: int) -> Indices:
 
 @njit(cache=True)
 def first_eligible(items: Indices, mask: Mask, count: int) -> Indices:
-    """The items themselves."""
+    """The first `count` items for which the mask is true."""
     return gather(items, first_where(items, mask, count))
 
 
 @njit(cache=True)
 def first_among(items: Indices, ascending: Indices) -> int:
-    """The position of the first item that is one of some others, or -1."""
+    """The position of the first item that is in the sorted array `ascending`, or -1."""
     for position, item in enumerate(items):
         at, size = 0, len(ascending)
         while size > 1:
