@@ -1,1 +1,1 @@
-"""Sources of candidates. `base` has the contract and `registry` the list."""
+"""The models that a build fits, each a source of candidates. `base` has their contract, and `registry` lists them."""

@@ -1,4 +1,4 @@
-"""What a model is."""
+"""The contract of a model: what it is given, and what it must return."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -25,7 +25,11 @@ DEPTH = 100
 Learned = dict[str, Any]
 """NumPy arrays and SciPy sparse matrices, by name. A sparse one comes back from storage as CSR."""
 Capability = Literal["neighbours", "ties", "charts", "baseline", "readers", "likelihoods"]
-"""The first three are methods. The others are for the ranker: the score to beat, and the traits of those names."""
+"""What a model can offer to other parts of a build.
+
+`neighbours`, `ties` and `charts` are methods that it implements. `baseline` means that its score is the one to beat.
+`readers` and `likelihoods` mean that its `traits` include the reader count, or the WordPress features.
+"""
 Features = dict[str, NDArray[Any]]
 SettingsT = TypeVar("SettingsT", bound=Section)
 
@@ -52,20 +56,20 @@ class Pairs:
 
 
 class Model(ABC, Generic[SettingsT]):
-    """A source of candidates and of features. It opens nothing, and the same input gives the same output.
+    """A source of candidates and features. It does no I/O, and the same input gives the same output.
 
     `propose`, `score` and `traits` are called from several threads at once.
     """
 
     Settings: ClassVar[type[Section]] = Section
     personal: ClassVar[bool] = True
-    """Whether its lists follow from each user's history. If not, they may all be alike."""
+    """Whether its lists depend on each user's history. If not, the checks allow them all to be alike."""
     steady: ClassVar[bool] = True
-    """Whether it has about as much to offer from build to build. If not, only integrity checks apply to it."""
+    """Whether it finds about as many candidates in every build. If not, only the integrity checks apply to it."""
     proposals: ClassVar[int] = 50
     """How many of each user's candidates go to the ranker."""
     weight: ClassVar[float] = 1
-    """Its say in the blend that serves where there is too little data to learn from."""
+    """Its weight in the fixed blend, which ranks when there is too little data to train a ranker."""
     provides: ClassVar[tuple[Capability, ...]] = ()
     """What it offers besides candidates and features."""
     uses_embeddings: ClassVar[bool] = False
@@ -79,7 +83,10 @@ class Model(ABC, Generic[SettingsT]):
 
     @classmethod
     def lacks(cls, snapshot: Snapshot) -> str | None:
-        """What the model needs and the site does not have. Such a model stands aside."""
+        """The data that the model needs and the site lacks, in words, or None.
+
+        A model that lacks something is skipped.
+        """
         return None if snapshot.likes.nnz else "events that show interest"
 
     def fit(self) -> Learned:
@@ -87,7 +94,7 @@ class Model(ABC, Generic[SettingsT]):
         return {}
 
     def prepare(self) -> None:
-        """The cheap part, which is done again whenever the model is loaded."""
+        """The cheap part of learning. It is not stored, and runs again whenever the model is loaded."""
 
     @abstractmethod
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
@@ -98,9 +105,9 @@ class Model(ABC, Generic[SettingsT]):
         """
 
     def score(self, pairs: Pairs) -> Features:
-        """Scores of zero or more, which the ranker sees beside each user's best. The model's own is `score`.
+        """Non-negative features, which the ranker also sees relative to each user's highest. The main one is `score`.
 
-        By default that is 1 / the item's place in the model's list.
+        By default, `score` is 1 / the item's rank in the model's list.
         """
         proposed = self.propose(pairs.users, DEPTH).cast({"user": pl.Int32, "item": pl.Int32})
         places = proposed.select("user", "item", score=1 / pl.int_range(1, pl.len() + 1).over("user"))
@@ -111,7 +118,7 @@ class Model(ABC, Generic[SettingsT]):
         return {"score": found["score"].fill_null(0).cast(pl.Float32).to_numpy()}
 
     def traits(self, pairs: Pairs) -> Features:
-        """Other features, which the ranker sees as they are."""
+        """Features that the ranker sees unscaled, such as properties of the user or the item."""
         return {}
 
     def capacity(self) -> NDArray[np.int64]:
@@ -119,7 +126,7 @@ class Model(ABC, Generic[SettingsT]):
         return self.snapshot.available * (self.snapshot.has_history if self.personal else True)
 
     def neighbours(self) -> Matrix:
-        """Items by their nearest recommendable items, with how near each is."""
+        """Items by items: the similarity of each item's nearest recommendable neighbours."""
         raise NotImplementedError
 
     def ties(self) -> Matrix:
@@ -129,7 +136,7 @@ class Model(ABC, Generic[SettingsT]):
     def charts(self) -> pl.DataFrame:
         """Lists for everyone, best first: the name of the `chart`, and `item`, `score`, `reason` and `evidence`.
 
-        By default there is one, an unknown visitor's list. A chart with no name takes the model's.
+        By default there is one chart, the list for an unknown visitor. A chart with no name takes the model's name.
         """
         return self.candidates(np.zeros(1, np.int32), POSTINGS).with_columns(chart=None)
 
@@ -152,7 +159,10 @@ class Model(ABC, Generic[SettingsT]):
 
 
 class ChosenModel:
-    """A model's class, with the site's settings for it. No dataclass, which a fingerprint would try to take apart."""
+    """A model's class, with the site's settings for it.
+
+    It is not a dataclass, since fingerprints would serialise that.
+    """
 
     def __init__(self, model: type[Model[Any]], settings: Section) -> None:
         self.model, self.settings = model, settings

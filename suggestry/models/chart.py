@@ -26,7 +26,7 @@ class Chart(ProductModel[SettingsT]):
         return sparse.csr_array(np.ones((len(users), 1), np.float32))
 
     def chart_of(self, scores: NDArray[Any]) -> Matrix:
-        """An index with one key, which leads to the items that score highest."""
+        """A one-row `index` that holds the recommendable items with the highest scores."""
         return strongest(
             sparse.csr_array([np.maximum(scores, 0) * self.snapshot.recommendable], dtype=np.float32), POSTINGS
         )

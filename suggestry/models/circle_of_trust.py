@@ -1,4 +1,4 @@
-"""Items that a user's circle of trust has spoken for."""
+"""Items that a user's circle of trust has publicly endorsed."""
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from suggestry.models.recency import faded_likes
 
 _ITEMS_PER_MEMBER = 100
 _STEPS = 600
-"""Fewer than for whom to follow, since a circle's far members add next to nothing to an item's score."""
+"""Fewer walk steps than Who To Follow takes, since a circle's distant members add little to an item's score."""
 
 
 class CircleOfTrust(ProductModel[Section]):
@@ -41,8 +41,8 @@ class CircleOfTrust(ProductModel[Section]):
     def prepare(self) -> None:
         snapshot = self.snapshot
         public = snapshot.interactions.filter(pl.col("kind").is_in(PUBLIC_CODES))
-        spoken_for = from_cells(public["user"], public["item"], snapshot.shape).sign()
-        self.index = strongest(spoken_for.multiply(faded_likes(snapshot, 30, undated=1)).tocsr(), _ITEMS_PER_MEMBER)
+        endorsed = from_cells(public["user"], public["item"], snapshot.shape).sign()
+        self.index = strongest(endorsed.multiply(faded_likes(snapshot, 30, undated=1)).tocsr(), _ITEMS_PER_MEMBER)
         self.keys = keys_of("circle", pl.repeat(None, snapshot.shape[0], dtype=pl.String, eager=True))
         self._circles = Circles(self.learned["strengths"], snapshot.user_ids, _STEPS)
 

@@ -89,7 +89,7 @@ def _stated_terms(snapshot: Snapshot) -> pl.DataFrame:
 def _stated_interests(
     snapshot: Snapshot, terms: pl.DataFrame, present: Matrix, names: pl.DataFrame
 ) -> tuple[Matrix, Matrix, pl.Series]:
-    """Users by the terms of their interests, items by those terms, and the terms."""
+    """A users-by-terms matrix of stated interests, an items-by-terms matrix of mentions, and the terms."""
     wanted = terms["term"].unique().sort()
     numbered = wanted.to_frame().with_row_index()
     cells = terms.join(numbered, "term")
@@ -98,5 +98,5 @@ def _stated_interests(
     mentions = (present @ from_cells(found["column"], found["index"], (names.height, len(wanted)))).sign()
     items_with = np.bincount(mentions.indices, minlength=len(wanted))
     rarity = np.log((present.shape[0] + 2) / (items_with + 1)) * (items_with > 0)
-    # A word says more about a short text than about a long one.
+    # A match counts for more in a short text than in a long one.
     return unit_rows(scaled(stated, columns=rarity)), scaled(mentions, np.maximum(lengths(present), 1) ** -0.25), wanted

@@ -43,7 +43,7 @@ class Ease(ProductModel[EaseSettings]):
         mutual, closeness = self._regress()
         mutual = mutual + transposed(mutual)
         readers, explained = np.maximum(lengths(self.snapshot.readers), 1), row_sums(mutual)
-        # An item that everyone reads is everything's neighbour, so its row has to be cut short.
+        # A very popular item is a neighbour of every item, so its row must be truncated.
         mutual = strongest(mutual, 4 * self.settings.neighbours)
         index = scaled(mutual, readers**-0.35, readers**0.3)
         del mutual
@@ -52,7 +52,7 @@ class Ease(ProductModel[EaseSettings]):
         return {"index": index, "steps": steps, "sums": np.array(sums, np.float32)}
 
     def _regress(self) -> tuple[Matrix, Floats]:
-        """Each item's weights, and the sum of its likeness to its neighbours."""
+        """Each item's regression weights, and the sum of its similarities to its neighbours."""
         vectors = by_readers(self.snapshot)
         near = neighbours(vectors, self.settings.neighbours)
         return regress_on_neighbours(vectors, near, self.settings.penalty), row_sums(near)

@@ -1,4 +1,4 @@
-"""Text and lists, as sparse matrices."""
+"""The items' words, tags, authors and other facets, as sparse matrices."""
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ _MOST_TERMS = 200
 
 
 def incidence(values: pl.Series) -> tuple[Matrix, pl.Series]:
-    """Rows by distinct values, 1 where a row has the value, and those values in order. A row may hold a list."""
+    """One-hot encode a column of values or of lists. Returns the matrix, and the sorted values that are its columns."""
     cells = values.to_frame("value").with_row_index("row")
     cells = (cells.explode("value") if values.dtype == pl.List else cells).drop_nulls().unique()
     distinct = cells["value"].unique().sort()
@@ -24,17 +24,17 @@ def incidence(values: pl.Series) -> tuple[Matrix, pl.Series]:
 
 
 def tf_idf(present: Matrix) -> Matrix:
-    """Unit rows, in which rare terms weigh more. A term of only one row joins it to no other, and is left out."""
+    """Unit-length TF-IDF rows. A term that is in only one row cannot link two rows, and is left out."""
     rows_with = np.bincount(present.indices, minlength=present.shape[1])
     rarity = np.log((present.shape[0] + 2) / (rows_with + 1)) * (rows_with > 1)
     return unit_rows(strongest(scaled(present, columns=rarity), _MOST_TERMS))
 
 
 def terms_in(texts: pl.Series, languages: pl.Series) -> pl.DataFrame:
-    """Each `row` with each telling `word` in it, and that word's stem, as `term`, and `form`.
+    """Tokenize texts: a `row`, `word`, `term` and `form` for each word that is not a stop word. The term is the stem.
 
-    Items are compared by forms. A form is the stem, except in English, whose few endings help to tell topics apart.
-    The tokenizer sees each distinct run of letters once, which is many times quicker than giving it every text.
+    Items are compared by forms. A form is the stem too, except in English, where the ending helps to tell topics apart.
+    Each distinct run of letters is tokenized once, which is many times faster than tokenizing every text.
     """
     tags = languages.unique()
     spoken = languages.replace_strict(tags, [language_of(tag) for tag in tags], return_dtype=pl.String)

@@ -11,9 +11,10 @@ from suggestry.models.facets import item_terms, lacks_content, tf_idf
 
 
 def by_readers(snapshot: Snapshot) -> Matrix:
-    """An item is its readers. Those who read everything weigh less, and an item with few readers is short.
+    """Each item as a vector of its readers. Heavy readers weigh less, and an item with few readers gets a short vector.
 
-    An item keeps a sample of its readers at most, the same for all items, so that one read by everyone costs no more.
+    An item keeps at most `POSTINGS` readers, which bounds the cost of a very popular one. All items sample in the same
+    shuffled order, so that their samples overlap.
     """
     activity = lengths(snapshot.likes)
     active = np.flatnonzero(activity)
@@ -31,5 +32,6 @@ def by_readers_and_words(snapshot: Snapshot) -> Matrix:
     if lacks_content(snapshot):
         return by_readers(snapshot)
     present, names = item_terms(snapshot)
-    telling = np.flatnonzero(names["reason"].is_in(["word", "author"]))  # A year or a source makes no two items alike.
-    return unit_rows(sparse.hstack([by_readers(snapshot), tf_idf(present[:, telling])], "csr"))
+    # Sharing a year or a source does not make two items similar.
+    informative = np.flatnonzero(names["reason"].is_in(["word", "author"]))
+    return unit_rows(sparse.hstack([by_readers(snapshot), tf_idf(present[:, informative])], "csr"))

@@ -16,7 +16,7 @@ _FACETS = {"category": "categories", "tag": "tags", "language": "language", "aut
 FEATURES = (*(f"{facet}_likelihood" for facet in _FACETS), "title_length_error", "blog_likes_per_post")
 _TERMS_PER_USER = 100
 _NONE = ""
-"""No real value is empty."""
+"""Stands for a missing value. No real value is the empty string."""
 
 
 class Likelihood(ProductModel[Section]):
@@ -52,7 +52,7 @@ class Likelihood(ProductModel[Section]):
             "tag": tags
         }
         self._shares = {facet: scaled(terms, 1 / np.maximum(lengths(terms), 1)) for facet, terms in self._terms.items()}
-        # A tag on more items than can be followed leads to its most read ones.
+        # A tag with more than `POSTINGS` items keeps only its most read ones.
         followed = strongest(scaled(transposed(tags), columns=readers + 1), POSTINGS).sign()
         self.index, self.keys = transposed(self._shares["tag"]).multiply(followed).tocsr(), keys_of("tag", names)
 

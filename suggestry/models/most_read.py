@@ -52,7 +52,7 @@ class MostRead(Chart[MostReadSettings]):
             return np.bincount(item, bounded(user, 0.5 ** (days / half_life)), snapshot.shape[1]).astype(np.float64)
 
         lately, busy_first = chart_votes(snapshot, self.settings.half_life_days).sum(axis=0), np.empty_like(first)
-        busy_first[order] = busy(in_order)  # A search in order stays in the processor's cache.
+        busy_first[order] = busy(in_order)  # Searching for sorted values is faster, since it stays in the CPU cache.
         self._scores = {"score": lately} | {f"{days}_days": readers(first, days) for days in _HALF_LIVES}
         self._scores |= {f"{days}_busy_days": readers(busy_first, days) for days in _BUSY_HALF_LIVES}
         self.index, self.keys = self.chart_of(lately), keys_of("most_read")

@@ -15,7 +15,7 @@ from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import chart_votes
 
 _WHOLE_SITE = 0.1
-"""The weight of the whole site's chart beside that of a user's discipline, or of their categories together."""
+"""The weight of the site-wide chart. A user's discipline weighs 1, and so do their usual categories together."""
 _CATEGORIES = 3
 
 
@@ -26,8 +26,8 @@ class PopularSettings(Section):
 class Popular(ProductModel[PopularSettings]):
     """The most read items in the user's discipline, in their usual categories, and on the whole site.
 
-    In each chart an item scores its readers, each halved for every half-life since they read it, over the best item's.
-    Undated reading counts in full.
+    An item's score in a chart is its count of readers, decayed by the half-life, divided by the top item's. Reading
+    with no time counts in full.
 
     >>> from suggestry.data.snapshot import Snapshot
     >>> events = pl.DataFrame({"user_id": ["ada", "bo", "bo"], "item_id": ["y", "x", "y"]})

@@ -14,7 +14,7 @@ from suggestry.models.base import Features, Model, Pairs, SettingsT
 
 
 class ProductModel(Model[SettingsT]):
-    """score = query(users) @ index, where the middle is made of *keys*: items, words, tags or contexts.
+    """score = query(users) @ index. The shared dimension is made of *keys*: items, words, tags or contexts.
 
     The key that adds most to a score is its evidence. `prepare` sets `index` and `keys`.
     """
@@ -37,7 +37,7 @@ class ProductModel(Model[SettingsT]):
         return {"score": totals(self.query(pairs.users), self.index, pairs.cells)}
 
     def capacity(self) -> NDArray[np.int64]:
-        """What the user's longest key alone would give them."""
+        """For each user, the length of their longest key's list of items, less the items that they cannot be shown."""
 
         def longest(users: Indices) -> NDArray[np.int64]:
             query = self.query(users)
@@ -47,7 +47,7 @@ class ProductModel(Model[SettingsT]):
         return np.maximum(found - lengths(self.snapshot.excluded), 0)
 
     def _evidence(self, query: Matrix, found: Matrix) -> Indices:
-        """By following the user's keys or the items', whichever is less work. The answer is the same."""
+        """The strongest key of each cell of `found`. It scans the users' keys or the items', whichever are fewer."""
         if self._items_per_key[query.indices].sum() < self._keys_per_item[found.indices].sum():
             return terms(query, self._offered, found).strongest
         return strongest_keys(query, self._by_item, found)
@@ -75,7 +75,7 @@ class ProductModel(Model[SettingsT]):
 def best_first(
     users: Indices, found: Matrix, keys: pl.DataFrame | None = None, key: Indices | None = None
 ) -> pl.DataFrame:
-    """What `top` found for these users, as candidates. For each of its cells, `key` gives the row of `keys` to add."""
+    """The result of `top` as candidate rows, best first. `key` gives each cell's row of `keys`, for its reason."""
     sizes = lengths(found)
     backwards = (found.indptr[:-1] + found.indptr[1:] - 1).repeat(sizes) - np.arange(found.nnz)
     rows = pl.DataFrame({"user": users.repeat(sizes), "item": found.indices[backwards], "score": found.data[backwards]})
@@ -83,6 +83,6 @@ def best_first(
 
 
 def keys_of(reason: str, evidence: pl.Series | None = None) -> pl.DataFrame:
-    """Keys that share a reason: one for each piece of evidence, or else just one."""
+    """A frame of keys with the same reason: one for each value of `evidence`, or a single one without it."""
     evidence = pl.Series([None], dtype=pl.String) if evidence is None else evidence
     return evidence.to_frame("evidence").select(reason=pl.repeat(reason, pl.len()), evidence="evidence")

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 from suggestry.core.matrices.rows import Matrix, with_values
 from suggestry.data.snapshot import Snapshot
 
-_FAINTEST = 1e-6
-"""What reading from long ago still counts for, so that old items keep an order."""
-_MOST_SAY, _A_CROWD = 0.1, 20
+_MIN_WEIGHT = 1e-6
+"""A floor on the weight of old reading, so that old items still have an order."""
+_MAX_USER_SHARE, _MIN_USERS = 0.1, 20
 _LONG_WEEKEND = timedelta(days=3)
 
 
 def days_old(snapshot: Snapshot, times: pl.Series) -> NDArray[np.float64]:
-    """`Snapshot.days_ago`, but counting any weekend at the end of the log, which is too quiet to move `now`.
+    """As `Snapshot.days_ago`, but measured from the last event up to three days after `now`.
 
-    A ranker learns from cuts at fixed dates, in which such days have passed. It must find them so when it serves.
+    A quiet weekend at the end of the log does not move `now`. Training cuts end at fixed dates and so count such days,
+    and ages must mean the same when the ranker serves.
     """
     if not (now := snapshot.now):
         return snapshot.days_ago(times)
@@ -32,24 +33,24 @@ def days_old(snapshot: Snapshot, times: pl.Series) -> NDArray[np.float64]:
 def faded_likes(snapshot: Snapshot, half_life_days: float, *, undated: float = 0, by: str = "first") -> Matrix:
     """`likes`, each halved for every half-life since its `first` or `last` event. One with no time counts `undated`."""
     weights = np.nan_to_num(0.5 ** (days_old(snapshot, snapshot.liked[by]) / half_life_days), nan=undated)
-    return with_values(snapshot.likes, weights + _FAINTEST)
+    return with_values(snapshot.likes, weights + _MIN_WEIGHT)
 
 
 def chart_votes(snapshot: Snapshot, half_life_days: float, *, undated: float = 0) -> Matrix:
-    """`faded_likes` for a chart that everyone sees, so `bounded`."""
+    """`faded_likes` for a chart that everyone sees, with each user's influence limited by `bounded`."""
     likes = faded_likes(snapshot, half_life_days, undated=undated)
     return with_values(likes, bounded(snapshot.liked["user"].to_numpy(), likes.data))
 
 
 def bounded(users: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-    """Scaled so that no user's weights come to over a tenth of all the others', once there is a crowd of users.
+    """Scale down any user whose total weight is over a tenth of everyone else's. Sites with few users are exempt.
 
-    Without this, whoever reads most on a quiet day would write the chart alone.
+    Otherwise the heaviest reader on a quiet day would decide the chart alone.
     """
     totals = np.bincount(users, weights)
-    if np.count_nonzero(np.bincount(users)) < _A_CROWD:
+    if np.count_nonzero(np.bincount(users)) < _MIN_USERS:
         return weights
-    allowed = _MOST_SAY * (totals.sum() - totals)
+    allowed = _MAX_USER_SHARE * (totals.sum() - totals)
     return np.asarray(weights * np.divide(allowed, totals, out=np.ones_like(totals), where=totals > allowed)[users])
 
 

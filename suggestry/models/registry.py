@@ -24,7 +24,7 @@ BUILT_IN = {
 _RESERVED = (
     "raw_|filtered_|embeddings$|snapshots|search_|who_|live_|click_|training_|rank|evaluation|validated_|published_"
 )
-"""How the names of other assets begin."""
+"""The prefixes of the other assets' names, which a model's name must not start with."""
 
 
 def choose_model(name: str, table: dict[str, Any]) -> ChosenModel:

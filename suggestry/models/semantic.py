@@ -1,4 +1,4 @@
-"""Likeness of meaning, from embeddings."""
+"""Semantic similarity, from embeddings."""
 
 from hashlib import sha256
 
@@ -13,7 +13,7 @@ from suggestry.search.vectors import POWER, nearest_vectors, whitened_vectors
 
 _NEIGHBOURS = 200
 _latest: dict[bytes, Matrix] = {}
-"""The last search's result, by a hash of its vectors. One cut after another often has the same ones."""
+"""The latest neighbour search, keyed by a hash of its vectors. Consecutive cuts often have the same vectors."""
 
 
 class Semantic(ProductModel[Section]):

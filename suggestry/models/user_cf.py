@@ -31,7 +31,10 @@ from suggestry.models.recency import faded_likes, lacks_times
 class UserCFSettings(Section):
     neighbours: int = Field(100, ge=1, le=10_000)
     max_readers: int = Field(2_000, ge=1)
-    """How many of an item's readers can be found through it. This keeps the time linear in the number of users."""
+    """The most readers of one item that are considered as neighbours.
+
+    This keeps the time linear in the number of users.
+    """
 
 
 class UserCF(Model[UserCFSettings]):
@@ -52,8 +55,8 @@ class UserCF(Model[UserCFSettings]):
 
     def prepare(self) -> None:
         likes, readers = self.snapshot.likes, lengths(self.snapshot.readers)
-        # Equal rows, and in practice no others, have equal sums of fixed random numbers. Sorting by the fraction
-        # of that sum shuffles the libraries, so the first readers of an item are a fair sample.
+        # Find identical libraries by a signature, the sum of a fixed random number for each item. Sorting by its
+        # fractional part also shuffles the libraries, so an item's first readers are a fair sample.
         signatures = likes @ np.random.default_rng(0).random(likes.shape[1]) % 1
         _, owners, library_of, copies = np.unique(
             signatures, return_index=True, return_inverse=True, return_counts=True
@@ -61,7 +64,8 @@ class UserCF(Model[UserCFSettings]):
         self._library = from_cells(np.arange(len(library_of)), library_of, (len(library_of), len(owners)))
         self._votes = scaled(likes[owners], copies, self.snapshot.recommendable)
 
-        # With the rarest item last in each row, the evidence is the rarest that a user shares with a neighbour.
+        # Items are ordered with the rarest last, so the evidence is the rarest item that a user shares with a
+        # neighbour.
         self._by_readers = np.argsort(-readers, kind="stable")
         self._tastes = tastes_of(self.snapshot)[:, self._by_readers]
         self._tastes.sort_indices()
@@ -85,7 +89,7 @@ class UserCF(Model[UserCFSettings]):
         return {"activity": np.log1p(lengths(self.snapshot.likes[pairs.users]), dtype=np.float32)[pairs.row]}
 
     def capacity(self) -> NDArray[np.int64]:
-        """How much more the best-read of a user's co-readers has read than the user."""
+        """For each user, how many more items than them their most active possible neighbour has read."""
         per_item = row_maxima(self._readers, lengths(self._votes)[self._readers.indices])
         largest = row_maxima(self._tastes, per_item[self._tastes.indices])
         return np.asarray(np.maximum(largest - lengths(self.snapshot.excluded), 0))

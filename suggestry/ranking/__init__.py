@@ -1,1 +1,1 @@
-"""From every model's candidates to one list per user."""
+"""From the models' candidates to one list per user: rankers, their evaluation, list rules and Who To Follow."""

@@ -1,4 +1,4 @@
-"""Chance, which is added on the way out so that builds stay repeatable."""
+"""Dithering: noise in a list's order. It is added when a list is served, so that builds stay repeatable."""
 
 import math
 from collections.abc import Sequence

@@ -21,7 +21,10 @@ class Examples(NamedTuple):
 
 
 def list_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:
-    """`user`, `read` and the features, from each pool that holds something read: all of that, and some of the rest."""
+    """Training rows of `user`, `read` and the features: every positive, and a sample of the negatives.
+
+    A user whose pool has no positive is left out.
+    """
     read = from_cells(labels["user"], labels["item"], sources.snapshot.shape)
 
     def examples(users: Indices) -> pl.DataFrame:
@@ -31,7 +34,7 @@ def list_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:
         useful = np.bincount(pairs.row, is_read, len(users))[pairs.row] > 0
         kept = useful & (is_read | (np.random.default_rng(users[:1]).random(len(is_read)) < _NEGATIVES_KEPT))
         columns = {"user": pairs.user, "read": is_read} | sources.features(pairs)
-        # Scores are logarithms and shares, for which 16 bits will do. A trait may be of any size.
+        # Scores are logarithms and shares, which fit in 16 bits. Traits can be of any size, so they keep 32.
         scores = [name for name in columns if f"{name.removesuffix('/best')}/best" in columns]
         rows = np.flatnonzero(kept)
         found = pl.DataFrame({name: values[rows] for name, values in columns.items()})
@@ -42,9 +45,9 @@ def list_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:
 
 
 def matched_examples(sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:
-    """`read` and the WordPress features, for every like and as many pairs that are none.
+    """Training rows of `read` and the WordPress features: every like, and about as many negatives.
 
-    Those are the same likes with their users shuffled, so both classes have the same users and posts equally often.
+    The negatives are the likes with their users shuffled, so each user and item is equally common in both classes.
     """
     if not (model := sources.provider("likelihoods")):
         return pl.DataFrame(schema={"read": pl.Boolean})

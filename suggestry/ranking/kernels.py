@@ -1,4 +1,4 @@
-"""The loops that every request runs over its hundred or so items. In numpy, the calls would cost more than the work."""
+"""Compiled loops over a request's hundred or so items. At that size, NumPy's overhead exceeds the work."""
 
 from statistics import NormalDist
 
@@ -17,7 +17,7 @@ _NORMAL = np.array([NormalDist().inv_cdf((step + 0.5) / 1024) for step in range(
 def current(
     items: Indices, recommendable: Mask, appeared: Floats, oldest: float, published: Floats, latest: float
 ) -> Mask:
-    """Which items are recommendable, appeared since `oldest` and published by `latest`. An unknown time passes."""
+    """Which items are recommendable, appeared since `oldest` and are published by `latest`. Unknown times pass."""
     keep = np.empty(len(items), np.bool_)
     for place, item in enumerate(items):
         keep[place] = recommendable[item] and not appeared[item] < oldest and not published[item] > latest
@@ -32,6 +32,7 @@ def in_groups(
     codes: NDArray[np.uint64],
     wanted: NDArray[np.uint64],
 ) -> Mask:
+    """Which items have any of the `wanted` codes. An item's codes are `codes[starts[item]:][:counts[item]]`."""
     found = np.zeros(len(items), np.bool_)
     for place, item in enumerate(items):
         for cell in range(starts[item], starts[item] + counts[item]):
@@ -42,7 +43,7 @@ def in_groups(
 
 @njit(cache=True)
 def noisy_order(ranks: Floats, deviation: float, seed: int) -> Order:
-    """Ascending in ln(rank) + N(0, deviation), with SplitMix64 for the noise."""
+    """The order that sorts ln(rank) + N(0, deviation) ascending. The noise is from SplitMix64."""
     keys, state = np.empty(len(ranks), np.float32), np.uint64(seed)
     for place in range(len(ranks)):
         state += np.uint64(0x9E3779B97F4A7C15)

@@ -22,23 +22,26 @@ _PROPOSALS = pl.Schema({**CANDIDATES, "source": pl.UInt16(), "place": pl.Int32()
 
 @dataclass(frozen=True)
 class FittedModels:
-    """The models of one cut that do not stand aside, and what each proposed."""
+    """One cut's fitted models, without any that were skipped, and their candidates."""
 
     snapshot: Snapshot
     models: Mapping[str, Model[Any]]
     candidates: Mapping[str, pl.DataFrame] | None = None
-    """`user` and `item` are enough, if no list is to be explained. Without them, models are asked block by block."""
+    """Each model's stored candidates, or None to ask the models block by block.
+
+    Only explanations need more columns than `user` and `item`.
+    """
 
     def provider(self, capability: Capability) -> str | None:
         """The name of the first model that provides this."""
         return next((name for name, model in self.models.items() if capability in model.provides), None)
 
     def run(self, work: Callable[["FittedModels"], T]) -> T:
-        """Do some work with the models, which a subclass may load for no longer than that."""
+        """Call `work` with the models. A subclass may load them only for the length of the call."""
         return work(self)
 
     def proposals(self, users: Indices) -> pl.DataFrame:
-        """For a block of users in order: the top of each model's list or, for a user whom that leaves short, all of it.
+        """Each model's top candidates for a sorted block of users, or all of them where a user's pool would be short.
 
         Each row has its `source`, which is a position in `models`, and its `place` in that model's list.
         """
@@ -68,7 +71,10 @@ class FittedModels:
         )
 
     def features(self, pairs: Pairs) -> FeatureColumns:
-        """Each score twice: as a logarithm, and relative to the user's best."""
+        """Every model's features.
+
+        A score appears twice, as a logarithm and relative to the user's best, and a trait once.
+        """
         columns, sizes = {}, lengths(pairs.cells)
         for source, model in self.models.items():
             for name, values in model.score(pairs).items():
@@ -100,6 +106,6 @@ class FittedModels:
 
 
 def _finite(values: Any) -> Scores:
-    """A faulty model fails its own checks. It need not spoil the ranker too."""
+    """Replace NaN and infinity with zero, so that a faulty model fails its own checks without spoiling the ranker."""
     scores = np.asarray(values, np.float32)
     return scores if np.isfinite(scores).all() else np.nan_to_num(scores, posinf=0, neginf=0)

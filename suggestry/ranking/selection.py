@@ -1,4 +1,4 @@
-"""Which ranker serves: each is tried end to end on held-out data, since the better classifier may list worse."""
+"""Choose the ranker. Each is judged by its final lists on held-out data, since a better classifier may rank worse."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ NETWORK, BLEND, BASELINE = "network", "blend", "most read lately"
 MIN_LISTS = 100
 """With fewer lists to learn from, no ranker is learnt."""
 _PRIOR = 2_500
-"""The network's pull towards small weights, in lists."""
+"""The strength of the network's weight decay, expressed as a number of training lists."""
 _TRIAL_USERS = 5_000
 _MIN_USERS = 20
 """With fewer held-out users, a difference between rankers is put down to chance."""
@@ -27,7 +27,10 @@ _Trainer = tuple[str, Callable[[], Ranker]]
 
 
 def _trainers(examples: Sequence[Examples], sources: FittedModels, weights: dict[str, float]) -> Iterator[_Trainer]:
-    """Every ranker that the site's data and models allow. `weights` has each model's say in the blend."""
+    """A way to train each ranker that the site's data and models allow.
+
+    `weights` has each model's weight in the blend.
+    """
     baseline, counter = sources.provider("baseline"), sources.provider("readers")
     likelihoods = sources.snapshot.catalogue["tags"].count() and sources.provider("likelihoods")
     tag_likelihood = f"{likelihoods}.tag_likelihood"
@@ -55,10 +58,10 @@ def _trainers(examples: Sequence[Examples], sources: FittedModels, weights: dict
 class RankerSelection:
     chosen: dict[str, str]
     shipped: dict[str, Ranker]
-    """Both by segment."""
+    """`chosen` and `shipped` are keyed by segment of users."""
     tried: dict[str, Ranker]
     trials: dict[str, pl.DataFrame]
-    """Both by ranker: the lists are for the users in `labels`."""
+    """`tried` and `trials` are keyed by ranker. A trial is that ranker's lists for the users in `labels`."""
     final: pl.DataFrame
     pool: pl.DataFrame
     labels: pl.DataFrame
@@ -72,7 +75,10 @@ def select_rankers(
     weights: dict[str, float],
     rules: RuleSettings,
 ) -> RankerSelection:
-    """Train, try on the cut that `sources`, `labels` and `latest` are of, and train the winners again with that too."""
+    """Train each ranker, compare them on the evaluation cut, and retrain the winners with that cut's examples too.
+
+    `sources`, `labels` and `latest` all come from the evaluation cut.
+    """
     users = labels["user"].unique().sort()
     users = users.sample(min(len(users), _TRIAL_USERS), seed=0).sort()
     labels, segments = labels.filter(pl.col("user").is_in(users.implode())), segments_of(sources.snapshot)
@@ -81,7 +87,8 @@ def select_rankers(
     trials, pool = ListBuilder(sources.snapshot, rules).trial(sources, users.to_numpy(), tried)
     chosen = choose(trials, labels, segments)
     winners = {name: fit() for name, fit in _trainers([latest, *training], sources, weights) if name in chosen.values()}
-    # Each half of the users is scored by the choice that the other half makes, so the figure is not flattered.
+    # Each half of the users is scored with the rankers that the other half chose, so that the choice does not inflate
+    # the reported figure.
     halves = [labels.filter(pl.col("user").is_in(users.gather_every(2, half).implode())) for half in (0, 1)]
     final = pl.concat(
         trials[name]

@@ -1,4 +1,4 @@
-"""Every list's results side by side."""
+"""The offline metrics of every model and ranker, side by side."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -47,7 +47,7 @@ def compare(lists: Mapping[tuple[str, str], pl.DataFrame], labels: pl.DataFrame,
         for group, members in groups.items():
             for metric in ACCURACY:
                 yield group, metric, k, *with_interval(scores[metric].to_numpy()[members], draws[group])
-            if (served := members & (listed > 0)).any():  # An empty list is neither novel nor stale.
+            if (served := members & (listed > 0)).any():  # Novelty is undefined for an empty list.
                 sample = draws[group] if served.sum() == members.sum() else resamples(int(served.sum()))
                 yield group, "novelty", k, *with_interval(novelty[served], sample)
             covered = np.count_nonzero(np.bincount(item[members[owner]]))
@@ -58,7 +58,7 @@ def compare(lists: Mapping[tuple[str, str], pl.DataFrame], labels: pl.DataFrame,
 
 
 def headline(final: pl.DataFrame, baseline: pl.DataFrame, labels: pl.DataFrame) -> dict[str, Any]:
-    """What the checks read: both lists' NDCG, and the final list's lead user by user, each with its interval."""
+    """The figures that the checks use: each list's NDCG and their paired difference, with 95% intervals."""
     if labels.is_empty():
         return {"users": 0}
     ours, theirs = (per_user(lists, labels, HEADLINE_K)[HEADLINE].to_numpy() for lists in (final, baseline))

@@ -16,13 +16,17 @@ _KEPT = np.geomspace(1e-3, 1, 60)
 
 
 def curves(pool: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """`pool` has `user`, `item` and each ranker's scores. Scales differ, so a threshold is the share below it."""
+    """Precision, recall and false alarms of each ranker, at a range of thresholds.
+
+    `pool` has `user`, `item` and a column of scores for each ranker. Their scales differ, so a threshold is given as
+    the share of pairs that score below it.
+    """
     read = pool.join(labels.with_columns(read=True), ["user", "item"], "left", maintain_order="left")["read"]
     is_read, found = read.fill_null(False).to_numpy(), [CURVES.to_frame()]
     for ranker in pool.drop("user", "item") if 0 < is_read.sum() < len(is_read) else ():
         order = np.argsort(-ranker.to_numpy(), kind="stable")
         falling = -ranker.to_numpy()[order]
-        # A threshold cannot part equal scores.
+        # Equal scores must fall on the same side of a threshold.
         kept = np.unique(np.searchsorted(falling, falling[np.ceil(_KEPT * len(order)).astype(int) - 1], "right"))
         hits = is_read[order].cumsum()[kept - 1]
         points = (1 - kept / len(order), hits / kept, hits / is_read.sum(), (kept - hits) / (~is_read).sum())

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 ACCURACY = ("recall", "precision", "ndcg", "map")
 HEADLINE, HEADLINE_K = "ndcg", 20
-"""What rankers are chosen by, and candidates are checked by."""
+"""The metric and cutoff by which rankers are chosen and candidates are checked."""
 
 _RESAMPLES = 500
 
@@ -37,7 +37,7 @@ def per_user(lists: pl.DataFrame, heldout: pl.DataFrame, k: int) -> pl.DataFrame
     users, owner, held = np.unique(found["user"].to_numpy(), return_inverse=True, return_counts=True)
 
     def total(values: pl.Expr) -> NDArray[np.float64]:
-        """numpy adds in row order, where a threaded sum could round differently from run to run."""
+        """Sum by user in NumPy, which adds in row order. Polars' threaded sum could round differently on each run."""
         return np.bincount(owner, found.select(values.fill_null(0)).to_series().to_numpy(), len(users)).astype(
             np.float64
         )
@@ -56,7 +56,7 @@ def per_user(lists: pl.DataFrame, heldout: pl.DataFrame, k: int) -> pl.DataFrame
 
 
 def resamples(users: int) -> NDArray[np.float64]:
-    """Bootstrap samples by users: how often each is drawn. The same users always get the same draws."""
+    """Bootstrap weights: how often each user is drawn in each sample. The draws are seeded."""
     draws = np.random.default_rng(0).integers(users, size=(_RESAMPLES, users))
     return np.stack([np.bincount(each, minlength=users) for each in draws]).astype(np.float64)
 

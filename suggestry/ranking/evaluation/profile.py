@@ -1,4 +1,4 @@
-"""A profile of the data."""
+"""Histograms and counts that describe a site's data, for the evaluation report."""
 
 import numpy as np
 import polars as pl

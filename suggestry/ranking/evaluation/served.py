@@ -14,7 +14,7 @@ TRIALS = pl.Schema({"group": pl.String, "reader": pl.Int32, "place": pl.Int32, "
 
 
 def served_quality(trials: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    """For each group that has trials. A figure is a mean over reads, and its 95% interval from resampling readers."""
+    """The metrics of each group that has trials: a mean over reads, and its 95% interval from resampling readers."""
     return {
         str(group): _quality(rows)
         for (group,), rows in trials.sort("group", maintain_order=True).group_by("group", maintain_order=True)

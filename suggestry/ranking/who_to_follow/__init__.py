@@ -1,1 +1,1 @@
-"""Whom each user should follow, by the item ranker's machinery."""
+"""Who To Follow: suggestions of people, from the same models and rankers that rank items."""

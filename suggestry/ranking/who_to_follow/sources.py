@@ -20,7 +20,7 @@ from suggestry.models.product import ProductModel, keys_of
 
 @once_each
 def _follow_graph(snapshot: Snapshot) -> tuple[Matrix, Matrix, Matrix]:
-    """Users by the items that they are, by those whom they follow, and by their followers."""
+    """Three matrices: the map from user numbers to item numbers, who follows whom, and its transpose."""
     users, items = snapshot.shape
     as_items = sparse.eye_array(users, items, k=-1, dtype=np.float32, format="csr")
     follows = (snapshot.likes @ transposed(as_items)).sorted_indices()
@@ -28,7 +28,7 @@ def _follow_graph(snapshot: Snapshot) -> tuple[Matrix, Matrix, Matrix]:
 
 
 class PeopleModel(ProductModel[Section]):
-    """Scores users directly. `learned` is handed in: `strengths`, users by users, and `tastes`, users by articles.
+    """A model that scores users. It is given `learned`: `strengths` (users by users) and `tastes` (users by articles).
 
     User n is item n - 1, since `ANYONE` is no item.
     """
@@ -41,11 +41,11 @@ class PeopleModel(ProductModel[Section]):
 
     @abstractmethod
     def query(self, users: Indices) -> Matrix:
-        """These users by all users."""
+        """The scores, with a row for each of `users` and a column for every user."""
 
 
 class FollowBack(PeopleModel):
-    """Those who follow the user, the choosiest first."""
+    """The user's followers, starting with those who follow the fewest people."""
 
     reason = "follows_you"
     proposals = 100
@@ -72,7 +72,7 @@ class FollowBack(PeopleModel):
 
 
 class FriendsOfFriends(PeopleModel):
-    """Those whom the user's own choices follow. Someone who follows everybody vouches for little."""
+    """People followed by those whom the user follows. A follow by someone who follows many people counts for less."""
 
     reason = "followed_by"
     proposals = 60
@@ -89,7 +89,7 @@ class FriendsOfFriends(PeopleModel):
         return top(self.follows[users], self._vouches, POSTINGS)
 
     def score(self, pairs: Pairs) -> Features:
-        """Also the other three ways in which two users can have a third in common."""
+        """The main score, and one for each of the other three directions that a path of two follows can take."""
         out, back = (scaled(each[pairs.users], columns=self._rarity) for each in (self.follows, self.followers))
         shapes = {
             "same_choices": (out, self._to_followers),
@@ -114,7 +114,7 @@ class TrustSalsa(PeopleModel):
 
 
 class SharedReading(PeopleModel):
-    """Those who read what the user reads: the start for someone who follows nobody."""
+    """People who read what the user reads. It gives a start to someone who follows nobody."""
 
     reason = "reads_alike"
     proposals = 20
@@ -136,4 +136,4 @@ class SharedReading(PeopleModel):
 
 
 FEWEST_IN_COMMON = 3
-"""Items that two users must both have read before one is offered to the other for that."""
+"""The fewest items that two users must share before one is suggested to the other for their reading."""

@@ -1,4 +1,4 @@
-"""Who To Follow: the item ranker's machinery, on a snapshot whose items are the users."""
+"""Train and run Who To Follow, by ranking a snapshot whose items are the users."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -49,18 +49,18 @@ class FollowRankers:
     ease: Learned
     chosen: dict[str, str]
     rankers: dict[str, Ranker]
-    """Both by segment."""
+    """`chosen` and `rankers` are keyed by segment of users."""
 
 
 @dataclass(frozen=True)
 class People:
-    """The little of a site that whom to follow draws on, so that the rest need not stay in memory."""
+    """The parts of a snapshot that Who To Follow needs, so that the rest can be freed."""
 
     profiles: pl.DataFrame
     follows: pl.DataFrame
     """The `user_id` of each follower, and as `item_id` whom they follow."""
     given: Learned
-    """What every `PeopleModel` is handed."""
+    """The `learned` that every `PeopleModel` is given."""
 
     @classmethod
     def of(cls, site: Snapshot, strengths: Matrix) -> Self:
@@ -69,7 +69,10 @@ class People:
         return cls(site.profiles[1:], follows, {"strengths": strengths, "tastes": tastes_of(site)})
 
     def as_items(self, follows: pl.DataFrame) -> Snapshot:
-        """Each user is the author of the item that they are, so that nobody is suggested to themselves."""
+        """A snapshot with the users as items.
+
+        Each is the author of their own item, so nobody is suggested to themselves.
+        """
         items = self.profiles.select(item_id="user_id", author_ids=pl.concat_list("user_id"))
         return Snapshot.of(events=follows, users=self.profiles, items=items)
 
@@ -106,7 +109,10 @@ class Suggester:
 
 
 def _select_rankers(people: People) -> RankerSelection:
-    """Learn from all of the samples but the last, and try on that. One cut gives several, if it has the users."""
+    """Train on all samples of held-out follows but the last, and choose on the last.
+
+    A large cut yields several samples.
+    """
     examples: list[Examples] = []
     while True:
         share = _SAMPLES - 1 - len(examples)
@@ -118,7 +124,7 @@ def _select_rankers(people: People) -> RankerSelection:
                 weights = {name: model.weight for name, model in MODELS.items()}
                 return select_rankers(examples, latest, sources, labels, weights, RuleSettings())
             examples.append(latest)
-        del sources  # Before the next cut's models are fitted.
+        del sources  # Free the memory before the next cut's models are fitted.
 
 
 def _samples(snapshot: Snapshot, held: pl.DataFrame, seed: int) -> Iterator[pl.DataFrame]:
