@@ -1,4 +1,4 @@
-"""Arrow columns, read straight from their buffers. Arrow's own scalars would take most of a request's time."""
+"""Fast look-ups in Arrow columns, straight from their buffers. Arrow's scalars would dominate a request's time."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
 
 
 class TextColumn:
-    """A column of large strings, each as UTF-8. Null is empty."""
+    """A `large_string` column whose values are read as UTF-8 bytes or as text. A null reads as empty."""
 
     def __init__(self, column: "pa.ChunkedArray | pa.Array") -> None:
         array = _whole(column) if isinstance(column, pa.ChunkedArray) else column
@@ -39,26 +39,26 @@ class TextColumn:
 
 
 def indexed(part: pl.DataFrame) -> pl.DataFrame:
-    """Add the columns by which `IdColumn` finds a row: the codes of the first column in order, each with its row."""
+    """Add a hash index on the first column, for `IdColumn`: the ids' sorted hash codes, and the row of each."""
     codes = pl.Series([code_of(each) for each in part.to_series()], dtype=pl.UInt32)
     order = codes.to_numpy().argsort(kind="stable").astype(np.uint32)
     return part.with_columns(index_code=codes.gather(order), index_row=order)
 
 
 class IdColumn(TextColumn):
-    """The first column of an `indexed` part."""
+    """The id column of an `indexed` table, which can find an id's row."""
 
     def __init__(self, part: pa.Table) -> None:
         super().__init__(part.column(0))
         self.forgotten: set[str] = set()
-        """These are not found any more."""
+        """Ids of erased users, which `find` treats as absent."""
         self._codes, self._rows = (
             np.ascontiguousarray(part[name].to_numpy()).data for name in ("index_code", "index_row")
         )
         self._shift = 32 - min(len(self).bit_length(), _MOST_BITS)
         firsts = np.arange(0, 2**32, 2**self._shift).astype(np.uint32)
         self._starts = np.append(np.searchsorted(self._codes, firsts), len(self)).astype(np.uint32).data
-        """Where the codes that have each of the first few bits begin, which leaves little to bisect."""
+        """For each prefix of a hash code, where its codes start. This narrows the binary search to a few rows."""
 
     def find(self, text: str) -> int | None:
         for row in self.rows_with_code(code_of(text)):

@@ -1,4 +1,4 @@
-"""A manifest names a candidate's files. The candidate keeps it, and its id, as a release."""
+"""Store and load manifests. A manifest lists a candidate's files, and stays the same when it becomes a release."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,9 +13,9 @@ from suggestry.storage.schema import manifests
 from suggestry.storage.state import replace_row
 
 FORMAT = 3
-"""The format of new releases. It lets an API host that has not been upgraded yet keep to the release that it has.
+"""The format of new releases. An API host with older code refuses a newer format, and keeps the release that it has.
 
-Format 2 has the same parts, but a list for every user.
+Format 2 has the same parts as format 3, but stores a list for every user.
 """
 _MANIFEST = TypeAdapter(Result)
 
@@ -30,7 +30,10 @@ def format_of(manifest: Result) -> int:
 
 
 def register_candidate(db: Connection, built: Result) -> None:
-    """Save a manifest. Kept ones move to its files wherever theirs have the same bytes, which also mends damage."""
+    """Save a new candidate's manifest.
+
+    Older manifests are pointed at its files wherever the checksums match, which saves space and repairs damage.
+    """
     keys = {part.checksum: part.key for part in built.parts.values()}
     for kept in load_manifests(db).values():
         shared = {name: replace(part, key=keys.get(part.checksum, part.key)) for name, part in kept.parts.items()}

@@ -13,7 +13,7 @@ _REASON = ["source", "reason", "evidence"]
 
 
 def nest(owners: pl.Series, **columns: pl.Series) -> pl.DataFrame:
-    """Each run of equal owners as one row, with a list for each column.
+    """Group consecutive rows with the same owner into one row, with a list for each column.
 
     >>> nest(pl.Series("user", [4, 4, 7]), items=pl.Series([1, 2, 3])).rows()
     [(4, [1, 2]), (7, [3])]
@@ -25,9 +25,9 @@ def nest(owners: pl.Series, **columns: pl.Series) -> pl.DataFrame:
 
 
 def by_number(lists: pl.DataFrame, size: int) -> list[pl.Series]:
-    """The columns of lists, with a row for each of `size` owners, from rows in order of the first column.
+    """Expand lists to one row for each owner from 0 to `size` - 1. The first column has the owners, sorted.
 
-    It copies no values, as a join would.
+    Unlike a join, it does not copy the lists' values.
 
     >>> by_number(pl.DataFrame({"user": [1], "items": [[7, 8]]}), 3)[0].to_list()
     [[], [7, 8], []]
@@ -44,10 +44,10 @@ def by_number(lists: pl.DataFrame, size: int) -> list[pl.Series]:
 
 
 class ListPacker:
-    """Lists that come a shard at a time, in buffers that grow in place, since they may be most of a build's memory."""
+    """Builds list columns from shards. Its buffers grow in place, since lists can be most of a build's memory."""
 
     def __init__(self, owner: str, shards: Iterable[pl.DataFrame], **columns: str) -> None:
-        """An owner's rows must be together. `columns` has the name of each column of lists, and that in the shards."""
+        """`columns` maps each list column's name to its source in the shards. An owner's rows must be consecutive."""
         self._buffers = {name: bytearray() for name in columns}
         runs = []
         for rows in shards:
@@ -63,17 +63,21 @@ class ListPacker:
         return np.frombuffer(self._buffers[name], self._types[name])
 
     def lists(self) -> pl.DataFrame:
-        """As from `nest`."""
+        """One row per owner, with a list for each column, as `nest` returns."""
         columns = {name: pa.LargeListArray.from_arrays(self._offsets, self.values(name)) for name in self._buffers}
         return pl.DataFrame([self._owners, *(pl.Series(name, lists) for name, lists in columns.items())])
 
 
 def pack(**tables: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
-    """One sorted table of reasons and, by the column that says whose a row is, `reasons`, `items` and `scores`."""
+    """Pack tables of recommendations into lists that share one sorted table of reasons.
+
+    Each keyword names the owner column of its shards. Returns the reasons and, for each keyword, a frame with the owner
+    and lists of `reasons` (as row numbers), `items` and `scores`.
+    """
     seen: list[tuple[pl.DataFrame, int]] = []
 
     def numbered(rows: pl.DataFrame) -> pl.DataFrame:
-        """By the shard's own reasons, until all are known."""
+        """Number the reasons within this shard. They are renumbered below, once all shards have been seen."""
         own = rows.select(_REASON).unique()
         seen.append((own, rows.height))
         return rows.with_columns(number=_numbers(rows, own))
@@ -99,7 +103,7 @@ def _numbers(rows: pl.DataFrame, reasons: pl.DataFrame) -> pl.Series:
 
 
 def unpack(lists: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    """A table that has a list in each row, as its first column, `item_id`, `rank` and `score`."""
+    """Flatten a table of lists into rows of its first column, `item_id`, `rank` and `score`."""
     ranks = pl.int_ranges(1, pl.col("items").list.len() + 1, dtype=pl.Int32)
     flat = lists.select(pl.first(), "items", rank=ranks, score="scores").explode(
         "items", "rank", "score", empty_as_null=False

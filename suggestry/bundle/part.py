@@ -18,7 +18,7 @@ Changes = Iterable[tuple[str, pl.DataFrame]]
 
 @dataclass(frozen=True)
 class Contents:
-    """What a release is built from. The iterables are shards, each read once. What is left out is empty."""
+    """What a release is built from. Each iterable yields shards, and is read once. Optional fields default to empty."""
 
     snapshot: Snapshot
     lists: Iterable[pl.DataFrame]
@@ -35,12 +35,15 @@ class Contents:
 
 @dataclass(frozen=True)
 class Part:
-    """Some tables of a release. No field has a default, so no part can leave erasure unsaid."""
+    """Some tables of a release. No field has a default, so every part must state how users are erased from it."""
 
     tables: tuple[str, ...]
     build: Callable[[Contents], Sequence[pl.DataFrame]]
     """One frame for each of `tables`."""
     erase: Callable[[ReadTable, list[str]], Changes] | None
-    """The tables that change without these users, in the format that they were read in. None if it names nobody."""
+    """Yields the tables that change when these users are erased, in their stored format.
+
+    None if the part has no users.
+    """
     from_format_1: Callable[[Tables], Tables] | None
-    """From all tables of such a release, those of this part that differ or that it lacks. None if there are none."""
+    """Given a format 1 release's tables, returns this part's tables that need converting or adding. None if none do."""

@@ -26,7 +26,10 @@ Item = dict[str, Any]
 
 
 class Release:
-    """The tables of a release, mapped from a lake or given. Finding an id costs O(log n), and next to no memory."""
+    """The tables of a release, memory-mapped from a lake or passed in.
+
+    Finding an id is O(log n), with no index to load.
+    """
 
     def __init__(self, source: Lake | Tables, manifest: Result) -> None:
         self.id, self.manifest = candidate_id(manifest), manifest
@@ -40,7 +43,7 @@ class Release:
         self.settings = OnlineSettings.model_validate_json(tables["online"]["settings"][0].as_py())
         self.log_offset: int = manifest.facts["log_offset"]
         self.now = datetime.fromisoformat(now).timestamp() if (now := manifest.facts["now"]) else None
-        """The end of the data that it was built from, in epoch seconds."""
+        """The end of the data that the release was built from, in epoch seconds."""
         self.headlines = ListColumn(tables["headlines"]["terms"])
         self.lists, self.charts = ListIndex(tables["lists"]), ListIndex(tables["charts"])
         self._items, self._readers = items, readers = tables["items"], ReaderIndex(tables["readers"])
@@ -72,7 +75,7 @@ class Release:
         return self._owners.text(row), self._shared_from.item(row), self._first_ids.text(row)
 
     def first_record_of(self, canonical_id: str) -> int | None:
-        """It scans the items."""
+        """The first item with this `canonical_id`. It scans the whole column."""
         row: int = self._items["canonical_id"].index(canonical_id).as_py()
         return row if row >= 0 else None
 
@@ -81,13 +84,14 @@ class Release:
         return items[number], scores[number]
 
     def forget(self, user_id: str) -> None:
-        """For this object alone, until the files have been written again without the user."""
+        """Hide an erased user in memory. The files still have them until they are rewritten."""
         self._readers.ids.forgotten.add(user_id)
         self.lists.ids.forgotten.add(user_id)
 
     def reason_in_words(self, row: int) -> str:
         _, kind, words, item = self.reason(row)
-        kind = "near_interest" if kind == "interest" else kind  # The build may have matched one word of it.
+        # A build may have matched only one word of the interest, so the sentence says "related to", not "matches".
+        kind = "near_interest" if kind == "interest" else kind
         return explain(kind, words if item < 0 else self.quotable_title(item))
 
     def quotable_title(self, item: int) -> str | None:

@@ -1,1 +1,1 @@
-"""A site's home folder, and its settings."""
+"""A site's home folder, which opens its lake and its database, and its settings."""

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 class Home:
-    """One site's settings and stores, made when needed. Settings are read once: a new `Home` reads them again."""
+    """One site's settings and stores, opened on first use. Settings are cached, so make a new `Home` to reread them."""
 
     def __init__(self, path: Path | str | None = None) -> None:
         self.path = Path(path or os.environ.get(HOME_VARIABLE) or "suggestry-home").expanduser().resolve()
@@ -42,11 +42,11 @@ class Home:
         return load_settings(self.settings_file)
 
     def exists(self) -> bool:
-        """Whether the folder is a home already. One whose database is elsewhere has settings that say so."""
+        """Whether the folder is already a home: it has a settings file or a SQLite database."""
         return self.settings_file.exists() or (self.path / "state.db").exists()
 
     def section(self, table: str, kind: type[S]) -> S:
-        """One table of the settings, as it is now."""
+        """One table of the settings, read afresh from the file."""
         return read_settings(self.settings_file, kind, table)
 
     @cached_property
@@ -91,7 +91,8 @@ class Home:
                 self._claim_lake()
             yield
             if lock.lock_counter == 1:
-                with suppress(StorageError):  # The work is committed, and the next holder does this anyway.
+                # The work is already committed, and the lock's next holder claims the lake anyway.
+                with suppress(StorageError):
                     self._claim_lake()
 
     def is_locked(self) -> bool:
@@ -105,10 +106,11 @@ class Home:
     def _make_private(self) -> None:
         """Close the home to other accounts. It holds what people read, and the secret that signs links."""
         mode = stat.S_IMODE(self.path.stat().st_mode)
-        outsiders = stat.S_IRWXO if mode & stat.S_ISGID else stat.S_IRWXO | stat.S_IRWXG  # Setgid shares it on purpose.
+        # A setgid folder is shared with its group on purpose.
+        outsiders = stat.S_IRWXO if mode & stat.S_ISGID else stat.S_IRWXO | stat.S_IRWXG
         if not mode & outsiders:
             return
-        if not mode & stat.S_ISVTX:  # A sticky folder, such as /tmp, is everybody's.
+        if not mode & stat.S_ISVTX:  # A sticky folder, such as /tmp, is shared and must stay open.
             with suppress(OSError):
                 self.path.chmod(mode & ~outsiders)
                 logger.warning("Other users could read %s, so it has been closed to them.", self.path)

@@ -1,4 +1,4 @@
-"""The parts of a release. They are imported by name, because a step's fingerprint follows its imports."""
+"""The parts of a release. They are imported explicitly, because a step's fingerprint follows its imports."""
 
 from collections.abc import Iterator, Mapping
 

@@ -16,7 +16,7 @@ _SINCE_FORMAT_1 = ("image", "embedding")
 _DESCRIBED = pl.any_horizontal(
     pl.col({*ITEMS.columns, "metadata"} - {"item_id", "hidden", *_SINCE_FORMAT_1}).is_not_null()
 )
-"""Format 1 does not record which items are from the items table, so any of which something is known counts."""
+"""Whether an item has any details. Format 1 does not record which items were in the items table, so this stands in."""
 
 
 def _build(contents: Contents) -> list[pl.DataFrame]:

@@ -17,7 +17,7 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.models.reasons import ABOUT_AN_ITEM
 
 StoredReason = tuple[str, str | None, str | None, int]
-"""The source, the kind of reason, and its evidence: some words, or else an item's number. With no item that is -1."""
+"""(source, kind of reason, evidence as text, evidence as an item's number). The number is -1 if there is no item."""
 decode_reason = msgspec.json.Decoder(StoredReason).decode
 _NO_REASON = '["",null,"",-1]'
 
@@ -50,7 +50,7 @@ def _build(contents: Contents) -> list[pl.DataFrame]:
 
 
 def _reasons(reasons: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
-    """Each as the JSON of a `StoredReason`, which a request reads in one go."""
+    """Encode each reason as the JSON of a `StoredReason`, so that a request needs only one look-up."""
     about_an_item = reasons["reason"].is_in(list(ABOUT_AN_ITEM)).fill_null(False)
     items = snapshot.item_numbers(reasons["evidence"]).set(~about_an_item, None).fill_null(-1)
     rows = zip(reasons["source"], reasons["reason"], reasons["evidence"].set(about_an_item, None), items, strict=True)
@@ -58,7 +58,10 @@ def _reasons(reasons: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
 
 
 def _erase(read: ReadTable, user_ids: list[str]) -> Changes:
-    """A reason that was theirs alone goes too, since it may quote an interest in their own words."""
+    """Remove the users' lists.
+
+    A reason that only they had is blanked too, since it may quote an interest they typed.
+    """
     erased = pl.col("user_id").is_in(user_ids)
     if (theirs := (lists := read("lists")).filter(erased)).height:
         yield "lists", indexed(lists := lists.remove(erased))
@@ -72,7 +75,7 @@ def _from_format_1(old: Tables) -> Tables:
 
 
 def _as_data(stored: str) -> str:
-    """Format 1 has a reason's whole sentence in place of its evidence."""
+    """Convert a format 1 reason, which stores the whole sentence in place of the evidence."""
     source, kind, sentence, item = json.loads(stored)
     if kind in ABOUT_AN_ITEM:
         return json.dumps([source, kind, None, item])

@@ -10,8 +10,8 @@ from suggestry.core.matrices.rows import from_cells, values_at
 from suggestry.graph.trust import running_totals
 from suggestry.models.reasons import explain
 
-_NAMING_PEOPLE = {"follows": ["reach"], "followers": [], "suggested": ["reasons", "scores"], "similar": []}
-"""The lists of `people` that hold users' numbers, each with the lists that run beside it."""
+_USER_LISTS = {"follows": ["reach"], "followers": [], "suggested": ["reasons", "scores"], "similar": []}
+"""The list columns of `people` that hold user numbers, each with the columns that are parallel to it."""
 
 
 def _build(contents: Contents) -> list[pl.DataFrame]:
@@ -42,16 +42,16 @@ def _build(contents: Contents) -> list[pl.DataFrame]:
 def _erase(read: ReadTable, user_ids: list[str]) -> Changes:
     erased = pl.col("user_id").is_in(user_ids)
     if numbers := (people := read("people")).select(pl.arg_where(erased)).to_series().to_list():
-        yield "people", indexed(_vacated(people, erased, numbers))
+        yield "people", indexed(_without_users(people, erased, numbers))
         for name, columns in (("recent", ["user"]), ("recent_follows", ["user", "followed"])):
             yield name, read(name).remove(pl.any_horizontal(pl.col(columns).is_in(numbers)))
 
 
-def _vacated(people: pl.DataFrame, erased: pl.Expr, numbers: list[int]) -> pl.DataFrame:
-    """Their rows stay, empty, because a user's number is their row."""
-    for name, beside in _NAMING_PEOPLE.items():
+def _without_users(people: pl.DataFrame, erased: pl.Expr, numbers: list[int]) -> pl.DataFrame:
+    """Remove erased users from others' lists, and empty their own rows. The rows stay, since rows are user numbers."""
+    for name, parallel in _USER_LISTS.items():
         others = pl.col(name).list.eval(pl.arg_where(~pl.element().is_in(numbers)))
-        people = people.with_columns(pl.col(name, *beside).list.gather(others))
+        people = people.with_columns(pl.col(name, *parallel).list.gather(others))
     lists = [name for name, dtype in people.schema.items() if dtype == pl.List]
     return people.with_columns(
         *(pl.when(erased).then(pl.col(name).list.head(0)).otherwise(name) for name in lists),

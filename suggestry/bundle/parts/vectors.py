@@ -21,7 +21,7 @@ def _from_format_1(old: Tables) -> Tables:
 
 
 def read_vectors(tables: Tables) -> tuple[Scores, Whitening]:
-    """Of a release that has some."""
+    """The item vectors and the `Whitening` of a release, which must have embeddings."""
     vectors, centre, matrix = (tables[name]["value"].to_numpy() for name in _TABLES)
     return vectors.reshape(-1, len(centre)), Whitening(centre, matrix.reshape(-1, len(centre)))
 

@@ -1,4 +1,4 @@
-"""`suggestry.toml`. Each section is defined beside the code that reads it."""
+"""`suggestry.toml` as a whole. A table that lower packages read is defined there, and the others in this package."""
 
 import sys
 from pathlib import Path
@@ -85,7 +85,7 @@ class Settings(Section):
 
 def load_settings(path: Path) -> Settings:
     """The settings in a file, or the defaults if there is no such file."""
-    # Last on the path, so that a model of the user's can sit beside the file and shadow nothing.
+    # The home goes last on the path, so that a user's model can be imported from it without shadowing a package.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     settings = read_settings(path, Settings)

@@ -14,7 +14,7 @@ MAX_FEEDS = 100
 class FeedSettings(Section):
     urls: tuple[str, ...] = Field((), max_length=MAX_FEEDS)
     every_minutes: int = Field(15, ge=1)
-    """How often the sensor looks. A change in a feed's articles starts a build."""
+    """How often the feeds are polled. A change in a feed's articles starts a build."""
 
     @field_validator("urls")
     @classmethod
@@ -78,7 +78,7 @@ class FirehoseSettings(RowSettings):
     map: dict[str, str] = Field(default_factory=dict)
     """The key that the site's records use for each of our columns."""
     every_minutes: int = Field(60, ge=1)
-    """How often the sensor looks. Whatever it takes in starts a build."""
+    """How often the bucket is polled. New events start a build."""
 
     @property
     def bucket_and_prefix(self) -> tuple[str, str]:

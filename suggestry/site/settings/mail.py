@@ -20,13 +20,16 @@ class MailSettings(Section):
     subject: str = Field("New suggestions for you", pattern=r"^[^\p{Cc}\p{Zl}\p{Zp}]+$", max_length=200)
     items: int = Field(5, ge=1, le=50)
     min_days_between: float = Field(6, gt=0, le=3650)
-    """One reader's digests. Keep it a little under the period on which `suggestry email` is run."""
+    """The least time between one reader's digests.
+
+    Keep it a little under the interval between runs of `suggestry email`.
+    """
     host: str | None = None
     port: int | None = Field(None, ge=1, le=65535)
     security: Literal["starttls", "tls", "none"] = "starttls"
     username: str | None = None
     max_per_second: float | None = Field(None, ge=0.001)
-    """Messages. With or without it, a run slows down when the server asks it to."""
+    """A limit on messages sent per second. A run also slows down whenever the server asks it to."""
 
     @property
     def base_url(self) -> str:

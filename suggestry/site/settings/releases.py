@@ -17,29 +17,32 @@ class ReleaseSettings(Section):
 
 
 class Thresholds(Section):
-    """The floors ask only for what the site's data allows, so they suit a site of any size."""
+    """The limits of the sanity checks. Minimums are capped at what the site's data allows, so they suit any size."""
 
     min_recommendations: float = Field(10, ge=0)
-    """The mean length of a list."""
+    """The lowest mean length of the lists."""
     min_users_served: Share = 0.9
-    """The share of users who get a list."""
+    """The lowest share of users who get a list."""
     model_allowance: Share = 0.5
-    """The share of those two floors that a single model must reach, since other models fill in."""
+    """The share of those two minimums that a single model must reach, since other models fill in."""
     max_fall: Share = 0.3
-    """Against the live release: in users served, list length, or the size of a table."""
+    """The largest fall from the live release in users served, list length, or the size of a table."""
     max_coverage_fall: Share = 0.5
-    """Against the live release: in the number of different items that top tens hold."""
+    """The largest fall from the live release in the number of distinct items in users' top tens."""
     max_sameness_rise: Share = 0.3
-    """Against the live release: in the share of their top ten that two readers have in common."""
+    """The largest rise from the live release in the overlap of two readers' top tens."""
     max_daily_fall: Share = 0.6
-    """In a new, complete day's events, against the quietest of the last four such weekdays."""
+    """The largest fall in a new, complete day's events, against the quietest of the last four same weekdays."""
     min_daily_events: int = Field(20, ge=0)
     """Days that usually have fewer events than this are too noisy to compare."""
     max_loss_to_baseline: Share = 0.05
-    """Beyond doubt, against "most read". Past it, the nightly lists block and the served lists warn."""
+    """The largest significant loss to "most read".
+
+    More blocks a release for nightly lists, and warns for served lists.
+    """
     max_served_loss: Share = 0.25
-    """In the served lists' MRR, beyond doubt, against the best live "most read"."""
+    """The largest significant loss in the served lists' MRR to the best live "most read"."""
     max_quality_fall: Share = 0.2
-    """In MRR or NDCG, beyond doubt, against the live release's own result."""
+    """The largest significant fall in MRR or NDCG from the live release's own result."""
     min_held_out_users: int = Field(50, ge=1)
-    """With fewer, quality is too noisy to compare."""
+    """With fewer held-out users than this, quality is too noisy to compare."""

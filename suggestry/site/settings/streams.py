@@ -10,5 +10,5 @@ from suggestry.core.section import Section
 
 class StreamSettings(Section):
     queries: dict[Annotated[str, Field(pattern=r"^[\w-]{1,100}$")], Path] = Field(default_factory=dict, max_length=20)
-    """The file of each query that the service runs, by its name. A path starts from the home."""
+    """The file of each query that the service runs, by the query's name. Relative paths start from the home."""
     checkpoint_seconds: float = Field(60, gt=0)
