@@ -1,11 +1,17 @@
 """Simulated experiments, with heavy clickers and a look every day. `docs/experiments.md` quotes these figures."""
 
+from datetime import UTC, datetime
+
 import numpy as np
+import polars as pl
 import pytest
 
+from suggestry.analytics.experiments.definition import Experiment, Variant
+from suggestry.analytics.experiments.results import result_of
 from suggestry.analytics.experiments.statistics import Comparison, is_split_broken
 
 DAYS, ITEMS = 14, 10
+CLICKERS = {"control": 120, "better": 220}
 
 
 class Audience:
@@ -34,7 +40,7 @@ class Audience:
         for come, lists, usual, lifted in self.days:
             variant = split[come]
             clicks = np.where(variant == len(shares) - 1, lifted, usual)
-            yield Comparison(len(shares), variant, lists, ITEMS * lists, clicks)
+            yield Comparison(len(shares), variant, ITEMS * lists, clicks)
 
     def first_winner(self, shares):
         return next((winner for look in self.looks(shares) if (winner := look.winner()) is not None), None)
@@ -65,7 +71,7 @@ def test_the_interval_holds_the_true_lift_at_every_look():
 def comparison(*groups):
     """Of groups of readers: their variant, their number, and each one's lists and clicks."""
     variant, _, lists, clicks = np.repeat(groups, [each[1] for each in groups], axis=0).T
-    return Comparison(variant.max() + 1, variant, lists, ITEMS * lists, clicks)
+    return Comparison(variant.max() + 1, variant, ITEMS * lists, clicks)
 
 
 @pytest.mark.parametrize("clicks", [0, 1_000_000])
@@ -88,3 +94,13 @@ def test_two_variants_that_both_beat_the_control_have_no_winner():
 def test_a_fair_split_is_seldom_called_broken_however_often_it_is_tested():
     runs = np.random.default_rng(0).multinomial(100, [0.9, 0.1], (200, 30)).cumsum(axis=1)
     assert np.mean([any(is_split_broken(day, [0.9, 0.1]) for day in run) for run in runs]) <= 0.01
+
+
+@pytest.mark.parametrize(("variant", "clicks"), [("control", 0), ("control", 4_000), ("better", 0)])
+def test_one_visitor_who_asks_for_many_long_lists_does_not_hide_a_winner(variant, clicks):
+    readers = [(name, 1, 5, int(n < clickers)) for name, clickers in CLICKERS.items() for n in range(400)]
+    totals = pl.DataFrame(
+        [*readers, (variant, 40, 4_000, clicks)], ["variant", "lists", "served", "clicks"], orient="row"
+    )
+    experiment = Experiment(variants={name: Variant(0.5) for name in CLICKERS})
+    assert result_of(experiment, totals.with_columns(saves=0), datetime.now(UTC)).winner == "better"

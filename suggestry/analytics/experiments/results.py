@@ -51,9 +51,9 @@ def result_of(experiment: Experiment, totals: pl.DataFrame, counted_at: datetime
     """`totals` are `READER_TOTALS`."""
     names = list(experiment.variants)
     variant = totals["variant"].cast(pl.Enum(names)).to_physical().to_numpy()
-    lists, served = (totals[name].cast(pl.Float64).to_numpy() for name in ("lists", "served"))
+    served = totals["served"].cast(pl.Float64).to_numpy()
     clicks, saves = (
-        Comparison(len(names), variant, lists, served, totals[name].cast(pl.Float64).to_numpy())
+        Comparison(len(names), variant, served, totals[name].cast(pl.Float64).to_numpy())
         for name in ("clicks", "saves")
     )
     control, variants = names.index(experiment.control), {}

@@ -16,8 +16,6 @@ from suggestry.core.arrays import Floats, Integers
 ALPHA = 0.05
 FEWEST_READERS = 30
 """Of a variant, before it is compared with another."""
-MOST_LISTS = 200
-"""A reader who got more is scaled down to so many, so that one robot cannot swamp a variant."""
 _LIKELY_LIFT = 0.25
 """The mixture's standard deviation, as a share of the rate. It bears on how soon a lift is found, not on validity."""
 _BROKEN_SPLIT = 1e-4
@@ -36,8 +34,8 @@ class Lift(NamedTuple):
 class Comparison:
     """One kind of feedback in each variant. The arrays have a row for each reader, and variants are numbers."""
 
-    def __init__(self, variants: int, variant: Integers, lists: Floats, served: Floats, hits: Floats) -> None:
-        weights = np.minimum(1, MOST_LISTS / lists)
+    def __init__(self, variants: int, variant: Integers, served: Floats, hits: Floats) -> None:
+        weights = _reader_weights(served)
         served, hits = served * weights, hits * weights
         self.readers = np.bincount(variant, minlength=variants)
         self._served = np.bincount(variant, served, variants)
@@ -66,6 +64,15 @@ class Comparison:
         best = int(self.rates.argmax())
         lifts = (self.lift(best, other) for other in range(len(self.rates)) if other != best)
         return best if all(lift and lift.low > 0 for lift in lifts) else None
+
+
+def _reader_weights(served: Floats) -> Floats:
+    """Scale down any reader who got over twice the items of the 95th percentile, so that no robot swamps a variant.
+
+    The limit is taken over all variants together, so it favours none.
+    """
+    limit = max(2 * np.quantile(served, 0.95), 1) if len(served) else 1
+    return limit / np.maximum(served, limit)
 
 
 def _squared_boundary(variance: float, rate: float, alpha: float) -> float:
