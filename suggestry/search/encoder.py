@@ -1,9 +1,9 @@
 """A sentence embedding model, run by ONNX Runtime."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,13 @@ _MOST_CHARACTERS, _MOST_TOKENS = 2_000, 128
 """An article's opening says what it is about, and small models are trained on no more."""
 _BATCH = 32
 _TOKENIZER, _WEIGHTS, _POOLING = "tokenizer.json", "onnx/model.onnx", "1_Pooling/config.json"
+_POOLERS: dict[str, Callable[[Any], Any]] = {
+    "mean": lambda tokens: tokens.mean(axis=1),
+    "max": lambda tokens: tokens.max(axis=1),
+    "cls": lambda tokens: tokens[:, 0],
+    "lasttoken": lambda tokens: tokens[:, -1],
+}
+"""The ways to make one vector of a text's token vectors, under the names that sentence-transformers gives them."""
 
 
 def item_text(item: Mapping[str, Any]) -> str:
@@ -26,7 +33,7 @@ def item_text(item: Mapping[str, Any]) -> str:
 
 
 class Encoder:
-    """Any number of threads may use it at once."""
+    """A loaded model, which any number of threads may use at once."""
 
     def __init__(self, folder: Path, threads: int) -> None:
         """With 0 threads, it uses every core."""
@@ -40,8 +47,7 @@ class Encoder:
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(folder / _WEIGHTS, options, ["CPUExecutionProvider"])
-        pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).exists() else {}
-        self._by_first_token = pooling.get("pooling_mode_cls_token", False)
+        self.pooling = _pooling_mode(folder / _POOLING)
 
     def embed(self, texts: Sequence[str]) -> Scores:
         """A row for each of some texts. Those of one length run together, so no time goes on padding."""
@@ -56,7 +62,17 @@ class Encoder:
     def _run(self, ids: Any) -> Scores:
         offered = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {each.name: offered[each.name] for each in self._session.get_inputs()})[0]
-        return np.asarray(tokens[:, 0] if self._by_first_token else tokens.mean(axis=1), np.float32)
+        return np.asarray(_POOLERS[self.pooling](tokens), np.float32)
+
+
+def _pooling_mode(path: Path) -> str:
+    """The file has either `"pooling_mode": "cls"` or, if it is older, `"pooling_mode_cls_token": true`."""
+    config = json.loads(path.read_bytes()) if path.exists() else {}
+    flags = (key for key, is_on in config.items() if is_on and key.startswith("pooling_mode_"))
+    modes = config.get("pooling_mode") or [re.sub("^pooling_mode_|_tokens?$", "", flag) for flag in flags] or "mean"
+    if (mode := modes if isinstance(modes, str) else " and ".join(modes)) not in _POOLERS:
+        raise ValueError(f"it pools its tokens by {mode}, and only one of {', '.join(_POOLERS)} is supported.")
+    return mode
 
 
 @lru_cache(maxsize=1)
@@ -72,15 +88,15 @@ def load_encoder(model: str, threads: int = 0) -> Encoder:
 
 
 def _folder(model: str) -> Path:
-    """Once a host has a model, it does not ask the hub again. So the model cannot change under its vectors."""
+    """The model's folder. A host that has it whole never asks the hub again, so its vectors stay comparable."""
     if Path(model).is_absolute():
         return Path(model)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
 
-    if not isinstance(weights := try_to_load_from_cache(model, _WEIGHTS), str):
-        hf_hub_download(model, _TOKENIZER)
-        with suppress(EntryNotFoundError):
-            hf_hub_download(model, _POOLING)
-        weights = hf_hub_download(model, _WEIGHTS)
-    return Path(weights).parents[1]
+    # The hub's list of the model's files tells a file that does not exist from one that failed to arrive.
+    files = [_TOKENIZER, _WEIGHTS, _POOLING]
+    try:
+        return Path(snapshot_download(model, allow_patterns=files, local_files_only=True))
+    except LocalEntryNotFoundError:
+        return Path(snapshot_download(model, allow_patterns=files))

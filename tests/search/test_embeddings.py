@@ -1,6 +1,8 @@
 """Embeddings, from a tiny model that knows some synonyms, from the site, and from the hub."""
 
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import patch
 
 import numpy as np
@@ -97,6 +99,75 @@ def test_vectors_of_two_sizes_and_a_missing_model_are_refused_by_name(tmp_path):
         whitened_vectors(pl.DataFrame({"item_id": [*"abc"], "embedding": [[1.0], [1.0, 2.0], None]}))
     with pytest.raises(SuggestryError, match=r"onnx/model\.onnx"):
         load_encoder(str(tmp_path))
+
+
+def write_pooling(folder, config):
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text(json.dumps(config))
+
+
+@pytest.mark.parametrize(
+    ("config", "vector"),
+    [
+        ({"pooling_mode": "cls"}, [0, 1, 0, 0]),
+        ({"pooling_mode": ["lasttoken"]}, [0, 0, 1, 0]),
+        ({"pooling_mode_cls_token": False, "pooling_mode_max_tokens": True}, [0, 1, 1, 0]),
+        ({"pooling_mode_mean_tokens": True}, [0, 0.5, 0.5, 0]),
+    ],
+)
+def test_tokens_are_pooled_as_the_model_says(tmp_path, config, vector):
+    write_model(tmp_path)
+    write_pooling(tmp_path, config)
+    assert load_encoder(str(tmp_path)).embed(["bee tax"]).tolist() == [vector]
+
+
+def test_an_unknown_pooling_is_refused(tmp_path):
+    write_model(tmp_path)
+    write_pooling(tmp_path, {"pooling_mode": "weightedmean"})
+    with pytest.raises(SuggestryError, match="pools its tokens by weightedmean"):
+        load_encoder(str(tmp_path))
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A hub on loopback with one model. It fails to send the files that are named in its `failing`."""
+    write_model(model := tmp_path / "model")
+    write_pooling(model, {"pooling_mode_cls_token": True})
+    files, commit = {str(each.relative_to(model)): each.read_bytes() for each in model.rglob("*.*")}, "0" * 40
+    tree = [{"type": "file", "path": name, "size": len(content), "oid": name} for name, content in files.items()]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            name = self.path.partition("/resolve/")[2].partition("/")[2]
+            listing = tree if "/tree/" in self.path else {"id": "acme/tiny", "sha": commit}
+            body = files[name] if name else json.dumps(listing).encode()
+            self.send_response(400 if name in server.failing else 200)
+            for header, value in {"X-Repo-Commit": commit, "ETag": len(body), "Content-Length": len(body)}.items():
+                self.send_header(header, value)
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        def do_HEAD(self):
+            self.do_GET()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        url, constants = f"http://127.0.0.1:{server.server_port}", "huggingface_hub.constants"
+        monkeypatch.setattr(f"{constants}.HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(f"{constants}.ENDPOINT", url)
+        monkeypatch.setattr(
+            f"{constants}.HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_failed_download_of_the_pooling_file_is_an_error_and_is_tried_again(hub):
+    hub.failing = {"1_Pooling/config.json"}
+    with pytest.raises(SuggestryError, match="cannot be loaded"):
+        load_encoder("acme/tiny")
+    hub.failing = set()
+    assert load_encoder("acme/tiny").embed(["bee tax"]).tolist() == [[0, 1, 0, 0]]
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,11 @@ _AT_A_TIME = 4_096
 
 
 def embed(inputs: Inputs, *, model: str, earlier: Result | None) -> Output:
-    """A `key` stands for a model and a text. Only those that the `earlier` result lacks are embedded."""
+    """A `key` stands for a model, its pooling and a text. Only those that the `earlier` result lacks are embedded."""
     (items,) = map(inputs.read, inputs.results)
     texts = pl.Series(list(map(item_text, items.select("title", "text").iter_rows(named=True))), dtype=pl.String)
-    keys = pl.Series([key_of(f"{model}\n{text}") for text in texts], dtype=pl.UInt64)
+    encoder = load_encoder(model)
+    keys = pl.Series([key_of(f"{model}\n{encoder.pooling}\n{text}") for text in texts], dtype=pl.UInt64)
     rows = items.select("item_id", key=keys, text=texts).filter(pl.col("text") != "")
     known = [_VECTORS.to_frame()]
     if earlier and earlier.main.key in inputs.lake.keys():  # noqa: SIM118 (a lake is no dict)
@@ -24,6 +25,6 @@ def embed(inputs: Inputs, *, model: str, earlier: Result | None) -> Output:
     for start in range(0, new.height, _AT_A_TIME):
         report(f"Embedding items: {start:,} of {new.height:,} done")
         some = new.slice(start, _AT_A_TIME)
-        known.append(some.select("key", embedding=load_encoder(model).embed(some["text"].to_list())).cast(_VECTORS))
+        known.append(some.select("key", embedding=encoder.embed(some["text"].to_list())).cast(_VECTORS))
     found = rows.drop("text").join(pl.concat(known), "key", maintain_order="left")
     return Output({"embeddings.arrow": found}, {"embedded": new.height})
