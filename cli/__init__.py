@@ -1,1 +1,1 @@
-"""The `suggestry` command."""
+"""The `suggestry` command: a module for each group of subcommands, which parse options and print results."""

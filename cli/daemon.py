@@ -20,7 +20,7 @@ _POLL_SECONDS = 1
 _SILENT_SECONDS = 900
 """A healthy daemon writes a heartbeat about every 30 seconds."""
 _LONGEST_PAUSE_SECONDS = 60
-# A code server warns whenever it is replaced, which is every minute.
+# Dagster replaces its code server every minute, and logs a warning each time.
 _QUIET = ("--log-level", "warning", "--code-server-log-level", "error")
 
 logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def _watched(home: Home, name: str, command: Sequence[str], is_hung: Callable[[]
 
 
 def _run(command: Sequence[str], is_hung: Callable[[], bool], ending: threading.Event) -> str | None:
-    """Run one process. Returns what became of it, or None if it lasted until the end."""
+    """Run one process until `ending` is set, and return None. If it fails before that, return what went wrong."""
     try:
         with python_module(*command) as process:
             next_check = time.monotonic() + _SILENT_SECONDS
@@ -81,6 +81,6 @@ def _run(command: Sequence[str], is_hung: Callable[[], bool], ending: threading.
 def is_silent(instance: "dg.DagsterInstance") -> bool:
     try:
         beats, since = instance.get_daemon_heartbeats(), time.time() - _SILENT_SECONDS
-    except Exception:  # With Dagster's database away, a new daemon would do no better.
+    except Exception:  # If Dagster's database is unreachable, restarting the daemon would not help.
         return False
     return any(kind not in beats or beats[kind].timestamp < since for kind in instance.get_required_daemon_types())

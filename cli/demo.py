@@ -77,7 +77,7 @@ def _demo(home: "Home", *, serve: bool) -> None:
         _suggest_commands(home, _build_again(home), reader, key)
         return
     with suppress(KeyboardInterrupt), ThreadPoolExecutor(1) as beside, ExitStack() as stack:
-        with home.lock():  # Or the UI's daemon would start the second build itself.
+        with home.lock():  # Without the lock, the UI's daemon would start the second build itself.
             _import(home, events=recent)
             servers = stack.enter_context(starting_servers(home))
             publisher = Publisher(origin, site.items, reader, servers.api, browser_key, write_key)
@@ -138,7 +138,7 @@ def _import(home: "Home", **tables: "pl.DataFrame") -> None:
 
 
 def _give_links(home: "Home", publisher: "Publisher", servers: "Servers", key: str) -> None:
-    """As soon as the servers answer, so that there is something to look at during the second build."""
+    """Print the links as soon as the servers answer, so that there is something to look at during the second build."""
     from suggestry.delivery.portal.links import Links
 
     servers.wait_until_ready()

@@ -21,7 +21,7 @@ def url_of(port: int) -> str:
 
 
 def write_addresses(home: Home, api: int, ui: int) -> None:
-    """Make links lead to the ports that the servers got, which are not the usual ones if those were taken."""
+    """Write the servers' actual ports into the settings, so that links work when the default ports were taken."""
     with (home.path / "suggestry.toml").open("a") as settings:
         settings.write(f'\n[mail]\npublic_url = "{url_of(api)}"\n\n[notices]\nui_url = "{url_of(ui)}"\n')
 
@@ -30,7 +30,7 @@ def write_addresses(home: Home, api: int, ui: int) -> None:
 class Servers:
     api: str
     ui: str
-    """Their addresses."""
+    """`api` and `ui` are the servers' base URLs."""
     processes: "list[subprocess.Popen[bytes]]"
     log: Path
 

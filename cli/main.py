@@ -29,7 +29,10 @@ _WORK_WITHOUT_A_HOME = {"demo", "import", "run", "restore", "serve", "ui", "up",
 
 
 class _Command(TyperCommand):
-    """Only a command that can start a site may make a home. The others would take a mistyped one for an empty site."""
+    """A command that fails if the home does not exist, unless it is one that can start a site.
+
+    Otherwise a mistyped path would be taken for an empty site.
+    """
 
     def invoke(self, ctx: Any) -> Any:
         from suggestry.site.home import HOME_VARIABLE, Home

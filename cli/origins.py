@@ -30,7 +30,8 @@ class OwnOriginOnly:
     def _objection(self, request: HTTPConnection) -> str | None:
         headers, method = request.headers, request.scope.get("method")
         asked, proxy = _parse(f"http://{headers.get('host', '')}"), self._proxy
-        # Any other name may be a stranger's, pointed at this machine so that their page counts as the same origin.
+        # Any other host name could be DNS rebinding: an attacker's name, pointed at this machine to pass as the same
+        # origin.
         is_direct = asked and (asked[1] in self._names or _is_ip_address(asked[1]))
         if not (is_direct or (asked and proxy and asked[1] == proxy[1])):
             return f"The UI does not answer to this host name. {_ADVICE}"
@@ -40,7 +41,7 @@ class OwnOriginOnly:
             headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link
         ):
             return f"The UI takes no requests from other sites' pages. {_ADVICE}"
-        # A link or an image can carry a mutation in its URL, and names no origin.
+        # A GET from a link or an image sends no Origin header, and could carry a GraphQL mutation in its URL.
         if method in ("GET", "HEAD") and request.scope["path"].startswith("/graphql") and request.query_params:
             return "Send GraphQL by POST."
         return None

@@ -19,27 +19,27 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")
 
 _GAP, _PIPE_WIDTH = 3, 400
 _UNBROKEN = re.compile(r"\S*\d\S*|\S{1,20}")
-"""What a wrapped cell keeps on one line: any word with a digit in it, and a fair part of any other."""
+"""What is never broken across lines in a wrapped cell: a word with a digit in it, and 20 characters of any other."""
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 stdout = Console(**_PLAIN)
 stderr = Console(**_PLAIN, stderr=True)
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    stdout.print(_inert(text), style=style, soft_wrap=True)
+    stdout.print(_printable(text), style=style, soft_wrap=True)
 
 
 def say_wrapped(text: str, style: str | None = None) -> None:
-    """Prose, which a terminal gets broken between words."""
-    stdout.print(_inert(text), style=style, soft_wrap=not stdout.is_terminal)
+    """Print prose, wrapped at word boundaries on a terminal."""
+    stdout.print(_printable(text), style=style, soft_wrap=not stdout.is_terminal)
 
 
 def warn(text: str) -> None:
-    stderr.print(_inert(text), soft_wrap=True)
+    stderr.print(_printable(text), soft_wrap=True)
 
 
 class WarningHandler(logging.Handler):
-    """Logs through `warn`, which keeps clear of a progress bar."""
+    """A log handler that prints through `warn`, so that it does not garble a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         warn(self.format(record))
@@ -50,7 +50,7 @@ def print_json(document: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, wrap: Sequence[str] = ()) -> None:
-    """Only the columns named in `wrap` give way on a narrow terminal, so that ids can be copied whole.
+    """Print a table. On a narrow terminal only the columns in `wrap` shrink, so that ids can be copied whole.
 
     If the table still does not fit, each row is printed as a block, with a line for each column.
     """
@@ -103,9 +103,9 @@ def count(number: int, thing: str) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M}"
-    return f"{value:,}" if isinstance(value, int) else _inert(str(value)).expandtabs()
+    return f"{value:,}" if isinstance(value, int) else _printable(str(value)).expandtabs()
 
 
-def _inert(text: str) -> str:
-    """A site's text must not reach the terminal as control codes."""
+def _printable(text: str) -> str:
+    """Replace control characters, so that a site's data cannot send escape codes to the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)

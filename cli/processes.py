@@ -20,7 +20,7 @@ def interrupt_on_signals() -> None:
 
 @contextmanager
 def python_module(module: str, *arguments: object, **options: object) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a module until the block ends. It has a session of its own, so that it is stopped once, and by us."""
+    """Run a module until the block ends. It gets its own session, so that Ctrl-C reaches it only once, through us."""
     command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
     with subprocess.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL, **options) as child:  # type: ignore[call-overload]
         try:

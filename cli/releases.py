@@ -110,7 +110,7 @@ def rollback(who: Who, release: Annotated[str | None, typer.Argument()] = None, 
     live, withdrawn = roll_back(home, release, who=who, why=why)
     say(f"{live} is live, and {withdrawn} is withdrawn.")
 
-    # Only now, since a rollback should wait for no import.
+    # Dagster is slow to import, so it is loaded only after the rollback has taken effect.
     from assets.recommendations import show_rollback
     from checks.approval import show_gate
     from resources.instance import open_instance

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _DASHES = {"ignore_unknown_options": True}
-"""An id may be a negative number."""
+"""Lets an argument start with a dash, since an id may be a negative number."""
 
 
 @commands.command(context_settings=_DASHES)
@@ -66,7 +66,7 @@ def restore(
 
 
 def _home_with_data() -> "Home":
-    """In a home that was made by mistake, these commands would otherwise succeed on nothing."""
+    """The home, which must hold data. In an empty one, these commands would report success after doing nothing."""
     from suggestry.site.home import Home
     from suggestry.storage.site import is_empty
 

@@ -1,1 +1,1 @@
-"""A site's four tables: their columns, merging and filtering, and the snapshot that models see."""
+"""A site's four tables, and what is derived from them: merging, filtering, cuts, and the snapshot that models see."""

@@ -9,7 +9,7 @@ from suggestry.data.kinds import INTEREST
 _USUAL_DAYS = 28
 _MEANINGFUL_SHARE = 0.1
 _FEW_EVENTS = 20
-"""More than this in a day is activity, however much busier other days are."""
+"""A day with more events than this counts as active, however much busier other days are."""
 
 
 def daily_activity(log: pl.DataFrame) -> pl.DataFrame:
@@ -22,12 +22,13 @@ def daily_activity(log: pl.DataFrame) -> pl.DataFrame:
 def end_of_data(days: pl.DataFrame) -> datetime | None:
     """The newest event of the newest day that has a meaningful share of a usual day's activity.
 
-    So test events on top of an old log do not move "now" past everything that has happened, on however many days.
+    This keeps a few test events, added to an old log, from moving "now" far past the real data.
     """
     if days.is_empty():
         return None
     sizes = days["events"].sort()
-    typical = sizes.filter(sizes.cum_sum() >= sizes.sum() / 2)[0]  # The size of the day that the median event is in.
+    # The event count of the day that holds the median event.
+    typical = sizes.filter(sizes.cum_sum() >= sizes.sum() / 2)[0]
     active = days.filter(pl.col("events") > min(_MEANINGFUL_SHARE * typical, _FEW_EVENTS))
     usual = pl.col("events").tail(_USUAL_DAYS).median()
     newest: datetime = active.filter(pl.col("events") > _MEANINGFUL_SHARE * usual)["newest"][-1]

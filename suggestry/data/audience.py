@@ -1,4 +1,4 @@
-"""Whom a build makes lists for. Everyone else is evidence for the models, and is ranked for at request time alone."""
+"""Which users get stored lists. The others still inform the models, but their lists are made at request time."""
 
 from datetime import timedelta
 
@@ -10,17 +10,21 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import TIME
 
 _ONE_VISIT, _FEW_ITEMS = timedelta(hours=6), 10
-"""Someone who has seen more items than this at one sitting, as in importing a library, has a taste worth a list."""
+"""A user who came once is occasional, unless they saw more than `_FEW_ITEMS`, as when importing a library."""
 _AWAY = timedelta(days=90)
 _SPARED = 1_000
-"""So many lists cost next to nothing, and a small site therefore stores everyone's."""
+"""This many of the most recent occasional users get lists anyway.
+
+That is cheap, and covers everyone on a small site.
+"""
 
 
 def gets_a_list(snapshot: Snapshot) -> Mask:
     """For each user, whether a release stores their list.
 
-    It has none for those who came once or have been away for months, except the latest of them. Reading that has no
-    time says neither, and nor does being shown an item, unless that is all that is known of someone.
+    Occasional users get none: those who came once or have been away for months, beyond the `_SPARED` most recent. A
+    user with undated reading is never occasional. Impressions count as visits only for a user with no reading and no
+    profile.
     """
     read = snapshot.pairs.group_by("user").agg(
         pl.min("first"), pl.max("last"), items=pl.len(), is_dated=pl.col("last").null_count() == 0
@@ -37,7 +41,7 @@ def gets_a_list(snapshot: Snapshot) -> Mask:
 
 
 def gets_people(snapshot: Snapshot) -> Mask:
-    """For each user, whether a release stores whom they might follow. The others get the list for anyone."""
+    """For each user, whether a release stores their follow suggestions. The others get the default suggestions."""
     listed = gets_a_list(snapshot) | is_described(snapshot)
     for end in snapshot.follows["user", "followed"]:
         listed[end.to_numpy()] = True

@@ -15,9 +15,9 @@ SHARES = 20
 _TRAINING_SHARES = 3
 _FEWEST_PERIODS, _MOST_PERIODS = 3, 12
 _VISITS_ENOUGH = 12_000
-"""Older periods are added until they hold this many visits. A busy site does better with only the recent ones."""
+"""Training periods are added, newest first, until they hold this many visits. A busy site does best on recent ones."""
 _FIRST_SHARE = 0.002
-"""The days that hold no more than this share of the events, at the start, are too slight to count in the span."""
+"""The first days of a log do not count in its span until they add up to more than this share of the events."""
 _FEWEST_REPLAYED = 1_000
 _A_MONDAY = date(1970, 1, 5)
 
@@ -41,7 +41,7 @@ class Cut:
         return self.end is None or day == UNDATED or datetime.fromisoformat(day).replace(tzinfo=UTC) < self.end
 
     def touches(self, day: str) -> bool:
-        """Whether some of a day is in the held-out period."""
+        """Whether a day overlaps the held-out period."""
         return self.start is not None and day != UNDATED and day >= self.start.date().isoformat() and self.needs(day)
 
     def divide(self, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -92,7 +92,7 @@ def _by_share() -> list[Cut]:
 
 
 def _for_replay(days: pl.DataFrame, now: datetime) -> list[Cut]:
-    """The live ranker needs a period, so where the others hold out by lot, one more holds out the later events."""
+    """A cut by time for the live ranker, which needs one, on sites whose other cuts hold out random pairs."""
     if days["events"].sum() < _FEWEST_REPLAYED:
         return []
     middle = days.filter(pl.col("events").cum_sum() > pl.col("events").sum() / 3)["day"][0]
@@ -103,7 +103,7 @@ def _for_replay(days: pl.DataFrame, now: datetime) -> list[Cut]:
 
 
 def _period(days: pl.DataFrame, span: int) -> timedelta:
-    """A week. A day for a log of under five weeks, and twice, four times or more a week for a sparse one."""
+    """The length of a held-out period: a week, or a day if the log is under five weeks. It doubles for sparse logs."""
     if span < 35:
         return timedelta(days=1)
     period, needed = timedelta(weeks=1), min(_VISITS_ENOUGH / 6, days["visits"].sum() / 3)

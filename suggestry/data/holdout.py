@@ -11,18 +11,18 @@ from suggestry.data.snapshot import RatingScale, Snapshot
 from suggestry.data.visitors import by_reader, sign_ins
 
 MOST_USERS = 16_000
-"""Of a cut that holds something out."""
+"""The most users that are sampled from a cut that holds something out."""
 _MOST_CHECKED = 5_000
-"""Of `serve`."""
+"""The most users that are sampled from the `serve` cut, for the sanity checks."""
 
 
 @dataclass(frozen=True)
 class Holdout:
     snapshot: Snapshot
     audience: pl.DataFrame
-    """Each `user` whose candidates each model stores, in order."""
+    """The sorted `user` numbers for which each model stores candidates."""
     labels: pl.DataFrame
-    """Each `user` of the audience, and `item` that they like in the held-out part and could have been recommended."""
+    """Each `user` of the audience with each `item` that they like in the held-out part, if it could be recommended."""
 
 
 def hold_out(
@@ -33,12 +33,12 @@ def hold_out(
     *,
     only_listed: bool = False,
 ) -> Holdout:
-    """`tables` are the four filtered ones."""
+    """Apply a cut to the four filtered `tables`."""
     if cut.name == SERVE:
         snapshot = Snapshot.of(
             rating_scale=scale, max_age_days=max_age_days, only_listed=only_listed, now=None, **tables
         )
-        checked = _by_lot(pl.Series("user", numbers_in(gets_a_list(snapshot))), _MOST_CHECKED, snapshot, cut)
+        checked = _sample_users(pl.Series("user", numbers_in(gets_a_list(snapshot))), _MOST_CHECKED, snapshot, cut)
         return Holdout(snapshot, checked, snapshot.pairs.select("user", "item").clear())
 
     events = tables["events"]
@@ -46,9 +46,11 @@ def hold_out(
     past, future = cut.divide(by_reader(events, devices))
     future = future.drop_nulls("item_id").with_columns(visitor_id=pl.lit(None, pl.String))
     items, ratings = tables["items"], pl.concat([past["rating"], future["rating"]])
-    if cut.start:  # Leaving out what came later also lets the cut be reused as the tables grow.
+    # Drop items that came after the cut. That also keeps its snapshot the same, and reusable, as the tables grow.
+    if cut.start:
         items = items.filter((pl.col("published") < cut.start) | pl.col("item_id").is_in(past["item_id"].implode()))
-    if cut.name != EVAL:  # A takedown or a new URL has no bearing on what people chose then.
+    # Later takedowns and URL changes did not affect what people chose, so training cuts ignore them.
+    if cut.name != EVAL:
         items = items.drop("hidden", "url", "metadata")
     follows = tables["follows"].filter(~since(cut.start))
     # Only the evaluation has a use for users who first appear in the held-out part.
@@ -68,11 +70,11 @@ def hold_out(
     labels = _reachable(later.with_ids(later.liked), snapshot)
     if cut.name != EVAL:
         labels = labels.filter(snapshot.has_history[labels["user"].to_numpy()])
-    audience = _by_lot(labels["user"].unique().sort(), MOST_USERS, snapshot, cut)
+    audience = _sample_users(labels["user"].unique().sort(), MOST_USERS, snapshot, cut)
     return Holdout(snapshot, audience, labels.join(audience, on="user", how="semi").sort("user", "item"))
 
 
-def _by_lot(users: pl.Series, most: int, snapshot: Snapshot, cut: Cut) -> pl.DataFrame:
+def _sample_users(users: pl.Series, most: int, snapshot: Snapshot, cut: Cut) -> pl.DataFrame:
     lots = (snapshot.user_ids.gather(users) + cut.name).hash()
     return users.gather(lots.arg_sort()[:most]).sort().to_frame()
 

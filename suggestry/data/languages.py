@@ -17,17 +17,17 @@ def ranges(tag: str) -> list[str]:
 
 @lru_cache(maxsize=1_000)
 def language_alone(tag: str) -> str:
-    """With no script or region."""
+    """A tag's language, without its script or region."""
     return ranges(tag)[0]
 
 
 def filed_under(tag: str) -> list[str]:
-    """The keys of an item in this language, of which the first is the language alone."""
+    """The index keys for an item with this tag: each range that covers it, and "=" with the exact tag."""
     covering = ranges(tag)
     return [*covering, f"={covering[-1]}"]
 
 
 def sought_under(tag: str) -> list[str]:
-    """The keys that find the items which match: those within the range, and those tagged with a wider one."""
+    """The index keys to look up for this tag. They find items within its range, and items with exactly a wider tag."""
     *wider, own = ranges(tag)
     return [own, *(f"={each}" for each in wider)]

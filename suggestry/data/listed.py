@@ -8,7 +8,9 @@ _A_PAGE = 10
 def has_catalogue(items: pl.DataFrame, read: pl.Series, imported_rows: int = 0) -> bool:
     """Whether the items table is the site's whole catalogue.
 
-    `read` has an item's id for each time that it was read. `imported_rows` is the size of the largest file of items.
+    `read` has an item's id once for each time that it was read. `imported_rows` is the size of the largest file of
+    items. An imported file counts as a catalogue, unless it only hides items. Items sent one by one through the API
+    count once they cover most ids, or once there are ten and they cover most of the reading.
 
     A file is a catalogue, unless it only takes items down. Items that were put one by one are a catalogue once they
     are most of the ids, or fill a page and have most of the reading. Until then they only describe a few of the ids.

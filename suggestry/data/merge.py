@@ -1,4 +1,4 @@
-"""Merge imported batches, oldest first, into a table with each row once, in an order of its own."""
+"""Merge imported batches, oldest first, into a table with no duplicate rows, in a canonical order."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def merge_batches(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame
 
 
 def in_order(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
-    """One file's rows, sorted so that the file's own order leaves no trace."""
+    """Sort one file's rows into the canonical order, so that the result does not depend on the file's order."""
     keys = rows.columns if table in (EVENTS, FOLLOWS) else table.required
     # Of two ratings at one moment, the lower comes last and so wins.
     return rows.sort(keys, descending=[key == "rating" for key in keys])
@@ -35,7 +35,7 @@ def _merge_events(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _merge_follows(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The follows that stand. Each dates from when it was first seen since it was last removed."""
+    """The follows that are still in force. Each is dated from its earliest record since its last removal."""
     empty = FOLLOWS.schema.to_frame().with_columns(pl.lit(False).alias(REMOVED))
     numbered = [batch.with_columns(batch=pl.repeat(number, pl.len())) for number, batch in enumerate([empty, *batches])]
     last_removal = pl.when(REMOVED).then("batch").max().over(FOLLOWS.required).fill_null(0)
@@ -62,6 +62,6 @@ def _mentioning(column: str, batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def takedowns(history: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The items that any batch hid, even one that has been replaced, unless a later one unhid them."""
+    """The items that are hidden. A takedown counts even if its batch was replaced, until a later batch lifts it."""
     flags = [batch.select("item_id", "hidden") for batch in history if "hidden" in batch.columns]
     return _merge_records(ITEMS, flags).filter("hidden").select("item_id", "hidden")

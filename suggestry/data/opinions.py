@@ -3,10 +3,10 @@
 The latest opinion decides, so a save undoes an earlier removal but a mere view does not. A `rate` below the middle of
 the scale is an opinion against. Where times are equal or absent, the opinion against wins.
 
-An opinion is a number that grows with its time, and is odd if it is against. A user's verdict is their greatest one,
-so it does not depend on the order in which events arrive.
+An opinion is encoded as a number that grows with its time, and is odd if it is against. A user's verdict on an item is
+their largest opinion, so it does not depend on the order in which events arrive.
 
-An `undismiss` is no verdict. It has the number of a dismissal at its time, and cancels the dismissals up to that.
+An `undismiss` is not an opinion itself. It is numbered like a dismissal at its time, and cancels earlier dismissals.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ from suggestry.data.kinds import ENDORSEMENTS, UNDISMISS, WITHDRAWALS
 
 NO_OPINION = 0
 UNSEEN = -1
-"""In place of an opinion of an item that the user has not seen. It is below any, and is not liked."""
+"""The opinion of an item that the user has not seen. It is lower than any real opinion, and counts as not liked."""
 _AGAINST = (*WITHDRAWALS, UNDISMISS)
 _ORIGIN = -(2**60)
 """In epoch microseconds, long before any real time."""
@@ -63,5 +63,5 @@ def in_favour(opinion: Any) -> Any:
 
 
 def _opinion(*, withdraws: Any, endorses: Any, rates: Any, is_low: Any, moment: Any) -> Any:
-    """The formula, in operators that mean the same for plain values and for expressions."""
+    """The encoding, written with operators that work on both plain values and polars expressions."""
     return (2 * (moment - _ORIGIN) + (withdraws | (rates & is_low))) * (withdraws | endorses)

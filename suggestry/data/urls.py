@@ -24,7 +24,7 @@ def are_urls(column: str) -> pl.Expr:
 
 
 def page_of(url: str) -> str:
-    """What is left without the scheme, tracking parameters, the fragment and a trailing slash.
+    """A URL's canonical page: without its scheme, tracking parameters, fragment or trailing slash.
 
     >>> page_of("https://Blog.example/caf%C3%A9/?utm_source=mail&p=7#comments")
     'blog.example/café?p=7'
@@ -35,16 +35,16 @@ def page_of(url: str) -> str:
 
 
 class Pages:
-    """Items by URL. An item's own id comes first, then its exact `url`, and then the shortest `url` of that page.
+    """Finds the item for a URL: by its id, then by its exact `url`, then the item with the shortest `url` of that page.
 
-    A page goes to a hidden item, or to one that has moved from it, only if no other item has it.
+    A hidden item, or one whose `url` has since changed, is matched only if no other item has that page.
     """
 
     def __init__(self, items: Iterable[tuple[str, str | None, bool]]) -> None:
         self._urls: dict[str, str | None] = {}
         self._hidden: set[str] = set()
         self._claims: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        """By page, each item that has had it, and the `url` that it had."""
+        """For each page, the (item id, `url`) of every item that has ever had it."""
         for item_id, url, hidden in items:
             self.put(item_id, url, hidden)
 
@@ -55,7 +55,7 @@ class Pages:
         (self._hidden.add if hidden else self._hidden.discard)(item_id)
 
     def item_id(self, url: str) -> str:
-        """The URL itself, if it is no item's."""
+        """The id of the item at a URL, or the URL itself if there is none."""
         if (is_an_id := url in self._urls) and url not in self._hidden:
             return url
         claims = (

@@ -1,8 +1,10 @@
 """Who a reader is, when people read both signed in and signed out.
 
-A row with two different ids signs an account in on a device. What is read there under the device's id is the first
-account's, from the beginning until the device is known to be shared: by a second account, or a `shared_device` event.
-An account is never anyone's device. `live.sign_ins` follows the same rule, one event at a time.
+An event whose `user_id` and `visitor_id` differ signs that account in on that device. Anonymous reading on a device
+belongs to the first account that signs in there, until the device is known to be shared: by a second account, or a
+`shared_device` event. An account's id is never treated as a device.
+
+`recommend.live.sign_ins` applies the same rule one event at a time.
 """
 
 import polars as pl
@@ -20,12 +22,12 @@ _MOMENT = pl.col("timestamp").dt.epoch("us").fill_null(ALWAYS)
 
 
 def about_devices(kind: pl.Expr) -> pl.Expr:
-    """Whether a row bears on whose a device is."""
+    """Whether an event affects who owns a device."""
     return SIGNS_IN | ((kind == SHARED_DEVICE) & pl.col("visitor_id").is_not_null()).fill_null(False)
 
 
 def sign_ins(events: pl.DataFrame) -> pl.DataFrame:
-    """The devices and accounts of some events, whose `event` is a kind, in order of id."""
+    """The `SIGN_INS` rows for some events, sorted by id. Their `event` must already be one of our kinds."""
     rows = events.filter(about_devices(pl.col("event"))).select("user_id", "visitor_id", "event", at=_MOMENT)
     if rows.is_empty():
         return SIGN_INS.to_frame()
@@ -52,7 +54,10 @@ def sign_ins(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def by_reader(events: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """The events, with the account's `user_id` on the reading that is an account's. `known` is from `sign_ins`."""
+    """Replace a device's id with its owner's in each event's `user_id`, where it applies.
+
+    `known` is from `sign_ins`.
+    """
     if (owned := known.drop_nulls("owner").select("owner", "shared_from", user_id="id")).is_empty():
         return events
     reader = pl.when(pl.col("shared_from") > _MOMENT).then("owner").otherwise("user_id")

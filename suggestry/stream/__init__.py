@@ -1,1 +1,1 @@
-"""Continuous queries: recommenders that learn from each rating."""
+"""Continuous queries, which are recommenders that learn from each rating, and MagicRecs notifications."""

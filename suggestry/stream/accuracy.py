@@ -14,7 +14,7 @@ MEASURES = ("rmse", "mae", "hit_rate", "moving_rmse", "moving_mae", "moving_hit_
 POINT = pl.Schema({"timestamp": TIME, "tests": pl.Int64(), **dict.fromkeys(MEASURES, pl.Float64())})
 MOST_POINTS = 500
 
-# A row of sums has the moment, these five, and then the same five with older tests fading away.
+# The layout of a row of sums: the event time, these five running totals, and then the same five with exponential decay.
 _TESTS, _SQUARED, _ABSOLUTE, _RANKED, _HITS = range(1, 6)
 _FADING, _WIDTH = 5, 11
 
@@ -26,7 +26,10 @@ class Accuracy:
     """The sums at evenly spaced counts of tests. The spacing doubles whenever there would be too many."""
 
     def add(self, tested: pl.DataFrame, k: int, moving: int, every: int) -> pl.DataFrame:
-        """A point for each time that the count of tests reaches a multiple of `every`."""
+        """Add tested ratings.
+
+        Returns a point of the curve for each time that the count reaches a multiple of `every`.
+        """
         sums, misses = np.array(self.sums), tested["prediction"].to_numpy() - tested["rating"].to_numpy()
         ranks = floats(tested["rank"]) if "rank" in tested.columns else np.full(tested.height, np.nan)
         reached = _add_up(sums, floats(tested[MOMENT]), misses, ranks, k, 1 - 1 / moving, every)

@@ -1,4 +1,4 @@
-"""Each named query's last saved state, with its place in the log. The log is kept from that place on."""
+"""Each named query's last saved state and log offset. The log is not pruned past that offset."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from suggestry.storage.state import State, replace_row
 class Checkpoint:
     name: str
     query: str
-    """A hash of the query, and of what it started from."""
+    """A hash of the query, and of the imports and settings that its state was built from."""
 
     def load(self, db: Connection) -> tuple[int, bytes]:
         """The log offset and the saved state, which is empty until the query has read the lake."""
@@ -26,12 +26,12 @@ class Checkpoint:
         return db.scalar(saved.where(checkpoints.c.log_offset >= offset)) is not None
 
     def save(self, db: Connection, offset: int, state: bytes = b"") -> None:
-        """Store a state or, with none, only keep the log from being pruned past the offset."""
+        """Save a state at a log offset. With no state, it only keeps the log from being pruned past the offset."""
         replace_row(db, checkpoints, **vars(self), log_offset=offset, state=state)
 
 
 def drop_others(state: State, names: Collection[str]) -> None:
-    """The checkpoint of a query that no longer runs would keep the log for ever."""
+    """Delete the checkpoints of queries that no longer run, which would otherwise stop the log from being pruned."""
     is_other = checkpoints.c.name.not_in(list(names))
     with state.read() as db:
         found = db.execute(select(checkpoints.c.name).where(is_other)).first()

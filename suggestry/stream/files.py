@@ -26,7 +26,10 @@ class Files:
 
     @classmethod
     def of(cls, plan: Plan, events: Path | None) -> Self:
-        """The plan's input files, unless `events` is given. Raises if a sink would overwrite any."""
+        """The plan's input files.
+
+        `events`, if given, replaces the plan's own. Raises if a sink would overwrite any of them.
+        """
         own, requests = (source.file if (source := plan.first(kind)) else None for kind in (Events, Requests))
         joined = [path for each in plan.all(Sql).values() for path in each.tables.values()]
         taken = {path.resolve() for path in (events, own, requests, *joined) if path}

@@ -13,7 +13,7 @@ from suggestry.stream.rows import EXPIRES, MOMENT, distinct
 _RATING = np.dtype(
     [("user", "i4"), ("item", "i4"), ("previous", "i4"), ("rating", "f8"), (MOMENT, "f8"), (EXPIRES, "f8")]
 )
-"""`previous` is the row of the same user's rating before this one. Row 0 is no rating."""
+"""`previous` is the row of the same user's preceding rating, which links their ratings into a list. Row 0 ends it."""
 
 
 class IdNumbers:

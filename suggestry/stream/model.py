@@ -14,10 +14,10 @@ from suggestry.stream.learners.brismf import BrismfSettings
 from suggestry.stream.learners.ensemble import AnyLearner, start_learners
 from suggestry.stream.learners.habits import HabitsSettings
 from suggestry.stream.memory import RatingStore
-from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, by_lot, floats, with_series
+from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, floats, seeded_uniform, with_series
 
-_WILDEST, _ENOUGH = 10, 100
-"""After the second's count of ratings, one counts as at most the first's count of deviations from the mean."""
+_MAX_DEVIATIONS, _RATINGS_BEFORE_CLIPPING = 10, 100
+"""Once there are `_RATINGS_BEFORE_CLIPPING`, a rating is clipped to `_MAX_DEVIATIONS` from the mean."""
 _REFIT_AT_A_TIME = 100_000
 
 
@@ -32,9 +32,10 @@ class RatingScale:
         return self._known[3], self._known[4]
 
     def around(self, ratings: Floats, predict: Callable[[Floats], Floats]) -> Floats:
-        """Three rows: each step's prediction, and the least and the most that a rating could then count as.
+        """Predict on the standardised scale. Returns three rows: the predictions, and the bounds that clip each rating.
 
-        `predict` gets the ratings standardised. Each prediction is put on the scale as it was before its rating.
+        `predict` is given the standardised ratings. Each prediction is converted back with the mean and spread from
+        before its own rating.
         """
         found = _standardise(self._known, self._is_stated, ratings)
         found[4] = _unstandardise(predict(found[0]), found[1], found[2], found[3], found[4])
@@ -50,12 +51,12 @@ def _unstandardise(standard: Floats, mean: Floats, spread: Floats, low: Floats, 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _standardise(known: Floats, is_stated: bool, ratings: Floats) -> Floats:
-    """The ratings standardised and, before each: the mean, spread, lowest, highest, and the limits on a rating."""
+    """Seven rows: each rating standardised, and the mean, spread, lowest, highest and two clipping bounds before it."""
     count, mean, squares, low, high = known
     spread, found = np.sqrt(squares * (1 / max(count, 1))), np.empty((7, len(ratings)))
     for step, rating in enumerate(ratings):
         found[0, step], found[1, step], found[2, step], found[3, step], found[4, step] = np.nan, mean, spread, low, high
-        reach = _WILDEST * spread if count >= _ENOUGH and spread else np.inf
+        reach = _MAX_DEVIATIONS * spread if count >= _RATINGS_BEFORE_CLIPPING and spread else np.inf
         least, most = (low, high) if is_stated else (mean - reach, mean + reach)
         found[5, step], found[6, step] = least, most
         if np.isnan(rating):
@@ -78,7 +79,7 @@ class ModelSettings(Section):
     scale: tuple[float, float] | None = None
     """The lowest and highest rating. By default, those that have been seen so far."""
     negatives: int = Field(0, ge=0, le=20)
-    """After each rating, this many known items are drawn by lot and learnt as the lowest of the scale."""
+    """After each rating, this many known items are drawn at random, and learnt with the lowest rating of the scale."""
 
     @model_validator(mode="after")
     def _have_a_usable_scale(self) -> "ModelSettings":
@@ -93,7 +94,7 @@ class OnlineModel:
         self._forget_everything()
 
     def refit(self, ratings: pl.DataFrame) -> None:
-        """Know these and nothing else. They are a `memory.frame()`, or part of one."""
+        """Start again, and train on only these ratings, which are all or part of a `memory.frame()`."""
         self._forget_everything()
         for some in ratings.iter_slices(_REFIT_AT_A_TIME):
             self.test_then_train(some, [])
@@ -114,9 +115,10 @@ class OnlineModel:
         return self.predict(np.full(len(items), self.memory.users.numbers.get(user_id, 0), np.int32), items, moment)
 
     def rank(self, user_id: str, item_id: str, rating: float, moment: float) -> float:
-        """The item's place among those that the user has not rated, last among equals, or infinity if it is unknown.
+        """The item's rank among those that the user has not rated, last among ties, or infinity if it is unknown.
 
-        NaN if to recommend it would be no hit: the rating is in the lower half of the scale, or is not their first.
+        NaN if the rating cannot count as a hit: it is in the lower half of the scale, or the user rated the item
+        before.
         """
         unrated, item = self.memory.unrated_by(user_id), self.memory.items.numbers.get(item_id)
         if rating < sum(self._scale.bounds) / 2 or (item and item not in unrated):
@@ -125,21 +127,24 @@ class OnlineModel:
         return float((scores >= scores[unrated == item]).sum()) if item else np.inf
 
     def test_then_train(self, learning: pl.DataFrame, tests: Sequence[pl.DataFrame]) -> list[Floats]:
-        """What `RatingScale.around` gives for each test row, once exactly the rows of earlier positions are learnt."""
+        """Train on `learning`, and predict each test row from only the rows that come before it.
+
+        Returns, for each frame of tests, the three rows that `RatingScale.around` gives.
+        """
         memory, items_before, ratings_before = self.memory, len(self.memory.items), len(self.memory)
-        lessons = Steps(
+        training = Steps(
             memory.users.number(learning["user_id"], admit=True),
             memory.items.number(learning["item_id"], admit=True),
             floats(learning["rating"]),
             floats(learning[MOMENT]),
         )
-        memory.add(*lessons, floats(learning[EXPIRES]))
+        memory.add(*training, floats(learning[EXPIRES]))
         each = 1 + self._settings.negatives
-        lessons = self._with_negatives(lessons, items_before, ratings_before) if each > 1 else lessons
-        if all(_in_step(test, learning) for test in tests):
-            return [self._run(lessons)[:, ::each]] * len(tests)
+        training = self._with_negatives(training, items_before, ratings_before) if each > 1 else training
+        if all(_is_interleaved(test, learning) for test in tests):
+            return [self._run(training)[:, ::each]] * len(tests)
 
-        parts = [*map(self._questions, tests), lessons]
+        parts = [*map(self._test_steps, tests), training]
         positions = [*(test[POSITION].to_numpy() for test in tests), learning[POSITION].to_numpy().repeat(each)]
         order = np.concatenate(positions).argsort(kind="stable")
         predictions = np.empty((3, len(order)))
@@ -155,22 +160,22 @@ class OnlineModel:
     def _run(self, steps: Steps) -> Floats:
         return self._scale.around(steps.ratings, lambda standard: self._learner.run(steps._replace(ratings=standard)))
 
-    def _questions(self, test: pl.DataFrame) -> Steps:
+    def _test_steps(self, test: pl.DataFrame) -> Steps:
         users, items = self.memory.users.number(test["user_id"]), self.memory.items.number(test["item_id"])
         return Steps(users, items, np.full(test.height, np.nan), floats(test[MOMENT]))
 
-    def _with_negatives(self, lessons: Steps, items_before: int, ratings_before: int) -> Steps:
+    def _with_negatives(self, training: Steps, items_before: int, ratings_before: int) -> Steps:
         each = 1 + self._settings.negatives
-        users, items, ratings, moments = Steps._make(column.repeat(each) for column in lessons)
+        users, items, ratings, moments = Steps._make(column.repeat(each) for column in training)
         steps = np.arange(len(users)) + ratings_before * each
         known = np.maximum(np.maximum.accumulate(items), items_before)
-        drawn, is_drawn = (by_lot(steps) * known).astype(np.int32) + 1, steps % each > 0
+        drawn, is_drawn = (seeded_uniform(steps) * known).astype(np.int32) + 1, steps % each > 0
         ratings[is_drawn] = np.where(drawn == items, np.nan, self._scale.bounds[0])[is_drawn]
         return Steps(users, np.where(is_drawn, drawn, items), ratings, moments)
 
 
-def _in_step(test: pl.DataFrame, learning: pl.DataFrame) -> bool:
-    """Whether each test is of the very rating that is learnt next, so that one pass does both."""
+def _is_interleaved(test: pl.DataFrame, learning: pl.DataFrame) -> bool:
+    """Whether each test row is the rating that is learnt next, so that one pass can both test and train."""
     are_same = all(test[name].equals(learning[name]) for name in (POSITION, "user_id", "item_id"))
     return are_same and bool(np.diff(test[POSITION].to_numpy()).all())
 
@@ -178,9 +183,10 @@ def _in_step(test: pl.DataFrame, learning: pl.DataFrame) -> bool:
 def match(
     model: OnlineModel, learning: pl.DataFrame, tests: Mapping[str, tuple[pl.DataFrame, int]]
 ) -> dict[str, pl.DataFrame]:
-    """Learn, and give each stream of tests a `prediction`. One that comes with an n ranks every nth event too.
+    """Train the model, and add a `prediction` to each stream of tests, interleaving the two in order of position.
 
-    A wild rating counts in a test as it would in learning, so that one cannot swamp the error.
+    Each stream comes with its `rank_every`: if that is not zero, every nth event also gets a `rank`. Outlying ratings
+    are clipped in tests as in training, so that one cannot swamp the error.
     """
     streams = [learning, *(rows for rows, _ in tests.values())]
     positions, moments = ([rows[name].to_numpy() for rows in streams] for name in (POSITION, MOMENT))
@@ -213,7 +219,7 @@ def match(
 
     return {
         name: with_series(
-            _with_limited_ratings(rows, least, most),
+            _with_clipped_ratings(rows, least, most),
             pl.Series("prediction", predicted),
             *[pl.Series("rank", places, nan_to_null=True)] * bool(every),
         )
@@ -223,7 +229,7 @@ def match(
     }
 
 
-def _with_limited_ratings(rows: pl.DataFrame, least: Floats, most: Floats) -> pl.DataFrame:
+def _with_clipped_ratings(rows: pl.DataFrame, least: Floats, most: Floats) -> pl.DataFrame:
     if "rating" not in rows.columns or not rows["rating"].dtype.is_numeric():
         return rows
     return with_series(rows, pl.Series("rating", floats(rows["rating"]).clip(least, most), nan_to_null=True))

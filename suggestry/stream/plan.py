@@ -44,11 +44,11 @@ T = TypeVar("T", bound=Operator)
 class Plan:
     path: Path
     operators: dict[str, Operator]
-    """Each comes after all that it needs."""
+    """In topological order: each operator comes after those that it depends on."""
     origins: dict[str, str]
-    """For each operator, `EVENTS` or `REQUESTS`: which of the two sets it running."""
+    """For each operator, the source that its rows come from: `EVENTS` or `REQUESTS`."""
     encoding: str = TextOptions.encoding
-    """Of the files that its SQL joins with."""
+    """The encoding of the files that its SQL joins with."""
 
     def all(self, kind: type[T]) -> dict[str, T]:
         return {name: each for name, each in self.operators.items() if isinstance(each, kind)}
@@ -66,7 +66,7 @@ class Plan:
 
     @property
     def learns_through_sql(self) -> bool:
-        """Whether SQL feeds a model. It may then know a user by another id, and cannot forget them."""
+        """Whether SQL feeds a model. The SQL may change user ids, so an erased user cannot be found in that model."""
         names = list(self.all(learning.TrainModel))
         for name in names:
             if source := self.operators[name].input:
@@ -78,7 +78,10 @@ class Plan:
         return replace(self, operators=kept)
 
     def hash(self) -> str:
-        """A hash of all that bears on the state, so a change to how lists are made keeps a checkpoint."""
+        """A hash of all that affects the learnt state.
+
+        A change to how lists are made therefore keeps the checkpoint.
+        """
         learners = {
             name: [KINDS[type(each)], each.model_dump(exclude={"file", "tables"})]
             for name, each in self.operators.items()
@@ -144,7 +147,8 @@ def _ordered(path: Path, operators: dict[str, Operator]) -> Plan:
     for name, user in plan.all(recommending.UsesModel).items():
         if user.model not in (models := plan.all(learning.TrainModel)):
             raise SuggestryError(f"[{name}]: {unknown('model', user.model, list(models))}.")
-        if origins[name] == EVENTS:  # A test is predicted as its model trains, so the model waits for the test's rows.
+        # Tests are predicted inside the model's training loop, so the model must run after the tests' input.
+        if origins[name] == EVENTS:
             needs[user.model].append(needs[name][0])
         needs[name].append(user.model)
     for name, board in plan.all(endpoints.Dashboard).items():

@@ -16,7 +16,7 @@ MOMENT = "_moment"
 EXPIRES = "_expires"
 """The moment at which a window takes the row out of the model."""
 NUMBER_IN = "_number_in_"
-"""Before a model's name: the item's number there, which saves looking it up again."""
+"""The prefix of a column, named after a model, that caches each item's number in that model."""
 
 
 def visible(rows: pl.DataFrame) -> list[str]:
@@ -24,7 +24,7 @@ def visible(rows: pl.DataFrame) -> list[str]:
 
 
 def with_series(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
-    """As `with_columns`, which would plan a query and wake the thread pool each time."""
+    """A faster `with_columns` for ready-made series: it plans no query, and does not wake the thread pool."""
     return pl.DataFrame(list(({each.name: each for each in (*rows.get_columns(), *columns)}).values()))
 
 
@@ -37,11 +37,11 @@ def distinct(texts: pl.Series) -> tuple[list[Any], Indices]:
 
 
 def floats(column: pl.Series) -> Floats:
-    """Always writable and contiguous, since numba would compile each loop again for any other kind of array."""
+    """A column as a writable, contiguous array, since Numba would recompile its loops for any other kind."""
     return np.array(column.to_numpy(), np.float64)
 
 
-def by_lot(positions: NDArray[np.int64], seed: int = 0) -> Floats:
+def seeded_uniform(positions: NDArray[np.int64], seed: int = 0) -> Floats:
     """A number in [0, 1) for each position, that is the same in every run (SplitMix64)."""
     mixed = (positions.astype(np.uint64) + np.uint64((seed << 40) + 1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

@@ -20,10 +20,10 @@ FORMAT = 1
 class Counts:
     events: int = 0
     unrated: int = 0
-    """Passed over, for want of an item or a usable rating."""
+    """Events that were skipped because they had no item or no usable rating."""
     late: int = 0
     expired: int = 0
-    """So late that a window kept them from the model."""
+    """Events that arrived so late that a window had already expired them."""
 
 
 @dataclass
@@ -35,12 +35,12 @@ class QueryState:
     """The newest event time so far."""
 
     def expire(self) -> None:
-        """A model that has been sent no row lately may be behind event time."""
+        """Apply expiry to every model, since one that has had no rows lately may lag behind event time."""
         for model in self.models.values():
             model.expire(self.moment)
 
     def forget(self, tombstones: Collection[str]) -> None:
-        """Each model becomes what it would be had the users who bear these tombstones rated nothing."""
+        """Refit each model without the ratings of the erased users that these tombstones identify."""
         for model in self.models.values():
             if erased := erased_among(model.memory.users.numbers, tombstones):
                 model.refit(model.memory.frame().filter(~pl.col("user_id").is_in(erased)))
@@ -70,7 +70,7 @@ class SavedState(msgspec.Struct):
 
     @classmethod
     def decode(cls, data: bytes) -> Self | None:
-        """None if it has another format."""
+        """Decode a saved state, or return None if it has another format."""
         version, body = msgspec.msgpack.decode(data, type=tuple[int, msgspec.Raw])
         if version != FORMAT:
             return None

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from suggestry.core.arrays import Indices, Scores
 from suggestry.core.matrices import kernels, selection
-from suggestry.core.matrices.rows import Matrix, in_blocks, lengths, row_sums, transposed, with_values
-from suggestry.core.matrices.spreading import BlockWork, RowWork, spread
+from suggestry.core.matrices.rows import Matrix, lengths, row_sums, transposed, with_values
+from suggestry.core.matrices.spreading import BlockWork, RowWork, rows_of, spread
 
 POSTINGS = 1000
 """The longest posting list that is followed for one item or word. The cap keeps a neighbour search linear in time."""
@@ -41,7 +41,7 @@ def strongest(matrix: Matrix, count: int) -> Matrix:
     if lengths(matrix).max(initial=0) <= count:
         return matrix
     each = _identity(matrix.shape[0])
-    return _stacked(in_blocks(lambda rows: top(each[rows], matrix, count), matrix.shape[0]))
+    return rows_of(lambda rows: top(each[rows], matrix, count), range(matrix.shape[0]))
 
 
 def terms(left: Matrix, right: Matrix, pairs: Matrix) -> Terms:
@@ -112,7 +112,3 @@ def _rows(matrix: Matrix) -> kernels.Rows:
 
 def _identity(size: int) -> Matrix:
     return sparse.eye_array(size, dtype=np.float32, format="csr")
-
-
-def _stacked(blocks: list[Matrix]) -> Matrix:
-    return sparse.vstack(blocks, format="csr")

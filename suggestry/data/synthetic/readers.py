@@ -116,7 +116,7 @@ def _choose_papers(
     topic = papers["topic"].to_numpy()
     own = pick_from_each(rng, readers["topics"].gather(visits["reader"])).to_numpy()
     wanted = np.where(rng.random(visits.height) < ON_TOPIC_SHARE, own, rng.choice(topic, visits.height))
-    # With topics laid end to end on one time axis, "in this topic and out by now" is a range of keys.
+    # Keys order papers by topic and then by time, so "in this topic and already published" is a range of keys.
     keys = topic * len(window) + np.maximum(papers["published"].to_physical().to_numpy() - window.start, 0)
     lowest = wanted * len(window)
     highest = lowest + visits["time"].to_numpy() - window.start

@@ -20,7 +20,7 @@ class BaselineSettings(LearnerSettings):
     name: Literal["baseline"] = "baseline"
     user_rate: float = Field(0.03, ge=0, le=1)
     item_rate: float = Field(0.01, ge=0, le=1)
-    """A bias learns its nth rating at a rate of 1 / (n + 3), until that falls to this."""
+    """A bias learns from its nth rating at a rate of 1 / (n + 3), but never below `user_rate` or `item_rate`."""
 
     def start(self) -> "Brismf":
         return Brismf(BrismfSettings(factors=0, user_rate=self.user_rate, item_rate=self.item_rate))
@@ -71,11 +71,12 @@ def _run(
 ) -> Floats:
     predictions, factors = np.empty(len(users)), range(np.uintp(_FACTORS), np.uintp(p.shape[1]))
     for step in range(len(users)):
-        user, item = np.uintp(users[step]), np.uintp(items[step])  # An unsigned index is not checked for a sign.
-        predicted, energy = p[user, _BIAS] + q[item, _BIAS], 0.0
+        # Unsigned, so that Numba skips its check for negative indices.
+        user, item = np.uintp(users[step]), np.uintp(items[step])
+        predicted, squared_norm = p[user, _BIAS] + q[item, _BIAS], 0.0
         for factor in factors:
             predicted += p[user, factor] * q[item, factor]
-            energy += p[user, factor] ** 2 + q[item, factor] ** 2
+            squared_norm += p[user, factor] ** 2 + q[item, factor] ** 2
         predictions[step] = predicted
         if np.isnan(ratings[step]):
             continue
@@ -90,8 +91,8 @@ def _run(
         q[item, _COUNT] += 1
         p[user, _BIAS] += max(1 / (p[user, _COUNT] + _PRIOR_RATINGS), user_rate) * error
         q[item, _BIAS] += max(1 / (q[item, _COUNT] + _PRIOR_RATINGS), item_rate) * error
-        # Long vectors take shorter steps, so that no rate makes them overshoot and overflow.
-        pull, kept = rate / (1 + rate * energy) * error, 1 - rate * penalty
+        # The step shrinks as the vectors grow, so that no learning rate can make them diverge.
+        pull, kept = rate / (1 + rate * squared_norm) * error, 1 - rate * penalty
         for factor in factors:
             taste, trait = p[user, factor], q[item, factor]
             p[user, factor], q[item, factor] = kept * taste + pull * trait, kept * trait + pull * taste

@@ -33,16 +33,16 @@ def start_learners(chosen: Sequence[AnyLearner]) -> Learner:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _blend(weights: Floats, opinions: Floats, ratings: Floats) -> Floats:
+def _blend(weights: Floats, estimates: Floats, ratings: Floats) -> Floats:
     predictions = np.empty(len(ratings))
     for step in range(len(ratings)):
-        predicted, energy = 0.0, 1.0
+        predicted, squared_norm = 0.0, 1.0
         for member in range(len(weights)):
-            predicted += weights[member] * opinions[member, step]
-            energy += opinions[member, step] ** 2
+            predicted += weights[member] * estimates[member, step]
+            squared_norm += estimates[member, step] ** 2
         predictions[step] = predicted
         if not np.isnan(ratings[step]):
-            change = _RATE / energy * (ratings[step] - predicted)
+            change = _RATE / squared_norm * (ratings[step] - predicted)
             for member in range(len(weights)):
-                weights[member] += change * opinions[member, step]
+                weights[member] += change * estimates[member, step]
     return predictions

@@ -14,7 +14,7 @@ from suggestry.stream.learners.base import LearnerSettings, Steps
 _BIAS, _MOOD, _QUALITY, _SLOPE, _NOISE, _DRIFT = 0.15, 0.1, 0.2, 0.1, 0.6, 0.0003
 _SHARED_RATE = 0.001
 
-# A `var` or `cov` is the filter's doubt about the terms that it names.
+# A field that ends in `var` is the filter's variance for that term, and `cov` is the covariance of bias and mood.
 _USER = np.dtype(
     [
         (name, np.float64)
@@ -25,15 +25,15 @@ _USER = np.dtype(
     ]
 )
 _ITEM = np.dtype([("quality", np.float64), ("fame", np.float64)])
-"""`fame` is the share of the doubt about its quality that ratings have removed."""
+"""`fame` is how well the item's quality is known: the share of its prior variance that ratings have removed."""
 
 
 class HabitsSettings(LearnerSettings):
     name: Literal["habits"] = "habits"
     session_minutes: float = Field(60, gt=0)
-    """A pause this long ends a mood."""
+    """A pause this long ends a session, and resets the user's mood."""
     mood_kept: float = Field(0.9, ge=0, le=1)
-    """From one rating to the next."""
+    """The share of the user's mood that carries over from one rating to the next."""
 
     def start(self) -> "Habits":
         return Habits(self)
@@ -42,8 +42,9 @@ class HabitsSettings(LearnerSettings):
 class Habits:
     """rating = user's bias + mood + item's quality + agreement * quality + mainstream * fame
 
-    The last two are slopes of the user's own, about the quality and the fame of what they usually rate. Weights that
-    all users share say how famous items and seasoned users differ from new ones, and how ratings crowd at the top.
+    `agreement` and `mainstream` are per-user slopes, centred on the mean quality and fame of what the user rates. Four
+    shared weights model a global offset, how well-known items and experienced users differ from new ones, and how
+    ratings bunch at the top of the scale.
     """
 
     def __init__(self, settings: HabitsSettings) -> None:
@@ -90,7 +91,7 @@ def _run(
         if not in_session:
             user["mood_var"], user["cov"] = _MOOD, 0.0
 
-        # Each term's covariance with the error, which over the error's variance is its gain.
+        # Each term's covariance with the error. Divided by the error's variance, that is the term's Kalman gain.
         bias, in_mood = user["bias_var"] + user["cov"], user["mood_var"] + user["cov"]
         of_item = _QUALITY * (1 - item["fame"]) * (1 + user["agreement"])
         agreement, mainstream = user["agreement_var"] * better, user["mainstream_var"] * more_famous

@@ -20,11 +20,11 @@ Flow = dict[str, pl.DataFrame]
 Step = Callable[[Flow], Flow]
 
 
-def _beside_the_query(path: Path, info: ValidationInfo) -> Path:
+def _relative_to_query(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "", path.expanduser()).resolve()
 
 
-Nearby = Annotated[Path, AfterValidator(_beside_the_query)]
+Nearby = Annotated[Path, AfterValidator(_relative_to_query)]
 
 
 @dataclass(frozen=True)
@@ -34,22 +34,22 @@ class StepContext:
     name: str
     state: QueryState
     kinds: dict[str, str]
-    """What each name of an event means."""
+    """The kind that each event name means."""
     tests: dict[str, tuple[str, int]]
     """For a model: each `predict_rating` that tests it, with its input and its `rank_every`."""
     closing: ExitStack
     encoding: str
     rating_scale: tuple[float, float] | None
-    """The site's, if its settings declare one."""
+    """The site's rating scale, if its settings declare one."""
 
 
 class Operator(Section):
     needs: ClassVar[tuple[str, ...]] = ()
-    """Columns of its input."""
+    """The columns that its input must have."""
     only_for: ClassVar[str | None] = None
     """`EVENTS` or `REQUESTS`, if its input must come from that source."""
     outputs: ClassVar[tuple[str, ...]] = ("",)
-    """What follows its name in the names of its streams."""
+    """The suffixes that are added to its name to name its output streams."""
 
     input: str
 

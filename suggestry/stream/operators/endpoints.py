@@ -10,6 +10,7 @@ from pydantic import field_validator
 
 from suggestry.core.arrays import Floats
 from suggestry.core.errors import SuggestryError
+from suggestry.core.formats import write_file
 from suggestry.core.section import unknown
 from suggestry.data.kinds import ABOUT_AN_ITEM, INTEREST
 from suggestry.data.tables import TIME
@@ -69,7 +70,7 @@ class Events(SourceOperator):
 
 
 class Requests(SourceOperator):
-    """One row at a time: someone who wants a list."""
+    """Requests for a list, one row at a time."""
 
 
 class Sink(Operator):
@@ -99,7 +100,8 @@ class File(Sink):
 
         def keep(flow: Flow) -> Flow:
             rows = flow[self.input]
-            if not batches:  # This is the trial on no rows, so a format that will not do is refused before any work.
+            # The first call is a dry run with no rows. Writing it finds an unsuitable format before any work is done.
+            if not batches:
                 with TemporaryDirectory() as folder:
                     _write(rows, Path(folder, self.path.name))
             if rows.height or not batches:
@@ -111,8 +113,6 @@ class File(Sink):
 
 
 def _write(rows: pl.DataFrame, path: Path) -> None:
-    from suggestry.core.formats import write_file  # Imports models, which API workers have no use for.
-
     times_as_text = pl.col(TIME).dt.to_string("iso:strict") if ".parquet" not in path.suffixes else pl.col(TIME)
     try:
         write_file(rows.select(visible(rows)).with_columns(times_as_text), path)

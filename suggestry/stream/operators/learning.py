@@ -8,11 +8,14 @@ from pydantic import Field
 from suggestry.core.times import DAY
 from suggestry.stream.model import ModelSettings, match
 from suggestry.stream.operators.base import EVENTS, Flow, Operator, StepContext
-from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, by_lot
+from suggestry.stream.rows import EXPIRES, MOMENT, POSITION, seeded_uniform
 
 
 class Window(Operator):
-    """Marks each rating with the first boundary at which it is `days` old. The model is refitted without it then."""
+    """A sliding window.
+
+    A rating expires at the first boundary when it is `days` old, and the model is then refitted.
+    """
 
     needs = ("timestamp",)
     only_for = EVENTS
@@ -35,19 +38,19 @@ class ExtractTestData(Operator):
 
     method: Literal["interleaved", "hold_out"] = "interleaved"
     share: float = Field(0.1, gt=0, lt=1)
-    """Held out, by lot."""
+    """With `hold_out`, the share of ratings that is drawn at random for testing."""
     seed: int = Field(0, ge=0, le=1_000_000)
 
     def step(self, context: StepContext, flow: Flow) -> Flow:
         learning = test = flow[self.input]
         if self.method == "hold_out":
-            is_test = by_lot(test[POSITION].to_numpy(), self.seed) < self.share
+            is_test = seeded_uniform(test[POSITION].to_numpy(), self.seed) < self.share
             learning, test = learning.filter(~is_test), test.filter(is_test)
         return {f"{context.name}.learning": learning, f"{context.name}.test": test}
 
 
 class TrainModel(Operator, ModelSettings):
-    """Trains a model, and does the work of each `predict_rating` that tests it in the same loop."""
+    """Trains a model. The `predict_rating` operators that test it run inside the same loop."""
 
     needs = ("user_id", "item_id", "rating")
     only_for = EVENTS
@@ -66,9 +69,9 @@ class TestPrediction(Operator):
     k: int = Field(10, ge=1, le=1_000_000)
     """A `rank` up to this is a hit."""
     moving: int = Field(1_000, ge=1)
-    """The moving measures fade with a mean age of this many tests."""
+    """The moving averages decay exponentially, with a mean age of this many tests."""
     every: int = Field(100, ge=1, le=1_000_000_000)
-    """Tests from one row of its output to the next."""
+    """The number of tests between one row of output and the next."""
 
     def apply(self, rows: pl.DataFrame, context: StepContext) -> pl.DataFrame:
         return context.state.accuracies[context.name].add(rows, self.k, self.moving, self.every)

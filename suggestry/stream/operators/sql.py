@@ -20,7 +20,7 @@ _TYPES = dict.fromkeys(_IDS, pl.String()) | dict.fromkeys((*_NUMBERS, "rank"), p
 
 
 class BadRowError(SuggestryError):
-    """Its message quotes no row, so that it may be logged. `detail` may."""
+    """SQL failed on a row. The message has no data and is safe to log, while `detail` may quote the row."""
 
     def __init__(self, message: str, detail: str) -> None:
         super().__init__(message)
@@ -28,7 +28,7 @@ class BadRowError(SuggestryError):
 
 
 class Sql(Operator):
-    """`input` is one row, so even an aggregate or a `LIMIT` gives the same for any size of batch."""
+    """A SELECT that runs on each row alone, so even an aggregate or a `LIMIT` does not depend on the batch size."""
 
     sql: str
     tables: dict[str, Nearby] = {}  # noqa: RUF012 (pydantic copies defaults)
@@ -68,7 +68,10 @@ class Sql(Operator):
 
 
 def _checked(duck: duckdb.DuckDBPyConnection, sql: str, rows: pl.DataFrame) -> str:
-    """The SELECT, fit to be nested. It is tried alone, since nesting renames a repeated column and exposes ours."""
+    """Validate the SELECT, and return it without semicolons, ready to be a subquery.
+
+    It is checked on its own, because as a subquery it could see internal columns, and duplicates would be renamed.
+    """
     if [each.type for each in duck.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
         raise SuggestryError("its SQL must be one SELECT.")
     duck.register("input", rows.select(visible(rows)).to_arrow())
@@ -82,7 +85,7 @@ def _checked(duck: duckdb.DuckDBPyConnection, sql: str, rows: pl.DataFrame) -> s
         if name == "timestamp" and not kind.startswith(("TIMESTAMP", "DATE")):
             raise SuggestryError(f"its SQL makes a timestamp of type {kind}. Use to_timestamp, or cast to TIMESTAMP.")
     duck.unregister("input")
-    text = bytearray(sql.encode())  # A token's place is counted in bytes.
+    text = bytearray(sql.encode())  # DuckDB gives tokens' offsets in bytes.
     for start, _ in duckdb.tokenize(sql):
         if text[start] == ord(";"):
             text[start] = ord(" ")
@@ -102,7 +105,7 @@ def _for_each_row(duck: duckdb.DuckDBPyConnection, select: str, rows: pl.DataFra
 
 
 def _usable(rows: pl.DataFrame) -> pl.DataFrame:
-    """The columns that operators know get their types back, and a row that has lost an id or a number is dropped."""
+    """Cast the standard columns back to their types, and drop rows with a null id or an unusable number."""
     typed = rows.cast({name: dtype for name, dtype in _TYPES.items() if name in rows.columns})
     whole = [pl.col(name).is_not_null() for name in _IDS if name in rows.columns]
     whole += [pl.col(name).abs() <= LARGEST_RATING for name in _NUMBERS if name in rows.columns]
