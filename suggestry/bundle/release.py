@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from suggestry.bundle.columns import IdColumn, ListColumn, TextColumn
 from suggestry.bundle.manifests import FORMAT, candidate_id, format_of
 from suggestry.bundle.part import Contents, Tables
-from suggestry.bundle.parts import PARTS, build_tables
+from suggestry.bundle.parts import PARTS, BuiltTables
 from suggestry.bundle.parts.lists import ListIndex, StoredReason, decode_reason
 from suggestry.bundle.parts.readers import ReaderIndex
 from suggestry.bundle.settings import OnlineSettings
@@ -59,7 +59,7 @@ class Release:
     @classmethod
     def in_memory(cls, contents: Contents) -> Self:
         """A release that is stored nowhere, such as one to replay the log against."""
-        built, oldest = build_tables(contents), pl.CompatLevel.oldest()
+        built, oldest = BuiltTables(contents), pl.CompatLevel.oldest()
         tables = {name: rows.to_arrow(compat_level=oldest) for name, rows in built.items()}
         now = contents.snapshot.now
         return cls(tables, Result({}, {"format": FORMAT, "log_offset": 0, "now": now and now.isoformat()}))

@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from more_itertools import chunked
 from sqlalchemy import ColumnElement, Connection, Table
-
-from suggestry.core.chunks import in_chunks
 
 _VALUES_AT_A_TIME = 10_000
 
 
 def among(column: ColumnElement[Any], values: Iterable[object]) -> Iterator[ColumnElement[bool]]:
     """Conditions, one for each statement, that together say that the column is one of the values."""
-    return (column.in_(some) for some in in_chunks(values, _VALUES_AT_A_TIME))
+    return (column.in_(some) for some in chunked(values, _VALUES_AT_A_TIME))
 
 
 def replace_all(db: Connection, table: Table, rows: Sequence[Mapping[Any, Any]]) -> None:

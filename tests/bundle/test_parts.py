@@ -39,7 +39,7 @@ def test_every_file_of_a_part_is_in_the_release():
 
 
 def test_no_table_names_a_user_after_each_part_has_erased_them(contents):
-    tables = dict(parts.build_tables(contents))
+    tables = dict(parts.BuiltTables(contents))
 
     def naming_her(tables):
         return {name for name, rows in tables.items() if HER in repr(rows.rows())}

@@ -197,7 +197,7 @@ def test_after_a_failure_only_what_had_not_finished(built, that_day, monkeypatch
 def test_ctrl_c_is_no_failure_and_loses_nothing(built, monkeypatch, webhook):
     built.configure(webhook.setting + "[clients.email]\ndithering = 1")
     with monkeypatch.context() as interrupted:
-        step = "suggestry.pipeline.steps.candidate.build_tables"
+        step = "suggestry.pipeline.steps.candidate.BuiltTables"
         interrupted.setattr(step, lambda *_: signal.raise_signal(signal.SIGINT))
         assert built("run", status=130).err.strip() == ""
     assert webhook.texts == []

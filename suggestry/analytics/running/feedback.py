@@ -7,12 +7,12 @@ whichever of the two came first.
 from collections.abc import Collection, Iterable, Iterator
 
 import polars as pl
+from more_itertools import chunked
 from sqlalchemy import Connection, exists, func, select
 
 from suggestry.analytics.running.cursor import ROWS_AT_A_TIME, TotalsCursor, load_cursor, save_cursor
 from suggestry.analytics.running.totals import Increments, clear_feedback
 from suggestry.analytics.served import feedback_in
-from suggestry.core.chunks import in_chunks
 from suggestry.core.hashing import hash_value
 from suggestry.core.text import code_of
 from suggestry.core.times import DAY
@@ -91,7 +91,7 @@ def _unread(home: Home, names: dict[str, str], cursor: TotalsCursor) -> Iterator
         last_batch = db.scalar(select(func.max(batches.c.id))) or 0
         imported = _unread_batches(db, cursor) if ids and last_batch > cursor.batch_id else {}
     for number, batch in imported.items():
-        for notes in in_chunks(_in_batch(home.lake.read(batch), names, ids), ROWS_AT_A_TIME):
+        for notes in chunked(_in_batch(home.lake.read(batch), names, ids), ROWS_AT_A_TIME):
             yield notes, cursor
         yield [], (cursor := cursor._replace(batch_id=number))
     if last_batch > cursor.batch_id:

@@ -11,9 +11,9 @@ PARTS = [module.PART for module in (lists, items, headlines, readers, online, se
 
 
 class BuiltTables(Mapping[str, pl.DataFrame]):
-    """A release's tables, to be read once and in order. It holds one part at a time, since together they are large."""
+    """A release's tables, to be read once and in order. To save memory, it builds one part at a time."""
 
-    def __init__(self, contents: Contents, suffix: str) -> None:
+    def __init__(self, contents: Contents, suffix: str = "") -> None:
         self._contents, self._suffix = contents, suffix
         self._parts = {name + suffix: part for part in PARTS for name in part.tables}
         self._built: dict[str, pl.DataFrame] = {}
@@ -30,8 +30,3 @@ class BuiltTables(Mapping[str, pl.DataFrame]):
 
     def __len__(self) -> int:
         return len(self._parts)
-
-
-def build_tables(contents: Contents, suffix: str = "") -> BuiltTables:
-    """By name, each with the suffix."""
-    return BuiltTables(contents, suffix)

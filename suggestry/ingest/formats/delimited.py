@@ -7,8 +7,8 @@ from itertools import chain
 from typing import IO
 
 import polars as pl
+from more_itertools import chunked
 
-from suggestry.core.chunks import in_chunks
 from suggestry.ingest.formats.grids import Row, sheet_of_rows
 from suggestry.ingest.formats.sheets import (
     MAX_ROW_CHARACTERS,
@@ -25,7 +25,7 @@ _UNIT_SEPARATOR = "\x1f"
 
 
 def read_delimited(file: IO[bytes], options: TextOptions) -> Sheet:
-    chunks = (pl.Series(chunk, dtype=pl.String) for chunk in in_chunks(read_lines(file, options), ROWS_AT_A_TIME))
+    chunks = (pl.Series(chunk, dtype=pl.String) for chunk in chunked(read_lines(file, options), ROWS_AT_A_TIME))
     lines = pl.concat([pl.Series(dtype=pl.String), *chunks])
     if lines.head(1).str.contains("\0").any():
         raise UnicodeError  # UTF-16 can pass for UTF-8.

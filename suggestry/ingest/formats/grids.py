@@ -5,8 +5,8 @@ from itertools import chain
 
 import polars as pl
 import pyarrow as pa
+from more_itertools import chunked
 
-from suggestry.core.chunks import in_chunks
 from suggestry.ingest.formats.sheets import (
     ROWS_AT_A_TIME,
     BrokenLine,
@@ -25,7 +25,7 @@ _values = pl.col("values")
 
 def sheet_of_rows(rows: Iterator[Row], options: TextOptions, separator: str | None = None) -> Sheet:
     """A workbook has no separator, and its rows may end early."""
-    chunks = (chunk for chunk in map(_frame, in_chunks(rows, ROWS_AT_A_TIME)) if chunk.height)
+    chunks = (chunk for chunk in map(_frame, chunked(rows, ROWS_AT_A_TIME)) if chunk.height)
     if (top := next(chunks, None)) is None:
         return Sheet(pl.DataFrame(), pl.Series(dtype=pl.Int64))
     header_line, header = None, options.columns

@@ -7,8 +7,7 @@ from functools import partial
 from typing import IO, TypeVar
 
 import polars as pl
-
-from suggestry.core.chunks import in_chunks
+from more_itertools import chunked
 
 MAX_ROW_CHARACTERS = 16_000_000
 MAX_COLUMNS = 1_000
@@ -84,7 +83,7 @@ def read_lines(file: IO[bytes], options: TextOptions) -> Iterator[str]:
 def gather(rows: Iterator[tuple[int, T]], frame: Callable[[list[T]], pl.DataFrame], broken: list[BrokenLine]) -> Sheet:
     frames, lines = [frame([])], [pl.Series([], dtype=pl.Int64)]
     names: set[str] = set()
-    for chunk in in_chunks(rows, ROWS_AT_A_TIME):
+    for chunk in chunked(rows, ROWS_AT_A_TIME):
         lines.append(pl.Series([line for line, _ in chunk], dtype=pl.Int64))
         frames.append(frame([row for _, row in chunk]))
         names.update(frames[-1].columns)

@@ -4,7 +4,7 @@ from typing import Any
 
 from suggestry.bundle.manifests import FORMAT
 from suggestry.bundle.part import Contents
-from suggestry.bundle.parts import build_tables
+from suggestry.bundle.parts import BuiltTables
 from suggestry.bundle.settings import OnlineSettings
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
@@ -51,7 +51,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     now = provided.snapshot.now
     facts = {"format": FORMAT, "now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted}
     return Output(
-        build_tables(contents, ".arrow"),
+        BuiltTables(contents, ".arrow"),
         facts | {"users_without_a_list": inputs.results[RANKED].facts["users_without_a_list"]},
         {"search": inputs.results[SEARCH].main.hash},
     )

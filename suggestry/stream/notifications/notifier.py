@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+from more_itertools import chunked
 from sqlalchemy import Connection, Row, func, select, tuple_
 
-from suggestry.core.chunks import in_chunks
 from suggestry.core.times import DAY
 from suggestry.core.webhooks import NO_REPLY, post_json
 from suggestry.graph.magic_recs import Trigger
@@ -118,7 +118,7 @@ class Notifier:
 
 async def _in_turns(values: Iterable[T]) -> AsyncIterator[T]:
     """Iterate, yielding to the event loop after every few values."""
-    for few in in_chunks(values, _PER_TURN):
+    for few in chunked(values, _PER_TURN):
         for value in few:
             yield value
         await asyncio.sleep(0)
@@ -151,7 +151,7 @@ def notifications_of(db: Connection, user_id: str, since: float) -> list[Row[Any
 
 
 def _mark(db: Connection, rows: Sequence[Row[Any]], *, delivered: bool) -> None:
-    for keys in in_chunks(((row.user_id, row.kind, row.target) for row in rows), _AT_A_TIME):
+    for keys in chunked(((row.user_id, row.kind, row.target) for row in rows), _AT_A_TIME):
         db.execute(
             notifications.update().where(tuple_(*notifications.primary_key).in_(keys)).values(delivered=delivered)
         )
