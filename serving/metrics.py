@@ -14,8 +14,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from suggestry.core.errors import StorageError
+from suggestry.delivery.fetching import PATIENCE_SECONDS
 from suggestry.delivery.worker import Worker
-from suggestry.recommend.request import PATIENCE_SECONDS
 from suggestry.recommend.responses import Page
 from suggestry.releases.history import History
 from suggestry.storage.eventlog.log import first_receipt

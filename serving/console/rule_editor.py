@@ -12,8 +12,7 @@ from suggestry.delivery.console import lookups
 from suggestry.delivery.console.editing import put_rule
 from suggestry.delivery.console.previews import preview_rule
 from suggestry.recommend import routes
-from suggestry.recommend.rules.actions import MAX_POSITION, BadRuleError
-from suggestry.recommend.rules.caps import CAPPED_COLUMNS
+from suggestry.recommend.rules.actions import CAPPED_COLUMNS, MAX_POSITION, BadRuleError
 from suggestry.recommend.rules.choices import STANDARD_CHOICES
 from suggestry.recommend.rules.store import saved_rule
 from suggestry.recommend.stages import Route

@@ -4,18 +4,20 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
-from suggestry.delivery.services import WorkerServices
-from suggestry.delivery.worker import Worker
-from suggestry.recommend.lockstep import in_lockstep, take_turns
+from suggestry.delivery.fetching import fetch
+from suggestry.delivery.worker import Serving, Worker
 from suggestry.recommend.query import Cursor, Query
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import ListOf, Page, Recommendation, ServedList
+from suggestry.recommend.routes import VISIT
 from suggestry.recommend.rules.rulebook import rulebook_of
+from suggestry.recommend.sources import interests
 from suggestry.recommend.stages import Route
 from suggestry.storage.eventlog.traces import ServedEntry, Trace, encode_served, token_of
 from suggestry.stream.notifications.listing import notified
 
-AnyRoute = Callable[[Request], Awaitable[Page]]
+AnyRoute = Route | Callable[[Request], Awaitable[Page]]
+"""A list of items, or a function that makes a list with people in it."""
 
 
 async def serve(
@@ -26,17 +28,7 @@ async def serve(
     hold: Callable[[Trace], None] | None = None,
 ) -> ServedList:
     """`hold` takes the trace in the tracer's place, as for a list that is to be recorded only once it is delivered."""
-    return await in_lockstep(_serve(worker, route, query, on_page, hold))
-
-
-async def _serve(
-    worker: Worker,
-    route: AnyRoute,
-    query: Query,
-    on_page: Callable[[Page], None] | None,
-    hold: Callable[[Trace], None] | None,
-) -> ServedList:
-    serving = await worker.current_together()
+    serving = await worker.current_together(None)
     variant = experiment = None
     experiments = serving.experiments
     if (
@@ -46,19 +38,31 @@ async def _serve(
     ):
         route, query = treatment.apply(route, query)
         variant, experiment = treatment.variant, treatment.counted_in(route, query)
-    rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
-    policy = await rulebook.policy(now, query.client, query.where, query.rules)
-    request = Request(serving.live, WorkerServices(worker, serving), query, now, policy)
-    await take_turns()
-    page = await route(request)
-    if request.degraded:
-        page = page._replace(fallback=True)
-    trace = _trace_of(worker.tracer.new_id(now), request, page, variant, experiment)
+    request = await _request(worker, serving, query)
+    if isinstance(route, Route):
+        await fetch(route, request, serving.searcher, worker.streams)
+        page = await worker.make_page((route, request))
+    else:
+        page = await route(request)
+    trace = _trace_of(worker.tracer.new_id(request.now), request, page, variant, experiment)
     if query.traced:
         if on_page:
             on_page(page)
         (hold or worker.tracer.record)(trace)
     return _list_of(request, page, trace)
+
+
+async def request_to_inspect(worker: Worker, query: Query) -> Request:
+    """A request as the live ranker's sources would get it, for a page that shows what they find."""
+    request = await _request(worker, serving := worker.current(), query)
+    await fetch(VISIT, request, serving.searcher, worker.streams)
+    interests.look_up(request)
+    return request
+
+
+async def _request(worker: Worker, serving: Serving, query: Query) -> Request:
+    rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
+    return Request(serving.live, query, now, await rulebook.policy(now, query.client, query.where, query.rules))
 
 
 def _trace_of(trace_id: int, request: Request, page: Page, variant: str | None, experiment: int | None) -> Trace:

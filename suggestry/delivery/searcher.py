@@ -38,9 +38,8 @@ class Searcher:
             self._embed([""])
 
     async def by_meaning(self, text: str, limit: int) -> Hits:
-        if not text.strip() or not (embeddings := embeddings_of(self._live)):
+        if not (self._model and text.strip() and (embeddings := embeddings_of(self._live))):
             return []
-        await self.embed_if_few()
         vector, hits = await asyncio.to_thread(self._near, text, limit)
         catalogue, changed = self._live.catalogue, embeddings.changed
         cosines = dict(zip(changed.tolist(), embeddings.cosines(changed, vector).tolist(), strict=True))

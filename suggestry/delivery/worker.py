@@ -2,10 +2,9 @@
 
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -17,27 +16,29 @@ from suggestry.bundle.cards import WholeItem
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import NO_ITEMS
+from suggestry.core.batching import Batcher
 from suggestry.core.errors import SuggestryError
 from suggestry.core.matrices.blas import one_blas_thread
+from suggestry.delivery.fetching import fetch_last_visits
 from suggestry.delivery.periodic import PeriodicTask, running_periodically
 from suggestry.delivery.searcher import Searcher
 from suggestry.delivery.streams import Stream, running_streams
 from suggestry.graph import live_graph
 from suggestry.ingest.posts.writing import Batch, PostedEvent, Receipt, write_change
 from suggestry.ranking import kernels
-from suggestry.recommend import ranking
+from suggestry.recommend import scoring
 from suggestry.recommend.live.checkpoints import Checkpoints
 from suggestry.recommend.live.state import LiveState
-from suggestry.recommend.lockstep import Batched
 from suggestry.recommend.query import Query
 from suggestry.recommend.request import Request
-from suggestry.recommend.services import Services
+from suggestry.recommend.responses import Page
+from suggestry.recommend.stages import Route, make_pages
 from suggestry.releases.history import live_release
 from suggestry.releases.retention import checkpoint_folder, trim_cache
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.entries import Event, Follow, Update
 from suggestry.storage.eventlog.log import end_of_log
-from suggestry.storage.eventlog.traces import Tracer, last_visits
+from suggestry.storage.eventlog.traces import Tracer
 from suggestry.storage.keys import Scope, digest, scopes_by_digest
 from suggestry.storage.site import count_rewrites
 from suggestry.storage.transactions import Transactions
@@ -76,10 +77,11 @@ class Worker:
         self._counting = Counting(home)
         self.streams: dict[str, Stream] = {}
         self.db = home.state.direct(_LOOP_PATIENCE_SECONDS)
-        self.last_visit = Batched(partial(last_visits, self.db))
         self.transactions = Transactions(home.state)
         self._serving: Serving | None = None
-        self._current = Batched[None, Serving](lambda asked: [self.current()] * len(asked))
+        self.current_together = Batcher[None, Serving](lambda asked: [self.current()] * len(asked))
+        """As `current`, with one look at the log for all of the requests that have arrived together."""
+        self.make_page = Batcher(self._make_pages)
         self._rewrites = 0
         self._next_checkpoint = 0.0
         self._scopes: dict[str, Scope] = {}
@@ -91,9 +93,9 @@ class Worker:
         serving.live.catch_up(self.db)
         return serving
 
-    async def current_together(self) -> Serving:
-        """As `current`, with one look at the log for all of the requests that have arrived together."""
-        return await self._current(None)
+    def _make_pages(self, jobs: Sequence[tuple[Route, Request]]) -> list[Page]:
+        fetch_last_visits(self.db, jobs)
+        return make_pages(jobs)
 
     @property
     def release(self) -> Release | None:
@@ -155,7 +157,7 @@ class Worker:
         if live.offset < end:
             raise NotReadyError("The database went away while the log was being replayed.")
         first = Query(item_ids=[release.item_ids.text(0)])
-        ranking.warm_up(Request(live, Services(), first, self.clock()))
+        scoring.warm_up(Request(live, first, self.clock()))
         with suppress(SuggestryError):  # The task that keeps checkpoints says what is wrong.
             checkpoints.save_if_due(live)
         searcher = Searcher(live, self.home.folder("cache", "search"))

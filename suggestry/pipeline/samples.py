@@ -1,6 +1,5 @@
 """The lists that a release would serve to a fixed panel of readers, made by the code that serves."""
 
-import asyncio
 import heapq
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -17,13 +16,12 @@ from suggestry.core.times import DAY
 from suggestry.data.tables import ANYONE
 from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.query import Query
-from suggestry.recommend.request import Request
+from suggestry.recommend.request import Request, SearchResult
 from suggestry.recommend.routes import RECOMMENDATIONS
-from suggestry.recommend.services import Services
+from suggestry.recommend.stages import make_page
 from suggestry.releases.validation.measures import sameness
 from suggestry.releases.validation.pairing import regular_readers
 from suggestry.search.index import SearchIndex
-from suggestry.search.terms import Hits
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.entries import Erase
 
@@ -60,37 +58,33 @@ class ShownItem:
     live: float | None
 
 
-class WithSearch(Services):
-    """Stated interests are looked up in the release's index, which is unpacked where the workers unpack it."""
-
-    def __init__(self, home: Home, release: Release) -> None:
-        self._home, self._release = home, release
-
-    @cached_property
-    def _index(self) -> SearchIndex:
-        return open_index(self._release, self._home.folder("cache", "search"))
-
-    async def search(self, text: str, limit: int, is_interest: bool) -> Hits:
-        return self._index.search(text, limit, is_interest=is_interest)
-
-
 class Preview:
     """A release as a worker would serve it at one moment, before anything is posted."""
 
-    def __init__(self, home: Home, release: Release, now: float, erased: Collection[str]) -> None:
-        self.release, self._now = release, now
-        self._state, self._services = LiveState(release), WithSearch(home, release)
+    def __init__(self, home: Home, release: Release, now: float, erased: Collection[str] = ()) -> None:
+        self._home, self.release, self._now = home, release, now
+        self._state = LiveState(release)
         for user_id in erased:
             self._state.apply(Erase(user_id=user_id), now)
         self._state.settle()
 
-    def first_pages(self, queries: Sequence[Query]) -> list[list[SampleItem]]:
-        async def first_page(query: Query) -> list[SampleItem]:
-            page = await RECOMMENDATIONS(Request(self._state, self._services, query, self._now))
-            return [self._line(self.release.item_ids.find(each.id) or 0, each.reason.text) for each in page.entries]
+    def request(self, query: Query) -> Request:
+        """With the reader's interests searched for by their words."""
+        request = Request(self._state, query, self._now)
+        for search in RECOMMENDATIONS.searches(request):
+            hits = self._index.search(search.text, search.by_words, is_interest=search.is_interest)
+            request.fetched.searches[search.text] = SearchResult(hits, [])
+        return request
 
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            return [runner.run(first_page(query)) for query in queries]
+    def first_pages(self, queries: Sequence[Query]) -> list[list[SampleItem]]:
+        pages = (make_page(RECOMMENDATIONS, self.request(query)).entries for query in queries)
+        return [
+            [self._line(self.release.item_ids.find(each.id) or 0, each.reason.text) for each in page] for page in pages
+        ]
+
+    @cached_property
+    def _index(self) -> SearchIndex:
+        return open_index(self.release, self._home.folder("cache", "search"))
 
     def history(self, user_id: str) -> list[SampleItem]:
         reader = self.release.reader(user_id)

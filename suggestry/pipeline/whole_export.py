@@ -1,6 +1,5 @@
 """Every user's list, for an export: those that a release stores, and the others made now."""
 
-import asyncio
 import time
 
 import numpy as np
@@ -14,14 +13,11 @@ from suggestry.data.cuts import SERVE
 from suggestry.models.base import DEPTH
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.loading import load_snapshot
-from suggestry.pipeline.samples import WithSearch
+from suggestry.pipeline.samples import Preview
 from suggestry.pipeline.steps.ranked_lists import load_list_maker
-from suggestry.recommend.live.state import LiveState
-from suggestry.recommend.lockstep import in_lockstep
 from suggestry.recommend.paging import fill_page
 from suggestry.recommend.query import Query
-from suggestry.recommend.ranking import ranked
-from suggestry.recommend.request import Request
+from suggestry.recommend.scoring import rank
 from suggestry.recommend.sources.charts import filling
 from suggestry.releases import export
 from suggestry.site.home import Home
@@ -73,17 +69,15 @@ def _as_built(build: Build, user_ids: pl.Series) -> pl.DataFrame:
 
 def _as_served(home: Home, manifest: Result, user_ids: pl.Series) -> pl.DataFrame:
     release = Release(home.lake, manifest)
-    live, services, now = LiveState(release), WithSearch(home, release), release.now or time.time()
-    live.settle()
+    preview = Preview(home, release, release.now or time.time())
 
-    async def list_of(user_id: str) -> Indices:
-        request = Request(live, services, Query(limit=DEPTH, user_id=user_id), now)
-        rows, _ = fill_page(request, await ranked(request), filling(request), [], repeats_titles=True)
+    def list_of(user_id: str) -> Indices:
+        request = preview.request(Query(limit=DEPTH, user_id=user_id))
+        rows, _ = fill_page(request, rank([request])[0], filling(request), repeats_titles=True)
         return np.array([item for item, _, _ in rows], np.int32)
 
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        lists = [runner.run(in_lockstep(list_of(user_id))) for user_id in user_ids]
+    lists = list(map(list_of, user_ids))
     owners = np.arange(len(lists)).repeat([len(each) for each in lists])
     item_ids = pl.Series(release.parts["items"]["item_id"]).gather(np.concatenate([NO_ITEMS, *lists]))
-    rank = places(owners) + 1
-    return pl.DataFrame({"user_id": user_ids.gather(owners), "item_id": item_ids, "rank": rank, "score": 1 / rank})
+    ranks = places(owners) + 1
+    return pl.DataFrame({"user_id": user_ids.gather(owners), "item_id": item_ids, "rank": ranks, "score": 1 / ranks})

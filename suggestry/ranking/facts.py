@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suggestry.core.arrays import Integers, Mask, with_room
+from suggestry.core.arrays import Mask, with_room
 from suggestry.core.text import key_of
 from suggestry.data.languages import filed_under, sought_under
 from suggestry.ranking.kernels import in_groups
@@ -84,12 +84,11 @@ class Groups:
         self.firsts: NDArray[np.uint64] = lists.list.first().fill_null(0).to_numpy(writable=True)
         """The code of each item's first group, or 0."""
 
-    def of(self, items: Integers) -> tuple[Integers, Integers]:
-        """One entry for each group of each item: the item's position in `items`, and the group's code."""
-        counts = self._counts[items]
-        positions = np.repeat(np.arange(len(items)), counts)
-        cells = np.arange(len(positions)) + np.repeat(self._starts[items] - counts.cumsum() + counts, counts)
-        return positions, self._codes[cells]
+    def of(self, item: int) -> list[int]:
+        """The codes of an item's groups."""
+        start = self._starts.item(item)
+        codes: list[int] = self._codes[start : start + self._counts.item(item)].tolist()
+        return codes
 
     def has_any(self, items: NDArray[np.int32], names: Iterable[str]) -> Mask:
         wanted = np.array([group_code(name) for name in names], np.uint64)

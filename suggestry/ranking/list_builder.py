@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import islice
 from threading import BoundedSemaphore
 
 import numpy as np
@@ -13,11 +14,12 @@ from suggestry.core.matrices.rows import from_cells, in_blocks, places, row_maxi
 from suggestry.data.audience import is_described
 from suggestry.data.snapshot import Snapshot
 from suggestry.models.base import DEPTH, Pairs
+from suggestry.ranking.caps import Tally, site_caps
 from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.facts import ItemFacts, item_facts
 from suggestry.ranking.pool import FeatureColumns, FittedModels
 from suggestry.ranking.rankers import Network, Ranker
-from suggestry.ranking.rules import Rules, RuleSettings
+from suggestry.ranking.rules import RuleSettings
 
 RANKED = pl.Schema(
     {
@@ -50,7 +52,7 @@ class ListBuilder:
     def __init__(self, snapshot: Snapshot, rules: RuleSettings, discount: Discount | None = None) -> None:
         """By default, the discount is fitted to the snapshot."""
         self._snapshot, self._segments = snapshot, segments_of(snapshot)
-        self._rules = Rules(rules, ItemFacts(item_facts(snapshot.catalogue)))
+        self._capped_groups = site_caps(rules, ItemFacts(item_facts(snapshot.catalogue)))
         discount = discount or fit_discount(snapshot.impressions, snapshot.pairs)
         shown = snapshot.impressions.group_by("user", "item").agg(times=pl.len(), last=pl.max("timestamp"))
         factors = discount.factor(shown["times"].to_numpy(), snapshot.days_ago(shown["last"]))
@@ -99,21 +101,18 @@ class ListBuilder:
         relevance = relevance * np.maximum(1 - values_at(self._loss, pairs.user, pairs.item), 1e-6)
         relevance /= row_maxima(pairs.cells, relevance)[pairs.row]
         seen_or_own = values_at(snapshot.excluded, pairs.user, pairs.item) > 0
-        allowed = np.flatnonzero(
-            self._rules.allow(pairs.item, seen_or_own, snapshot.now.timestamp() if snapshot.now else None)
-        )
+        allowed = np.flatnonzero(snapshot.recommendable[pairs.item] & ~seen_or_own)
         # Positive floats order as their bits do, and one sort of integers is much quicker than `lexsort`.
         keys = pairs.row[allowed].astype(np.int64) << 32 | ~relevance[allowed].view(np.uint32)
         best_first = allowed[np.argsort(keys, kind="stable")]
         user, item = pairs.user[best_first], pairs.item[best_first]
         rank = places(user) + 1
         # Scores stay with their places when a cap moves items, so that they still fall down the list.
-        rows = {
-            "user": user,
-            "item": item[self._rules.spread(user, item)],
-            "rank": rank,
-            "score": relevance[best_first],
-        }
+        if self._capped_groups:
+            for items in np.split(item, np.flatnonzero(rank == 1)):
+                capped = Tally(self._capped_groups).excess_last(zip(items.tolist()))
+                items[:DEPTH] = [each for (each,) in islice(capped, DEPTH)]
+        rows = {"user": user, "item": item, "rank": rank, "score": relevance[best_first]}
         return pl.DataFrame(rows).filter(pl.col("rank") <= DEPTH)
 
 

@@ -33,7 +33,7 @@ _STATED_LANGUAGE = 5
 def featured(requests: Sequence[Request], muted: int = NOBODY) -> list[tuple[Pool, Floats]]:
     """For each request, every source's candidates with their `FEATURES`, and their rows of heat.
 
-    One user's reading may be left out. Each step is taken for all the requests in a row, as `lockstep` explains.
+    One user's reading may be left out. Each step is taken for all the requests in a row.
     """
     by_source = [[source.candidates(request, muted) for request in requests] for source in SOURCES]
     pools = [

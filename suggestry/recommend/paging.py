@@ -1,12 +1,12 @@
 """The next page of a list: pins, and eligible items that no earlier page had, within the caps and no title twice."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from suggestry.core.text import key_of
+from suggestry.ranking.caps import Tally, site_caps
 from suggestry.ranking.dithering import unlike
 from suggestry.recommend.candidates import NO_EVIDENCE, Candidates, Row
-from suggestry.recommend.capping import with_room, within_site_caps
 from suggestry.recommend.near_duplicates import with_distinct_titles
 from suggestry.recommend.query import MAX_DEPTH
 from suggestry.recommend.request import Request
@@ -17,9 +17,9 @@ PINNED = -1
 
 
 def fill_page(
-    request: Request, found: Candidates, filling: Iterable[Candidates], last_visit: list[str], *, repeats_titles: bool
+    request: Request, found: Candidates, filling: Iterable[Candidates], *, repeats_titles: bool
 ) -> tuple[list[Row], bool]:
-    """The page's rows, and whether more follow. It differs from the page that had the ids in `last_visit`."""
+    """The page's rows, and whether more follow. The site's own caps move a row down, and an editor's leave it out."""
     query, live = request.query, request.live
     earlier = query.cursor.served if query.cursor else ()
     served, size = live.catalogue.with_keys(earlier) if earlier else set(), min(query.limit, MAX_DEPTH - len(earlier))
@@ -27,10 +27,10 @@ def fill_page(
     held_back: list[Row] = []
     placed = served.union(pins)
     rows = _eligible(request, chain(reserved, found.rows(), chain.from_iterable(map(Candidates.rows, filling))), placed)
-    if live.rules.has_caps:
-        rows = within_site_caps(request, rows, placed)
+    if capped_groups := site_caps(live.release.settings.rules, live.catalogue.facts):
+        rows = Tally(capped_groups, placed, request.records).excess_last(rows)
     if tally := request.policy.tally(placed, request.records) if request.policy else None:
-        rows = with_room(rows, tally)
+        rows = tally.with_room(rows)
     if not repeats_titles:
         rows = with_distinct_titles(request, rows, served, pins, held_back)
     if tally:  # A row counts only once its title has passed.
@@ -38,7 +38,7 @@ def fill_page(
     page = list(islice(rows, size + 1))
     if reserved:
         _put_back(page, reserved)
-    if last_visit:
+    if last_visit := request.fetched.last_visit:
         page = _unlike(request, last_visit, page, pins, size)
     _insert_pins(page, pins, len(earlier))
     return page[:size], (len(page) > size or bool(held_back)) and len(earlier) + size < MAX_DEPTH
@@ -69,7 +69,7 @@ def _put_back(page: list[Row], reserved: dict[Row, int]) -> None:
         page.insert(reserved[row], row)
 
 
-def _unlike(request: Request, before: list[str], page: list[Row], pins: dict[int, int], size: int) -> list[Row]:
+def _unlike(request: Request, before: Sequence[str], page: list[Row], pins: dict[int, int], size: int) -> list[Row]:
     """Pins are the same at every visit, so only the rest is compared."""
     catalogue = request.live.catalogue
     if pins:

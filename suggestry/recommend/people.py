@@ -45,7 +45,8 @@ async def similar_users(request: Request) -> Page:
         reason = ("salsa", "in_circle") if by_follows else ("shared_reading", "reads_alike")
         found += _all(hubs or live.people.similar(user), *reason)
         found += _all(request.from_graph(lambda: _reading_alike(live, user)) or (), "live_graph", "reads_alike")
-    return page_of("similar_users", request.query, _entries(request, (each for each in found if each[0] != user)))
+    entries = _entries(request, (each for each in found if each[0] != user))
+    return page_of("similar_users", request.query, entries, fallback=request.degraded)
 
 
 async def _salsa_if_new(request: Request, user: int) -> tuple[list[int], list[int]]:

@@ -1,10 +1,10 @@
 """A request's context: the reader, the client, the moment, and which items are eligible."""
 
-import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,10 +15,9 @@ from suggestry.data.tables import ANYONE
 from suggestry.recommend.live.state import LiveState, Matches
 from suggestry.recommend.query import Query
 from suggestry.recommend.rules.policy import Policy
-from suggestry.recommend.services import Services
 from suggestry.search.likeness import Profile
+from suggestry.search.terms import Hits
 
-PATIENCE_SECONDS = 2
 _HISTORY = 100
 _MOST_INTERESTS = 10
 
@@ -27,13 +26,41 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
+class Search(NamedTuple):
+    """Some text to search for, and how many hits are wanted of each kind."""
+
+    text: str
+    by_words: int
+    by_meaning: int
+    is_interest: bool = False
+
+
+class SearchResult(NamedTuple):
+    """A kind of hit is None if that search has failed."""
+
+    by_words: Hits | None
+    by_meaning: Hits | None
+
+
+@dataclass(slots=True)
+class Fetched:
+    """What a request needs from outside the live state. It is fetched before the request's stages begin."""
+
+    searches: dict[str, SearchResult] = field(default_factory=dict)
+    """By the text that was searched for."""
+    stream_list: list[str] | None = None
+    """The ids that the client's `stream` query gives the reader."""
+    rating_of: Callable[[str], float] | None = None
+    """The rating that the client's `rerank_by` query predicts for an item's id."""
+    last_visit: Sequence[str] = ()
+    """The ids on the first page that the reader got from this client at their last visit."""
+
+
 class Request:
     """One request's view of one release."""
 
-    def __init__(
-        self, live: LiveState, services: Services, query: Query, now: float, policy: Policy | None = None
-    ) -> None:
-        self.live, self.services, self.query, self.now = live, services, query, now
+    def __init__(self, live: LiveState, query: Query, now: float, policy: Policy | None = None) -> None:
+        self.live, self.query, self.now, self.fetched = live, query, now, Fetched()
         self.policy = policy
         """The editors' rules that bear on it, and its own `where`."""
         self.reader = live.release.reader(query.user_id) if query.user_id else Reader()
@@ -59,21 +86,21 @@ class Request:
         self.interests: list[str] = list(self.stated("interests") or [])[:_MOST_INTERESTS]
         self.matches: list[Matches] = []
         """For each of the reader's interests, once the `interests` source has looked them up."""
-        self._eligible: tuple[int, Mask] | None = None
+        self._eligible: Mask | None = None
         self._taste: Profile | None = None
 
     @property
     def eligible(self) -> Mask:
-        """For each item, whether this list may show it. Read it anew after an `await`, when there may be more items."""
-        live, query = self.live, self.query
-        if not self._eligible or self._eligible[0] != live.catalogue.revision:
+        """For each item, whether this list may show it. It is kept, so do not read it before an `await`."""
+        if self._eligible is None:
+            live, query = self.live, self.query
             mask = live.eligibility.mask(query.filters, self.now)
             mask = mask & self._allowed(self.policy) if self.policy else mask.copy()
             mask.put(live.seen_or_written(query.user_id or ANYONE, self.reader, self.user), False)
             if passed := [*live.catalogue.works_of(query.exclude), *self.viewed] if query.exclude else self.viewed:
                 mask[passed] = False
-            self._eligible = live.catalogue.revision, mask
-        return self._eligible[1]
+            self._eligible = mask
+        return self._eligible
 
     @property
     def records(self) -> Indices | None:
@@ -122,19 +149,9 @@ class Request:
         try:
             return work(*arguments) if self.is_live else None
         except Exception as error:
-            self._fall_back("The live graph", error)
+            self.fall_back("The live graph", error)
             return None
 
-    async def wait_for(self, part: str, work: Awaitable[T | None]) -> T | None:
-        """None if it fails, is slow or is not running."""
-        try:
-            found = await asyncio.wait_for(work, PATIENCE_SECONDS)
-        except Exception as error:
-            self._fall_back(part, error)
-            return None
-        self.degraded |= found is None
-        return found
-
-    def _fall_back(self, part: str, error: Exception) -> None:
+    def fall_back(self, part: str, error: Exception) -> None:
         logger.warning("%s failed, so the list falls back: %s", part, type(error).__name__)
         self.degraded = True

@@ -4,24 +4,28 @@ from suggestry.recommend.adjustments import streams
 from suggestry.recommend.adjustments.exploration import explore
 from suggestry.recommend.adjustments.interests import show_interests
 from suggestry.recommend.adjustments.shuffle import discount_and_dither
-from suggestry.recommend.ranking import ranked
-from suggestry.recommend.sources import charts, latest, most_read, search, similar
+from suggestry.recommend.sources import charts, interests, latest, most_read, search, similar
 from suggestry.recommend.stages import Route
 from suggestry.storage.eventlog.traces import PERSONAL
 
 RECOMMENDATIONS = Route(
     PERSONAL,
-    ranked,
-    (streams.rerank, discount_and_dither, show_interests, explore, streams.lead),
-    charts.filling,
-    varies=True,
+    adjustments=(streams.rerank, discount_and_dither, show_interests, explore, streams.lead),
+    filling=charts.filling,
+    searches=interests.searches,
+    is_personal=True,
 )
-VISIT = Route("visit", ranked, (discount_and_dither, show_interests, explore), charts.filling)
+VISIT = Route(
+    "visit",
+    adjustments=(discount_and_dither, show_interests, explore),
+    filling=charts.filling,
+    searches=interests.searches,
+)
 SIMILAR = Route("similar", similar.to_item, filling=charts.filling)
 POPULAR = Route("popular", charts.popular, filling=charts.filling)
 TRENDING = Route("trending", charts.trending, filling=charts.filling)
 LATEST = Route("latest", latest.in_time_order, filling=charts.filling, takes_boosts=False)
-SEARCH = Route("search", search.matches, filling=search.if_it_failed, repeats_titles=True)
+SEARCH = Route("search", search.matches, filling=search.if_it_failed, searches=search.searches, repeats_titles=True)
 
 MOST_READ = {
     PERSONAL: Route(PERSONAL, most_read.most_read, filling=charts.filling),

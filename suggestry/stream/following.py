@@ -1,12 +1,13 @@
 """A run that reads a home's events, first from the lake and then from the log."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
 import msgspec
+import numpy as np
 import polars as pl
 from more_itertools import constrained_batches, flatten
 from sqlalchemy import Connection, select
@@ -126,12 +127,18 @@ class Follower(Run):
             return []
         return self.ask(user_id, client).get_column("item_id", default=pl.Series()).to_list()
 
-    def ratings_for(self, user_id: str, item_ids: Sequence[str]) -> list[float]:
-        """The predicted ratings, or none for a user whose ratings it lacks."""
+    def ratings_for(self, user_id: str) -> Callable[[str], float]:
+        """A look-up of the user's predicted rating of any item, which any thread may use.
+
+        For a user whose ratings the model lacks, all items are rated alike.
+        """
         self.state.expire()
         if not ((model := self.model) and model.knows(user_id)):
-            return []
-        return list(model.predict_for(user_id, model.memory.items.number(pl.Series(item_ids)), self.state.moment))
+            return lambda item_id: 0
+        numbers = model.memory.items.numbers
+        ratings = model.predict_for(user_id, np.arange(len(numbers) + 1, dtype=np.int32), self.state.moment)
+        # Number 0 stands for any unknown item, and so for one that the model first meets after this moment.
+        return lambda item_id: ratings.item(number if (number := numbers.get(item_id, 0)) < len(ratings) else 0)
 
     def is_outdated(self) -> bool:
         """Whether the past has changed since it began, so that only a fresh start can put it right."""

@@ -148,7 +148,8 @@ def final_list(events, items=None, ranker=None, names=("popular",), **rules):
     """What `me` gets from a site where earlier letters have more readers."""
     crowd = [{"user_id": f"u{user}", "item_id": item} for user in range(7) for item in "abcdef"[: user + 1]]
     events = pl.DataFrame([*crowd, {"user_id": "me", "item_id": "old"}, *events]).with_columns(timestamp=END)
-    snapshot = Snapshot.of(events=events, **({} if items is None else {"items": pl.DataFrame(items)}))
+    tables = {} if items is None else {"items": pl.DataFrame(items)}
+    snapshot = Snapshot.of(events=events, max_age_days=rules.get("max_age_days"), **tables)
     rankers = dict.fromkeys(SEGMENTS, ranker or Blend(weights={"popular.score/best": 1}))
     lists = ListBuilder(snapshot, RuleSettings(**rules)).lists(sources_of(snapshot, names), everyone(snapshot), rankers)
     return "".join(snapshot.with_ids(lists).filter(user_id="me")["item_id"])

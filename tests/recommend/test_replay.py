@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from suggestry.analytics.evaluation import load_evaluation
-from suggestry.recommend import ranking
+from suggestry.recommend import scoring
 from suggestry.recommend.replay import training
 from tests.helpers.service import in_process
 from tests.helpers.site import Site
@@ -48,7 +48,7 @@ def build(folder, items, events):
 
 def recording(module, patch):
     """By reader and moment, each candidate's features, whenever this module first asks for them."""
-    found, featured = {}, ranking.featured
+    found, featured = {}, scoring.featured
 
     def record(requests, muted):
         ((pool, heat),), (request,) = featured(requests, muted), requests
@@ -74,7 +74,7 @@ def test_features_in_training_are_those_at_serving_and_no_later_event_changes_th
     items, events = news_site()
     earlier = build(tmp_path, items, events.filter(pl.col("timestamp") < LAST_DAY))
     served, unknown = (
-        recording(ranking, monkeypatch),
+        recording(scoring, monkeypatch),
         dict(items.filter(pl.col("item_id").str.starts_with("7-")).rows()),
     )
     with in_process(earlier) as service:
@@ -86,14 +86,14 @@ def test_features_in_training_are_those_at_serving_and_no_later_event_changes_th
             service.post(user, [item], kind, timestamp=service.now)
 
     # The two releases differ in what their nightly rankers had to learn from, and in the minute at which they end.
-    compared = [not name.startswith(("release", "anyone")) for name in ranking.FEATURES]
+    compared = [not name.startswith(("release", "anyone")) for name in scoring.FEATURES]
     trials = served.keys() & whole.features.keys()
     assert len(trials) > 50
     for trial in trials:
         both = served[trial].keys() & whole.features[trial].keys()
         assert len(both) > 0.9 * len(whole.features[trial])
         ours, theirs = (np.array([each[trial][item][compared] for item in both]) for each in (served, whole.features))
-        differing = np.array(ranking.FEATURES)[compared][~np.isclose(ours, theirs, atol=1e-5).all(axis=0)]
+        differing = np.array(scoring.FEATURES)[compared][~np.isclose(ours, theirs, atol=1e-5).all(axis=0)]
         assert differing.tolist() == []
 
 

@@ -7,16 +7,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from suggestry.delivery.console.provenance import Traced, described
-from suggestry.delivery.services import WorkerServices
+from suggestry.delivery.lists import request_to_inspect
 from suggestry.delivery.worker import Worker
 from suggestry.recommend.activity.heat import NOBODY
 from suggestry.recommend.query import Query
 from suggestry.recommend.reasons import put_in_words
-from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Reason
-from suggestry.recommend.rules.rulebook import rulebook_of
 from suggestry.recommend.rules.store import UnknownRuleError, rule_history
-from suggestry.recommend.sources import interests
 from suggestry.recommend.sources.ranked import SOURCES
 from suggestry.storage.eventlog.traces import Trace, decode_served, id_of, load_trace, recent_traces
 
@@ -79,11 +76,8 @@ def _explain(db: Connection, traced: Traced, item_id: str) -> Explanation:
 
 async def proposals(worker: Worker, user_id: str, item_id: str, client: str | None) -> list[Proposal] | None:
     """The sources that have the item among their candidates for the reader now. None if no list may show it to them."""
-    serving, now = worker.current(), worker.clock()
-    policy = await (await rulebook_of(serving.live, worker.transactions)).policy(now, client, None, ())
-    request = Request(serving.live, WorkerServices(worker, serving), Query(client=client, user_id=user_id), now, policy)
-    await interests.look_up(request)
-    works = serving.live.catalogue.works_of([item_id])
+    request = await request_to_inspect(worker, Query(client=client, user_id=user_id))
+    works = request.live.catalogue.works_of([item_id])
     if not (works and request.eligible[item := works[0]]):
         return None
     found: list[Proposal] = []

@@ -15,7 +15,7 @@ from suggestry.core.arrays import Indices
 from suggestry.delivery.worker import Worker
 from suggestry.recommend.live.catalogue import Catalogue, UnknownItemError
 from suggestry.recommend.live.state import LiveState
-from suggestry.recommend.rules.caps import CAPPED_COLUMNS
+from suggestry.recommend.rules.actions import CAPPED_COLUMNS
 from suggestry.storage.schema import traces
 
 _MOST_WORDS, _ITEMS_SAMPLED, _TRACES_SAMPLED = 20, 2_000, 5_000

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
+from suggestry.delivery.fetching import PATIENCE_SECONDS
 from suggestry.delivery.streams import Stream
-from suggestry.recommend.request import PATIENCE_SECONDS
 
 if TYPE_CHECKING:
     from suggestry.stream.following import Follower

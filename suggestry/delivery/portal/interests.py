@@ -3,12 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from suggestry.delivery.services import WorkerServices
+from suggestry.delivery.lists import request_to_inspect
 from suggestry.delivery.worker import Worker
 from suggestry.recommend.query import Query
-from suggestry.recommend.request import Request
-from suggestry.recommend.rules.rulebook import rulebook_of
-from suggestry.recommend.sources.interests import look_up
 
 
 @dataclass(frozen=True)
@@ -21,10 +18,7 @@ class IdleInterests:
     @classmethod
     async def of(cls, worker: Worker, query: Query) -> Self:
         """None of either if the search has failed, since nothing is then known."""
-        serving, now = worker.current(), worker.clock()
-        policy = await (await rulebook_of(serving.live, worker.transactions)).policy(now, query.client)
-        request, idle = Request(serving.live, WorkerServices(worker, serving), query, now, policy), cls()
-        await look_up(request)
+        request, idle = await request_to_inspect(worker, query), cls()
         for interest, matches in zip(request.interests, request.matches, strict=True):
             if not (request.degraded or request.eligible[matches.ascending].any()):
                 (idle.exhausted if len(matches.ascending) else idle.unmatched).append(interest)

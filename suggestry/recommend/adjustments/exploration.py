@@ -17,7 +17,7 @@ _CLOSE = 0.35
 """The cosine with the reader's last headline from which a new item is always worth a place."""
 
 
-async def explore(request: Request, found: Candidates) -> Candidates:
+def explore(request: Request, found: Candidates) -> Candidates:
     """The last of the first ten places goes to an item that is under two days old and has had under three readers."""
     live, place = request.live, min(request.query.limit, 10) - 1
     if request.query.cursor or not 2 <= place < len(found.items) or found.reasons[place] == INTEREST:

@@ -6,7 +6,7 @@ from suggestry.recommend.request import Request
 from suggestry.recommend.sources.interests import INTEREST
 
 
-async def show_interests(request: Request, found: Candidates) -> Candidates:
+def show_interests(request: Request, found: Candidates) -> Candidates:
     """The best-ranked match of each moves up, to the third, fifth and seventh place and so on, or closer together."""
     if request.query.cursor or not request.matches:
         return found

@@ -8,7 +8,7 @@ from suggestry.recommend.candidates import Candidates
 from suggestry.recommend.request import Request
 
 
-async def discount_and_dither(request: Request, found: Candidates) -> Candidates:
+def discount_and_dither(request: Request, found: Candidates) -> Candidates:
     """An item's place depends on no other's discount, so later pages keep their order."""
     client, shown = request.client, request.user.shown
     ranks = np.arange(1.0, len(found.items) + 1)

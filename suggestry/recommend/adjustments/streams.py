@@ -11,27 +11,21 @@ from suggestry.recommend.request import Request
 _PREDICTED = reason_code("stream", "predicted")
 
 
-async def lead(request: Request, found: Candidates) -> Candidates:
+def lead(request: Request, found: Candidates) -> Candidates:
     """Put first what reaches the `api` sink of the client's query, if it has one."""
-    if not (name := request.client.stream):
+    if not request.client.stream:
         return found
-    asked = request.services.stream_list(name, request.query.user_id or "", request.query.client)
-    items = np.array(
-        request.live.catalogue.works_of(await request.wait_for(f"The query {name}", asked) or []), np.int32
-    )
+    items = np.array(request.live.catalogue.works_of(request.fetched.stream_list or ()), np.int32)
     request.degraded = not request.eligible[items].any()
     best = found.scores[0] if len(found.scores) else 1
     leading = with_reason(items, best * (1 + 1 / np.arange(1, len(items) + 1)), _PREDICTED)
-    return joined(await discount_and_dither(request, boosted(request, leading)), found)
+    return joined(discount_and_dither(request, boosted(request, leading)), found)
 
 
-async def rerank(request: Request, found: Candidates) -> Candidates:
+def rerank(request: Request, found: Candidates) -> Candidates:
     """By a weighted mean of each item's two places: in the list, and in order of predicted rating."""
-    if not ((name := request.client.rerank_by) and len(found.items)):
+    if not (rating_of := request.fetched.rating_of):
         return found
-    item_ids = [request.live.catalogue.id_and_card(item)[0] for item in found.items.tolist()]
-    asked = request.services.stream_ratings(name, request.query.user_id or "", item_ids)
-    if not (ratings := await request.wait_for(f"The query {name}", asked)):
-        return found
+    ratings = [rating_of(request.live.catalogue.id_and_card(item)[0]) for item in found.items.tolist()]
     weight, by_rating = request.client.rerank_weight, np.negative(ratings).argsort(kind="stable").argsort()
     return found.reordered((weight * by_rating + (1 - weight) * np.arange(len(ratings))).argsort(kind="stable"))

@@ -230,6 +230,10 @@ class Catalogue:
         numbers = map(self.number, map(self.meant_by, item_ids))
         return [self.facts.work.item(number) for number in numbers if number is not None]
 
+    def numbered(self, hits: Iterable[tuple[str, float]]) -> dict[int, float]:
+        """Search hits' scores by their items' numbers, in the same order. Unknown ids are left out."""
+        return {number: score for item_id, score in hits if (number := self.number(item_id)) is not None}
+
     def changed_since(self, revision: int) -> Indices | None:
         """None if there have been too many changes to say."""
         count = self.revision - revision

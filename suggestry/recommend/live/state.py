@@ -16,7 +16,6 @@ from suggestry.data.languages import language_alone
 from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
 from suggestry.graph.magic_recs import MagicRecs, Trigger
 from suggestry.ranking.compiled import CompiledNetwork
-from suggestry.ranking.rules import Rules
 from suggestry.recommend.activity.recent import Activity
 from suggestry.recommend.live.catalogue import Catalogue
 from suggestry.recommend.live.eligibility import Eligibility
@@ -74,7 +73,6 @@ class LiveState:
         self.controls_offset = 0
         """Of the last change to an editor's rule or an experiment."""
         self.catalogue, self.people = Catalogue(release), FollowGraph(release)
-        self.rules = Rules(settings.rules, self.catalogue.facts)
         self.eligibility = Eligibility(self.catalogue, settings.rules)
         self.activity = Activity(self.catalogue.room, settings.live.segments)
         self.ranker = CompiledNetwork(settings.ranker) if settings.ranker and settings.live.enabled else None

@@ -1,6 +1,5 @@
 """Train the live ranker on replayed periods, and score the served lists on reads that it has not learnt from."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,11 +13,11 @@ from suggestry.ranking.learning import fit_network
 from suggestry.ranking.rankers import Network
 from suggestry.recommend.activity.heat import NOBODY
 from suggestry.recommend.features import FEATURES, featured
-from suggestry.recommend.lockstep import in_lockstep
 from suggestry.recommend.replay.most_read import HALF_LIFE_MINUTES
 from suggestry.recommend.replay.trials import Period, Trial, as_visitor, replay
 from suggestry.recommend.request import Request
 from suggestry.recommend.routes import RECOMMENDATIONS
+from suggestry.recommend.stages import make_page
 
 FEWEST_LISTS, _ENOUGH_LISTS = 500, 8_000
 _UNREAD_KEPT, _HIDDEN_UNITS = 48, 32
@@ -45,24 +44,23 @@ def train(periods: Sequence[Callable[[], Period]], *, learn: bool = True) -> Liv
         if len(examples.lists) < _ENOUGH_LISTS:
             examples.add_all(load())
     half_life, readers = examples.best_half_life(), dict[str | None, int]()
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        for period in (load() for load in periods[:1]):
-            times = period.events.filter("is_trial")["timestamp"].dt.epoch("us") / 1e6
-            start = times.quantile(0 if len(examples.lists) >= FEWEST_LISTS else _LEARNT_FIRST, "lower")
-            for trial in replay(period):
-                request = trial.request
-                if start is not None and request.now >= start:
-                    if not scored:
-                        ranker, half_life = examples.fit() if learn else None, examples.best_half_life()
-                        request.live.ranker = CompiledNetwork(ranker) if ranker else None
-                    listed = [entry.id for entry in runner.run(in_lockstep(RECOMMENDATIONS(request))).entries]
-                    wanted = request.live.catalogue.id_and_card(trial.wanted)[0]
-                    group = "members" if len(request.reader.seen) else "visitors"
-                    reader = readers.setdefault(request.query.user_id, len(readers))
-                    baseline = trial.most_read.places(trial.wanted, request.eligible).item(half_life)
-                    place = listed.index(wanted) + 1 if wanted in listed else 0
-                    scored.append((group, reader, place, baseline if baseline <= TOP else 0))
-                examples.add(trial)
+    for period in (load() for load in periods[:1]):
+        times = period.events.filter("is_trial")["timestamp"].dt.epoch("us") / 1e6
+        start = times.quantile(0 if len(examples.lists) >= FEWEST_LISTS else _LEARNT_FIRST, "lower")
+        for trial in replay(period):
+            request = trial.request
+            if start is not None and request.now >= start:
+                if not scored:
+                    ranker, half_life = examples.fit() if learn else None, examples.best_half_life()
+                    request.live.ranker = CompiledNetwork(ranker) if ranker else None
+                listed = [entry.id for entry in make_page(RECOMMENDATIONS, request).entries]
+                wanted = request.live.catalogue.id_and_card(trial.wanted)[0]
+                group = "members" if len(request.reader.seen) else "visitors"
+                reader = readers.setdefault(request.query.user_id, len(readers))
+                baseline = trial.most_read.places(trial.wanted, request.eligible).item(half_life)
+                place = listed.index(wanted) + 1 if wanted in listed else 0
+                scored.append((group, reader, place, baseline if baseline <= TOP else 0))
+            examples.add(trial)
     trials = pl.DataFrame(scored, TRIALS, orient="row")
     return LiveTraining(examples.fit() if learn else None, len(examples.lists), trials, HALF_LIFE_MINUTES[half_life])
 

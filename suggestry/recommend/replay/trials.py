@@ -17,7 +17,6 @@ from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.query import Query
 from suggestry.recommend.replay.most_read import MostRead
 from suggestry.recommend.request import Request
-from suggestry.recommend.services import Services
 from suggestry.storage.eventlog.entries import Event, Update
 
 MOST_EVENTS = 200_000
@@ -93,7 +92,7 @@ def replay(period: Period) -> Iterator[Trial]:
         if is_trial:
             live.settle()
             reader_id = live.sign_ins.reader_of(event.user_id, event.timestamp)
-            request = Request(live, Services(), Query(user_id=reader_id), now)
+            request = Request(live, Query(user_id=reader_id), now)
             if (wanted := live.catalogue.works_of([item_id])) and request.eligible[wanted[0]]:
                 yield Trial(request, wanted[0], most_read)
         put(item_id, now)
@@ -105,6 +104,6 @@ def replay(period: Period) -> Iterator[Trial]:
 def as_visitor(request: Request, views: int) -> tuple[Request, int]:
     """The request if only the reader's last few items were known, and the user whose other reading to leave out."""
     item_ids = [request.live.catalogue.id_and_card(item)[0] for item in request.history[:views][::-1].tolist()]
-    visit = Request(request.live, request.services, Query(item_ids=item_ids), request.now)
+    visit = Request(request.live, Query(item_ids=item_ids), request.now)
     visit.eligible[:] = request.eligible  # What they have read before says nothing of what a stranger would pass over.
     return visit, request.user.number

@@ -80,6 +80,10 @@ class Pin(_Rule, frozen=True):
     position: Annotated[int, Meta(ge=1, le=MAX_POSITION)] = 1
 
 
+CAPPED_COLUMNS = ("authors", "categories", "language", "source", "tags")
+"""The standard columns that a cap can count by. It can also count by any of the site's own."""
+
+
 class Cap(_Rule, frozen=True):
     """Limit how many of a list's items share a value of a column."""
 

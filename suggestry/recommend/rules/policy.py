@@ -1,14 +1,15 @@
 """A policy: the rules in force for one kind of request, folded into arrays so that their number costs it nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from suggestry.core.arrays import Floats, Indices, Mask
+from suggestry.ranking.caps import Tally
 from suggestry.recommend.live.catalogue import Catalogue
-from suggestry.recommend.rules.actions import Boost, Cap, Exclude, NamedRules, Pin, Require
-from suggestry.recommend.rules.caps import Groups, Tally
+from suggestry.recommend.rules.actions import CAPPED_COLUMNS, Boost, Cap, Exclude, NamedRules, Pin, Require
 from suggestry.recommend.rules.conditions import MET, UNMET
 from suggestry.recommend.rules.judging import Judge, Judgement
 
@@ -35,8 +36,10 @@ class Policy:
         self._boosts = sorted(boosts, key=lambda each: abs(np.log(each[1].factor)))
         pins = [(rule_id, rule) for rule_id, rule in reversed(rules) if isinstance(rule, Pin)]
         self._pin_rules = sorted(pins, key=lambda each: each[1].position)
-        self._caps = [rule for _, rule in rules if isinstance(rule, Cap)]
-        self._groups, self._pins = Groups(self._caps, catalogue), dict[int, Pinned]()
+        caps = [rule for _, rule in rules if isinstance(rule, Cap)]
+        self._caps = {cap.by: min(each.most for each in caps if each.by == cap.by) for cap in caps}
+        self._groups: dict[int, list[tuple[Hashable, int]]] = {}
+        self._pins: dict[int, Pinned] = {}
         self._revision = 0
         self._fold(None)
 
@@ -65,7 +68,18 @@ class Policy:
     def tally(self, listed: Iterable[int], records: Indices | None = None) -> Tally | None:
         """The caps' counts for a list that has these items so far. None if there are no caps."""
         self._catch_up()
-        return Tally(self._groups, listed, records) if self._caps else None
+        return Tally(self._capped_groups, listed, records) if self._caps else None
+
+    def _capped_groups(self, item: int) -> list[tuple[Hashable, int]]:
+        """They are read from the item's card when first needed."""
+        if (groups := self._groups.get(item)) is None:
+            card, groups = msgspec.json.decode(self._catalogue.id_and_card(item)[1]), []
+            for column, most in self._caps.items():
+                values = (card if column in CAPPED_COLUMNS else card["metadata"]).get(column) or ()
+                names = {each.casefold() for each in ([values] if isinstance(values, str) else values)}
+                groups += [((column, name), most) for name in names]
+            self._groups[item] = groups
+        return groups
 
     def _catch_up(self) -> None:
         catalogue = self._catalogue

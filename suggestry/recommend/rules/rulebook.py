@@ -10,8 +10,7 @@ from suggestry.bundle.settings import DEFAULT_CLIENT
 from suggestry.core.arrays import Indices
 from suggestry.core.matrices.memos import once_each
 from suggestry.recommend.live.state import LiveState
-from suggestry.recommend.rules.actions import Cap, Conditional, NamedRules, Require, Rule
-from suggestry.recommend.rules.caps import CAPPED_COLUMNS
+from suggestry.recommend.rules.actions import CAPPED_COLUMNS, Cap, Conditional, NamedRules, Require, Rule
 from suggestry.recommend.rules.conditions import MET, parse_condition
 from suggestry.recommend.rules.judging import TICK_SECONDS, Judge, tick_of
 from suggestry.recommend.rules.policy import Policy

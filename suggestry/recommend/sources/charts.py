@@ -20,7 +20,7 @@ _FEWEST_READERS = 3
 _LEAST_UPLIFT = 2
 
 
-async def popular(request: Request) -> Candidates:
+def popular(request: Request) -> Candidates:
     """Readers, halved every ten days. Reads do not say a reader's discipline, so its chart is the release's."""
     live, discipline = request.live, request.query.discipline
     if chart := of_discipline(live, discipline):
@@ -35,7 +35,7 @@ async def popular(request: Request) -> Candidates:
     return _merged(released, with_reason(items, readers, _POPULAR))
 
 
-async def trending(request: Request) -> Candidates:
+def trending(request: Request) -> Candidates:
     """By uplift, as the `trending` model has it. What the release found halves every two days."""
     released, (items, rows) = stored(request.live.release.charts.get("trending")), _read_since(request)
     recent = np.exp2(rows[:, TWO_DAYS])

@@ -6,8 +6,7 @@ from suggestry.core.matrices.rows import places
 from suggestry.core.matrices.tallies import first_eligible
 from suggestry.recommend.live.state import Matches
 from suggestry.recommend.reasons import reason_code
-from suggestry.recommend.request import Request
-from suggestry.recommend.sources import meaning
+from suggestry.recommend.request import Request, Search
 from suggestry.recommend.sources.base import FALLING, NOTHING, Retrieved, Source
 
 INTEREST = reason_code("interests", "interest")
@@ -15,27 +14,29 @@ _HITS, _NEAR, _INTERESTS_KEPT = 1_000, 100, 5_000
 _EACH, _EACH_FOR_A_NEWCOMER = 4, 40
 
 
-async def look_up(request: Request) -> None:
-    """Fill in `request.matches`. An interest is searched for once, however many readers state it."""
-    live = request.live
-    await request.services.embed_new_items()
-    for interest in request.interests:
-        found = live.matches.get(interest)
-        if not found or found.revision != live.catalogue.fresh.revision:
-            found = await _search(request, interest, found)
-        request.matches.append(found)
+def searches(request: Request) -> list[Search]:
+    """An interest is searched for once, however many readers state it."""
+    return [
+        Search(each, _HITS, _NEAR, is_interest=True) for each in request.interests if each not in request.live.matches
+    ]
 
 
-async def _search(request: Request, interest: str, before: Matches | None) -> Matches:
-    """What has been put since the release comes first."""
+def look_up(request: Request) -> None:
+    """Fill in `request.matches`."""
+    request.matches = [_matches(request, interest) for interest in request.interests]
+
+
+def _matches(request: Request, interest: str) -> Matches:
+    """Items that were put since the release come first. The result is kept unless a search has failed."""
     live, fresh, is_whole = request.live, request.live.catalogue.fresh, True
+    if (before := live.matches.get(interest)) and before.revision == fresh.revision:
+        return before
     if before:
         released, near = before.released, before.best_first[len(before.ascending) :].tolist()
     else:
-        hits = await request.wait_for("Search", request.services.search(interest, _HITS, True))
-        cosines = await meaning.near_text(request, interest, _NEAR)
-        released = np.array(live.catalogue.works_of(item_id for item_id, _ in hits or ()), np.int32)
-        near, is_whole = list(cosines or ()), hits is not None and cosines is not None
+        by_words, by_meaning = request.fetched.searches.get(interest, (None, None))
+        released = np.array(live.catalogue.works_of(item_id for item_id, _ in by_words or ()), np.int32)
+        near, is_whole = list(live.catalogue.numbered(by_meaning or ())), None not in (by_words, by_meaning)
     new = sorted(fresh.with_all(interest), reverse=True)[:_HITS]
     worded = dict.fromkeys([*new, *(item for item in released.tolist() if item not in fresh)])
     items = np.array([*(worded | dict.fromkeys(near))], np.int32)

@@ -30,6 +30,6 @@ def _retrieve(request: Request, muted: int) -> Retrieved:
 LATEST = Source(_retrieve, NEW, count=_COUNT, say=0.5)
 
 
-async def in_time_order(request: Request) -> Candidates:
+def in_time_order(request: Request) -> Candidates:
     items = newest(request, 4 * MAX_DEPTH)
     return with_reason(items, 1 / np.arange(1, len(items) + 1), NEW)

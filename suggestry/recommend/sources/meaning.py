@@ -54,17 +54,6 @@ def near_item(request: Request, item: int) -> Candidates:
     return with_reason(items[keep], cosines[keep] ** 2, _SIMILAR, item)
 
 
-async def near_text(request: Request, text: str, limit: int) -> dict[int, float] | None:
-    """Items with their cosines, best first. None if the search fails."""
-    if not request.live.release.settings.embeddings.model:
-        return {}
-    hits = await request.wait_for("Search by meaning", request.services.search_by_meaning(text, limit))
-    if hits is None:
-        return None
-    numbers = ((request.live.catalogue.number(item_id), cosine) for item_id, cosine in hits)
-    return {item: cosine for item, cosine in numbers if item is not None}
-
-
 def _newest_near(
     request: Request, embeddings: Embeddings, vector: Scores, count: int, scanned: int
 ) -> tuple[Indices, Scores]:

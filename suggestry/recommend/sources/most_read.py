@@ -14,7 +14,7 @@ _SPARE = 50
 _MOST_HALVINGS = 500
 
 
-async def most_read(request: Request) -> Candidates:
+def most_read(request: Request) -> Candidates:
     """Reads with no time never fade. With live reading off, it is the release's chart."""
     live, query = request.live, request.query
     heat, count = live.activity.heat, query.limit + len(query.cursor.served if query.cursor else ()) + _SPARE
@@ -31,7 +31,7 @@ async def most_read(request: Request) -> Candidates:
     return with_reason(items[order], np.exp2(np.maximum(readers[order] - readers.max(), -_MOST_HALVINGS)), _MOST_READ)
 
 
-async def in_place_of_similar(request: Request) -> Candidates:
+def in_place_of_similar(request: Request) -> Candidates:
     """An unknown item is refused, as it is in the other variants."""
     request.live.catalogue.visible(*request.query.item_ids)
-    return await most_read(request)
+    return most_read(request)

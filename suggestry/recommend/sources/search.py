@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from suggestry.recommend.candidates import Candidates, best_first
 from suggestry.recommend.query import MAX_DEPTH
 from suggestry.recommend.reasons import reason_code
-from suggestry.recommend.request import Request
-from suggestry.recommend.sources import charts, meaning
+from suggestry.recommend.request import Request, Search
+from suggestry.recommend.sources import charts
 
 _MATCHES = reason_code("search", "search")
 _HITS, _HITS_WHEN_NARROW = MAX_DEPTH + 100, 5_000
@@ -16,16 +16,20 @@ _TREND_BOOST = 0.25
 """How much a hit gains, at most, for being new or popular, and again for trending."""
 
 
-async def matches(request: Request) -> Candidates:
+def searches(request: Request) -> list[Search]:
+    limit = _HITS_WHEN_NARROW if request.query.is_narrow else _HITS
+    return [Search(request.query.words, limit, limit)]
+
+
+def matches(request: Request) -> Candidates:
     """By BM25, on one scale with the new items' matches, plus likeness of meaning. What is much read gets a lift."""
     text, live = request.query.words, request.live
-    limit = _HITS_WHEN_NARROW if request.query.is_narrow else _HITS
-    hits = await request.wait_for("Search", request.services.search(text, limit, False)) or []
-    catalogue, best = live.catalogue, max((score for _, score in hits), default=1)
-    numbers = ((catalogue.number(item_id), score / best) for item_id, score in hits)
-    scores = {item: score for item, score in numbers if item is not None and item not in catalogue.fresh}
+    catalogue, (by_words, by_meaning) = live.catalogue, request.fetched.searches[text]
+    best = max((score for _, score in by_words or ()), default=1)
+    released = catalogue.numbered(by_words or ())
+    scores = {item: score / best for item, score in released.items() if item not in catalogue.fresh}
     scores |= {item: share * (1 + _TREND_BOOST) for item, share in catalogue.fresh.match(text, _LEAST_SHARE).items()}
-    for item, cosine in (await meaning.near_text(request, text, limit) or {}).items():
+    for item, cosine in catalogue.numbered(by_meaning or ()).items():
         scores[item] = scores.get(item, 0) + cosine
     for chart in filter(None, map(live.release.charts.get, ("popular", "trending"))):
         lifts = 1 + _TREND_BOOST * chart.scores / chart.scores[0]

@@ -41,12 +41,11 @@ def _weighed(items: Indices, cosines: Scores, seeds: Indices, eligible: Mask) ->
 SIMILAR = Source(_to_news, _SIMILAR, count=30, signals=("similar",), say=1.5)
 
 
-async def to_item(request: Request) -> Candidates:
+def to_item(request: Request) -> Candidates:
     """For the one item that the query names. All four kinds of likeness are cosines."""
     live = request.live
     live.catalogue.visible(*request.query.item_ids)
     (item,) = request.viewed
-    await request.services.embed_new_items()
     near, cosines = _by_headline(request, item, 100)
     found = [with_reason(near, cosines, _SIMILAR, item), _by_readers(request, item), meaning.near_item(request, item)]
     if not live.catalogue.is_new(item):

@@ -12,7 +12,6 @@ from suggestry.recommend.activity.heat import HOUR, LAST_READER, NOBODY
 from suggestry.recommend.candidates import Candidates, inserted
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
-from suggestry.recommend.lockstep import Batched
 from suggestry.recommend.pooling import Pool
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import interests
@@ -26,14 +25,17 @@ _WATCHED, _A_CROWD = 20, 4
 """One reader's pull on so many first places is checked, except on items that have 2 ^ `_A_CROWD` readers an hour."""
 
 
-async def ranked(request: Request) -> Candidates:
-    """If one other reader is behind several of the best items, they keep one, and the rest is ranked without them."""
-    await interests.look_up(request)
-    found, (reader, place) = await _rank_with_others(request)
-    if reader != NOBODY:
-        ((others, _),) = _rank([request], reader)
-        found = inserted(others, found.take(slice(place, place + 1)), place)
-    return found
+def rank(requests: Sequence[Request]) -> list[Candidates]:
+    """Each request's candidates, best first."""
+    lists = []
+    for request in requests:
+        interests.look_up(request)
+    for request, (found, (reader, place)) in zip(requests, _rank(requests) if requests else (), strict=True):
+        if reader != NOBODY:
+            ((others, _),) = _rank([request], reader)
+            found = inserted(others, found.take(slice(place, place + 1)), place)
+        lists.append(found)
+    return lists
 
 
 def warm_up(request: Request) -> None:
@@ -47,9 +49,6 @@ def _rank(requests: Sequence[Request], muted: int = NOBODY) -> list[tuple[Candid
     pools, heats = zip(*featured(requests, muted), strict=True)
     scores = list(map(_relevance, requests, pools))
     return list(map(_in_order, requests, pools, scores, heats))
-
-
-_rank_with_others = Batched(_rank)
 
 
 def _relevance(request: Request, pool: Pool) -> Scores:
