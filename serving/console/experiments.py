@@ -9,7 +9,6 @@ from litestar import get, post
 
 from serving.console import experiment_form
 from serving.console.access import staff_of
-from serving.console.plots import percent
 from serving.console.rendering import done, render
 from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse, url
@@ -48,7 +47,6 @@ async def experiments(request: AnyRequest) -> HtmlResponse:
         named=named,
         describe_lift=describe_lift,
         describe_variant=_described,
-        percent=percent,
         plots_of=_plots,
     )
 

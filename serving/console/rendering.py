@@ -40,8 +40,12 @@ def _moment(when: datetime) -> str:
     return f"{when.day} {when:%b %Y, %H:%M} UTC"
 
 
+def percent(rate: float | None) -> str:
+    return "\N{EN DASH}" if rate is None else f"{rate:.2%}"
+
+
 _TEMPLATES = templates_of("serving.console")
-_TEMPLATES.filters |= {"moment": _moment, "thousands": "{:,}".format}
+_TEMPLATES.filters |= {"moment": _moment, "percent": percent, "thousands": "{:,}".format}
 
 
 def render(request: AnyRequest, template: str, status: int = 200, **values: object) -> HtmlResponse:

@@ -9,7 +9,10 @@ from litestar.exceptions import NotFoundException
 from litestar.params import FromPath
 
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_FOLDERS = [files("serving") / package / "static" for package in ("pages", "console")]
+_FOLDERS = [
+    *(files("serving") / each / "static" for each in ("pages", "console")),
+    files("suggestry") / "templates/static",
+]
 _FILES = {file.name: file.read_bytes() for folder in _FOLDERS for file in folder.iterdir()}
 
 

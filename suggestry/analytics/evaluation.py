@@ -48,7 +48,7 @@ class Evaluation:
         return {
             group: f"For {group}, what is served {_outcome(each['lead'])} “most read”: "
             f"MRR@{TOP} {each['mrr'][0]:.3f} against {each['baseline_mrr'][0]:.3f} "
-            f"over {each['reads']:,} reads by {each['readers']:,} readers{_doubt(each['lead'])}."
+            f"over {each['reads']:,} reads by {each['readers']:,} readers{_chance_caveat(each['lead'])}."
             for group, each in self.served["groups"].items()
         }
 
@@ -69,7 +69,7 @@ class Evaluation:
         (final, *_), (baseline, *_), lead = (self.headline[name] for name in ("final", "baseline", "lead"))
         return (
             f"The final list {_outcome(lead)} “most read lately”: NDCG@{HEADLINE_K} {final:.3f} against {baseline:.3f} "
-            f"over {self.headline['users']:,} users{_doubt(lead)}."
+            f"over {self.headline['users']:,} users{_chance_caveat(lead)}."
         )
 
     def table(self, users: str) -> list[tuple[str, str, dict[str, dict[str, float]]]]:
@@ -86,7 +86,7 @@ def _outcome(lead: list[float]) -> str:
     return "beats" if lead[0] > 0 else "loses to" if lead[0] < 0 else "ties with"
 
 
-def _doubt(lead: list[float]) -> str:
+def _chance_caveat(lead: list[float]) -> str:
     mean, low, high = lead
     return ", which chance could explain" if mean and low <= 0 <= high else ""
 

@@ -15,9 +15,7 @@ def provide_caches() -> None:
     # Not `Path.home`, which raises for an account that has no name.
     own = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "numba")  # noqa: PTH111
     if not (own.is_absolute() and _can_write(own)):
-        folder = _private_folder()
-        os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
-        os.environ.setdefault("MPLCONFIGDIR", str(folder / "matplotlib"))  # Or it warns at every start.
+        os.environ["NUMBA_CACHE_DIR"] = str(_private_folder() / "numba")
 
 
 def _can_write(folder: Path) -> bool:
