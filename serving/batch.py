@@ -1,7 +1,8 @@
 """All of a page's lists in one request, with no item twice, for a back end or a browser."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
+from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,7 +13,9 @@ from litestar.params import JSONBody
 from litestar.response.base import ASGIResponse
 
 from serving.auth import needs
-from serving.browser.exposure import BrowserList, Exposure
+from serving.browser.exposure import BrowserBatch, Exposure
+from serving.browser.gate import address_of
+from serving.browser.limits import cost_of
 from serving.browser.readers import identify
 from serving.context import AnyRequest, gate_of, worker_of
 from serving.metrics import count_list
@@ -20,6 +23,8 @@ from serving.pages.sessions import device_of, site_of
 from serving.queries import MAX_EXCLUDED, Name
 from serving.replies import JsonReply
 from suggestry.bundle.cards import Card
+from suggestry.core.errors import StorageError
+from suggestry.core.times import DAY
 from suggestry.delivery.lists import serve
 from suggestry.delivery.worker import Worker
 from suggestry.recommend import routes
@@ -27,12 +32,16 @@ from suggestry.recommend.live.catalogue import UnknownItemError
 from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.query import MAX_LIMIT, Query
 from suggestry.recommend.responses import ListOf, ServedList
-from suggestry.storage.eventlog.traces import Trace, token_of
+from suggestry.recommend.rules.rulebook import rulebook_of
+from suggestry.storage.eventlog.traces import Trace
 from suggestry.storage.keys import Scope
+from suggestry.storage.quotas import Applicant, admit, known_verdicts
 
 MAX_LISTS = 12
 _CHARTS = {"popular": routes.POPULAR, "trending": routes.TRENDING, "latest": routes.LATEST}
 _COLUMN_OF_FILTER = {"category": "categories", "language": "language", "max_age_days": "published"}
+_NO_CLIENT = "\0"
+"""A client that no rule names, so only the rules for all clients apply to it."""
 
 Names = Annotated[list[Name], msgspec.Meta(max_length=50)]
 LongText = Annotated[str, msgspec.Meta(max_length=10_000)]
@@ -67,13 +76,6 @@ class Batch(msgspec.Struct):
     lists: list[ListOf[Card]]
 
 
-class BrowserBatch(msgspec.Struct):
-    lists: list[BrowserList]
-    visitor_token: str | None
-    view_token: str | None
-    """With which to report the page's view, if it is an item's."""
-
-
 _ANSWER: Any = Batch | BrowserBatch
 
 
@@ -94,33 +96,49 @@ async def lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIRespon
 async def _for_back_end(request: AnyRequest, data: BatchRequest) -> dict[str, list[ServedList]]:
     if data.consent or data.visitor_token or data.member_token:
         raise ValidationException("Consent and tokens go with a browser's key. A back end sends `user_id`.")
-    return {"lists": await _serve_each(worker_of(request), data, traced=True)}
+    worker = worker_of(request)
+    return {"lists": await _serve_each(worker, data, worker.tracer.record)}
 
 
 async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
     worker, gate = worker_of(request), gate_of(request)
-    gate.charge(request, len(data.lists[1:]))
+    gate.charge(request, max(sum(cost_of(wanted.limit) for wanted in data.lists) - 1, 0))
     _refuse_what_is_private(data, gate.settings.columns)
     is_followed = data.consent and request.headers.get("sec-gpc") != "1"
     reader = await identify(request, data.visitor_token, data.member_token) if is_followed else None
-    data.user_id, data.device, data.item_id = reader.id if reader else None, device_of(request), _known(worker, data)
+    data.user_id, data.device = reader.id if reader else None, device_of(request)
+    data.item_id = await _public_id(worker, data.item_id) if data.item_id else None
     # A list that can get no feedback is not traced, or it would lower every click rate.
-    may_count = gate.may_count(request, reader.id) if reader and reader.visitor_token else None
-    in_experiments = set[str]()
-
-    def record(trace: Trace) -> None:
+    traces: list[Trace] = []
+    served = await _serve_each(worker, data, traces.append if reader else None)
+    for place, trace in enumerate(traces):
+        if trace.client and not gate.client_names.admits(address_of(request), trace.client):
+            trace = traces[place] = trace._replace(client=data.lists[place].name)
+        if reader and reader.visitor and trace.experiment and not await _enrol(request, reader.id, trace.experiment):
+            trace = trace._replace(experiment=None)
         worker.tracer.record(trace)
-        if trace.experiment is not None:
-            in_experiments.add(token_of(trace.id))
+    exposure = Exposure(gate.settings.columns, (await site_of(request).links()).signer, reader, data.device)
+    return exposure.of_page([exposure.of_list(*each) for each in zip_longest(served, traces)], data.item_id)
 
-    served = await _serve_each(worker, data, traced=is_followed, may_count=may_count, record=record)
-    signer = (await site_of(request).links()).signer
-    exposure = Exposure(gate.settings.columns, signer, reader, data.device, in_experiments)
-    return BrowserBatch(
-        [exposure.of_list(each, wanted.client) for each, wanted in zip(served, data.lists, strict=True)],
-        reader.visitor_token if reader else None,
-        exposure.token(data.item_id) if data.item_id else None,
+
+async def _enrol(request: AnyRequest, visitor_id: str, experiment: int) -> bool:
+    """Whether a visitor counts toward an experiment, as only the first few from an address do.
+
+    It is settled with their first list, and before they see it. So nobody can choose which variant to add readers to.
+    """
+    worker, applicant = worker_of(request), Applicant(f"experiment {experiment}", visitor_id)
+    places, days = (
+        gate_of(request).settings.visitors_per_address,
+        worker.current().live.release.settings.traces.retention_days,
     )
+    apply = partial(
+        admit, address=address_of(request), applicants=[applicant], places=places, expires=worker.clock() + days * DAY
+    )
+    try:
+        verdicts = await worker.read(lambda db: known_verdicts(db, [applicant])) or await worker.write(apply)
+    except StorageError:  # Lists are served even while the database is away.
+        return False
+    return verdicts[applicant]
 
 
 def _refuse_what_is_private(data: BatchRequest, columns: tuple[str, ...]) -> None:
@@ -134,21 +152,21 @@ def _refuse_what_is_private(data: BatchRequest, columns: tuple[str, ...]) -> Non
             raise PermissionDeniedException(f"`{name}` needs {column!r} among the `columns` of [browser].")
 
 
-def _known(worker: Worker, data: BatchRequest) -> str | None:
-    """The id of the page's item, if the catalogue has it. So a browser cannot make items up."""
-    with suppress(UnknownItemError):
-        return worker.item(data.item_id).id if data.item_id else None
-    return None
+async def _public_id(worker: Worker, page: str) -> str | None:
+    """The id of a page's item. An item that is embargoed, or that the rules keep from every client, is unknown."""
+    live, now = worker.current().live, worker.clock()
+    policy = await (await rulebook_of(live, worker.transactions)).policy(now, _NO_CLIENT)
+    try:
+        item = live.catalogue.visible(page)
+    except UnknownItemError:
+        return None
+    facts = live.catalogue.facts
+    is_embargoed = (facts.published[[item, facts.work[item]]] > now).any()
+    return None if is_embargoed or (policy and not policy.allowed[item]) else live.catalogue.id_and_card(item)[0]
 
 
-async def _serve_each(
-    worker: Worker,
-    data: BatchRequest,
-    *,
-    traced: bool,
-    may_count: Callable[[int], bool] | None = None,
-    record: Callable[[Trace], None] | None = None,
-) -> list[ServedList]:
+async def _serve_each(worker: Worker, data: BatchRequest, record: Callable[[Trace], None] | None) -> list[ServedList]:
+    """Without `record`, the lists are not traced."""
     on_screen = [data.item_id] if data.item_id else []
     personal = routes.RECOMMENDATIONS if data.user_id else routes.VISIT
     taken, served = [*data.exclude, *on_screen], []
@@ -163,8 +181,7 @@ async def _serve_each(
             filters=wanted.filters,
             where=wanted.where or None,
             item_ids=on_screen if follows_page else (),
-            traced=traced,
-            may_count=may_count,
+            traced=record is not None,
         )
         served.append(found := await serve(worker, _CHARTS.get(wanted.name, personal), query, count_list, record))
         taken += [msgspec.json.decode(each.resource)["id"] for each in found.recommendations]

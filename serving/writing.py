@@ -39,8 +39,8 @@ logger = logging.getLogger(__name__)
 async def events(request: Request[Any, Any, Any], state: State, data: JSONBody[list[PostedEvent]]) -> Receipt:
     """A row needs a `user_id` or a `visitor_id`. Its `timestamp` is ISO 8601 or an epoch, and is now by default.
 
-    Give an event about a list's item that list's `trace_token`. The `event` is `view`, `click`, `like`, `save`,
-    `share`, `comment`, `rate`, `remove`, `dismiss`, `displayed`, `in_view`, or another of the introduction's kinds.
+    Give an event about a list's item that list's `trace_token`. The `event` is `view`, `click`, `finish`,
+    `convert`, `like`, `save`, `rate`, `dismiss`, `displayed`, `in_view`, or another of the introduction's kinds.
     """
     refuse_misnamed_keys(await request.json())
     if any(row.rating is not None for row in data):

@@ -1,22 +1,25 @@
-"""What a browser gets of a list: the columns that the settings name, and the tokens with which it reports."""
+"""What a browser gets of a page's lists: the columns that the settings name, and the tokens with which it reports."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
 from serving.browser.readers import BrowserReader
 from suggestry.core.times import DAY
-from suggestry.delivery.portal.tokens import Signer, WidgetShowing
+from suggestry.delivery.portal.tokens import Signer, WidgetPass
 from suggestry.recommend.responses import ServedList
 from suggestry.site.settings.browser import OWN
+from suggestry.storage.eventlog.traces import Trace
 
 _REPORTING_SECONDS = 7 * DAY
+_VISITOR_SECONDS = 390 * DAY
 
 
 class BrowserItem(msgspec.Struct):
-    """It has no reason, whose words may quote any column, or name other readers."""
+    """An item of a list. It has no reason, since a reason may quote any column or name other readers."""
 
     rank: int
     resource: dict[str, Any]
@@ -28,28 +31,55 @@ class BrowserList(msgspec.Struct, omit_defaults=True):
     variant: str | None = None
 
 
+class BrowserBatch(msgspec.Struct):
+    lists: list[BrowserList]
+    visitor_token: str | None = None
+    """For the browser to keep. A member has none."""
+    member_tag: str | None = None
+    """Stands for the member, so that their other pages can tell when they have signed out. It opens nothing."""
+    view_token: str | None = None
+    """With which to report a `view` or a `finish` of the page, if the page is an item's."""
+    convert_token: str | None = None
+
+
 @dataclass(frozen=True)
 class Exposure:
     columns: Sequence[str]
     signer: Signer
     reader: BrowserReader | None
+    """None without consent, and there are then no tokens."""
     device: str
-    in_experiments: Collection[str]
-    """The trace tokens of the lists that count toward an experiment."""
 
-    def of_list(self, served: ServedList, client: str | None) -> BrowserList:
-        cards = [(each.rank, self._listed(msgspec.json.decode(each.resource))) for each in served.recommendations]
-        items = [BrowserItem(rank, card, self.token(card["id"], served.trace_token, client)) for rank, card in cards]
-        return BrowserList(items, served.variant)
-
-    def token(self, item_id: str, trace_token: str | None = None, client: str | None = None) -> str | None:
+    def of_page(self, lists: list[BrowserList], item_id: str | None) -> BrowserBatch:
         if not self.reader:
-            return None
-        reader, is_visitor = self.reader, self.reader.visitor_token is not None
-        shown = reader.id, trace_token, client, self.device, item_id
-        showing = WidgetShowing(*shown, reader.revocations, is_visitor, trace_token in self.in_experiments)
-        return self.signer.sign(showing, _REPORTING_SECONDS)
+            return BrowserBatch(lists)
+        visitor, token = self.reader.visitor, self._token(item_id)
+        return BrowserBatch(
+            lists,
+            visitor_token=self.signer.sign(visitor, _VISITOR_SECONDS) if visitor else None,
+            member_tag=None if visitor else self.signer.seal(f"member {self.reader.id}")[:16],
+            view_token=token if item_id else None,
+            convert_token=token,
+        )
 
-    def _listed(self, card: dict[str, Any]) -> dict[str, Any]:
+    def of_list(self, served: ServedList, trace: Trace | None) -> BrowserList:
+        """Only a list on which the variants differ names its variant, since only such a list enrols its reader."""
+        items = []
+        for entry in served.recommendations:
+            card = self._public_columns(msgspec.json.decode(entry.resource))
+            token = self._token(card["id"], served.trace_token, trace.client, entry.rank) if trace else None
+            items.append(BrowserItem(entry.rank, card, token))
+        return BrowserList(items, served.variant if trace and trace.experiment is not None else None)
+
+    def _token(
+        self, item_id: str | None, trace_token: str | None = None, client: str | None = None, rank: int | None = None
+    ) -> str:
+        assert self.reader
+        visitor, issued = self.reader.visitor, datetime.now(UTC).timestamp()
+        shown = visitor.handle if visitor else self.reader.id, trace_token, client, self.device, item_id
+        claim = WidgetPass(*shown, self.reader.revocations, rank, is_visitor=bool(visitor), issued=issued)
+        return self.signer.sign(claim, _REPORTING_SECONDS)
+
+    def _public_columns(self, card: dict[str, Any]) -> dict[str, Any]:
         own = {name: value for name, value in card["metadata"].items() if OWN + name in self.columns}
         return {name: value for name, value in card.items() if name == "id" or name in self.columns} | {"metadata": own}

@@ -5,22 +5,38 @@ from typing import Annotated, Literal
 import msgspec
 from litestar import post
 from litestar.params import JSONBody
+from sqlalchemy import Connection, select
 
 from serving.auth import needs
+from serving.browser.gate import address_of
+from serving.browser.limits import cost_of
+from serving.browser.readers import member_behind
 from serving.context import AnyRequest, gate_of, worker_of
 from serving.pages.sessions import site_of
-from suggestry.delivery.portal.links import is_unrevoked
-from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, WidgetShowing
+from suggestry.core.times import DAY
+from suggestry.data.kinds import CONVERT, FINISH
+from suggestry.delivery.portal.links import count_revocations, is_unrevoked
+from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, Visitor, WidgetPass
 from suggestry.delivery.worker import Worker
-from suggestry.ingest.posts.writing import Receipt
+from suggestry.ingest.posts.writing import Batch, Receipt
+from suggestry.storage.eventlog.entries import Event
 from suggestry.storage.keys import Scope
+from suggestry.storage.quotas import Applicant, admit
+from suggestry.storage.schema import link_revocations
 
 _BAD_TOKEN = "Nothing was saved. A token has expired, has been revoked or is not valid."
+_WRONG_TOKEN = (
+    "Nothing was saved. A `view` or a `finish` takes the `view_token`, a `convert` the `convert_token`, "
+    "and other events an item's `token`."
+)
+_ABOUT_THE_PAGE = ("view", FINISH, CONVERT)
 
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
-    event: Literal["view", "displayed", "in_view", "click"]
-    token: Annotated[str, msgspec.Meta(max_length=10_000, description="An item's `token`, or the `view_token`.")]
+    event: Literal["view", "finish", "convert", "displayed", "in_view", "click"]
+    token: Annotated[
+        str, msgspec.Meta(max_length=10_000, description="An item's `token`, the `view_token` or the `convert_token`.")
+    ]
 
 
 class FeedbackBatch(msgspec.Struct, forbid_unknown_fields=True):
@@ -29,35 +45,74 @@ class FeedbackBatch(msgspec.Struct, forbid_unknown_fields=True):
 
 @post("/feedback", summary="Record what a browser's reader saw and clicked", status_code=200, **needs(Scope.BROWSER))
 async def feedback(request: AnyRequest, data: JSONBody[FeedbackBatch]) -> Receipt:
+    worker, gate = worker_of(request), gate_of(request)
+    if request.state.is_browser:
+        gate.charge(request, max(cost_of(len(data.events)) - 1, 0))
     signer = (await site_of(request).links()).signer
-    showings = [_showing_of(each, signer) for each in data.events]
-    await _refuse_revoked(worker_of(request), showings)
-    reports = [(showing, showing.event(each.event)) for showing, each in zip(showings, data.events, strict=True)]
-    for _, event in reports:
-        event.user_agent = request.headers.get("user-agent")
-    return await worker_of(request).post_events(gate_of(request).counted(request, reports))
+    passes = [_pass_of(each, signer) for each in data.events]
+    await _refuse_revoked(worker, passes)
+    rows = [claim.event(each.event) for claim, each in zip(passes, data.events, strict=True)]
+    for row in rows:
+        row.user_agent = request.headers.get("user-agent")
+    batch, address, places = Batch.of(rows, {}, worker.clock()), address_of(request), gate.settings.visitors_per_address
+
+    def write(db: Connection) -> Receipt:
+        _mark_over_quota(db, batch, address, places)
+        return batch.write(db)
+
+    return await worker.write(write)
 
 
-def _showing_of(reported: Feedback, signer: Signer) -> WidgetShowing:
+def _pass_of(reported: Feedback, signer: Signer) -> WidgetPass:
+    """What the report's token says, with a visitor's id in place of their handle."""
     try:
-        showing = signer.read(WidgetShowing, reported.token)
+        claim = signer.read(WidgetPass, reported.token)
     except BadTokenError as error:
         raise BadTokenError(_BAD_TOKEN) from error
-    if (reported.event == "view") != (showing.trace_token is None):
-        raise BadTokenError("Nothing was saved. A `view` takes the `view_token`, and other events an item's `token`.")
-    return showing
+    is_for_page = claim.trace_token is None
+    if (reported.event in _ABOUT_THE_PAGE) != is_for_page or not (claim.item_id or reported.event == CONVERT):
+        raise BadTokenError(_WRONG_TOKEN)
+    return msgspec.structs.replace(claim, user_id=Visitor(claim.user_id).id(signer)) if claim.is_visitor else claim
 
 
-async def _refuse_revoked(worker: Worker, showings: list[WidgetShowing]) -> None:
-    """What a joined visitor reports is the member's, so the member's revocation ends those tokens too."""
-    sign_ins, now, members = worker.current().live.sign_ins, round(worker.clock() * 1e6), set[Member]()
-    for each in showings:
-        if not each.is_visitor:
-            members.add(Member(each.user_id, each.revocations))
-        elif (user_id := sign_ins.reader_of(each.user_id, now)) != each.user_id:
-            members.add(Member(user_id))
-    if members and not await worker.read(lambda db: all(is_unrevoked(db, each) for each in members)):
+async def _refuse_revoked(worker: Worker, passes: list[WidgetPass]) -> None:
+    """What a joined visitor reports is the member's, so revoking a member's tokens ends the visitor's earlier ones."""
+    members = {Member(each.user_id, each.revocations) for each in passes if not each.is_visitor}
+    joined = {
+        (member, each.issued) for each in passes if each.is_visitor and (member := member_behind(worker, each.user_id))
+    }
+
+    def all_hold(db: Connection) -> bool:
+        is_revoked = any(_is_revoked_since(db, *each) for each in joined)
+        return not is_revoked and all(is_unrevoked(db, each) for each in members)
+
+    if (members or joined) and not await worker.read(all_hold):
         raise BadTokenError(_BAD_TOKEN)
+
+
+def _is_revoked_since(db: Connection, user_id: str, moment: float) -> bool:
+    last = db.scalar(select(link_revocations.c.at).filter_by(user_id=user_id))
+    return count_revocations(db, user_id) is None or (last is not None and last.timestamp() >= moment)
+
+
+def _mark_over_quota(db: Connection, batch: Batch, address: str, places: int) -> None:
+    """Mark visitors' events about an item, once the address has used up its quota for that item today."""
+    day = int(batch.now // DAY)
+    limited = [event for event in batch.events if event.visitor_id and event.event != CONVERT]
+    applicants = [_applicant(event, day) for event in limited]
+    is_admitted = admit(db, address, applicants, places=places, expires=(day + 1) * DAY)
+    for event, applicant in zip(limited, applicants, strict=True):
+        event.over_quota = None if is_admitted[applicant] else True
+
+
+def _applicant(event: Event, day: int) -> Applicant:
+    """A click shares the verdict of its impression, and a finish that of its view, so a quota biases neither rate.
+
+    Impressions and readers have separate quotas, or the many who pass an item over would crowd out those who read it.
+    """
+    if event.trace_token:
+        return Applicant(f"impressions {day} {event.item_id}", event.trace_token)
+    return Applicant(f"readers {day} {event.item_id}", event.user_id)
 
 
 HANDLERS = [feedback]

@@ -1,7 +1,8 @@
-"""What one network address may do. Each worker keeps its own counts, in memory alone."""
+"""How much one network address may send. Each worker keeps its own counts, in memory alone."""
 
 import math
-from collections.abc import Callable, Hashable
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv6Address, ip_address, ip_network
 
@@ -10,7 +11,9 @@ from cachetools import TTLCache
 from suggestry.core.times import DAY
 
 _MINUTE = 60
-_MOST_ADDRESSES, _MOST_SUBJECTS = 50_000, 100_000
+_MOST_ADDRESSES = 50_000
+_CLIENTS_PER_ADDRESS = 30
+_ROWS_PER_REQUEST = 10
 
 
 def subscriber_of(host: str) -> str:
@@ -26,6 +29,11 @@ def subscriber_of(host: str) -> str:
     if isinstance(address, IPv6Address):
         return str(address.ipv4_mapped or ip_network((int(address), 56), strict=False))
     return str(address)
+
+
+def cost_of(rows: int) -> int:
+    """How many requests a list of so many items, or a post of so many events, counts as. This bounds what is stored."""
+    return math.ceil(rows / _ROWS_PER_REQUEST)
 
 
 @dataclass(slots=True)
@@ -49,17 +57,14 @@ class RateLimit:
         return math.ceil(window.ends - now) if window.spent > most else 0
 
 
-class VisitorQuota:
-    """The first few visitors from each address to act on each subject in a period.
+class ClientNames:
+    """The names of clients that each address has used in a day. Each is a row in reports, so they are bounded."""
 
-    Anyone can become a new visitor, so without this one machine could pass for a crowd and make an item trend.
-    """
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._used: TTLCache[str, set[str]] = TTLCache(_MOST_ADDRESSES, DAY, clock)
 
-    def __init__(self, clock: Callable[[], float], seconds: float = DAY) -> None:
-        self._counted: TTLCache[int, list[int]] = TTLCache(_MOST_SUBJECTS, seconds, clock)
-
-    def admits(self, address: str, subject: Hashable, visitor_id: str, most: int) -> bool:
-        counted = self._counted.setdefault(hash((address, subject)), [])
-        if (visitor := hash(visitor_id)) not in counted and len(counted) < most:
-            counted.append(visitor)
-        return visitor in counted
+    def admits(self, address: str, client: str) -> bool:
+        used = self._used.setdefault(address, set())
+        if len(used) < _CLIENTS_PER_ADDRESS:
+            used.add(sys.intern(client))
+        return client in used

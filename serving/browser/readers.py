@@ -12,40 +12,44 @@ from serving.auth import needs
 from serving.context import AnyRequest, worker_of
 from serving.pages.reader_links import links_for
 from serving.pages.sessions import site_of
-from suggestry.core.times import DAY
 from suggestry.delivery.portal.links import MEMBER_SECONDS, is_unrevoked
 from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, Visitor
+from suggestry.delivery.worker import Worker
 from suggestry.ingest.posts.writing import ErasedError, checked_join
 from suggestry.storage.keys import Scope
-
-_VISITOR_SECONDS = 390 * DAY
 
 
 @dataclass(frozen=True)
 class BrowserReader:
     id: str
-    visitor_token: str | None = None
-    """For the browser to keep. A member has none."""
+    visitor: Visitor | None = None
+    """None for a member."""
     revocations: int = 0
     """How often a member's tokens had been revoked."""
+
+
+def member_behind(worker: Worker, visitor_id: str) -> str | None:
+    """The member to whom a visitor has been joined, if any."""
+    reader_id = worker.current().live.sign_ins.reader_of(visitor_id, round(worker.clock() * 1e6))
+    return None if reader_id == visitor_id else reader_id
 
 
 async def identify(request: AnyRequest, visitor_token: str | None, member_token: str | None) -> BrowserReader:
     """The member, with the visitor joined to them; or else the visitor, who is new unless their token holds."""
     worker, signer = worker_of(request), (await site_of(request).links()).signer
-    visitor_id = None
+    visitor = None
     with suppress(BadTokenError):
-        visitor_id = signer.read(Visitor, visitor_token or "").visitor_id
+        visitor = signer.read(Visitor, visitor_token or "")
     # What a joined visitor reads is the member's, which must not outlast a sign-out or pass to the next member.
-    if visitor_id and worker.current().live.sign_ins.reader_of(visitor_id, round(worker.clock() * 1e6)) != visitor_id:
-        visitor_id = None
+    if visitor and member_behind(worker, visitor.id(signer)):
+        visitor = None
     if not member_token:
-        visitor_id = visitor_id or f"visitor-{secrets.token_hex(16)}"
-        return BrowserReader(visitor_id, signer.sign(Visitor(visitor_id), _VISITOR_SECONDS))
+        visitor = visitor or Visitor(secrets.token_hex(16))
+        return BrowserReader(visitor.id(signer), visitor)
     member = await _member(request, signer, member_token)
-    if visitor_id:
+    if visitor:
         with suppress(ErasedError):
-            await worker.post(checked_join(member.user_id, visitor_id, worker.clock()))
+            await worker.post(checked_join(member.user_id, visitor.id(signer), worker.clock()))
     return BrowserReader(member.user_id, revocations=member.revocations)
 
 

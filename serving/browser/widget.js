@@ -5,9 +5,12 @@
 
   const script = document.currentScript;
   const page = document.documentElement;
-  const STORED = "suggestry-visitor";
+  const VISITOR = "suggestry-visitor";
+  const MEMBER = "suggestry-member";
   const PATIENCE_MS = 10_000;
   const IN_VIEW_MS = 1000;
+  const SHORTEST_READ_SECONDS = 5;
+  const LONG_STAY_SECONDS = 60;
   const MOST_LISTS = 12;
   const MOST_EVENTS = 50;
   const HEADINGS = { "for-you": "For you", "read-next": "Read next", trending: "Trending", popular: "Most read", latest: "Latest" };
@@ -57,11 +60,14 @@
     return answer;
   }
 
-  // Consent, and the visitor's token, which is all that is ever stored.
+  // Consent, and who the reader is. The visitor's token or the member's tag is all that is ever stored.
 
   const refuses = () => navigator.globalPrivacyControl || page.dataset.suggestryConsent === "denied";
-  const consents = () => !refuses() && page.dataset.suggestryConsent === "granted";
+  const consents = () => !refuses() && page.dataset.suggestryConsent === "granted" && !isOutOfDate();
   const readerNow = () => (consents() ? `member:${page.dataset.suggestryMember ?? ""}` : "nobody");
+
+  let reader; // The `readerNow` for whom the lists were loaded.
+  let remembered; // The service's answer from which this page last stored its reader.
 
   function withStorage(use) {
     try {
@@ -71,7 +77,34 @@
     }
   }
 
-  const keepVisitor = (token) => withStorage((kept) => (token ? kept.setItem(STORED, token) : kept.removeItem(STORED)));
+  // Without an answer, it deletes what is stored.
+  function remember(answer) {
+    remembered = withStorage((stored) => {
+      for (const [key, value] of [[MEMBER, answer?.member_tag], [VISITOR, answer?.visitor_token]]) {
+        value ? stored.setItem(key, value) : stored.removeItem(key);
+      }
+      return answer;
+    });
+  }
+
+  // Whether another page has since withdrawn consent or signed this page's member out. An open tab, or a page that
+  // Back restores, still has its old attributes, so only the storage can tell.
+  function isOutOfDate() {
+    if (!remembered) return false;
+    const [visitor, member] = [VISITOR, MEMBER].map((key) => withStorage((stored) => stored.getItem(key)));
+    return remembered.member_tag ? member !== remembered.member_tag : !visitor && !member;
+  }
+
+  function onAttributes(changes) {
+    for (const { attributeName, oldValue } of changes) {
+      if (attributeName === "data-suggestry-item") continue;
+      if (isOutOfDate()) reader = remembered = undefined; // The site has said afresh who the reader is.
+      const isWithdrawn = oldValue === "granted" && page.dataset.suggestryConsent !== "granted";
+      const isSignedOut = attributeName === "data-suggestry-member" && oldValue && !page.dataset.suggestryMember;
+      if (isWithdrawn || isSignedOut) remember(null);
+    }
+    update();
+  }
 
   // Feedback
 
@@ -79,9 +112,9 @@
   let sending;
 
   function report(event, token) {
-    if (!token || !consents()) return;
+    if (!token || !consents() || reader !== readerNow()) return;
     unsent.push({ event, token });
-    if (event === "click") send();
+    if (event === "click" || event === "convert") send();
     else sending ??= setTimeout(send, 500);
   }
 
@@ -110,6 +143,45 @@
     },
     { threshold: 0.5 },
   );
+
+  // Goals
+
+  let tokens; // The service's latest answer, which has the page's tokens.
+  let readingTimer;
+  let hasConverted = false; // Until that has been reported.
+
+  function articleElement() {
+    const [longest] = [...document.querySelectorAll("article")].sort((a, b) => b.offsetHeight - a.offsetHeight);
+    return document.querySelector("[data-suggestry-article]") ?? longest ?? document.querySelector("main") ?? document.body;
+  }
+
+  // Reports one finish, when the reader has come to the article's end or has stayed long. A hidden tab's time is no stay.
+  function watchReading() {
+    let seconds = 0;
+    let hasSeenEnd = false;
+    readingTimer = setInterval(() => {
+      if (document.hidden) return;
+      seconds += 1;
+      hasSeenEnd ||= Math.floor(articleElement().getBoundingClientRect().bottom) <= innerHeight;
+      if (seconds < (hasSeenEnd ? SHORTEST_READ_SECONDS : LONG_STAY_SECONDS) || !tokens) return;
+      clearInterval(readingTimer);
+      report("finish", tokens.view_token);
+    }, 1000);
+  }
+
+  // A conversion waits for consent and for the service's answer, either of which may come after the call.
+  function reportConversion() {
+    if (!hasConverted || !tokens || reader !== readerNow()) return;
+    hasConverted = false;
+    report("convert", tokens.convert_token);
+  }
+
+  window.suggestry = {
+    convert() {
+      hasConverted = true;
+      reportConversion();
+    },
+  };
 
   // Drawing
 
@@ -165,11 +237,11 @@
 
   const lists = new Set();
   let loading = Promise.resolve();
-  let reader, viewed, updating;
+  let viewed, updating;
 
   // One request at a time, so that a first visit makes one visitor.
   function update() {
-    if (refuses()) keepVisitor(null);
+    if (refuses()) remember(null);
     if (document.readyState === "loading" || document.prerendering) return;
     updating ??= setTimeout(() => {
       updating = undefined;
@@ -179,11 +251,15 @@
 
   async function load() {
     const item = page.dataset.suggestryItem ?? document.querySelector("link[rel~=canonical]")?.href ?? location.href;
-    if (reader !== readerNow()) lists.forEach((list) => (list.loadedFor = null));
+    if (reader !== readerNow()) {
+      lists.forEach((list) => (list.loadedFor = null));
+      tokens = null;
+    }
+    if (viewed !== item) clearInterval(readingTimer);
     reader = readerNow();
     const inOrder = [...lists].sort((a, b) => (a.compareDocumentPosition(b) & Node.DOCUMENT_POSITION_FOLLOWING ? -1 : 1));
     const due = inOrder.filter((list) => list.loadedFor !== item).slice(0, MOST_LISTS);
-    if (!due.length && (viewed === item || !consents())) return;
+    if (!due.length && ((tokens && viewed === item) || !consents())) return;
     const exclude = inOrder.filter((list) => !due.includes(list)).flatMap((list) => list.itemIds);
     let answer;
     try {
@@ -193,16 +269,20 @@
     }
     if (reader !== readerNow()) return;
     if (answer && consents()) {
-      keepVisitor(answer.visitor_token);
-      if (viewed !== item) report("view", answer.view_token);
+      remember((tokens = answer));
+      if (viewed !== item && answer.view_token) {
+        report("view", answer.view_token);
+        watchReading();
+      }
       viewed = item;
+      reportConversion();
     }
     due.forEach((list, place) => list.show(answer?.lists[place].recommendations ?? [], item));
     if (due.length === MOST_LISTS) update();
   }
 
   async function fetchLists(request, member = page.dataset.suggestryMember) {
-    const who = consents() && { consent: true, visitor_token: withStorage((kept) => kept.getItem(STORED)), member_token: member };
+    const who = consents() && { consent: true, visitor_token: withStorage((stored) => stored.getItem(VISITOR)), member_token: member };
     try {
       return await post("lists", { ...request, ...who }, { signal: AbortSignal.timeout(PATIENCE_MS) });
     } catch (error) {
@@ -266,11 +346,13 @@
   }
 
   customElements.define("suggestry-list", SuggestryList);
-  new MutationObserver(update).observe(page, {
+  new MutationObserver(onAttributes).observe(page, {
+    attributeOldValue: true,
     attributeFilter: ["data-suggestry-consent", "data-suggestry-member", "data-suggestry-item"],
   });
   document.addEventListener("readystatechange", update);
   document.addEventListener("prerenderingchange", update);
   document.addEventListener("visibilitychange", send);
+  addEventListener("pageshow", () => isOutOfDate() && update());
   update();
 })();

@@ -2,16 +2,20 @@
 
 import polars as pl
 
-from suggestry.data.kinds import ABOUT_AN_ITEM, SIGN_IN, kind_of_event
-from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, USERS
+from suggestry.data.kinds import ABOUT_AN_ITEM, CONVERT, SIGN_IN, kind_of_event
+from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, OVER_QUOTA, USERS
 from suggestry.data.visitors import about_devices
 
 
 def filter_events(raw: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
-    """Events about an item or a device, under our names for their kinds. Only a `rate` keeps its rating."""
-    events = raw.select("user_id", "item_id", kind_of_event(names), "timestamp", "rating", "event_id", "visitor_id")
+    """Conversions, and events about an item or a device, under our names for their kinds.
+
+    Only an event about an item keeps its `item_id`, and only a `rate` keeps its rating.
+    """
+    others = "timestamp", "rating", "event_id", "visitor_id", "position"
+    events = raw.select("user_id", "item_id", kind_of_event(names), *others, OVER_QUOTA)
     has_item = pl.col("event").is_in(ABOUT_AN_ITEM).fill_null(False) & pl.col("item_id").is_not_null()
-    events = events.filter(has_item | about_devices(pl.col("event"))).with_columns(
+    events = events.filter(has_item | (pl.col("event") == CONVERT) | about_devices(pl.col("event"))).with_columns(
         pl.when(has_item).then("item_id"), pl.col("event").fill_null(SIGN_IN), pl.when(event="rate").then("rating")
     )
     # Two of a site's names may mean one kind, which makes one event of two.

@@ -55,7 +55,10 @@ def summarise(log: pl.DataFrame, middle: float | None) -> tuple[pl.DataFrame, pl
 
 
 def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
-    """Each user's `opinion` of each item that they have seen, and whether it is `liked` and `saved`."""
+    """Each user's `opinion` of each item that they have seen, and whether it is `liked` and `saved`.
+
+    A pair is `over_quota` if all of its events are.
+    """
     saving = pl.when(pl.col("event").is_in(SAVING)).then("opinion")
     return (
         log.lazy()
@@ -63,7 +66,7 @@ def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
         .with_columns(opinion=opinion_of_each_event(middle))
         .with_columns(saved=saving)
         .group_by("user", "item")
-        .agg(first=pl.min("timestamp"), last=pl.max("timestamp"), opinion=pl.max("opinion"), saved=pl.max("saved"))
+        .agg(pl.max("opinion", "saved"), pl.all("over_quota"), first=pl.min("timestamp"), last=pl.max("timestamp"))
         .with_columns(liked=is_liked(pl.col("opinion")), saved=is_liked(pl.col("saved")).fill_null(False))
         .sort("user", "item")
         .collect()
@@ -86,7 +89,7 @@ def dismissals(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
 def interactions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     """The events of interest that have not been withdrawn: `user`, `item`, `kind` as a code, and `timestamp`."""
     kind = pl.col("event").replace_strict(INTEREST, range(len(INTEREST)), default=None, return_dtype=pl.UInt8)
-    standing = log.select("user", "item", "timestamp", kind=kind).drop_nulls("kind")
+    standing = log.remove("over_quota").select("user", "item", "timestamp", kind=kind).drop_nulls("kind")
     standing = standing.join(pairs.filter(~pl.col("liked")), on=["user", "item"], how="anti")
     withdrawals = log.filter(pl.col("event").is_in(WITHDRAWALS)).group_by("user", "item").agg(until=pl.max("timestamp"))
     standing = standing.join(withdrawals, on=["user", "item"], how="left").filter(
@@ -98,8 +101,10 @@ def interactions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
 def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     """Impressions of unread items. One a day at most, since `displayed` and `in_view` may be the same showing."""
     shown = log.filter(pl.col("event").is_in(IMPRESSIONS), pl.col("timestamp").is_not_null())
-    daily = shown.group_by("user", "item", day=pl.col("timestamp").dt.date()).agg(pl.min("timestamp"))
-    unread = daily.join(pairs, on=["user", "item"], how="left").filter(
+    daily = shown.group_by("user", "item", day=pl.col("timestamp").dt.date()).agg(
+        pl.min("timestamp"), pl.all("over_quota")
+    )
+    unread = daily.join(pairs.select("user", "item", "liked", "first"), on=["user", "item"], how="left").filter(
         pl.col("liked").is_null() | (pl.col("timestamp") <= pl.col("first"))
     )
-    return unread.select("user", "item", "timestamp").sort(pl.all())
+    return unread.select("user", "item", "timestamp", "over_quota").sort(pl.all())

@@ -7,7 +7,12 @@ from suggestry.core.section import Section, unknown
 
 GLANCES = ("view", "click")
 ENDORSEMENTS = ("like", "save", "share", "comment", "rate")
-INTEREST = GLANCES + ENDORSEMENTS
+FINISH = "finish"
+"""The reader read the item through."""
+READS = (*GLANCES, FINISH)
+"""The kinds that show interest without giving an opinion."""
+INTEREST = (*GLANCES, *ENDORSEMENTS, FINISH)
+"""Releases store a kind as its place here, so a new kind goes last."""
 PUBLIC_CODES = [INTEREST.index(kind) for kind in ("like", "share", "comment")]
 """The acts that others may be told of. A kind's code is its place in `INTEREST`."""
 DISMISS, UNDISMISS = "dismiss", "undismiss"
@@ -16,10 +21,12 @@ OPINIONS = (*ENDORSEMENTS, *WITHDRAWALS, UNDISMISS)
 SAVING = ("save", "remove")
 """The latest of these says whether an item is among a user's saved ones."""
 IMPRESSIONS = ("displayed", "in_view")
-ABOUT_AN_ITEM = GLANCES + OPINIONS + IMPRESSIONS
+ABOUT_AN_ITEM = READS + OPINIONS + IMPRESSIONS
 ABOUT_A_LIST = ("received", "more")
 SIGN_IN, SHARED_DEVICE = "sign_in", "shared_device"
-KINDS = (*ABOUT_AN_ITEM, *ABOUT_A_LIST, SIGN_IN, SHARED_DEVICE)
+CONVERT = "convert"
+"""The reader subscribed, registered or paid. It needs no item, and does not count as reading one."""
+KINDS = (*ABOUT_AN_ITEM, *ABOUT_A_LIST, CONVERT, SIGN_IN, SHARED_DEVICE)
 OF_A_PERSON = "person:"
 """Before an event's name, it says that the `item_id` is a user's. Only click-through has a use for such events."""
 _EVENT = pl.col("event")

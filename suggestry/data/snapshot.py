@@ -16,7 +16,7 @@ from suggestry.core.matrices.rows import Matrix, from_cells, lengths, transposed
 from suggestry.data import activity, history, visitors
 from suggestry.data.filters import FILTERED
 from suggestry.data.kinds import INTEREST, KINDS
-from suggestry.data.tables import ANYONE, TIME
+from suggestry.data.tables import ANYONE, OVER_QUOTA, TIME
 
 RatingScale = tuple[float, float] | None
 
@@ -32,7 +32,10 @@ class Snapshot:
     """
 
     pairs: pl.DataFrame
-    """Each `user` and `item` that they have seen, sorted, with `opinion`, `liked`, `saved`, `first` and `last`."""
+    """Each `user` and `item` that they have seen, sorted, with `opinion`, `liked`, `saved`, `first` and `last`.
+
+    Those that are `over_quota` are in their own reader's history, but no model learns from them: see `liked`.
+    """
     dismissals: pl.DataFrame
     """What it takes to undo each one that stands. See `history.dismissals`."""
     profiles: pl.DataFrame
@@ -43,9 +46,12 @@ class Snapshot:
     It is `listed` unless the site has a catalogue that lacks it. See also `recommendable`.
     """
     impressions: pl.DataFrame
-    """Each `user`, `item` and `timestamp` of a day on which it was shown to them, up to their reading it."""
+    """Each `user`, `item` and `timestamp` of a day on which it was shown to them, up to their reading it.
+
+    Those that are `over_quota` bear only on that user's own list.
+    """
     interactions: pl.DataFrame
-    """The events of interest that have not been withdrawn, oldest first. See `history.interactions`."""
+    """The events of interest that are neither withdrawn nor over quota, oldest first. See `history.interactions`."""
     follows: pl.DataFrame
     """Each `user`, whom they have `followed`, in that order, and the `timestamp`."""
     days: pl.DataFrame
@@ -87,6 +93,7 @@ class Snapshot:
             pl.col("event").cast(pl.Enum(sorted({*KINDS, *events["event"].unique()}))),
             "timestamp",
             "rating",
+            OVER_QUOTA,
             user=_positions(events["user_id"], user_ids),
             item=works.gather(_positions(events["item_id"], item_ids)),
         )
@@ -94,6 +101,7 @@ class Snapshot:
         scale = rating_scale or history.range_of_ratings(log["rating"])
         middle = sum(scale) / 2 if scale else None
         pairs, dismissals, impressions, interactions = history.summarise(log, middle)
+        log = log.select("event", "timestamp", "over_quota").remove("over_quota")
         days = activity.daily_activity(log)
         now = now or activity.end_of_data(days)
         sizes = {"events": int(log["event"].is_in(INTEREST).sum()), "items": items.height, "users": users.height}
@@ -164,8 +172,8 @@ class Snapshot:
 
     @cached_property
     def liked(self) -> pl.DataFrame:
-        """The `pairs` that are liked, in the order of the cells of `likes`."""
-        return self.pairs.filter("liked")
+        """The `pairs` that are liked and within quota, in the order of the cells of `likes`."""
+        return self.pairs.filter("liked", ~OVER_QUOTA)
 
     @cached_property
     def likes(self) -> Matrix:
@@ -228,7 +236,7 @@ def _with_eligibility(
     catalogue: pl.DataFrame, pairs: pl.DataFrame, now: datetime | None, max_age_days: float | None
 ) -> pl.DataFrame:
     """Adds `appeared`, which is when an item was published or else first read, and `recommendable`."""
-    first_read = pairs.group_by(work="item").agg(appeared=pl.col("first").min())
+    first_read = pairs.remove(OVER_QUOTA).group_by(work="item").agg(appeared=pl.col("first").min())
     dated = catalogue.join(first_read, on="work", how="left", maintain_order="left").with_columns(
         pl.col("hidden").fill_null(False), appeared=pl.coalesce("published", "appeared")
     )

@@ -15,6 +15,11 @@ UNMENTIONED = "unmentioned"
 REMOVED = "removed"
 """In a batch of follows, marks those that have ended."""
 
+MAX_POSITION = 1_000_000
+
+OVER_QUOTA = pl.col("over_quota").fill_null(False)
+"""Whether an event counts for its own reader and in reports, but must have no effect on other readers' lists."""
+
 ANYONE = ""
 """The id, which no real user can have, of the visitor about whom nothing is known."""
 
@@ -38,6 +43,8 @@ class Cell(Enum):
     """A list of prose that commas may separate."""
     VECTOR = auto()
     NUMBER = auto()
+    POSITION = auto()
+    """A rank in a list, from 1."""
     FLAG = auto()
     PAST_TIME = auto()
     DATE = auto()
@@ -50,6 +57,7 @@ class Cell(Enum):
             Cell.LABELS: pl.List(pl.String),
             Cell.VECTOR: pl.List(pl.Float32),
             Cell.NUMBER: pl.Float64(),
+            Cell.POSITION: pl.Int32(),
             Cell.FLAG: pl.Boolean(),
             Cell.PAST_TIME: TIME,
             Cell.DATE: TIME,
@@ -87,6 +95,8 @@ EVENTS = Table(
         "client": Cell.TEXT,
         "device": Cell.TEXT,
         "visitor_id": Cell.ID,
+        "position": Cell.POSITION,
+        "over_quota": Cell.FLAG,
         "user_agent": Cell.TEXT,
     },
     unstored=("user_agent",),

@@ -36,11 +36,15 @@ def fit_discount(impressions: pl.DataFrame, pairs: pl.DataFrame) -> Discount:
     The frames are a snapshot's. A showing counts as read if it is the last, and the item is liked within a day.
     """
     pair = ("user", "item")
-    showings = impressions.join(pairs, on=pair, how="left", maintain_order="left").select(
-        times=pl.int_range(pl.len()).over(pair),
-        days_since=(pl.col("timestamp").diff().over(pair).dt.total_hours() / 24).round().fill_null(0),
-        read=(pl.col("timestamp") == pl.max("timestamp").over(pair))
-        & (pl.col("liked") & (pl.col("first") - pl.col("timestamp") < pl.duration(days=1))).fill_null(False),
+    showings = (
+        impressions.remove("over_quota")
+        .join(pairs, on=pair, how="left", maintain_order="left")
+        .select(
+            times=pl.int_range(pl.len()).over(pair),
+            days_since=(pl.col("timestamp").diff().over(pair).dt.total_hours() / 24).round().fill_null(0),
+            read=(pl.col("timestamp") == pl.max("timestamp").over(pair))
+            & (pl.col("liked") & (pl.col("first") - pl.col("timestamp") < pl.duration(days=1))).fill_null(False),
+        )
     )
     if (showings["times"] > 0).sum() < _FEWEST_REPEATS or showings["read"].sum() < _FEWEST_READ:
         return Discount()

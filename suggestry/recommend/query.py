@@ -2,7 +2,7 @@
 
 import base64
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -71,8 +71,6 @@ class Query:
     """Checked rules for this request alone, beside the saved ones. Each replaces any saved rule with its id."""
     settings: ClientSettings | None = None
     """For this request alone, in place of its client's."""
-    may_count: Callable[[int], bool] | None = None
-    """Whether the reader may count toward the experiment with this number. Without it, every reader does."""
 
     @property
     def is_narrow(self) -> bool:

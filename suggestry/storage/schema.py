@@ -276,6 +276,17 @@ controls = Table(
     _time_of_insert(),
 )
 
+# How much of each quota is `taken`, until it `expires` in epoch seconds. `key` is a hash: see `storage.quotas`.
+quotas = Table(
+    "quotas",
+    metadata,
+    Column("key", BigInteger, primary_key=True, autoincrement=False),
+    Column("taken", Integer, nullable=False),
+    Column("expires", BigInteger, nullable=False),
+    Index("quotas_by_expiry", "expires"),
+    sqlite_with_rowid=False,
+)
+
 _CLICKED = text("clicks > 0")
 # What the console's overview shows, by UTC day since 1970. `key` stands for the name of a client, a source or an item.
 running_totals = Table(

@@ -12,7 +12,7 @@ from suggestry.core.errors import SuggestryError
 from suggestry.storage.databases import Database, Direct, failure
 from suggestry.storage.statements import insert_rows
 
-REVISION = "0005"
+REVISION = "0006"
 """The newest migration, and so the version of all that a home stores. It spares most commands Alembic's import."""
 
 

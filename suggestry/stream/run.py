@@ -46,8 +46,9 @@ class Run(ExitStack):
             self.push(closing.pop_all())
 
     def take(self, events: pl.DataFrame, batch: int = BATCH) -> None:
-        """Process events in the order given."""
-        for rows in events[_COLUMNS].iter_slices(batch):
+        """Process events in the order given. All readers share a model, so those that are over quota are left out."""
+        within_quota = events.remove(tables.OVER_QUOTA) if events["over_quota"].any() else events
+        for rows in within_quota[_COLUMNS].iter_slices(batch):
             self._flow(EVENTS, rows)
 
     def ask(self, user_id: str, client: str | None = None, timestamp: datetime | None = None) -> pl.DataFrame:

@@ -233,7 +233,7 @@ def test_a_counted_visitors_click_counts_whatever_their_neighbours_have_read(ser
     for item in {each["resource"]["id"] for each in firsts}:
         for _ in range(3):
             assert accepted("view", post("lists", lists=[], item_id=item, consent=True)["view_token"])
-    assert [accepted("click", each["token"]) for each in firsts] == [1, 1, 1, 0]
+    assert [accepted("click", each["token"]) for each in firsts] == [1, 1, 1, 1]
     assert counts(service, "clicks") == counts(service, "readers")
     assert sum(counts(service, "clicks").values()) == 3
 

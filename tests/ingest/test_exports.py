@@ -259,6 +259,7 @@ def test_crawlers_are_counted_and_no_user_agent_is_kept(site):
 def test_apps_and_phones_are_no_crawlers():
     phone = "Mozilla/5.0 (Linux; Android 15; {}; wv) AppleWebKit/537.36 Chrome/130.0 Mobile Safari/537.36"
     readers = ["okhttp/4.12.0", phone.format("Pixel 8 Build/AP3A.240617.008"), phone.format("Sonic 5 Build/A1")]
+    readers.append(f"{readers[1]} MetaIAB Facebook")
     assert not are_crawlers(pl.Series(readers)).any()
     engines = [
         agent for each in CRAWLER_USER_AGENTS_DATA if "search-engine" in each["tags"] for agent in each["instances"]

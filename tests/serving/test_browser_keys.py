@@ -1,11 +1,20 @@
 """A browser's key, and the route for all of a page's lists."""
 
+from collections import Counter
+from contextlib import contextmanager
 from ipaddress import ip_network
 from pathlib import Path
 
 import pytest
+from itsdangerous import URLSafeSerializer
+from sqlalchemy import func, select
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from suggestry.core.times import DAY
+from suggestry.delivery.portal.tokens import Signer, Visitor, stored_secret
+from suggestry.storage import schema
+from suggestry.storage.eventlog.entries import Event
+from suggestry.storage.eventlog.log import end_of_log, read_entries
 from tests.helpers.readers import events
 from tests.helpers.service import in_process
 from tests.helpers.site import eventually
@@ -38,12 +47,17 @@ class Browser:
         return self.service.client.post(f"/v1/users/{user_id}/token").raise_for_status().json()["token"]
 
 
-@pytest.fixture(scope="module")
-def running(released_once, tmp_path_factory):
-    site = released_once.copy(tmp_path_factory.mktemp("keys"))
+@contextmanager
+def worker_for(site):
     with in_process(site) as service:
         service.client.app = ProxyHeadersMiddleware(service.client.app, "testclient")  # As `serve` does.
         yield Browser(site, service)
+
+
+@pytest.fixture(scope="module")
+def running(released_once, tmp_path_factory):
+    with worker_for(released_once.copy(tmp_path_factory.mktemp("keys"))) as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -59,6 +73,17 @@ def ids(answer):
 
 def first_token(answer):
     return answer["lists"][0]["recommendations"][0]["token"]
+
+
+def posted(site, **wanted):
+    with site.home.state.read() as db:
+        found = [each for each in read_entries(db, 0, end_of_log(db)) if isinstance(each, Event)]
+    return [each for each in found if all(getattr(each, name) == value for name, value in wanted.items())]
+
+
+def stored(site, query):
+    with site.home.state.read() as db:
+        return db.scalars(query).all()
 
 
 @pytest.mark.parametrize("user_id", ["reader-0001", None])
@@ -130,6 +155,20 @@ def test_revoking_ends_the_tokens_that_report_for_a_member(browser):
     assert statuses(visit, signed_in, browser.visit(member_token=browser.token_of("joan"))) == [403, 403, 200]
 
 
+def test_an_earlier_revocation_costs_a_member_no_later_read(browser):
+    browser.report("click", first_token(browser.visit(member_token=browser.token_of("rita")))).raise_for_status()
+    browser.service.client.delete("/v1/users/rita/links").raise_for_status()
+    visit = browser.visit(lists=[{"list": "latest"}])
+    browser.visit(visitor_token=visit["visitor_token"], member_token=browser.token_of("rita"))
+    assert browser.report("click", first_token(visit)).json()["accepted"] == 1
+
+
+def test_a_visitor_of_an_earlier_version_keeps_their_id(browser):
+    token = Signer(stored_secret(browser.site.home.state)).sign(Visitor("visitor-0af3"), DAY * 1000)
+    browser.report("click", first_token(browser.visit(visitor_token=token))).raise_for_status()
+    assert len(events(browser.site, "visitor-0af3")) == 1
+
+
 def test_signing_in_joins_the_visitor_whose_token_then_opens_nothing(browser):
     visit = browser.visit()
     visitor, read = visit["visitor_token"], ids(visit)[0]
@@ -147,11 +186,44 @@ def test_the_key_reports_only_what_was_served(browser):
     item, view = first_token(visit), visit["view_token"]
     for event, token in [("click", view), ("view", item), ("click", visit["visitor_token"]), ("click", item[1:])]:
         assert browser.report(event, token).status_code == 403
+    no_page = browser.visit()["convert_token"]
+    for event, token in [("finish", item), ("convert", item), ("view", no_page), ("finish", no_page)]:
+        assert browser.report(event, token).status_code == 403
     assert browser.report("save", item).status_code == 400
     assert browser.visit(item_id="made-up")["view_token"] is None
     assert browser.request("GET", f"/read/{item}").status_code == 403
     assert [browser.report("click", item).json()["duplicates"] for _ in range(2)] == [0, 1]
     assert browser.report("view", view, **{"User-Agent": "Googlebot/2.1"}).json()["crawlers"] == 1
+
+
+def test_the_service_fills_in_positions_and_takes_one_finish_and_a_conversion(browser):
+    page, member = ids(browser.visit())[0], browser.token_of("paula")
+    visit = browser.visit(item_id=page, member_token=member)
+    third = visit["lists"][0]["recommendations"][2]
+    browser.report("in_view", third["token"]).raise_for_status()
+    browser.report("finish", visit["view_token"]).raise_for_status()
+    browser.report("convert", browser.visit(member_token=member)["convert_token"]).raise_for_status()
+    browser.service.now += 3600
+    assert browser.report("finish", visit["view_token"]).json()["duplicates"] == 1
+    assert [(each.event, each.item_id, each.position) for each in events(browser.site, "paula")] == [
+        ("in_view", third["resource"]["id"], 3),
+        ("finish", page, None),
+        ("convert", None, None),
+    ]
+
+
+def test_an_embargoed_or_excluded_page_looks_like_an_unknown_one(browser):
+    service, lists = browser.service, [{"list": "read-next"}]
+    title = service.get("popular", limit=40)["recommendations"][-1]["resource"]["title"]
+    for name, year in (("embargoed", 2099), ("excluded", 2025), ("excluded-at-home", 2025)):
+        service.set("items", name, title=title, url=f"{ORIGIN}/{name}", published=f"{year}-01-01T00:00:00Z")
+    service.set("rules", "drafts", action="exclude", where="item_id = 'excluded'")
+    service.set("rules", "home", action="exclude", where="item_id = 'excluded-at-home'", client="default")
+    unknown = browser.ask(lists=lists, item_id=f"{ORIGIN}/unknown").json()
+    for name in ("embargoed", "excluded"):
+        assert browser.visit(item_id=f"{ORIGIN}/{name}")["view_token"] is None
+        assert browser.ask(lists=lists, item_id=f"{ORIGIN}/{name}").json() == unknown
+    assert browser.visit(item_id=f"{ORIGIN}/excluded-at-home")["view_token"]
 
 
 @pytest.mark.parametrize(("consent", "headers"), [(False, {}), (True, {"Sec-GPC": "1"})])
@@ -162,15 +234,79 @@ def test_nobody_is_followed_without_consent(browser, consent, headers):
     assert (answer["visitor_token"], answer["view_token"], first_token(answer)) == (None, None, None)
 
 
-def test_many_visitors_from_one_address_count_as_few(browser):
-    item = browser.service.ids("latest", limit=50)[-1]
+def test_every_read_is_kept_but_one_address_has_a_quota_on_all_workers_together(released):
+    def read(browser, address, **who):
+        visit = browser.visit(lists=[], item_id=item, **who)
+        for event in ("view", "finish"):
+            assert browser.report(event, visit["view_token"], **{"X-Forwarded-For": address}).json()["accepted"] == 1
+        return bool(posted(released)[-1].over_quota)
 
-    def counted(address, **who):
-        token = browser.visit(lists=[], item_id=item, **who)["view_token"]
-        return browser.report("view", token, **{"X-Forwarded-For": address}).json()["accepted"]
+    with worker_for(released) as first:
+        item = first.service.ids("popular", limit=1)[0]
+        with worker_for(released) as second:
+            marks = [read((first, second)[number % 2], f"10.0.0.{number}, 2001:db8::{number}") for number in range(5)]
+            assert marks == [False, False, False, True, True]
+    with worker_for(released) as restarted:
+        assert read(restarted, "2001:db8::9")
+        assert not read(restarted, "2001:db8::9", member_token=restarted.token_of("reader-0005"))
+        assert not read(restarted, "192.0.2.7")
+        assert [each.over_quota for each in posted(released, event="view")] == [
+            each.over_quota for each in posted(released, event="finish")
+        ]
+        restarted.service.now += DAY
+        eventually(lambda: not stored(released, select(schema.quotas)), seconds=60)
+        assert not read(restarted, "2001:db8::9")
 
-    assert sum(counted(f"10.0.0.{number}, 2001:db8::{number}") for number in range(8)) == 3
-    assert counted("2001:db8::1", member_token=browser.token_of("reader-0005")) == counted("192.0.2.7") == 1
+
+def test_one_address_has_three_impressions_of_an_item_that_bear_on_others_each_with_its_click(browser):
+    browser.service.set("items", "rated", title="Rated", published="2025-12-01T00:00:00Z", categories=["Rated"])
+    wanted = {"lists": [{"list": "latest", "category": ["Rated"]}], "visitor_token": browser.visit()["visitor_token"]}
+    tokens = [first_token(browser.visit(**wanted)) for _ in range(6)]
+    for token in tokens:
+        browser.report("displayed", token).raise_for_status()
+    for token in tokens[2:]:
+        browser.report("click", token).raise_for_status()
+    assert Counter((each.event, each.over_quota) for each in posted(browser.site, item_id="rated")) == {
+        ("displayed", None): 3,
+        ("displayed", True): 3,
+        ("click", None): 1,
+        ("click", True): 3,
+    }
+
+
+def test_a_visitor_cannot_learn_their_variant_and_then_choose_to_count(browser):
+    variants = {"control": {"share": 0.5}, "still": {"share": 0.5, "settings": {"dithering": 1}}}
+    browser.service.set("experiments", "arms", client="arms", variants=variants)
+    counted, uncounted = ([{"list": name, "client": "arms"}] for name in ("for-you", "latest"))
+    assert "variant" not in browser.visit(lists=uncounted)["lists"][0]
+
+    *_, refused = [browser.visit(lists=counted) for _ in range(4)]
+    elsewhere = {"X-Forwarded-For": "192.0.2.99"}
+    browser.ask(elsewhere, lists=counted, consent=True, visitor_token=refused["visitor_token"]).raise_for_status()
+    of_client = select(schema.traces.c.experiment).filter_by(client="arms")
+    eventually(lambda: len(stored(browser.site, of_client)) == 6, seconds=60)
+    assert len(list(filter(None, stored(browser.site, of_client)))) == 3
+
+    # The variant follows from the visitor's id, which no token gives away.
+    browser.report("click", first_token(refused)).raise_for_status()
+    for token in (refused["visitor_token"], first_token(refused)):
+        assert posted(browser.site)[-1].user_id not in str(URLSafeSerializer("").loads_unsafe(token))
+    browser.service.client.delete("/v1/experiments/arms").raise_for_status()
+
+
+def test_one_address_stores_a_bounded_number_of_rows_and_of_names_for_clients(browser):
+    def ask(number):
+        return browser.ask(consent=True, lists=[{"list": "latest", "limit": 100, "client": f"made-up-{number}"}])
+
+    answers = [ask(number) for number in range(61)]
+    assert [each.status_code for each in answers] == [200] * 60 + [429]
+    browser.service.now += 60
+    reports = [{"event": "displayed", "token": first_token(answers[59].json())}] * 100
+    statuses = [browser.request("POST", "/v1/feedback", {"events": reports}).status_code for _ in range(61)]
+    assert statuses == [200] * 60 + [429]
+    assert posted(browser.site)[-1].client == "latest"
+    named = select(func.count(schema.traces.c.client.distinct())).where(schema.traces.c.client.like("made-up-%"))
+    eventually(lambda: stored(browser.site, named) == [30], seconds=60)
 
 
 def test_each_address_has_a_rate_limit(browser):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from cli.demo_site import Publisher, with_pages
 from cli.processes import free_port
 from tests.helpers.browser import browser_page
-from tests.helpers.readers import served
+from tests.helpers.readers import events, served
 from tests.helpers.site import eventually
 
 pytestmark = pytest.mark.slow
@@ -44,7 +44,8 @@ def publisher(service, library):
 def page():
     problems = []
     with browser_page() as first:
-        page = first.context.browser.new_page(user_agent=AGENT, viewport={"width": 1200, "height": 1000})
+        context = first.context.browser.new_context(user_agent=AGENT, viewport={"width": 1200, "height": 1000})
+        page = context.new_page()
         page.set_default_timeout(90_000)
         page.on("pageerror", lambda error: problems.append(error))
         page.calls = []
@@ -79,7 +80,7 @@ def test_from_a_first_visit_through_a_click_and_a_sign_in_to_the_report(service,
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Sign out").wait_for()
     links(page, 2)
-    assert stored(page) == {}
+    assert list(stored(page)) == ["suggestry-member"]
     assert read not in service_ids(service, "ada")
 
     def front_page():
@@ -109,6 +110,82 @@ def test_a_refusal_or_global_privacy_control_leaves_nothing_stored(publisher, pa
     links(page)
     assert stored(page) == {}
     assert "consent" not in asked.value.post_data_json
+
+
+def reported_by_click(page):
+    """The events that a click on the first link sends. The page stays where it is."""
+    return page.evaluate("""() => {
+        const sent = [], fetched = window.fetch;
+        window.fetch = (url, options) => (sent.push(...JSON.parse(options.body).events), fetched(url, options));
+        const link = document.querySelector("suggestry-list").shadowRoot.querySelector("a");
+        link.dispatchEvent(new MouseEvent("auxclick", {button: 1}));
+        window.fetch = fetched;
+        return sent.map(({event}) => event);
+    }""")
+
+
+@pytest.mark.parametrize(("start", "end"), [([], "Stop remembering"), (["Sign in"], "Sign out")])
+def test_another_tab_stops_reporting_after_a_withdrawal_or_a_sign_out(publisher, page, start, end):
+    page.goto(publisher.origin)
+    for button in ("Yes", *start):
+        with page.expect_response("**/feedback"):
+            page.get_by_role("button", name=button).click()
+    page.get_by_role("button", name=end).wait_for()
+    links(page)
+    other = page.context.new_page()
+    other.goto(publisher.origin)
+    links(other)
+    assert "click" in reported_by_click(page)
+
+    with other.expect_response("**/lists"):
+        other.get_by_role("button", name=end).click()
+    eventually(lambda: "click" not in reported_by_click(page), seconds=30)
+    with page.expect_request("**/lists") as asked:
+        page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
+    assert "consent" not in asked.value.post_data_json
+
+
+def test_a_finish_is_reported_once_at_the_end_or_after_a_long_stay_and_a_conversion_on_a_call(service, publisher, page):
+    def open_article(number):
+        url = publisher.items.filter(hidden=False)["url"][number]
+        page.goto(url)
+        links(page, 2)
+        page.add_style_tag(content="article { min-height: 5000px }")
+        page.evaluate("""() => {
+            const fetched = window.fetch;
+            window.sent = [];
+            window.fetch = (url, call) => (sent.push(...JSON.parse(call.body).events ?? []), fetched(url, call));
+        }""")
+        return publisher.items.filter(url=url)["item_id"].item()
+
+    def consent():
+        token = service.api.post("/v1/users/fin/token").json()["token"]
+        with page.expect_response(lambda got: '"view"' in (got.request.post_data or "")):
+            page.evaluate(
+                "(attributes) => void Object.assign(document.documentElement.dataset, attributes)",
+                {"suggestryConsent": "granted", "suggestryMember": token},
+            )
+
+    def sent_after(seconds):
+        page.clock.run_for(seconds * 1000)
+        return [each["event"] for each in page.evaluate("sent") if each["event"] in ("finish", "convert")]
+
+    page.clock.install()
+    first = open_article(0)
+    page.evaluate("suggestry.convert()")
+    assert sent_after(70) == []
+    consent()
+    assert sent_after(10) == ["convert"]
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    assert sent_after(2) == sent_after(70) == ["convert", "finish"]
+    eventually(lambda: events(service.site, "fin", "finish"), seconds=30)
+
+    second = open_article(1)
+    consent()
+    assert sent_after(70) == ["finish"]
+    eventually(lambda: len(events(service.site, "fin", "finish")) == 2, seconds=30)
+    assert [each.item_id for each in events(service.site, "fin", "finish")] == [first, second]
+    assert len(events(service.site, "fin", "convert")) == 1
 
 
 def test_a_page_cannot_misuse_the_key(publisher, page):

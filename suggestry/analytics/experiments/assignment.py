@@ -36,9 +36,8 @@ class Treatment:
         return route, query
 
     def counted_in(self, route: Route, query: Query) -> int | None:
-        """The experiment's number, if the request's route and its reader both count toward the result."""
-        counts = self.differences.reach(route) and (not query.may_count or query.may_count(self.experiment))
-        return self.experiment if counts else None
+        """The experiment's number, if lists of this route count toward the result."""
+        return self.experiment if self.differences.reach(route) else None
 
 
 class Split:

@@ -76,8 +76,8 @@ class Suggestion:
     showing: Showing
 
     @classmethod
-    def of(cls, item: WholeItem, reason: str, of_list: Showing) -> Self:
-        return cls(Article.of(item), reason, msgspec.structs.replace(of_list, item_id=item.id))
+    def of(cls, item: WholeItem, reason: str, of_list: Showing, position: int | None = None) -> Self:
+        return cls(Article.of(item), reason, msgspec.structs.replace(of_list, item_id=item.id, position=position))
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Suggestions:
                 entries.append(Person(card["id"], reason))
                 continue
             with suppress(UnknownItemError):  # It has been taken down this instant.
-                entries.append(Suggestion.of(worker.item(card["id"]), reason, showing))
+                entries.append(Suggestion.of(worker.item(card["id"]), reason, showing, entry.rank))
         return cls(entries, showing, found.next_cursor)
 
     @property

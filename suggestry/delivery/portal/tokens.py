@@ -11,7 +11,7 @@ from itsdangerous import BadData, URLSafeSerializer
 from sqlalchemy import select
 
 from suggestry.core.errors import SuggestryError
-from suggestry.data.kinds import OPINIONS
+from suggestry.data.kinds import CONVERT, OPINIONS
 from suggestry.ingest.posts.writing import PostedEvent
 from suggestry.storage.schema import signing_secrets
 from suggestry.storage.state import State
@@ -101,14 +101,17 @@ class Showing(Claim, frozen=True):
     device: str | None
     item_id: str | None = None
     revocations: int = 0
+    position: int | None = None
 
     def event(self, kind: str) -> PostedEvent:
         """The event to post. Its id follows from what it says, so it counts once however often it is reported.
 
-        An opinion has no id: a save after a dismissal is a change of mind, which the log tells from a retry.
+        Opinions, views and conversions have no id, since a reader may repeat them. The log tells that from a retry.
         """
         identity = msgspec.json.encode([self.user_id, self.trace_token, self.item_id, kind])
-        event_id = None if kind in OPINIONS else hashlib.blake2b(identity, digest_size=16).hexdigest()
+        event_id = (
+            None if kind in (*OPINIONS, "view", CONVERT) else hashlib.blake2b(identity, digest_size=16).hexdigest()
+        )
         return PostedEvent(
             user_id=self.user_id,
             item_id=self.item_id,
@@ -117,13 +120,19 @@ class Showing(Claim, frozen=True):
             trace_token=self.trace_token,
             client=self.client,
             device=self.device,
+            position=self.position,
         )
 
 
 class Visitor(Claim, frozen=True):
     """The right to a visitor's lists in the widget, until that visitor is joined to a member."""
 
-    visitor_id: str
+    handle: str
+    """The service derives the visitor's id from it. A browser that knew the id could work out its own variant."""
+
+    def id(self, signer: Signer) -> str:
+        # The tokens that browsers have kept from earlier versions hold the id itself.
+        return self.handle if self.handle.startswith("visitor-") else f"visitor-{signer.seal(self.handle)[:22]}"
 
 
 class Member(Claim, frozen=True):
@@ -133,21 +142,19 @@ class Member(Claim, frozen=True):
     revocations: int = 0
 
 
-class WidgetShowing(Showing, frozen=True):
-    """The right to report on an item of the widget's or, with no trace token, to report the page's view.
+class WidgetPass(Showing, frozen=True):
+    """The right to report on an item of the widget's or, with no trace token, on the page that the widget is on.
 
     Unlike a `Showing` it opens no page, where a browser could read columns that it is not given.
     """
 
     is_visitor: bool = False
-    in_experiment: bool = False
-    """Whether the list counts toward an experiment's result."""
+    """If so, the token has the visitor's handle as its `user_id`."""
+    issued: float = 0
+    """In epoch seconds."""
 
     def event(self, kind: str) -> PostedEvent:
-        """A view has no id, since a reader may come back to a page."""
         event = super().event(kind)
         if self.is_visitor:
             event.user_id, event.visitor_id = None, self.user_id
-        if not self.trace_token:
-            event.event_id = None
         return event

@@ -15,6 +15,7 @@ from sqlalchemy import Connection, select
 
 from suggestry.core.errors import SuggestryError
 from suggestry.data.kinds import ABOUT_AN_ITEM, SIGN_IN, meanings
+from suggestry.data.tables import MAX_POSITION
 from suggestry.ingest.posts.people_feedback import marked
 from suggestry.ingest.posts.retries import Pair, Stance, find_retries, opinions_since, stance, start_of_instant
 from suggestry.ingest.rows.cells import MAX_ID_CHARACTERS
@@ -49,6 +50,7 @@ class PostedEvent(msgspec.Struct, gc=False):
     device: Text | None = None
     visitor_id: Text | int | None = None
     user_agent: str | None = None
+    position: Annotated[int, msgspec.Meta(ge=1, le=MAX_POSITION)] | None = None
 
 
 class BadPostError(SuggestryError):
@@ -225,6 +227,7 @@ def _checked(row: PostedEvent, kinds: dict[str, str], now: float) -> Event:
         row.client,
         row.device,
         _id(row.visitor_id),
+        row.position,
     )
 
 

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 import msgspec
 import polars as pl
 
-from suggestry.data.tables import TIME, Cell
+from suggestry.data.tables import MAX_POSITION, TIME, Cell
 from suggestry.ingest.rows.markup import MAX_TAGS, plain_texts
 from suggestry.ingest.rows.times import DateOrder, doubtful_epochs, read_times
 
@@ -123,6 +123,11 @@ def _numbers(texts: pl.Series) -> pl.Series:
     return numbers.set(~numbers.is_finite(), None)
 
 
+def _positions(texts: pl.Series) -> pl.Series:
+    numbers = texts.str.strip_chars().str.strip_suffix(".0").cast(pl.Int32, strict=False)
+    return numbers.set(~numbers.is_between(1, MAX_POSITION), None)
+
+
 def _vectors(texts: pl.Series) -> pl.Series:
     parts = texts.str.strip_chars("[]{} \n").str.replace_all(r"\s*[,|]\s*|\s+", ",").str.split(",")
     numbers = parts.cast(pl.List(pl.Float32), strict=False)
@@ -154,5 +159,6 @@ _PARSERS: dict[Cell, tuple[Callable[[pl.Series], pl.Series], str]] = {
     Cell.PROSE: (plain_texts, f"has more than {MAX_TAGS:,} HTML tags"),
     Cell.VECTOR: (_vectors, f"is not a list of up to {MAX_DIMENSIONS:,} finite numbers, such as [0.1, -0.3]"),
     Cell.NUMBER: (_numbers, "is not a finite number, such as 4.5"),
+    Cell.POSITION: (_positions, f"is not a whole number from 1 to {MAX_POSITION:,}: a list's first item is at 1"),
     Cell.FLAG: (_flags, "is neither true nor false"),
 }

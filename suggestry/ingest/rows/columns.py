@@ -110,7 +110,7 @@ def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-_COLUMNS = {letters(name): name for name in EVENTS.columns if name not in ("visitor_id", "user_agent")}
+_COLUMNS = {letters(name): name for name in EVENTS.columns if name not in ("visitor_id", "over_quota", "user_agent")}
 """Those that a key may be a slip for. Clients send a `userAgent` or a `visitorId` of their own, which does no harm."""
 
 

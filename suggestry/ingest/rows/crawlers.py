@@ -4,8 +4,11 @@ import polars as pl
 from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
 _KNOWN = "|".join(each["pattern"] for each in CRAWLER_USER_AGENTS_DATA)
-_OF_READERS = r";[^;()]* Build/[^;()]*|okhttp|HttpUrlConnection|Sogou(MSE|MobileBrowser)"
-"""What the list would mistake in a reader's: a phone's model and build, apps' HTTP clients, and Sogou's browser."""
+_OF_READERS = r";[^;()]* Build/[^;()]*|okhttp|HttpUrlConnection|Sogou(MSE|MobileBrowser)|MetaIAB Facebook"
+"""The parts of a reader's user agent that the list of crawlers would match by mistake.
+
+They are a phone's model and build, apps' HTTP clients, Sogou's browser, and the browser in Facebook's app.
+"""
 
 
 def are_crawlers(user_agents: pl.Series) -> pl.Series:

@@ -4,7 +4,7 @@ import polars as pl
 
 from suggestry.data.filters import filter_events, filter_follows, filter_items, filter_users
 from suggestry.data.kinds import INTEREST, count_unknown_names
-from suggestry.data.tables import UNDATED
+from suggestry.data.tables import OVER_QUOTA, UNDATED
 from suggestry.storage.artifacts.results import Facts, Inputs, Output
 
 
@@ -13,7 +13,7 @@ def events(inputs: Inputs, *, names: dict[str, str]) -> Output:
     kept = filter_events(raw, names)
     facts: Facts = {"dropped_rows": raw.height - kept.height, "unknown_events": count_unknown_names(raw, names)}
     # The cuts are chosen from these.
-    interest = kept.filter(pl.col("event").is_in(INTEREST))
+    interest = kept.filter(pl.col("event").is_in(INTEREST), ~OVER_QUOTA)
     days = interest.group_by(day=pl.col("timestamp").dt.date()).agg(
         pl.len(), pl.col("user_id").n_unique(), pl.max("timestamp")
     )

@@ -13,9 +13,9 @@ class BrowserSettings(Section):
     columns: tuple[str, ...] = ("title", "url", "image", "authors", "categories", "language", "published")
     """The item columns that a browser gets, beside the id. One of the site's own is `metadata.NAME`."""
     requests_per_minute: int = Field(600, ge=1)
-    """From one address to one worker. Each list counts as a request."""
+    """From one address to one worker. Every ten items asked for, or events reported, count as a request."""
     visitors_per_address: int = Field(3, ge=1)
-    """How many visitors from one address count towards one item in a day."""
+    """How many of an address's readers and impressions of one item in a day bear on other readers' lists."""
 
     @field_validator("columns")
     @classmethod

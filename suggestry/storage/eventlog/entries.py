@@ -24,6 +24,9 @@ class Event(_Entry):
     device: str | None = None
     visitor_id: str | None = None
     """It is the `user_id` too, if the event came with none."""
+    position: int | None = None
+    over_quota: bool | None = None
+    """If true, it counts for its own reader and in reports, but has no effect on other readers' lists."""
 
 
 class Update(_Entry):
