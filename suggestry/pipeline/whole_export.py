@@ -27,15 +27,16 @@ from suggestry.storage.artifacts.results import Result
 
 
 def recommendations(home: Home, candidate: str | None = None) -> pl.DataFrame:
-    """As `export.recommendations`, for every user.
+    """As `export.recommendations`, for every user, and without the items that no list may show now.
 
     Someone with no stored list gets the one that the build would have made. Once a later build or an erasure has
     replaced its models, they get what the release would have served them when it was new, scored by 1 / rank.
     """
-    if not export.manifest_of(home, candidate).facts.get("users_without_a_list"):
-        return export.recommendations(home, candidate)
+    if not (manifest := export.manifest_of(home, candidate)).facts.get("users_without_a_list"):
+        return export.without_withheld(home, manifest, export.of_users(home, export.stored_lists(home, manifest)))
     with home.lock():  # This may take minutes, in which neither an erasure nor pruning may change the files.
-        return _with_the_others(home, export.manifest_of(home, candidate))
+        manifest = export.manifest_of(home, candidate)
+        return export.without_withheld(home, manifest, _with_the_others(home, manifest))
 
 
 def _with_the_others(home: Home, manifest: Result) -> pl.DataFrame:

@@ -1,17 +1,33 @@
 """Write a release's lists to a file."""
 
+import asyncio
+import time
+from contextlib import closing
+
 import polars as pl
+import polars.selectors as cs
 
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.packing import unpack
+from suggestry.bundle.release import Release
+from suggestry.core.arrays import Mask
 from suggestry.core.errors import SuggestryError
 from suggestry.core.matrices.rows import places
 from suggestry.data.tables import ANYONE, FOLLOWS
+from suggestry.recommend.live.eligibility import Filters
+from suggestry.recommend.live.state import LiveState
+from suggestry.recommend.rules.rulebook import rulebook_of
 from suggestry.releases.history import live_release
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.results import Result
+from suggestry.storage.eventlog.entries import Event, Follow
 from suggestry.storage.eventlog.erased_rows import without_users
+from suggestry.storage.eventlog.log import end_of_log, read_entries
 from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
+from suggestry.storage.transactions import Transactions
+
+_CLIENT = "export"
+"""An export follows the rules for every client, and any for this one."""
 
 
 def manifest_of(home: Home, candidate: str | None = None) -> Result:
@@ -33,9 +49,10 @@ def stored_lists(home: Home, manifest: Result) -> pl.DataFrame:
 
 def similar_items(home: Home, candidate: str | None = None) -> pl.DataFrame:
     """`item_id`, `similar_id`, `rank` and `score`."""
-    similar, items = _parts(home, manifest_of(home, candidate), "similar", "items")
-    rows = unpack(similar.filter(~items["hidden"]), items)
-    return rows.select(items["item_id"].gather(rows["item"]), pl.col("item_id").alias("similar_id"), "rank", "score")
+    similar, items = _parts(home, manifest := manifest_of(home, candidate), "similar", "items")
+    rows = unpack(similar, items)
+    rows = rows.select(items["item_id"].gather(rows["item"]), pl.col("item_id").alias("similar_id"), "rank", "score")
+    return without_withheld(home, manifest, rows)
 
 
 def follows(home: Home, candidate: str | None = None) -> pl.DataFrame:
@@ -49,13 +66,48 @@ def follows(home: Home, candidate: str | None = None) -> pl.DataFrame:
     lists = people.select("user_id", pl.col("scores").gather(row), items=pl.col("suggested").gather(row))
     rows = unpack(lists, people.select(item_id="user_id")).rename({"item_id": "followed_id"})
     rows = rows.remove(pl.col("user_id") == pl.col("followed_id"))
-    return of_users(home, rows.with_columns(rank=places(rows["user_id"].rle_id().to_numpy()) + 1))
+    return of_users(home, _ranked(rows))
 
 
 def of_users(home: Home, rows: pl.DataFrame) -> pl.DataFrame:
     """Without the list for anyone, and without those whose erasure has not reached the release yet."""
     with home.state.read() as db:
         return without_users(FOLLOWS, rows, [ANYONE, *not_yet_scrubbed(db)])
+
+
+def without_withheld(home: Home, manifest: Result, rows: pl.DataFrame) -> pl.DataFrame:
+    """Lists without the items that no list may show now: taken down, unlisted, embargoed, or excluded by a rule."""
+    withheld = _withheld_ids(home, Release(home.lake, manifest), time.time()).implode()
+    items = cs.by_name("item_id", "similar_id", require_all=False)
+    return _ranked(rows.remove(pl.any_horizontal(items.is_in(withheld))))
+
+
+def _withheld_ids(home: Home, release: Release, now: float) -> pl.Series:
+    live = LiveState(release)
+    with home.state.read() as db:
+        for entry in read_entries(db, release.log_offset, end_of_log(db)):
+            if not isinstance(entry, Event | Follow):  # These are most of the log, and withhold nothing.
+                live.apply(entry, now)
+
+    async def allowed() -> Mask:
+        with closing(Transactions(home.state)) as database:
+            policy = await (await rulebook_of(live, database)).policy(now, _CLIENT)
+        return live.eligibility.mask(Filters(archive=True), now) & (policy.allowed if policy else True)
+
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        is_allowed = runner.run(allowed())
+    items = pl.DataFrame(release.parts["items"].select(["item_id", "hidden"]))
+    is_hidden = items["hidden"].to_numpy(writable=True)
+    for number, item in live.catalogue.changed_items().items():
+        if number < items.height:
+            is_hidden[number] = item["hidden"]
+    return items["item_id"].filter(is_hidden | ~is_allowed[live.catalogue.facts.work[: items.height]])
+
+
+def _ranked(rows: pl.DataFrame) -> pl.DataFrame:
+    """Number the rows of each list from 1. The first column says whose list a row is in."""
+    ranks = pl.Series(places(rows.to_series().rle_id().to_numpy()) + 1)
+    return rows.with_columns(rank=ranks.cast(rows["rank"].dtype))
 
 
 def _parts(home: Home, manifest: Result, *names: str) -> list[pl.DataFrame]:
