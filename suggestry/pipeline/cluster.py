@@ -40,7 +40,9 @@ class Cluster:
 
     def start(self, task: Task, records: Mapping[Node, Record], priority: int) -> None:
         """Its inputs are the tasks that were started before it, or else `records`. The priority is 0 or more."""
-        self._client = self._client or _connect(self._settings)
+        if not self._client:
+            self._client = _connect(self._settings)
+            self._lake = self._lake.leased()  # A task that outlives a killed build must store nothing after an erasure.
         awaited = {node: self._outcomes[node] for node in task.upstream if node in self._outcomes}
         known = {node: records[node] for node in (*task.upstream, task.node) if node in records}
         outcome = self._outcomes[task.node] = Future()

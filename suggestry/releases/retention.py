@@ -39,6 +39,7 @@ def needed_files(db: Connection) -> list[Stored]:
 
 def delete_unneeded_files(home: Home) -> None:
     """Delete what no row refers to, including whatever a crash left uncommitted. Hold `home.lock()`."""
+    home.lake.end_lease()
     present = home.lake.keys()
     with home.state.write() as db:  # Which fails if the lock was lost before the listing ended.
         needed = needed_files(db)

@@ -14,12 +14,13 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from suggestry.core.errors import DamagedError
+from suggestry.core.errors import DamagedError, StorageError
 from suggestry.core.hashing import hash_frame
 from suggestry.storage.frames import CODECS
-from suggestry.storage.objects import Folder, Objects
+from suggestry.storage.objects import Folder, MissingError, Objects
 
 CLAIM_PREFIX = "site-"
+_LEASE = "lease"
 _OUR_NAME = re.compile(r"-[0-9a-f]{12}\.(parquet|avro|arrow)$")
 _BYTES_AT_A_TIME = 2**24
 
@@ -41,6 +42,8 @@ class Lake:
     objects: Objects
     cache: Path
     """This host's copies of the files that it maps."""
+    lease: bytes | None = None
+    """If set, `put` works only while the lake still holds this lease. See `leased`."""
 
     def put(self, name: str, frame: pl.DataFrame) -> Stored:
         """Write a frame durably, under a new key made from `name`, whose suffix gives the format."""
@@ -48,7 +51,20 @@ class Lake:
         key = str(path.with_stem(f"{path.stem}-{secrets.token_hex(6)}"))
         with self.objects.create(key) as file:
             CODECS[path.suffix].write(frame, pa.PythonFile(digesting := _Digesting(file), "w"))
+        # Checked after the write: a file is either seen by whoever ends the lease, or deleted here.
+        if self.lease and self.lease != self._current_lease():
+            self.objects.delete(key)
+            raise StorageError("The build that asked for this file has ended.")
         return Stored(key, hash_frame(frame), frame.height, digesting.digest.hexdigest())
+
+    def leased(self) -> "Lake":
+        """This lake, for processes that may outlive the build lock. They can add files only until `end_lease`."""
+        with self.objects.create(_LEASE) as file:
+            file.write(lease := secrets.token_bytes())
+        return replace(self, lease=lease)
+
+    def end_lease(self) -> None:
+        self.objects.delete(_LEASE)
 
     def read(self, stored: Stored) -> pl.DataFrame:
         with self.objects.open(stored.key) as file:
@@ -99,6 +115,11 @@ class Lake:
         for copy in self.cache.glob("*"):
             if copy.name.partition(".")[0] not in checksums:
                 copy.unlink(missing_ok=True)
+
+    def _current_lease(self) -> bytes | None:
+        with suppress(MissingError), self.objects.open(_LEASE) as file:
+            return bytes(file.read())
+        return None
 
     def _pieces(self, stored: Stored) -> Iterator[pa.Buffer]:
         """After the last, it raises if they were not what was written."""

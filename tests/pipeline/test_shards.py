@@ -46,6 +46,17 @@ class Meeting(Popular):
             time.sleep(0.1)
         return super().fit()
 """
+LATE_MODEL = """
+import pathlib, time
+from suggestry.models.popular import Popular
+
+class Late(Popular):
+    def fit(self):
+        (here := pathlib.Path(__file__).parent).joinpath("fitting").touch()
+        while not (here / "erased").exists():
+            time.sleep(0.1)
+        return super().fit()
+"""
 HELPED_MODEL = """
 import functools, numpy, os, time
 from suggestry.core.matrices import products
@@ -204,6 +215,21 @@ def test_a_worker_lets_go_of_the_data_of_a_build_that_was_killed(due, cluster):
         eventually(lambda: holds_a_snapshot(cluster), seconds=180)
         build.kill()
     eventually(lambda: not holds_a_snapshot(cluster), seconds=60)
+
+
+@pytest.mark.slow
+def test_a_task_that_outlives_its_build_stores_nothing_after_an_erasure(released, cluster):
+    (released.path / "late.py").write_text(LATE_MODEL)
+    cluster.add_workers(1, PYTHONPATH=f"{released.path}:{PROJECT}")
+    released.configure(f'[models.late]\nimport_path = "late:Late"\n[compute]\nscheduler = "{cluster.address}"\n')
+    with python_module("cli", "run", env=released.environment) as build:
+        eventually((released.path / "fitting").exists, seconds=180)
+        build.kill()
+    released("erase", "reader-0001")
+    files = released.home.lake.keys()
+    (released.path / "erased").touch()
+    eventually(lambda: not any(cluster.client.run(lambda dask_worker: dask_worker.state.executing_count).values()), 60)
+    assert released.home.lake.keys() == files
 
 
 @pytest.mark.slow
