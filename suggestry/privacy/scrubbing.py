@@ -28,6 +28,7 @@ from suggestry.storage.lake import Stored
 from suggestry.storage.schema import batches, checkpoints, erasures, imports
 from suggestry.storage.site import note_rewrite
 
+_HOST_NOTE = "erased.txt"
 _TABLES_THEMSELVES = {asset(table) for table in TABLES for asset in (raw, filtered)}
 
 
@@ -61,16 +62,21 @@ def finish_erasures(home: Home) -> None:
                 db.execute(settle.where(erasures.c.user_id == "").values(user_id=None))
 
 
+def scrubbed_on_this_host(home: Home) -> list[str]:
+    """The digests of the users who are out of this host's own files. This record outlives a lost database."""
+    note = home.path / _HOST_NOTE
+    return note.read_text().split() if note.exists() else []
+
+
 def _scrub_this_host(home: Home) -> None:
     """Another host may have finished an erasure, and it could not reach these."""
-    note = home.path / "erased.txt"
     with home.state.read() as db:
         tombstones = load_tombstones(db)
-    if new := digests_in(tombstones).difference(note.read_text().split() if note.exists() else ()):
+    if new := digests_in(tombstones).difference(scrubbed_on_this_host(home)):
         with home.lock():
             tell_backups(home.state)
             scrub_loose_files(home, tombstones_of(new, keys_in(tombstones)))
-            note.write_text("\n".join(sorted(digests_in(tombstones))))
+            (home.path / _HOST_NOTE).write_text("\n".join(sorted(digests_in(tombstones))))
 
 
 def _scrub_lake(home: Home, user_ids: Collection[str], suggested: set[tuple[str, str]]) -> None:

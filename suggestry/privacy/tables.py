@@ -13,6 +13,7 @@ from suggestry.storage.eventlog.entries import Entry, Event, decode_entry, encod
 from suggestry.storage.eventlog.expired_traces import pack, unpack
 from suggestry.storage.eventlog.traces import NAMING_PEOPLE, Trace, anonymous, users_in_trace
 from suggestry.storage.schema import BY_READER, expired_traces, log, notifications, traces
+from suggestry.storage.site import note_rewrite
 from suggestry.storage.state import State
 
 _ROWS_AT_A_TIME = 20_000
@@ -48,6 +49,7 @@ def _scrub_log(state: State, user_ids: set[str], suggested: set[tuple[str, str]]
             db.execute(log.delete().where(is_theirs))
         if changed := [{"offset": offset, "entry": encode_entry(entry)} for offset, entry in left.items() if entry]:
             db.execute(log.update().where(log.c.id == bindparam("offset")), changed)
+        note_rewrite(db)
 
 
 def _scrub_traces(state: State, user_ids: set[str]) -> None:

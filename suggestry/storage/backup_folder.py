@@ -74,7 +74,7 @@ class BackupFolder:
         return label
 
     def tombstones(self, keys: Sequence[str]) -> frozenset[str]:
-        """Of the users who have been erased since it was taken. The first key is for hashes that have none."""
+        """The tombstones of users erased since the backup was taken. Unkeyed hashes get the first of `keys`."""
         digests = self._lines("erased") | {with_key(path.name, keys[0]) for path in self._unkeyed()}
         try:
             return tombstones_of(digests, {*keys, *self._lines("erased-keys")})

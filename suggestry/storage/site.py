@@ -1,4 +1,6 @@
-"""What the database says of the whole site: its id, its imported files, and how often its past was rewritten."""
+"""What the database says of the whole site: its id, its imported files, and the last rewrite of its past."""
+
+import secrets
 
 from sqlalchemy import Connection, select
 
@@ -24,4 +26,8 @@ def count_rewrites(db: Connection) -> int:
 
 
 def note_rewrite(db: Connection) -> None:
-    db.execute(site.update().values(rewrites=site.c.rewrites + 1))
+    """Outdate all that was computed from the log. Call it in the transaction that changes the log's past.
+
+    The id is random. A counter would start again when a lost database is restored, and so repeat itself.
+    """
+    db.execute(site.update().values(rewrites=secrets.randbits(31)))

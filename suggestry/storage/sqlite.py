@@ -1,6 +1,7 @@
 """The state database on SQLite."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
@@ -12,7 +13,7 @@ from sqlalchemy import URL, Connection, create_engine, event
 from suggestry.core.errors import StorageError
 from suggestry.storage.databases import failure
 
-_WAIT_SECONDS = 30
+_WAIT_SECONDS, _RETRY_SECONDS = 30, 0.05
 _WAL_BYTES = 2**24
 """A write-ahead log that has outgrown this is checkpointed, and cut back to it when it starts over."""
 _PRAGMAS = f"""
@@ -27,6 +28,7 @@ class Sqlite:
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path
         self._wal = Path(f"{path.resolve()}-wal")
+        self._inode: int | None = None
         self.engine = create_engine(URL.create("sqlite", database=self.name), hide_parameters=True)
         event.listen(self.engine, "do_connect", lambda *_: self._connect())
 
@@ -42,6 +44,8 @@ class Sqlite:
         SQLite's automatic ones run after that lock is released, and before 3.51.3 a checkpoint that starts beside
         another connection's commit can corrupt the file: https://sqlite.org/wal.html#walresetbug
         """
+        if not (self._path.exists() and self._path.stat().st_ino == self._inode):  # The write would be lost.
+            raise failure(self, "the file was deleted or replaced while it was open. Restart this process.")
         db.exec_driver_sql("BEGIN IMMEDIATE")
         if self._wal.stat().st_size > _WAL_BYTES:
             with self._session() as other:  # A connection cannot checkpoint within its own transaction.
@@ -59,9 +63,12 @@ class Sqlite:
         """Even `secure_delete` leaves copies of rows that have moved between pages, so the file is written anew."""
         with self._session() as connection:
             connection.execute("VACUUM")
-            busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()  # Takes the write lock.
-        if busy:
-            raise StorageError(f"A long read keeps deleted rows in {self.name}-wal. Try again when it has ended.")
+            deadline = time.monotonic() + _WAIT_SECONDS
+            # SQLite waits for readers and writers, but reports "busy" at once if another connection is checkpointing.
+            while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise StorageError(f"A long read keeps deleted rows in {self._wal}. Try again when it has ended.")
+                time.sleep(_RETRY_SECONDS)
 
     def count_on_from_rows(self, db: Connection) -> None:
         """SQLite does so by itself."""
@@ -79,6 +86,7 @@ class Sqlite:
         connection = sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         with FileLock(self._path.with_suffix(".lock")):  # The change to WAL does not wait for another's.
             connection.executescript(_PRAGMAS)
+        self._inode = self._inode or self._path.stat().st_ino
         return connection
 
 

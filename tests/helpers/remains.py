@@ -21,6 +21,11 @@ def fill_tables_by_reader(site, user_id):
         replace_row(db, link_revocations, user_id=user_id, count=1)
 
 
+def lose_database(site):
+    for path in site.path.glob("state.db*"):
+        path.unlink()
+
+
 def places_with(site, text):
     """Files are searched as bytes, which takes in a database's free pages, and compressed ones also as rows."""
     home = site.home

@@ -6,11 +6,12 @@ import pytest
 from sqlalchemy import select
 
 from suggestry.ingest.posts.writing import Batch, PostedEvent
+from suggestry.pipeline.lifecycle import begin_build
 from suggestry.storage.eventlog.tombstones import look_up_erased
 from suggestry.storage.keys import digest, scopes_by_digest
 from suggestry.storage.schema import BY_READER, link_revocations, log
 from tests.helpers.readers import events
-from tests.helpers.remains import fill_tables_by_reader
+from tests.helpers.remains import fill_tables_by_reader, lose_database
 from tests.helpers.service import in_process
 from tests.helpers.site import Site, eventually
 
@@ -48,6 +49,46 @@ def test_a_running_service_goes_back_but_keeps_later_posts_and_revocations(waiti
         eventually(lambda: service.client.get("/ready").json()["release"] == waiting.first, seconds=20)
         assert hidden not in service.mine(user, limit=100)
         assert service.client.get("/v1/popular", headers={"Authorization": f"Bearer {leaked}"}).status_code == 401
+
+
+def test_a_restore_keeps_a_post_withdrawn_and_an_experiment_counted(released, library, tmp_path):
+    items, readers = library.items["item_id"][:2].to_list(), library.users["user_id"][:6].to_list()
+    with in_process(released) as service:
+        for user in ("spam-built", "ada", "spam-waiting"):
+            service.now += 1
+            service.post(user, items)
+            if user == "ada":
+                begin_build(released.home)
+        service.set("experiments", "test", variants={"a": {"share": 0.5}, "b": {"share": 0.5, "baseline": "most_read"}})
+        released("backup", tmp_path / "backup")
+        for reader in readers:
+            listed = service.get(f"users/{reader}/recommendations")
+            service.now += 1
+            service.post(
+                reader, [listed["recommendations"][0]["resource"]["id"]], "click", trace_token=listed["trace_token"]
+            )
+    first, _, last = sorted(each["id"] for each in released("posts", "--json").json["posts"])[:3]
+    released("withdraw-post", first, last)
+
+    released("restore", tmp_path / "backup", "--force")
+    posters = "SELECT DISTINCT user_id FROM events WHERE user_id = 'ada' OR user_id LIKE 'spam%'"
+    assert released("sql", posters, "--json").json == [{"user_id": "ada"}]
+    with in_process(released) as service:
+        assert service.get("users/spam-waiting/recommendations", client="other")["fallback"]
+        variants = service.get("experiments/test")["variants"].values()
+        assert [sum(each[name] for each in variants) for name in ("readers", "clicks")] == [6, 6]
+    released("undo-import", "--redo", released("imports", "--json").json["imports"][-1]["id"])
+    assert len(released("sql", posters, "--json").json) == 3
+
+
+def test_an_erasure_outlives_the_database_even_if_the_backup_was_never_told(site, tmp_path):
+    site.load("events", "user_id,item_id\nada,x\nbo,x\n")
+    site("backup", tmp_path / "backup")
+    (tmp_path / "backup").rename(tmp_path / "moved")
+    site("erase", "bo")
+    lose_database(site)
+    site("restore", tmp_path / "moved", "--force")
+    assert site("sql", "SELECT user_id FROM events", "--json").json == [{"user_id": "ada"}]
 
 
 def post(site, event_id):
@@ -103,8 +144,7 @@ def test_a_lost_database_is_replaced_beside_its_lake(site, tmp_path):
     saved_key = site.key("read")
     site("backup", tmp_path / "backup")
     site.load("events", "user_id,item_id\nbo,x\n")
-    for path in site.path.glob("state.db*"):
-        path.unlink()
+    lose_database(site)
     new_key = site.key("read")
     assert "Pass --force" in site("restore", tmp_path / "backup", status=1).err
     site("restore", tmp_path / "backup", "--force")

@@ -1,4 +1,4 @@
-"""A home and a backup in the first released formats. `stored/make.py` made them, and noted what they hold."""
+"""A home and a backup in each released format. `stored/make.py` made them, and noted what they hold."""
 
 import hashlib
 import json
@@ -30,12 +30,17 @@ from tests.helpers.site import Site
 BEFORE_THE_BACKUP, AFTER_THE_BACKUP, PENDING = ERASED = ("erased-first", "erased-later", "erased-pending")
 
 
-@pytest.fixture
-def old(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parents[1] / "stored" / "0003.tar.xz") as archive:
+only_0003 = pytest.mark.parametrize("old", ["0003"], indirect=True)
+
+
+@pytest.fixture(params=["0003", "0005"])
+def old(request, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parents[1] / "stored" / f"{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)  # The home knows its backup by a relative path.
-    return SimpleNamespace(site=Site(tmp_path), **json.loads((tmp_path / "facts.json").read_text()))
+    return SimpleNamespace(
+        site=Site(tmp_path), revision=request.param, **json.loads((tmp_path / "facts.json").read_text())
+    )
 
 
 def unkeyed(user_id):
@@ -66,6 +71,8 @@ def assert_whole(site, old, erased):
             for key in (old.key, old.revoked_key)
         ]
         assert answers == [200, 401]
+        if old.revision >= "0005":
+            assert_rule_and_experiment_hold(service, old)
         assert service.get(f"traces/{old.trace_token}")["served"][0]["item_id"] == old.clicked
         assert service.post(old.reader, [old.clicked], "click", event_id="click-1")["duplicates"] == 1
         for user in (old.reader, *ERASED):
@@ -73,6 +80,19 @@ def assert_whole(site, old, erased):
         assert [service.post(user, [old.clicked])["erased"] for user in erased] == [1] * len(erased)
         signed_in = service.client.get(old.link[old.link.index("/sign-in/") :], follow_redirects=False)
         assert "set-cookie" in signed_in.headers
+
+
+def assert_rule_and_experiment_hold(service, old):
+    (rule,) = service.get("rules")["rules"]
+    assert rule.items() >= old.rules[0].items()
+    experiment = service.get("experiments/first-test")
+    assert (experiment["started"], experiment["stopped"]) == (old.experiment["started"], None)
+    for name, then in old.experiment["variants"].items():
+        assert all(experiment["variants"][name][each] == then[each] for each in ("share", "readers", "lists", "served"))
+    assert old.excluded in service.ids("popular", limit=100)
+    assert old.excluded not in service.ids("popular", limit=100, client="trial")
+    for reader, variant in old.variant_of.items():
+        assert service.get(f"users/{reader}/recommendations", client="trial")["variant"] == variant
 
 
 def test_a_home_opens_whole_and_rolls_back(old):
@@ -86,6 +106,7 @@ def test_a_home_opens_whole_and_rolls_back(old):
         assert service.get(f"users/{old.reader}/recommendations")["release"] == old.first
 
 
+@only_0003
 def test_a_release_of_format_1_keeps_its_format_catalogue_and_reasons_through_an_erasure(old):
     home = old.site.home
     with home.state.read() as db:
@@ -111,10 +132,10 @@ def test_a_release_of_format_1_keeps_its_format_catalogue_and_reasons_through_an
 
 @pytest.mark.slow
 def test_the_next_run_finishes_the_erasure_and_leaves_no_unkeyed_hash(old):
-    assert all(places_with(old.site, unkeyed(user)) for user in ERASED[:2])
-    assert old.site.run()["status"] == "awaiting_approval"
+    assert all(places_with(old.site, unkeyed(user)) for user in ERASED[:2]) == (old.revision == "0003")
+    assert Site(old.site.folder, history=True).run()["status"] == "awaiting_approval"
     assert [places_with(old.site, each) for user in ERASED for each in (user, unkeyed(user))] == [set()] * 6
-    assert [path.suffix for path in Path("backup/erased").iterdir()] == [".txt"]
+    assert {path.suffix for path in Path("backup/erased").iterdir()} == {".txt"}
     assert old.site("report", "--json", "--by", "day").json["by"] == old.report["by"]
 
 

@@ -18,11 +18,14 @@ from suggestry.ingest.ledger import record_import, set_undone
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.entries import BLANK, Entry, Event, Follow, Update, decode_entry
 from suggestry.storage.eventlog.log import read_entries
-from suggestry.storage.lake import Stored
+from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, builds, imports, log
 from suggestry.storage.site import note_rewrite
+from suggestry.storage.state import State
 
 _ENTRIES_AT_A_TIME = 200_000
+_WITHDRAWN = "post "
+"""With a post's number, it names the post among the files of the import that keeps its events."""
 _ENTRIES = select(log.c.id, log.c.received, log.c.entry)
 PostEvents = dict[int, Event]
 """The events of one post, by their offsets in the log."""
@@ -115,33 +118,54 @@ def withdraw_posts(home: Home, numbers: Sequence[int]) -> Withdrawal:
     """Move the posts' events, all or none, from the log and from builds' imports into an undone import."""
     with home.lock():
         with home.state.read() as db:
-            posts = [_find(db, number) for number in sorted(set(numbers))]
-            taken = {number for post in posts for number in _imports_of(db, max(post))}
-            found = db.execute(select(batches).where(batches.c.import_id.in_(taken))).all()
-        rows = pl.concat(frame for _, frame in posted_tables(each for post in posts for each in post.values()))
-        days = by_partition(EVENTS, [rows])
-        remains = {}
-        for batch in (each for each in found if each.partition in days):
-            before = EVENTS.complete(home.lake.read(Stored(**batch.stored)))
-            left = before.join(
-                days[batch.partition][0], EVENTS.schema.names(), "anti", nulls_equal=True, maintain_order="left"
+            posts = {number: _post_at(db, number) for number in sorted(set(numbers))}
+        if unknown := [number for number, post in posts.items() if min(post, default=None) != number]:
+            raise SuggestryError(
+                f"Nothing was withdrawn: there is no post numbered {unknown[0]}. `suggestry posts` lists them."
             )
-            if left.height < before.height:
-                stored = store_batch(home.lake, EVENTS, batch.partition, left) if left.height else None
-                remains[batch.id] = (batch.import_id, before.height - left.height, stored)
-        kept = store_batches(home.lake, EVENTS, days)
+        return _withdraw(home.state, home.lake, list(posts.values()))
 
-        with home.state.write() as db:
-            for batch_id, (import_id, fewer, stored) in remains.items():
-                change = batches.update().values(stored=asdict(stored)) if stored else batches.delete()
-                db.execute(change.where(batches.c.id == batch_id))
-                db.execute(imports.update().filter_by(id=import_id).values(rows=imports.c.rows - fewer))
-            names = [f"post {min(post)}" for post in posts]
-            number = record_import(db, EVENTS.name, names, kept, log_offset=max(posts[-1]), posted=True)
-            set_undone(db, number, undone=True)
-            for post in posts:  # Blank entries keep their identities, so a retry of the post is still known for one.
-                db.execute(log.update().where(log.c.id.in_(post)).values(entry=BLANK))
-            note_rewrite(db)
+
+def repeat_withdrawals(home: Home, earlier: State) -> None:
+    """Withdraw from an earlier copy of the home's database the posts that the home has withdrawn since."""
+    with home.state.read() as db, earlier.read() as earlier_db:
+        names = db.scalars(select(imports.c.files).filter_by(posted=True, undone=True))
+        numbers = sorted({int(name.removeprefix(_WITHDRAWN)) for files in names for name in files})
+        # Once a lost database has been restored, a number may be another post's in the earlier copy.
+        numbers = [each for each in numbers if _received(db, each) in (None, _received(earlier_db, each))]
+        posts = [post for number in numbers if (post := _post_at(earlier_db, number))]
+    if posts:
+        _withdraw(earlier, home.lake, posts)
+
+
+def _withdraw(state: State, lake: Lake, posts: list[PostEvents]) -> Withdrawal:
+    with state.read() as db:
+        taken = {number for post in posts for number in _imports_of(db, max(post))}
+        found = db.execute(select(batches).where(batches.c.import_id.in_(taken))).all()
+    rows = pl.concat(frame for _, frame in posted_tables(each for post in posts for each in post.values()))
+    days = by_partition(EVENTS, [rows])
+    remains = {}
+    for batch in (each for each in found if each.partition in days):
+        before = EVENTS.complete(lake.read(Stored(**batch.stored)))
+        left = before.join(
+            days[batch.partition][0], EVENTS.schema.names(), "anti", nulls_equal=True, maintain_order="left"
+        )
+        if left.height < before.height:
+            stored = store_batch(lake, EVENTS, batch.partition, left) if left.height else None
+            remains[batch.id] = (batch.import_id, before.height - left.height, stored)
+    kept = store_batches(lake, EVENTS, days)
+
+    with state.write() as db:
+        for batch_id, (import_id, fewer, stored) in remains.items():
+            change = batches.update().values(stored=asdict(stored)) if stored else batches.delete()
+            db.execute(change.where(batches.c.id == batch_id))
+            db.execute(imports.update().filter_by(id=import_id).values(rows=imports.c.rows - fewer))
+        names = [f"{_WITHDRAWN}{min(post)}" for post in posts]
+        number = record_import(db, EVENTS.name, names, kept, log_offset=max(posts[-1]), posted=True)
+        set_undone(db, number, undone=True)
+        for post in posts:  # Blank entries keep their identities, so a retry of the post is still known for one.
+            db.execute(log.update().where(log.c.id.in_(post)).values(entry=BLANK))
+        note_rewrite(db)
     return Withdrawal(rows.height, number)
 
 
@@ -154,16 +178,18 @@ def _posts(db: Connection, entries: Select[tuple[int, int, bytes]]) -> Iterator[
                 yield received, posted
 
 
-def _find(db: Connection, number: int) -> PostEvents:
-    # From the entry before it, so that the middle of a post does not pass for a beginning.
-    start = db.scalar(select(log.c.id).where(log.c.id < number).order_by(log.c.id.desc()).limit(1)) or number
-    posts = (posted for _, posted in _posts(db, _ENTRIES.where(log.c.id >= start).order_by(log.c.id)))
-    found = next((posted for posted in posts if max(posted) >= number), None)
-    if not found or min(found) != number:
-        raise SuggestryError(
-            f"Nothing was withdrawn: there is no post numbered {number}. `suggestry posts` lists them."
-        )
-    return found
+def _received(db: Connection, offset: int) -> int | None:
+    return db.scalar(select(log.c.received).filter_by(id=offset))
+
+
+def _post_at(db: Connection, offset: int) -> PostEvents:
+    """The post that has an event at this offset. It is empty if there is none."""
+    if (received := _received(db, offset)) is None:
+        return {}
+    before = select(log.c.id).where(log.c.id < offset, log.c.received != received).order_by(log.c.id.desc())
+    onward = _ENTRIES.where(log.c.id > (db.scalar(before.limit(1)) or 0)).order_by(log.c.id)
+    _, post = next(_posts(db, onward), (received, {}))
+    return post if offset in post else {}
 
 
 def _imports_of(db: Connection, offset: int) -> set[int]:

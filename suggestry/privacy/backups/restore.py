@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection, func, select
 
 from suggestry.core.errors import SuggestryError
+from suggestry.ingest.posts.imports import repeat_withdrawals
 from suggestry.privacy.backups.backup import TABLES, copy_files, copy_rows
 from suggestry.privacy.requests import request_erasures
-from suggestry.privacy.scrubbing import finish_erasures
+from suggestry.privacy.scrubbing import finish_erasures, scrubbed_on_this_host
 from suggestry.site.home import Home
 from suggestry.storage import schema
 from suggestry.storage.backup_folder import BackupFolder, Label
@@ -23,6 +24,7 @@ from suggestry.storage.eventlog.log import end_of_log, read_entries
 from suggestry.storage.eventlog.tombstones import (
     digests_in,
     erased_among,
+    has_key,
     keys_in,
     load_keys,
     load_tombstones,
@@ -34,7 +36,7 @@ from suggestry.storage.objects import MissingError
 from suggestry.storage.schema import api_keys, link_revocations, log
 from suggestry.storage.site import imported_files, is_empty, note_rewrite, site_id
 from suggestry.storage.sqlite import Sqlite
-from suggestry.storage.state import State, replace_row
+from suggestry.storage.state import State, insert_new, replace_row
 
 _STANDING = (schema.erasures, schema.erasure_keys, schema.backups, *schema.BY_READER)
 """Here the home's rows win, so that a restore revives no user, subscription or link, and repeats no mail."""
@@ -42,6 +44,8 @@ _TOLD_TO_READERS = (schema.notifications, schema.progress, schema.signing_secret
 """A site that goes back keeps its own, so that it repeats no notification and the links that it has sent still work."""
 _KEPT_GOING_BACK = (*_TOLD_TO_READERS, schema.controls)
 """It keeps its rules too, so that what an editor has excluded since stays out."""
+_MERGED = (schema.traces, schema.anonymous_feedback)
+"""A site that goes back keeps its own rows beside the backup's, since its experiments are counted from them."""
 
 
 def restore(home: Home, path: Path, *, force: bool = False) -> Label:
@@ -51,8 +55,17 @@ def restore(home: Home, path: Path, *, force: bool = False) -> Label:
     with home.lock(), TemporaryDirectory(dir=home.folder("scratch")) as scratch:
         # Opening a database may migrate it, and a backup stays as it is.
         saved = State(Sqlite(Path(shutil.copy(folder.database, scratch))))
+        with home.state.read() as db, saved.read() as source:
+            keys = load_keys(source) + load_keys(db)
+            tombstones = load_tombstones(db) | folder.tombstones(keys) | load_tombstones(source)
+            tombstones |= tombstones_of((each for each in scrubbed_on_this_host(home) if has_key(each, keys)), keys)
+            goes_back = site_id(db) == label.site and not is_empty(db)
+            copy_files(source, folder.lake, home.lake)
+            write_claim(home.lake, site_id(db))  # The import that the claim names may be about to go.
+        if goes_back:
+            repeat_withdrawals(home, saved)
         with saved.read() as source:
-            _put_back(home, source, folder, label)
+            _put_back(home, source, folder, tombstones, goes_back=goes_back)
         saved.database.engine.dispose()
     _restore_settings(folder, home)
     finish_erasures(Home(home.path))
@@ -76,20 +89,15 @@ def _make_way(home: Home, label: Label, *, force: bool) -> None:
             write_claim(home.lake, label.site)
 
 
-def _put_back(home: Home, source: Connection, folder: BackupFolder, label: Label) -> None:
-    with home.state.read() as db:
-        tombstones = (
-            load_tombstones(db) | folder.tombstones(load_keys(source) + load_keys(db)) | load_tombstones(source)
-        )
-    copy_files(source, folder.lake, home.lake)
-    with home.state.read() as db:
-        write_claim(home.lake, site_id(db))  # The import that it names may be about to go.
+def _put_back(
+    home: Home, source: Connection, folder: BackupFolder, tombstones: frozenset[str], *, goes_back: bool
+) -> None:
     scrubbed = tombstones_of(
         source.scalars(select(schema.erasures.c.mark).filter_by(user_id=None)).all(), load_keys(source)
     )
-    erased = {*_erased_users(source, folder.lake, tombstones - scrubbed), *not_yet_scrubbed(source)}
+    erased = {*_erased_users(source, home.lake, tombstones - scrubbed), *not_yet_scrubbed(source)}
     with home.state.write() as db:
-        _replace_rows(source, db, same_site=site_id(db) == label.site)
+        _replace_rows(source, db, goes_back=goes_back)
         home.state.database.count_on_from_rows(db)
         replace_all(db, schema.erasure_keys, [{"key": key} for key in keys_in(tombstones).difference(load_keys(db))])
         replace_all(db, schema.erasures, [{"mark": digest} for digest in digests_in(tombstones - load_tombstones(db))])
@@ -120,10 +128,9 @@ def _erased_users(db: Connection, lake: Lake, tombstones: Collection[str]) -> It
         yield from erased_among(filter(None, db.scalars(select(table.c.user_id).distinct())), tombstones)
 
 
-def _replace_rows(source: Connection, db: Connection, *, same_site: bool) -> None:
+def _replace_rows(source: Connection, db: Connection, *, goes_back: bool) -> None:
     """Put back the backup's rows, but for those of the home's own that must stand."""
-    goes_back = same_site and not is_empty(db)
-    tables = [table for table in TABLES if not (goes_back and table in _KEPT_GOING_BACK)]
+    tables = [table for table in TABLES if not (goes_back and table in (*_KEPT_GOING_BACK, *_MERGED))]
     standing = {table: db.execute(select(table)).mappings().all() for table in _STANDING}
     if not standing[schema.erasures]:  # Every key that is kept costs a hash for each id.
         standing[schema.erasure_keys] = []
@@ -139,6 +146,9 @@ def _replace_rows(source: Connection, db: Connection, *, same_site: bool) -> Non
     for is_repeated in among(log.c.identity, source.scalars(select(log.c.identity).where(log.c.identity.is_not(None)))):
         db.execute(log.update().where(is_repeated).values(identity=None))
     copy_rows(source, db, tables)
+    for table in _MERGED if goes_back else ():
+        for chunk in source.execute(select(table).execution_options(yield_per=10_000)).partitions():
+            insert_new(db, table, table.c.keys(), chunk)
     for table, rows in standing.items():
         replace_all(db, table, rows)
     for key in keys:  # The same number may be another key's in the backup.

@@ -30,6 +30,10 @@ def tombstones_of(digests: Iterable[str], keys: Iterable[str]) -> frozenset[str]
     return frozenset(f"{by_name[digest.partition('-')[0]]}:{digest}" for digest in digests)
 
 
+def has_key(digest: str, keys: Iterable[str]) -> bool:
+    return digest.partition("-")[0] in map(_name, keys)
+
+
 def digests_in(tombstones: Iterable[str]) -> set[str]:
     return {mark.partition(":")[2] for mark in tombstones}
 
