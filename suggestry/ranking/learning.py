@@ -20,11 +20,11 @@ def fit_logistic(features: pl.DataFrame, read: pl.Series) -> Network:
 
     every = 1 + features.height // _MOST_LOGISTIC_ROWS
     features, scaling = features.gather_every(every), Scaling.of(features)
-    model = LogisticRegression(C=0.1, solver="newton-cholesky")
+    rows = np.concatenate([*scaling.apply_to_frame(features)], dtype=np.float64)
+    # Weights of a tenth make the L2 penalty ten times as strong. Its own parameter has two names across versions.
+    weights, model = np.full(len(rows), 0.1), LogisticRegression(solver="newton-cholesky")
     with one_blas_thread():  # Again, since the import may have loaded another BLAS.
-        model.fit(
-            np.concatenate([*scaling.apply_to_frame(features)], dtype=np.float64), read.gather_every(every).to_numpy()
-        )
+        model.fit(rows, read.gather_every(every).to_numpy(), sample_weight=weights)
     return Network(scaling=scaling, linear=model.coef_[0].tolist())
 
 
