@@ -43,17 +43,12 @@ _SUFFIXES = {
 
 def format_of(path: Path, *, readable: bool = False) -> Format:
     """The format that a file's name gives. Formats that cannot be written are accepted only with `readable`."""
-    suffix = Path(path.stem if _is_gzipped(path) else path.name).suffix.lower()
+    suffix = Path(path.stem if is_gzipped(path) else path.name).suffix.lower()
     known = _SUFFIXES | {".xlsx": Format.XLSX} if readable else _SUFFIXES
     if suffix not in known:
         others = ", or in .zip" if readable else ""
         raise SuggestryError(f"{path}: the name must end in one of {', '.join(known)}, with or without .gz{others}.")
     return known[suffix]
-
-
-def unzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
-    """Wrap an open file so that it is decompressed as it is read, if its `path` ends in .gz."""
-    return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if _is_gzipped(path) else file
 
 
 @contextmanager
@@ -65,7 +60,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
             # The gzip header gets the final name, not the draft's, because some programs unpack to that name.
-            with gzip.GzipFile(path.name, "wb", fileobj=plain) if _is_gzipped(path) else nullcontext(plain) as file:
+            with gzip.GzipFile(path.name, "wb", fileobj=plain) if is_gzipped(path) else nullcontext(plain) as file:
                 yield cast(IO[bytes], file)
             plain.flush()
             os.fsync(plain.fileno())
@@ -90,7 +85,7 @@ def write_rows(rows: pl.DataFrame, file: IO[bytes], file_format: Format) -> None
             rows.rechunk().write_avro(file, name="Row")
 
 
-def _is_gzipped(path: Path) -> bool:
+def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 

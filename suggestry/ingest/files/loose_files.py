@@ -13,12 +13,13 @@ import msgspec
 import polars as pl
 
 from suggestry.core.errors import SuggestryError
-from suggestry.core.formats import Format, format_of, replacing, unzipped, write_rows
+from suggestry.core.formats import Format, format_of, replacing, write_rows
 from suggestry.data.tables import TABLES, Cell, Table
 from suggestry.ingest.files.inbox_files import REPORT_SUFFIX, is_being_written, is_draft
 from suggestry.ingest.formats.nested import with_fields
+from suggestry.ingest.formats.parts import unzipped
 from suggestry.ingest.formats.readers import read_sheet
-from suggestry.ingest.formats.sheets import Sheet, TextOptions
+from suggestry.ingest.formats.sheets import Sheet, TextOptions, UnreadableError
 from suggestry.ingest.rows.bad_rows import BAD_ROWS, FOLDER, bad_rows_without
 from suggestry.ingest.rows.cells import split_lists
 from suggestry.ingest.rows.columns import is_header, match_columns
@@ -135,7 +136,7 @@ def _scrub_lines(path: Path, tombstones: Collection[str]) -> bool:
     try:
         with path.open("rb") as file:
             text = unzipped(path, file).read().decode("utf-8-sig")
-    except (OSError, EOFError, zlib.error, UnicodeError):
+    except (OSError, EOFError, zlib.error, UnicodeError, UnreadableError):
         return False
     if "\0" in text:
         return False

@@ -1,14 +1,16 @@
-"""The files in a folder or a ZIP archive, and the Hive partitions that their paths name."""
+"""Unpack a folder, a ZIP archive or a gzipped file into its parts, within limits on size."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from gzip import GzipFile
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 from urllib.parse import unquote
 from zipfile import ZipFile
 
+from suggestry.core.formats import is_gzipped
 from suggestry.ingest.formats.sheets import UnreadableError
 
 Opener = Callable[[Path], IO[bytes]]
@@ -16,7 +18,7 @@ Opener = Callable[[Path], IO[bytes]]
 
 MAX_MEMBERS = 10_000
 MAX_EXPANSION = 200
-"""How many times its own size an archive may unpack to, once that is over `_HARMLESS_BYTES`."""
+"""How many times its own size a file may unpack to, once that is over `_HARMLESS_BYTES`."""
 _HARMLESS_BYTES = 100_000_000
 _PACKED = (".zip", ".gz", ".xlsx")
 _PARTITION = re.compile(r"(\w+)=(.*)")
@@ -25,12 +27,13 @@ _PARTITION = re.compile(r"(\w+)=(.*)")
 @dataclass(frozen=True)
 class Part:
     path: Path
-    """Of an archive's member, it leads through the archive."""
+    """For a member of an archive, the archive's path followed by the member's."""
     open: Callable[[], IO[bytes]]
 
     @property
     def partitions(self) -> dict[str, str]:
-        """
+        """The Hive partitions that the path names.
+
         >>> Part(Path("log/day=2024-03-01/event=sign%20up/0.csv"), open).partitions
         {'day': '2024-03-01', 'event': 'sign up'}
         """
@@ -60,9 +63,25 @@ def open_archive(file: IO[bytes]) -> ZipFile:
     size, archive = file.seek(0, 2), ZipFile(file)
     if len(members := archive.infolist()) > MAX_MEMBERS:
         raise UnreadableError(f"it holds more than {MAX_MEMBERS:,} files. Unpack it, and import the folder")
-    if (unpacked := sum(each.file_size for each in members)) > max(_HARMLESS_BYTES, MAX_EXPANSION * size):
-        raise UnreadableError(f"it would unpack to {unpacked:,} bytes, which is over {MAX_EXPANSION} times its size")
+    limit_expansion(size, sum(each.file_size for each in members))
     return archive
+
+
+def unzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
+    """The content of the file that was opened at `path`, which may be gzipped."""
+    if not is_gzipped(path):
+        return file
+    # Gzip states no size that can be trusted. Measuring it first is far quicker than parsing it up to the limit.
+    content = GzipFile(fileobj=file)
+    while content.read(2**20):
+        limit_expansion(file.tell(), content.tell())
+    content.rewind()
+    return cast(IO[bytes], content)
+
+
+def limit_expansion(packed: int, unpacked: int) -> None:
+    if unpacked > max(_HARMLESS_BYTES, MAX_EXPANSION * packed):
+        raise UnreadableError(f"it would unpack to over {MAX_EXPANSION} times its size")
 
 
 def _holds_data(path: Path) -> bool:

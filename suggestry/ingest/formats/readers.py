@@ -11,10 +11,10 @@ from zipfile import BadZipFile
 import polars as pl
 
 from suggestry.core.errors import SuggestryError
-from suggestry.core.formats import Format, format_of, unzipped
+from suggestry.core.formats import Format, format_of
 from suggestry.ingest.formats.delimited import read_delimited, read_tab_separated
 from suggestry.ingest.formats.json_records import read_json, read_json_lines
-from suggestry.ingest.formats.parts import Opener, Part, parts_of
+from suggestry.ingest.formats.parts import Opener, Part, parts_of, unzipped
 from suggestry.ingest.formats.sheets import LINES_IN_A_PART, Sheet, TextOptions, UnreadableError, limit_columns
 from suggestry.ingest.formats.typed import read_avro, read_parquet
 from suggestry.ingest.formats.workbooks import read_workbook
