@@ -17,7 +17,7 @@ _MOST_FOLLOWED = 1_000
 def add_social_proof(request: Request, items: list[int], entries: list[PageEntry]) -> None:
     """Where an item has any, it replaces the text of the entry's reason."""
     followed = NO_ITEMS if (user := request.user.number) == NOBODY else request.live.people.follows[user]
-    if not (len(followed) and items and (actors := request.from_graph(_actors, request.live, followed, items))):
+    if not (len(followed) and items and (actors := request.from_graph(public_actors, request.live, followed, items))):
         return
     for position, by_act in actors.items():
         did, people = max(sorted(by_act.items()), key=lambda each: len(each[1]))
@@ -29,7 +29,7 @@ def people_you_follow(count: int) -> str:
     return "Someone you follow" if count == 1 else f"{count:,} people you follow"
 
 
-def _actors(live: LiveState, followed: Indices, items: list[int]) -> dict[int, dict[str, set[str]]]:
+def public_actors(live: LiveState, followed: Indices, items: list[int]) -> dict[int, dict[str, set[str]]]:
     """By an item's position and then by what they did, the followed users who have acted on it."""
     listed = np.array(items, np.int32)
     actors: dict[int, dict[str, set[str]]] = {}

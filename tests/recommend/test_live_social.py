@@ -190,6 +190,20 @@ def test_a_notification_goes_when_its_acts_are_taken_back_and_an_old_follow_make
     assert notified(service, "me") == {}
 
 
+def test_a_notification_stays_while_enough_others_have_acted(service):
+    friends = ["ann", "bo", "cy", "di", "ed"]
+    follow(service, "me", *friends)
+    act(service, [*friends, "stranger"], "paper")
+    for user in (*friends, "stranger"):
+        follow(service, user, "star")
+    assert set(notified(service, "me")) == {"paper", "star"}
+    act(service, ["ann"], "paper", "remove")
+    follow(service, "ann", "star", method="DELETE")
+    found = notified(service, "me")
+    assert found["paper"]["people"] == found["star"]["people"] == ["bo", "cy", "di"]
+    assert found["paper"]["text"].startswith("4 people you follow")
+
+
 def test_a_notification_passes_the_filters_of_a_list(service):
     follow(service, "me", "ann", "bo")
     act(service, ["me"], "preprint", "view")

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from more_itertools import chunked
 from sqlalchemy import Connection, Row, func, select, tuple_
 
@@ -19,6 +20,7 @@ from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.live.state import ITEM, LiveState, Target
 from suggestry.recommend.responses import MOST_NAMED
 from suggestry.recommend.rules.rulebook import rulebook_of
+from suggestry.recommend.social_proof import public_actors
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.tombstones import look_up_erased
 from suggestry.storage.notices import NoticeSettings
@@ -177,9 +179,23 @@ def revalidate(live: LiveState, row: Row[Any], now: float) -> Notification | Non
 
     acted = [each for each in row.people if (follows(each, row.target) if item is None else live.stands(each, item))]
     named = [each for each in acted if follows(row.user_id, each)]
-    actors = row.actors - len(row.people) + len(named)
-    enough = actors >= live.release.settings.notifications.people
-    return Notification(row.user_id, row.kind, row.target, actors, named) if enough else None
+    actors, needed = row.actors - len(row.people) + len(named), live.release.settings.notifications.people
+    if actors < needed:  # A row has only those who acted before it was stored. Others may have acted since.
+        others = sorted(each for each in _actors_now(live, row, item) - set(named) if follows(row.user_id, each))
+        actors, named = max(actors, len(named) + len(others)), [*named, *others][:MOST_NAMED]
+    return Notification(row.user_id, row.kind, row.target, actors, named) if actors >= needed else None
+
+
+def _actors_now(live: LiveState, row: Row[Any], item: int | None) -> set[str]:
+    """Of the people whom the notified user follows, those who have acted on the item or follow the account."""
+    people = live.people
+    if (user := people.number(row.user_id)) is None:
+        return set()
+    if item is not None:
+        return set().union(*public_actors(live, people.follows[user], [item]).get(0, {}).values())
+    account = people.number(row.target)
+    both = [] if account is None else np.intersect1d(people.follows[user], people.followers[account]).tolist()
+    return set(map(people.user_id, both))
 
 
 def is_news(live: LiveState, user_id: str, target: Target, now: float) -> bool:
