@@ -15,21 +15,21 @@ async def subscription(request: AnyRequest, token: FromPath[str]) -> HtmlRespons
     """The page that asks to confirm. It changes nothing, because mail scanners open every link."""
     user_id = await _subscriber(request, token)
     subscribed = await site_of(request).worker.read(lambda db: ledger.is_subscribed(db, user_id))
-    return page("subscription", token=token, subscribed=subscribed)
+    return page("subscription", token=token, subscribed=subscribed, is_done=False)
 
 
 @post("/unsubscribe/{token:str}", status_code=200)
 async def unsubscribe(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     user_id = await _subscriber(request, token)
     await site_of(request).worker.write(lambda db: ledger.unsubscribe(db, user_id))
-    return page("subscription", token=token, subscribed=False)
+    return page("subscription", token=token, subscribed=False, is_done=True)
 
 
 @post("/resubscribe/{token:str}", status_code=200)
 async def resubscribe(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     user_id = await _subscriber(request, token)
     await site_of(request).worker.write(lambda db: ledger.resubscribe(db, user_id))
-    return page("subscription", token=token, subscribed=True)
+    return page("subscription", token=token, subscribed=True, is_done=True)
 
 
 async def _subscriber(request: AnyRequest, token: str) -> str:

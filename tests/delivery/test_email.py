@@ -190,7 +190,9 @@ def test_a_post_unsubscribes_and_a_get_does_not(service, served_mailbox):
         assert email(service.site, "--user", "reader-0002") == {"already_sent": 1}
         assert mail_program.post(link, data={"List-Unsubscribe": "One-Click"}).status_code == 200
         assert email(service.site, "--user", "reader-0002") == {"unsubscribed": 1}
-        mail_program.post(link.replace("/unsubscribe/", "/resubscribe/"))
+        assert "<button" not in mail_program.post(link).text, "A double tap would press it."
+        assert ">Subscribe again</button>" in mail_program.get(link).text
+        assert "<button" not in mail_program.post(link.replace("/unsubscribe/", "/resubscribe/")).text
         assert email(service.site, "--user", "reader-0002") == {"already_sent": 1}
 
 
