@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.output import FAILED, AsJson, count, print_json, say, warn
+from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
     from suggestry.delivery.mail.digests import Preview
@@ -75,8 +76,12 @@ def link(
     if user is None:
         print(Links.of(Home()).for_admin())
     elif revoke:
-        with Home().state.write() as db:
-            revoke_links(db, user)
+        from suggestry.privacy.disclosure import data_about
+
+        with (home := Home()).state.write() as db:
+            revoke_links(db, user)  # Even for an unknown id, since links can be made for any.
+        if not any(found for name, found in data_about(home, user).items() if name not in ("user_id", "links_revoked")):
+            raise SuggestryError(f"The site knows no reader {user!r}. Check the id: nobody else's links have ended.")
         say(f"The links of {user} are revoked, and they are signed out. New links will work.")
     else:
         links = Links.of(Home()).for_reader(user)

@@ -120,6 +120,7 @@ def test_every_link_of_a_reader_ends_with_revocation_or_erasure(service, visit, 
     links = [own.portal, own.portal_from_mail, own.unsubscribe, f"/read/{card}"]
     assert not any(visit().get(link).is_error for link in links)
     if how == "command":
+        service.put(path, interests=["bees"])
         service.site("link", user_id, "--revoke")
     else:
         service.api.delete(path + "/links" * (how == "api")).raise_for_status()
@@ -147,7 +148,8 @@ def test_links_in_the_first_format_hold_until_they_are_revoked(service, visit, l
         f"/read/{signer.dumps([expires, *showing], salt='Showing')}",
     ]
     assert [visit().get(link).status_code for link in links] == [303, 200, 200]
-    service.site("link", "di", "--revoke")
+    for _ in range(2):  # The site has nothing about di, whose links end all the same.
+        assert "knows no reader 'di'" in service.site("link", "di", "--revoke", status=1).err
     assert [visit().get(link).status_code for link in links] == [403] * 3
 
 
@@ -301,7 +303,7 @@ def test_an_expired_link_reaches_its_article_and_records_nothing(service, visit)
     assert visit().post(link).status_code == 204
     assert report(visitor, visitor.get("/portal"), "save", link.rpartition("/")[2]).status_code == 403
     assert not events(service.site, "ida")
-    service.site("link", "ida", "--revoke")
+    service.api.delete("/v1/users/ida/links").raise_for_status()
     assert visit().get(link).status_code == 403
 
 
