@@ -10,6 +10,8 @@ from itsdangerous import URLSafeSerializer
 from sqlalchemy import func, select
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from suggestry.bundle.manifests import load_manifest
+from suggestry.bundle.release import Release
 from suggestry.core.times import DAY
 from suggestry.delivery.portal.tokens import Signer, Visitor, stored_secret
 from suggestry.storage import schema
@@ -256,6 +258,39 @@ def test_every_read_is_kept_but_one_address_has_a_quota_on_all_workers_together(
         restarted.service.now += DAY
         eventually(lambda: not stored(released, select(schema.quotas)), seconds=60)
         assert not read(restarted, "2001:db8::9")
+
+
+def test_a_crowd_at_one_address_has_its_own_histories_but_moves_others_lists_no_more_than_three_do(released):
+    def read(*item_ids):
+        visitor = None
+        for item_id in item_ids:
+            visit = browser.visit(lists=[], item_id=item_id, visitor_token=visitor)
+            browser.report("view", visit["view_token"]).raise_for_status()
+            visitor = visit["visitor_token"]
+        return visitor
+
+    def strangers_lists():
+        return [ids(browser.ask(lists=[each | {"limit": 100}], item_id=famous).json()) for each in EVERY_LIST]
+
+    def is_offered(visitor):
+        return famous in ids(browser.visit(lists=[{"list": "popular", "limit": 100}], visitor_token=visitor))
+
+    with worker_for(released) as browser:
+        famous, *_, obscure = browser.service.ids("popular", limit=60)
+        at_first = strangers_lists()
+        for _ in range(3):
+            read(famous, obscure)
+        after_three = strangers_lists()
+        *_, last = [read(famous, obscure) for _ in range(20)]
+        assert at_first != after_three == strangers_lists()
+        assert (is_offered(None), is_offered(last)) == (True, False)
+
+    released.release()
+    with worker_for(released) as browser:
+        assert (is_offered(None), is_offered(last)) == (True, False)
+        with released.home.state.read() as db:
+            recent = Release(released.home.lake, load_manifest(db, released.live())).parts["recent"]
+        assert sum(moment >= browser.service.now for moment in recent["moment"].to_pylist()) == 6
 
 
 def test_one_address_has_three_impressions_of_an_item_that_bear_on_others_each_with_its_click(browser):

@@ -15,13 +15,13 @@ from suggestry.site.home import Home
 from suggestry.storage.backup_folder import BackupFolder, Label
 from suggestry.storage.lake import Lake
 from suggestry.storage.objects import sync
-from suggestry.storage.schema import backups, metadata, site
+from suggestry.storage.schema import backups, metadata, quotas, site
 from suggestry.storage.site import imported_files, site_id
 from suggestry.storage.sqlite import Sqlite
 from suggestry.storage.state import REVISION, State, replace_row
 
-TABLES = [table for table in metadata.sorted_tables if table is not site]
-"""Each after those that it refers to. A site's id belongs with its lake, so it is never copied."""
+TABLES = [table for table in metadata.sorted_tables if table not in (site, quotas)]
+"""Each after those that it refers to. A site's id belongs with its lake, and quotas must not outlast their day."""
 _ROWS_AT_A_TIME = 10_000
 
 logger = logging.getLogger(__name__)

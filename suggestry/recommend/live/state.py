@@ -11,7 +11,7 @@ import numpy as np
 from suggestry.bundle.parts.readers import Reader
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices
-from suggestry.data.kinds import ABOUT_AN_ITEM, GLANCES, IMPRESSIONS, INTEREST, PUBLIC_CODES, SHARED_DEVICE, meanings
+from suggestry.data.kinds import ABOUT_AN_ITEM, IMPRESSIONS, INTEREST, PUBLIC_CODES, READS, SHARED_DEVICE, meanings
 from suggestry.data.languages import language_alone
 from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
 from suggestry.graph.magic_recs import MagicRecs, Trigger
@@ -185,7 +185,7 @@ class LiveState:
             return
         moment = min(event.timestamp / 1e6, received)
         reader_id = self.sign_ins.reader_of(event.user_id, event.timestamp)
-        user = self.users.admit(reader_id, received, is_member=kind not in GLANCES and kind not in IMPRESSIONS)
+        user = self.users.admit(reader_id, received, is_member=kind not in READS and kind not in IMPRESSIONS)
         number = catalogue.admit(item_id, moment)
         work = catalogue.facts.work.item(number)
         # A device keeps a copy of what is read under its id, since its own lists draw on nothing else.
@@ -201,6 +201,14 @@ class LiveState:
         if device:
             device.note(_NO_READER, work, kind, opinion)
             device.last_time = moment
+        if event.over_quota:  # It is in the reader's own history by now, and must bear on nobody else's lists.
+            user.last_time = moment
+            if before == UNSEEN:
+                user.over_quota.add(work)
+            return
+        if work in user.over_quota:  # To the site's activity, this is their first read of it.
+            user.over_quota.remove(work)
+            before, moves = UNSEEN, True
         catalogue.count_reader(work, user.number, likes=(likes := is_liked(after)))
         if not likes:
             self._tell(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=False)

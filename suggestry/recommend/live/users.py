@@ -53,6 +53,8 @@ class UserActivity(msgspec.Struct, gc=False):
     """When the log last named them."""
     seen: dict[int, int] = {}
     """Their opinion of each, counting what the release knows. Oldest first."""
+    over_quota: set[int] = set()
+    """The items in `seen` that they have read only in events that were over quota."""
     shown: dict[int, tuple[int, float, object]] = {}
     """How many times each was shown to them, when it last was, and on what occasion."""
     public_since_withdrawal: dict[int, set[int]] = {}

@@ -10,7 +10,7 @@ import polars as pl
 from suggestry.bundle.release import Release
 from suggestry.data.kinds import INTEREST
 from suggestry.data.snapshot import Snapshot
-from suggestry.data.tables import TIME
+from suggestry.data.tables import OVER_QUOTA, TIME
 from suggestry.data.urls import by_item
 from suggestry.data.visitors import by_reader
 from suggestry.recommend.live.state import LiveState
@@ -48,7 +48,8 @@ def with_trials(events: pl.DataFrame, before: Snapshot) -> pl.DataFrame:
     """A period's events in order, saying which `is_first` for its user and item, and which `is_trial`."""
     events = by_reader(events, before.sign_ins).sort("timestamp", maintain_order=True).head(MOST_EVENTS)
     known = before.numbers_of(events).join(before.pairs, ["user", "item"], "left", maintain_order="left")
-    is_read, has_history = pl.col("event").is_in(INTEREST), before.has_history[known["user"].fill_null(0).to_numpy()]
+    is_read = pl.col("event").is_in(INTEREST) & ~OVER_QUOTA
+    has_history = before.has_history[known["user"].fill_null(0).to_numpy()]
     events = events.with_columns(
         is_first=is_read & known["liked"].is_null() & (is_read.cum_sum().over("user_id", "item_id") == 1),
         is_opening=~pl.Series(has_history) & (is_read.cum_sum().over("user_id") == 1),
@@ -82,10 +83,10 @@ def replay(period: Period) -> Iterator[Trial]:
             live.apply(Update("items", record.pop("item_id"), record), now)
 
     rows = events.select("user_id", "item_id", "event", pl.col("timestamp").dt.epoch("us"), "rating")
-    others = events["visitor_id", "is_first", "is_trial"]
-    for row, visitor_id, is_first, is_trial in zip(rows.iter_rows(), *others, strict=True):
+    others = events["visitor_id", "position", "over_quota", "is_first", "is_trial"]
+    for row, visitor_id, position, over_quota, is_first, is_trial in zip(rows.iter_rows(), *others, strict=True):
         event = Event(*row)
-        event.visitor_id = visitor_id
+        event.visitor_id, event.position, event.over_quota = visitor_id, position, over_quota
         item_id, now = event.item_id or "", event.timestamp / 1e6
         while announced and announced[-1][0] <= event.timestamp:
             put(announced.pop()[1], now)
