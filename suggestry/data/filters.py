@@ -18,14 +18,14 @@ def filter_events(raw: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
     events = events.filter(has_item | (pl.col("event") == CONVERT) | about_devices(pl.col("event"))).with_columns(
         pl.when(has_item).then("item_id"), pl.col("event").fill_null(SIGN_IN), pl.when(event="rate").then("rating")
     )
-    # Two of a site's names may mean one kind, which makes one event of two.
+    # Two of a site's event names may map to the same kind, which turns two events into duplicates.
     return events.unique().sort(events.columns)
 
 
 def filter_items(raw: pl.DataFrame) -> pl.DataFrame:
     """Every item, hidden ones too, with the site's own columns as one JSON object.
 
-    A row that only lifts a takedown does not make an item of its id.
+    A row that has only `hidden = false` lifts a takedown, and does not create an item.
     """
     is_bare = pl.all_horizontal(pl.exclude("item_id", "hidden").is_null())
     raw = raw.remove(is_bare & ~pl.col("hidden"))
@@ -40,7 +40,7 @@ def filter_users(raw: pl.DataFrame) -> pl.DataFrame:
 
 
 def filter_follows(raw: pl.DataFrame) -> pl.DataFrame:
-    """Follows of someone else."""
+    """Follows, without those of a user by themselves."""
     return raw.filter(pl.col("user_id") != pl.col("followed_id"))
 
 

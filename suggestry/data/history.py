@@ -17,7 +17,10 @@ def since(moment: datetime | None) -> pl.Expr:
 
 
 def without_retries(events: pl.DataFrame) -> pl.DataFrame:
-    """The events, with each `event_id` once. Merging by day misses a retry that was stamped with a later day."""
+    """The events, with each `event_id` once.
+
+    Merging is by day, so it misses a retry whose timestamp is on a later day.
+    """
     if not events["event_id"].count():
         return events
     named = pl.col("event_id").is_not_null()
@@ -44,7 +47,10 @@ def range_of_ratings(ratings: pl.Series) -> tuple[float, float] | None:
 
 
 def summarise(log: pl.DataFrame, middle: float | None) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """A log's pairs, dismissals, impressions and interactions, some users at a time, since joins take much memory."""
+    """A log's pairs, dismissals, impressions and interactions.
+
+    It works on groups of users, to bound the joins' memory.
+    """
     users, found = log.select(pl.max("user")).item() or 0, []
     parts = log["user"] // (1 + users // (1 + log.height // _EVENTS_AT_A_TIME))
     for part in parts.unique().sort().to_list() or [0]:
@@ -74,7 +80,10 @@ def summarise_pairs(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
 
 
 def dismissals(log: pl.DataFrame, middle: float | None) -> pl.DataFrame:
-    """Each `user` and `item` whose verdict is a dismissal, with the opinion that would `otherwise` hold."""
+    """Each `user` and `item` whose latest opinion is a dismissal.
+
+    `otherwise` is the opinion that an undo would restore.
+    """
     dismissed = log.filter(event=DISMISS).group_by("user", "item").agg(verdict=opinion_of_each_event(middle).max())
     others = log.join(dismissed, ["user", "item"], "semi").filter(pl.col("event") != DISMISS)
     return (
@@ -99,7 +108,10 @@ def interactions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
-    """Impressions of unread items. One a day at most, since `displayed` and `in_view` may be the same showing."""
+    """Impressions of items not yet read.
+
+    At most one a day counts, since `displayed` and `in_view` may report the same one.
+    """
     shown = log.filter(pl.col("event").is_in(IMPRESSIONS), pl.col("timestamp").is_not_null())
     daily = shown.group_by("user", "item", day=pl.col("timestamp").dt.date()).agg(
         pl.min("timestamp"), pl.all("over_quota")

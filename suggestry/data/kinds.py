@@ -14,7 +14,7 @@ READS = (*GLANCES, FINISH)
 INTEREST = (*GLANCES, *ENDORSEMENTS, FINISH)
 """Releases store a kind as its place here, so a new kind goes last."""
 PUBLIC_CODES = [INTEREST.index(kind) for kind in ("like", "share", "comment")]
-"""The acts that others may be told of. A kind's code is its place in `INTEREST`."""
+"""The codes of the events that other users may be told about. A kind's code is its position in `INTEREST`."""
 DISMISS, UNDISMISS = "dismiss", "undismiss"
 WITHDRAWALS = ("remove", DISMISS)
 OPINIONS = (*ENDORSEMENTS, *WITHDRAWALS, UNDISMISS)
@@ -28,7 +28,7 @@ CONVERT = "convert"
 """The reader subscribed, registered or paid. It needs no item, and does not count as reading one."""
 KINDS = (*ABOUT_AN_ITEM, *ABOUT_A_LIST, CONVERT, SIGN_IN, SHARED_DEVICE)
 OF_A_PERSON = "person:"
-"""Before an event's name, it says that the `item_id` is a user's. Only click-through has a use for such events."""
+"""A prefix of an event's name, which says that its `item_id` is a user's id. Only click-through uses such events."""
 _EVENT = pl.col("event")
 
 

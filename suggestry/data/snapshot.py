@@ -37,16 +37,16 @@ class Snapshot:
     Those that are `over_quota` are in their own reader's history, but no model learns from them: see `liked`.
     """
     dismissals: pl.DataFrame
-    """What it takes to undo each one that stands. See `history.dismissals`."""
+    """The dismissals in force, with what is needed to undo each. See `history.dismissals`."""
     profiles: pl.DataFrame
-    """Everyone in any table, after `ANYONE`."""
+    """Every user who appears in any table. Row 0 is `ANYONE`, the unknown visitor."""
     catalogue: pl.DataFrame
-    """Every item in the items table or in events, with the record of its `work`.
+    """Every item in the items table or in events. `work` is the row of the item that stands for it and its duplicates.
 
-    It is `listed` unless the site has a catalogue that lacks it. See also `recommendable`.
+    An item is `listed` unless the site has a catalogue that lacks it. See also `recommendable`.
     """
     impressions: pl.DataFrame
-    """Each `user`, `item` and `timestamp` of a day on which it was shown to them, up to their reading it.
+    """A `user`, `item` and `timestamp` for each day on which the item was shown to the user, until they read it.
 
     Those that are `over_quota` bear only on that user's own list.
     """
@@ -223,7 +223,7 @@ def _complete(table: str, rows: pl.DataFrame | None) -> pl.DataFrame:
 
 
 def _distinct(*columns: pl.Series) -> pl.Series:
-    # A query finds them in parallel, which a series does not.
+    # A lazy query finds distinct values in parallel, which `Series.unique` does not.
     return pl.concat(columns).to_frame("id").lazy().unique().sort("id").collect().to_series()
 
 

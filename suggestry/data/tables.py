@@ -10,10 +10,10 @@ METADATA_PREFIX = "metadata."
 """Marks, in raw items, the columns that are the site's own."""
 
 UNMENTIONED = "unmentioned"
-"""In a batch of items or users, lists the columns that a row says nothing about."""
+"""In a batch of items or users, the column that lists the fields which a row leaves unchanged."""
 
 REMOVED = "removed"
-"""In a batch of follows, marks those that have ended."""
+"""In a batch of follows, the column that marks unfollows."""
 
 MAX_POSITION = 1_000_000
 
@@ -21,7 +21,7 @@ OVER_QUOTA = pl.col("over_quota").fill_null(False)
 """Whether an event counts for its own reader and in reports, but must have no effect on other readers' lists."""
 
 ANYONE = ""
-"""The id, which no real user can have, of the visitor about whom nothing is known."""
+"""The user id of a visitor about whom nothing is known. No real user can have it."""
 
 UNDATED = "undated"
 """The partition of events that have no time."""

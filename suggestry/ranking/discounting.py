@@ -1,4 +1,4 @@
-"""Impression discounting: what a user has been shown and has passed over is worth less to them for a while."""
+"""Impression discounting: an item that a user was shown and did not open scores lower for them for a while."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,7 @@ class Discount:
     fitted: bool = False
 
     def factor(self, times: NDArray[Any], days_since: NDArray[Any]) -> NDArray[np.float64]:
-        """In (0, 1].
+        """The multiplier of a score, above 0 and at most 1.
 
         >>> Discount().factor(np.array([0, 3, 3]), np.array([0, 0, 700])).round(2).tolist()
         [1.0, 0.5, 1.0]
@@ -31,12 +31,12 @@ class Discount:
 
 
 def fit_discount(impressions: pl.DataFrame, pairs: pl.DataFrame) -> Discount:
-    """The discount that best explains how the chance of being read falls with each showing, or else the default.
+    """Fit how the chance of a read falls with each impression. With too few impressions, return the default.
 
-    The frames are a snapshot's. A showing counts as read if it is the last, and the item is liked within a day.
+    The frames are a snapshot's. An impression counts as read if it is the pair's last, and a like follows within a day.
     """
     pair = ("user", "item")
-    showings = (
+    outcomes = (
         impressions.remove("over_quota")
         .join(pairs, on=pair, how="left", maintain_order="left")
         .select(
@@ -46,13 +46,13 @@ def fit_discount(impressions: pl.DataFrame, pairs: pl.DataFrame) -> Discount:
             & (pl.col("liked") & (pl.col("first") - pl.col("timestamp") < pl.duration(days=1))).fill_null(False),
         )
     )
-    if (showings["times"] > 0).sum() < _FEWEST_REPEATS or showings["read"].sum() < _FEWEST_READ:
+    if (outcomes["times"] > 0).sum() < _FEWEST_REPEATS or outcomes["read"].sum() < _FEWEST_READ:
         return Discount()
-    groups = showings.group_by("times", "days_since").agg(pl.len(), pl.sum("read")).sort("times", "days_since")
+    groups = outcomes.group_by("times", "days_since").agg(pl.len(), pl.sum("read")).sort("times", "days_since")
     times, days_since, shown, read = (column.to_numpy() for column in groups)
 
     def likelihood(discount: Discount) -> float:
-        """Poisson, at the base rate that suits this discount best."""
+        """The Poisson log-likelihood, up to a constant, at the base rate that fits this discount best."""
         expected = shown * discount.factor(times, days_since)
         return float(read @ np.log(expected / expected.sum()))
 

@@ -9,10 +9,9 @@ from typing import Self
 import msgspec
 import numpy as np
 import polars as pl
-from more_itertools import constrained_batches, flatten
+from more_itertools import chunked, constrained_batches, flatten
 from sqlalchemy import Connection, select
 
-from suggestry.core.chunks import in_chunks
 from suggestry.core.hashing import hash_value
 from suggestry.data.kinds import EventSettings
 from suggestry.data.merge import merge_batches
@@ -37,47 +36,50 @@ _ROWS_AT_A_TIME, _ENTRIES_AT_A_TIME = 500_000, 20_000
 
 @dataclass(frozen=True)
 class LakeHistory:
-    """What the lake holds, which includes all that was posted up to `offset`."""
+    """The event batches in the lake, by day. They include everything that was posted up to log position `offset`."""
 
     days: list[list[Stored]]
     offset: int
     imported_at: dict[str, datetime] = field(default_factory=dict)
-    """By each batch's key."""
+    """When each batch was imported, by its key in the lake."""
 
     @classmethod
     def load(cls, db: Connection) -> Self:
         found = batches_by_partition(db, EVENTS.name)
         days = [found[day].current for day in sorted(found, key=lambda day: day != UNDATED)]
         times = select(batches.c.stored, imports.c.at).join(imports).where(imports.c.table == EVENTS.name)
-        # The earliest is last, and so counts.
+        # Newest first, so that where imports share a batch, the earliest time ends up in the dict.
         imported_at = {stored["key"]: at for stored, at in db.execute(times.order_by(imports.c.id.desc()))}
         return cls(days, pinned_offset(db), imported_at)
 
     def events(self, lake: Lake) -> Iterator[pl.DataFrame]:
-        """The events in order of time, some whole days at once."""
+        """The events in order of time, in frames of one or more whole days."""
         groups = constrained_batches(
             self.days, _ROWS_AT_A_TIME, get_len=lambda day: sum(b.rows for b in day), strict=False
         )
         return (self._merged(lake, some) for days in groups if (some := list(flatten(days))))
 
     def _merged(self, lake: Lake, some: list[Stored]) -> pl.DataFrame:
-        """No event counts as newer than its import, just as none in the log counts as newer than its receipt."""
+        """Merge batches, capping each event's time at its import's, as `posted` caps it at the time of receipt."""
         frames = [lake.read(each).with_columns(imported=pl.lit(self.imported_at[each.key], TIME)) for each in some]
         events = merge_batches(EVENTS, frames).with_columns(pl.col("timestamp").clip(upper_bound=pl.col("imported")))
         return events.drop("imported").sort("timestamp", maintain_order=True)
 
 
 def imports_outside_the_log(db: Connection) -> list[int]:
-    """Files of events that count, and posts that no longer do. A change here calls for a fresh start."""
+    """The imports that change history without a log entry: files in force, and undone posts.
+
+    A query must start again when this list changes.
+    """
     wanted = select(imports.c.id).filter_by(table=EVENTS.name).where(imports.c.posted == imports.c.undone)
     return list(db.scalars(wanted.order_by(imports.c.id)))
 
 
 def posted(db: Direct, after: int) -> Iterator[tuple[list[pl.DataFrame], bool, int]]:
-    """Stretches of the log: the events of each, whether anyone is erased in it, and its last offset."""
-    for stretch in in_chunks(follow(db, after), _ENTRIES_AT_A_TIME):
+    """Read the log in chunks. Yields each chunk's events, whether it has an erasure, and its last offset."""
+    for stretch in chunked(follow(db, after), _ENTRIES_AT_A_TIME):
         entries = [(decode_entry(entry), received) for _, received, entry in stretch]
-        # A client's clock that is ahead must not carry event time with it.
+        # Cap each time at its receipt, so that a client whose clock is fast cannot advance event time.
         events = [
             msgspec.structs.replace(each, timestamp=min(each.timestamp, received))
             for each, received in entries
@@ -109,7 +111,7 @@ class Follower(Run):
         self.offset, self._from_lake = history.offset, history.events(home.lake)
 
     def arrivals(self) -> Iterator[pl.DataFrame]:
-        """The events that it has yet to take. Take each frame before asking for the next."""
+        """The events not yet processed. Process each frame before asking for the next, which advances the offset."""
         yield from map(self._without_erased, self._from_lake)
         for events, erases, offset in posted(self._db, self.offset):
             if erases:
@@ -122,7 +124,10 @@ class Follower(Run):
         self.replay(self.arrivals())
 
     def list_for(self, user_id: str, client: str | None) -> list[str]:
-        """What reaches the `api` sink. Nothing for a user whose ratings it lacks, since it could not be personal."""
+        """The item ids that reach the `api` sink.
+
+        Empty for a user with no ratings, whose list would not be personal.
+        """
         if not (self.model and self.model.knows(user_id)):
             return []
         return self.ask(user_id, client).get_column("item_id", default=pl.Series()).to_list()
@@ -141,12 +146,15 @@ class Follower(Run):
         return lambda item_id: ratings.item(number if (number := numbers.get(item_id, 0)) < len(ratings) else 0)
 
     def is_outdated(self) -> bool:
-        """Whether the past has changed since it began, so that only a fresh start can put it right."""
+        """Whether history has changed since the run began, so that it must start again."""
         with self._home.state.read() as db:
             return self._load_past(db) != self._past
 
     def checkpoint(self) -> Callable[[], bool]:
-        """Copy the state, between batches. What is returned saves that copy, from any thread, unless it is refused."""
+        """Copy the state, between batches, and return a function that any thread may call to save the copy.
+
+        That function returns False, and saves nothing, if history changed or a user was erased in the meantime.
+        """
         with self._home.state.read() as db:
             if self._checkpoint.has_reached(db, self.offset):
                 return lambda: True
@@ -156,7 +164,7 @@ class Follower(Run):
         def save() -> bool:
             state = snapshot.encode()
             with self._home.state.write() as db:
-                # A state that has not forgotten every erased user must not be saved.
+                # A state that still holds an erased user's ratings must not be saved.
                 is_sound = self._load_past(db) == self._past and load_tombstones(db) <= forgotten
                 if is_sound and not self._checkpoint.has_reached(db, offset):
                     self._checkpoint.save(db, offset, state)
@@ -165,7 +173,7 @@ class Follower(Run):
         return save
 
     def _load_past(self, db: Connection) -> list[object]:
-        """What it cannot follow in the log: files, restores and, if it cannot forget a user, erasures."""
+        """The changes that the log cannot replay: imports of files, restores and, if SQL feeds a model, erasures."""
         return [
             imports_outside_the_log(db),
             count_rewrites(db),

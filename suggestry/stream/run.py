@@ -38,7 +38,7 @@ class Run(ExitStack):
         self.plan, self._kinds, self._rating_scale = plan, meanings(event_names or {}), rating_scale
         self.state = QueryState({name: OnlineModel(each) for name, each in plan.all(TrainModel).items()})
         self.columns: dict[str, list[str]] = {}
-        """Of each stream."""
+        """The visible columns of each stream."""
         self._steps: dict[str, list[Step]] = {EVENTS: [], REQUESTS: []}
         with ExitStack() as closing:
             self._start(EVENTS, tables.EVENTS.schema.to_frame()[_COLUMNS], closing)
@@ -52,7 +52,7 @@ class Run(ExitStack):
             self._flow(EVENTS, rows)
 
     def ask(self, user_id: str, client: str | None = None, timestamp: datetime | None = None) -> pl.DataFrame:
-        """Send a request through. Returns what reaches the `api` sink. Event time moves on to any `timestamp`."""
+        """Run one request, and return what reaches the `api` sink. A `timestamp` advances event time."""
         if timestamp:
             self.state.moment = max(self.state.moment, timestamp.timestamp())
         self.state.expire()
@@ -77,7 +77,7 @@ class Run(ExitStack):
 
     @property
     def model(self) -> OnlineModel | None:
-        """The model that last predicts for requests or, if none does, the first."""
+        """The last model that requests use or, if they use none, the query's first."""
         used = [each.model for name, each in self.plan.all(UsesModel).items() if self.plan.origins[name] == REQUESTS]
         return next((self.state.models[name] for name in (*used[-1:], *self.state.models)), None)
 
@@ -143,7 +143,7 @@ class OperatorSummary:
     inputs: list[str]
     runs: str
     columns: list[str]
-    """Of its output."""
+    """The columns of its output."""
 
 
 def describe(plan: Plan) -> list[OperatorSummary]:

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import msgspec
 import polars as pl
+from more_itertools import chunked
 from sqlalchemy import Connection, Select, select
 
-from suggestry.core.chunks import in_chunks
 from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import EVENTS, FOLLOWS, REMOVED, TABLES, TIME, UNMENTIONED, Table
 from suggestry.ingest.batches import by_partition, store_batch, store_batches
@@ -52,7 +52,7 @@ def take_in(home: Home, after: int, until: int) -> None:
 
 def posted_tables(entries: Iterable[Entry]) -> Iterator[tuple[Table, pl.DataFrame]]:
     """Entries as batches of the four tables, in an order in which they can be merged."""
-    for chunk in in_chunks(entries, _ENTRIES_AT_A_TIME):
+    for chunk in chunked(entries, _ENTRIES_AT_A_TIME):
         if events := [each for each in chunk if isinstance(each, Event)]:
             yield EVENTS, _rows(events, EVENTS.schema)
         if follows := {(each.user_id, each.followed_id): each for each in chunk if isinstance(each, Follow)}:
