@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _SITE_PORT = 8080
+_TRENDING_PAPERS = 2
+"""A build may put each in every reader's top ten. More would take up so much of it that `sameness` rightly blocks."""
 _SETTINGS = '[streams.queries]\ntaste = "taste.toml"\n\n[clients.taste]\nstream = "taste"\n'
 
 
@@ -59,7 +61,7 @@ def _demo(home: "Home", *, serve: bool) -> None:
 
     _declare_a_query(home)
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    site, origin = generate_site(end=today), url_of(free_port(LOOPBACK, _SITE_PORT))
+    site, origin = generate_site(end=today, trending=_TRENDING_PAPERS), url_of(free_port(LOOPBACK, _SITE_PORT))
     site = replace(site, items=with_pages(site.items, origin))
     say(f"Generated a synthetic research library: {site.users.height:,} readers and {site.items.height:,} papers.")
     is_recent = pl.col("timestamp") >= today - timedelta(days=3)

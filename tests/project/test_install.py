@@ -63,8 +63,10 @@ def test_the_demo_serves_from_a_wheel_and_stops_on_ctrl_c(tmp_path):
     eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in family), seconds=30)
 
 
-def test_the_demo_runs_from_a_git_url(tmp_path):
+def test_the_demo_runs_from_a_git_url_and_can_be_built_again(tmp_path):
     command = install(f"git+{PROJECT.as_uri()}", tmp_path)
     assert "awaits approval" in execute(
         command, "demo", "--no-serve", "--home", tmp_path / "demo", cwd=tmp_path / "work"
     )
+    # This build takes in the simulated readers' clicks.
+    assert "awaits approval" in execute("env", f"SUGGESTRY_HOME={tmp_path / 'demo'}", command, "run")

@@ -27,7 +27,6 @@ FOLLOWS_PER_READER = 5
 CLIENTS = {"web": 0.7, "app": 0.3}
 REACTIONS_PER_READ = {"save": 0.35, "like": 0.07, "rate": 0.06, "share": 0.03, "comment": 0.02}
 ON_TOPIC_SHARE = 0.85
-TRENDING_PAPERS = 4
 TRENDING_SHARE = 0.2
 LIST_EVENT_SHARE = 0.15
 LIST_LENGTH = 5
@@ -75,11 +74,13 @@ def make_follows(rng: Generator, readers: pl.DataFrame, window: range) -> pl.Dat
     )
 
 
-def make_events(rng: Generator, count: int, readers: pl.DataFrame, papers: pl.DataFrame, window: range) -> pl.DataFrame:
+def make_events(
+    rng: Generator, count: int, readers: pl.DataFrame, papers: pl.DataFrame, window: range, trending: int
+) -> pl.DataFrame:
     read_count = round(count * (1 - LIST_EVENT_SHARE) / (1 + sum(REACTIONS_PER_READ.values())))
     list_count = round(count * LIST_EVENT_SHARE / EVENTS_PER_LIST)
     reads = _choose_papers(rng, _visits(rng, read_count, readers, window), readers, papers, window)
-    reads = _with_trends(rng, reads, papers, window)
+    reads = _with_trends(rng, reads, papers, window, trending)
     lists = _visits(rng, list_count, readers, window).with_columns(trace_token=_tokens(rng, list_count))
     slots = _choose_papers(rng, lists[np.repeat(np.arange(list_count), LIST_LENGTH)], readers, papers, window)
     return (
@@ -123,12 +124,12 @@ def _choose_papers(
     return visits.with_columns(paper=pick_in_groups(rng, papers["appeal"].to_numpy(), keys, lowest, highest))
 
 
-def _with_trends(rng: Generator, reads: pl.DataFrame, papers: pl.DataFrame, window: range) -> pl.DataFrame:
+def _with_trends(rng: Generator, reads: pl.DataFrame, papers: pl.DataFrame, window: range, count: int) -> pl.DataFrame:
     """Diverts some of the last days' reads to a few little-read papers, so that daily volume stays as it was."""
     onset = window.stop - min(3 * DAY, len(window) // 4)
     is_out = pl.col("published").to_physical() <= onset
     eligible = papers.with_row_index().filter(is_out, ~pl.col("hidden"), pl.col("canonical_id").is_null())
-    trending = eligible.sort("appeal")["index"].head(TRENDING_PAPERS).cast(pl.Int64).to_numpy()
+    trending = eligible.sort("appeal")["index"].head(count).cast(pl.Int64).to_numpy()
     diverted = (reads["time"].to_numpy() >= onset) & (rng.random(reads.height) < TRENDING_SHARE)
     return reads.with_columns(paper=np.where(diverted, rng.choice(trending, reads.height), reads["paper"].to_numpy()))
 

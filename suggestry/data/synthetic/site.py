@@ -28,10 +28,12 @@ def generate_site(
     events: int = 30_000,
     days: int = 45,
     end: datetime = datetime(2026, 1, 1, tzinfo=UTC),
+    trending: int = 4,
     seed: int = 0,
 ) -> SyntheticSite:
     """The four input tables, with about `events` events in [end - days, end). Equal arguments give equal frames.
 
+    `trending` little-read papers take a fifth of the last days' reads.
     A small catalogue covers fewer disciplines. An `end` with no time zone is in UTC.
     """
     if users < 1 or items < MIN_ITEMS_PER_DISCIPLINE or days < 1 or events < 0:
@@ -46,5 +48,5 @@ def generate_site(
         users=readers.drop("topics", "activity"),
         items=papers.drop("topic", "appeal"),
         follows=make_follows(rng, readers, window),
-        events=make_events(rng, events, readers, papers, window),
+        events=make_events(rng, events, readers, papers, window, trending),
     )

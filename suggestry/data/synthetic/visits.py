@@ -6,8 +6,12 @@ import numpy as np
 
 from suggestry.data.synthetic.site import SyntheticSite
 
-_ON_TOPIC, _OFF_TOPIC = 0.2, 0.08
-"""The chance that an average reader clicks the first item. It falls with the square root of the rank."""
+_ON_TOPIC, _OFF_TOPIC = 0.2, 0.015
+"""The chance that an average reader clicks the first item. It falls with the square root of the rank.
+
+Readers rarely leave their topics, as in the generated log. If they clicked whatever they were shown, a week of "most
+read" lists would teach the next build to recommend those few papers to everyone.
+"""
 _SAVED = 0.25
 
 
