@@ -43,6 +43,7 @@ def test_a_fixed_day_replaces_the_old_one_and_a_much_smaller_one_needs_force(sit
     drop(site, "events/replace/day.csv", day("e"))
     assert users(site) == list("abd")
     assert "--force is the folder inbox/events/force-replace/" in reasons(site)
+    assert "move it from inbox/refused/ to inbox/events/replace/." in reasons(site)
     drop(site, "events/force-replace/day.csv", day("e"))
     assert users(site) == ["e"]
 

@@ -145,7 +145,8 @@ def _advice(dropped: Dropped, reason: str) -> str:
     }
     named = {option: places.get(option.replace("-", "_")) for option in _OPTION.findall(reason)}
     lines = [f"For the inbox, --{option} is {place}." for option, place in named.items() if place]
-    return "\n".join([*lines, f"To try again, move it from inbox/{REFUSED}/ to inbox/{table}/."])
+    folder = Path("inbox", table, dropped.mode)
+    return "\n".join([*lines, f"To try again, move it from inbox/{REFUSED}/ to {folder}/."])
 
 
 def _move(home: Home, dropped: Dropped, outcome: str) -> Path:
