@@ -13,7 +13,7 @@ from assets.links import EVALUATION_PAGE, gate_links
 from assets.materializations import log_materializations
 from assets.metadata import DATA_VERSION, result_metadata
 from assets.partitions import add_partitions, partitions_of
-from assets.runner import RUNNER_TAG
+from assets.runner import RUNNER_TAG, StoppedAtGate
 from assets.verdicts import show_verdicts
 from resources.home import HomeResource
 from suggestry.bundle.manifests import candidate_id
@@ -22,7 +22,7 @@ from suggestry.pipeline.build import Build, catch_up
 from suggestry.pipeline.checking import inspect as run_checks
 from suggestry.pipeline.graph import outline
 from suggestry.pipeline.lifecycle import begin_build, conclude
-from suggestry.releases.gate import gate_state
+from suggestry.releases.gate import GateState, Status, gate_state
 from suggestry.site.settings import Settings
 from suggestry.storage.artifacts.nodes import (
     EMBEDDINGS,
@@ -127,7 +127,7 @@ def _whole(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsDefinit
                 else:
                     (event,) = _refresh(context, build, specs, node.__eq__)
                 if is_whole_build:
-                    _finish(build, context.instance)
+                    _stop_at_gate(context, _finish(build), event)
         return dg.MaterializeResult(
             metadata=event.metadata, data_version=dg.DataVersion((event.tags or {})[DATA_VERSION])
         )
@@ -153,8 +153,8 @@ def _refresh(
         yield _event(specs, node, result, computed=node in computed)
 
 
-def _finish(build: Build, instance: dg.DagsterInstance) -> None:
-    """Run the checks that the candidate lacks, whichever of them the run has selected, and stop at the gate."""
+def _finish(build: Build) -> GateState:
+    """Run the checks that the candidate lacks, whichever of them the run has selected, and conclude the build."""
     home, missing = build.home, defaultdict(list)
     with home.state.read() as db:
         for verdict in gate_state(db, home.settings).verdicts:
@@ -162,7 +162,21 @@ def _finish(build: Build, instance: dg.DagsterInstance) -> None:
                 missing[verdict.asset].append(verdict.check)
     for asset, checks in missing.items():
         run_checks(build, asset, checks)
-    show_verdicts(instance, conclude(build))
+    return conclude(build)
+
+
+def _stop_at_gate(context: dg.AssetExecutionContext, current: GateState, candidate: dg.AssetMaterialization) -> None:
+    """Show the verdicts, and fail a backfill whose candidate is blocked or rejected.
+
+    Dagster calls a backfill a success once its runs have materialized every asset, even if a check then fails one. So
+    such a candidate is recorded outside the run, and its step fails.
+    """
+    fails_backfill = "dagster/backfill" in context.run.tags and current.status in (Status.BLOCKED, Status.REJECTED)
+    if fails_backfill:
+        context.instance.report_runless_asset_event(candidate)
+    show_verdicts(context.instance, current)
+    if fails_backfill:
+        raise StoppedAtGate(current.summary, gate_links(current.candidate))
 
 
 def _event(specs: Specs, node: Node, result: Result, *, computed: bool) -> dg.AssetMaterialization:

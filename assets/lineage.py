@@ -21,22 +21,23 @@ def lineage(instance: dg.DagsterInstance, manifest: Result, imports: Mapping[int
     """Metadata for a release. One that was built before versions and imports were kept shows only its inputs."""
     facts = manifest.facts
     data = {_node(name): version for name, version in facts.get("inputs", {}).items()}
-    built = {node: version for name, version in facts.get("versions", {}).items() if _is_built(node := _node(name))}
-    links = dict(_links(instance, {**data, **built, VALIDATED: manifest.hash}))
+    versions = {_node(name): version for name, version in facts.get("versions", {}).items()}
+    links = dict(_links(instance, {**versions, **data, VALIDATED: manifest.hash}))
 
-    def cells(node: Node, version: str) -> str:
-        return f"| {f'[`{node}`]({links[node]})' if node in links else f'`{node}`'} | `{version[:12]}` |"
+    def link(node: Node) -> str:
+        return f"[`{node}`]({links[node]})" if node in links else f"`{node}`"
 
-    def imported(node: Node) -> str:
-        numbers = facts.get("imports", {}).get(str(Node(_RAW[node.asset], node.partition)), [])
-        return "; ".join(_describe(imports[number]) for number in numbers)
+    def source(node: Node) -> str:
+        raw_node = Node(_RAW[node.asset], node.partition)
+        numbers = facts.get("imports", {}).get(str(raw_node), [])
+        return f"{link(raw_node)} | {'; '.join(_describe(imports[number]) for number in numbers)}"
 
-    days = [f"{cells(node, version)} {imported(node)} |" for node, version in sorted(data.items())]
-    models = [cells(node, version) for node, version in built.items()]
+    days = [f"| {link(node)} | `{version[:12]}` | {source(node)} |" for node, version in sorted(data.items())]
+    models = [f"| {link(node)} | `{version[:12]}` |" for node, version in versions.items() if _is_built(node)]
     urls = {"candidate": links.get(VALIDATED), "build run": facts.get("run") and f"/runs/{facts['run']}"}
     return {
         **{name: dg.MetadataValue.url(url) for name, url in urls.items() if url},
-        "built from data": dg.MetadataValue.md("\n".join(["| Data | Version | Imports |", "|-|-|-|", *days])),
+        "built from data": dg.MetadataValue.md("\n".join(["| Data | Version | Raw | Imports |", "|-|-|-|-|", *days])),
         "built from models": dg.MetadataValue.md("\n".join(["| Asset | Version |", "|-|-|", *models])),
     }
 
@@ -68,5 +69,6 @@ def _links(instance: dg.DagsterInstance, versions: Mapping[Node, str]) -> Iterat
                 if (found := (record.partition_key or "", data_version(record))) in left:
                     left.remove(found)
                     moment = int(record.timestamp * 1000)
-                    query = urlencode({"view": "events", "time": moment, "asOf": moment})
-                    yield Node(asset, found[0]), f"/assets/{asset}?{query}"
+                    query = {"view": "events", "time": moment, "asOf": moment}
+                    query |= {"partitions[]": found[0]} if found[0] else {}  # Days may share a millisecond.
+                    yield Node(asset, found[0]), f"/assets/{asset}?{urlencode(query)}"

@@ -10,11 +10,10 @@ import dagster as dg
 
 from assets.partitions import partitions_of, update_partitions
 from assets.recommendations import publish_job
-from assets.verdicts import show_verdicts
+from assets.verdicts import GATE, show_verdicts
 from resources.history import prune_history
 from resources.home import lending
 from suggestry.core.errors import SuggestryError
-from suggestry.data.cuts import SERVE
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.lifecycle import conclude
 from suggestry.pipeline.progress import reporting_to
@@ -22,11 +21,14 @@ from suggestry.releases.gate import GateState, Status, gate_state
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.nodes import PUBLISHED, VALIDATED, Node
 
-GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
 RUNNER_TAG = "suggestry/runner"
 """Marks the runs that a `Runner` starts. Whoever called it reports their failures."""
 _UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 _INTERRUPTED, _CHECK_FAILED = "DagsterExecutionInterruptedError", "DagsterAssetCheckFailedError"
+
+
+class StoppedAtGate(dg.Failure):
+    """Fails the candidate's step, when the candidate is blocked or rejected."""
 
 
 @dataclass
@@ -92,8 +94,7 @@ class Runner:
         keys = [dg.AssetCheckKey(dg.AssetKey(verdict.asset), verdict.check) for verdict in missing]
         # The gate goes last, because it sums up the others.
         if of_models := [key for key in keys if key.asset_key != GATE.asset_key]:
-            by_cut = any(key.asset_key.to_user_string() in self.home.settings.models for key in of_models)
-            self._execute("check", dg.AssetSelection.checks(*of_models), SERVE if by_cut else None)
+            self._execute("check", dg.AssetSelection.checks(*of_models))
         self._execute("check", dg.AssetSelection.checks(GATE, *(key for key in keys if key not in of_models)))
         show_verdicts(self.instance, self._gate_state())
 
@@ -137,9 +138,11 @@ def describe_failures(events: Iterable[dg.DagsterEvent]) -> str:
     causes = []
     for event in events:
         refusal, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
+        if error and error.cls_name in (_CHECK_FAILED, StoppedAtGate.__name__):
+            continue
         if refusal and refusal.description:
             causes.append(refusal.description)
-        elif error and error.cls_name != _CHECK_FAILED:
+        elif error:
             cause = error.cause or error
             where = cause.stack[-1].strip().partition("\n")[0] if cause.stack else ""
             causes.append(f"{event.step_key} failed with {cause.message.strip()}\n  {where}")

@@ -1,19 +1,36 @@
-"""Suggestry's verdicts, as the Checks tabs of the Dagster UI show them."""
+"""Suggestry's verdicts and the gate's state, as the Checks tabs of the Dagster UI show them."""
 
 from itertools import groupby
-from typing import Any
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
+from assets.links import gate_links
 from assets.metadata import DATA_VERSION
 from suggestry.data.cuts import SERVE
-from suggestry.releases.gate import GateState
+from suggestry.releases.announcing import announce
+from suggestry.releases.gate import GateState, Status, gate_state
 from suggestry.releases.validation.verdicts import Verdict
+from suggestry.site.home import Home
 from suggestry.storage.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
+
+GATE = dg.AssetCheckKey(dg.AssetKey(VALIDATED.asset), "approval")
+
+
+def gate_verdict(current: GateState) -> Verdict:
+    """The gate as one more check. Awaiting approval is no fault, so it only warns."""
+    return Verdict(
+        VALIDATED.asset,
+        GATE.name,
+        passed=current.status in (Status.APPROVED, Status.PUBLISHED),
+        detail=current.summary,
+        measures={"candidate": current.candidate, **gate_links(current.candidate)},
+        warns=current.status is Status.AWAITING_APPROVAL,
+    )
 
 
 def latest_materialization(instance: dg.DagsterInstance, node: Node) -> dg.EventLogRecord | None:
+    """A node's latest materialization. With no partition, that is the latest of any of its asset's partitions."""
     only = dg.AssetRecordsFilter(dg.AssetKey(node.asset), asset_partitions=[node.partition] if node.partition else None)
     return next(iter(instance.fetch_materializations(only, limit=1).records), None)
 
@@ -23,7 +40,7 @@ def data_version(record: dg.EventLogRecord) -> str | None:
 
 
 def evaluation(verdict: Verdict, target: dg.EventLogRecord | None) -> dg.AssetCheckEvaluation:
-    """A verdict on the materialization that it judged."""
+    """A verdict as Dagster's event. The UI shows it for as long as `target` is the asset's latest materialization."""
     return dg.AssetCheckEvaluation(
         dg.AssetKey(verdict.asset),
         verdict.check,
@@ -31,7 +48,7 @@ def evaluation(verdict: Verdict, target: dg.EventLogRecord | None) -> dg.AssetCh
         severity=dg.AssetCheckSeverity.WARN if verdict.warns else dg.AssetCheckSeverity.ERROR,
         description=verdict.detail,
         metadata=verdict.measures,
-        partition=_judged(verdict.asset).partition or None,
+        blocking=verdict.name == GATE.name,
         target_materialization_data=AssetCheckEvaluationTargetMaterializationData(
             storage_id=target.storage_id, run_id=target.run_id, timestamp=target.timestamp
         )
@@ -40,43 +57,32 @@ def evaluation(verdict: Verdict, target: dg.EventLogRecord | None) -> dg.AssetCh
     )
 
 
+def show_gate(home: Home, instance: dg.DagsterInstance) -> None:
+    """Bring the UI and the team up to date, after a decision or a rollback."""
+    with home.state.read() as db:
+        current = gate_state(db, home.settings)
+    show_verdicts(instance, current)
+    announce(home, current)
+
+
 def show_verdicts(instance: dg.DagsterInstance, current: GateState) -> bool:
     """Report each of the candidate's verdicts that the UI does not show yet. Returns whether there were any."""
     versions = {VALIDATED.asset: current.manifest.hash, **current.manifest.facts["made_from"]["models"]}
-    unshown = []
-    for asset, verdicts in groupby(current.verdicts, lambda verdict: verdict.asset):
-        target = latest_materialization(instance, _judged(asset))
-        if target and data_version(target) != versions.get(asset):
-            continue  # It has been computed again since, and these verdicts are not about that.
-        wanted = [evaluation(verdict, target) for verdict in verdicts]
-        shown = instance.event_log_storage.get_latest_asset_check_execution_by_key(
-            [each.asset_check_key for each in wanted]
-        )
-        for each in wanted:
-            record = shown.get(each.asset_check_key)
-            if not (record and record.status.name != "PLANNED" and _gist(record.evaluation) == _gist(each)):
-                unshown.append(each)
-    if unshown:
-        _report(instance, unshown)
+    wanted = []
+    for asset, verdicts in groupby([gate_verdict(current), *current.verdicts], lambda verdict: verdict.asset):
+        judged = Node(asset) if Node(asset) in (VALIDATED, WHO_TO_FOLLOW) else Node(asset, SERVE)
+        latest = latest_materialization(instance, judged)
+        if not latest or data_version(latest) == versions.get(asset):  # Otherwise it has been computed again since.
+            target = latest_materialization(instance, Node(asset))
+            wanted += [evaluation(verdict, target) for verdict in verdicts]
+    records = instance.event_log_storage.get_latest_asset_check_execution_by_key(
+        [each.asset_check_key for each in wanted]
+    )
+    shown = {key: _gist(each.evaluation) for key, each in records.items() if each.status.name != "PLANNED"}
+    unshown = [each for each in wanted if shown.get(each.asset_check_key) != _gist(each)]
+    for each in unshown:
+        instance.report_runless_asset_event(each)
     return bool(unshown)
-
-
-def _report(instance: dg.DagsterInstance, evaluations: list[dg.AssetCheckEvaluation]) -> None:
-    """In a run of their own, because Dagster can store only one runless result for a partition's check, ever."""
-
-    @dg.op(out={})
-    def report_verdicts() -> Any:
-        yield from evaluations
-
-    @dg.job(name="show_checks")
-    def job() -> None:
-        report_verdicts()
-
-    job.execute_in_process({"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}, instance=instance)
-
-
-def _judged(asset: str) -> Node:
-    return Node(asset) if Node(asset) in (VALIDATED, WHO_TO_FOLLOW) else Node(asset, SERVE)
 
 
 def _gist(shown: dg.AssetCheckEvaluation | None) -> object:

@@ -19,6 +19,7 @@ from suggestry.core.errors import SuggestryError
 from suggestry.core.rendering import render
 from suggestry.pipeline.lifecycle import left_in_log
 from suggestry.pipeline.review import Review, review
+from suggestry.releases.history import list_decisions
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.code import forget_code
 
@@ -33,7 +34,7 @@ _MOST_FORM_BYTES = 100_000
 def pages(instance: dg.DagsterInstance) -> list[Route]:
     async def submit(request: Request) -> Response:
         form = QueryParams(await request.body())
-        return await run_in_threadpool(_decide, instance, request.path_params["candidate"], form)
+        return await run_in_threadpool(_submit, instance, request.path_params["candidate"], form)
 
     def show_review(request: Request) -> Response:
         return _page(lambda home: render_review(review(home, request.path_params["candidate"])))
@@ -53,14 +54,14 @@ def render_review(found: Review, refusal: str = "", form: QueryParams | None = N
     return render("review.html", review=found, refusal=refusal, form=form or QueryParams())
 
 
-def _decide(instance: dg.DagsterInstance, candidate: str, form: QueryParams) -> Response:
+def _submit(instance: dg.DagsterInstance, candidate: str, form: QueryParams) -> Response:
+    """Record the form's decision. It starts no Dagster run, since two runs in one process can deadlock."""
     fields: dict[str, Any] = {name: form.get(name, "").strip() for name in ("decision", "reviewer", "why")}
+    fields |= {"waive": form.getlist("waive"), "compared_with": form.get("compared_with")}
+    fields |= {"last_decision": form.get("last_decision", 0)}
     forget_code()
     try:
-        config = DecisionConfig(
-            candidate=candidate, waive=form.getlist("waive"), compared_with=form.get("compared_with"), **fields
-        )
-        decide(Home(), instance, config)
+        _decide_once(Home(), instance, DecisionConfig(candidate=candidate, **fields))
     except ValidationError:
         refusal = "Choose whether to approve or reject."
     except SuggestryError as error:
@@ -68,6 +69,18 @@ def _decide(instance: dg.DagsterInstance, candidate: str, form: QueryParams) -> 
     else:
         return RedirectResponse(review_page(candidate), status_code=303)
     return _page(lambda home: render_review(review(home, candidate), refusal, form), status=422)
+
+
+def _decide_once(home: Home, instance: dg.DagsterInstance, config: DecisionConfig) -> None:
+    """A double click sends the form twice. The second is refused as stale, which the reviewer need not hear."""
+    try:
+        decide(home, instance, config)
+    except SuggestryError:
+        with home.state.read() as db:
+            latest = next(iter(list_decisions(db, candidate=config.candidate)), None)
+        sent = config.decision == "approve", config.reviewer, config.why
+        if not (latest and latest.id != config.last_decision and (latest.approved, latest.who, latest.why) == sent):
+            raise
 
 
 def _page(make: Callable[[Home], str], status: int = 200) -> Response:

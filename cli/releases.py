@@ -69,7 +69,7 @@ def approve(
 @commands.command()
 def reject(candidate: str, who: Who, why: WhyOption) -> None:
     """Reject a candidate."""
-    from checks.approval import show_gate
+    from assets.verdicts import show_gate
     from resources.instance import open_instance
     from suggestry.releases import publishing
     from suggestry.site.home import Home
@@ -112,7 +112,7 @@ def rollback(who: Who, release: Annotated[str | None, typer.Argument()] = None, 
 
     # Dagster is slow to import, so it is loaded only after the rollback has taken effect.
     from assets.recommendations import show_rollback
-    from checks.approval import show_gate
+    from assets.verdicts import show_gate
     from resources.instance import open_instance
 
     with open_instance(home) as instance:

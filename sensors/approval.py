@@ -4,8 +4,8 @@ import dagster as dg
 
 from assets.recommendations import publish_job
 from assets.verdicts import show_verdicts
-from checks.approval import show_gate
 from resources.home import HomeResource
+from suggestry.releases.announcing import announce
 from suggestry.releases.gate import Status, current_candidate, gate_state
 from suggestry.releases.history import History
 from suggestry.storage.artifacts.code import forget_code
@@ -35,6 +35,5 @@ def show_checks(context: dg.SensorEvaluationContext, home: HomeResource) -> None
             if opened.is_locked() or not current_candidate(db):
                 return
             current = gate_state(db, opened.settings)
-        if show_verdicts(context.instance, current) or context.cursor != current.summary:
-            show_gate(opened, context.instance)
-            context.update_cursor(current.summary)
+        if show_verdicts(context.instance, current):
+            announce(opened, current)

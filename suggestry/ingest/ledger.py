@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select
 
@@ -87,6 +87,13 @@ def batches_by_partition(db: Connection, table: str) -> dict[str, Batches]:
         found.posted |= {batch} if row.posted else set()
         found.log_offsets[batch] = row.log_offset
     return dict(sorted(partitions.items()))
+
+
+def days_imported_after_their_end(db: Connection) -> set[str]:
+    """The days of events that were already over when a file with events of theirs was imported."""
+    from_files = imports.c.table == "events", ~imports.c.posted, ~imports.c.undone
+    rows = db.execute(select(batches.c.partition, imports.c.at).join(imports).where(*from_files))
+    return {day for day, at in rows if day < at.astimezone(UTC).date().isoformat()}
 
 
 def hidden_items(db: Connection, lake: Lake) -> set[str]:

@@ -179,7 +179,7 @@ class Build:
         results = {
             node: self.records[node].result
             for node in self.tasks
-            if node.partition in (WHOLE, SERVE) and node != VALIDATED
+            if (node.partition in (WHOLE, SERVE) or node.asset == raw("events")) and node != VALIDATED
         }
         import_of = {row.stored["key"]: row.import_id for row in db.execute(select(batches).order_by(batches.c.id))}
         imports = {

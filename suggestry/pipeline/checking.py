@@ -12,6 +12,7 @@ from suggestry.core.errors import SuggestryError
 from suggestry.data.audience import gets_a_list, gets_people
 from suggestry.data.cuts import SERVE
 from suggestry.data.snapshot import Snapshot
+from suggestry.ingest.ledger import days_imported_after_their_end
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.changes import recipe_of
 from suggestry.pipeline.loading import load_snapshot, snapshot_in
@@ -21,7 +22,7 @@ from suggestry.releases.history import History
 from suggestry.releases.validation.checks import CHECKS
 from suggestry.releases.validation.measures import Candidate, ListStatistics, Pairing
 from suggestry.releases.validation.pairing import pair
-from suggestry.releases.validation.verdicts import Measures, Verdict, check_name, save_verdicts
+from suggestry.releases.validation.verdicts import Measures, Verdict, check_name, load_verdicts, save_verdicts
 from suggestry.site.home import Home
 from suggestry.site.settings.releases import Thresholds
 from suggestry.storage.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED, WHO_TO_FOLLOW, Node
@@ -53,6 +54,14 @@ def inspect(build: Build, asset: str, checks: Iterable[str]) -> list[Verdict]:
     return found
 
 
+def stored_verdicts(build: Build, model: str) -> list[Verdict]:
+    """The verdicts that were last reached on a model's `serve` cut, as it is stored now."""
+    nodes = Node(SNAPSHOTS, SERVE), Node(model, SERVE)
+    content = [build.records[node].result.hash for node in nodes if node in build.records]
+    with build.home.state.read() as db:
+        return list(load_verdicts(db, latest_key(model, content)).values())
+
+
 def _judge(asset: str, name: str, lists: ListStatistics, live: Measures, limits: Thresholds) -> Verdict:
     check = CHECKS[name]
     passed, detail, measures, warns = check.judge(lists, live, limits)
@@ -64,6 +73,8 @@ def _lists(build: Build, inputs: Inputs, node: Node, live: str | None) -> ListSt
     snapshot = snapshot_in(inputs, node if node == WHO_TO_FOLLOW else Node(SNAPSHOTS, SERVE))
     if node == VALIDATED:
         facts, home = inputs.results[EVALUATION].facts, build.home
+        with home.state.read() as db:
+            ended_days = days_imported_after_their_end(db)
         candidate = Candidate(
             snapshot,
             facts["headline"],
@@ -71,6 +82,7 @@ def _lists(build: Build, inputs: Inputs, node: Node, live: str | None) -> ListSt
             follows_reading=Release(home.lake, inputs.results[node]).settings.live.enabled,
             pairing=_beside_live(home, inputs.results[node], live, snapshot) if live else None,
             recipe=recipe_of(build.records),
+            ended_days=ended_days,
         )
         return ListStatistics(_served(inputs, snapshot), snapshot, snapshot.available, candidate, gets_a_list(snapshot))
     if node == WHO_TO_FOLLOW:

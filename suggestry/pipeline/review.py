@@ -16,7 +16,7 @@ from suggestry.pipeline.effects import Effect
 from suggestry.pipeline.samples import Exposure, Preview, Sample, ShownItem
 from suggestry.releases.gate import GateState, Status, blocking, gate_state, latest_verdicts
 from suggestry.releases.history import Decision, History, list_decisions
-from suggestry.releases.publishing import require_takedowns_honoured
+from suggestry.releases.publishing import require_publishable
 from suggestry.releases.validation.verdicts import Measures, Verdict
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
@@ -63,6 +63,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
         current, history = gate_state(db, home.settings), History.load(db)
         candidate = candidate or current.candidate
         new = Release(home.lake, load_manifest(db, candidate))
+        decisions, erased = list_decisions(db, candidate=candidate), set(not_yet_scrubbed(db))
         warnings, live = [], None
         try:
             if current.live and current.live != candidate:
@@ -76,7 +77,8 @@ def review(home: Home, candidate: str | None = None) -> Review:
             verdicts = publication.verdicts if publication else latest_verdicts(db, new.manifest)
             status, choices = Status.PUBLISHED if candidate == current.live else None, Choices()
             summary = f"{candidate} is {'live' if status else 'an earlier build'}. The newest is {current.candidate}."
-        decisions, erased = list_decisions(db, candidate=candidate), set(not_yet_scrubbed(db))
+            if decisions and decisions[0].approved and not publication:
+                warnings.append("It was approved, but a later build replaced it before it could go live.")
 
     if status not in (None, Status.PUBLISHED) and (change := change_since_build(home)):
         warnings.append(change)
@@ -93,6 +95,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
     shown = Exposure.of(ours, panel), Exposure.of(theirs, panel) if theirs else None
     of_users = samples.user_samples(ours, theirs, panel, erased)
     after, before = measured("input_volume")
+    on_quality = effects.on_quality(*measured("quality_against_live"), home.settings.checks.min_held_out_users)
     return Review(
         candidate=candidate,
         live=current.live,
@@ -103,7 +106,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
         now=new.manifest.facts["now"],
         choices=choices,
         changes=changes(live.manifest, new.manifest, before, after) if live else None,
-        effects=[*effects.on_quality(*measured("quality_against_live")), *effects.on_exposure(*shown)],
+        effects=[*on_quality, *effects.on_exposure(*shown)],
         verdicts=verdicts,
         decisions=decisions,
         panel=len(panel),
@@ -124,7 +127,7 @@ def _choices(db: Connection, home: Home, current: GateState, history: History) -
     if not all(each.waivable for each in failed):
         return Choices(reject=reject, obstacle="It cannot be approved, because an integrity check cannot be waived.")
     try:
-        require_takedowns_honoured(db, home.lake, current.manifest)
+        require_publishable(db, home, current.manifest)
     except SuggestryError as error:
         return Choices(reject=reject, obstacle=str(error))
     return Choices(current.status is not Status.APPROVED, reject, tuple(each.name for each in failed))

@@ -11,10 +11,9 @@ from suggestry.core.errors import BlockedError, SuggestryError
 from suggestry.core.section import unknown
 from suggestry.ingest.ledger import hidden_items
 from suggestry.releases.gate import GateState, Status, blocking, describe_block, describe_pass, gate_state
-from suggestry.releases.history import Decision, History, record_decision, switch_to
+from suggestry.releases.history import Decision, History, list_decisions, record_decision, switch_to
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.results import Result
-from suggestry.storage.lake import Lake
 
 
 def approve(
@@ -25,50 +24,36 @@ def approve(
     why: str = "",
     waive: Sequence[str] = (),
     compared_with: str | None = None,
+    last_decision: int | None = None,
 ) -> Decision:
-    """Record an approval, by default in this account's name. `compared_with` is the live release that was seen."""
+    """Record an approval, by default in this account's name.
+
+    `compared_with` and `last_decision` are what the reviewer's page showed: the live release, and the id of the
+    candidate's latest decision, or 0 for none. If either has changed since, the approval is refused.
+    """
     with home.state.write() as db:
-        live = vet_approval(db, home, candidate, who=who, why=why, waive=waive, compared_with=compared_with).live
-        who = who or account_name()
+        current = _open_to_decision(db, home, candidate, who, last_decision)
+        if compared_with and compared_with != current.live:
+            raise SuggestryError(f"{compared_with} is no longer live. Review {candidate} beside {current.live}.")
+        if current.status is Status.REJECTED and not (who and why.strip()):
+            raise SuggestryError(f"{current.summary}\nTo overturn that, give your name and a reason (--by and --why).")
+        _require_waivable(current, waive, why)
+        require_publishable(db, home, current.manifest)
+        if failed := blocking(current.verdicts, waive):
+            can_waive = all(each.waivable for each in failed)
+            hint = "\nIf that is as it should be, waive each by name and say why." if can_waive else ""
+            raise BlockedError(f"Candidate {candidate} {describe_block(failed)}{hint}")
+        who, live = who or account_name(), current.live
         return record_decision(db, candidate, approved=True, compared_with=live, who=who, why=why, waived=waive)
 
 
-def reject(home: Home, candidate: str, *, who: str, why: str) -> Decision:
-    with home.state.write() as db:
-        live = vet_rejection(db, home, candidate, who=who, why=why).live
-        return record_decision(db, candidate, approved=False, compared_with=live, who=who, why=why)
-
-
-def vet_approval(
-    db: Connection,
-    home: Home,
-    candidate: str,
-    *,
-    who: str | None,
-    why: str,
-    waive: Sequence[str],
-    compared_with: str | None = None,
-) -> GateState:
-    """Raise whatever would refuse this approval."""
-    current = _open_to_decision(db, home, candidate, who)
-    if compared_with and compared_with != current.live:
-        raise SuggestryError(f"{compared_with} is no longer live. Review {candidate} beside {current.live}.")
-    if current.status is Status.REJECTED and not (who and why.strip()):
-        raise SuggestryError(f"{current.summary}\nTo overturn that, give your name and a reason (--by and --why).")
-    _require_waivable(current, waive, why)
-    require_takedowns_honoured(db, home.lake, current.manifest)
-    if failed := blocking(current.verdicts, waive):
-        can_waive = all(each.waivable for each in failed)
-        hint = "\nIf that is as it should be, waive each by name and say why." if can_waive else ""
-        raise BlockedError(f"Candidate {candidate} {describe_block(failed)}{hint}")
-    return current
-
-
-def vet_rejection(db: Connection, home: Home, candidate: str, *, who: str, why: str) -> GateState:
-    """Raise whatever would refuse this rejection."""
+def reject(home: Home, candidate: str, *, who: str, why: str, last_decision: int | None = None) -> Decision:
+    """Record a rejection. `last_decision` is as for `approve`."""
     if not why.strip():
         raise SuggestryError("Say why the candidate is rejected.")
-    return _open_to_decision(db, home, candidate, who)
+    with home.state.write() as db:
+        live = _open_to_decision(db, home, candidate, who, last_decision).live
+        return record_decision(db, candidate, approved=False, compared_with=live, who=who, why=why)
 
 
 def publish(home: Home) -> GateState:
@@ -91,7 +76,7 @@ def _switch(home: Home, *, verified: bool) -> GateState:
             raise refusal(f"Nothing was published. {current.summary}")
         if not verified:  # It was approved this instant.
             verify_files(home.lake, current.manifest)
-        require_takedowns_honoured(db, home.lake, current.manifest)
+        require_publishable(db, home, current.manifest)
         why = f"It {describe_pass(current.verdicts)}."
         approval = current.approval or record_decision(
             db, current.candidate, approved=True, compared_with=current.live, who="automatic", why=why
@@ -100,7 +85,9 @@ def _switch(home: Home, *, verified: bool) -> GateState:
         return gate_state(db, home.settings)
 
 
-def _open_to_decision(db: Connection, home: Home, candidate: str, who: str | None) -> GateState:
+def _open_to_decision(
+    db: Connection, home: Home, candidate: str, who: str | None, last_decision: int | None
+) -> GateState:
     if who is not None and not who.strip():
         raise SuggestryError("Say who decides.")
     load_manifest(db, candidate)
@@ -111,6 +98,10 @@ def _open_to_decision(db: Connection, home: Home, candidate: str, who: str | Non
         raise SuggestryError(f"{candidate} was withdrawn. Only `suggestry rollback {candidate}` brings it back.")
     if candidate != current.candidate:
         raise SuggestryError(f"A later build has replaced {candidate}. The candidate to review is {current.candidate}.")
+    latest = next(iter(list_decisions(db, candidate=candidate)), None)
+    if latest and last_decision not in (None, latest.id):
+        act = "approved" if latest.approved else "rejected"
+        raise SuggestryError(f"{latest.who} has {act} {candidate} since your page was loaded, so nothing was recorded.")
     return current
 
 
@@ -125,9 +116,15 @@ def _require_waivable(current: GateState, names: Sequence[str], why: str) -> Non
         raise SuggestryError("Say why the check is waived.")
 
 
-def require_takedowns_honoured(db: Connection, lake: Lake, candidate: Result) -> None:
-    shown = lake.read(candidate.parts["items"]).filter(
-        ~pl.col("hidden"), pl.col("item_id").is_in(list(hidden_items(db, lake)))
+def require_publishable(db: Connection, home: Home, candidate: Result) -> None:
+    """Refuse a candidate that a running build may replace, or that shows an item which has been hidden since."""
+    if home.is_locked():
+        raise SuggestryError(
+            "A build or an import is under way, and nothing goes live until it ends. "
+            "If it makes a new candidate, that one needs its own approval."
+        )
+    shown = home.lake.read(candidate.parts["items"]).filter(
+        ~pl.col("hidden"), pl.col("item_id").is_in(list(hidden_items(db, home.lake)))
     )
     if shown.height:
         raise SuggestryError(

@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import time
+from collections import Counter
+from urllib.parse import parse_qs
 
 import boto3
 import dagster as dg
@@ -187,11 +190,36 @@ def test_publishing_a_candidate_that_awaits_approval_does_nothing_and_is_no_fail
     assert waiting.live() == waiting.first
 
 
-def test_a_models_checks_are_about_serve_alone(deployment):
-    assert deployment.materialize("user_cf", partition_key="eval").get_asset_check_evaluations() == []
+def test_a_run_on_any_cut_shows_the_checks_of_serve(deployment):
+    key = dg.AssetCheckKey(dg.AssetKey("user_cf"), "enough_users")
+    of_serve = deployment.instance.get_latest_asset_check_evaluation_record(key).evaluation.description
     both = {"dagster/asset_partition_range_start": "serve", "dagster/asset_partition_range_end": "eval"}
-    checks = deployment.materialize("user_cf", tags=both).get_asset_check_evaluations()
-    assert {(check.partition, check.passed) for check in checks} == {("serve", True)}
+    for cuts in ({"partition_key": "eval"}, {"tags": both}):
+        run = deployment.materialize("user_cf", **cuts)
+        shown = deployment.instance.get_latest_asset_check_evaluation_record(key)
+        assert (shown.status.name, shown.run_id) == ("SUCCEEDED", run.run_id)
+        assert shown.evaluation.description == of_serve
+
+
+def test_a_blocked_candidate_fails_its_run_and_its_backfill(waiting, deployment, webhook):
+    """Dagster fails a backfill only if its runs leave an asset unmaterialized."""
+    waiting.configure(webhook.setting + "[checks]\nmin_recommendations = 1000")
+    assert not deployment.materialize("validated_recommendations", raise_on_error=False).success
+    run = deployment.materialize("validated_recommendations", tags={"dagster/backfill": "b"}, raise_on_error=False)
+    assert (run.success, run.get_asset_materialization_events()) == (False, [])
+    gate = dg.AssetCheckKey(dg.AssetKey("validated_recommendations"), "approval")
+    assert "is blocked" in deployment.instance.get_latest_asset_check_evaluation_record(gate).evaluation.description
+    deployment.tick("report_failures")
+    (text,) = webhook.texts
+    assert "is blocked" in text
+
+
+def test_built_from_data_links_to_each_days_own_events_filtered_and_raw(deployment):
+    published = deployment.instance.get_latest_materialization_event(dg.AssetKey("published_release"))
+    table = published.asset_materialization.metadata["built from data"].value
+    links = re.findall(r"\[`(\w+_events)\[(.*?)\]`\]\(/assets/\1\?(.*?)\)", table)
+    assert Counter(asset for asset, _, _ in links) == {"filtered_events": 5, "raw_events": 5}
+    assert all(parse_qs(query)["partitions[]"] == [day] for _, day, query in links)
 
 
 def test_materializing_the_candidate_computes_only_what_is_due_and_checks_it(waiting, deployment):
@@ -215,15 +243,6 @@ def test_the_sensor_undoes_a_check_result_that_the_gate_does_not_have_and_repeat
         deployment.tick("show_checks")
         shown.append(deployment.instance.get_latest_asset_check_evaluation_record(key))
     assert (shown[0].evaluation.passed, shown[0].id) == (True, shown[1].id)
-
-
-def test_a_models_checks_show_serve_again_after_each_run_on_another_cut(deployment):
-    key = dg.AssetCheckKey(dg.AssetKey("user_cf"), "enough_users")
-    for _ in range(2):
-        deployment.materialize("user_cf", partition_key="eval")
-        deployment.tick("show_checks")
-        shown = deployment.instance.get_latest_asset_check_evaluation_record(key)
-        assert (shown.partition, shown.status.name) == ("serve", "SUCCEEDED")
 
 
 def test_a_rollback_shows_the_lineage_of_the_release_that_is_live_again(waiting, deployment):

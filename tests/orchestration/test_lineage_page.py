@@ -59,9 +59,10 @@ def test_a_release_links_to_what_it_was_built_from_and_not_to_a_newer_candidate(
     candidate = page.locator('a[href*="/assets/validated_recommendations?view=events"]').first.get_attribute("href")
     page.get_by_role("row").filter(has_text="built from data").get_by_text("Show Markdown").click()
     expect(page.get_by_role("dialog")).to_contain_text(".parquet")
-    day = page.get_by_role("dialog").get_by_role("link", name="filtered_events").first.get_attribute("href")
+    day = page.get_by_role("dialog").get_by_role("link", name="raw_events[2025-12-29]").get_attribute("href")
     page.screenshot(path=ui.folder / "built_from.png")
-    assert day.startswith("/assets/filtered_events?view=events")
+    page.goto(ui.url + day)
+    expect(page.get_by_text("raw_events/2025-12-29/").first).to_be_visible()
     page.goto(ui.url + candidate)
     expect(page.locator(f'a[href*="/review/{ui.live()}"]').first).to_be_visible()
 
@@ -75,7 +76,7 @@ def test_training_examples_have_no_serve_partition(ui, page):
 def test_a_models_checks_are_shown_on_serve(ui, page):
     page.goto(f"{ui.url}/assets/user_cf?view=checks")
     expect(page.get_by_text("cut only").first).to_be_visible()
-    expect(page.get_by_text("serve", exact=True).first).to_be_visible()
+    expect(page.get_by_text("Not evaluated")).to_have_count(0)
 
 
 def test_materialize_all_ends_at_the_gate_with_nothing_failed(ui, page):

@@ -103,12 +103,13 @@ def test_nine_of_ten_alike_fail_only_where_the_live_release_was_personal():
     assert failures(sharing(9)) == failures(sharing(9), sharing(9)) == set()
 
 
-def volume(*events_per_day):
-    """Lists over a log that starts on a Monday."""
+def volume(*events_per_day, ended=False):
+    """Lists over a log that starts on a Monday. If `ended`, every day was over when its file was imported."""
     start = datetime(2024, 1, 1, tzinfo=UTC)
     times = [start + timedelta(day, second) for day, events in enumerate(events_per_day) for second in range(events)]
     snapshot = Snapshot.of(events=pl.DataFrame({"user_id": "u", "item_id": "x", "timestamp": times}))
-    return lists_of(snapshot, Popular(snapshot).recommend())
+    ended_days = {time.date().isoformat() for time in times if ended}
+    return lists_of(snapshot, Popular(snapshot).recommend(), ended_days=ended_days)
 
 
 WEEK = (500, 500, 500, 500, 500, 60, 60)
@@ -134,6 +135,31 @@ WEEK = (500, 500, 500, 500, 500, 60, 60)
 )
 def test_input_volume(live, now, blocked):
     assert failures(volume(*now), volume(*live)) == ({"input_volume"} if blocked else set())
+
+
+@pytest.mark.parametrize(
+    ("live", "now", "blocked"),
+    [
+        pytest.param(WEEK * 2, (*WEEK * 2, 83), True, id="a sixth of yesterday's file"),
+        pytest.param(WEEK * 2, (*WEEK * 2, 25), True, id="a twentieth of it"),
+        pytest.param((*WEEK * 2, 2), (*WEEK * 2, 83), True, id="after a file that ran past midnight"),
+        pytest.param(WEEK * 2, (*WEEK * 2, 450), False, id="a whole file"),
+        pytest.param(WEEK + WEEK[:5], WEEK + WEEK[:6], False, id="a Saturday"),
+        pytest.param(WEEK * 2, (*WEEK * 2, 1), False, id="a test event"),
+        pytest.param((*WEEK * 2, 100), (*WEEK * 2, 500, 90), False, id="files that end at five in the morning"),
+        pytest.param((*WEEK * 2, 200), (*WEEK * 2, 500, 33), True, id="a sixth of such a file"),
+    ],
+)
+def test_the_newest_day_is_judged_if_it_was_over_when_its_file_came(live, now, blocked):
+    assert failures(volume(*now, ended=True), volume(*live, ended=True)) == ({"input_volume"} if blocked else set())
+
+
+def test_a_short_day_is_waived_once():
+    measures, passed = {}, []
+    for days in (WEEK * 2, (*WEEK * 2, 83), (*WEEK * 2, 83, 500)):
+        found = CHECKS["input_volume"].judge(volume(*days, ended=True), measures, Thresholds())
+        measures, passed = found.measures, [*passed, found.passed]
+    assert passed == [True, False, True]
 
 
 def figures(final, baseline, users=500, doubt=0.01):

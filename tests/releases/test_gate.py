@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import dagster as dg
 import polars as pl
 import pytest
@@ -81,6 +83,7 @@ def test_an_approval_does_not_carry_over_to_new_content(waiting, library):
     assert "A later build has replaced" in waiting("approve", waiting.second, status=1).err
     assert waiting.live() == waiting.first
     replaced = waiting("review", waiting.second, "--json").json
+    assert "a later build replaced it before it could go live" in replaced["warnings"][0]
     assert (replaced["status"], replaced["choices"]["approve"], replaced["choices"]["reject"]) == (None, False, False)
     assert len(replaced["verdicts"]) == len(waiting("review", "--json").json["verdicts"])
 
@@ -175,6 +178,13 @@ def test_lost_input_blocks_and_says_what_to_look_at(released, library):
     out = released("run", status=3).out
     assert "input_volume: The input has shrunk: events fell from" in out
     assert "suggestry imports" in out
+
+
+@pytest.mark.slow
+def test_yesterdays_file_with_five_sixths_missing_blocks(released, library):
+    last_day = library.events.filter(pl.col("timestamp").dt.date() == pl.col("timestamp").dt.date().max())
+    released.load("events", last_day[::6].with_columns(pl.col("timestamp") + timedelta(days=1)))
+    assert "input_volume: The input has shrunk: 2026-01-01 has" in released.run(status=3)["summary"]
 
 
 @pytest.mark.slow

@@ -5,14 +5,14 @@ import tarfile
 from datetime import datetime
 from pathlib import Path
 
-import dagster as dg
 import pytest
 from playwright.sync_api import expect
 from rich.console import Console
 
 from checks.review_page import render_review
-from resources.instance import open_instance
+from suggestry.pipeline.effects import on_quality
 from suggestry.pipeline.review import review
+from suggestry.releases.validation.quality import measure_names
 from tests.helpers.browser import browser_page
 from tests.helpers.service import in_process
 from tests.helpers.site import Site, eventually
@@ -34,6 +34,24 @@ def test_the_samples_are_what_the_api_then_serves(waiting):
     assert found.most_shown[0].candidate >= found.most_shown[-1].candidate > 0
     assert found.changes.data[0].endswith("(+1)")
     assert {"Nightly lists", "Freshness", "Coverage", "How personal"} <= {each.name for each in found.effects}
+
+
+@pytest.mark.parametrize(
+    ("mrr", "low", "baseline", "readers", "trend"),
+    [
+        pytest.param(0.2, 0.18, 0.2, 500, "worse", id="a clear fall"),
+        pytest.param(0.6, 0.58, 0.2, 500, "better", id="a clear rise"),
+        pytest.param(0.2, 0.18, 0.2, 4, "", id="four readers"),
+        pytest.param(0.3, 0.15, 0.2, 500, "", id="within chance"),
+        pytest.param(0.2, 0.18, 0.1, 500, "", id="a harder week"),
+    ],
+)
+def test_quality_is_called_better_or_worse_only_beyond_doubt(mrr, low, baseline, readers, trend):
+    def measures(*figures):
+        return dict(zip(measure_names("visitors"), figures, strict=True), half_life_minutes=30)
+
+    (effect,) = on_quality(measures(mrr, low, baseline, readers), measures(0.4, 0.38, 0.2, 500), 50)
+    assert effect.trend == trend
 
 
 @pytest.mark.parametrize("width", [60, 80])
@@ -92,6 +110,7 @@ def test_a_person_decides_on_the_page_at_a_desk_and_on_a_phone(waiting):
         expect(page.locator("#decide")).to_contain_text("Rejected by Ada. <b>Too short</b>")
 
         form = {"decision": "approve", "reviewer": "Eve", "why": "Mine", "waive": "enough_recommendations"}
+        form["last_decision"] = page.locator("[name=last_decision]").input_value()
         assert ui.post(path, data=form, headers={"Origin": "https://other.example"}).status_code == 403
         assert ui.post(path, data=form | {"why": "x" * 200_000}).status_code == 413
         for wrong in ({"why": " "}, {"reviewer": ""}, {"decision": "maybe"}, {"compared_with": "another"}):
@@ -110,5 +129,4 @@ def test_a_person_decides_on_the_page_at_a_desk_and_on_a_phone(waiting):
         page.goto(f"{ui.base_url}/evaluation")
         expect(page.locator("header")).to_contain_text(f"the live release {waiting.second}")
         assert fits()
-    with open_instance(waiting.home) as instance:
-        assert [run.is_success for run in instance.get_runs(dg.RunsFilter(job_name="decide"))] == [True, True]
+    assert len(review(waiting.home).decisions) == 2

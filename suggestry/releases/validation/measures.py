@@ -1,7 +1,7 @@
 """Measurements of a set of lists, and what else the checks are given."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,6 +43,8 @@ class Candidate:
     """None if no release is live, or if its files cannot be read."""
     recipe: Measures = field(default_factory=dict)
     """The `settings` and the `code` that it was built with."""
+    ended_days: Collection[str] = ()
+    """The days, in ISO format, that were already over when their file was imported."""
 
 
 class ListStatistics:

@@ -1,7 +1,7 @@
 """The check that no input has been lost: neither a part of a table, nor a day."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from suggestry.data.activity import without_strays
@@ -12,6 +12,7 @@ from suggestry.site.settings.releases import Thresholds
 
 _DAY = timedelta(days=1)
 _DAYS_REMEMBERED = 60
+_STRAY_EVENTS, _STRAY_SHARE = 20, 0.1
 
 
 def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
@@ -20,8 +21,11 @@ def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Fi
     volume = DailyVolume.of(candidate.snapshot)
     kept = candidate.pairing.reading_kept if candidate.pairing else None
     shrunk = [table for table, size in sizes.items() if fell(size, live.get(table), limits.max_fall)]
-    short_days = list(_short_days(volume, live, limits))
-    falls = [f"{table} fell from {live[table]:,} to {sizes[table]:,}" for table in shrunk] + short_days
+    short_days = _short_days(volume, candidate.ended_days, live, limits)
+    falls = [f"{table} fell from {live[table]:,} to {sizes[table]:,}" for table in shrunk]
+    for day, expected in short_days.items():
+        events = volume.events.get(day, 0)
+        falls.append(f"{day} has {events:,} event{'s' * (events != 1)} where such a day has had at least {expected:,}")
     detail = f"The input has {', '.join(f'{size:,} {table}' for table, size in sizes.items())}."
     if falls:
         detail = f"The input has shrunk: {'; '.join(falls[:5])}."
@@ -32,22 +36,36 @@ def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Fi
     measures = sizes | {
         "last_complete_day": volume.last_complete_day and volume.last_complete_day.isoformat(),
         "days": {day.isoformat(): events for day, events in list(volume.events.items())[-_DAYS_REMEMBERED:]},
+        "short_days": [day.isoformat() for day in short_days][-_DAYS_REMEMBERED:],
         "recipe": candidate.recipe,
     }
     return Finding.of(detail, measures, blocks=bool(shrunk or short_days), warns=bool(falls))
 
 
-def _short_days(volume: "DailyVolume", live: Measures, limits: Thresholds) -> Iterator[str]:
-    """Days that are new and complete, or that have lost events since the live release, and are far below the usual."""
+def _short_days(
+    volume: "DailyVolume", ended_days: Collection[str], live: Measures, limits: Thresholds
+) -> dict[date, int]:
+    """The days that have far fewer events than they should, each with the number expected.
+
+    A day is judged when it is new and complete, or when it has lost events since the live release. The newest day is
+    judged too if it was over when its file came, and should then be as full as the live release's newest day was.
+    """
     had = {date.fromisoformat(day): events for day, events in live.get("days", {}).items()}
     busy = {day: events for day, events in had.items() if events >= limits.min_daily_events and day > volume.first_day}
-    days = {day for day, events in busy.items() if fell(volume.events.get(day, 0), events, limits.max_daily_fall)}
-    if checked_until := live.get("last_complete_day"):
-        days.update(volume.complete_days_after(date.fromisoformat(checked_until)))
-    for day in sorted(days):
-        events, usual = volume.events.get(day, 0), volume.usual(day)
-        if usual >= limits.min_daily_events and fell(events, usual, limits.max_daily_fall):
-            yield f"{day} has {events:,} event{'s' * (events != 1)} where such a day has had at least {usual:,}"
+    shrunk = (day for day, events in busy.items() if fell(volume.events.get(day, 0), events, limits.max_daily_fall))
+    expected = {day: volume.usual(day) for day in shrunk}
+    if live.get("last_complete_day"):
+        checked_until = date.fromisoformat(live["last_complete_day"])
+        new = {day: volume.usual(day) for day in volume.complete_days_after(checked_until)}
+        if (newest := volume.newest_day()) and newest > checked_until and newest.isoformat() in ended_days:
+            new.setdefault(newest, round(volume.usual(newest) * replace(volume, events=had).share_of_newest_day()))
+        waived = live.get("short_days", ())
+        expected |= {day: events for day, events in new.items() if day.isoformat() not in waived}
+    return {
+        day: events
+        for day, events in sorted(expected.items())
+        if events >= limits.min_daily_events and fell(volume.events.get(day, 0), events, limits.max_daily_fall)
+    }
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,16 @@ class DailyVolume:
             if counts := [self.events.get(each, 0) for each in earlier if each >= self.first_day]:
                 return min(counts)
         return 0
+
+    def newest_day(self) -> date | None:
+        """The last day that has more than a few stray or test events."""
+        few = ((day, min(_STRAY_EVENTS, _STRAY_SHARE * self.usual(day))) for day in sorted(self.events, reverse=True))
+        return next((day for day, strays in few if self.events[day] > strays), None)
+
+    def share_of_newest_day(self) -> float:
+        """The newest day's events as a share of the usual. It is below 1 if a site's files do not end at 00:00 UTC."""
+        day = self.newest_day()
+        return min(self.events[day] / usual, 1) if day and (usual := self.usual(day)) else 1
 
     def complete_days_after(self, day: date) -> list[date]:
         last = self.last_complete_day or day
