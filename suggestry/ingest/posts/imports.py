@@ -179,7 +179,8 @@ def _posts(db: Connection, entries: Select[tuple[int, int, bytes]]) -> Iterator[
 
 
 def _received(db: Connection, offset: int) -> int | None:
-    return db.scalar(select(log.c.received).filter_by(id=offset))
+    received: int | None = db.scalar(select(log.c.received).filter_by(id=offset))
+    return received
 
 
 def _post_at(db: Connection, offset: int) -> PostEvents:
