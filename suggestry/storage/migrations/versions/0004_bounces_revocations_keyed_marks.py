@@ -1,13 +1,12 @@
 """Permanent refusals of mail, revoked links, keyed marks, what click-through needs kept, and long ids as keys."""
 
+import hashlib
 import secrets
 from datetime import UTC, datetime
 
 import msgspec
 import sqlalchemy as sa
 from alembic import op
-
-from suggestry.storage.eventlog.tombstones import with_key
 
 revision = "0004"
 down_revision = "0003"
@@ -63,9 +62,15 @@ def _key_marks(db: sa.Connection) -> None:
     keys, key = op.create_table("erasure_keys", sa.Column("key", sa.Text, primary_key=True), _at()), secrets.token_hex()
     op.bulk_insert(keys, [{"key": key, "at": datetime.now(UTC)}])
     marks = db.scalars(sa.text("SELECT mark FROM erasures"))
-    if rows := [{"old": mark, "new": with_key(mark, key)} for mark in marks]:
+    if rows := [{"old": mark, "new": _digest(mark, key)} for mark in marks]:
         # An empty id says that a purge is due, which takes the old marks out of the database's files.
         db.execute(sa.text("UPDATE erasures SET mark = :new, user_id = coalesce(user_id, '') WHERE mark = :old"), rows)
+
+
+def _digest(mark: str, key: str) -> str:
+    """The key's name, and a keyed hash of the old mark without its leading CRC."""
+    name = hashlib.sha256(key.encode()).hexdigest()[:8]
+    return f"{name}-{hashlib.blake2b(mark[8:].encode(), key=key.encode(), digest_size=16).hexdigest()}"
 
 
 def _key_by_hash(table: str, key: str) -> None:
