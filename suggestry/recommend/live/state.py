@@ -72,6 +72,8 @@ class LiveState:
         self.offset, self.notified_until = release.log_offset, 0
         self.controls_offset = 0
         """Of the last change to an editor's rule or an experiment."""
+        self.last_blank = 0
+        """The offset of the last entry that an erasure or a withdrawal had blanked by the time it was read."""
         self.catalogue, self.people = Catalogue(release), FollowGraph(release)
         self.eligibility = Eligibility(self.catalogue, settings.rules)
         self.activity = Activity(self.catalogue.room, settings.live.segments)
@@ -139,6 +141,8 @@ class LiveState:
                     self.release.forget(each)
                     self.users.forget(each)
                     self.erased.append(each)
+            case Erase():
+                self.last_blank = self.offset
 
     def settle(self) -> None:
         """Bring the site's activity up to the entries that have been applied, all at once."""
