@@ -15,7 +15,7 @@ from suggestry.storage.eventlog.log import append
 
 
 def device_events(home: Home) -> pl.DataFrame:
-    """For `sign_ins`: the first event of each account on each device, and those that call a device shared."""
+    """The input of `sign_ins`: each account's first event on each device, and the events that call a device shared."""
     return pl.concat(
         events.filter(about_devices(pl.col("kind")))
         .group_by("user_id", "visitor_id", event="kind")
@@ -25,7 +25,7 @@ def device_events(home: Home) -> pl.DataFrame:
 
 
 def erase_devices(home: Home, user_ids: Collection[str]) -> None:
-    """Ask for the erasure of the users' own devices. Any other that they used stays shared once their rows are gone."""
+    """Request the erasure of the users' own devices, and mark the other devices that they used as shared."""
     try:
         events, ids = device_events(home), list(user_ids)
     except DamagedError:  # The scrub meets the same file before it changes anything, and says what to do.

@@ -19,7 +19,7 @@ from suggestry.storage.schema import bounces, digests, link_revocations, notific
 
 
 def data_about(home: Home, user_id: str) -> dict[str, Any]:
-    """With every import and every post so far. Who follows the user is other people's data, and is left out."""
+    """A user's data, from every import and post so far. Their followers are other people's data, and are left out."""
     theirs = pl.col("user_id") == user_id
     devices = sign_ins(device_events(home)).filter(owner=user_id)
     events = pl.concat(by_reader(day, devices).filter(theirs) for day in current_events(home))
@@ -64,7 +64,7 @@ def _rows(db: Connection, table: Table, user_id: str) -> list[Any]:
 
 
 def _traces(db: Connection, user_id: str, devices: pl.DataFrame) -> list[Any]:
-    """Their own, and their devices' up to the second in which each came to be shared."""
+    """The user's traces, and those of each of their devices until the second in which it became shared."""
     found = _rows(db, traces, user_id)
     for device, shared_from in devices.select("id", "shared_from").iter_rows():
         found += [each for each in _rows(db, traces, device) if time_of(each["id"]) < shared_from // 1_000_000]

@@ -1,4 +1,4 @@
-"""The half of an erasure that takes effect at once. `scrubbing` has the other."""
+"""Request an erasure, which takes effect at once. `scrubbing` then takes the user out of what is stored."""
 
 from collections.abc import Iterable
 

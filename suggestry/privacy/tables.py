@@ -20,7 +20,7 @@ _ROWS_AT_A_TIME = 20_000
 
 
 def scrub_tables(state: State, user_ids: Collection[str], suggested: set[tuple[str, str]]) -> None:
-    """`suggested` is from `feedback.suggestions_of`."""
+    """Delete or anonymise the users' rows. `suggested` is from `feedback.suggestions_of`."""
     erased = set(user_ids)
     _scrub_log(state, erased, suggested)
     # In this order, since a trace may expire at any moment.
@@ -34,15 +34,15 @@ def scrub_tables(state: State, user_ids: Collection[str], suggested: set[tuple[s
 
 
 def _scrub_log(state: State, user_ids: set[str], suggested: set[tuple[str, str]]) -> None:
-    def answers(entry: Entry) -> bool:
+    def is_feedback_on_them(entry: Entry) -> bool:
         return isinstance(entry, Event) and (entry.trace_token, entry.item_id) in suggested
 
     with state.read() as db:
         entries = ((offset, decode_entry(entry)) for offset, entry in _stream(db, select(log.c.id, log.c.entry)))
         left = {
-            at: None if answers(entry) else without_users(entry, user_ids)
+            at: None if is_feedback_on_them(entry) else without_users(entry, user_ids)
             for at, entry in entries
-            if answers(entry) or not user_ids.isdisjoint(users_in(entry))
+            if is_feedback_on_them(entry) or not user_ids.isdisjoint(users_in(entry))
         }
     with state.write() as db:
         for is_theirs in among(log.c.id, (offset for offset, entry in left.items() if not entry)):
@@ -53,7 +53,7 @@ def _scrub_log(state: State, user_ids: set[str], suggested: set[tuple[str, str]]
 
 
 def _scrub_traces(state: State, user_ids: set[str]) -> None:
-    """A trace stays, as anyone's, so that click-through still adds up."""
+    """Anonymise the users' traces. They are not deleted, so that past click rates stay the same."""
     with state.read() as db:
         conditions = (traces.c.route.in_(NAMING_PEOPLE), *among(traces.c.user_id, user_ids))
         found = (Trace(*row) for condition in conditions for row in _stream(db, select(traces).where(condition)))
@@ -76,7 +76,7 @@ def _scrub_expired_traces(state: State, user_ids: set[str]) -> None:
 
 
 def _scrub_notifications(state: State, user_ids: set[str]) -> None:
-    """Those that other people got."""
+    """Take the users out of other people's notifications."""
 
     def is_about_them(row: Row[Any]) -> bool:
         return row.kind == "user" and row.target in user_ids

@@ -29,12 +29,14 @@ logger = logging.getLogger(__name__)
 
 
 class Label(msgspec.Struct):
+    """The content of `backup.json`, which is written last."""
+
     format: str
     """The state database's revision."""
     site: str
     taken_at: datetime
     checksum: str
-    """SHA-256 of the database, which has those of the lake's files."""
+    """SHA-256 of the database file. The database holds the checksums of the lake's files."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class BackupFolder:
 
     @property
     def database(self) -> Path:
-        """SQLite, whichever database the site is on."""
+        """A SQLite file, even if the site is on PostgreSQL."""
         return self.path / "state.db"
 
     @property
@@ -85,12 +87,12 @@ class BackupFolder:
             ) from None
 
     def add_tombstones(self, tombstones: frozenset[str], key: str) -> None:
-        """Hashes that have no key are given this one. A backup's own database may lack the keys, so they go along."""
+        """Record erasures with their keys, which the backup's database may lack. Unkeyed hashes get `key`."""
         unkeyed = self._unkeyed()
         tombstones |= tombstones_of((with_key(path.name, key) for path in unkeyed), [key])
         self._add_lines("erased-keys", keys_in(tombstones))
         self._add_lines("erased", digests_in(tombstones))
-        with suppress(OSError):  # They still bar their users.
+        with suppress(OSError):  # An unkeyed file that stays does no harm to a restore.
             for path in unkeyed:
                 path.unlink()
 
@@ -99,18 +101,18 @@ class BackupFolder:
         return list(self.path.glob("erased/" + "[0-9a-f]" * 32))
 
     def _lines(self, folder: str) -> set[str]:
-        """A line that a crash cut short has no end, and is left out."""
+        """The lines of a folder's files. A last line that a crash cut short is left out."""
         return {line for path in self.path.glob(f"{folder}/*.txt") for line in path.read_text().split("\n")[:-1]}
 
     def _add_lines(self, folder: str, lines: Iterable[str]) -> None:
-        """A file is named by its content, so that two backups' folders can be merged by copying."""
+        """Write new lines to a file named by its content, so that two backups' folders can be merged by copying."""
         if content := "".join(f"{line}\n" for line in sorted(set(lines) - self._lines(folder))).encode():
             with Folder(self.path).create(f"{folder}/{hashlib.sha256(content).hexdigest()[:16]}.txt") as file:
                 file.write(content)
 
 
 def tell_backups(state: State) -> None:
-    """So that a backup keeps erased users out even when it is restored to a new home, which knows nothing of them."""
+    """Record the site's erasures in each backup, so that they hold even if it is restored to a new home."""
     with state.read() as db:
         tombstones, keys, paths = load_tombstones(db), load_keys(db), db.scalars(select(backups.c.path)).all()
     for folder in (BackupFolder(Path(path)) for path in paths if Path(path, "backup.json").exists()):

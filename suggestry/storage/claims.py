@@ -1,7 +1,7 @@
-"""What ties a lake to its state database. Pruning deletes what the database does not know, so no other may write.
+"""A claim ties a lake to one state database. Pruning deletes what that database does not know, so no other may write.
 
-A claim is an object named after the site. It holds the time of the latest import, which a stale copy of the database
-does not know.
+A claim is an object named after the site. It holds the time of the latest import, by which a stale copy of the
+database is recognised.
 """
 
 from sqlalchemy import Connection, select

@@ -1,4 +1,4 @@
-"""The interface of a database backend, for what SQLAlchemy does not make alike."""
+"""The interface of a database backend, for what SQLAlchemy leaves different."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -10,10 +10,10 @@ from suggestry.core.errors import StorageError
 
 
 class Direct(Protocol):
-    """A bare connection of one thread's, for the few reads that every request makes. Parameters are `?`."""
+    """A connection without SQLAlchemy, owned by one thread, for the reads of every request. Parameters are `?`."""
 
     def rows(self, query: str, parameters: Sequence[object]) -> list[Any]:
-        """While a database server is away there are none, so that the live release goes on being served."""
+        """A query's rows. An unreachable server gives no rows, so that the live release goes on being served."""
 
     def close(self) -> None: ...
 
@@ -21,7 +21,7 @@ class Direct(Protocol):
 class Database(Protocol):
     engine: Engine
     name: str
-    """For messages, so it holds no password."""
+    """What messages call the database. It holds no password."""
     request_seconds: float | None
     """How long a request waits for a transaction. None if the database cannot stall apart from the service."""
 
@@ -34,7 +34,7 @@ class Database(Protocol):
         """Wait until no other transaction is writing, and keep them out until this one ends."""
 
     def direct(self, patience: float) -> Direct:
-        """A server that is silent for `patience` seconds counts as away."""
+        """A new connection. A server that is silent for `patience` seconds counts as unreachable."""
 
     def lock_out_other_hosts(self) -> AbstractContextManager[object]: ...
 

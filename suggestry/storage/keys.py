@@ -17,7 +17,7 @@ from suggestry.storage.schema import api_keys
 
 
 class Scope(StrEnum):
-    """What a key may do. Each scope includes those before it, except that an editor's stands apart from the API's."""
+    """What a key may do. Each scope includes those before it, except that `EDITOR` includes no other."""
 
     BROWSER = "browser"
     READ = "read"

@@ -16,7 +16,6 @@ import pyarrow as pa
 
 from suggestry.core.errors import DamagedError, StorageError
 from suggestry.core.hashing import hash_frame
-from suggestry.storage.frames import CODECS
 from suggestry.storage.objects import Folder, MissingError, Objects
 
 CLAIM_PREFIX = "site-"
@@ -31,7 +30,7 @@ class Stored:
 
     key: str
     hash: str
-    """Of the rows, whatever the format."""
+    """A hash of the rows, which is the same in every format."""
     rows: int
     checksum: str
     """SHA-256 of the file's bytes."""
@@ -46,11 +45,11 @@ class Lake:
     """If set, `put` works only while the lake still holds this lease. See `leased`."""
 
     def put(self, name: str, frame: pl.DataFrame) -> Stored:
-        """Write a frame durably, under a new key made from `name`, whose suffix gives the format."""
+        """Write a frame durably, under a new key made from `name`, which ends in .parquet, .avro or .arrow."""
         path = PurePosixPath(name)
         key = str(path.with_stem(f"{path.stem}-{secrets.token_hex(6)}"))
         with self.objects.create(key) as file:
-            CODECS[path.suffix].write(frame, pa.PythonFile(digesting := _Digesting(file), "w"))
+            _write(frame, pa.PythonFile(digesting := _Digesting(file), "w"), path.suffix)
         # Checked after the write: a file is either seen by whoever ends the lease, or deleted here.
         if self.lease and self.lease != self._current_lease():
             self.objects.delete(key)
@@ -70,7 +69,7 @@ class Lake:
         with self.objects.open(stored.key) as file:
             data = file.read()
         self._require(stored, hashlib.sha256(data).hexdigest())
-        return CODECS[PurePosixPath(stored.key).suffix].read(data)
+        return _read(data, PurePosixPath(stored.key).suffix)
 
     def map(self, stored: Stored) -> pa.Table:
         """An Arrow file as a table that shares its memory with every other process here that maps it.
@@ -101,7 +100,7 @@ class Lake:
                 file.write(piece)
 
     def keys(self) -> set[str]:
-        """Of the files that `put` has written, but for those of any other site's lake that lies within this one."""
+        """The keys of the files that `put` has written. Another site's lake inside this one is left out."""
         found = self.objects.keys()
         others = tuple(key.rpartition(CLAIM_PREFIX)[0] for key in found if re.search(f"/{CLAIM_PREFIX}[0-9a-f]+$", key))
         return {key for key in found if _OUR_NAME.search(key) and not key.startswith(others)}
@@ -111,7 +110,7 @@ class Lake:
             self.objects.delete(key)
 
     def trim_cache(self, checksums: Collection[str]) -> None:
-        """Keep only these. A process that has mapped another can go on using it."""
+        """Delete the cached copies that have other checksums. A process that has mapped one can go on using it."""
         for copy in self.cache.glob("*"):
             if copy.name.partition(".")[0] not in checksums:
                 copy.unlink(missing_ok=True)
@@ -122,7 +121,7 @@ class Lake:
         return None
 
     def _pieces(self, stored: Stored) -> Iterator[pa.Buffer]:
-        """After the last, it raises if they were not what was written."""
+        """The file's bytes in pieces. After the last piece, this raises if the checksum is wrong."""
         digest = hashlib.sha256()
         with self.objects.open(stored.key) as file:
             while piece := file.read_buffer(_BYTES_AT_A_TIME):
@@ -131,7 +130,7 @@ class Lake:
         self._require(stored, digest.hexdigest())
 
     def _fetch(self, stored: Stored, copy: Path) -> None:
-        """The copy appears whole or not at all, so workers can share it."""
+        """Copy a file to the cache. The copy appears whole or not at all, so workers can share it."""
         self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileNotFoundError), tempfile.NamedTemporaryFile(dir=self.cache, prefix=f"{copy.name}.") as file:
             file.writelines(self._pieces(stored))
@@ -147,7 +146,32 @@ class Lake:
             )
 
 
+def _write(frame: pl.DataFrame, file: pa.NativeFile, suffix: str) -> None:
+    if suffix == ".arrow":  # One uncompressed batch, so that a memory map of the file is the table.
+        table = frame.to_arrow(compat_level=pl.CompatLevel.oldest()).combine_chunks()
+        with pa.ipc.new_file(file, table.schema) as writer:
+            writer.write_table(table)
+        return
+    encoded = io.BytesIO()
+    if suffix == ".avro":  # polars writes no zoned time to Avro, and cannot read a compressed file with no rows.
+        naive = frame.with_columns(pl.col(pl.Datetime("us", "UTC")).dt.replace_time_zone(None)).rechunk()
+        naive.write_avro(encoded, compression="snappy" if frame.height else "uncompressed", name="Row")
+    else:
+        frame.write_parquet(encoded)
+    file.write(encoded.getbuffer())
+
+
+def _read(data: bytes, suffix: str) -> pl.DataFrame:
+    if suffix == ".arrow":  # Numeric columns stay in `data`, with no copy.
+        return pl.DataFrame(pa.ipc.open_file(data).read_all())
+    if suffix == ".avro":  # Every time in the lake is UTC.
+        return pl.read_avro(io.BytesIO(data)).with_columns(pl.col(pl.Datetime).dt.replace_time_zone("UTC"))
+    return pl.read_parquet(data)
+
+
 class _Digesting(io.RawIOBase):
+    """A file that hashes what is written to it."""
+
     def __init__(self, file: pa.NativeFile) -> None:
         self._file, self.digest = file, hashlib.sha256()
 

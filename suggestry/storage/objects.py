@@ -34,7 +34,7 @@ class Objects(ABC):
 
     @abstractmethod
     def create(self, key: str) -> AbstractContextManager[pa.NativeFile]:
-        """The object is durable when the block ends. If that fails, no part of it is left."""
+        """Open a new object for writing. It is durable when the block ends, and deleted if the block fails."""
 
     @contextmanager
     def open(self, key: str) -> Iterator[pa.NativeFile]:
@@ -47,7 +47,7 @@ class Objects(ABC):
                 yield file
 
     def modified_at(self, key: str) -> datetime | None:
-        """None if there is no such object."""
+        """When an object was last written, or None if there is no such object."""
         with self._failing_to("read", key):
             moment: datetime | None = self._files.get_file_info(self._path(key)).mtime
         return moment
@@ -142,7 +142,7 @@ def sync(path: Path) -> None:
 
 
 def _endpoint() -> str | None:
-    """Arrow does not read these variables."""
+    """The endpoint that AWS's environment variables name. Arrow does not read them itself."""
     return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
@@ -177,7 +177,7 @@ def _client(endpoint: str | None, region: str | None) -> Any:
         connect_timeout=_CONNECT_SECONDS,
         read_timeout=_REQUEST_SECONDS,
         retries={"mode": "standard"},
-        ignore_configured_endpoint_urls=True,  # Or it might write to another store than Arrow reads from.
+        ignore_configured_endpoint_urls=True,  # Otherwise boto3 might use another store than Arrow does.
         request_checksum_calculation="when_required",  # Not every store that speaks S3 takes the newer checksums.
     )
     return boto3.Session().client("s3", region, endpoint_url=endpoint, config=config)

@@ -21,7 +21,7 @@ from suggestry.storage.schema import metadata
 _TICK_SECONDS = 0.1
 T = TypeVar("T")
 _WRITING, _BUILDING = 0x5367_7901, 0x5367_7902
-"""Advisory locks."""
+"""The keys of two advisory locks: one for write transactions, and the build lock."""
 _SCHEMA = "suggestry_state"
 """Not `suggestry`, which a role of that name would search first on Dagster's connections too."""
 _SESSION = f"""
@@ -93,7 +93,7 @@ class Postgres:
         self.engine = create_engine("postgresql+psycopg://", creator=self._connect, hide_parameters=True)
         event.listen(self.engine, "checkout", self._ping)
         self.last_write = 0.0
-        """When this process last began one, by the monotonic clock."""
+        """When this process last began a write transaction, by the monotonic clock."""
 
     def make_room(self, db: Connection) -> None:
         if not inspect(db).has_schema(_SCHEMA):
@@ -103,9 +103,9 @@ class Postgres:
         db.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
     def begin_writing(self, db: Connection) -> None:
-        """An id is drawn under this lock, which outlasts the commit, so a higher id is never seen before a lower."""
+        """Take the write lock. Ids are drawn and committed under it, so no reader sees a higher id before a lower."""
         db.exec_driver_sql(f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITING})")
-        if holder := _holders.get(self._url):  # After a restart, another host may have had the lake to itself.
+        if holder := _holders.get(self._url):  # Fail if the build lock was lost, as in a server restart.
             with self._naming_failures():
                 holder.execute("SELECT 1")
         self.last_write = time.monotonic()
@@ -160,7 +160,7 @@ class Postgres:
         return connection
 
     def _ping(self, connection: TimedConnection, *_: object) -> None:
-        """As `pool_pre_ping`, which would wait for a stalled server for ever."""
+        """Test a pooled connection. SQLAlchemy's `pool_pre_ping` would wait for a stalled server for ever."""
         try:
             with connection.patience(_ANSWER_SECONDS):
                 self.engine.dialect.do_ping(connection)  # type: ignore[arg-type]
@@ -180,20 +180,20 @@ class _DirectPostgres:
 
     def __init__(self, database: Postgres, patience: float) -> None:
         self._database, self._patience, self._connection = database, patience, database.session()
-        self._lookout, self._failed_at, self._closed = threading.Thread(), 0.0, threading.Event()
+        self._prober, self._failed_at, self._closed = threading.Thread(), 0.0, threading.Event()
 
     def rows(self, query: str, parameters: Sequence[object]) -> list[Any]:
-        if self._lookout.is_alive() and self._database.last_write < self._failed_at:
+        if self._prober.is_alive() and self._database.last_write < self._failed_at:
             return []
         query = query.replace("?", "%s")
         try:
             return self._fetch(query, parameters)
         except (psycopg.OperationalError, StorageError) as error:
             self._failed_at = time.monotonic()
-            if not self._lookout.is_alive():
+            if not self._prober.is_alive():
                 logger.error("Lists are served as of the last write seen, until the database is back. %s", error)
-                self._lookout = threading.Thread(target=self._await_answer, args=(query, parameters), daemon=True)
-                self._lookout.start()
+                self._prober = threading.Thread(target=self._await_answer, args=(query, parameters), daemon=True)
+                self._prober.start()
             return []
 
     def close(self) -> None:
@@ -243,7 +243,7 @@ def _drop_statistics(session: TimedConnection, table: str) -> None:
 
 
 def _outwait_older_transactions(session: TimedConnection) -> None:
-    """A rewrite keeps any deleted row that one of them might still see."""
+    """Wait for the transactions that are open now. VACUUM keeps any deleted row that they might still see."""
     [(now,)] = session.execute("SELECT pg_current_xact_id()::xid::text")
     deadline = time.monotonic() + _WAIT_SECONDS
     while session.execute(_OLDER_TRANSACTIONS, {"now": now}).rowcount:

@@ -33,13 +33,13 @@ class Sqlite:
         event.listen(self.engine, "do_connect", lambda *_: self._connect())
 
     def make_room(self, db: Connection) -> None:
-        """The file is ours alone."""
+        """A SQLite file needs no preparation."""
 
     def begin_reading(self, db: Connection) -> None:
         db.exec_driver_sql("BEGIN")
 
     def begin_writing(self, db: Connection) -> None:
-        """Checkpoints are made here, under the write lock.
+        """Take the write lock, and checkpoint the write-ahead log while holding it.
 
         SQLite's automatic ones run after that lock is released, and before 3.51.3 a checkpoint that starts beside
         another connection's commit can corrupt the file: https://sqlite.org/wal.html#walresetbug
@@ -71,7 +71,7 @@ class Sqlite:
                 time.sleep(_RETRY_SECONDS)
 
     def count_on_from_rows(self, db: Connection) -> None:
-        """SQLite does so by itself."""
+        """SQLite's next id is always above the highest one stored."""
 
     @contextmanager
     def _session(self) -> Iterator[sqlite3.Connection]:
@@ -84,7 +84,7 @@ class Sqlite:
     def _connect(self) -> sqlite3.Connection:
         # With no isolation level, transactions begin only where we say.
         connection = sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-        with FileLock(self._path.with_suffix(".lock")):  # The change to WAL does not wait for another's.
+        with FileLock(self._path.with_suffix(".lock")):  # Two connections cannot switch to WAL at once.
             connection.executescript(_PRAGMAS)
         self._inode = self._inode or self._path.stat().st_ino
         return connection
@@ -93,7 +93,7 @@ class Sqlite:
 class _DirectSqlite:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        connection.execute("PRAGMA mmap_size=1073741824")  # Every commit by another connection empties its cache.
+        connection.execute("PRAGMA mmap_size=1073741824")  # Another's commit empties SQLite's own page cache.
 
     def rows(self, query: str, parameters: Sequence[object]) -> list[Any]:
         return self._connection.execute(query, parameters).fetchall()

@@ -27,14 +27,14 @@ class State:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A consistent view, which neither waits for a writer nor holds one up."""
+        """A read transaction, which neither waits for a writer nor holds one up."""
         with self._naming_failures(), self.database.engine.connect() as db:
             self.database.begin_reading(db)
             yield db
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """A transaction during which nobody else writes, so what it has read still holds when it commits."""
+        """A write transaction. Nobody else writes during it, so what it has read still holds when it commits."""
         with self._naming_failures(), self.database.engine.begin() as db:
             self.database.begin_writing(db)
             yield db
@@ -75,7 +75,7 @@ def replace_row(db: Connection, table: Table, **values: object) -> None:
 
 
 def insert_new(db: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> int:
-    """Insert the rows that no unique key rules out, and say how many. Values go to the driver as they are."""
+    """Insert the rows that break no unique key, and return how many. Values go to the driver as they are."""
     return insert_rows(db, table, columns, rows, "DO NOTHING")
 
 

@@ -21,14 +21,14 @@ class Transactions:
     def __init__(self, state: State) -> None:
         self._state = state
         self._readers = ThreadPoolExecutor(4)
-        self._writer = ThreadPoolExecutor(1)  # More would only wait for each other.
+        self._writer = ThreadPoolExecutor(1)  # More writers would only wait for the write lock.
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        def look() -> T:
+        def run() -> T:
             with self._state.read() as db:
                 return work(db)
 
-        return await asyncio.wrap_future(self._readers.submit(look))
+        return await asyncio.wrap_future(self._readers.submit(run))
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         """Run a write transaction. If it is cancelled before the commit has begun, nothing is written."""
@@ -48,7 +48,7 @@ class Transactions:
 
     @asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
-        """Fail the block, as the database would, once it has taken longer than a request waits."""
+        """Raise a `StorageError` if the block takes longer than a request may wait for the database."""
         database = self._state.database
         try:
             async with asyncio.timeout(database.request_seconds):

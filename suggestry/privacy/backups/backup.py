@@ -46,12 +46,12 @@ def back_up(home: Home, path: Path) -> Label:
             copy_rows(source, target, TABLES)
         with copy.read() as db:
             copy_files(db, home.lake, folder.lake)
-        copy.database.engine.dispose()  # Which leaves the database in one file.
+        copy.database.engine.dispose()  # Closing it merges the write-ahead log into the file.
         sync(folder.database)
         folder.settings.mkdir()
         for file in (*home.path.glob("*.toml"), *home.path.glob("*.py")):
             shutil.copy(file, folder.settings)
-        # Under the lock, since an erasure that is waiting for it tells only finished backups.
+        # Finish under the lock: an erasure that is waiting for it is recorded only in finished backups.
         folder.finish(label := Label(REVISION, site, moment, folder.checksum()))
     return label
 

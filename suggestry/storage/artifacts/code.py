@@ -46,7 +46,7 @@ def _root(module: str) -> Path:
 
 
 def _is_first_party(name: str, importer: str, root: Path) -> bool:
-    """In a folder of installed packages, only the importer's own package is. Elsewhere, everything is."""
+    """Whether a module counts as source. Among installed packages, only the importer's own package does."""
     installed = root.name in ("site-packages", "dist-packages")
     return not installed or name.partition(".")[0] == importer.partition(".")[0]
 

@@ -18,7 +18,7 @@ class Task:
 
     node: Node
     step: partial[Output]
-    """Takes the `Inputs`. Its keywords are all of the settings that it reads."""
+    """A function of the `Inputs`. Its keywords are all of the settings that it reads."""
     code: str
     """A hash of the code that the step runs."""
     settings: dict[str, Any]
@@ -27,7 +27,7 @@ class Task:
     imported: Mapping[Node, Result] = field(default_factory=dict)
     """Inputs that no task makes."""
     modules: tuple[str, ...] = ()
-    """Those that `code` is a hash of."""
+    """The modules that `code` is a hash of."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class Due:
     node: Node
     why: str
     ready: bool
-    """Whether it is out of date with nothing due above it. If not, it waits, and may turn out to need no rerun."""
+    """Whether no upstream node is due. A node that must wait for one may turn out to need no rerun."""
 
 
 def plan(tasks: Iterable[Task], records: Mapping[Node, Record]) -> list[Due]:
-    """Tasks must come after their upstream ones."""
+    """The nodes that are out of date. Each task must come after its upstream tasks."""
     due: dict[Node, Due] = {}
     for task in tasks:
         awaited = [str(node) for node in task.upstream if node in due]

@@ -10,7 +10,7 @@ from suggestry.storage.artifacts.planner import Fingerprint, Record
 from suggestry.storage.schema import records
 
 UNPLANNED = Fingerprint(code="", settings={}, inputs={})
-"""The fingerprint of what no build makes. That must hold no user's rows: pruning and erasure leave it be."""
+"""The fingerprint of a record that no build makes. Pruning and erasure skip it, so it must hold no user's rows."""
 _RECORD = TypeAdapter(Record)
 
 

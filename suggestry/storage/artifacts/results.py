@@ -18,7 +18,7 @@ Facts = dict[str, Any]
 """What a step found out, as JSON. Facts are shown in the Dagster UI, so they never hold a user's rows."""
 
 ShardWork = Callable[[NDArray[np.int32]], dict[str, pl.DataFrame]]
-"""From a range of places among a step's users to their rows of each part, by file name. Threads may call it at once."""
+"""Takes positions among a step's users, and returns their rows of each part by file name. It is thread-safe."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class PerUser:
     """What is left of a step once its shared parts are stored: work for each user, which is done in shards."""
 
     users: int
-    """How many. The step knows who they are."""
+    """The number of users. Only the step knows who they are."""
     load: Callable[["Inputs"], ShardWork]
     """Called once in each process, with the step's inputs and its own shared parts. It must be picklable."""
 
@@ -43,12 +43,12 @@ def shard_name(name: str, first_user: int) -> str:
 @dataclass(frozen=True)
 class Output:
     parts: Mapping[str, pl.DataFrame]
-    """By file name, whose suffix gives the format. The first is the main one. They are read once, in order."""
+    """Frames by file name, whose suffix gives the format. The first is the main part. They are read once, in order."""
     facts: Facts = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)
     """For a part whose rows differ from run to run while meaning the same, a hash of what they mean."""
     per_user: PerUser | None = None
-    """Its parts come before the others."""
+    """Any work that is left for shards. The shards' parts come before `parts` in the result."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Result:
     """An `Output` once it is in the lake."""
 
     parts: dict[str, Stored]
-    """By file name without the suffix."""
+    """The stored frames, by file name without the suffix."""
     facts: Facts = field(default_factory=dict)
 
     @property

@@ -23,7 +23,7 @@ class Event(_Entry):
     client: str | None = None
     device: str | None = None
     visitor_id: str | None = None
-    """It is the `user_id` too, if the event came with none."""
+    """The device's id. An event that came with no `user_id` has this id there too."""
     position: int | None = None
     over_quota: bool | None = None
     """If true, it counts for its own reader and in reports, but has no effect on other readers' lists."""
@@ -76,7 +76,7 @@ decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 encode_entry = msgspec.json.Encoder().encode
 
 BLANK = encode_entry(Erase())
-"""An entry that says nothing."""
+"""What takes the place of a withdrawn event, or of an erasure that has been scrubbed."""
 
 
 def _person_in(event: Event) -> str | None:
@@ -99,7 +99,7 @@ def users_in(entry: Entry) -> Sequence[str]:
 
 
 def without_users(entry: Entry, user_ids: Set[str]) -> Entry | None:
-    """The entry without these users, or None if it is about one of them. An author or a device is only left out."""
+    """The entry without these users, or None if it is about one of them. An author or a device is just removed."""
     if user_ids.isdisjoint(named := users_in(entry)):
         return entry
     if isinstance(entry, Event) and user_ids.isdisjoint((entry.user_id, _person_in(entry))):

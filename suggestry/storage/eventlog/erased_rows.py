@@ -20,7 +20,7 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 
 
 def without_users(table: Table, rows: pl.DataFrame, user_ids: Collection[str]) -> pl.DataFrame:
-    """The other people's rows, in their order. An item stays, but no longer has these users in `author_ids`."""
+    """The rows without those of these users, in the same order. An item stays, and loses them from `author_ids`."""
     ids = pl.Series(list(user_ids), dtype=pl.String).implode()
     if table is ITEMS and AUTHORS in rows.columns:
         return rows.with_columns(pl.col(AUTHORS).list.filter(~pl.element().is_in(ids)))

@@ -1,4 +1,4 @@
-"""Expired traces. They wait, packed and without their readers, until the daily totals have them."""
+"""Expired traces. They are kept, compressed and without their readers, until the daily totals count them."""
 
 import logging
 import zlib

@@ -18,7 +18,7 @@ _FOLLOW = f"SELECT id, received, entry FROM log WHERE id > ? ORDER BY id LIMIT {
 def append(
     db: Connection, entries: Sequence[Entry], identities: Sequence[bytes] | None = None, now: float | None = None
 ) -> int:
-    """Add the entries whose identity, if they have one, is new, and whose user is not erased. Says how many."""
+    """Add the entries whose identity, if they have one, is new, and whose user is not erased. Returns how many."""
     received = round(1e6 * (now or time.time()))
     erased = look_up_erased(db, (user_id for entry in entries for user_id in users_in(entry)))
     # A user may be erased again, when a restore has brought their rows back.
@@ -46,7 +46,7 @@ def follow(db: Direct, after: int) -> Iterator[tuple[int, int, bytes]]:
 
 
 def first_receipt(db: Direct, after: int) -> float | None:
-    """When the first entry after an offset came, in epoch seconds."""
+    """When the first entry after an offset was received, in epoch seconds."""
     rows = db.rows("SELECT received FROM log WHERE id > ? ORDER BY id LIMIT 1", (after,))
     return rows[0][0] / 1e6 if rows else None
 
@@ -57,4 +57,5 @@ def read_entries(db: Connection, after: int, until: int) -> Iterator[Entry]:
 
 
 def pinned_offset(db: Connection) -> int:
+    """The offset up to which builds have taken the log into the lake."""
     return db.execute(select(func.max(builds.c.log_offset))).scalar() or 0

@@ -1,8 +1,8 @@
-"""What is kept of an erased user: a keyed hash of their id, by which to know their rows if those come again.
+"""What is kept of an erased user: a keyed hash of their id, by which their rows are recognised if they come again.
 
-A *digest* is that hash after the name of its key. It is what is stored, and without the key no id can be tried against
-it. A *mark* is a digest after the key itself, so that it can be used on its own, and is never stored. A site has one
-key until a restore brings it the digests of another.
+A *digest* is "<name of the key>-<hash>". It is what is stored, and without the key no id can be tested against it.
+A *tombstone* is "<key>:<digest>", so ids can be tested against it alone, and it is never stored. A site has one key,
+until a restore brings it the digests of another site.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ def with_key(unkeyed: str, key: str) -> str:
 
 
 def tombstones_of(digests: Iterable[str], keys: Iterable[str]) -> frozenset[str]:
-    """Raises KeyError if a digest's key is not among these."""
+    """Join each digest to its key. Raises KeyError if that is not among `keys`."""
     by_name = {_name(key): key for key in keys}
     return frozenset(f"{by_name[digest.partition('-')[0]]}:{digest}" for digest in digests)
 
@@ -35,16 +35,16 @@ def has_key(digest: str, keys: Iterable[str]) -> bool:
 
 
 def digests_in(tombstones: Iterable[str]) -> set[str]:
-    return {mark.partition(":")[2] for mark in tombstones}
+    return {each.partition(":")[2] for each in tombstones}
 
 
 @lru_cache(maxsize=4)
 def keys_in(tombstones: frozenset[str]) -> frozenset[str]:
-    return frozenset(mark.partition(":")[0] for mark in tombstones)
+    return frozenset(each.partition(":")[0] for each in tombstones)
 
 
 def load_keys(db: Connection) -> list[str]:
-    """The first is for new erasures. It is the oldest, and so is in the most backups."""
+    """The site's keys, oldest first. New erasures use the oldest, since it is in the most backups."""
     return list(db.scalars(select(erasure_keys.c.key).order_by(erasure_keys.c.at)))
 
 
@@ -58,14 +58,14 @@ def not_yet_scrubbed(db: Connection) -> list[str]:
 
 
 def erased_among(user_ids: Iterable[str], tombstones: Collection[str]) -> list[str]:
-    """It costs some microseconds an id, so give each id once. Marks that are used again should be a frozenset."""
+    """The ids that have a tombstone. Each id costs microseconds. Tombstones are quickest as a frozenset."""
     if not (keys := keys_in(frozenset(tombstones))):
         return []
     return [user_id for user_id in user_ids if any(f"{key}:{digest_of(user_id, key)}" in tombstones for key in keys)]
 
 
 def look_up_erased(db: Connection, user_ids: Iterable[str | None]) -> set[str]:
-    """Those of these users who are erased. The ids are not even looked at unless somebody has been."""
+    """The erased users among these. On a site with no erasures, `user_ids` is not even iterated."""
     keys = db.exec_driver_sql("SELECT key FROM erasure_keys WHERE EXISTS (SELECT 1 FROM erasures)").scalars().all()
     if not keys:
         return set()

@@ -27,10 +27,10 @@ PERSONAL = "recommendations"
 NAMING_PEOPLE = ("who_to_follow", "similar_users", "notifications")
 """The routes whose lists may hold users."""
 _MOST_QUEUED = 200_000
-"""If the database takes none for this long, the oldest traces are dropped, and requests go on."""
+"""While the database fails, the oldest traces beyond this many are dropped, and requests go on."""
 _EXPIRED_AT_A_TIME = 5_000
 _SECONDS_BETWEEN_EXPIRIES = 60
-"""Traces that expire together compress better."""
+"""Expiry waits this long between rounds, since traces that expire together compress better."""
 
 
 class ServedEntry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -96,7 +96,7 @@ class Tracer:
         self._state = state
         self._queue: deque[Trace] = deque(maxlen=_MOST_QUEUED)
         self._flushing = threading.Lock()
-        self._counter = secrets.randbits(31)  # Two workers are all but sure to count far apart.
+        self._counter = secrets.randbits(31)  # A random start keeps two workers' ids apart.
         self._expired_at = -math.inf
 
     def new_id(self, now: float) -> int:
