@@ -7,8 +7,8 @@ import time
 from contextlib import closing
 
 from benchmarks.timing import race
+from suggestry.analytics.counting import count_all
 from suggestry.analytics.overview import SiteOverview, load_overview
-from suggestry.analytics.running.counting import count_all
 from suggestry.core.times import DAY
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.traces import token_of

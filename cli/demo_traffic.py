@@ -4,8 +4,8 @@ import asyncio
 from contextlib import closing
 from dataclasses import dataclass
 
+from suggestry.analytics.counting import count_all
 from suggestry.analytics.experiments.definition import Experiment, Variant
-from suggestry.analytics.running.counting import count_all
 from suggestry.core.times import DAY
 from suggestry.data.synthetic.site import SyntheticSite
 from suggestry.data.synthetic.visits import Audience

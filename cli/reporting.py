@@ -107,7 +107,7 @@ def _titled(home: "Home", groups: "pl.DataFrame") -> "pl.DataFrame":
 
 
 def _print_report(home: "Home", totals: "pl.DataFrame", crossed: list[str]) -> None:
-    from suggestry.analytics.totals import most_telling, rates
+    from suggestry.analytics.totals import rates, short_table
     from suggestry.storage.eventlog.traces import NAMING_PEOPLE
 
     if ITEM in crossed:
@@ -120,7 +120,7 @@ def _print_report(home: "Home", totals: "pl.DataFrame", crossed: list[str]) -> N
         say()
     for dimension in () if crossed else DIMENSIONS:
         groups = rates(totals, [dimension])
-        _print_rates(most_telling(groups, dimension, _SHORT_TABLE), [dimension])
+        _print_rates(short_table(groups, dimension, _SHORT_TABLE), [dimension])
         left_out = groups.height - _SHORT_TABLE
         say(f"{left_out:,} more with --by {dimension}\n" if left_out > 0 else "")
     whole = rates(totals).row(0, named=True)

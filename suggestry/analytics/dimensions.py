@@ -7,13 +7,13 @@ from suggestry.core.errors import SuggestryError
 
 DIMENSIONS = ("client", "device", "route", "source", "position", "release", "day")
 ITEM = "item"
-"""One more, which the daily totals do not keep: it is counted from the traces alone."""
+"""A further dimension, which the daily totals do not keep. It is counted from the traces alone."""
 FEEDBACK = {"displayed": "displayed", "in_view": "in_view", "clicks": "click", "saves": "save"}
 """Each count of feedback, and the kind of event that it counts."""
 COUNTS = ("served", *FEEDBACK)
 RATES = {"click_rate": "clicks", "save_rate": "saves"}
 DENOMINATOR = "served"
-"""Of both rates. It is the one count that needs no help from a client."""
+"""The denominator of every rate. It is the one count that no client has to report."""
 
 
 @dataclass(frozen=True)

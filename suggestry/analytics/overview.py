@@ -1,4 +1,4 @@
-"""Whether the site is working, from the running totals and the record of releases. It scans no traces."""
+"""The figures on the console's overview, from the running totals and the record of releases. It scans no traces."""
 
 import math
 from dataclasses import dataclass
@@ -9,8 +9,7 @@ from typing import NamedTuple, Self
 import polars as pl
 from sqlalchemy import Connection, func, select
 
-from suggestry.analytics.running.cursor import load_cursor
-from suggestry.analytics.running.totals import MEASURES, most_clicked, totals_by_day
+from suggestry.analytics.running_totals import MEASURES, load_cursor, most_clicked, totals_by_day
 from suggestry.bundle.manifests import candidate_id
 from suggestry.core.times import DAY
 from suggestry.releases.history import History, Switch, list_decisions
@@ -62,7 +61,7 @@ class Series:
 @dataclass(frozen=True)
 class Breakdown:
     series: list[Series]
-    """Those that served most, in that order."""
+    """The clients or sources that served the most items, busiest first."""
     left_out: int
 
     @classmethod
@@ -80,7 +79,7 @@ class WaitingCandidate(NamedTuple):
 @dataclass(frozen=True)
 class SiteOverview:
     days: list[date]
-    """They end with today. The first few are left out if nothing was served on them."""
+    """The days shown, ending with today. Empty days at the start of the period are left out."""
     everything: Series
     clients: Breakdown
     sources: Breakdown
@@ -90,7 +89,7 @@ class SiteOverview:
     """Whether the totals lack lists or posts of more than a minute ago."""
     live: Switch | None
     publication: Switch | None
-    """Of the live release. It differs from `live` after a rollback."""
+    """The switch that first published the live release. It differs from `live` after a rollback."""
     waiting: WaitingCandidate | None
     is_synthetic: bool
     """Whether the site is the demo, whose first import is a generated file."""
@@ -110,9 +109,9 @@ def load_overview(db: Connection, now: float, span_days: int) -> SiteOverview:
         Series.of("All", clients, days),
         Breakdown.of(clients, days),
         Breakdown.of(sources, days),
-        {item_id: Counts(0, 0, *counts) for item_id, *counts in top},
+        {item_id: Counts(*counts) for item_id, counts in top.items()},
         datetime.fromtimestamp(time_of(newest), UTC) if newest else None,
-        _counted_until(db) < now - _BEHIND_SECONDS,
+        newest is not None and _counted_until(db) < now - _BEHIND_SECONDS,
         history.live,
         history.publication(history.live.release) if history.live else None,
         _waiting_candidate(db, history),
@@ -129,7 +128,7 @@ def _counted_until(db: Connection) -> float:
 
 
 def _waiting_candidate(db: Connection, history: History) -> WaitingCandidate | None:
-    """As the last build left it. The gate itself needs every model's code, which the service does not load."""
+    """The undecided candidate, as the last build left it. The service cannot run the gate, which needs the models."""
     if not (record := load_records(db, asset=VALIDATED.asset).get(VALIDATED)):
         return None
     candidate = candidate_id(record.result)

@@ -1,18 +1,22 @@
-"""The views of `suggestry query`, and the running of SQL over them."""
+"""The views of `suggestry sql`, and the running of SQL over them."""
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 import polars as pl
+from pyarrow import parquet
 
-from suggestry.analytics.served import served_items
-from suggestry.analytics.totals import daily_totals
-from suggestry.analytics.workspace import Workspace, open_workspace
+from suggestry.analytics.dimensions import FEEDBACK
+from suggestry.analytics.totals import all_served_items, daily_totals
+from suggestry.core.duck import confined_duckdb
 from suggestry.core.errors import SuggestryError
 from suggestry.data.filters import filter_follows, filter_items, filter_users
 from suggestry.data.tables import FOLLOWS, ITEMS, USERS
@@ -20,6 +24,8 @@ from suggestry.ingest.current import current_events, current_rows
 from suggestry.releases.export import recommendations
 from suggestry.releases.history import live_release
 from suggestry.site.home import Home
+from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE, token_of
 
 _MISSING_TABLE = re.compile(r"Table with name \"?(\w+)\"? does not exist")
 
@@ -31,12 +37,29 @@ def _live_lists(home: Home) -> list[pl.DataFrame]:
     return [recommendations(home, live)]
 
 
+def _served(home: Home) -> Iterator[pl.DataFrame]:
+    """The served items, without the erased users who are not yet scrubbed from the traces."""
+    with home.state.read() as db:
+        erased = pl.Series(not_yet_scrubbed(db), dtype=pl.String).implode()
+    is_erased_person = pl.col("route").is_in(NAMING_PEOPLE) & pl.col("item_id").is_in(erased)
+    for items in all_served_items(home):
+        tokens = {trace_id: token_of(trace_id) for trace_id in items["id"].unique()}
+        yield items.select(
+            pl.col("id").replace_strict(tokens, default=None, return_dtype=pl.String).alias("trace_token"),
+            pl.col("timestamp", "day"),
+            pl.when(~pl.col("user_id").is_in(erased)).then("user_id"),
+            pl.col("client", "device", "route", "release", "fallback", "position"),
+            pl.when(is_erased_person).then(pl.lit("")).otherwise("item_id").alias("item_id"),
+            pl.col("source", *FEEDBACK),
+        )
+
+
 VIEWS: dict[str, Callable[[Home], Iterable[pl.DataFrame]]] = {
     "events": current_events,
     "items": lambda home: [filter_items(current_rows(home, ITEMS))],
     "users": lambda home: [filter_users(current_rows(home, USERS))],
     "follows": lambda home: [filter_follows(current_rows(home, FOLLOWS))],
-    "served": served_items,
+    "served": _served,
     "click_through": lambda home: [daily_totals(home)],
     "recommendations": _live_lists,
 }
@@ -55,32 +78,42 @@ class QueryResult:
 
 def run_query(home: Home, query: str, most_rows: int | None = None) -> QueryResult:
     """The answer to the last of the query's statements."""
-    with open_workspace(home) as workspace:
-        duck = workspace.duck
+    # The home is private and on a disk, whereas the system's temporary folder may be in memory.
+    with TemporaryDirectory(dir=home.folder("scratch")) as scratch, confined_duckdb(Path(scratch)) as duck:
         try:
             if not (statements := duck.extract_statements(query)):
                 raise _mistake("The query is empty.")
             for statement in statements:
-                _execute(home, workspace, statement)
+                _execute(home, duck, Path(scratch), statement)
             columns = [name for name, *_ in duck.description]
             return QueryResult(columns, duck.fetchall() if most_rows is None else duck.fetchmany(most_rows))
         except duckdb.Error as error:
             raise _mistake(str(error)) from error
 
 
-def _execute(home: Home, workspace: Workspace, statement: duckdb.Statement) -> None:
+def _execute(home: Home, duck: duckdb.DuckDBPyConnection, scratch: Path, statement: duckdb.Statement) -> None:
     """Run a statement, loading each view when DuckDB misses it, since `served` is both a view and a column."""
     unloaded = dict(VIEWS)
     while True:
         try:
-            workspace.duck.execute(statement)
+            duck.execute(statement)
             return
         except duckdb.CatalogException as error:
             if not (missing := _MISSING_TABLE.search(str(error))):
                 raise
             if (name := missing[1].lower()) not in unloaded:
                 raise _mistake(f"There is no view named {missing[1]!r}.") from error
-            workspace.add_view(name, unloaded.pop(name)(home))
+            _write_parquet(path := scratch / f"{name}.parquet", unloaded.pop(name)(home))
+            duck.read_parquet(str(path), hive_partitioning=False).create_view(name)
+
+
+def _write_parquet(path: Path, frames: Iterable[pl.DataFrame]) -> None:
+    """Write one frame at a time, so that a view may be larger than memory."""
+    tables = (frame.to_arrow() for frame in frames)
+    first = next(tables)
+    with parquet.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], filter(len, tables)):
+            writer.write_table(table)
 
 
 def _mistake(message: str) -> SuggestryError:

@@ -1,104 +1,99 @@
-"""Each item of each traced list, joined by trace token with the feedback on it."""
+"""Served items: each item of each traced list, with the feedback on it.
 
-from collections.abc import Iterator
-from datetime import date
-
-import polars as pl
-from sqlalchemy import select
-
-from suggestry.analytics.dimensions import ALL_DAYS, FEEDBACK, DayRange
-from suggestry.analytics.traced import read_traces, traced_ids
-from suggestry.analytics.workspace import open_workspace
-from suggestry.core.times import DAY
-from suggestry.ingest.current import stored_events
-from suggestry.site.home import Home
-from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
-from suggestry.storage.eventlog.traces import NAMING_PEOPLE, Trace, first_id_at, id_of, time_of, token_of
-from suggestry.storage.schema import anonymous_feedback, traces
-
-_EPOCH = date(1970, 1, 1)
-_TRACE = pl.Schema({column.name: column.type.python_type for column in traces.columns})
-_ANONYMOUS = pl.Schema({column.name: column.type.python_type for column in anonymous_feedback.columns})
-_KINDS = ", ".join(f"bool_or(kind = '{kind}') AS {name}" for name, kind in FEEDBACK.items())
-
-_JOIN = f"""
-WITH listed AS (
-    SELECT *, unnest(entries) AS entry, first_rank - 1 + generate_subscripts(entries, 1) AS position
-    FROM (SELECT * EXCLUDE (served), from_json(served, '[["VARCHAR"]]') AS entries FROM traces)
-), answered AS (
-    SELECT trace_id, item_id, {_KINDS} FROM feedback WHERE trace_id BETWEEN $first AND $last GROUP BY ALL
-), unnamed AS (
-    SELECT trace_id, position AS place, {_KINDS} FROM anonymous GROUP BY ALL
-)
-SELECT trace_token, timestamp, timestamp::DATE AS day, user_id, client, device, route, release, fallback,
-    position, entry[1] AS item_id, entry[2] AS source,
-    {", ".join(f"coalesce(answered.{name} OR unnamed.{name}, false)::INTEGER AS {name}" for name in FEEDBACK)}
-FROM listed
-LEFT JOIN answered ON answered.trace_id = id AND answered.item_id = entry[1]
-LEFT JOIN unnamed ON unnamed.trace_id = id AND place = position
+`served_items` is the one place where feedback is matched to lists. Reports, the overview and experiments all use it.
 """
 
+from collections.abc import Iterator, Sequence
 
-def served_items(home: Home, days: DayRange = ALL_DAYS, *, expired_too: bool = False) -> Iterator[pl.DataFrame]:
-    """One row per served item, with 1 or 0 for each kind of feedback. In batches, of which there is at least one."""
-    with home.state.read() as db:
-        # They end at the newest trace, so that the count ends even while lists are being served.
-        ids, erased = _within(days, traced_ids(db)), not_yet_scrubbed(db)
-    with open_workspace(home) as workspace:
-        workspace.add_view("feedback", _feedback(home, ids))
-        for batch in map(_as_frame, read_traces(home.state, ids, expired_too=expired_too)):
-            first, last = (batch["id"][0], batch["id"][-1]) if batch.height else (0, 0)
-            workspace.duck.register("traces", batch.to_arrow())
-            workspace.duck.register("anonymous", _anonymous_feedback(home, first, last).to_arrow())
-            yield _without(erased, workspace.duck.sql(_JOIN, params={"first": first, "last": last}).pl())
+import polars as pl
+from sqlalchemy import Connection, func, select
 
+from suggestry.analytics.dimensions import FEEDBACK
+from suggestry.core.text import code_of
+from suggestry.storage.bulk import among
+from suggestry.storage.eventlog.expired_traces import unpack
+from suggestry.storage.eventlog.traces import Trace, first_id_at
+from suggestry.storage.schema import expired_traces, feedback, traces
+from suggestry.storage.state import State
+from suggestry.storage.statements import select_rows
 
-def oldest_traced_day(home: Home) -> date | None:
-    with home.state.read() as db:
-        ids = traced_ids(db)
-    return date.fromordinal(_EPOCH.toordinal() + int(time_of(ids.start) // DAY)) if ids else None
+_TRACES_AT_A_TIME = 20_000
+_TRACE = pl.Schema({column.name: column.type.python_type for column in traces.columns})
+_FEEDBACK = pl.Schema({"id": pl.Int64, "item_code": pl.Int64, "kind": pl.String})
 
 
-def feedback_in(events: pl.DataFrame, ids: range) -> pl.DataFrame:
-    """The `item_id`, `kind` and `trace_id` of each event that answers one of these traces."""
-    traced = events.filter(pl.col("kind").is_in(list(FEEDBACK.values()))).drop_nulls("trace_token")
-    known = {token: id_of(token) for token in traced["trace_token"].unique()}
-    trace_id = pl.col("trace_token").replace_strict(known, default=None, return_dtype=pl.Int64)
-    return traced.select("item_id", "kind", trace_id=trace_id).filter(
-        pl.col("trace_id").is_between(ids.start, ids.stop, closed="left")
+def served_lists(batch: Sequence[Trace]) -> pl.DataFrame:
+    """One row per trace, with its `timestamp` and `day`."""
+    timestamp = pl.from_epoch(pl.col("id") // first_id_at(1)).dt.replace_time_zone("UTC")
+    return pl.DataFrame(map(tuple, batch), _TRACE, orient="row").with_columns(
+        timestamp=timestamp, day=timestamp.dt.date()
     )
 
 
-def _within(days: DayRange, ids: range) -> range:
-    start, stop = (first_id_at(day * DAY) for day in ((days.first - _EPOCH).days, (days.last - _EPOCH).days + 1))
-    return range(max(start, ids.start), min(stop, ids.stop)) or range(0)
+def served_items(db: Connection, batch: Sequence[Trace]) -> pl.DataFrame:
+    """One row per item of these traces, with the trace's columns, 1 in `served`, and 1 or 0 in each of `FEEDBACK`."""
+    entry = pl.col("served")
+    items = (
+        served_lists(batch)
+        .with_columns(entry.str.json_decode(pl.List(pl.List(pl.String))))
+        .filter(entry.list.len() > 0)
+        .with_columns(position=pl.int_ranges("first_rank", pl.col("first_rank") + entry.list.len()))
+        .explode("served", "position")
+        .with_columns(item_id=entry.list.get(0), source=entry.list.get(1), served=pl.lit(1, pl.Int64))
+    )
+    flags = _feedback_by_position(db, items)
+    return items.join(flags, ["id", "position"], "left", maintain_order="left").with_columns(
+        pl.col(*FEEDBACK).fill_null(0)
+    )
 
 
-def _feedback(home: Home, ids: range) -> Iterator[pl.DataFrame]:
-    """The feedback on these traces, from any day, since a client's clock may be wrong and a file may have no times."""
-    for events in stored_events(home):
-        yield feedback_in(events, ids)
-        if not ids:  # The columns were all that was needed.
+def _feedback_by_position(db: Connection, items: pl.DataFrame) -> pl.DataFrame:
+    query = select(feedback.c.trace_id, feedback.c.item_code, feedback.c.kind).distinct()
+    conditions = among(feedback.c.trace_id, items["id"].unique())
+    rows = [row for condition in conditions for row in select_rows(db, query.where(condition), tuple[int, int, str])]
+    given = pl.DataFrame(rows, _FEEDBACK, orient="row")
+    items = items.select("id", "position", "item_id").join(given, "id", "semi")
+    codes = pl.Series([code_of(item_id) for item_id in items["item_id"]], dtype=pl.Int64)
+    # A row of feedback has either the item's code or, negated, its position.
+    places = pl.concat([items.with_columns(item_code=codes), items.with_columns(item_code=-pl.col("position"))])
+    flags = {name: (pl.col("kind") == kind).any().cast(pl.Int64) for name, kind in FEEDBACK.items()}
+    return places.join(given, ["id", "item_code"]).group_by("id", "position").agg(**flags)
+
+
+def traced_ids(db: Connection) -> range:
+    """The range of ids from the oldest trace to the newest, with the expired ones that await the daily totals."""
+    ends = (func.min(traces.c.id), func.max(traces.c.id))
+    ends_of_expired = (func.min(expired_traces.c.first_id), func.max(expired_traces.c.last_id))
+    found = [id_ for end in (*ends, *ends_of_expired) if (id_ := db.scalar(select(end))) is not None]
+    return range(min(found), max(found) + 1) if found else range(0)
+
+
+def read_traces(state: State, ids: range, *, expired_too: bool = False, **columns: object) -> Iterator[list[Trace]]:
+    """The traces in order of id, in at least one batch. `columns` are values that unexpired ones must have.
+
+    Each batch is a read of its own, since a long one would keep SQLite from emptying its write-ahead log.
+    """
+    query = select(traces).filter_by(**columns).order_by(traces.c.id).limit(_TRACES_AT_A_TIME)
+    while True:
+        with state.read() as db:
+            found = select_rows(db, query.where(traces.c.id >= ids.start, traces.c.id < ids.stop), Trace)
+            found += _first_expired(db, ids) if expired_too else []
+        yield (batch := sorted(found)[:_TRACES_AT_A_TIME])
+        if len(batch) < _TRACES_AT_A_TIME:
             return
+        ids = range(batch[-1].id + 1, ids.stop)
 
 
-def _anonymous_feedback(home: Home, first: int, last: int) -> pl.DataFrame:
-    with home.state.read() as db:
-        rows = db.execute(select(anonymous_feedback).where(anonymous_feedback.c.trace_id.between(first, last))).all()
-    return pl.DataFrame(map(tuple, rows), _ANONYMOUS, orient="row")
-
-
-def _as_frame(batch: list[Trace]) -> pl.DataFrame:
-    tokens = pl.Series([token_of(each.id) for each in batch], dtype=pl.String)
-    times = pl.from_epoch(pl.Series([time_of(each.id) for each in batch], dtype=pl.Int64)).dt.replace_time_zone("UTC")
-    return pl.DataFrame(map(tuple, batch), _TRACE, orient="row").with_columns(trace_token=tokens, timestamp=times)
-
-
-def _without(user_ids: list[str], served: pl.DataFrame) -> pl.DataFrame:
-    """The rows as they will be once these users have been scrubbed."""
-    ids = pl.Series(user_ids, dtype=pl.String).implode()
-    is_suggested = pl.col("route").is_in(NAMING_PEOPLE) & pl.col("item_id").is_in(ids)
-    return served.with_columns(
-        user_id=pl.when(~pl.col("user_id").is_in(ids)).then("user_id"),
-        item_id=pl.when(is_suggested).then(pl.lit("")).otherwise("item_id"),
-    )
+def _first_expired(db: Connection, ids: range) -> list[Trace]:
+    """The first expired traces in the range: a batch or more, if there are so many."""
+    first_id, last_id = expired_traces.c.first_id, expired_traces.c.last_id
+    query = select(expired_traces).where(last_id >= ids.start, first_id < ids.stop).order_by(first_id)
+    found: list[Trace] = []
+    reached = 0
+    with db.execute(query.execution_options(yield_per=10)) as rows:
+        for row in rows:
+            if len(found) >= _TRACES_AT_A_TIME and row.first_id > reached:
+                break
+            found += [Trace(*each) for each in unpack(row.packed) if each[0] in ids]
+            reached = max(reached, row.last_id)
+    return found

@@ -1,29 +1,52 @@
 """Daily click-through totals and their rates: counted from the traces while those last, and stored after that."""
 
+import logging
 import time
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime
 
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from suggestry.analytics.counting import count_all
 from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DENOMINATOR, DIMENSIONS, ITEM, RATES, DayRange
-from suggestry.analytics.kept import TOTALS, load_totals, save_totals
-from suggestry.analytics.served import oldest_traced_day, served_items
-from suggestry.analytics.traced import traced_ids
+from suggestry.analytics.feedback import drop_old_feedback
+from suggestry.analytics.kept import CLICK_THROUGH, TOTALS
+from suggestry.analytics.served import read_traces, served_items, traced_ids
 from suggestry.core.times import DAY
 from suggestry.site.home import Home
+from suggestry.storage.artifacts.planner import Record
+from suggestry.storage.artifacts.records import UNPLANNED, load_records, save_record
 from suggestry.storage.artifacts.results import Result
 from suggestry.storage.eventlog.traces import NAMING_PEOPLE, first_id_at, time_of
-from suggestry.storage.schema import anonymous_feedback, expired_traces, traces
+from suggestry.storage.objects import MissingError
+from suggestry.storage.schema import expired_traces, traces
+
+_EPOCH = date(1970, 1, 1)
+
+logger = logging.getLogger(__name__)
+
+
+def all_served_items(home: Home, days: DayRange = ALL_DAYS, *, expired_too: bool = False) -> Iterator[pl.DataFrame]:
+    """The `served_items` of these days, with all feedback up to this moment, in at least one batch."""
+    count_all(home)
+    start, stop = (first_id_at(day * DAY) for day in ((days.first - _EPOCH).days, (days.last - _EPOCH).days + 1))
+    with home.state.read() as db:
+        stored = traced_ids(db)  # Stop at the newest trace, or a busy site's count would never end.
+    ids = range(max(start, stored.start), min(stop, stored.stop)) or range(0)
+    for batch in read_traces(home.state, ids, expired_too=expired_too):
+        with home.state.read() as db:
+            items = served_items(db, batch)
+        yield items
 
 
 def daily_totals(home: Home, days: DayRange = ALL_DAYS) -> pl.DataFrame:
     """One row per combination of the dimensions, up to this moment."""
     counted = _count(home, days)
-    # Asked after the count, because traces may be kept and deleted during it.
-    oldest = oldest_traced_day(home) or date.max
-    kept = load_totals(home).filter(pl.col("day").is_between(days.first, days.last))
+    with home.state.read() as db:  # After the count, because traces may be saved and deleted during it.
+        ids = traced_ids(db)
+    oldest = datetime.fromtimestamp(time_of(ids.start), UTC).date() if ids else date.max
+    kept = _saved_totals(home).filter(pl.col("day").is_between(days.first, days.last))
     expired = _expired_days(kept, counted, oldest)
     is_expired = pl.col("day").is_in(expired)
     return pl.concat([kept.filter(is_expired), counted.filter(~is_expired)]).sort(DIMENSIONS)
@@ -39,11 +62,13 @@ def keep_totals(home: Home) -> Result:
     with home.lock():
         with home.state.read() as db:
             is_done = _of_expired_days(db)
-        result = save_totals(home, daily_totals(home))
+        totals = daily_totals(home)
+        stored = home.lake.put(f"{CLICK_THROUGH.asset}/totals.parquet", totals)
+        result = Result({"totals": stored}, {"days": totals["day"].n_unique()})
         with home.state.write() as db:
+            save_record(db, CLICK_THROUGH, Record(UNPLANNED, result))
             db.execute(expired_traces.delete().where(is_done))
-            left = traced_ids(db)
-            db.execute(anonymous_feedback.delete().where(~anonymous_feedback.c.trace_id.between(left.start, left.stop)))
+            drop_old_feedback(db)
         return result
 
 
@@ -58,11 +83,24 @@ def add_up(totals: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     return totals.group_by(by).agg(sums) if by else totals.select(sums)
 
 
+def _saved_totals(home: Home) -> pl.DataFrame:
+    """The totals in the lake. Once a day's traces are gone, nothing can compute its rows again."""
+    with home.state.read() as db:
+        record = load_records(db, asset=CLICK_THROUGH.asset).get(CLICK_THROUGH)
+    if not record:
+        return TOTALS.to_frame()
+    try:
+        return home.lake.read(record.result.main)
+    except MissingError as error:
+        logger.warning("%s So days whose traces have expired are left out.", error)
+        return TOTALS.to_frame()
+
+
 def _count(home: Home, days: DayRange, by: Sequence[str] = DIMENSIONS) -> pl.DataFrame:
     types = {name: TOTALS.get(name, pl.String()) for name in (*by, *COUNTS)}
     counted: list[pl.DataFrame] = []
-    for items in served_items(home, days, expired_too=True):
-        counted.append(add_up(items.with_columns(served=1, item="item_id"), by).cast(pl.Schema(types)))
+    for items in all_served_items(home, days, expired_too=True):
+        counted.append(add_up(items.with_columns(item="item_id"), by).cast(pl.Schema(types)))
         if sum(map(len, counted)) > 2 * len(counted[0]):  # So that memory follows the groups, and not the traces.
             counted = [add_up(pl.concat(counted), by)]
     return add_up(pl.concat(counted), by)
@@ -97,8 +135,8 @@ def rates(totals: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
     return groups.sort(by, nulls_last=True) if by else groups
 
 
-def most_telling(groups: pl.DataFrame, dimension: str, most: int) -> pl.DataFrame:
-    """Of one dimension's `rates`: the first positions, the latest days, or else what was served most."""
+def short_table(groups: pl.DataFrame, dimension: str, most: int) -> pl.DataFrame:
+    """The rows of one dimension's `rates` that a summary shows: the first positions, latest days, or most served."""
     if dimension == "position":
         return groups.head(most)
     if dimension == "day":

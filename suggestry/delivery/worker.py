@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from suggestry.analytics.counting import Counting
 from suggestry.analytics.experiments.assignment import RunningExperiments
 from suggestry.analytics.experiments.scoreboard import Scoreboard
-from suggestry.analytics.running.counting import Counting
 from suggestry.bundle.cards import WholeItem
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release

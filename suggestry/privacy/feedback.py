@@ -1,16 +1,17 @@
-"""Keep the clicks that an erasure would take from past rates, as marks on places in lists that name nobody."""
+"""Take erased users out of the table of feedback, and keep their clicks, so that no past rate changes."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
-import polars as pl
+from sqlalchemy import select
 
-from suggestry.analytics.served import feedback_in
-from suggestry.analytics.traced import read_traces, traced_ids
-from suggestry.ingest.current import stored_events
+from suggestry.analytics.counting import count_all
+from suggestry.analytics.feedback import Feedback, delete_feedback, reader_key
+from suggestry.analytics.served import read_traces, traced_ids
+from suggestry.core.text import code_of
 from suggestry.site.home import Home
-from suggestry.storage.eventlog.traces import NAMING_PEOPLE, decode_served, token_of, users_in_trace
-from suggestry.storage.schema import anonymous_feedback
+from suggestry.storage.bulk import among
+from suggestry.storage.eventlog.traces import NAMING_PEOPLE, decode_served, token_of
+from suggestry.storage.schema import ERASED_READER, feedback
 from suggestry.storage.state import insert_new
 
 
@@ -19,38 +20,37 @@ def suggestions_of(home: Home, user_ids: Collection[str]) -> set[tuple[str, str]
 
     They find the feedback that was not marked as a person's when it came: from files, or ahead of its trace.
     """
-    with home.state.read() as db:
-        traced = traced_ids(db)
-    return {
-        (token_of(trace.id), user_id)
-        for batch in read_traces(home.state, traced, expired_too=True)
-        for trace in batch
-        if trace.route in NAMING_PEOPLE
-        for user_id in users_in_trace(trace)[1:]
-        if user_id and user_id in user_ids
-    }
+    return {(token_of(trace_id), user_id) for trace_id, _, user_id in _suggestions(home, user_ids)}
 
 
 def keep_feedback(home: Home, user_ids: Collection[str]) -> None:
-    """The users' own, and other people's on a list's suggestion of one of them. Call it before either is scrubbed."""
-    with home.state.read() as db:
-        if not (traced := traced_ids(db)):
-            return
-    ids = pl.Series(list(user_ids), dtype=pl.String).implode()
-    kinds: dict[int, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for events in stored_events(home):
-        theirs = events.filter(pl.col("user_id").is_in(ids) | pl.col("item_id").is_in(ids))
-        for item_id, kind, trace_id in feedback_in(theirs, traced).iter_rows():
-            kinds[trace_id][item_id].add(kind)
-    if not kinds:
-        return
-    rows = [
-        (trace.id, position, kind)
-        for batch in read_traces(home.state, range(min(kinds), max(kinds) + 1), expired_too=True)
-        for trace in batch
-        if trace.id in kinds
-        for position, entry in enumerate(decode_served(trace.served), trace.first_rank)
-        for kind in kinds[trace.id][entry.id]
-    ]
+    """Make anonymous the users' feedback, and others' feedback on suggestions of them. Call it before the scrub."""
+    count_all(home)
+    positions = {(trace_id, code_of(user_id)): place for trace_id, place, user_id in _suggestions(home, user_ids)}
+    readers = among(feedback.c.reader, map(reader_key, user_ids))
+    suggesting = among(feedback.c.trace_id, {trace_id for trace_id, _ in positions})
+    with home.state.read() as db:  # Finding a reader's rows scans the table, which must not hold up writers.
+        own = [Feedback(*row) for condition in readers for row in db.execute(select(feedback).where(condition))]
+        on_lists = [Feedback(*row) for condition in suggesting for row in db.execute(select(feedback).where(condition))]
+    rows = {*own, *(row for row in on_lists if (row.trace_id, row.item_code) in positions)}
+    anonymous = []
+    for row in rows:
+        position = positions.get((row.trace_id, row.item_code))
+        anonymous.append(Feedback(row.trace_id, -position if position else row.item_code, row.kind, ERASED_READER))
     with home.state.write() as db:
-        insert_new(db, anonymous_feedback, ("trace_id", "position", "kind"), rows)
+        delete_feedback(db, rows)
+        insert_new(db, feedback, Feedback._fields, anonymous)
+
+
+def _suggestions(home: Home, user_ids: Collection[str]) -> Iterator[tuple[int, int, str]]:
+    """The trace's id, the position and the user, for each time that a list suggested one of these users."""
+    with home.state.read() as db:
+        ids = traced_ids(db)
+    return (
+        (trace.id, position, entry.id)
+        for batch in read_traces(home.state, ids, expired_too=True)
+        for trace in batch
+        if trace.route in NAMING_PEOPLE
+        for position, entry in enumerate(decode_served(trace.served), trace.first_rank)
+        if entry.id in user_ids
+    )

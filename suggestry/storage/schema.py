@@ -223,13 +223,17 @@ expired_traces = Table(
     Column("last_id", BigInteger, nullable=False),
     Column("packed", LargeBinary, nullable=False),
 )
-# The feedback on a place in a served list, where an erasure has taken the event that told of it.
-anonymous_feedback = Table(
-    "anonymous_feedback",
+ERASED_READER = 0
+# The feedback on served items, for as long as their traces last. `reader` is a hash of the user's id, or ERASED_READER.
+# `item_code` is a hash of the item's id. Where that id has been erased, it is the item's position, negated.
+feedback = Table(
+    "feedback",
     metadata,
     Column("trace_id", BigInteger, primary_key=True),
-    Column("position", Integer, primary_key=True),
+    Column("item_code", BigInteger, primary_key=True),
     Column("kind", Text, primary_key=True),
+    Column("reader", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
 )
 
 # `mark` is a digest: see `eventlog.tombstones`. `user_id` is there only until the user is out of every file.
@@ -309,17 +313,7 @@ totals_cursor = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     *(Column(name, BigInteger, nullable=False) for name in ("trace_id", "log_offset", "batch_id")),
     Column("basis", Text, nullable=False),
+    Column("event_names", JSON),
 )
 # Traces that were stored when that cursor had already passed their ids, until the running totals have them.
 late_traces = Table("late_traces", metadata, Column("id", _LONG_ID, primary_key=True, autoincrement=False))
-# The clicks and saves that the running totals know of, for as long as their traces last.
-noted_feedback = Table(
-    "noted_feedback",
-    metadata,
-    Column("trace_id", BigInteger, primary_key=True),
-    Column("item_code", BigInteger, primary_key=True),
-    Column("kind", Text, primary_key=True),
-    Column("counted", Boolean, nullable=False),
-    Index("noted_feedback_by_counting", "counted", "trace_id"),
-    sqlite_with_rowid=False,
-)

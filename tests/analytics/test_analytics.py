@@ -18,7 +18,7 @@ from suggestry.recommend import people, routes
 from suggestry.recommend.query import Cursor, Query
 from suggestry.storage.eventlog.entries import Follow, Update
 from suggestry.storage.eventlog.traces import Trace, token_of
-from suggestry.storage.schema import anonymous_feedback, expired_traces
+from suggestry.storage.schema import expired_traces, feedback
 from tests.helpers.remains import places_with
 from tests.helpers.traffic import MONDAY
 
@@ -146,7 +146,7 @@ def test_feedback_comes_from_files_too_under_the_sites_own_names(released, traff
 
 
 def test_the_count_is_the_same_in_small_batches(released, traffic, two_days, monkeypatch):
-    monkeypatch.setattr("suggestry.analytics.traced._TRACES_AT_A_TIME", 1)
+    monkeypatch.setattr("suggestry.analytics.served._TRACES_AT_A_TIME", 1)
     assert figures(released, "day") == BOTH_DAYS
     traffic.expire(before_hours=24)
     assert figures(released, "day") == BOTH_DAYS
@@ -212,7 +212,7 @@ def test_an_erasure_changes_no_rate(released, traffic, two_days, expired_hours):
     traffic.expire(before_hours=100)
     conclude(Build(released.home))
     assert released("report", "--json").json == before
-    assert count_rows(released, anonymous_feedback) == 0
+    assert count_rows(released, feedback) == 0
 
 
 def test_late_feedback_reaches_a_day_that_has_been_kept(released, traffic):

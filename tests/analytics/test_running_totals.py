@@ -8,11 +8,10 @@ from itertools import islice
 import pytest
 from sqlalchemy import func, select
 
-from suggestry.analytics.running.counting import count_all
-from suggestry.analytics.running.feedback import count_feedback
-from suggestry.analytics.running.lists import count_lists
-from suggestry.analytics.running.totals import most_clicked, totals_by_day
-from suggestry.analytics.totals import item_totals, rates
+from suggestry.analytics.counting import count_all
+from suggestry.analytics.feedback import count_feedback
+from suggestry.analytics.running_totals import count_lists, most_clicked, totals_by_day
+from suggestry.analytics.totals import item_totals, keep_totals, rates
 from suggestry.core.times import DAY
 from suggestry.ingest.posts.writing import Batch, PostedEvent
 from suggestry.pipeline.lifecycle import begin_build
@@ -21,7 +20,7 @@ from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.recommend.rules.actions import Cap
 from suggestry.recommend.rules.store import save_rule
 from suggestry.storage.eventlog.traces import ServedEntry, Trace, Tracer, encode_served, token_of
-from suggestry.storage.schema import noted_feedback
+from suggestry.storage.schema import feedback
 from tests.helpers.remains import places_with
 from tests.helpers.site import Site
 from tests.helpers.traffic import MONDAY
@@ -77,8 +76,8 @@ def lists(site):
 
 
 def test_any_order_of_traces_feedback_and_interrupted_counts_gives_the_reports_totals(site, storage, monkeypatch):
-    for module in ("lists", "feedback"):
-        monkeypatch.setattr(f"suggestry.analytics.running.{module}.ROWS_AT_A_TIME", 4)
+    for size in ("running_totals._TRACES_AT_A_TIME", "feedback._EVENTS_AT_A_TIME"):
+        monkeypatch.setattr(f"suggestry.analytics.{size}", 4)
     site.configure(storage())
     lists, chance, items = Lists(site), random.Random(0), [*"abcde", "é" * 1000]
     routes, clients = ["popular"] * 4 + ["who_to_follow"], ["web", "app", None]
@@ -102,7 +101,7 @@ def test_any_order_of_traces_feedback_and_interrupted_counts_gives_the_reports_t
         list(pool.map(count_all, [lists.home] * 3))
     lists.assert_as_reported()
     with lists.home.state.read() as db:
-        top = most_clicked(db, DAYS, 3)
+        top = [(item, *counts[2:5]) for item, counts in most_clicked(db, DAYS, 3).items()]
     reported = rates(item_totals(lists.home, []), ["item"])
     assert [clicks for _, _, clicks, _ in top] == reported["clicks"].head(3).to_list()
     assert set(top) <= set(reported.select("item", *COUNTS).iter_rows())
@@ -118,7 +117,7 @@ def test_lists_and_fallbacks_are_counted_once_even_if_a_trace_is_written_twice(l
 
 def test_made_up_clients_share_one_row_and_crowd_out_no_configured_or_established_one(site, storage, monkeypatch):
     for limit in ("_CLIENTS_A_DAY", "_ESTABLISHED_CLIENTS"):
-        monkeypatch.setattr(f"suggestry.analytics.running.totals.{limit}", 3)
+        monkeypatch.setattr(f"suggestry.analytics.running_totals.{limit}", 3)
     site.configure(storage() + "\n[clients.app]\ndithering = 2\n")
     lists = Lists(site)
     with lists.home.state.write() as db:
@@ -178,9 +177,9 @@ def test_the_totals_outlive_their_traces_in_bounded_room_and_are_backed_up(lists
     for days, item in ((0, "a"), (100, "b")):
         lists.post(lists.store(lists.make(24 * days, item)), item)
         lists.tracer.expire(30, START + days * DAY)
-        count_all(lists.home)
+        keep_totals(lists.home)
     with lists.home.state.read() as db:
-        assert db.scalar(select(func.count()).select_from(noted_feedback)) == 1
+        assert db.scalar(select(func.count()).select_from(feedback)) == 1
     site("backup", tmp_path / "backup")
     (restored := Site(tmp_path / "restored"))("restore", tmp_path / "backup")
     for each in (lists, Lists(restored)):

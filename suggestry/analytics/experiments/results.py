@@ -9,8 +9,7 @@ import polars as pl
 from suggestry.analytics.experiments.definition import Experiment
 from suggestry.analytics.experiments.statistics import Comparison, Lift, is_split_broken
 
-READER_TOTALS = pl.Schema({"variant": pl.String} | dict.fromkeys(("lists", "served", "clicks", "saves"), pl.Int64))
-"""A row for each reader."""
+COUNTS = ("served", "clicks", "saves")
 
 
 class LiftInterval(msgspec.Struct, frozen=True):
@@ -48,7 +47,7 @@ class Result(msgspec.Struct, frozen=True):
 
 
 def result_of(experiment: Experiment, totals: pl.DataFrame, counted_at: datetime) -> Result:
-    """`totals` are `READER_TOTALS`."""
+    """`totals` has a row for each reader, with their `variant`, their `lists` and their `COUNTS`."""
     names = list(experiment.variants)
     variant = totals["variant"].cast(pl.Enum(names)).to_physical().to_numpy()
     served = totals["served"].cast(pl.Float64).to_numpy()
@@ -58,7 +57,7 @@ def result_of(experiment: Experiment, totals: pl.DataFrame, counted_at: datetime
     )
     control, variants = names.index(experiment.control), {}
     for number, name in enumerate(names):
-        sums = totals.filter(variant=name).drop("variant").sum().row(0, named=True)
+        sums = totals.filter(variant=name).select("lists", *COUNTS).sum().row(0, named=True)
         variants[name] = VariantResult(
             readers=clicks.readers.item(number),
             **sums,

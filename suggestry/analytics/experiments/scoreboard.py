@@ -5,24 +5,29 @@ import threading
 import time
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection
+import polars as pl
+from sqlalchemy import Connection, func, select
 
-from suggestry.analytics.experiments.counting import reader_totals, trace_ids
-from suggestry.analytics.experiments.results import Result, result_of
+from suggestry.analytics.experiments.results import COUNTS, Result, result_of
 from suggestry.analytics.experiments.store import StartedExperiment, keep_result, list_experiments
+from suggestry.analytics.feedback import count_feedback
+from suggestry.analytics.served import read_traces, served_items
 from suggestry.core.times import DAY
 from suggestry.recommend.live.state import LiveState
 from suggestry.site.home import Home
+from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
 from suggestry.storage.eventlog.traces import time_of
+from suggestry.storage.schema import traces
 
 _LATE_FEEDBACK_SECONDS = DAY
 _SECONDS_BETWEEN_CHECKS = 60
 _SLOW_COUNT_SECONDS, _REUSED_FOR = 2, 20
-"""A count that takes longer is reused for so many times as long, since it takes its time from requests."""
+"""A count slower than the first is reused for the second times its duration, since counting slows requests."""
+_LISTS = pl.Schema({"id": pl.Int64, "reader": pl.String, "variant": pl.String})
 
 
 class Scoreboard:
-    """Its methods block, and any thread may call them, since of a live state they only look up sign-ins."""
+    """A worker's source of results. Any thread may call its blocking methods: they only read the live sign-ins."""
 
     def __init__(self, home: Home) -> None:
         self._home, self._counting = home, threading.Lock()
@@ -43,7 +48,7 @@ class Scoreboard:
             return result
 
     def keep_final_results(self, live: LiveState, now: float) -> None:
-        """Call it before traces expire, since an expired trace no longer says whose it was."""
+        """Store the results that are due to become final. Call it before traces expire, which removes their readers."""
         (checked_at, retention_then), retention_days = self._checked, live.release.settings.traces.retention_days
         if abs(now - checked_at) < _SECONDS_BETWEEN_CHECKS and retention_days == retention_then:
             return
@@ -57,11 +62,44 @@ class Scoreboard:
         self._checked = now, retention_days
 
     def _count(self, started: StartedExperiment, live: LiveState, now: float) -> Result:
-        totals = reader_totals(self._home, started.number, live)
+        totals = _reader_totals(self._home, started.number, live)
         return result_of(started.experiment, totals, datetime.fromtimestamp(now, UTC))
 
 
 def _is_due(db: Connection, started: StartedExperiment, expiring: float, now: float) -> bool:
     if started.stopped and now > started.stopped.timestamp() + _LATE_FEEDBACK_SECONDS:
         return True
-    return bool(ids := trace_ids(db, started.number)) and time_of(ids.start) < expiring
+    return bool(ids := _trace_ids(db, started.number)) and time_of(ids.start) < expiring
+
+
+def _trace_ids(db: Connection, experiment: int) -> range:
+    """The range of ids from the experiment's oldest trace to its newest."""
+    first, last = (db.scalar(select(end(traces.c.id)).filter_by(experiment=experiment)) for end in (func.min, func.max))
+    return range(first, last + 1) if first and last else range(0)
+
+
+def _reader_totals(home: Home, experiment: int, live: LiveState) -> pl.DataFrame:
+    """One row per reader who has not been erased, with their `variant`, their `lists` and their `COUNTS`.
+
+    An account and its devices are one reader, whose lists all count for the variant of their first list. Dropping the
+    lists that another variant served would take more from a small variant than from a large one.
+    """
+    for _ in count_feedback(home, live.release.settings.event_names, live.release.settings.clients):
+        pass
+    with home.state.read() as db:
+        ids, erased = _trace_ids(db, experiment), set(not_yet_scrubbed(db))
+    lists = []
+    for batch in read_traces(home.state, ids, experiment=experiment):
+        rows = [
+            (each.id, live.sign_ins.reader_of(each.user_id, time_of(each.id) * 1_000_000), each.variant)
+            for each in batch
+            if each.user_id and each.user_id not in erased
+        ]
+        with home.state.read() as db:
+            counts = served_items(db, batch).group_by("id").agg(pl.col(COUNTS).sum())
+        lists.append(pl.DataFrame(rows, _LISTS, orient="row").join(counts, "id", "left", maintain_order="left"))
+    return (
+        pl.concat(lists)
+        .group_by("reader", maintain_order=True)
+        .agg(pl.first("variant"), pl.col(COUNTS).sum(), lists=pl.len())
+    )

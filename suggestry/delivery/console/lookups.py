@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection, select
 
-from suggestry.analytics.clients import configured_clients
+from suggestry.analytics.running_totals import configured_clients
 from suggestry.bundle.cards import Card
 from suggestry.core.arrays import Indices
 from suggestry.delivery.worker import Worker

@@ -44,7 +44,7 @@ _TOLD_TO_READERS = (schema.notifications, schema.progress, schema.signing_secret
 """A site that goes back keeps its own, so that it repeats no notification and the links that it has sent still work."""
 _KEPT_GOING_BACK = (*_TOLD_TO_READERS, schema.controls)
 """It keeps its rules too, so that what an editor has excluded since stays out."""
-_MERGED = (schema.traces, schema.anonymous_feedback)
+_MERGED = (schema.traces, schema.feedback)
 """A site that goes back keeps its own rows beside the backup's, since its experiments are counted from them."""
 
 
@@ -146,6 +146,9 @@ def _replace_rows(source: Connection, db: Connection, *, goes_back: bool) -> Non
     for is_repeated in among(log.c.identity, source.scalars(select(log.c.identity).where(log.c.identity.is_not(None)))):
         db.execute(log.update().where(is_repeated).values(identity=None))
     copy_rows(source, db, tables)
+    # Only the feedback of erased readers has no events from which it can be counted again.
+    if goes_back:
+        db.execute(schema.feedback.delete().where(schema.feedback.c.reader != schema.ERASED_READER))
     for table in _MERGED if goes_back else ():
         for chunk in source.execute(select(table).execution_options(yield_per=10_000)).partitions():
             insert_new(db, table, table.c.keys(), chunk)

@@ -1,7 +1,7 @@
 """The console's overview, and the record of releases that it sums up."""
 
+from suggestry.analytics.counting import count_all
 from suggestry.analytics.overview import load_overview
-from suggestry.analytics.running.counting import count_all
 from suggestry.core.times import DAY
 from suggestry.storage.eventlog.traces import Trace, Tracer
 from tests.helpers.console import signed_in

@@ -1,4 +1,4 @@
-"""Keep the running totals up to date, in steps that are short enough to take beside requests.
+"""Bring the table of feedback and the running totals up to date, in steps short enough to take beside requests.
 
 Each step is one transaction, which moves the cursor and adds what it has passed. So any number of workers may count,
 and any of them may be killed, and still nothing is missed or counted twice.
@@ -7,8 +7,8 @@ and any of them may be killed, and still nothing is missed or counted twice.
 import time
 from collections.abc import Collection, Iterator
 
-from suggestry.analytics.running.feedback import count_feedback
-from suggestry.analytics.running.lists import count_lists
+from suggestry.analytics.feedback import count_feedback
+from suggestry.analytics.running_totals import count_lists, load_cursor, move_cursor
 from suggestry.site.home import Home
 
 _SECONDS_BETWEEN_PASSES = 2
@@ -34,9 +34,19 @@ class Counting:
 
 
 def count_all(home: Home) -> None:
-    """Bring the totals up to date at once. A running service does that by itself."""
+    """Count everything now, under the event names in the home's settings."""
+    adopt_event_names(home)
     for _ in _one_pass(home, home.settings.events.names, home.settings.clients):
         pass
+
+
+def adopt_event_names(home: Home) -> None:
+    """Make every process count under the settings' event names, so that none undoes another's count."""
+    with home.state.read() as db:
+        if load_cursor(db).event_names == home.settings.events.names:
+            return
+    with home.state.write() as db:
+        move_cursor(db, event_names=home.settings.events.names)
 
 
 def _one_pass(home: Home, event_names: dict[str, str], clients: Collection[str]) -> Iterator[None]:
