@@ -6,15 +6,14 @@ import dagster as dg
 
 from assets.click_through import click_through, click_through_job
 from assets.computed import build_assets
-from assets.jobs import build_job
-from assets.recommendations import publish_job, published_release
+from assets.release import publish_job, published_release
+from assets.runner import build_job
 from assets.streams import stream_definitions
 from checks.approval import decide_job
 from checks.sanity import sanity_checks
 from resources.home import HomeResource
 from sensors.approval import publish_when_approved, show_checks
-from sensors.builds import build_when_out_of_date, daily_build, import_inbox
-from sensors.click_through import daily_click_through
+from sensors.builds import build_when_out_of_date, daily_build, daily_click_through, import_inbox
 from sensors.failures import report_failures
 from sensors.sources import source_definitions
 from suggestry.site.home import Home

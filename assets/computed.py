@@ -4,14 +4,13 @@ import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from itertools import filterfalse
 from typing import Any
 
 import dagster as dg
 
 from assets.descriptions import descriptions
-from assets.links import EVALUATION_PAGE, gate_links
-from assets.materializations import log_materializations
-from assets.metadata import DATA_VERSION, result_metadata
+from assets.metadata import DATA_VERSION, EVALUATION_PAGE, gate_links, result_metadata
 from assets.partitions import add_partitions, partitions_of
 from assets.runner import RUNNER_TAG, StoppedAtGate
 from assets.verdicts import show_verdicts
@@ -51,13 +50,13 @@ _GROUPS = {
 }
 
 
-class Only(dg.Config):
+class NodeSelection(dg.Config):
     nodes: list[str] = []  # noqa: RUF012 (pydantic copies defaults)
-    """Each as `asset/partition`. These are computed in place of the run's partitions, which can only be a range."""
+    """The nodes to compute, each as `asset/partition`. A run's own partitions can only be a range."""
 
 
 def build_assets(settings: Settings) -> list[dg.AssetsDefinition]:
-    """Assets with the same partitions share one step, so that a hundred partitions cost one start-up."""
+    """Every asset of a build. Those with the same partitions share one step, since a step is slow to start."""
     tasks, described = outline(settings), {spec.key.to_user_string(): spec for spec in descriptions(settings.models)}
     by_asset, parents = {task.node.asset: task for task in tasks}, _nearest_parents(tasks)
     partitions = {name: partitions_of(task.node) for name, task in by_asset.items()}
@@ -78,46 +77,52 @@ def build_assets(settings: Settings) -> list[dg.AssetsDefinition]:
             skippable=bool(own),
         )
         steps[own.name if own and own.name else name].append(specs[name])
-    return [(_partitioned if own[0].partitions_def else _whole)(step, own, specs) for step, own in steps.items()]
+    return [
+        (_partitioned if own[0].partitions_def else _unpartitioned)(step, own, specs) for step, own in steps.items()
+    ]
 
 
 def _nearest_parents(tasks: list[Task]) -> dict[str, list[str]]:
-    """Each asset's inputs, less those that it also reaches through another. The order holds, with far fewer arrows."""
+    """Each asset's inputs, except those that it also reaches through another, so that the graph has fewer arrows."""
     parents: dict[str, set[str]] = defaultdict(set)
     for task in tasks:
         parents[task.node.asset].update(node.asset for node in task.upstream)
 
     @cache
-    def beyond(asset: str) -> set[str]:
-        return {further for parent in parents[asset] for further in parents[parent] | beyond(parent)}
+    def indirect(asset: str) -> set[str]:
+        return {further for parent in parents[asset] for further in parents[parent] | indirect(parent)}
 
-    return {asset: sorted(parents[asset] - beyond(asset)) for asset in parents}
+    return {asset: sorted(parents[asset] - indirect(asset)) for asset in parents}
 
 
 def _partitioned(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsDefinition:
     @dg.multi_asset(name=step, specs=own, can_subset=True, backfill_policy=dg.BackfillPolicy.single_run())
-    def compute(context: dg.AssetExecutionContext, config: Only, home: HomeResource) -> Any:
+    def compute(context: dg.AssetExecutionContext, config: NodeSelection, home: HomeResource) -> Any:
         if config.nodes:
             with home.building() as build:
                 for committed in build.compute_all([Node(*name.split("/")) for name in config.nodes]):
-                    log_materializations(context, [_event(specs, *each, computed=True) for each in committed.items()])
+                    for node, result in committed.items():
+                        context.log_event(_event(specs, node, result, computed=True))
             return
         assets, keys = {key.to_user_string() for key in context.selected_asset_keys}, set(context.partition_keys)
         with home.building() as build:
-            each = list(_refresh(context, build, specs, lambda node: node.asset in assets and node.partition in keys))
-        # Steps downstream wait for these results. They stamp all partitions alike, so each one's own comes after them.
+            events = list(_refresh(context, build, specs, lambda node: node.asset in assets and node.partition in keys))
+        # Downstream steps wait for these results, which give all partitions one version. So each partition's own
+        # event is logged after them.
         yield from (dg.MaterializeResult(asset_key=spec.key) for spec in own if spec.key in context.selected_asset_keys)
-        log_materializations(context, each)
+        for event in events:
+            context.log_event(event)
 
     return compute
 
 
-def _whole(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsDefinition:
+def _unpartitioned(step: str, own: list[dg.AssetSpec], specs: Specs) -> dg.AssetsDefinition:
     node = Node(step)
 
     @dg.multi_asset(name=step, specs=own)
     def compute(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult[Any]:
-        is_whole_build = node == VALIDATED and RUNNER_TAG not in context.run.tags  # As `suggestry run` makes one.
+        # Materializing the candidate from the UI does all that `suggestry run` does.
+        is_whole_build = node == VALIDATED and RUNNER_TAG not in context.run.tags
         with home.open() as opened, opened.lock():
             if is_whole_build:
                 begin_build(opened)
@@ -142,8 +147,8 @@ def _refresh(
     computed = set[Node]()
     for committed in catch_up(build, is_selected, context.run.run_id):
         computed.update(committed)
-        ancestors = ((node, result) for node, result in committed.items() if not is_selected(node))
-        log_materializations(context, [_event(specs, *each, computed=True) for each in ancestors])
+        for ancestor in filterfalse(is_selected, committed):
+            context.log_event(_event(specs, ancestor, committed[ancestor], computed=True))
     add_partitions(context.instance, build)
     for node in filter(is_selected, build.tasks):
         result = build.records[node].result

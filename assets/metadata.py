@@ -1,4 +1,4 @@
-"""What the Dagster UI shows about an asset."""
+"""What the Dagster UI shows about an asset: its columns, its facts, and links to our own pages."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +11,8 @@ from suggestry.storage.artifacts.results import Result
 Lineage = Mapping[str, Sequence[tuple[str, str]]]
 """For each column, the assets and columns that it comes from."""
 DATA_VERSION = "dagster/data_version"
-_TOO_LONG = ("inputs", "made_from", "days", "versions", "imports")
+EVALUATION_PAGE = "/evaluation"
+_FACTS_NOT_SHOWN = ("inputs", "made_from", "days", "versions", "imports")
 
 
 def columns(schema: Mapping[str, pl.DataType], sources: Lineage | None = None) -> dict[str, Any]:
@@ -27,8 +28,8 @@ def columns(schema: Mapping[str, pl.DataType], sources: Lineage | None = None) -
 
 def result_metadata(declared: Mapping[str, Any], result: Result) -> dict[str, Any]:
     """The row count, the file and the step's facts, with the asset's `columns`."""
-    # The UI reads column lineage from materializations alone.
-    facts = {name: value for name, value in result.facts.items() if value and name not in _TOO_LONG}
+    # The columns are repeated here because the UI reads column lineage only from materializations.
+    facts = {name: value for name, value in result.facts.items() if value and name not in _FACTS_NOT_SHOWN}
     return {**declared, "dagster/row_count": result.rows, "file": result.main.key, **facts}
 
 
@@ -36,3 +37,12 @@ def materialized(context: dg.AssetExecutionContext, result: Result) -> dg.Materi
     """The result of an asset that has no partitions, with its metadata."""
     shown = result_metadata(context.assets_def.metadata_by_key[context.asset_key], result)
     return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(result.hash))
+
+
+def review_page(candidate: str) -> str:
+    return f"/review/{candidate}"
+
+
+def gate_links(candidate: str) -> dict[str, dg.MetadataValue[str]]:
+    """Metadata that links to a candidate's review. It is a plain URL, since the UI hides Markdown behind a button."""
+    return {"review": dg.MetadataValue.url(review_page(candidate))}

@@ -7,7 +7,7 @@ from suggestry.pipeline.graph import BY_DAY
 from suggestry.storage.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, raw
 
 DAYS = dg.DynamicPartitionsDefinition(name="days")
-"""Each UTC day that has events, `sparse` and `undated`. Dynamic, because a log may be old, or have gaps or no times."""
+"""The UTC days that have events, plus `sparse` and `undated`. They are dynamic, since a log may be old or have gaps."""
 
 CUTS = dg.DynamicPartitionsDefinition(name="cuts")
 """`serve`, `eval`, and the ranker's training cuts."""
@@ -32,7 +32,7 @@ def add_partitions(instance: dg.DagsterInstance, build: Build) -> None:
 
 
 def update_partitions(instance: dg.DagsterInstance, build: Build) -> None:
-    """Also drops those that the build no longer has, which a backfill must not do to itself."""
+    """Add the build's partitions and delete the others. A backfill must only add, or it could delete its own."""
     add_partitions(instance, build)
     for name, asset in _LISTED_BY.items():
         for key in set(instance.get_dynamic_partitions(name)).difference(build.partitions(asset)):

@@ -9,20 +9,21 @@ from typing import Any
 import dagster as dg
 
 from assets.partitions import partitions_of, update_partitions
-from assets.recommendations import publish_job
+from assets.release import publish_job
 from assets.verdicts import GATE, show_verdicts
 from resources.history import prune_history
-from resources.home import lending
+from resources.home import HomeResource, sharing_build
 from suggestry.core.errors import SuggestryError
 from suggestry.pipeline.build import Build
-from suggestry.pipeline.lifecycle import conclude
+from suggestry.pipeline.lifecycle import begin_build, conclude
 from suggestry.pipeline.progress import reporting_to
 from suggestry.releases.gate import GateState, Status, gate_state
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.nodes import PUBLISHED, VALIDATED, Node
 
+BUILD_JOB = "build"
 RUNNER_TAG = "suggestry/runner"
-"""Marks the runs that a `Runner` starts. Whoever called it reports their failures."""
+"""Marks the runs that a `Runner` starts. The runner's caller reports their failures, so the sensor does not."""
 _UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 _INTERRUPTED, _CHECK_FAILED = "DagsterExecutionInterruptedError", "DagsterAssetCheckFailedError"
 
@@ -44,7 +45,7 @@ class Runner:
         with self.home.lock():
             self._close_killed_runs()
             build = self.compute()
-            with lending(build):
+            with sharing_build(build):
                 self._check()
             if self._gate_state().status is Status.APPROVED:
                 self.publish()
@@ -55,12 +56,12 @@ class Runner:
     def publish(self) -> None:
         self.report("Publishing")
         self._launch(publish_job)
-        self._execute("check", dg.AssetSelection.checks(GATE))
+        self._run_checks(GATE)
         self.computed.append(PUBLISHED)
 
     def compute(self, goal: Node = VALIDATED) -> Build:
         build = Build(self.home)
-        with lending(build), closing(build.waves(goal.__eq__)) as waves:
+        with sharing_build(build), closing(build.waves(goal.__eq__)) as waves:
             for wave in waves:
                 update_partitions(self.instance, build)
                 # A run can have only one kind of partition.
@@ -73,7 +74,7 @@ class Runner:
         return build
 
     def _close_killed_runs(self) -> None:
-        """Dagster would show them as running for ever. A live one would hold the lock."""
+        """Mark the runs of a killed process as failed. No other runner is alive, since this one holds the lock."""
         for run in self.instance.get_runs(dg.RunsFilter(tags={RUNNER_TAG: "true"}, statuses=_UNFINISHED)):
             self.instance.report_run_failed(run, "Its process was killed. A later run has carried on.")
 
@@ -83,7 +84,8 @@ class Runner:
         self.report(
             f"Computing {', '.join(assets)}" + (f" ({len(nodes):,} partitions)" if step and len(nodes) > 1 else "")
         )
-        self._execute("compute", dg.AssetSelection.assets(*assets).without_checks(), nodes[0].partition or None, ops)
+        job = dg.define_asset_job("compute", dg.AssetSelection.assets(*assets).without_checks())
+        self._launch(job, nodes[0].partition, ops)
         self.computed += nodes
 
     def _check(self) -> None:
@@ -94,20 +96,18 @@ class Runner:
         keys = [dg.AssetCheckKey(dg.AssetKey(verdict.asset), verdict.check) for verdict in missing]
         # The gate goes last, because it sums up the others.
         if of_models := [key for key in keys if key.asset_key != GATE.asset_key]:
-            self._execute("check", dg.AssetSelection.checks(*of_models))
-        self._execute("check", dg.AssetSelection.checks(GATE, *(key for key in keys if key not in of_models)))
+            self._run_checks(*of_models)
+        self._run_checks(GATE, *(key for key in keys if key not in of_models))
         show_verdicts(self.instance, self._gate_state())
 
-    def _execute(
-        self, name: str, selection: dg.AssetSelection, partition: str | None = None, ops: dict[str, Any] | None = None
-    ) -> None:
-        self._launch(dg.define_asset_job(name, selection), partition, ops)
+    def _run_checks(self, *keys: dg.AssetCheckKey) -> None:
+        self._launch(dg.define_asset_job("check", dg.AssetSelection.checks(*keys)))
 
     def _launch(self, unresolved: Any, partition: str | None = None, ops: dict[str, Any] | None = None) -> None:
         name = unresolved.name
         job = dg.Definitions.merge(self.pipeline, dg.Definitions(jobs=[unresolved])).resolve_job_def(name)
-        tags = {RUNNER_TAG: "true"} | ({"assets": _named(job)} if name == "compute" else {})
-        tags |= {"dagster/partition": partition} if partition else {}  # A job of checks alone refuses `partition_key`.
+        tags = {RUNNER_TAG: "true"} | ({"assets": _asset_names(job)} if name == "compute" else {})
+        tags |= {"dagster/partition": partition} if partition else {}
         with reporting_to(self.report):
             result = job.execute_in_process(
                 run_config={"ops": ops or {}, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
@@ -127,8 +127,8 @@ class Runner:
             return gate_state(db, self.home.settings)
 
 
-def _named(job: dg.JobDefinition) -> str:
-    """For the UI's list of runs, in which they all have one name."""
+def _asset_names(job: dg.JobDefinition) -> str:
+    """A run's assets as a tag, to tell the runs apart in the UI's list."""
     names = sorted(key.to_user_string() for key in job.asset_layer.selected_asset_keys)
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
@@ -138,7 +138,7 @@ def describe_failures(events: Iterable[dg.DagsterEvent]) -> str:
     causes = []
     for event in events:
         refusal, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
-        if error and error.cls_name in (_CHECK_FAILED, StoppedAtGate.__name__):
+        if _error_name(event) in (_CHECK_FAILED, StoppedAtGate.__name__):
             continue
         if refusal and refusal.description:
             causes.append(refusal.description)
@@ -152,3 +152,28 @@ def describe_failures(events: Iterable[dg.DagsterEvent]) -> str:
 def _error_name(event: dg.DagsterEvent) -> str | None:
     error = event.step_failure_data.error
     return error.cls_name if error else None
+
+
+class BuildConfig(dg.Config):
+    latest: bool = False
+    """Take in the inbox and all new posts, even if the last build failed, is blocked or was rejected."""
+
+
+def build_job(pipeline: dg.Definitions) -> dg.JobDefinition:
+    """The job that does what `suggestry run` does."""
+
+    @dg.op
+    def bring_up_to_date(context: dg.OpExecutionContext, config: BuildConfig, home: HomeResource) -> None:
+        with home.open() as opened, opened.lock():
+            begin_build(opened, latest=config.latest)
+            runner = Runner(opened, pipeline, context.instance, context.log.info)
+            current = runner.run()
+        (context.log.warning if current.status is Status.BLOCKED else context.log.info)(current.summary)
+        context.add_output_metadata({"computed": len(runner.computed), "candidate": current.candidate})
+
+    @dg.job(name=BUILD_JOB)
+    def build() -> None:
+        """Computes only what is out of date, runs the checks and stops at the gate, as `suggestry run` does."""
+        bring_up_to_date()
+
+    return build

@@ -3,13 +3,11 @@
 from itertools import groupby
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
-from assets.links import gate_links
-from assets.metadata import DATA_VERSION
+from assets.metadata import DATA_VERSION, gate_links
+from resources.dagster_internals import check_target, shown_checks
 from suggestry.data.cuts import SERVE
-from suggestry.releases.announcing import announce
-from suggestry.releases.gate import GateState, Status, gate_state
+from suggestry.releases.gate import GateState, Status, announce, gate_state
 from suggestry.releases.validation.verdicts import Verdict
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
@@ -49,11 +47,7 @@ def evaluation(verdict: Verdict, target: dg.EventLogRecord | None) -> dg.AssetCh
         description=verdict.detail,
         metadata=verdict.measures,
         blocking=verdict.name == GATE.name,
-        target_materialization_data=AssetCheckEvaluationTargetMaterializationData(
-            storage_id=target.storage_id, run_id=target.run_id, timestamp=target.timestamp
-        )
-        if target
-        else None,
+        target_materialization_data=check_target(target) if target else None,
     )
 
 
@@ -75,15 +69,13 @@ def show_verdicts(instance: dg.DagsterInstance, current: GateState) -> bool:
         if not latest or data_version(latest) == versions.get(asset):  # Otherwise it has been computed again since.
             target = latest_materialization(instance, Node(asset))
             wanted += [evaluation(verdict, target) for verdict in verdicts]
-    records = instance.event_log_storage.get_latest_asset_check_execution_by_key(
-        [each.asset_check_key for each in wanted]
-    )
-    shown = {key: _gist(each.evaluation) for key, each in records.items() if each.status.name != "PLANNED"}
-    unshown = [each for each in wanted if shown.get(each.asset_check_key) != _gist(each)]
+    keys = [each.asset_check_key for each in wanted]
+    shown = {each.asset_check_key: _visible(each) for each in shown_checks(instance, keys)}
+    unshown = [each for each in wanted if shown.get(each.asset_check_key) != _visible(each)]
     for each in unshown:
         instance.report_runless_asset_event(each)
     return bool(unshown)
 
 
-def _gist(shown: dg.AssetCheckEvaluation | None) -> object:
-    return shown and (shown.passed, shown.severity, shown.description, shown.target_materialization_data)
+def _visible(result: dg.AssetCheckEvaluation) -> object:
+    return result.passed, result.severity, result.description, result.target_materialization_data

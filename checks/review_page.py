@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from assets.links import EVALUATION_PAGE, review_page
+from assets.metadata import EVALUATION_PAGE, review_page
 from checks.approval import DecisionConfig, decide
 from suggestry.analytics.evaluation import load_evaluation
 from suggestry.analytics.evaluation_report import render_report

@@ -8,8 +8,7 @@ from assets.verdicts import GATE, evaluation, gate_verdict, latest_materializati
 from resources.home import HomeResource
 from suggestry.data.cuts import SERVE
 from suggestry.pipeline.checking import inspect, stored_verdicts
-from suggestry.releases.announcing import announce
-from suggestry.releases.gate import gate_state, required_checks
+from suggestry.releases.gate import announce, gate_state, required_checks
 from suggestry.releases.validation.checks import CHECKS
 from suggestry.site.settings import Settings
 from suggestry.storage.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node

@@ -27,7 +27,9 @@ logger = logging.getLogger(__name__)
 
 
 def watched_daemon(home: Home, instance: "dg.DagsterInstance", workspace: Path) -> AbstractContextManager[None]:
-    command = ("dagster._daemon", "run", "--workspace", str(workspace), *_QUIET)
+    from resources.dagster_internals import DAEMON_MODULE
+
+    command = (DAEMON_MODULE, "run", "--workspace", str(workspace), *_QUIET)
     return _watched(home, "Dagster's daemon", command, lambda: is_silent(instance))
 
 

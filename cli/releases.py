@@ -111,7 +111,7 @@ def rollback(who: Who, release: Annotated[str | None, typer.Argument()] = None, 
     say(f"{live} is live, and {withdrawn} is withdrawn.")
 
     # Dagster is slow to import, so it is loaded only after the rollback has taken effect.
-    from assets.recommendations import show_rollback
+    from assets.release import show_rollback
     from assets.verdicts import show_gate
     from resources.instance import open_instance
 

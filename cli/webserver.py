@@ -5,15 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import uvicorn
-from dagster._core.workspace.context import WorkspaceProcessContext
-from dagster._core.workspace.load_target import WorkspaceFileTarget
-from dagster_webserver.app import create_app_from_workspace_process_context
-from dagster_webserver.version import __version__
 
 from checks.review_page import pages
 from cli.daemon import watched_daemon
 from cli.origins import OwnOriginOnly
 from cli.processes import interrupt_on_signals
+from resources.dagster_internals import web_app
 from resources.instance import PROJECT, open_instance
 from suggestry.site.home import HOME_VARIABLE, Home
 
@@ -29,11 +26,8 @@ def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> 
         suppress(KeyboardInterrupt),
         open_instance(home) as instance,
         watched_daemon(home, instance, workspace),
-        WorkspaceProcessContext(
-            instance, WorkspaceFileTarget([str(workspace)]), version=__version__, code_server_log_level="error"
-        ) as context,
+        web_app(instance, workspace) as app,
     ):
-        app = create_app_from_workspace_process_context(context)
         app.router.routes[:0] = pages(instance)
         on_start()
         guarded = OwnOriginOnly(app, host, settings.notices)

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from pathlib import Path
 
 import dagster as dg
-from dagster._core.storage.event_log import SqliteEventLogStorage
 from more_itertools import chunked
 
+from resources.dagster_internals import delete_run
 from suggestry.bundle.manifests import load_manifests
 from suggestry.site.home import Home
 
 _KEPT_FOR = timedelta(days=30)
 _MOST_AT_A_TIME = 500
-"""So that a long history goes over several builds, and holds none of them up."""
+"""The most runs that one build deletes, so that a long history does not hold it up."""
 _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
 
@@ -27,14 +26,11 @@ def prune_history(home: Home, instance: dg.DagsterInstance) -> None:
         needed = {manifest.facts.get("run") for manifest in load_manifests(db).values()}
     needed.update(_runs_behind_current_assets(instance))
     for run_id in islice((each for each in reversed(old) if each not in needed), _MOST_AT_A_TIME):
-        instance.delete_run(run_id)
-        if isinstance(events := instance.event_log_storage, SqliteEventLogStorage):  # It leaves the run's empty file.
-            for suffix in ("", "-wal", "-shm"):
-                Path(events.path_for_shard(run_id) + suffix).unlink(missing_ok=True)
+        delete_run(instance, run_id)
 
 
 def _runs_behind_current_assets(instance: dg.DagsterInstance) -> Iterator[str]:
-    """Without its latest materialization, a partition would be shown as missing."""
+    """The runs with each partition's latest materialization. Without it, the UI would show the partition as missing."""
     for asset in instance.get_asset_keys():
         yield from (each.run_id for each in instance.fetch_materializations(asset, limit=1).records)
         latest = instance.get_latest_storage_id_by_partition(asset, dg.DagsterEventType.ASSET_MATERIALIZATION)

@@ -10,17 +10,17 @@ from suggestry.core.errors import SuggestryError
 from suggestry.pipeline.build import Build
 from suggestry.site.home import Home
 
-_lent = ContextVar[Build | None]("lent", default=None)
+_shared = ContextVar[Build | None]("shared_build", default=None)
 
 
 @contextmanager
-def lending(build: Build) -> Iterator[None]:
-    """Give the steps that run in this block a build, which on a long log takes each of them seconds to make anew."""
-    token = _lent.set(build)
+def sharing_build(build: Build) -> Iterator[None]:
+    """Let the steps that run in this block share one `Build`. On a long log, making one takes seconds."""
+    token = _shared.set(build)
     try:
         yield
     finally:
-        _lent.reset(token)
+        _shared.reset(token)
 
 
 class HomeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -30,13 +30,14 @@ class HomeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     @contextmanager
     def open(self) -> Iterator[Home]:
-        """The home with its settings as they are now, or those of a lent build. A refusal fails the step."""
+        """The shared build's home, or else one with the current settings. A `SuggestryError` fails the step."""
         try:
-            yield build.home if (build := _lent.get()) else Home(self.path)
+            yield build.home if (build := _shared.get()) else Home(self.path)
         except SuggestryError as error:
             raise dg.Failure(str(error)) from error.__cause__
 
     @contextmanager
     def building(self) -> Iterator[Build]:
+        """The shared build, or else a new one, with the build lock held."""
         with self.open() as home, home.lock():
-            yield _lent.get() or Build(home)
+            yield _shared.get() or Build(home)

@@ -1,6 +1,7 @@
 """The one Dagster instance of a home, which the command line, the UI and the daemon share."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,12 +17,10 @@ from suggestry.site.home import Home
 PROJECT = Path(__file__).parent.parent
 """Holds `dagster.yaml` and `workspace.yaml`, in a checkout and in an installed wheel alike."""
 _DATABASE_VARIABLE = "SUGGESTRY_DAGSTER_DATABASE"
-_INSTANCE_CLASS = """
-# Makes the event log several times quicker on SQLite.
-instance_class:
-  module: resources.event_log
-  class: Instance
-"""
+_OLD_INSTANCE_CLASS = re.compile(
+    r"(# Makes the event log.*\n)?^instance_class:(.*\n[ \t])*.*resources\.event_log.*(\n[ \t].*)*\n?", re.MULTILINE
+)
+"""Earlier versions added this entry to `dagster.yaml`, for a class that no longer exists."""
 _ON_POSTGRESQL = f"""
 # Follows `database` under [storage] in suggestry.toml.
 storage:
@@ -33,6 +32,7 @@ storage:
 
 @contextmanager
 def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
+    """The home's instance. A failure of its database becomes a `StorageError`."""
     try:
         with _instance(home) as instance:
             yield instance
@@ -53,17 +53,19 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
 
 
 def _instance(home: Home) -> dg.DagsterInstance:
-    """Processes that are started afterwards inherit the database's URL, which so stays out of Dagster's files."""
+    """Bring the home's `dagster.yaml` up to date, and open the instance.
+
+    The database's URL goes in the environment, which child processes inherit, so that no file of Dagster's holds it.
+    """
     folder, database = home.folder("dagster"), home.storage.database
     if database:
-        _ = home.state  # Which says what is wrong at once, where Dagster would retry for a minute.
+        _ = home.state  # Our connection fails at once with a clear error, where Dagster's would retry for a minute.
         os.environ[_DATABASE_VARIABLE] = database.get_secret_value().replace("://", "+psycopg2://", 1)
     with FileLock(folder / "setup.lock"):
         path = folder / "dagster.yaml"
         found = path.read_text() if path.exists() else ""
-        wanted = (found or (PROJECT / "dagster.yaml").read_text()).replace(_ON_POSTGRESQL, "")
-        wanted += _INSTANCE_CLASS * ("instance_class" not in wanted)
-        if (wanted := wanted + _ON_POSTGRESQL * bool(database)) != found:
+        own = (found or (PROJECT / "dagster.yaml").read_text()).replace(_ON_POSTGRESQL, "")
+        if (wanted := _OLD_INSTANCE_CLASS.sub("", own) + (_ON_POSTGRESQL if database else "")) != found:
             path.with_suffix(".new").write_text(wanted)
             path.with_suffix(".new").replace(path)
         return dg.DagsterInstance.from_config(str(folder))

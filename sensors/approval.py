@@ -2,11 +2,10 @@
 
 import dagster as dg
 
-from assets.recommendations import publish_job
+from assets.release import publish_job
 from assets.verdicts import show_verdicts
 from resources.home import HomeResource
-from suggestry.releases.announcing import announce
-from suggestry.releases.gate import Status, current_candidate, gate_state
+from suggestry.releases.gate import Status, announce, current_candidate, gate_state
 from suggestry.releases.history import History
 from suggestry.storage.artifacts.code import forget_code
 
@@ -21,7 +20,7 @@ def publish_when_approved(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
         current, switches = gate_state(db, opened.settings), len(History.load(db).switches)
     if current.status is not Status.APPROVED:
         return dg.SkipReason(current.summary)
-    # A failed run uses up its key, so approving again must give a new one.
+    # Dagster never runs a key twice, even after a failure, so each approval has a key of its own.
     approval = current.approval.id if current.approval else f"automatic after {switches}"
     return dg.RunRequest(run_key=f"{current.candidate}: approval {approval}")
 

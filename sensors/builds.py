@@ -1,8 +1,9 @@
-"""What starts a build: something out of date, a file in the inbox, or the time of day."""
+"""What starts a run: something out of date, a file in the inbox, or the time of day."""
 
 import dagster as dg
 
-from assets.jobs import BUILD_JOB, BuildConfig
+from assets.click_through import click_through_job
+from assets.runner import BUILD_JOB, BuildConfig
 from sensors.polling import polling_sensor
 from suggestry.ingest.files.inbox import INBOX
 from suggestry.pipeline.build import Build
@@ -49,3 +50,13 @@ def daily_build(hour: int) -> dg.ScheduleDefinition:
         run_config=_LATEST,
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
+
+
+daily_click_through = dg.ScheduleDefinition(
+    name="daily_click_through",
+    description="Keeps the click-through totals, just after each UTC day ends.",
+    job=click_through_job,
+    cron_schedule="10 0 * * *",
+    execution_timezone="UTC",
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)

@@ -8,13 +8,13 @@ from assets.runner import RUNNER_TAG, describe_failures
 from resources.home import HomeResource
 from suggestry.storage.notices import is_wanted, notify
 
-_NEWS_FOR = timedelta(days=1)
+_REPORTED_FOR = timedelta(days=1)
 
 
 @dg.sensor(default_status=dg.DefaultSensorStatus.RUNNING)
 def report_failures(context: dg.SensorEvaluationContext, home: HomeResource) -> None:
     """Sends the cause of a failed run to the webhook, and keeps trying for a day."""
-    lately = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], updated_after=datetime.now(UTC) - _NEWS_FOR)
+    lately = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], updated_after=datetime.now(UTC) - _REPORTED_FOR)
     if not (runs := [run for run in context.instance.get_runs(lately) if RUNNER_TAG not in run.tags]):
         return
     with home.open() as opened:
@@ -28,8 +28,9 @@ def report_failures(context: dg.SensorEvaluationContext, home: HomeResource) -> 
 
 
 def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
-    """With no failed step, the run's process died. With only failed checks, the gate has already spoken."""
+    """Why a run failed. It is empty if only checks failed, since the gate sends its own notice about those."""
     kinds = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}
     events = [entry.get_dagster_event() for entry in instance.all_logs(run.run_id, of_type=kinds)]
     steps = [event for event in events if event.is_step_failure]
+    # With no failed step, the run's process died.
     return describe_failures(steps) if steps else "\n".join(event.message or "" for event in events)

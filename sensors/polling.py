@@ -22,7 +22,7 @@ def polling_sensor(
     run_config: dg.RunConfig | None = None,
     retry: bool = False,
 ) -> dg.SensorDefinition:
-    """A sensor that asks for a run when work is pending: once or, with `retry`, until the work is done."""
+    """A sensor that starts a run when work is pending: once for the same work or, with `retry`, until it is done."""
 
     @dg.sensor(
         name=name,
@@ -36,12 +36,12 @@ def polling_sensor(
             if opened.is_locked():
                 return dg.SkipReason("An import or a build is under way.")
             work = pending(opened)
-        if not retry:  # A cursor, since a run key would also bar work that comes round again.
+        if not retry:  # Not by a run key, which would also refuse the same work when it is pending another time.
             asked_before = context.cursor
             context.update_cursor(hash_value(work))
             if work and context.cursor == asked_before:
                 return dg.SkipReason(
-                    f"A run was started for this. If it failed, mend the cause or launch the {job_name} job."
+                    f"A run was started for this. If it failed, fix the cause or launch the {job_name} job."
                 )
         return dg.RunRequest(run_config=run_config) if work else dg.SkipReason(idle)
 

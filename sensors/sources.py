@@ -59,7 +59,7 @@ report_inbox = polling_sensor(
 
 
 def _firehose(seconds: int) -> dg.Definitions:
-    from dagster_aws.s3 import S3Resource  # Only now, so that a site with no Firehose does not wait for it to load.
+    from dagster_aws.s3 import S3Resource  # Imported here, since it is slow to load and only Firehose needs it.
 
     @dg.op
     def take_objects(context: dg.OpExecutionContext, home: HomeResource, firehose_s3: S3Resource) -> None:
@@ -81,7 +81,7 @@ def _firehose(seconds: int) -> dg.Definitions:
                 return dg.SkipReason("An import or a build is under way.")
             found = look(opened, firehose_s3.get_client(), context.cursor or "")
         context.update_cursor(found.resume_after)
-        if found.new:  # No run key: what a failed run left must be asked for again.
+        if found.new:  # With no run key, so that objects which a failed run left are asked for again.
             return dg.RunRequest()
         return dg.SkipReason(describe_strays(found.strays) if found.strays else "Firehose has delivered nothing new.")
 

@@ -17,10 +17,9 @@ from suggestry.data.tables import TABLES, WHOLE
 from suggestry.ingest.ledger import batches_by_partition
 from suggestry.pipeline import graph
 from suggestry.pipeline.cluster import Cluster
-from suggestry.pipeline.execution import naming_failures, run_step
+from suggestry.pipeline.execution import in_process, naming_failures, run_step, with_shards
 from suggestry.pipeline.memory import release_unused
 from suggestry.pipeline.progress import report
-from suggestry.pipeline.shards import in_process, with_shards
 from suggestry.site.home import Home
 from suggestry.storage.artifacts import planner
 from suggestry.storage.artifacts.nodes import EMBEDDINGS, LIVE_RANKER, SNAPSHOTS, VALIDATED, Node, filtered, raw
@@ -31,14 +30,14 @@ from suggestry.storage.eventlog.log import pinned_offset
 from suggestry.storage.schema import batches
 
 _TABLES = {stage(table) for stage in (raw, filtered) for table in TABLES}
-_NEVER_SENT = {*_TABLES, EMBEDDINGS.asset, VALIDATED.asset}
-"""To Dask. The tables are quick, the embeddings' model is on this host, and the candidate is checked here."""
+_LOCAL_ONLY = {*_TABLES, EMBEDDINGS.asset, VALIDATED.asset}
+"""Never sent to Dask: the tables are quick, the embedding model is on this host, and the candidate is checked here."""
 _DAYS_AT_ONCE, _DAYS_PER_COMMIT = 4, 256
-"""There may be thousands of days, and a small one is mostly a wait for the disk or for S3."""
+"""Days are computed in threads and committed in batches, since there may be thousands that mostly wait for storage."""
 
 
 class Build:
-    """Reads the home's state when it is made. To compute, make it and use it while holding `home.lock()`."""
+    """A home's tasks and records, as they were when it was made. To compute, make and use it under `home.lock()`."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -92,7 +91,7 @@ class Build:
         return committed[node]
 
     def compute_all(self, nodes: Sequence[Node], run_id: str | None = None) -> Iterator[dict[Node, Result]]:
-        """Compute nodes of which none needs another, and give each commit: one node, or many days of one asset."""
+        """Compute independent nodes, and yield each commit: one node, or many days of one asset."""
         for asset, alike in groupby(nodes, lambda node: node.asset):
             if asset not in graph.BY_DAY:
                 yield from (self._commit({node: self._result(node)}, run_id) for node in alike)
@@ -134,7 +133,7 @@ class Build:
 
     @contextmanager
     def _on_cluster(self) -> Iterator[Cluster | None]:
-        """The one that an outer block has, or else a new one, if there is a scheduler."""
+        """The Dask cluster, or None if no scheduler is set. Nested blocks share one."""
         if self._cluster or not self.home.settings.compute.scheduler:
             yield self._cluster
             return
@@ -145,15 +144,15 @@ class Build:
                 self._cluster, self._due = None, []
 
     def _start_ahead(self, cluster: Cluster, node: Node) -> None:
-        """Start a node, and all else that is due and waits for nothing that this process has yet to compute.
+        """Start every due node on the cluster, except those that wait for a node which this process computes.
 
-        The rankers are trained one after the other, each on one worker. What leads to them goes first, so that the rest
-        is left to fill that time. Otherwise the graph's order holds, which keeps a cut's steps together.
+        The rankers' inputs have priority. The rankers train one after the other, each on one worker, and the other
+        steps can fill that time. Otherwise the graph's order holds, which keeps a cut's steps together.
         """
         due, urgent = [each.node for each in self._due] or [node], self.ancestors(LIVE_RANKER)
         held_back = set[Node]()
         for place, task in enumerate(self.tasks[each] for each in due if each not in cluster):
-            if task.node.asset in _NEVER_SENT or not held_back.isdisjoint(task.upstream):
+            if task.node.asset in _LOCAL_ONLY or not held_back.isdisjoint(task.upstream):
                 held_back.add(task.node)
             else:
                 cluster.start(task, self.records, len(due) * (1 + (task.node in urgent)) - place)
@@ -175,7 +174,7 @@ class Build:
         return {node: record.result for node, record in records.items()}
 
     def _with_provenance(self, db: Connection, candidate: Result, run_id: str | None) -> Result:
-        """None of this is in the candidate's id."""
+        """The candidate with facts about what it was built from. They do not affect its id."""
         results = {
             node: self.records[node].result
             for node in self.tasks
@@ -200,7 +199,7 @@ class Build:
 
 
 def catch_up(build: Build, is_wanted: Callable[[Node], bool], run_id: str) -> Iterator[dict[Node, Result]]:
-    """Compute what is due of the wanted nodes and their ancestors, and give each commit."""
+    """Compute what is due of the wanted nodes and their ancestors, and yield each commit."""
     with closing(build.waves(is_wanted)) as waves:
         for wave in waves:
             yield from build.compute_all(wave, run_id)

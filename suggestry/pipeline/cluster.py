@@ -10,10 +10,9 @@ from importlib import import_module
 from typing import Any
 
 from suggestry.core.errors import SuggestryError
-from suggestry.pipeline.dask_tasks import Parcel, compute_shard, compute_step, task_key
-from suggestry.pipeline.execution import naming_failures
+from suggestry.pipeline.dask_tasks import PickledJob, compute_shard, compute_step, task_key
+from suggestry.pipeline.execution import Parts, ShardedStep, naming_failures, with_shards
 from suggestry.pipeline.progress import report, reporting_to
-from suggestry.pipeline.shards import Parts, ShardedStep, with_shards
 from suggestry.site.settings.compute import ComputeSettings
 from suggestry.storage.artifacts import planner
 from suggestry.storage.artifacts.nodes import Node
@@ -21,25 +20,25 @@ from suggestry.storage.artifacts.planner import Record, Task
 from suggestry.storage.artifacts.results import Inputs, Result
 from suggestry.storage.lake import Lake
 
-_SECONDS_BETWEEN_LOOKS = 1
+_POLL_SECONDS = 1
 _SECONDS_TO_CLOSE = 10
 
 
 class Cluster:
-    """Connects when it is first given work. Its results are only files, and count once the build commits them."""
+    """A Dask cluster, connected on first use. Workers only write files, which count once the build commits them."""
 
     def __init__(self, lake: Lake, settings: ComputeSettings) -> None:
         self._lake, self._settings = lake, settings
         self._client: Any = None
         self._outcomes: dict[Node, Future[Record]] = {}
-        self._doing: dict[Node, str] = {}
+        self._progress: dict[Node, str] = {}
         self._worker_of_cut: dict[str, str] = {}
 
     def __contains__(self, node: Node) -> bool:
         return node in self._outcomes
 
     def start(self, task: Task, records: Mapping[Node, Record], priority: int) -> None:
-        """Its inputs are the tasks that were started before it, or else `records`. The priority is 0 or more."""
+        """Start a task. Its inputs come from tasks started earlier, or else from `records`. `priority` is 0 or more."""
         if not self._client:
             self._client = _connect(self._settings)
             self._lake = self._lake.leased()  # A task that outlives a killed build must store nothing after an erasure.
@@ -49,7 +48,7 @@ class Cluster:
 
         def follow() -> None:
             try:
-                with reporting_to(partial(self._doing.__setitem__, task.node)):
+                with reporting_to(partial(self._progress.__setitem__, task.node)):
                     known.update({node: each.result() for node, each in awaited.items()})
                     is_due = not awaited or planner.plan([task], known)
                     outcome.set_result(self._compute(task, known, priority) if is_due else known[task.node])
@@ -59,21 +58,21 @@ class Cluster:
         threading.Thread(target=follow, daemon=True).start()  # A frozen scheduler must not keep the process alive.
 
     def result(self, node: Node) -> Result:
-        """Dask itself would wait for ever on a cluster with no workers, or on a scheduler that is frozen."""
-        outcome, settings, last_staffed = self._outcomes[node], self._settings, time.monotonic()
-        while not wait([outcome], _SECONDS_BETWEEN_LOOKS).done:
-            if doing := self._doing.pop(node, None):
+        """Wait for a node's result. Unlike Dask, give up if there are no workers or the scheduler is frozen."""
+        outcome, settings, had_workers_at = self._outcomes[node], self._settings, time.monotonic()
+        while not wait([outcome], _POLL_SECONDS).done:
+            if doing := self._progress.pop(node, None):
                 report(doing)
             if self._has_workers():
-                last_staffed = time.monotonic()
-            elif not outcome.done() and time.monotonic() - last_staffed > settings.wait_seconds:
+                had_workers_at = time.monotonic()
+            elif not outcome.done() and time.monotonic() - had_workers_at > settings.wait_seconds:
                 raise SuggestryError(
                     f"The Dask scheduler at {settings.scheduler} has had no workers for {settings.wait_seconds:g} s."
                 )
         return outcome.result().result
 
     def close(self) -> None:
-        """Dask drops whatever has not begun."""
+        """Disconnect, which cancels the tasks that have not begun."""
         if self._client:
             with suppress(TimeoutError):
                 self._client.close(_SECONDS_TO_CLOSE)
@@ -82,11 +81,11 @@ class Cluster:
         node, settings = task.node, self._settings
         inputs = Inputs(self._lake, {each: records[each].result for each in task.upstream})
         with naming_failures(node), self._naming_losses(node):
-            # A cut's steps share its snapshot and more, so they queue at one worker, from which idle ones take them.
+            # A cut's steps prefer the worker that has its snapshot in memory. Idle workers may still take them.
             holder = self._worker_of_cut.get(node.partition)
             result, per_user, worker = self._client.submit(
                 compute_step,
-                Parcel.of(node, (task.step, inputs), task.modules),
+                PickledJob.of(node, (task.step, inputs), task.modules),
                 settings.items_per_shard,
                 key=task_key(node.asset),
                 priority=priority,
@@ -102,8 +101,8 @@ class Cluster:
     def _shards(
         self, job: ShardedStep, shards: Sequence[range], *, modules: Sequence[str], priority: int
     ) -> Generator[Parts]:
-        parcel, kind = Parcel.of(job.node, job, modules), f"{job.node.asset}_shard"
-        submit = partial(self._client.submit, compute_shard, parcel=parcel, priority=priority)
+        pickled, kind = PickledJob.of(job.node, job, modules), f"{job.node.asset}_shard"
+        submit = partial(self._client.submit, compute_shard, pickled=pickled, priority=priority)
         for future in [submit(shard, key=task_key(kind)) for shard in shards]:
             yield future.result()
 

@@ -17,10 +17,9 @@ from suggestry.core.errors import DamagedError, StorageError, SuggestryError
 from suggestry.core.matrices.blas import one_blas_thread
 from suggestry.core.matrices.rows import Matrix
 from suggestry.core.matrices.spreading import BlockWork, RowWork, in_threads, rows_of, spreading_with
-from suggestry.pipeline.execution import naming_failures, run_step, store
+from suggestry.pipeline.execution import naming_failures, ranges, run_step, store
 from suggestry.pipeline.loading import forget_snapshot, learned_parts, load_learned
 from suggestry.pipeline.memory import release_unused
-from suggestry.pipeline.shards import ranges
 from suggestry.storage.artifacts.code import hash_code
 from suggestry.storage.artifacts.nodes import Node
 from suggestry.storage.artifacts.results import Inputs, Output, PerUser, Result
@@ -28,20 +27,20 @@ from suggestry.storage.lake import Lake
 
 _SECONDS_TO_FETCH = 10
 _SECONDS_KEPT = 10
-"""After its last task, a worker keeps a site's data, which erasure cannot reach there, for this long.
+"""How long a worker keeps a site's data in memory after its last task. Erasure cannot reach it there.
 
-The worker counts them itself, since a build that has been killed cannot tell it to let go.
+The worker runs the timer itself, since a build that has been killed cannot tell it to drop the data.
 """
 
 _one_at_a_time = threading.RLock()
-"""A task has threads of its own, and the limit on BLAS's is the whole process's."""
-_loaded: dict["Parcel", Callable[[range], Any]] = {}
-"""One at most. A worker loads a job's models or matrices once for all of its shards."""
+"""Tasks take turns, because each has its own threads, and the limit on BLAS threads applies to the whole process."""
+_loaded: dict["PickledJob", Callable[[range], Any]] = {}
+"""The job that was loaded last, so that its models or matrices are loaded once for all of its shards."""
 _countdown: threading.Timer | None = None
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PickledJob:
     """A job for a node, which a worker unpacks only once it is known to have the sender's code."""
 
     node: Node
@@ -66,20 +65,20 @@ class Parcel:
         return pickle.loads(self.job)
 
 
-def compute_step(parcel: Parcel, items_per_shard: int) -> tuple[Result, PerUser | None, str]:
-    """What `run_step` gives for a parcel of a step and its inputs, and the address of this worker."""
-    with _working_on(parcel):
-        step, inputs = parcel.unpack()
-        with spreading_with(partial(_with_help, parcel, inputs.lake, items_per_shard)):
-            return *run_step(parcel.node, step, inputs), _address()
+def compute_step(pickled: PickledJob, items_per_shard: int) -> tuple[Result, PerUser | None, str]:
+    """Run a step on its inputs. Returns what `run_step` does, and this worker's address."""
+    with _working_on(pickled):
+        step, inputs = pickled.unpack()
+        with spreading_with(partial(_with_help, pickled, inputs.lake, items_per_shard)):
+            return *run_step(pickled.node, step, inputs), _address()
 
 
-def compute_shard(shard: range, parcel: Parcel) -> Any:
-    """One shard of a job, whose `load` gives what computes any."""
-    with _working_on(parcel):
-        if parcel not in _loaded:
-            _loaded[parcel] = parcel.unpack().load()
-        return _loaded[parcel](shard)
+def compute_shard(shard: range, pickled: PickledJob) -> Any:
+    """Compute one shard of a job. The job's `load` returns the function that computes its shards."""
+    with _working_on(pickled):
+        if pickled not in _loaded:
+            _loaded[pickled] = pickled.unpack().load()
+        return _loaded[pickled](shard)
 
 
 @dataclass(frozen=True)
@@ -99,19 +98,19 @@ class _StoredRowWork:
         return load_learned(Inputs(self.lake, {self.node: stored}), self.node)
 
 
-def _with_help(step: Parcel, lake: Lake, size: int, work: RowWork) -> Matrix:
+def _with_help(step: PickledJob, lake: Lake, size: int, work: RowWork) -> Matrix:
     """Offer the shards of a search to idle workers, first to last, and meanwhile do them here, last to first.
 
-    This waits for none of them. So a step cannot be held up by a cluster that is busy with other steps, or by a helper
-    that is lost, and a worker never holds two fits, as it would if one gave up its place in order to wait.
+    It never waits for another worker, so a busy cluster or a lost worker cannot hold up the step. Waiting would also
+    free this worker for a second step, and it would then hold two models in memory.
     """
     shards = ranges(work.rows, size)
     if len(shards) < 2 or len((client := import_module("distributed").get_client()).nthreads()) < 2:
         return in_threads(work)
     job = _StoredRowWork(step.node, lake, work.load, _put(step.node, lake, work.matrices))
-    parcel, here, found = Parcel.of(step.node, job, step.modules), work.load(**work.matrices), []
+    pickled, here, found = PickledJob.of(step.node, job, step.modules), work.load(**work.matrices), []
     offers = [
-        client.submit(compute_shard, shard, parcel, key=task_key("search"), priority=-place)
+        client.submit(compute_shard, shard, pickled, key=task_key("search"), priority=-place)
         for place, shard in enumerate(shards[:-1], 1)
     ]
     try:
@@ -127,7 +126,7 @@ def _with_help(step: Parcel, lake: Lake, size: int, work: RowWork) -> Matrix:
 
 
 def _withdraw(offer: Any) -> Result | None:
-    """Its result, if a helper has finished it and is still there."""
+    """Cancel an offered shard. Returns its result, if another worker has finished it and can still be reached."""
     stored = None
     with suppress(OSError, CancelledError):
         stored = offer.result(_SECONDS_TO_FETCH) if offer.status == "finished" else None
@@ -136,7 +135,7 @@ def _withdraw(offer: Any) -> Result | None:
 
 
 def task_key(kind: str) -> str:
-    """Dask learns how long each kind of task takes, and groups them on its dashboard."""
+    """A unique key for a task. Dask groups tasks by the prefix, to estimate their time and on its dashboard."""
     return f"{kind}-{secrets.token_hex(16)}"
 
 
@@ -145,16 +144,16 @@ def _put(node: Node, lake: Lake, matrices: Mapping[str, Matrix]) -> Result:
 
 
 @contextmanager
-def _working_on(parcel: Parcel) -> Iterator[None]:
+def _working_on(pickled: PickledJob) -> Iterator[None]:
     global _countdown
     with _one_at_a_time:
         if _countdown:
             _countdown.cancel()
-        if parcel not in _loaded:
+        if pickled not in _loaded:
             _loaded.clear()
             release_unused()
         try:
-            with naming_failures(parcel.node), one_blas_thread():
+            with naming_failures(pickled.node), one_blas_thread():
                 yield
         except (DamagedError, StorageError) as error:
             cause = f"The Dask worker at {_address()} could not use the lake, which it must share. {error}"

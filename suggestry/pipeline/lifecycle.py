@@ -13,8 +13,7 @@ from suggestry.ingest.posts.imports import take_in
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.pruning import prune
 from suggestry.privacy.scrubbing import finish_erasures
-from suggestry.releases.announcing import announce
-from suggestry.releases.gate import GateState, Status, current_candidate, gate_state, verdict_key
+from suggestry.releases.gate import GateState, Status, announce, current_candidate, gate_state, verdict_key
 from suggestry.releases.history import History
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.planner import fingerprint
@@ -35,7 +34,7 @@ def begin_build(home: Home, *, latest: bool = False) -> None:
             empty_inbox(home)
         with home.state.read() as db:
             pinned, end, held = pinned_offset(db), end_of_log(db), not latest and awaits_a_fix(db, home)
-        # After the end has been read, so that no erasure which the build's offset covers is still in its data.
+        # This follows the read of the log's end, so that every erasure up to there is gone from the build's data.
         finish_erasures(home)
         if not held:
             take_deliveries(home)
@@ -44,10 +43,10 @@ def begin_build(home: Home, *, latest: bool = False) -> None:
 
 
 def _discard_damaged_parts(home: Home) -> None:
-    """The planner then finds the candidate incomplete, and has it computed again.
+    """Delete the candidate's damaged parts, so that the planner computes it again.
 
-    Reading every part would be most of an idle run, so only those written to since the build are read. Damage that
-    left no such sign is found by publishing, which reads them all and leaves the candidate approved.
+    Reading every part would be most of an idle run, so only those modified since the build are read. Publishing finds
+    any other damage, and fails with the candidate still approved. For an approved candidate, all parts are read.
     """
     with home.state.read() as db:
         if not (candidate := current_candidate(db)):
@@ -83,7 +82,7 @@ def awaits_a_fix(db: Connection, home: Home) -> bool:
 
 
 def left_in_log(home: Home) -> str | None:
-    """What to tell someone about the posts that no build has taken in."""
+    """A message about the posts that no build has taken in, if there are any."""
     with home.state.read() as db:
         posts, held = count_posts(db, after=pinned_offset(db)), awaits_a_fix(db, home)
     which = "They wait until the fix is made, or for `run --latest`." if held else "The next `run` takes them in."
@@ -91,7 +90,7 @@ def left_in_log(home: Home) -> str | None:
 
 
 def pending_work(build: Build) -> list[object]:
-    """Empty if there is nothing to compute or to check. Otherwise, something that differs whenever the work does."""
+    """What there is to compute or to check, as values that change whenever that work does."""
     if ready := [due.node for due in build.plan() if due.ready]:
         return [(node, fingerprint(build.tasks[node], build.records)) for node in ready]
     settings = build.home.settings
@@ -116,5 +115,5 @@ def _count_expired_days(home: Home) -> None:
     try:
         if has_expired_days(home):
             keep_totals(home)
-    except DamagedError as error:  # The traces can wait, and the build does not need the totals.
+    except DamagedError as error:  # The build does not need the totals, and a later one can count the traces.
         logger.warning("The click-through totals were not kept. %s", error)

@@ -1,6 +1,7 @@
 """A candidate's review: its checks, what has changed, what that does to the lists, and what may be decided."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -9,22 +10,42 @@ from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.core.errors import SuggestryError
 from suggestry.data.listed import describe_unlisted
-from suggestry.pipeline import effects, samples
+from suggestry.pipeline import samples
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.changes import Changes, changes
-from suggestry.pipeline.effects import Effect
 from suggestry.pipeline.samples import Exposure, Preview, Sample, ShownItem
+from suggestry.ranking.evaluation.served import describe_half_life
 from suggestry.releases.gate import GateState, Status, blocking, gate_state, latest_verdicts
 from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.releases.publishing import require_publishable
+from suggestry.releases.validation.quality import NIGHTLY, measure_names
 from suggestry.releases.validation.verdicts import Measures, Verdict
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
 
+_NOTABLE = 0.1
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One measure of the lists, for the candidate and for the live release."""
+
+    name: str
+    meaning: str
+    candidate: float
+    live: float | None
+    style: str
+    """Formats either figure."""
+    trend: str
+    """`better`, `worse`, or empty if there is no clear difference."""
+
+    def show(self, figure: float | None) -> str:
+        return "" if figure is None else self.style.format(figure)
+
 
 @dataclass(frozen=True)
 class Choices:
-    """The decisions that the gate would take."""
+    """The decisions that the gate would accept."""
 
     approve: bool = False
     reject: bool = False
@@ -68,7 +89,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
         try:
             if current.live and current.live != candidate:
                 live = Release(home.lake, load_manifest(db, current.live))
-        except SuggestryError as error:  # Its replacement is then all the more urgent.
+        except SuggestryError as error:  # A damaged live release must not stop the review of its replacement.
             warnings.append(f"The live release cannot be shown: {error}")
         status: Status | None = current.status
         summary, verdicts, choices = current.summary, current.verdicts, _choices(db, home, current, history)
@@ -88,14 +109,14 @@ def review(home: Home, candidate: str | None = None) -> Review:
     def measured(check: str) -> tuple[Measures, Measures]:
         return _measures(verdicts, check), _measures(history.live.verdicts if live and history.live else [], check)
 
-    # Both are served at one moment, so that they differ in neither their ages nor their dithering.
+    # Both releases are served at the same moment, so that items' ages and the dithering are alike.
     now = max((each.now for each in (new, live) if each and each.now), default=time.time())
     ours, theirs = Preview(home, new, now, erased), Preview(home, live, now, erased) if live else None
     panel = samples.choose_panel(new, live, erased)
     shown = Exposure.of(ours, panel), Exposure.of(theirs, panel) if theirs else None
     of_users = samples.user_samples(ours, theirs, panel, erased)
     after, before = measured("input_volume")
-    on_quality = effects.on_quality(*measured("quality_against_live"), home.settings.checks.min_held_out_users)
+    quality = on_quality(*measured("quality_against_live"), home.settings.checks.min_held_out_users)
     return Review(
         candidate=candidate,
         live=current.live,
@@ -106,7 +127,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
         now=new.manifest.facts["now"],
         choices=choices,
         changes=changes(live.manifest, new.manifest, before, after) if live else None,
-        effects=[*on_quality, *effects.on_exposure(*shown)],
+        effects=[*quality, *on_exposure(*shown)],
         verdicts=verdicts,
         decisions=decisions,
         panel=len(panel),
@@ -141,3 +162,44 @@ def change_since_build(home: Home) -> str | None:
     """A warning if a new build would differ. The candidate may still be published, since it was reviewed."""
     due = next((each for each in Build(home).plan() if each.ready), None)
     return f"A new build would differ, starting at {due.node}: {due.why}. `suggestry run` makes one." if due else None
+
+
+def on_quality(new: Measures, old: Measures, fewest_readers: int) -> Iterator[Effect]:
+    """The effects on quality, from what `quality_against_live` measured of the candidate and the live release."""
+    for group in ("members", "visitors", NIGHTLY):
+        score, low, baseline, readers = measure_names(group)
+        if score not in new:
+            continue
+        if group == NIGHTLY:
+            name, metric, rival = "Nightly lists", "NDCG@20", "Most read lately"
+        else:
+            name, metric = f"Quality for {group}", "MRR@10"
+            rival = f"Most read (half-life {describe_half_life(new['half_life_minutes'])})"
+        over = f" over {new[readers]:,} readers" if readers in new else ""
+        meaning, trend = f"{metric}{over}. {rival}: {new[baseline]:.3f}.", ""
+        if score in old and min(each.get(readers, fewest_readers) for each in (new, old)) < fewest_readers:
+            meaning += " There are too few readers to compare with the live release."
+        elif score in old and abs(new[score] - old[score]) > sum(each[score] - each[low] for each in (new, old)):
+            # The two are of different periods, so a change counts only if it also holds against each one's baseline.
+            trend = _trend(new[score], old[score])
+            trend = trend if trend == _trend(new[score] * old[baseline], old[score] * new[baseline]) else ""
+        yield Effect(name, meaning, new[score], old.get(score), "{:.3f}", trend)
+
+
+def on_exposure(new: Exposure, old: Exposure | None) -> Iterator[Effect]:
+    if new.median_age_days is not None:
+        ages = new.median_age_days, old.median_age_days if old else None
+        trend = _trend(*ages, more_is_better=False)
+        yield Effect("Freshness", "The median age of what is shown.", *ages, "{:,.1f} days", trend)
+    counts = len(new.shares), len(old.shares) if old else None
+    yield Effect("Coverage", "Different items on the first pages.", *counts, "{:,} items", _trend(*counts))
+    shares = 1 - new.sameness, 1 - old.sameness if old else None
+    meaning = "The share of a first page that another reader's lacks."
+    yield Effect("How personal", meaning, *shares, "{:.0%}", _trend(*shares))
+
+
+def _trend(candidate: float, live: float | None, *, more_is_better: bool = True) -> str:
+    """`better` or `worse`, if a figure has moved by more than a tenth."""
+    if live is None or abs(candidate - live) <= _NOTABLE * live:
+        return ""
+    return "better" if (candidate > live) == more_is_better else "worse"

@@ -1,4 +1,4 @@
-"""The release gate: the current candidate's status, from its verdicts and decisions."""
+"""The release gate: the current candidate's status, from its verdicts and decisions, and the notice of it."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -13,11 +13,15 @@ from suggestry.models.base import Model
 from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.releases.validation import checks, pairing
 from suggestry.releases.validation.verdicts import Verdict, load_verdicts
+from suggestry.site.home import Home
 from suggestry.site.settings import Settings
 from suggestry.storage.artifacts.code import hash_code
 from suggestry.storage.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED
 from suggestry.storage.artifacts.records import load_records
 from suggestry.storage.artifacts.results import Result
+from suggestry.storage.notices import notify
+
+_NOT_RUN = "Not run against the live release with the present thresholds. `suggestry run` does that."
 
 
 class Status(StrEnum):
@@ -25,7 +29,7 @@ class Status(StrEnum):
     AWAITING_APPROVAL = "awaiting_approval"
     REJECTED = "rejected"
     APPROVED = "approved"
-    """Free to go live, and about to."""
+    """Nothing blocks it, but it has not been published yet."""
     PUBLISHED = "published"
 
 
@@ -95,7 +99,7 @@ def required_checks(asset: str, settings: Settings) -> list[str]:
 
 
 def verdict_key(asset: str, content: list[str], live: str | None, settings: Settings) -> str:
-    """The key of stored verdicts: one content, live release, version of the checks and set of thresholds."""
+    """The key of stored verdicts. It changes with the content, the live release, the checks' code or the thresholds."""
     return hash_value([asset, content, live, hash_code(checks.__name__, pairing.__name__), settings.checks])
 
 
@@ -105,15 +109,12 @@ def latest_key(asset: str, content: list[str]) -> str:
 
 
 def latest_verdicts(db: Connection, manifest: Result) -> list[Verdict]:
-    """A candidate's checks as they last stood. They are for reading, and count for nothing at the gate."""
-    keys = (latest_key(asset, content) for asset, content in _subjects(manifest).items())
+    """The last verdicts on a candidate, for the review of an earlier build. The gate does not use them."""
+    keys = (latest_key(asset, content) for asset, content in _checked_content(manifest).items())
     return [verdict for key in keys for verdict in load_verdicts(db, key).values()]
 
 
-_NOT_RUN = "Not run against the live release with the present thresholds. `suggestry run` does that."
-
-
-def _subjects(manifest: Result) -> dict[str, list[str]]:
+def _checked_content(manifest: Result) -> dict[str, list[str]]:
     """Each asset that is checked, with the hashes of what its checks read."""
     made_from = manifest.facts["made_from"]
     snapshot = made_from[SNAPSHOTS]
@@ -122,7 +123,7 @@ def _subjects(manifest: Result) -> dict[str, list[str]]:
 
 
 def _verdicts(db: Connection, manifest: Result, live: str | None, settings: Settings) -> Iterator[Verdict]:
-    for asset, content in _subjects(manifest).items():
+    for asset, content in _checked_content(manifest).items():
         found = load_verdicts(db, verdict_key(asset, content, live, settings))
         for check in required_checks(asset, settings):
             yield found.get(check) or Verdict(asset, check, passed=False, detail=_NOT_RUN, missing=True)
@@ -132,3 +133,12 @@ def _can_be_used(decision: Decision, history: History) -> bool:
     """An approval is used once, and only while the release that the reviewer compared with is live."""
     unused = all(switch.decision_id != decision.id for switch in history.switches)
     return decision.approved and unused and decision.compared_with == history.live_id
+
+
+def announce(home: Home, current: GateState) -> None:
+    """Tell the team that a candidate is blocked or awaits approval, unless the same notice has been sent."""
+    still_checking = any(verdict.missing for verdict in current.verdicts)
+    if current.status in (Status.BLOCKED, Status.AWAITING_APPROVAL) and not still_checking:
+        settings = home.settings.notices
+        text = f"{current.summary}\nReview it at {settings.ui_url.rstrip('/')}/review/{current.candidate}"
+        notify(home.state, settings, hash_value([current.summary, current.live]), text)

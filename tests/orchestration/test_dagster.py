@@ -18,7 +18,7 @@ from suggestry.pipeline.build import Build
 from suggestry.storage.artifacts.nodes import Node
 from tests.helpers.queries import plan_of, standard
 from tests.helpers.service import in_process
-from tests.helpers.site import Site, computed, eventually
+from tests.helpers.site import Site, computed
 
 
 class Deployment:
@@ -95,21 +95,27 @@ def test_each_day_shows_its_own_version_after_a_build_and_after_the_materialize_
             assert shown.event_log_entry in of_run
         assert instance.get_latest_materialization_event(key) == instance.fetch_materializations(key, 1).records[0][1]
 
-    folder = str(waiting.path / "dagster")
-    with dg.DagsterInstance.local_temp(folder, {"storage": {"sqlite": {"base_dir": folder}}}) as stock:
-        assert_shown(stock)
+    assert_shown(deployment.instance)
     every = {"dagster/asset_partition_range_start": days[0], "dagster/asset_partition_range_end": days[-1]}
     assert deployment.materialize("filtered_events", tags=every).success
     assert_shown(deployment.instance)
 
 
-def test_the_ui_hears_of_each_event_of_a_run_that_is_still_open(waiting, deployment):
-    run, heard = deployment.instance.get_runs(limit=1)[0], []
-    with open_instance(waiting.home) as ui:
-        ui.watch_event_logs(run.run_id, None, lambda event, cursor: heard.append(event.message))
-        for message in ("first", "second"):
-            deployment.instance.report_engine_event(message, run)
-            eventually(lambda: message in heard, seconds=20)  # noqa: B023
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "# Makes the event log several times quicker on SQLite.\n"
+        "instance_class:\n  module: resources.event_log\n  class: Instance\n",
+        'instance_class:\n    class: Instance\n    module: "resources.event_log"\n',
+        "instance_class: {module: resources.event_log, class: Instance}\n",
+    ],
+)
+def test_a_dagster_yaml_loses_the_instance_class_of_earlier_versions_and_nothing_else(site, entry):
+    before, after = "telemetry:\n  enabled: false\n\n", "# Ours.\nnux:\n  enabled: false\n"
+    (path := site.home.folder("dagster") / "dagster.yaml").write_text(before + entry + after)
+    with open_instance(site.home) as instance:
+        assert type(instance) is dg.DagsterInstance
+    assert path.read_text() == before + after
 
 
 def test_dagsters_log_holds_no_users_rows(waiting):

@@ -15,8 +15,6 @@ from suggestry.models.registry import BUILT_IN
 from suggestry.pipeline.build import Build
 from tests.helpers.site import PROJECT, Site, computed
 
-pytestmark = pytest.mark.slow
-
 DAY = date(2025, 12, 10)
 THAT_DAY = {f"raw_events[{DAY}]", f"filtered_events[{DAY}]"}
 TRAINING = [f"train-{date(2025, 12, 15) - timedelta(weeks=weeks)}" for weeks in range(12)]
@@ -121,6 +119,7 @@ def test_a_new_address_stops_at_the_filter(built, history):
     assert computed(built.run()) == {"raw_users", "filtered_users"}
 
 
+@pytest.mark.slow
 def test_a_new_user_leaves_the_training_cuts_alone(built):
     built.load("users", "user_id\nnewcomer\n")
     assert computed(built.run()) == {"raw_users", "filtered_users"} | on(HOLDING_OUT, "snapshots") | (
@@ -128,22 +127,26 @@ def test_a_new_user_leaves_the_training_cuts_alone(built):
     )
 
 
+@pytest.mark.slow
 def test_tomorrows_build_reuses_the_training_cuts(built, that_day):
     built.load("events", that_day.with_columns(pl.col("timestamp") + timedelta(days=22)))
     assert computed(built.run()) == {"raw_events[2026-01-01]", "filtered_events[2026-01-01]"} | all_of("serve", "eval")
 
 
+@pytest.mark.slow
 def test_a_clients_settings_rerun_only_the_last_step(built):
     built.configure("[clients.email]\ndithering = 1")
     assert computed(built.run()) == {"validated_recommendations"}
 
 
+@pytest.mark.slow
 def test_one_models_settings(built):
     built.configure("[models.user_cf]\nneighbours = 3")
     assert "models.user_cf.neighbours" in built("plan").out
     assert computed(built.run()) == following("user_cf")
 
 
+@pytest.mark.slow
 def test_thresholds_rerun_only_the_checks(built):
     built.configure("[checks]\nmin_users_served = 1")
     assert "the checks are due" in built("plan").out
@@ -152,6 +155,7 @@ def test_thresholds_rerun_only_the_checks(built):
     assert any("100% are needed" in check["detail"] for check in report["checks"])
 
 
+@pytest.mark.slow
 def test_one_models_source(built, source):
     edit(source / "suggestry/models/user_cf.py", "** -0.25", "** -0.5")
     assert computed(built.in_new_process("run", "--json", PYTHONPATH=str(source)).json) == following("user_cf") | {
@@ -159,6 +163,7 @@ def test_one_models_source(built, source):
     }
 
 
+@pytest.mark.slow
 def test_code_outside_the_steps_reruns_nothing(built, source):
     edit(source / "suggestry/releases/validation/checks.py", "different items", "distinct items")
     report = built.in_new_process("run", "--json", PYTHONPATH=str(source)).json
@@ -166,6 +171,7 @@ def test_code_outside_the_steps_reruns_nothing(built, source):
     assert any("distinct items" in check["detail"] for check in report["checks"])
 
 
+@pytest.mark.slow
 def test_a_helper_of_a_helper_of_one_model(built):
     (built.path / "numbers_helper.py").write_text("DEPTH = 15\n")
     (built.path / "helper.py").write_text("from numbers_helper import DEPTH\n")
@@ -183,6 +189,7 @@ def test_a_helper_of_a_helper_of_one_model(built):
     assert computed(built.in_new_process("run", "--json").json) | {"live_ranker"} == following("mine")
 
 
+@pytest.mark.slow
 def test_after_a_failure_only_what_had_not_finished(built, that_day, monkeypatch):
     built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
     with monkeypatch.context() as broken:
@@ -194,6 +201,7 @@ def test_after_a_failure_only_what_had_not_finished(built, that_day, monkeypatch
     assert computed(built.run()) == AFTER_THAT_DAY - finished
 
 
+@pytest.mark.slow
 def test_ctrl_c_is_no_failure_and_loses_nothing(built, monkeypatch, webhook):
     built.configure(webhook.setting + "[clients.email]\ndithering = 1")
     with monkeypatch.context() as interrupted:
@@ -204,12 +212,14 @@ def test_ctrl_c_is_no_failure_and_loses_nothing(built, monkeypatch, webhook):
     assert computed(built.run()) == {"validated_recommendations"}
 
 
+@pytest.mark.slow
 def test_after_one_asset_was_materialized_by_hand(built):
     built.configure("[models.user_cf]\nneighbours = 3")
     assert materialize(built, "user_cf", partition_key="serve").success
     assert computed(built.run()) == following("user_cf") - {"user_cf[serve]"}
 
 
+@pytest.mark.slow
 def test_a_range_of_days_by_hand_gives_each_its_own_version(built, that_day):
     built.load("events", that_day.with_columns(pl.col("item_id").reverse()))
     days = {"dagster/asset_partition_range_start": "2025-12-09", "dagster/asset_partition_range_end": "2025-12-11"}
@@ -218,11 +228,13 @@ def test_a_range_of_days_by_hand_gives_each_its_own_version(built, that_day):
     assert computed(built.run()) == AFTER_THAT_DAY
 
 
+@pytest.mark.slow
 def test_a_deleted_file_is_made_again_and_nothing_else(built):
     shutil.rmtree(built.path / "lake" / "filtered_events" / str(DAY))
     assert computed(built.run()) == {f"filtered_events[{DAY}]"}
 
 
+@pytest.mark.slow
 def test_a_day_that_is_undone_leaves_the_build(built, built_once, history):
     number = built.load("events", f"user_id,item_id\nu,{history.items['item_id'][0]}\n", "--json").json["id"]
     assert built.run()["candidate"] != built_once.first["candidate"]
@@ -231,6 +243,7 @@ def test_a_day_that_is_undone_leaves_the_build(built, built_once, history):
     assert not (built.path / "lake" / "filtered_events" / "undated").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", ["1", "5"])
 def test_shuffled_rows_and_another_thread_count_give_the_same_candidate(site, released_once, library, threads):
     for table, rows in vars(library).items():

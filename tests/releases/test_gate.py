@@ -88,7 +88,6 @@ def test_an_approval_does_not_carry_over_to_new_content(waiting, library):
     assert len(replaced["verdicts"]) == len(waiting("review", "--json").json["verdicts"])
 
 
-@pytest.mark.slow
 def test_an_approval_is_used_once(waiting):
     waiting("approve", waiting.second)
     waiting("undo-import", 5)

@@ -10,8 +10,7 @@ from playwright.sync_api import expect
 from rich.console import Console
 
 from checks.review_page import render_review
-from suggestry.pipeline.effects import on_quality
-from suggestry.pipeline.review import review
+from suggestry.pipeline.review import on_quality, review
 from suggestry.releases.validation.quality import measure_names
 from tests.helpers.browser import browser_page
 from tests.helpers.service import in_process
