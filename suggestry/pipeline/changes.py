@@ -18,7 +18,7 @@ _SETTINGS = (
     (VALIDATED, "online.event_names.", "events.names."),
     *((VALIDATED, f"online.{name}.", f"{name}.") for name in ("rules", "live", "clients", "notifications", "traces")),
 )
-"""Which step's fingerprint has a group of settings, what it calls them, and what suggestry.toml does."""
+"""For each group of settings: the node whose fingerprint has it, its prefix there, and its name in suggestry.toml."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def recipe_of(records: Mapping[Node, Record]) -> Measures:
 
 
 def changes(live: Result, candidate: Result, before: Measures, after: Measures) -> Changes:
-    """`before` and `after` are what `input_volume` measured of each."""
+    """Compare two builds. `before` and `after` are the measures of their `input_volume` checks."""
     data = [
         f"{table.capitalize()}: {before[table]:,} → {after[table]:,} ({after[table] - before[table]:+,})"
         for table in TABLES
@@ -60,7 +60,7 @@ def changes(live: Result, candidate: Result, before: Measures, after: Measures) 
 
 
 def _inputs(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """Each has the hash of every day of events, and of every other table."""
+    """The days and tables that were added, changed or removed, given each one's hash in both builds."""
     found = {
         "Added": after.keys() - before.keys(),
         "Changed": {name for name in after.keys() & before.keys() if before[name] != after[name]},
@@ -74,7 +74,7 @@ def _inputs(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
 
 
 def _settings(before: Measures, after: Measures) -> list[str]:
-    """A model that was turned on or off gets one line, and not one for each of its settings."""
+    """A line for each changed setting. A model that was turned on or off gets one line in all."""
     had, has = ({key.removesuffix("class") for key in each if key.endswith(".class")} for each in (before, after))
     switched = tuple(sorted(had ^ has))
     return [f"{model[:-1]}: turned {'on' if model in has else 'off'}" for model in switched] + [

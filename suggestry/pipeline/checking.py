@@ -46,7 +46,7 @@ def inspect(build: Build, asset: str, checks: Iterable[str]) -> list[Verdict]:
             _judge(asset, name, lists, before.get(check_name(asset, name), {}), settings.checks) for name in checks
         ]
 
-    # Keyed by what was really read, so a verdict against other data than the candidate's never counts for it.
+    # Verdicts are keyed by the content that was checked, so one about other data never counts for the candidate.
     content = [result.hash for result in inputs.results.values()]
     with home.state.write() as db:
         save_verdicts(db, verdict_key(asset, content, live.release if live else None, settings), found)
@@ -90,7 +90,9 @@ def _lists(build: Build, inputs: Inputs, node: Node, live: str | None) -> ListSt
     else:
         shards, audience = iter([inputs.read(node)]), np.zeros(snapshot.shape[0], np.bool_)
         audience[inputs.read(Node(SNAPSHOTS, SERVE), "audience")["user"].to_numpy()] = True
-    has_capacity = "capacity" in inputs.results[node].parts  # No check of a model that is not steady asks for it.
+    has_capacity = (
+        "capacity" in inputs.results[node].parts
+    )  # Only steady models store it, and only their checks read it.
     capacity = inputs.read(node, "capacity")["capacity"].to_numpy() if has_capacity else snapshot.available
     return ListStatistics(shards, snapshot, capacity, audience=audience)
 

@@ -17,7 +17,7 @@ Days = Mapping[str, Batches]
 
 
 def partition_days(days: Days) -> dict[str, Days]:
-    """A partition for each day. But each has a fixed cost, so many days with few rows share one."""
+    """The days in each partition: usually one. A partition has a fixed cost, so many tiny days share `sparse`."""
     sparse = {day: batches for day, batches in days.items() if day != UNDATED and _rows(batches) <= _FEW_ROWS}
     if len(sparse) <= _MANY_DAYS:
         return {day: {day: batches} for day, batches in days.items()}
@@ -25,12 +25,12 @@ def partition_days(days: Days) -> dict[str, Days]:
 
 
 def batches_of(days: Days) -> Batches:
-    """The earliest day comes last, and so wins a merge, since a retry may have been stamped with a later one."""
+    """A partition's batches, earliest day last. The last wins a merge, so an event outranks its later retry."""
     return Batches(current=[batch for day in sorted(days, reverse=True) for batch in days[day].current])
 
 
 def activity(partitions: Mapping[str, Days], records: Mapping[Node, Record]) -> tuple[pl.DataFrame, int]:
-    """The arguments of `choose_cuts`. Until a day has been filtered, its imports give a forecast."""
+    """Each day's activity and the number of undated events. An unfiltered day's is estimated from its imports."""
     dated, undated = [], 0
     for partition, days in partitions.items():
         record = records.get(Node(filtered("events"), partition))

@@ -52,7 +52,7 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
     embedded = [nodes.EMBEDDINGS] if settings.embeddings.model else []
     if embedded:
         task = _task(nodes.EMBEDDINGS, embeddings.embed, [Node(filtered("items"))], model=settings.embeddings.model)
-        # Its last result saves work and changes no output, so that is not in the fingerprint.
+        # The earlier embeddings only save work, so they are not in the fingerprint.
         earlier = records.get(nodes.EMBEDDINGS)
         yield replace(task, step=partial(task.step, earlier=earlier and earlier.result))
 

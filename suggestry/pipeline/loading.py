@@ -29,7 +29,7 @@ def snapshot_in(inputs: Inputs, node: Node) -> Snapshot:
 
 @lru_cache(maxsize=1)  # One model after another asks for the same snapshot.
 def _load(lake: Lake, parts: tuple[Stored, ...]) -> Snapshot:
-    forget_snapshot()  # Before this one is read, and not after.
+    forget_snapshot()  # First, so that two snapshots are never in memory at once.
     return Snapshot(*(lake.read(part).rechunk() for part in parts))
 
 
@@ -46,7 +46,7 @@ def with_embeddings(items: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
 
 
 def learned_parts(learned: Learned) -> dict[str, pl.DataFrame]:
-    """Each array as one row: its shape and values, with their places if it is sparse."""
+    """A model's arrays as frames of one row: the values, a sparse array's indices, and the shape."""
 
     def frame(array: Any) -> pl.DataFrame:
         if sparse.issparse(array):

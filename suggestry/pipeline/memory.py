@@ -6,11 +6,11 @@ import gc
 import pyarrow as pa
 
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-"""glibc alone has it, and needs it: each thread's arena keeps what was freed in it."""
+"""Only glibc has `malloc_trim`. Without the call, it keeps the memory that each thread has freed."""
 
 
 def release_unused(*, cycles: bool = False) -> None:
-    """Looking for `cycles` takes some tenths of a second."""
+    """Release freed memory. With `cycles`, collect garbage first, which takes some tenths of a second."""
     if cycles:
         gc.collect()
     pa.default_memory_pool().release_unused()

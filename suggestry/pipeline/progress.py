@@ -1,4 +1,4 @@
-"""What a build is busy with, for whoever started it. Dagster stands between the two, so it is not passed down."""
+"""A build's progress messages. The listener is a context variable, since it cannot be passed through Dagster."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -16,7 +16,7 @@ from suggestry.storage.schema import checkpoints, log, notifications
 from suggestry.stream.notifications.notifier import SHOWN_DAYS
 
 _LOG_DAYS = 7
-"""For so long at least, a post is known if it is sent again, and outlives a restore."""
+"""The log keeps entries at least this long, to recognise a post that is sent again and to replay it after a restore."""
 _ENTRIES_AT_A_TIME = 50_000
 
 
@@ -46,7 +46,7 @@ def _prune_manifests(db: Connection, keep: int) -> None:
 
 
 def _prune_log(home: Home) -> None:
-    """Only what the lake has, and no kept release or checkpoint would replay. The last entry holds the log's place."""
+    """Delete old entries that are in the lake and that no release or checkpoint replays. The last entry stays."""
     with home.state.read() as db:
         replayed = [manifest.facts["log_offset"] for manifest in load_manifests(db).values()]
         recent = select(log.c.id).where(log.c.received > (time.time() - _LOG_DAYS * DAY) * 1e6).order_by(log.c.id)

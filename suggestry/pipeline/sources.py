@@ -21,9 +21,9 @@ Models = Mapping[str, ChosenModel]
 T = TypeVar("T")
 
 _SERVED_CHARTS = ("popular", "trending")
-"""Any model with such a name provides that chart."""
+"""A model with one of these names provides the chart of that name."""
 _FIRST_ASKED = ("similar_items", "real_graph", *_SERVED_CHARTS)
-"""A site chooses among several providers by giving one of them such a name."""
+"""Where several models provide the same thing, one with a name from this list is preferred."""
 _CHARTS = pl.Schema(
     {"item": pl.Int32, "score": pl.Float32} | dict.fromkeys(("chart", "source", "reason", "evidence"), pl.String)
 )
@@ -52,7 +52,7 @@ def load_models(inputs: Inputs, cut: str, models: Models) -> FittedModels:
 
 
 def load_sources(inputs: Inputs, cut: str, models: Models) -> FittedModels:
-    """The same models, with their candidates for the cut's audience, but not the reasons, which are most of those."""
+    """The active models, with their candidates for the cut's audience. The reasons are left out, to save memory."""
     sources = load_models(inputs, cut, models)
     candidates = {name: inputs.read(Node(name, cut)).select("user", "item") for name in sources.models}
     return replace(sources, candidates=candidates)
@@ -60,7 +60,7 @@ def load_sources(inputs: Inputs, cut: str, models: Models) -> FittedModels:
 
 @dataclass(frozen=True, kw_only=True)
 class DeferredModels(FittedModels):
-    """A cut's models, in memory only while they `run`, so that they are not there while a ranker is being fitted."""
+    """A cut's models, loaded only for the length of `run`, so that they take no memory while a ranker is fitted."""
 
     inputs: Inputs
     cut: str

@@ -16,7 +16,7 @@ from suggestry.storage.schema import decisions, switches
 
 @dataclass(frozen=True)
 class Switch:
-    """A publish, which uses up an approval, or a rollback, which withdraws a release."""
+    """A change of the live release: a publication, which uses up an approval, or a rollback, which withdraws one."""
 
     id: int
     release: str
@@ -86,13 +86,13 @@ def roll_back(home: Home, release: str | None = None, *, who: str, why: str = ""
     """
     with home.state.read() as db:
         history = History.load(db)
-        release = release or _last_sound(history, load_manifests(db))
+        release = release or _last_not_withdrawn(history, load_manifests(db))
         manifest = load_manifest(db, release)
     if release == history.live_id:
         raise SuggestryError(f"{release} is already live.")
     if not (publication := history.publication(release)):
         raise SuggestryError(f"{release} has never been live, so it needs `suggestry approve`.")
-    verify_files(home.lake, manifest)  # Outside the transaction, which posts wait for.
+    verify_files(home.lake, manifest)  # Outside the write transaction, so that posts do not wait.
     with home.state.write() as db:
         if History.load(db) != history:
             raise SuggestryError(f"{live_release(db)} has just been made live. If it should go too, roll back again.")
@@ -101,7 +101,7 @@ def roll_back(home: Home, release: str | None = None, *, who: str, why: str = ""
     return release, history.switches[0].release
 
 
-def _last_sound(history: History, kept: Collection[str]) -> str:
+def _last_not_withdrawn(history: History, kept: Collection[str]) -> str:
     if history.live is None:
         raise SuggestryError("Nothing has been published yet.")
     if not (earlier := [each for each in history.releases()[1:] if each in kept and not history.withdrawal(each)]):
@@ -115,7 +115,7 @@ class Decision:
     candidate: str
     approved: bool
     compared_with: str | None
-    """The release that was live."""
+    """The release that was live when the decision was made."""
     waived: list[str]
     who: str
     why: str

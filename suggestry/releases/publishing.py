@@ -61,7 +61,7 @@ def publish(home: Home) -> GateState:
     with home.lock():
         with home.state.read() as db:
             current = gate_state(db, home.settings)
-        if current.status is Status.APPROVED:  # Outside the transaction, which posts wait for.
+        if current.status is Status.APPROVED:  # Outside the write transaction, so that posts do not wait.
             verify_files(home.lake, current.manifest)
         return _switch(home, verified=current.status is Status.APPROVED)
 
@@ -74,7 +74,7 @@ def _switch(home: Home, *, verified: bool) -> GateState:
         if current.status is not Status.APPROVED:
             refusal = BlockedError if current.status is Status.BLOCKED else SuggestryError
             raise refusal(f"Nothing was published. {current.summary}")
-        if not verified:  # It was approved this instant.
+        if not verified:  # The approval came between the two transactions.
             verify_files(home.lake, current.manifest)
         require_publishable(db, home, current.manifest)
         why = f"It {describe_pass(current.verdicts)}."

@@ -46,7 +46,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
         for node, result in inputs.results.items()
         if node.partition == SERVE or node == WHO_TO_FOLLOW
     }
-    # The gate looks for verdicts on exactly these, whatever has been computed since.
+    # The gate needs verdicts on exactly these versions, even if the models have been computed again since.
     made_from = {SNAPSHOTS: fitted.pop(SNAPSHOTS), EVALUATION.asset: inputs.results[EVALUATION].hash, "models": fitted}
     now = provided.snapshot.now
     facts = {"format": FORMAT, "now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted}

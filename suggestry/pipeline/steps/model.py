@@ -14,7 +14,7 @@ _PART = "candidates.parquet"
 
 
 def propose(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
-    """An audience is a sample. That of `serve` is for the checks, since ranking asks the model itself."""
+    """Fit a model, and list candidates for a sample of users. For `serve`, only the checks read those."""
     (node,), (chosen,) = inputs.results.keys() - {EMBEDDINGS}, models.values()
     snapshot = load_snapshot(inputs, node.partition)
     if EMBEDDINGS in inputs.results:

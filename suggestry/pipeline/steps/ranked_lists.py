@@ -33,7 +33,7 @@ def rank(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings)
 def load_list_maker(
     inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings
 ) -> Callable[[Indices], pl.DataFrame]:
-    """What makes the lists of any users, from the step's inputs and its own result."""
+    """A function that makes any users' lists. `inputs` has this step's inputs and its own result."""
     sources, rankers = load_models(inputs, SERVE, models), parse_rankers(inputs.read(RANKER))
     builder = ListBuilder(sources.snapshot, rules, Discount(**inputs.results[RANKED].facts["discount"]))
     return partial(builder.lists, sources, rankers=rankers)

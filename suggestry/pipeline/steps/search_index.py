@@ -9,7 +9,7 @@ from suggestry.storage.artifacts.results import Inputs, Output
 
 
 def index(inputs: Inputs) -> Output:
-    """The site's own vectors are not indexed, since no query could be embedded as they were."""
+    """Index the items. A site's own vectors are left out, since we cannot embed a query to match them."""
     searched = documents(inputs.read(Node(filtered("items"))))
     embedded = inputs.read(EMBEDDINGS) if EMBEDDINGS in inputs.results else pl.DataFrame()
     meaning = hash_value([hash_frame(searched), hash_frame(embedded)])

@@ -47,12 +47,12 @@ def take(
 
 def _read(inputs: Inputs, table: str) -> pl.DataFrame:
     def read(file: Stored) -> pl.DataFrame:
-        """A column of nulls takes no memory if it is made afresh, and as much as any other if it is read."""
+        """Read a file, and replace each all-null column by a new one, which takes no memory."""
         rows = inputs.lake.read(file)
         return pl.DataFrame([each.rechunk() if each.count() else each.clear(len(each)) for each in rows])
 
     files = [each.main for each in inputs.partitions_of(filtered(table)) if each.main.rows]
-    with ThreadPoolExecutor(8) as pool:  # polars reads an Avro file with one thread, and S3 keeps each waiting.
+    with ThreadPoolExecutor(8) as pool:  # polars reads each Avro file in one thread, and S3 is slow to answer.
         return pl.concat([FILTERED[table].to_frame(), *pool.map(read, files)])
 
 

@@ -44,7 +44,7 @@ def suggest(inputs: Inputs, *, models: Models) -> Output:
 
 
 def _load_people(inputs: Inputs, models: Models) -> tuple[People, Indices]:
-    """And the users who get lists."""
+    """The site's people, and the numbers of the users who get suggestions."""
     site, ties = load_snapshot(inputs, SERVE), load_ties(inputs, SERVE, models)
     forget_snapshot()
     return People.of(site, ties), numbers_in(gets_people(site))

@@ -44,14 +44,14 @@ class _Change:
     now: float
     live: float | None
     readers: int = 0
-    """How many readers both were measured on. If none, each was measured on all of its own."""
+    """The number of readers that both were measured on, or 0 if each release was measured on all of its readers."""
 
     @classmethod
     def of(cls, name: str, value: float, lists: ListStatistics, live: Measures) -> "_Change":
         pairing = lists.candidate and lists.candidate.pairing
         if pairing and pairing.live["users"]:
             return cls(pairing.candidate[name], pairing.live[name], pairing.readers)
-        # A figure for some of the users says nothing beside one for all of them.
+        # A figure for a sample of the users cannot be compared with one for all of them.
         return cls(value, None if lists.is_partial and not live.get("is_partial") else live.get(name))
 
     def describe(self, style: str = ",") -> str:
@@ -65,7 +65,7 @@ class _Change:
 
 
 def _finding(lists: ListStatistics, detail: str, measures: Measures, *, changed: bool, short: bool = False) -> Finding:
-    """Falling short of a floor blocks. A change blocks in the final lists, and in a single model's it only warns."""
+    """Being `short` of a minimum blocks. Having `changed` blocks the final lists, and only warns for a model's."""
     measures = measures | {"is_partial": True} if lists.is_partial else measures
     return Finding.of(detail, measures, blocks=short or (changed and bool(lists.candidate)), warns=changed)
 

@@ -22,10 +22,10 @@ class Pairing:
 
     readers: int
     candidate: Mapping[str, float]
-    """The `users` who have a list, its mean `length`, the `items` in top tens and the `share` that two have alike."""
+    """`users` with a list, mean `length`, distinct `items` in the top tens, and the `share` common to two top tens."""
     live: Mapping[str, float]
     reading_kept: float | None
-    """The mean share of a regular reader's reading, as the live release has it, that the candidate has too."""
+    """Of a regular reader's history in the live release, the mean share that the candidate still has."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Candidate:
     headline: Measures = field(default_factory=lambda: {"users": 0})
     """The evaluation's figures for the nightly lists."""
     served: Measures = field(default_factory=dict)
-    """Its figures for the served lists."""
+    """The evaluation's figures for the served lists."""
     follows_reading: bool = True
     """Whether `live.enabled` is on."""
     pairing: Pairing | None = None
@@ -122,4 +122,5 @@ def sameness(lists_with_item: NDArray[np.int64], lists: int) -> float:
 
 
 def fell(now: float, live: float | None, limit: float) -> bool:
+    """Whether a figure is below the live one by more than the share `limit`."""
     return live is not None and now < live * (1 - limit)

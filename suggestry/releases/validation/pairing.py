@@ -18,7 +18,7 @@ _GONE = -1
 
 
 def regular_readers(release: Release) -> pl.Series:
-    """The ids of those who have seen more than one item or, if nobody has, of those who have seen any."""
+    """The ids of the users who have seen two items or more. If there are none, of those who have seen one."""
     readers = release.parts["readers"]
     seen = np.diff(ListColumn(readers["seen"]).offsets)
     return pl.Series(readers["user_id"]).filter(seen >= seen.max(initial=0).clip(1, 2))
@@ -36,7 +36,7 @@ def pair(candidate: Release, live: Release, snapshot: Snapshot) -> Pairing:
         before = old.listed(user_id)
         ours.append(new.listed(user_id))
         theirs.append(before[eligible[before]][: snapshot.available[user]])
-    # What is left of a live list may be short, and shorter lists have less in common.
+    # Both lists are cut to one depth, since filtering shortens the live one, and shorter lists have less in common.
     depths = [min(TOP, len(one), len(other)) for one, other in zip(ours, theirs, strict=True)]
     kept = _reading_kept(new, old, _sample(regular))
     return Pairing(len(ours), _measures(ours, depths), _measures(theirs, depths), kept)
@@ -48,7 +48,7 @@ def _sample(readers: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True)
 class _Renumbered:
-    """A release, whose items go by the numbers of their works in a snapshot."""
+    """A release, with each of its items mapped to the number of its work in the candidate's snapshot."""
 
     release: Release
     works: Indices
@@ -64,7 +64,7 @@ class _Renumbered:
 
 
 def _eligible(snapshot: Snapshot, now: float | None, max_age_days: float | None) -> Mask:
-    """By the candidate's rules. Ages are as of `now`, or a site whose items soon expire would have none to compare."""
+    """The items that the candidate's rules allow. Ages are as of the live release, whose items may have expired."""
     young = pl.lit(True)
     if now and max_age_days:
         young = (pl.col("appeared").dt.epoch("s") >= now - max_age_days * DAY).fill_null(True)
@@ -85,7 +85,7 @@ def _measures(lists: list[Indices], depths: list[int]) -> dict[str, float]:
 
 
 def _reading_kept(new: _Renumbered, old: _Renumbered, readers: pl.Series) -> float | None:
-    """Each reader and item counts once, so losing bots, repeats and stray ids makes little difference."""
+    """`Pairing.reading_kept`. It counts distinct items with several readers, so cleaning a log barely lowers it."""
     items = old.release.parts["items"]
     read_by = np.bincount(ListColumn(old.release.parts["readers"]["seen"]).values, minlength=len(items))
     counts = items["listed"].to_numpy() & (read_by > 1)

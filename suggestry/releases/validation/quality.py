@@ -16,7 +16,7 @@ class _Score:
     """`members`, `visitors` or `NIGHTLY`."""
     readers: int
     ours: list[float]
-    """The mean and its interval, as are the next two."""
+    """The mean, and the ends of its 95% interval. `baseline` and `lead` have the same form."""
     baseline: list[float]
     lead: list[float]
 
@@ -36,7 +36,7 @@ def measure_names(group: str) -> list[str]:
 
 
 def against_baseline(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
-    """The served lists' baseline is the best of many and follows every read, so they may fall further behind it."""
+    """Compare with “most read”. Served lists get a wider margin, since their baseline is tuned and always current."""
     scores = [each for each in _scores(candidate, candidate.headline) if each.readers >= limits.min_held_out_users]
     lines, behind, blocks = [], False, False
     for score in scores:
@@ -52,7 +52,7 @@ def against_baseline(candidate: Candidate, live: Measures, limits: Thresholds) -
 
 
 def against_live(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
-    """Only readers with a history can block: visitors are other people in each period.
+    """Compare with the live release. A fall for visitors only warns, since they are other people in each period.
 
     Some weeks are harder to predict than others, so a fall counts only if the baseline has not fallen with it.
     """

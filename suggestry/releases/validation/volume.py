@@ -16,7 +16,7 @@ _STRAY_EVENTS, _STRAY_SHARE = 20, 0.1
 
 
 def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
-    """Fewer events only warn if regular readers keep their reading, as they do when a log is cleaned."""
+    """Look for tables and days that have shrunk. Fewer events only warn if regular readers keep their history."""
     sizes = candidate.snapshot.summary.drop("now", "middle_rating").row(0, named=True)
     volume = DailyVolume.of(candidate.snapshot)
     kept = candidate.pairing.reading_kept if candidate.pairing else None
