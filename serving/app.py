@@ -22,6 +22,7 @@ from serving.pages.responses import as_page_or_problem
 from serving.pages.router import pages_router
 from serving.pages.sessions import PageService
 from serving.paths import route_on_raw_path
+from suggestry.delivery.upkeep import running
 from suggestry.delivery.worker import Worker
 from suggestry.site.home import Home
 
@@ -51,7 +52,7 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
             console_router(),
         ],
         state=State({"worker": worker, "site": PageService(worker), "gate": gate}),
-        lifespan=[lambda _: worker.running(), lambda _: gate.running(), _rare_collections],
+        lifespan=[lambda _: running(worker), lambda _: gate.running(), _rare_collections],
         request_class=LimitedRequest,
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: as_page_or_problem},

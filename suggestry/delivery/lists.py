@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from suggestry.delivery.fetching import fetch
-from suggestry.delivery.worker import Serving, Worker
+from suggestry.delivery.switching import Serving
+from suggestry.delivery.worker import Worker
 from suggestry.recommend.query import Cursor, Query
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import ListOf, Page, Recommendation, ServedList

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from filelock import BaseFileLock, FileLock
 from sqlalchemy import Connection
 
 from suggestry.bundle.manifests import load_manifests
@@ -10,7 +11,7 @@ from suggestry.releases.history import live_release
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.records import load_records
 from suggestry.storage.lake import Stored
-from suggestry.storage.site import count_rewrites, imported_files
+from suggestry.storage.site import imported_files, last_rewrite
 
 
 def trim_cache(db: Connection, home: Home) -> None:
@@ -19,16 +20,21 @@ def trim_cache(db: Connection, home: Home) -> None:
     wanted = [manifests[each] for each in (live_release(db), *list(manifests)[:1]) if each in manifests]
     checksums = {part.checksum for manifest in wanted for part in manifest.parts.values()}
     home.lake.trim_cache(checksums)
-    for kept, folder in ((checksums, "search"), ({checkpoint_folder(db, home).name}, "live")):
-        for other in (home.path / "cache" / folder).glob("*"):
-            if other.name not in kept:
-                shutil.rmtree(other, ignore_errors=True)  # Another worker may be at it too.
+    with cache_lock(home):
+        for kept, folder in ((checksums, "search"), ({checkpoint_folder(db, home).name}, "live")):
+            for other in (home.path / "cache" / folder).glob("*"):
+                if other.name not in kept:
+                    shutil.rmtree(other, ignore_errors=True)
+
+
+def cache_lock(home: Home) -> BaseFileLock:
+    return FileLock(home.path / "cache.lock")
 
 
 def checkpoint_folder(db: Connection, home: Home) -> Path:
     """Where the workers keep their live state. Its name changes with an erasure, so that one is not kept past it."""
     manifest = load_manifests(db).get(live := live_release(db) or "")
-    return home.path / "cache" / "live" / f"{live}-{manifest and manifest.facts['log_offset']}-{count_rewrites(db)}"
+    return home.path / "cache" / "live" / f"{live}-{manifest and manifest.facts['log_offset']}-{last_rewrite(db)}"
 
 
 def needed_files(db: Connection) -> list[Stored]:

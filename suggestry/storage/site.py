@@ -21,7 +21,8 @@ def imported_files(db: Connection, **of_import: object) -> list[Stored]:
     return [Stored(**stored) for stored in db.scalars(files)]
 
 
-def count_rewrites(db: Connection) -> int:
+def last_rewrite(db: Connection) -> int:
+    """The id of the last erasure, withdrawal or restore that changed the log's past."""
     return int(db.scalar(select(site.c.rewrites)) or 0)
 
 

@@ -25,7 +25,7 @@ from suggestry.storage.eventlog.log import follow, pinned_offset
 from suggestry.storage.eventlog.tombstones import erased_among, load_tombstones
 from suggestry.storage.lake import Lake, Stored
 from suggestry.storage.schema import batches, imports
-from suggestry.storage.site import count_rewrites
+from suggestry.storage.site import last_rewrite
 from suggestry.stream.checkpoints import Checkpoint
 from suggestry.stream.plan import Plan
 from suggestry.stream.run import Run
@@ -176,7 +176,7 @@ class Follower(Run):
         """The changes that the log cannot replay: imports of files, restores and, if SQL feeds a model, erasures."""
         return [
             imports_outside_the_log(db),
-            count_rewrites(db),
+            last_rewrite(db),
             sorted(load_tombstones(db)) if self.plan.learns_through_sql else [],
         ]
 

@@ -26,7 +26,7 @@ def lose_database(site):
         path.unlink()
 
 
-def places_with(site, text):
+def places_with(site, *texts):
     """Files are searched as bytes, which takes in a database's free pages, and compressed ones also as rows."""
     home = site.home
     contents = {str(path.relative_to(site.path)): path.read_bytes() for path in site.path.rglob("*") if path.is_file()}
@@ -36,7 +36,8 @@ def places_with(site, text):
     with home.state.read() as db:
         contents |= {name: repr(db.execute(select(table)).all()).encode() for name, table in metadata.tables.items()}
         contents["expired_traces"] = repr([*map(unpack, db.scalars(select(expired_traces.c.packed)))]).encode()
-    return {name for name, content in contents.items() if text.encode() in _plain(name, content)}
+    plain = {name: _plain(name, content) for name, content in contents.items()}
+    return {name for name, content in plain.items() if any(text.encode() in content for text in texts)}
 
 
 def _plain(name, content):

@@ -12,7 +12,6 @@ from suggestry.storage.schema import builds, log
 from suggestry.storage.state import insert_new
 
 _ENTRIES_AT_A_TIME = 20_000
-_FOLLOW = f"SELECT id, received, entry FROM log WHERE id > ? ORDER BY id LIMIT {_ENTRIES_AT_A_TIME}"
 
 
 def append(
@@ -38,11 +37,18 @@ def count_posts(db: Connection, after: int) -> int:
 
 def follow(db: Direct, after: int) -> Iterator[tuple[int, int, bytes]]:
     """The offset, the time of receipt and the encoded form of each entry that has been committed since an offset."""
-    while rows := db.rows(_FOLLOW, (after,)):
+    query = f"SELECT id, received, entry FROM log WHERE id > ? ORDER BY id LIMIT {_ENTRIES_AT_A_TIME}"
+    while rows := db.rows(query, (after,)):
         yield from rows
         if len(rows) < _ENTRIES_AT_A_TIME:
             return
         after = rows[-1][0]
+
+
+def name_of_log(db: Direct, rewrite: int, offset: int) -> str | None:
+    """A name for this site's log as far as an offset. None if the log ends sooner, or has had a later rewrite."""
+    rows = db.rows("SELECT site.id, received FROM site, log WHERE rewrites = ? AND log.id = ?", (rewrite, offset))
+    return next((f"{site}-{rewrite}-{offset}-{received}" for site, received in rows), None)
 
 
 def first_receipt(db: Direct, after: int) -> float | None:
