@@ -23,7 +23,7 @@ async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRou
     if not (staff.is_admin or handler.opt.get("for_editors")):
         raise PermissionDeniedException("This page is for admins. Your key opens the rules.")
     if request.method not in ("GET", "HEAD", "OPTIONS"):
-        await check_csrf_token(request, (await form_of(request)).get("csrf_token", ""))
+        check_csrf_token(staff.csrf_token, (await form_of(request)).get("csrf_token", ""))
 
 
 def staff_of(request: AnyRequest) -> Staff:

@@ -1,20 +1,22 @@
-"""Browser sessions. The cookie holds a signed `Pass` or `EditorPass`, so the service stores none."""
+"""Browser sessions. The cookie holds a signed `SignIn`, so the service stores only those that were signed out of."""
 
 import asyncio
 import hmac
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
+from sqlalchemy import Connection, select
 
 from serving.context import AnyRequest
 from serving.pages.responses import url
 from suggestry.delivery.portal.links import Links, is_unrevoked
-from suggestry.delivery.portal.tokens import BadTokenError, Claim, Pass, Showing, Signer, Subscription
+from suggestry.delivery.portal.tokens import BadTokenError, Claim, Pass, Showing, Subscription
 from suggestry.delivery.worker import Worker
 from suggestry.ingest.posts.writing import checked_id
 from suggestry.storage.keys import holder_of, scopes_by_digest
+from suggestry.storage.schema import ended_sessions
+from suggestry.storage.state import replace_row
 
 COOKIE = "suggestry_pass"
 
@@ -61,10 +63,31 @@ class BrowserSession:
         return url(path, reader=reader if self.holder.is_admin else None, cursor=cursor)
 
 
-class EditorPass(Claim, frozen=True):
-    """The right to change rules in the console. It is no `Pass`, so no reader's page can take it for an admin's."""
+class SignIn(Claim, frozen=True):
+    """One browser's session. It is no `Pass`, so a copy of the cookie cannot be used as a link to start another."""
 
-    key_digest: str
+    id: str
+    """Random. It is also the session's CSRF token."""
+    expires: int
+    user_id: str | None
+    key_digest: str | None
+    revocations: int
+    is_editor: bool
+    """An editor may change rules in the console, and may open no reader's page."""
+
+    @property
+    def holder(self) -> Pass:
+        return Pass(self.user_id, self.key_digest, self.revocations)
+
+    def is_valid(self, db: Connection) -> bool:
+        """Whether it has not been signed out of, and its key or its reader's links have not been revoked."""
+        has_ended = db.scalar(select(ended_sessions.c.id).filter_by(id=self.id))
+        has_key = not self.key_digest or self.key_digest in scopes_by_digest(db)
+        return not has_ended and has_key and is_unrevoked(db, self.holder)
+
+    def end(self, db: Connection, now: float) -> None:
+        db.execute(ended_sessions.delete().where(ended_sessions.c.expires < int(now)))
+        replace_row(db, ended_sessions, id=self.id, expires=self.expires)
 
 
 @dataclass(frozen=True)
@@ -82,15 +105,19 @@ def site_of(request: AnyRequest) -> PageService:
     return site
 
 
-async def session_if_any(request: AnyRequest) -> BrowserSession | None:
-    site, token = site_of(request), request.cookies.get(COOKIE, "")
+async def sign_in_if_any(request: AnyRequest) -> SignIn | None:
+    site = site_of(request)
     try:
-        holder = await site.claim(Pass, token)
+        sign_in = (await site.links()).signer.read(SignIn, request.cookies.get(COOKIE, ""))
     except BadTokenError:
         return None
-    if holder.key_digest and holder.key_digest not in await site.worker.read(scopes_by_digest):
-        return None
-    return BrowserSession(holder, (await site.links()).signer.seal(token))
+    return sign_in if await site.worker.read(sign_in.is_valid) else None
+
+
+async def session_if_any(request: AnyRequest) -> BrowserSession | None:
+    """The session of a reader or an admin."""
+    sign_in = await sign_in_if_any(request)
+    return BrowserSession(sign_in.holder, sign_in.id) if sign_in and not sign_in.is_editor else None
 
 
 async def session_of(request: AnyRequest) -> BrowserSession:
@@ -102,34 +129,21 @@ async def session_of(request: AnyRequest) -> BrowserSession:
 async def session_of_post(request: AnyRequest, csrf_token: str) -> BrowserSession:
     """The session, if the post has its CSRF token."""
     session = await session_of(request)
-    await check_csrf_token(request, csrf_token)
+    check_csrf_token(session.csrf_token, csrf_token)
     return session
 
 
-async def check_csrf_token(request: AnyRequest, given: str) -> None:
-    expected = (await site_of(request).links()).signer.seal(request.cookies.get(COOKIE, ""))
+def check_csrf_token(expected: str, given: str) -> None:
     if not hmac.compare_digest(given.encode(), expected.encode()):
         raise PermissionDeniedException("The page is out of date. Reload it and try again.")
 
 
 async def staff_if_any(request: AnyRequest) -> Staff | None:
-    site, token = site_of(request), request.cookies.get(COOKIE, "")
-    signer = (await site.links()).signer
-    if not (holder := _staff_pass(signer, token)):
+    if not (sign_in := await sign_in_if_any(request)) or sign_in.user_id is not None:
         return None
-    if (key := holder.key_digest) and key not in await site.worker.read(scopes_by_digest):
-        return None
-    name = await site.worker.read(lambda db: holder_of(db, key)) if key else "an admin's link"
-    return Staff(name, isinstance(holder, Pass), signer.seal(token))
-
-
-def _staff_pass(signer: Signer, token: str) -> Pass | EditorPass | None:
-    with suppress(BadTokenError):
-        return signer.read(EditorPass, token)
-    with suppress(BadTokenError):
-        if (holder := signer.read(Pass, token)).is_admin:
-            return holder
-    return None
+    key = sign_in.key_digest
+    name = await site_of(request).worker.read(lambda db: holder_of(db, key)) if key else "an admin's link"
+    return Staff(name, not sign_in.is_editor, sign_in.id)
 
 
 async def form_of(request: AnyRequest) -> dict[str, str]:

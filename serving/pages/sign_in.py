@@ -1,6 +1,7 @@
 """Signing in with a link or a key, and signing out."""
 
 import re
+import secrets
 
 from litestar import get, post
 from litestar.exceptions import PermissionDeniedException
@@ -9,7 +10,7 @@ from litestar.params import FromPath
 from serving.context import AnyRequest
 from serving.pages.front_door import CONSOLE, PORTAL, RULES
 from serving.pages.responses import HtmlResponse, page, redirect
-from serving.pages.sessions import COOKIE, EditorPass, check_csrf_token, form_of, site_of
+from serving.pages.sessions import COOKIE, SignIn, check_csrf_token, form_of, sign_in_if_any, site_of
 from suggestry.delivery.portal.links import ADMIN_SECONDS
 from suggestry.delivery.portal.tokens import Pass
 from suggestry.storage.keys import Scope, digest, scopes_by_digest
@@ -25,19 +26,18 @@ async def sign_in_form() -> HtmlResponse:
 
 @get("/sign-in/{token:str}")
 async def sign_in_with_link(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
-    """The token moves to a cookie, out of the address that a reader might copy."""
+    """It redirects, so that the token leaves the address bar, from which a reader might copy it."""
     holder = await site_of(request).claim(Pass, token)
     if request.query_params.get("from") == "email":  # A mail scanner stops here, and so is served no list.
         return page("entering", token=token)
     wanted = request.query_params.get("to")
     start = CONSOLE if holder.is_admin else PORTAL
-    return await _signed_in(request, token, f"/{wanted}" if wanted in ("newsfeed", "readers", "streams") else start)
+    return await _signed_in(request, holder, f"/{wanted}" if wanted in ("newsfeed", "readers", "streams") else start)
 
 
 @post("/sign-in/{token:str}")
 async def sign_in_from_mail(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
-    await site_of(request).claim(Pass, token)
-    return await _signed_in(request, token, PORTAL)
+    return await _signed_in(request, await site_of(request).claim(Pass, token), PORTAL)
 
 
 @post("/sign-in")
@@ -49,26 +49,32 @@ async def sign_in_with_key(request: AnyRequest) -> HtmlResponse:
     scope = (await site.worker.read(scopes_by_digest)).get(key)
     if not (scope and scope.includes(Scope.EDITOR)):
         return page("sign_in", 403, mistake="That is not the key of an admin or an editor.", wanted=wanted)
-    holder: Pass | EditorPass
-    if scope is Scope.ADMIN:
-        holder, path = Pass(None, key), wanted if _STAFF_PAGE.fullmatch(wanted) else CONSOLE
-    else:
-        holder, path = EditorPass(key), wanted if _STAFF_PAGE.fullmatch(wanted) and wanted.startswith(RULES) else RULES
-    return await _signed_in(request, (await site.links()).signer.sign(holder, ADMIN_SECONDS), path)
+    is_editor = scope is not Scope.ADMIN
+    may_go_on = _STAFF_PAGE.fullmatch(wanted) and (not is_editor or wanted.startswith(RULES))
+    path = wanted if may_go_on else RULES if is_editor else CONSOLE
+    return await _signed_in(request, Pass(None, key), path, is_editor=is_editor)
 
 
 @post("/sign-out")
 async def sign_out(request: AnyRequest) -> HtmlResponse:
-    await check_csrf_token(request, (await form_of(request)).get("csrf_token", ""))
-    response = redirect("/sign-in")
-    response.delete_cookie(COOKIE)
+    worker, response = site_of(request).worker, redirect("/sign-in")
+    if sign_in := await sign_in_if_any(request):
+        check_csrf_token(sign_in.id, (await form_of(request)).get("csrf_token", ""))
+        await worker.write(lambda db: sign_in.end(db, worker.clock()))
+        response.delete_cookie(COOKIE)
     return response
 
 
-async def _signed_in(request: AnyRequest, token: str, path: str) -> HtmlResponse:
-    links, response = await site_of(request).links(), redirect(path)
+async def _signed_in(request: AnyRequest, holder: Pass, path: str, *, is_editor: bool = False) -> HtmlResponse:
+    site, response, earlier = site_of(request), redirect(path), await sign_in_if_any(request)
+    links = await site.links()
+    seconds = int(ADMIN_SECONDS if holder.is_admin else links.seconds)
+    # Signing in again renews the session, so that the forms in other tabs still work.
+    session_id = earlier.id if earlier and earlier.holder == holder else secrets.token_urlsafe(16)
+    expires = int(site.worker.clock()) + seconds
+    sign_in = SignIn(session_id, expires, holder.user_id, holder.key_digest, holder.revocations, is_editor)
     secure = request.url.scheme == "https" or links.settings.base_url.startswith("https:")
-    seconds = int(max(links.seconds, ADMIN_SECONDS))
+    token = links.signer.sign(sign_in, seconds)
     response.set_cookie(COOKIE, token, max_age=seconds, secure=secure, httponly=True, samesite="lax")
     return response
 

@@ -178,6 +178,11 @@ link_revocations = Table(
 BY_READER = (digests, unsubscribed, bounces, link_revocations)
 """The tables with one row for a reader. An erasure deletes it, and a restore leaves it standing."""
 
+# Browser sessions that have been signed out of, until their cookies expire (in epoch seconds).
+ended_sessions = Table(
+    "ended_sessions", metadata, Column("id", Text, primary_key=True), Column("expires", BigInteger, nullable=False)
+)
+
 # Every acknowledged write, numbered in commit order. `received` is in epoch microseconds.
 log = Table(
     "log",

@@ -163,10 +163,17 @@ def test_an_admin_key_signs_in_until_it_is_revoked(service, visit):
     assert admin.get("/readers").status_code == 401
 
 
-def test_signing_out(visit):
-    visitor = visit("reader-0001")
-    visitor.post("/sign-out", data={"csrf_token": attributes(visitor.get("/portal"), "data-csrf-token")[0]})
-    assert visitor.get("/portal").status_code == 401
+@pytest.mark.parametrize(("who", "path"), [("reader-0001", "/portal"), ("--admin", "/console/rules")])
+def test_signing_out_ends_one_session_and_every_copy_of_its_cookie(service, visit, who, path):
+    link, visitor, elsewhere, thief = service.link(who), visit(), visit(), visit()
+    for each in (visitor, elsewhere):
+        each.get(link)
+    csrf_token = attributes(visitor.get(path), 'name="csrf_token" value')[0]
+    thief.cookies["suggestry_pass"] = cookie = visitor.cookies["suggestry_pass"]
+    visitor.get(link)  # As in a second tab.
+    assert [visitor.post("/sign-out", data={"csrf_token": csrf_token}).status_code for _ in range(2)] == [303] * 2
+    assert [each.get(path).status_code for each in (visitor, thief, elsewhere)] == [401, 401, 200]
+    assert thief.get(f"/sign-in/{cookie}").status_code == 403
 
 
 def test_a_back_end_gets_a_readers_links_with_a_write_key(service, visit):

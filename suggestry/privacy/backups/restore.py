@@ -38,8 +38,8 @@ from suggestry.storage.site import imported_files, is_empty, note_rewrite, site_
 from suggestry.storage.sqlite import Sqlite
 from suggestry.storage.state import State, insert_new, replace_row
 
-_STANDING = (schema.erasures, schema.erasure_keys, schema.backups, *schema.BY_READER)
-"""Here the home's rows win, so that a restore revives no user, subscription or link, and repeats no mail."""
+_STANDING = (schema.erasures, schema.erasure_keys, schema.backups, schema.ended_sessions, *schema.BY_READER)
+"""Here the home's rows win, so that a restore revives no user, subscription, link or session, and repeats no mail."""
 _TOLD_TO_READERS = (schema.notifications, schema.progress, schema.signing_secrets)
 """A site that goes back keeps its own, so that it repeats no notification and the links that it has sent still work."""
 _KEPT_GOING_BACK = (*_TOLD_TO_READERS, schema.controls)

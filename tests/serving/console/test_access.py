@@ -89,9 +89,12 @@ def test_an_editors_key_calls_no_route_of_the_api(service):
 
 def test_a_session_ends_with_its_key_or_a_sign_out(service):
     editor = signed_in(service, key := service.site.key("editor"))
+    copied = {"Cookie": f"suggestry_pass={service.client.cookies['suggestry_pass']}"}
     editor.post("/sign-out")
     assert editor.get("/console/streams").status_code == 401
     editor = signed_in(service, key)
+    assert editor.get("/console/rules").status_code == 200
+    assert service.client.get("/console/rules", headers=copied).status_code == 401
     service.site("keys", "revoke", key)
     assert editor.get("/console/streams").status_code == 401
     assert service.client.post("/sign-in", data={"key": service.site.key("read")}).status_code == 403

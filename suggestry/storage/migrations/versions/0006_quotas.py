@@ -1,4 +1,4 @@
-"""Quotas for the widget's visitors, and one table of feedback."""
+"""Quotas for the widget's visitors, ended sessions, and one table of feedback."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +9,7 @@ down_revision = "0005"
 
 def upgrade() -> None:
     _create_quotas()
+    _create_ended_sessions()
     _merge_feedback()
 
 
@@ -20,6 +21,14 @@ def _create_quotas() -> None:
         sa.Column("expires", sa.BigInteger, nullable=False),
         sa.Index("quotas_by_expiry", "expires"),
         sqlite_with_rowid=False,
+    )
+
+
+def _create_ended_sessions() -> None:
+    op.create_table(
+        "ended_sessions",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("expires", sa.BigInteger, nullable=False),
     )
 
 
