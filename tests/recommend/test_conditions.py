@@ -73,6 +73,16 @@ def test_a_bad_value_fails_its_own_item_alone():
     assert verdicts("words::INTEGER > 500", items) == [MET, FAILED]
 
 
+@pytest.mark.parametrize(("body", "cause"), [("upper(text)", "over 20,000 bytes")])
+def test_a_text_that_costs_too_much_fails_its_own_item_alone(body, cause):
+    items = pa.table({"text": ["ab", "a" * 1_000_000, "a"], "metadata": ["{}"] * 3})
+    costly = f"len(list_transform(string_split(text, ''), lambda letter: {body})[2]) > 1"
+    found = evaluate([parse_condition(costly), parse_condition("len(text) > 1")], items, NOW.timestamp())
+    assert [each.tolist() for each in found] == [[MET, FAILED, UNMET], [MET, MET, UNMET]]
+    with pytest.raises(BadRuleError, match=cause):
+        verdicts(costly, items, strict=True)
+
+
 def test_own_columns_that_differ_only_in_case_are_two():
     items = pa.table({"item_id": ["a", "b"], "metadata": ['{"Paid": "é", "paid": "n"}', '{"paid": "é", "É B": "x"}']})
     texts = ["Paid = 'é'", "paid = 'é'", "'é' IN (Paid)AND\"Paid\"<>paid AND PAID IS NULL", "\"É B\" = 'x'"]

@@ -3,7 +3,7 @@
 import atexit
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -19,15 +19,19 @@ from suggestry.data.tables import ITEMS
 from suggestry.recommend.rules.actions import BadRuleError
 
 MAX_CHARACTERS, MAX_DEPTH, MAX_SECONDS = 10_000, 30, 5
+MAX_QUADRATIC_BYTES = 20_000
+"""The most text of one item on which a quadratic condition is run. DuckDB cannot be interrupted within an item."""
 STANDARD_COLUMNS = tuple(name for name in ITEMS.columns if name != "embedding")
 UNMET, MET, FAILED = 0, 1, -1
-"""What a condition makes of an item. It fails where a value is not of the kind that it expects."""
+"""A condition's verdicts on an item. It fails on a value of the wrong type, and where it runs out of time or memory."""
 
+_MEMORY = "512MB"
 _OPENING = "SELECT ("
 _IDENTIFIER = re.compile(rb'"(?:[^"]|"")*"|[\w$\x80-\xff]+')
 _TOO_DEEP = f"A condition may be nested {MAX_DEPTH} deep."
 _SYNTAX = {"BETWEEN", "CASE", "CAST", "COLLATE", "COMPARISON", "CONJUNCTION", "CONSTANT", "OPERATOR", "TYPE"}
 _CLOCK = {"now", "today", "current_date", "current_timestamp"}
+_SPLITTERS = {"string_split", "str_split", "split"}
 _ALLOWED = """
     + - * / // % abs ceil floor round trunc greatest least nullif hash
     ~~ !~~ ~~* !~~* ~~~ ^@ like_escape not_like_escape ilike_escape not_ilike_escape
@@ -40,9 +44,13 @@ _ALLOWED = """
     to_years to_months to_weeks to_days to_hours to_minutes to_seconds now today
 """
 _FUNCTIONS = frozenset(_ALLOWED.split())
-"""Those that depend on their arguments or the clock alone, and cannot make a small value huge, as `repeat` can."""
+"""The allowed functions depend only on their arguments or the clock. None makes a value huge, as `repeat` can."""
 
 Verdicts = NDArray[np.int8]
+
+
+class _TooCostlyError(BadRuleError):
+    """A query ran out of time or memory."""
 
 
 class Condition(NamedTuple):
@@ -52,6 +60,8 @@ class Condition(NamedTuple):
     standard_columns: frozenset[str]
     own_columns: frozenset[str]
     uses_clock: bool
+    is_quadratic: bool
+    """Whether it splits a text, and has a lambda that reads a column, as it may then do for every piece."""
 
 
 @lru_cache(maxsize=2_000)
@@ -71,11 +81,28 @@ def parse_condition(text: str) -> Condition:
     for place, name in sorted(uses, reverse=True):
         if name in own and _alias(name) != name and (found := _IDENTIFIER.match(sql, place - len(_OPENING))):
             sql = sql[: found.start()] + f" {_quoted(_alias(name))} ".encode() + sql[found.end() :]
-    return Condition(text, sql.decode(), frozenset(standard), frozenset(own), bool(clock))
+    nodes = list(_nodes_in(expression))
+    splits = any(each.get("function_name", "").lower() in _SPLITTERS for each in nodes)
+    rereads = any(any(_names_in(each, 0, None)) for each in nodes if each["class"] == "LAMBDA")
+    return Condition(text, sql.decode(), frozenset(standard), frozenset(own), bool(clock), splits and rereads)
 
 
 def evaluate(conditions: Sequence[Condition], items: pa.Table, now: float, *, strict: bool = False) -> list[Verdicts]:
-    """Each condition's verdict on each row. If `strict`, a failure on any row is an error, and so is taking long."""
+    """Each condition's verdict on each item. If `strict`, a failure on any item is an error."""
+    try:
+        return _query(conditions, items, now, strict=strict)
+    except _TooCostlyError:
+        if strict:
+            raise
+    # That error ends the whole query, so the work is divided until one condition fails on one item alone.
+    if len(conditions) > 1:
+        return [evaluate([each], items, now)[0] for each in conditions]
+    if not (half := len(items) // 2):
+        return [np.full(len(items), FAILED, np.int8)]
+    return [np.concatenate([evaluate(conditions, part, now)[0] for part in (items[:half], items[half:])])]
+
+
+def _query(conditions: Sequence[Condition], items: pa.Table, now: float, *, strict: bool) -> list[Verdicts]:
     own = sorted({name for each in conditions for name in each.own_columns})
     columns = [
         *(_quoted(name) for name in items.column_names if name != "metadata"),
@@ -83,10 +110,8 @@ def evaluate(conditions: Sequence[Condition], items: pa.Table, now: float, *, st
         'now() AS "current_timestamp", today() AS "current_date"',
     ]
     pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in own]
-    met = (f"coalesce(({each.sql}\n)::BOOLEAN, false)::TINYINT" for each in conditions)
-    verdicts = (each if strict else f"coalesce(TRY({each}), {FAILED})" for each in met)
-    named = ", ".join(f'{each} AS "verdict {place}"' for place, each in enumerate(verdicts))
-    with _session(MAX_SECONDS if strict else None) as duck:
+    named = ", ".join(f'{_verdict_sql(each, strict=strict)} AS "verdict {at}"' for at, each in enumerate(conditions))
+    with _session(MAX_SECONDS * len(conditions)) as duck:
         duck.execute(
             f"SET timezone = 'UTC'; CREATE TEMP MACRO now() AS to_timestamp({now:f}); "
             "CREATE TEMP MACRO today() AS now()::DATE"
@@ -94,6 +119,18 @@ def evaluate(conditions: Sequence[Condition], items: pa.Table, now: float, *, st
         duck.register("items", items)
         found = duck.execute(f"SELECT {named} FROM (SELECT {', '.join(columns)} FROM items)", pointers).fetchnumpy()
     return [np.asarray(each, np.int8) for each in found.values()]
+
+
+def _verdict_sql(condition: Condition, *, strict: bool) -> str:
+    met = f"coalesce(({condition.sql}\n)::BOOLEAN, false)::TINYINT"
+    verdict = met if strict else f"coalesce(TRY({met}), {FAILED})"
+    if not condition.is_quadratic:
+        return verdict
+    columns = [*condition.standard_columns, *map(_alias, condition.own_columns)]
+    size = "".join(f" + coalesce(strlen({_quoted(name)}::VARCHAR), 0)" for name in columns)
+    cause = f"a lambda cannot read a column for each piece of a text of over {MAX_QUADRATIC_BYTES:,} bytes."
+    failure = f"error('{cause}')" if strict else FAILED
+    return f"CASE WHEN 0{size} > {MAX_QUADRATIC_BYTES} THEN {failure} ELSE {verdict} END"
 
 
 def own_columns_in(items: pa.Table) -> set[str]:
@@ -119,8 +156,23 @@ def _syntax_tree(query: str) -> Any:
     return parsed["statements"][0]["node"]
 
 
+def _nodes_in(tree: Any) -> Iterator[Any]:
+    """Every expression in a syntax tree."""
+    if isinstance(tree, dict) and "class" in tree:
+        yield tree
+    for child in _children(tree):
+        yield from _nodes_in(child)
+
+
+def _children(node: Any) -> Iterable[Any]:
+    return node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+
+
 def _names_in(node: Any, depth: int, parameters: set[str] | None) -> Iterator[tuple[int, str]]:
-    """The columns and clock functions that a node uses, each after its byte offset. `parameters` are its lambda's."""
+    """The byte offset and name of each column and clock function under a node. Raises for what is not allowed.
+
+    Inside a lambda, `parameters` are the names that it binds, which are no columns.
+    """
     if isinstance(node, dict) and (kind := node.get("class")):
         if (depth := depth + 1) > MAX_DEPTH:
             raise BadRuleError(_TOO_DEEP)
@@ -137,7 +189,7 @@ def _names_in(node: Any, depth: int, parameters: set[str] | None) -> Iterator[tu
         elif kind not in _SYNTAX:
             what = "nested lambda" if kind == "LAMBDA" else kind.lower()
             raise BadRuleError(f"A condition is about one item's columns, and cannot have a {what}.")
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+    for child in _children(node):
         yield from _names_in(child, depth, parameters)
 
 
@@ -156,7 +208,7 @@ def _quoted(name: str) -> str:
 
 @contextmanager
 def _session(seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection for one thread, which is interrupted after so many seconds."""
+    """A connection for one thread. Its query is interrupted after `seconds`, and its errors become a rule's."""
     with _database().cursor() as duck:
         timer = threading.Timer(seconds or 0, duck.interrupt)
         if seconds:
@@ -164,7 +216,9 @@ def _session(seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection
         try:
             yield duck
         except duckdb.InterruptException:
-            raise BadRuleError(f"A condition may take {seconds} seconds over the whole catalogue.") from None
+            raise _TooCostlyError(f"A condition may take {MAX_SECONDS} seconds over the whole catalogue.") from None
+        except duckdb.OutOfMemoryException:
+            raise _TooCostlyError(f"A condition may take {_MEMORY} of memory.") from None
         except duckdb.Error as error:
             raise BadRuleError(f"The condition fails: {str(error).splitlines()[0]}") from None
         finally:
@@ -173,6 +227,6 @@ def _session(seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection
 
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
-    """The process keeps one, because opening it costs more than judging an item."""
+    """The process's one DuckDB for conditions. Opening one costs more than judging an item."""
     atexit.register((stack := ExitStack()).close)
-    return stack.enter_context(confined_duckdb(threads=1, memory_limit="512MB"))
+    return stack.enter_context(confined_duckdb(threads=1, memory_limit=_MEMORY))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from suggestry.bundle.release import Item, Release
-from suggestry.core.arrays import with_room
+from suggestry.core.arrays import Indices, with_room
 from suggestry.core.section import unknown
 from suggestry.recommend.live.catalogue import Catalogue
 from suggestry.recommend.rules.actions import BadRuleError
@@ -26,11 +26,11 @@ class Judgement:
     verdicts: Verdicts
     """By item number."""
     revision: int
-    """Of the catalogue."""
+    """The revision of the catalogue that the verdicts are about."""
 
 
 class Judge:
-    """Passes over the whole catalogue run in a thread. Only changed items are judged on the event loop."""
+    """Evaluates conditions on a live catalogue. Every query runs in a thread, since any item may make it slow."""
 
     def __init__(self, release: Release, catalogue: Catalogue) -> None:
         self._released, self._catalogue = release.parts["items"], catalogue
@@ -38,7 +38,7 @@ class Judge:
         self._judging, self._checking = asyncio.Lock(), asyncio.Lock()
 
     async def judgements(self, conditions: Collection[Condition], now: float) -> dict[str, Judgement]:
-        """By each condition's text. A judgement is shared for as long as anyone holds it."""
+        """Each condition's judgement, by its text. One is reused for as long as any policy holds it."""
         async with self._judging:
             found = {each.text: known for each in conditions if (known := self._in_use.get(_key(each, now)))}
             missing = [each for each in conditions if each.text not in found]
@@ -61,22 +61,27 @@ class Judge:
         if missing := others - own:
             raise BadRuleError(f"There is an {unknown('column', min(missing)[:100], [*standard, *own])}.")
 
-    def catch_up(self, judgements: Iterable[Judgement], now: float) -> None:
+    async def catch_up(self, judgements: Iterable[Judgement], now: float) -> None:
         """Judge the items that have changed, in one query."""
-        catalogue = self._catalogue
-        if not (behind := [each for each in judgements if each.revision != catalogue.revision]):
+        catalogue, revision, room = self._catalogue, self._catalogue.revision, self._catalogue.room
+        if not (behind := [each for each in judgements if each.revision < revision]):
             return
-        changed = catalogue.changed_since(min(each.revision for each in behind))
-        numbers = np.fromiter(self._catalogue.changed_items(), np.int32) if changed is None else np.unique(changed)
-        # A work's other records may show it, as translations. The rest will change again before they show.
+        numbers = self.changed_since(min(each.revision for each in behind))
+        # Any record of a work may be shown, as a translation. Other items will change again before they are shown.
         numbers = numbers[catalogue.facts.recommendable[numbers] | (catalogue.facts.work[numbers] != numbers)]
         conditions = [each.condition for each in behind]
         items = self._table(map(catalogue.item, numbers.tolist()), _columns(conditions))
-        found = evaluate(conditions, items, tick_of(now)) if len(numbers) else None
+        found = await asyncio.to_thread(evaluate, conditions, items, tick_of(now)) if len(numbers) else None
         for place, each in enumerate(behind):
-            each.verdicts, each.revision = with_room(each.verdicts, catalogue.room), catalogue.revision
-            if found:
-                each.verdicts[numbers] = found[place]
+            if each.revision < revision:  # Another policy that shares it may have got further meanwhile.
+                each.verdicts, each.revision = with_room(each.verdicts, room), revision
+                if found:
+                    each.verdicts[numbers] = found[place]
+
+    def changed_since(self, revision: int) -> Indices:
+        """The items that may have changed since a revision of the catalogue."""
+        changed = self._catalogue.changed_since(revision)
+        return np.fromiter(self._catalogue.changed_items(), np.int32) if changed is None else np.unique(changed)
 
     async def _judge_all(self, conditions: list[Condition], now: float, *, strict: bool) -> dict[str, Judgement]:
         revision, room, changed = self._catalogue.revision, self._catalogue.room, self._catalogue.changed_items()

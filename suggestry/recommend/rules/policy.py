@@ -1,12 +1,13 @@
 """A policy: the rules in force for one kind of request, folded into arrays so that their number costs it nothing."""
 
+import asyncio
 from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from suggestry.core.arrays import Floats, Indices, Mask
+from suggestry.core.arrays import Floats, Indices, Mask, with_room
 from suggestry.ranking.caps import Tally
 from suggestry.recommend.live.catalogue import Catalogue
 from suggestry.recommend.rules.actions import CAPPED_COLUMNS, Boost, Cap, Exclude, NamedRules, Pin, Require
@@ -22,9 +23,10 @@ class Pinned(NamedTuple):
 
 
 class Policy:
-    """Whatever it gives is true of the catalogue as it is at that moment, so ask again after an `await`.
+    """What the rules allow, boost, pin and cap. It follows the catalogue, so ask again after an `await`.
 
-    It judges records, so ask about the one that is shown. Only `pins` are by work.
+    An item that has changed since `judge_changes` passes no `exclude` or `require` rule until the next call.
+    Items are numbered by record, so ask about the translation that is shown. Only `pins` are by work.
     """
 
     def __init__(
@@ -40,8 +42,15 @@ class Policy:
         self._caps = {cap.by: min(each.most for each in caps if each.by == cap.by) for cap in caps}
         self._groups: dict[int, list[tuple[Hashable, int]]] = {}
         self._pins: dict[int, Pinned] = {}
-        self._revision = 0
+        self._judging = asyncio.Lock()
         self._fold(None)
+
+    async def judge_changes(self) -> None:
+        """Evaluate the conditions on the items that have changed up to now."""
+        if self._judged < (revision := self._catalogue.revision):
+            async with self._judging:
+                if self._judged_revision() < revision:
+                    await self._judge.catch_up(self._judgements.values(), self._now)
 
     @property
     def allowed(self) -> Mask:
@@ -71,7 +80,7 @@ class Policy:
         return Tally(self._capped_groups, listed, records) if self._caps else None
 
     def _capped_groups(self, item: int) -> list[tuple[Hashable, int]]:
-        """They are read from the item's card when first needed."""
+        """The capped groups that an item is in, each with its limit. They are read from its card when first needed."""
         if (groups := self._groups.get(item)) is None:
             card, groups = msgspec.json.decode(self._catalogue.id_and_card(item)[1]), []
             for column, most in self._caps.items():
@@ -83,13 +92,20 @@ class Policy:
 
     def _catch_up(self) -> None:
         catalogue = self._catalogue
-        if self._revision != catalogue.revision:
-            self._fold(catalogue.changed_since(self._revision) if len(self._allowed) == catalogue.room else None)
+        if self._judged != catalogue.revision and self._folded != (catalogue.revision, self._judged_revision()):
+            self._fold(catalogue.changed_since(self._judged) if len(self._allowed) == catalogue.room else None)
+
+    def _judged_revision(self) -> int:
+        """The revision of the catalogue up to which every condition has been evaluated."""
+        return min((each.revision for each in self._judgements.values()), default=self._catalogue.revision)
 
     def _fold(self, changed: Indices | None) -> None:
         """Work out what the rules make of the changed items, or of all."""
         catalogue = self._catalogue
-        self._judge.catch_up(self._judgements.values(), self._now)
+        self._judged: int = self._judged_revision()
+        self._folded = catalogue.revision, self._judged
+        for each in self._judgements.values():
+            each.verdicts = with_room(each.verdicts, catalogue.room)
         if changed is None:
             items, boosted = np.arange(catalogue.room, dtype=np.int32), catalogue.room if self._boosts else 0
             self._allowed: Mask = np.empty(catalogue.room, bool)
@@ -105,6 +121,8 @@ class Policy:
         for rule in self._filters:  # An item on which a condition fails passes neither kind.
             allowed &= self._judgements[rule.where].verdicts[items] == (MET if isinstance(rule, Require) else UNMET)
         self._allowed[items] = allowed
+        if self._filters:
+            self._allowed[self._judge.changed_since(self._judged)] = False
         if self._boosts:
             self._fold_boosts(items)
 
@@ -112,7 +130,6 @@ class Policy:
         for rule_id, pin in self._pin_rules:
             for item in catalogue.works_of([str(pin.item_id)]):
                 self._pins.setdefault(item, Pinned(pin.position, rule_id))
-        self._revision = catalogue.revision
 
     def _fold_boosts(self, items: Indices) -> None:
         self._factors[items], self._strongest[items] = 1, -1

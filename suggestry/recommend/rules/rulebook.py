@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from suggestry.bundle.settings import DEFAULT_CLIENT
-from suggestry.core.arrays import Indices
+from suggestry.core.arrays import Indices, with_room
 from suggestry.core.matrices.memos import once_each
 from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.rules.actions import CAPPED_COLUMNS, Cap, Conditional, NamedRules, Require, Rule
@@ -56,9 +56,10 @@ class Rulebook:
     async def items_meeting(self, where: str, now: float) -> Indices:
         """The items that meet a condition, among those that a list could show."""
         judgement = await self._judge.checked(parse_condition(where), now)
-        self._judge.catch_up([judgement], now)
+        await self._judge.catch_up([judgement], now)
+        verdicts = with_room(judgement.verdicts, self._catalogue.room)
         showable = np.flatnonzero(self._catalogue.facts.recommendable).astype(np.int32)
-        return showable.compress(judgement.verdicts[showable] == MET)
+        return showable.compress(verdicts[showable] == MET)
 
     async def policy(
         self, now: float, client: str | None = None, where: str | None = None, extra: NamedRules = ()
@@ -73,6 +74,8 @@ class Rulebook:
         self._cached[key] = cached
         if len(self._cached) > _POLICIES_KEPT:
             del self._cached[next(iter(self._cached))]
+        if cached.policy:
+            await cached.policy.judge_changes()
         return cached.policy
 
     async def _make(self, now: float, client: str, where: str | None, extra: NamedRules) -> _Cached:
