@@ -17,6 +17,12 @@ RuleId = Annotated[str, typer.Argument(metavar="ID", help="A name of your choice
 Who = Annotated[
     str, typer.Option("--by", default_factory=account_name, show_default="this account", help="Who makes the change.")
 ]
+Seen = Annotated[
+    int | None,
+    typer.Option(
+        "--if-version", min=0, help="Refuse unless `rules list` has the rule at this version. 0 is a new rule."
+    ),
+]
 _TIME = "A time with its zone, such as 2027-03-01T18:00:00Z."
 
 
@@ -34,12 +40,13 @@ def set_(
     client: Annotated[str | None, typer.Option(help="Only this client's lists.", show_default="all")] = None,
     since: Annotated[str | None, typer.Option("--from", help=_TIME, show_default="now")] = None,
     until: Annotated[str | None, typer.Option(help=_TIME, show_default="never")] = None,
+    seen: Seen = None,
 ) -> None:
     """Save a rule, in place of any with this id. Running services follow it at once."""
     import asyncio
     from contextlib import closing
 
-    from suggestry.delivery.console.editing import put_rule
+    from suggestry.delivery.console.rules import put_rule
     from suggestry.delivery.worker import Worker
     from suggestry.recommend.rules.actions import rule_of
     from suggestry.site.home import Home
@@ -49,7 +56,7 @@ def set_(
     rule = rule_of({name: value for name, value in given.items() if value is not None})
     with closing(Worker(Home())) as worker:
         worker.refresh()
-        asyncio.run(put_rule(worker, rule_id, rule, who))
+        asyncio.run(put_rule(worker, rule_id, rule, who, seen))
     say("The rule is saved.")
 
 
@@ -60,7 +67,7 @@ def list_(as_json: AsJson = False) -> None:
     from suggestry.site.home import Home
 
     with Home().state.read() as db:
-        _print("rules", list_rules(db), as_json)
+        _print("rules", [each.as_json() for each in list_rules(db)], as_json)
 
 
 @rules.command()
@@ -70,28 +77,28 @@ def history(rule_id: RuleId, as_json: AsJson = False) -> None:
     from suggestry.site.home import Home
 
     with Home().state.read() as db:
-        _print("changes", rule_history(db, rule_id), as_json)
+        _print("changes", [each.as_json() for each in rule_history(db, rule_id)], as_json)
 
 
 @rules.command()
-def delete(rule_id: RuleId, who: Who) -> None:
+def delete(rule_id: RuleId, who: Who, seen: Seen = None) -> None:
     """Delete a rule. `undo` brings it back."""
     from suggestry.recommend.rules.store import delete_rule
     from suggestry.site.home import Home
 
     with Home().state.write() as db:
-        delete_rule(db, rule_id, who, time.time())
+        delete_rule(db, rule_id, who, time.time(), seen)
     say("The rule is deleted.")
 
 
 @rules.command()
-def undo(rule_id: RuleId, who: Who) -> None:
+def undo(rule_id: RuleId, who: Who, seen: Seen = None) -> None:
     """Put a rule back as it was before its last change."""
     from suggestry.recommend.rules.store import undo_change
     from suggestry.site.home import Home
 
     with Home().state.write() as db:
-        restored = undo_change(db, rule_id, who, time.time())
+        restored = undo_change(db, rule_id, who, time.time(), seen).as_json()
     say(f"The rule is now: {_in_words(restored)}")
 
 
@@ -99,11 +106,11 @@ def _print(name: str, found: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         print_json({name: found})
     else:
-        rows = [(each["id"], each["at"], each["who"], _in_words(each)) for each in found]
-        print_table(["Id", "Changed (UTC)", "By", "Rule"], rows, wrap=["Rule"])
+        rows = [(each["id"], each["version"], each["at"], each["who"], _in_words(each)) for each in found]
+        print_table(["Id", "Version", "Changed (UTC)", "By", "Rule"], rows, wrap=["Rule"])
 
 
 def _in_words(rule: dict[str, Any]) -> str:
-    terms = {name: value for name, value in rule.items() if name not in ("id", "at", "who", "action", "deleted")}
-    said = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in terms.items())
-    return " ".join([rule.get("action", "deleted"), *said])
+    names = (name for name in rule if name not in ("id", "version", "at", "who", "action", "deleted"))
+    terms = (f"{name}={json.dumps(rule[name], ensure_ascii=False)}" for name in names)
+    return " ".join([rule.get("action", "deleted"), *terms])

@@ -10,8 +10,8 @@ from serving.queries import refuse_parameters
 from suggestry.storage.keys import Scope, digest, holder_of
 
 
-def needs(needed: Scope) -> dict[str, Any]:
-    """The options of a route that takes a key with this scope."""
+def needs(needed: Scope, *parameters: str) -> dict[str, Any]:
+    """The options of a route that takes a key with this scope. Unless it is a list, it takes only these parameters."""
 
     # A hook and not a guard, because Litestar copies the whole handler for each guard of each request.
     async def authorize(connection: Request[Any, Any, Any]) -> None:
@@ -27,8 +27,8 @@ def needs(needed: Scope) -> dict[str, Any]:
             connection.state.is_browser = scope is Scope.BROWSER
             if scope is Scope.BROWSER:
                 gate_of(connection).admit(connection, key.strip())
-        if needed is not Scope.READ:  # Only lists take parameters, and `?dry_run=true` must not be passed over.
-            refuse_parameters(connection)
+        if needed is not Scope.READ:  # Lists check their own. A `?dry_run=true` must not be passed over.
+            refuse_parameters(connection, *parameters)
 
     return {"before_request": authorize, "security": [{"key": [needed.value]}]}
 

@@ -18,11 +18,12 @@ from suggestry.ingest.posts.writing import BadPostError, ErasedError
 from suggestry.recommend.live.catalogue import UnknownItemError
 from suggestry.recommend.query import BadCursorError
 from suggestry.recommend.rules.actions import BadRuleError
-from suggestry.recommend.rules.store import UnknownRuleError
+from suggestry.recommend.rules.store import RuleConflictError, UnknownRuleError
 
 _REFUSALS = {
     BadPostError: 400,
     BadCursorError: 400,
+    RuleConflictError: 409,
     BadRuleError: 400,
     BadExperimentError: 400,
     BadTokenError: 403,

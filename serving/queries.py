@@ -66,9 +66,9 @@ def _refuse_unknown(query_string: bytes, known: list[str]) -> None:
             raise ValidationException(f"The query has an {mistake}{'' if known else '; this route takes none'}.")
 
 
-def refuse_parameters(request: Request[Any, Any, Any]) -> None:
-    """For a route that takes none."""
-    _refuse_unknown(request.scope["query_string"], [])
+def refuse_parameters(request: Request[Any, Any, Any], *known: str) -> None:
+    """Refuse any query parameter but these."""
+    _refuse_unknown(request.scope["query_string"], list(known))
 
 
 def query_of(request: Request[Any, Any, Any], user_id: str | None = None, *, own: tuple[str, ...] = ()) -> Query:

@@ -2,13 +2,13 @@
 
 from litestar import Router
 
-from serving.console import experiments, overview, readers, rule_editor, rules, streams, why
+from serving.console import experiments, overview, readers, rules, streams, why
 from serving.console.access import guard
 from serving.console.rendering import as_console_page
 
 
 def console_router() -> Router:
-    modules = (overview, experiments, rules, rule_editor, streams, why, readers)
+    modules = (overview, experiments, rules, streams, why, readers)
     return Router(
         "/",
         route_handlers=[handler for module in modules for handler in module.HANDLERS],

@@ -11,6 +11,7 @@ from serving.context import AnyRequest
 from suggestry.core.hashing import hash_value
 from suggestry.recommend.rules.actions import BadRuleError, Rule, rule_of
 from suggestry.recommend.rules.choices import Choice
+from suggestry.recommend.rules.store import Version
 
 ListName = Literal["recommendations", "popular", "trending", "latest"]
 
@@ -19,7 +20,7 @@ class RuleForm(msgspec.Struct, kw_only=True):
     action: Literal["pin", "boost", "exclude", "require", "cap"]
     id: str = ""
     version: int = 0
-    """Of the saved rule that the form was opened on, or 0 for a new rule."""
+    """The version of the saved rule that the form was opened on, or 0 for a new rule."""
     client: str = ""
     since: str = ""
     until: str = ""
@@ -29,14 +30,14 @@ class RuleForm(msgspec.Struct, kw_only=True):
     where: str = ""
     factor: str = "2"
     words: str = ""
-    """What the item to pin is looked up by."""
+    """The editor's search for the item to pin."""
     item_id: str = ""
     position: str = "1"
     by: str = "categories"
     most: str = "2"
     shown_list: ListName = "recommendations"
     shown_client: str = ""
-    """Whose list the preview shows, if the rule is for every client."""
+    """The client whose list the preview shows, if the rule is for every client."""
     previewed: str = ""
     """The `fingerprint` of the rule that the page's preview showed."""
 
@@ -45,12 +46,12 @@ class RuleForm(msgspec.Struct, kw_only=True):
         return cls._of_fields({"action": action, "id": f"{action}-{secrets.token_hex(3)}"})
 
     @classmethod
-    def of_rule(cls, rule_id: str, rule: Rule, version: int) -> Self:
-        fields: dict[str, Any] = {name: str(value) for name, value in msgspec.to_builtins(rule).items()}
+    def of_saved(cls, saved: Version) -> Self:
+        fields: dict[str, Any] = {name: str(value) for name, value in saved.as_json().items()}
         if "where" in fields:
             fields |= choice._asdict() if (choice := Choice.of(fields["where"])) else {"column": ""}
-        times = {"since": _as_typed(rule.since), "until": _as_typed(rule.until)}
-        return cls._of_fields(fields | times | {"id": rule_id, "version": version})
+        since, until = (_as_typed(_time(fields.get(name, ""))) for name in ("from", "until"))
+        return cls._of_fields(fields | {"since": since, "until": until})
 
     @classmethod
     async def posted(cls, request: AnyRequest) -> Self:

@@ -2,21 +2,26 @@
 
 import asyncio
 import random
+import threading
 from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from suggestry.data.tables import METADATA_PREFIX
 from suggestry.delivery.lists import serve
 from suggestry.delivery.worker import Worker
 from suggestry.recommend import routes
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import with_cards
 from suggestry.recommend.rules.actions import Pin
+from suggestry.recommend.rules.conditions import evaluate
+from suggestry.recommend.rules.rulebook import rulebook_of
 from tests.helpers.remains import places_with
 from tests.helpers.service import in_process
 from tests.helpers.site import Site, eventually
@@ -261,6 +266,56 @@ def test_changes_are_recorded_and_can_be_undone_from_anywhere(site, service):
     assert "deleted" in site("rules", "history", "lead").out
     reader = {"Authorization": f"Bearer {site.key('read')}"}
     assert service.client.delete("/v1/rules/lead", headers=reader).status_code == 403
+
+
+def test_a_change_that_names_an_old_version_is_refused(site, service):
+    for item_id in ("a7", "a8"):
+        service.set("rules", "lead", action="pin", item_id=item_id)
+    for version in (0, 1):
+        for method, path in (("PUT", "lead"), ("DELETE", "lead"), ("POST", "lead/undo")):
+            body = NO_ADS if method == "PUT" else None
+            assert service.client.request(method, f"/v1/rules/{path}?version={version}", json=body).status_code == 409
+    for command in ("set lead pin --item-id a9", "delete lead", "undo lead"):
+        assert "changed by key 1" in site("rules", *command.split(), "--if-version", "1", status=1).err
+    assert service.get("rules/lead")["version"] == 2
+    assert service.client.put("/v1/rules/lead?version=2", json=NO_ADS).json()["version"] == 3
+
+
+def test_an_item_that_is_too_long_for_a_rule_is_left_out_alone(site):
+    where = "'X' IN list_transform(string_split(text, ' '), lambda word: upper(text))"
+    threads = set()
+
+    def watched(*arguments, **options):
+        threads.add(threading.current_thread())
+        return evaluate(*arguments, **options)
+
+    with in_process(site) as service, patch("suggestry.recommend.rules.judging.evaluate", watched):
+        service.set("rules", "costly", action="exclude", where=where)
+        before = set(service.ids("latest", limit=100))
+        service.set("items", "long", title="Long", text="word " * 100_000)
+        service.set("items", "short", title="Short", text="two words")
+        assert set(service.ids("latest", limit=100)) == before | {"short"}
+        assert service.client.blocking_portal.call(threading.current_thread) not in threads
+    with in_process(site) as restarted:
+        assert set(restarted.ids("latest", limit=100)) == before | {"short"}
+
+
+def test_an_item_that_changes_during_a_request_is_left_out_until_it_is_judged(site):
+    site("rules", "set", "no-ads", "exclude", "--where", NO_ADS["where"])
+
+    async def allowed_before_and_after_judging(live, database):
+        policy = await (await rulebook_of(live, database)).policy(0)
+        for item_id, sponsored in (("a1", "true"), ("a2", "false")):
+            live.catalogue.update(item_id, {METADATA_PREFIX + "sponsored": sponsored}, 0)
+        numbers = [live.catalogue.number(each) for each in ("a1", "a2", "a3")]
+        before = policy.allowed[numbers].tolist()
+        await policy.judge_changes()
+        return before, policy.allowed[numbers].tolist()
+
+    with closing(Worker(site.home)) as worker:
+        worker.refresh()
+        found = asyncio.run(allowed_before_and_after_judging(worker.current().live, worker.transactions))
+    assert found == ([False, False, True], [False, True, True])
 
 
 def test_a_request_can_have_rules_of_its_own(site):

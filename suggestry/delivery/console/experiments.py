@@ -6,7 +6,7 @@ from suggestry.analytics.experiments.definition import BadExperimentError, Exper
 from suggestry.analytics.experiments.report import ExperimentReport, report_of
 from suggestry.analytics.experiments.store import StartedExperiment, start_experiment
 from suggestry.core.section import unknown
-from suggestry.delivery.console.editing import check_rule
+from suggestry.delivery.console.rules import check_rule
 from suggestry.delivery.worker import Worker
 from suggestry.recommend.rules.actions import BadRuleError
 from suggestry.site.settings.streams import StreamSettings
@@ -28,7 +28,7 @@ async def start(worker: Worker, experiment_id: str, experiment: Experiment, who:
 
 
 async def report(worker: Worker, started: StartedExperiment) -> ExperimentReport:
-    """With every list that this worker has served, and those that the others have written down."""
+    """The experiment's result so far. It counts all of this worker's lists, and those that others have stored."""
     live = worker.current().live
 
     def count() -> ExperimentReport:

@@ -13,7 +13,7 @@ from suggestry.recommend.activity.heat import NOBODY
 from suggestry.recommend.query import Query
 from suggestry.recommend.reasons import put_in_words
 from suggestry.recommend.responses import Reason
-from suggestry.recommend.rules.store import UnknownRuleError, rule_history
+from suggestry.recommend.rules.store import find_versions
 from suggestry.recommend.sources.ranked import SOURCES
 from suggestry.storage.eventlog.traces import Trace, decode_served, id_of, load_trace, recent_traces
 
@@ -46,7 +46,10 @@ class Proposal(NamedTuple):
 
 
 def find_lists(db: Connection, user_id: str, item_id: str, token: str) -> Findings:
-    """Any of the three may be empty. The item is explained in the list with the token, or else in the latest."""
+    """Find served lists by any of a reader, an item and a trace token.
+
+    The item's place is explained in the list that has the token, or else in the latest.
+    """
 
     def has_item(trace: Trace) -> bool:
         return not item_id or any(each.id == item_id for each in decode_served(trace.served))
@@ -65,12 +68,9 @@ def find_lists(db: Connection, user_id: str, item_id: str, token: str) -> Findin
 
 def _explain(db: Connection, traced: Traced, item_id: str) -> Explanation:
     entry = next(each for each in traced.served if each["item_id"] == item_id)
-    try:
-        versions = rule_history(db, entry["rule"]) if entry["rule"] else []
-    except UnknownRuleError:  # It was a variant's own.
-        versions = []
+    versions = find_versions(db, entry["rule"]) if entry["rule"] else []  # A variant's own rule has none.
     # A trace's time is cut to the second, and a rule may have been deleted later in that second.
-    earlier = (each for each in versions if each["at"].replace(microsecond=0) <= traced.at and "action" in each)
+    earlier = (each.as_json() for each in versions if each.rule and each.change.at.replace(microsecond=0) <= traced.at)
     return Explanation(traced, entry, next(earlier, None))
 
 

@@ -38,6 +38,12 @@ def count_changes(db: Connection, kind: str) -> int:
     return db.execute(select(func.count()).where(controls.c.kind == kind)).scalar_one()
 
 
+def versions(db: Connection, kind: str) -> dict[str, int]:
+    """How many changes each control has had, by its name."""
+    query = select(controls.c.name, func.count()).where(controls.c.kind == kind).group_by(controls.c.name)
+    return dict(db.execute(query).all())
+
+
 def changes_to(db: Connection, kind: str, name: str) -> list[Change]:
     """One control's history, newest first."""
     query = _CHANGES.where(controls.c.kind == kind, controls.c.name == name).order_by(controls.c.id.desc())

@@ -133,21 +133,41 @@ def test_nobodys_rule_is_overwritten_unseen(service):
     assert "Choose another name" in save(service, action="cap", id="taken").text
     (version,) = attributes(service.editor.get("/console/rules/edit", id="taken"), 'name="version" value')
     service.set("rules", "taken", action="cap", by="source", most=3)
-    assert "while you edited it" in save(service, action="cap", id="taken", version=version).text
+    assert "since you saw it" in save(service, action="cap", id="taken", version=version).text
     assert service.get("rules/taken")["most"] == 3
+
+
+def test_a_stale_page_changes_no_rule_that_a_colleague_has_changed_or_deleted(service):
+    service.set("rules", "shared", action="cap", by="source", most=1)
+    (version,) = attributes(service.editor.get("/console/rules/edit", id="shared"), 'name="version" value')
+    service.set("rules", "shared", action="cap", by="source", most=2)
+
+    def refusals(what):
+        form = {"id": "shared", "version": version}
+        pages = [service.editor.post(f"/console/rules/{verb}", **form) for verb in ("end", "delete")]
+        pages.append(save(service, action="cap", most=3, **form))
+        return [(page.status_code, f"has been {what} by key" in page.text) for page in pages]
+
+    assert refusals("changed") == [(409, True)] * 3
+    assert attributes(service.editor.get("/console/rules"), 'name="version" value') == ["2"]
+    service.client.delete("/v1/rules/shared").raise_for_status()
+    assert refusals("deleted") == [(409, True)] * 3
+    assert service.editor.post("/console/rules/restore", id="shared", version=version).status_code == 409
+    assert len(service.get("rules/shared/history")["changes"]) == 3
 
 
 def test_a_rule_is_ended_deleted_and_brought_back_however_often_a_button_is_pressed(service):
     before = served(service)
     service.set("rules", "lead", action="pin", item_id=before[5]["id"])
     for _ in range(2):
-        assert 'aria-label="Ended"' in service.editor.post("/console/rules/end", id="lead").text
+        assert 'aria-label="Ended"' in service.editor.post("/console/rules/end", id="lead", version=1).text
         assert served(service) == before
         service.now += 1
-    assert "Undo" in service.editor.post("/console/rules/delete", id="lead").text
+    for _ in range(2):
+        assert "Undo" in service.editor.post("/console/rules/delete", id="lead", version=2).text
     assert service.editor.get("/console/rules/edit", id="lead").status_code == 404
     for _ in range(2):
-        assert "is back" in service.editor.post("/console/rules/restore", id="lead").text
+        assert "is back" in service.editor.post("/console/rules/restore", id="lead", version=3).text
     assert len(service.get("rules/lead/history")["changes"]) == 4
     assert "is back" not in service.editor.get("/console/rules").text
     service.set("rules", "later", action="cap", by="source", most=1, **{"from": "2030-01-01T00:00:00Z"})

@@ -1,4 +1,4 @@
-"""What a rule would do to a client's list, before it is saved. A preview is for no reader, and leaves no trace."""
+"""Check, preview and save a rule through a worker, which has the catalogue to try it on."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ from suggestry.recommend.query import Query
 from suggestry.recommend.responses import with_cards
 from suggestry.recommend.rules.actions import Conditional, Pin, Rule
 from suggestry.recommend.rules.rulebook import rulebook_of
+from suggestry.recommend.rules.store import Version, save_rule
 from suggestry.recommend.stages import Route
 
 _LENGTH, _EXAMPLES = 10, 3
@@ -21,18 +22,31 @@ _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 @dataclass(frozen=True)
 class Preview:
+    """What a rule would do to a client's list. It is made for no reader, and leaves no trace."""
+
     without: list[Card]
     with_rule: list[Card]
     matches: int | None
     """How many items meet the rule's condition, if it has one."""
     examples: list[Card]
-    """The newest of those."""
+    """The newest items that meet it."""
     is_pin_missing: bool
     """Whether the rule pins an item that the list cannot show."""
 
 
+async def check_rule(worker: Worker, rule: Rule) -> None:
+    """Raise `BadRuleError` unless the rule fits the site's items."""
+    rulebook = await rulebook_of(worker.current().live, worker.transactions)
+    await rulebook.check(rule, worker.clock())
+
+
+async def put_rule(worker: Worker, rule_id: str, rule: Rule, who: str, seen: int | None = None) -> Version:
+    await check_rule(worker, rule)
+    return await worker.write(lambda db: save_rule(db, rule_id, rule, who, worker.clock(), seen))
+
+
 async def preview_rule(worker: Worker, rule_id: str, rule: Rule, route: Route, client: str | None) -> Preview:
-    """The list beside the other saved rules, as if this one were in force now. `BadRuleError` if it does not fit."""
+    """Serve the list without the rule and with it, whatever its period. The other saved rules apply to both."""
 
     async def listed(until: datetime | None) -> list[Card]:
         length = max(_LENGTH, rule.position if isinstance(rule, Pin) else 0)
