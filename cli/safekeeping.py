@@ -44,7 +44,7 @@ def user_data(user: Annotated[str, typer.Argument(help="Their id.")]) -> None:
 @commands.command()
 def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.", file_okay=False)]) -> None:
     """Copy the site to a folder, as of one moment. The service can go on running."""
-    from suggestry.privacy.backups.backup import back_up
+    from suggestry.privacy.backup import back_up
 
     with stderr.status("Copying"):
         label = back_up(_home_with_data(), folder)
@@ -57,7 +57,7 @@ def restore(
     force: Annotated[bool, typer.Option("--force", help="Replace the site that the home holds.")] = False,
 ) -> None:
     """Put a backup in this home's lake and database. A running service switches to it."""
-    from suggestry.privacy.backups.restore import restore
+    from suggestry.privacy.restore import restore
     from suggestry.site.home import Home
 
     with stderr.status("Verifying and copying"):

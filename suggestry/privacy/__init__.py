@@ -1,1 +1,1 @@
-"""Erase a user from everything that is stored, or hand them what is stored about them."""
+"""Erase a user, hand them what is stored about them, and keep backups that erasure reaches."""

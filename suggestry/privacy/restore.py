@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select
 
 from suggestry.core.errors import SuggestryError
 from suggestry.ingest.posts.imports import repeat_withdrawals
-from suggestry.privacy.backups.backup import TABLES, copy_files, copy_rows
+from suggestry.privacy.backup import TABLES, copy_files, copy_rows
 from suggestry.privacy.requests import request_erasures
 from suggestry.privacy.scrubbing import finish_erasures, scrubbed_on_this_host
 from suggestry.site.home import Home
@@ -39,11 +39,9 @@ from suggestry.storage.sqlite import Sqlite
 from suggestry.storage.state import State, insert_new, replace_row
 
 _STANDING = (schema.erasures, schema.erasure_keys, schema.backups, schema.ended_sessions, *schema.BY_READER)
-"""Here the home's rows win, so that a restore revives no user, subscription, link or session, and repeats no mail."""
-_TOLD_TO_READERS = (schema.notifications, schema.progress, schema.signing_secrets)
-"""A site that goes back keeps its own, so that it repeats no notification and the links that it has sent still work."""
-_KEPT_GOING_BACK = (*_TOLD_TO_READERS, schema.controls)
-"""It keeps its rules too, so that what an editor has excluded since stays out."""
+"""In these the home's rows win, so a restore revives no user, subscription, link or session, and repeats no mail."""
+_KEPT_GOING_BACK = (schema.notifications, schema.progress, schema.signing_secrets, schema.controls)
+"""A site that goes back to its own backup keeps these: no notification repeats, and its links and rules still hold."""
 _MERGED = (schema.traces, schema.feedback)
 """A site that goes back keeps its own rows beside the backup's, since its experiments are counted from them."""
 
@@ -119,7 +117,7 @@ def _erased_users(db: Connection, lake: Lake, tombstones: Collection[str]) -> It
     if not tombstones:
         return
     for file in imported_files(db):
-        with suppress(MissingError):  # Of an import that was undone.
+        with suppress(MissingError):  # The file of an undone import may be gone.
             yield from erased_in(lake.read(file), tombstones)
     yield from erased_among(
         {user for entry in read_entries(db, 0, end_of_log(db)) for user in users_in(entry)}, tombstones
@@ -129,7 +127,7 @@ def _erased_users(db: Connection, lake: Lake, tombstones: Collection[str]) -> It
 
 
 def _replace_rows(source: Connection, db: Connection, *, goes_back: bool) -> None:
-    """Put back the backup's rows, but for those of the home's own that must stand."""
+    """Replace the home's rows with the backup's, except for those that must outlast a restore."""
     tables = [table for table in TABLES if not (goes_back and table in (*_KEPT_GOING_BACK, *_MERGED))]
     standing = {table: db.execute(select(table)).mappings().all() for table in _STANDING}
     if not standing[schema.erasures]:  # Every key that is kept costs a hash for each id.
@@ -140,9 +138,9 @@ def _replace_rows(source: Connection, db: Connection, *, goes_back: bool) -> Non
     ]
     keys = db.execute(select(api_keys)).mappings().all()
     for table in reversed(tables):
-        # What has been posted since carries on from the backup's log, so the service and the next build take it in.
+        # Later posts stay after the backup's log, so the service and the next build take them in.
         db.execute(log.delete().where(log.c.id <= end_of_log(source)) if table is log and goes_back else table.delete())
-    # A retry may have come again after its first was pruned. The backup's entry then answers for both.
+    # A post that was sent again after pruning is in both logs. Only the backup's entry keeps its unique identity.
     for is_repeated in among(log.c.identity, source.scalars(select(log.c.identity).where(log.c.identity.is_not(None)))):
         db.execute(log.update().where(is_repeated).values(identity=None))
     copy_rows(source, db, tables)

@@ -1,1 +1,0 @@
-"""Back a site up, and restore it, while the service runs."""
