@@ -59,8 +59,9 @@ class OpenSegment(Segment):
     def __init__(self, capacity: int) -> None:
         super().__init__(edges=0)
         self.capacity = capacity
-        self._ends = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
-        kinds, announced = np.empty(capacity, np.uint8), np.zeros(1, np.int64)
+        # Not `np.empty`: unused cells go into checkpoints, and freed memory may hold an erased user's id.
+        self._ends = np.zeros(capacity, np.int32), np.zeros(capacity, np.int32)
+        kinds, announced = np.zeros(capacity, np.uint8), np.zeros(1, np.int64)
         slots = capacity * 5 // 4 + 1
         for side, other in ((USER, ITEM), (ITEM, USER)):
             self._attach(
@@ -68,7 +69,7 @@ class OpenSegment(Segment):
                 slots,
                 table=np.zeros(slots, np.int32),
                 lists=np.zeros(slots, np.int64),
-                pool=np.empty(capacity * 5 // 2, np.int32),  # At worst, 2 edges take 5 cells and 4 take 10.
+                pool=np.zeros(capacity * 5 // 2, np.int32),  # At worst, 2 edges take 5 cells and 4 take 10.
                 others=self._ends[other],
                 kinds=kinds,
                 announced=announced,
