@@ -31,12 +31,7 @@ async def serve(
     """`hold` takes the trace in the tracer's place, as for a list that is to be recorded only once it is delivered."""
     serving = await worker.current_together(None)
     variant = experiment = None
-    experiments = serving.experiments
-    if (
-        experiments.may_apply
-        and isinstance(route, Route)
-        and (treatment := await experiments.treatment_of(query, worker.transactions))
-    ):
+    if isinstance(route, Route) and (treatment := await serving.experiments.treatment_of(query, worker.transactions)):
         route, query = treatment.apply(route, query)
         variant, experiment = treatment.variant, treatment.counted_in(route, query)
     request = await _request(worker, serving, query)

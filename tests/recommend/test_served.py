@@ -13,6 +13,8 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.models.most_read import MostRead
 from suggestry.models.popular import Popular
 from suggestry.recommend.live.state import LiveState
+from suggestry.recommend.query import Query
+from suggestry.recommend.request import Request
 from tests.helpers.service import in_process
 from tests.helpers.site import Site
 
@@ -172,10 +174,11 @@ def histories(site, users):
     with site.home.state.read() as db:
         live = LiveState(Release(site.home.lake, load_manifest(db, site.live())))
     live.catch_up(site.home.state.direct())
+    requests = {user: Request(live, Query(user_id=user), 0) for user in users}
     return {
-        (user, live.catalogue.id_and_card(item)[0]): liked
-        for user in users
-        for item, liked in live.users.get(user).history(live.release.reader(user))
+        (user, live.catalogue.id_and_card(item)[0]): item in request.history
+        for user, request in requests.items()
+        for item in live.seen_or_written(user, request.reader, request.user).tolist()
     }
 
 

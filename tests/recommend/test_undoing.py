@@ -14,6 +14,8 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import TIME
 from suggestry.ranking.list_builder import RANKED
 from suggestry.recommend.live.state import LiveState
+from suggestry.recommend.query import Query
+from suggestry.recommend.request import Request
 from suggestry.storage.eventlog.entries import Event
 from tests.helpers.readers import attributes
 from tests.helpers.service import in_process
@@ -47,7 +49,7 @@ def served(built, since=()):
 def view_of(live, user_id):
     """What is kept out of a user's lists, what they like, and what they have saved."""
     released, user = live.release.reader(user_id), live.users.get(user_id)
-    liked = {item for item, is_liked in user.history(released) if is_liked}
+    liked = set(Request(live, Query(user_id=user_id), 0).history.tolist())
     return set(live.seen_or_written(user_id, released, user).tolist()), liked, set(user.saved(released))
 
 

@@ -1,10 +1,11 @@
 """Which variant a request is in. It follows from the reader's first id alone, so every worker agrees."""
 
-import asyncio
 from bisect import bisect
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import accumulate
+
+from sqlalchemy import Connection
 
 from suggestry.analytics.experiments.differences import Differences
 from suggestry.analytics.experiments.store import StartedExperiment, list_experiments
@@ -14,6 +15,7 @@ from suggestry.recommend.query import Query
 from suggestry.recommend.routes import MOST_READ
 from suggestry.recommend.rules.actions import NamedRules
 from suggestry.recommend.stages import Route
+from suggestry.storage.eventlog.controls import CachedControls
 from suggestry.storage.transactions import Transactions
 
 
@@ -65,31 +67,18 @@ class Split:
 
 
 class RunningExperiments:
-    """A worker's copy of them, for one live state."""
+    """A worker's copy of the running experiments, for one live state."""
 
     def __init__(self, live: LiveState) -> None:
-        self._live, self._splits = live, dict[str, Split]()
-        self._offset, self._loading = -1, asyncio.Lock()
-
-    @property
-    def may_apply(self) -> bool:
-        """If not, a request has nothing to ask."""
-        return bool(self._splits) or self._offset < self._live.controls_offset
+        self._live, self._splits = live, CachedControls(self._load_splits, dict[str, Split]())
 
     async def treatment_of(self, query: Query, database: Transactions) -> Treatment | None:
         """A reader with no id is in no experiment, since they could not be kept in one variant."""
-        if self._offset < self._live.controls_offset:
-            await self._load(self._live.controls_offset, database)
-        split = self._splits.get(query.client or DEFAULT_CLIENT)
-        if not (split and query.user_id):
+        splits = await self._splits.as_of(self._live.controls_offset, database)
+        if not (query.user_id and (split := splits.get(query.client or DEFAULT_CLIENT))):
             return None
         return split.treatment_of(self._live.sign_ins.first_id(query.user_id))
 
-    async def _load(self, offset: int, database: Transactions) -> None:
-        async with database.deadline(), self._loading:
-            if self._offset < offset:
-                usual = self._live.release.settings.client
-                started = await database.read(list_experiments)
-                running = {each.experiment.client: each for each in started if not each.stopped}
-                self._splits = {client: Split(each, usual(client)) for client, each in running.items()}
-                self._offset = offset
+    def _load_splits(self, db: Connection) -> dict[str, Split]:
+        running = {each.experiment.client: each for each in list_experiments(db) if not each.stopped}
+        return {client: Split(each, self._live.release.settings.client(client)) for client, each in running.items()}

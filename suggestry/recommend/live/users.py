@@ -1,7 +1,6 @@
 """What each user has done since the release. Visitors are forgotten in the end, so that memory levels off."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
 from math import nan
 from typing import Any
 
@@ -99,14 +98,6 @@ class UserActivity(msgspec.Struct, gc=False):
         verdicts = dict(zip(released.seen.tolist(), released.opinions.tolist(), strict=True)) | self.seen
         saves = self._all_saves(released).items()
         return {item: verdicts[item] for item, opinion in saves if is_liked(opinion) and is_liked(verdicts[item])}
-
-    def history(self, released: Reader) -> Iterator[tuple[int, bool]]:
-        """All that they have seen, newest first, with whether they like it."""
-        for item, opinion in reversed(self.seen.items()):
-            yield item, is_liked(opinion)
-        for item, opinion in zip(released.seen, released.opinions, strict=True):
-            if item not in self.seen and item not in self.dismissals:
-                yield int(item), is_liked(int(opinion))
 
     def take_over(self, released: Reader, visitor: "UserActivity", visitor_released: Reader) -> None:
         """Add a visitor's reading, as the latest."""

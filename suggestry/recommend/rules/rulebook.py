@@ -1,10 +1,10 @@
 """A worker's copy of the saved rules, and the policies that requests have needed lately."""
 
-import asyncio
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import Connection
 
 from suggestry.bundle.settings import DEFAULT_CLIENT
 from suggestry.core.arrays import Indices, with_room
@@ -15,9 +15,20 @@ from suggestry.recommend.rules.conditions import MET, parse_condition
 from suggestry.recommend.rules.judging import TICK_SECONDS, Judge, tick_of
 from suggestry.recommend.rules.policy import Policy
 from suggestry.recommend.rules.store import load_rules
+from suggestry.storage.eventlog.controls import CachedControls
 from suggestry.storage.transactions import Transactions
 
 _POLICIES_KEPT = 64
+
+
+class _Saved(NamedTuple):
+    rules: NamedRules
+    clients: set[str | None]
+    """The clients that the rules name."""
+
+    @classmethod
+    def load(cls, db: Connection) -> "_Saved":
+        return cls(rules := load_rules(db), {rule.client for _, rule in rules})
 
 
 class _Cached(NamedTuple):
@@ -33,18 +44,8 @@ class Rulebook:
 
     def __init__(self, live: LiveState) -> None:
         self._catalogue, self._judge = live.catalogue, Judge(live.release, live.catalogue)
-        self._saved: NamedRules = ()
-        self._clients: set[str | None] = set()
-        self._offset, self._loading = -1, asyncio.Lock()
+        self.saved = CachedControls(_Saved.load, _Saved((), set()))
         self._cached: dict[tuple[str | None, str | None, NamedRules], _Cached] = {}
-
-    async def catch_up(self, offset: int, database: Transactions) -> None:
-        """Read the saved rules again, if the log has told of a change since they were read."""
-        if self._offset < offset:
-            async with database.deadline(), self._loading:
-                if self._offset < offset:
-                    self._saved, self._offset = await database.read(load_rules), offset
-                    self._clients = {rule.client for _, rule in self._saved}
 
     async def check(self, rule: Rule, now: float) -> None:
         """Refuse a rule that does not fit the site's items."""
@@ -65,10 +66,10 @@ class Rulebook:
         self, now: float, client: str | None = None, where: str | None = None, extra: NamedRules = ()
     ) -> Policy | None:
         """What holds for a request, or None if nothing does. An extra rule replaces a saved one with the same id."""
-        client = client or DEFAULT_CLIENT
-        key = (client if extra or client in self._clients else None, where, extra)
+        client, saved = client or DEFAULT_CLIENT, self.saved.value
+        key = (client if extra or client in saved.clients else None, where, extra)
         cached = self._cached.get(key)
-        if not (cached and cached.saved is self._saved and cached.since <= now < cached.until):
+        if not (cached and cached.saved is saved.rules and cached.since <= now < cached.until):
             cached = await self._make(now, client, where, extra)
         self._cached.pop(key, None)
         self._cached[key] = cached
@@ -79,7 +80,7 @@ class Rulebook:
         return cached.policy
 
     async def _make(self, now: float, client: str, where: str | None, extra: NamedRules) -> _Cached:
-        saved, judgements, replaced = self._saved, {}, dict(extra)
+        saved, judgements, replaced = self.saved.value.rules, {}, dict(extra)
         kept = (each for each in saved if each[0] not in replaced)  # Extra rules are the latest, as if just saved.
         rules = [each for each in (*kept, *replaced.items()) if each[1].client in (None, client)]
         moments = [-inf, inf, *(moment for _, rule in rules for moment in rule.period)]
@@ -105,5 +106,5 @@ def _kept_with(live: LiveState) -> Rulebook:
 async def rulebook_of(live: LiveState, database: Transactions) -> Rulebook:
     """The state's rulebook, with every change that the state has heard of."""
     rulebook = _kept_with(live)
-    await rulebook.catch_up(live.controls_offset, database)
+    await rulebook.saved.as_of(live.controls_offset, database)
     return rulebook

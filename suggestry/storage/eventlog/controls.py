@@ -1,13 +1,18 @@
 """Controls: named documents, such as editors' rules, that take effect with no build. Every change to one is kept."""
 
+import asyncio
+from collections.abc import Callable
 from datetime import datetime
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, func, select
 
 from suggestry.storage.eventlog.entries import ControlChanged
 from suggestry.storage.eventlog.log import append
 from suggestry.storage.schema import controls
+from suggestry.storage.transactions import Transactions
+
+T = TypeVar("T")
 
 
 class Change(NamedTuple):
@@ -19,6 +24,22 @@ class Change(NamedTuple):
 
 
 _CHANGES = select(*(controls.c[name] for name in Change._fields))
+
+
+class CachedControls(Generic[T]):
+    """A worker's copy of what it makes of the controls, which is read again when the log tells of a change."""
+
+    def __init__(self, load: Callable[[Connection], T], empty: T) -> None:
+        self.value, self._load = empty, load
+        self._offset, self._loading = -1, asyncio.Lock()
+
+    async def as_of(self, offset: int, database: Transactions) -> T:
+        """The value, with every change up to this offset of the log."""
+        if self._offset < offset:
+            async with database.deadline(), self._loading:
+                if self._offset < offset:
+                    self.value, self._offset = await database.read(self._load), offset
+        return self.value
 
 
 def record_change(db: Connection, kind: str, change: Change) -> None:
