@@ -7,8 +7,7 @@ import dagster as dg
 from assets.metadata import columns, materialized
 from resources.home import HomeResource
 from suggestry.analytics.dimensions import FEEDBACK
-from suggestry.analytics.kept import CLICK_THROUGH, TOTALS
-from suggestry.analytics.totals import keep_totals
+from suggestry.analytics.totals import CLICK_THROUGH, TOTALS, keep_totals
 from suggestry.storage.artifacts.nodes import PUBLISHED, raw
 
 _EVENTS = raw("events")
@@ -23,7 +22,8 @@ _LINEAGE = {
 @dg.asset(
     name=CLICK_THROUGH.asset,
     description="One row per day, client, device, route, source, position and release, with how many items were "
-    "served, displayed, in view, clicked and saved. A day's rows outlive its traces.",
+    "served, displayed, in view, clicked, saved and finished, and led to a conversion. "
+    "A day's rows outlive its traces.",
     group_name="analytics",
     kinds={"duckdb", "parquet"},
     deps=[_EVENTS, PUBLISHED.asset],

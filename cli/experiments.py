@@ -30,6 +30,7 @@ def start(
     experiment_id: ExperimentId,
     who: Who,
     client: Annotated[str, typer.Option(help="The client whose readers are split.")] = "default",
+    goal: Annotated[str, typer.Option(help="What decides the winner: click, finish, convert or return.")] = "click",
     variants: Annotated[
         str | None, typer.Option(help="Each variant by its name, as JSON.", show_default='half get "most read"')
     ] = None,
@@ -42,7 +43,7 @@ def start(
         given = _AGAINST_MOST_READ if variants is None else json.loads(variants)
     except json.JSONDecodeError as error:
         raise SuggestryError(f"--variants is not JSON: {error}.") from error
-    experiment = experiment_of({"client": client, "variants": given})
+    experiment = experiment_of({"client": client, "goal": goal, "variants": given})
     _with_worker(lambda worker: experiments.start(worker, experiment_id, experiment, who))
     say(f"The readers of the client {client} are now split among: {', '.join(experiment.variants)}.")
 
@@ -121,17 +122,21 @@ def _with_worker(work: Callable[["Worker"], Awaitable[T]]) -> T:
 
 
 def _print_report(found: "ExperimentReport") -> None:
+    from suggestry.analytics.experiments.definition import GOALS
     from suggestry.analytics.experiments.report import describe_lift
 
     def percent(rate: float | None) -> str:
         return "" if rate is None else f"{rate:.2%}"
 
+    counted, goal_rate = GOALS[found.goal]
+    rates = dict.fromkeys([goal_rate, "click_rate", "save_rate"])
     rows = [
-        (name, each.readers, percent(each.click_rate), percent(each.save_rate), lift)
+        (name, each.readers, *(percent(getattr(each, rate)) for rate in rates), lift)
         for name, each in found.variants.items()
         for lift in ["(the control)" if name == found.control else describe_lift(each.lift)]
     ]
-    print_table(["Variant", "Readers", "Click rate", "Save rate", "Lift in clicks (95% interval)"], rows)
+    headings = [*(rate.replace("_", " ").capitalize() for rate in rates), f"Lift in {counted} (95% interval)"]
+    print_table(["Variant", "Readers", *headings], rows, wrap=headings)
     say_wrapped(f"\n{found.verdict}")
     for warning in found.warnings:
         warn(warning)

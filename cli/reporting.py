@@ -37,7 +37,7 @@ def report(
     until: Annotated[str | None, typer.Option(metavar="DAY", help="The last UTC day, written likewise.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how often what was served was clicked and saved."""
+    """Show how often what was served was clicked, saved and finished, and led to a conversion."""
     from suggestry.analytics.totals import daily_totals, item_totals, rates
     from suggestry.site.home import Home
 
@@ -129,7 +129,10 @@ def _print_report(home: "Home", totals: "pl.DataFrame", crossed: list[str]) -> N
         f"{whole['click_rate'] or 0:.2%} clicked, {whole['save_rate'] or 0:.2%} saved.",
         style="bold",
     )
-    say("Both rates are shares of the items served, whether or not they were displayed.")
+    if whole["finishes"] or whole["conversions"]:
+        finishes, conversions = count(whole["finishes"], "finished read"), count(whole["conversions"], "conversion")
+        say(f"They led to {finishes} and {conversions}.")
+    say("Rates are shares of the items served, whether or not they were displayed.")
     if totals["route"].is_in(NAMING_PEOPLE).any():
         say("Suggested people and notifications count only in tables by route.")
     if ITEM in crossed:
@@ -137,13 +140,16 @@ def _print_report(home: "Home", totals: "pl.DataFrame", crossed: list[str]) -> N
 
 
 def _print_rates(groups: "pl.DataFrame", by: Sequence[str]) -> None:
+    """The columns that are all zero are left out, but for clicks, so that the table fits a terminal."""
+    counts = [name for name in COUNTS if name == "clicks" or groups[name].sum()]
+    rates = [rate for rate, name in RATES.items() if name in counts]
     rows = [
         [
             *("(none)" if group[name] is None else group[name] for name in by),
-            *(group[name] for name in COUNTS),
-            *(f"{group[name]:.2%}" for name in RATES),
+            *(group[name] for name in counts),
+            *(f"{group[name]:.2%}" for name in rates),
         ]
         for group in groups.iter_rows(named=True)
     ]
-    headings = [name.replace("_", " ").capitalize() for name in (*by, *COUNTS, *RATES)]
+    headings = [name.replace("_", " ").capitalize() for name in (*by, *counts, *rates)]
     print_table(headings, rows, wrap=[heading for heading in headings if " " in heading or heading == "Title"])

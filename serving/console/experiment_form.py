@@ -24,7 +24,8 @@ def experiment_in(form: Mapping[str, str]) -> Experiment:
         raise BadExperimentError("An experiment needs at least two variants.")
     if abs((total := 100 * sum(each["share"] for each in variants.values())) - 100) > 1.05:
         raise BadExperimentError(f"The shares must add up to 100%, and these add up to {total:g}%.")
-    return experiment_of({"client": form.get("client", "").strip() or "default", "variants": variants})
+    client, goal = form.get("client", "").strip() or "default", form.get("goal", "click")
+    return experiment_of({"client": client, "goal": goal, "variants": variants})
 
 
 def _variant(name: str, fields: dict[str, str]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse, url
 from serving.pages.sessions import form_of
 from suggestry.analytics.experiments import store
-from suggestry.analytics.experiments.definition import BadExperimentError
+from suggestry.analytics.experiments.definition import GOALS, BadExperimentError
 from suggestry.analytics.experiments.report import ExperimentReport, VariantReport, describe_lift
 from suggestry.delivery.console.experiments import report, start
 from suggestry.delivery.console.lookups import known_clients
@@ -45,6 +45,7 @@ async def experiments(request: AnyRequest) -> HtmlResponse:
         reports=[await report(worker, each) for each in found if named or not each.stopped],
         stopped=[each for each in found if each.stopped and not named],
         named=named,
+        goals=GOALS,
         describe_lift=describe_lift,
         describe_variant=_described,
         plots_of=_plots,

@@ -28,7 +28,8 @@ async def overview(request: AnyRequest) -> HtmlResponse:
         raise ValidationException(f"`days` is one of {', '.join(_SPANS)}.")
     now = worker.clock()
     site = await worker.read(lambda db: load_overview(db, now, int(span)))
-    values = {"site": site, "titles": titles_of(worker, site.top_items), "span": span, "spans": _SPANS}
+    titles = titles_of(worker, {item_id for items in site.top_items.values() for item_id in items})
+    values = {"site": site, "titles": titles, "span": span, "spans": _SPANS}
     values |= {"daily_plot": partial(_daily_plot, site.days), "most_lines": MOST_LINES}
     values["experiments"] = await worker.read(list_experiments)
 

@@ -8,10 +8,17 @@ from suggestry.core.errors import SuggestryError
 DIMENSIONS = ("client", "device", "route", "source", "position", "release", "day")
 ITEM = "item"
 """A further dimension, which the daily totals do not keep. It is counted from the traces alone."""
-FEEDBACK = {"displayed": "displayed", "in_view": "in_view", "clicks": "click", "saves": "save"}
+FEEDBACK = {
+    "displayed": "displayed",
+    "in_view": "in_view",
+    "clicks": "click",
+    "saves": "save",
+    "finishes": "finish",
+    "conversions": "convert",
+}
 """Each count of feedback, and the kind of event that it counts."""
 COUNTS = ("served", *FEEDBACK)
-RATES = {"click_rate": "clicks", "save_rate": "saves"}
+RATES = {"click_rate": "clicks", "save_rate": "saves", "finish_rate": "finishes", "conversion_rate": "conversions"}
 DENOMINATOR = "served"
 """The denominator of every rate. It is the one count that no client has to report."""
 

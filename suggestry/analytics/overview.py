@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import polars as pl
 from sqlalchemy import Connection, func, select
 
-from suggestry.analytics.running_totals import MEASURES, load_cursor, most_clicked, totals_by_day
+from suggestry.analytics.running_totals import MEASURES, load_cursor, top_items, totals_by_day
 from suggestry.bundle.manifests import candidate_id
 from suggestry.core.times import DAY
 from suggestry.releases.history import History, Switch, list_decisions
@@ -19,6 +19,7 @@ from suggestry.storage.eventlog.traces import time_of
 from suggestry.storage.schema import builds, imports, log, traces
 
 _TOP_ITEMS, _MOST_NAMES, _FEWEST_DAYS = 10, 20, 7
+_RANKED_BY = ("clicks", "finishes", "conversions")
 _BEHIND_SECONDS = 60
 _SYNTHETIC_FILE = "synthetic-events.parquet"
 
@@ -29,6 +30,8 @@ class Counts(NamedTuple):
     served: int = 0
     clicks: int = 0
     saves: int = 0
+    finishes: int = 0
+    conversions: int = 0
 
     @property
     def click_rate(self) -> float | None:
@@ -37,6 +40,10 @@ class Counts(NamedTuple):
     @property
     def save_rate(self) -> float | None:
         return self.saves / self.served if self.served else None
+
+    @property
+    def finish_rate(self) -> float | None:
+        return self.finishes / self.served if self.served else None
 
     @property
     def fallback_rate(self) -> float | None:
@@ -83,7 +90,8 @@ class SiteOverview:
     everything: Series
     clients: Breakdown
     sources: Breakdown
-    top_items: dict[str, Counts]
+    top_items: dict[str, dict[str, Counts]]
+    """The items with the most `clicks`, `finishes` and `conversions`, for each of those that there are any of."""
     last_served: datetime | None
     is_behind: bool
     """Whether the totals lack lists or posts of more than a minute ago."""
@@ -101,7 +109,7 @@ def load_overview(db: Connection, now: float, span_days: int) -> SiteOverview:
     clients, sources = totals_by_day(db, "client", span), totals_by_day(db, "source", span)
     first = min([moment.date() - timedelta(_FEWEST_DAYS - 1), *clients["day"].unique()])
     days = [day for ago in reversed(range(span_days)) if (day := moment.date() - timedelta(ago)) >= first]
-    top = most_clicked(db, span, _TOP_ITEMS)
+    top = {name: top_items(db, name, span, _TOP_ITEMS) for name in _RANKED_BY if clients[name].sum()}
     newest = db.scalar(select(func.max(traces.c.id)))
     files = db.scalar(select(imports.c.files).order_by(imports.c.id).limit(1)) or []
     return SiteOverview(
@@ -109,7 +117,7 @@ def load_overview(db: Connection, now: float, span_days: int) -> SiteOverview:
         Series.of("All", clients, days),
         Breakdown.of(clients, days),
         Breakdown.of(sources, days),
-        {item_id: Counts(*counts) for item_id, counts in top.items()},
+        {name: {item_id: Counts(*counts) for item_id, counts in items.items()} for name, items in top.items()},
         datetime.fromtimestamp(time_of(newest), UTC) if newest else None,
         newest is not None and _counted_until(db) < now - _BEHIND_SECONDS,
         history.live,

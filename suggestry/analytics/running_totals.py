@@ -24,7 +24,7 @@ from suggestry.storage.state import State, replace_row
 from suggestry.storage.statements import insert_rows, select_rows
 
 Dimension = Literal["client", "source", "item"]
-_OF_ITEMS = ("served", "clicks", "saves")
+_OF_ITEMS = ("served", "clicks", "saves", "finishes", "conversions")
 MEASURES = ("lists", "fallbacks", *_OF_ITEMS)
 """Only a client has the first two, since a list has many sources and items."""
 MEASURED_KINDS = {kind for name, kind in FEEDBACK.items() if name in MEASURES}
@@ -155,12 +155,13 @@ def totals_by_day(db: Connection, dimension: Dimension, days: range) -> pl.DataF
     return pl.DataFrame(map(tuple, rows), _BY_DAY, orient="row").cast({"day": pl.Date})
 
 
-def most_clicked(db: Connection, days: range, most: int) -> dict[str, list[int]]:
-    """The `MEASURES` of the most clicked items, by id."""
+def top_items(db: Connection, measure: str, days: range, most: int) -> dict[str, list[int]]:
+    """The `MEASURES` by id, of the clicked items that have the most of one measure."""
     of_items = select(_TOTALS.key).filter_by(dimension="item").group_by(_TOTALS.key)
     # The 0 is a literal, so that both databases see that the partial index of clicked rows applies.
     clicked = of_items.where(_TOTALS.day >= days.start, _TOTALS.day < days.stop, _TOTALS.clicks > literal_column("0"))
-    keys = db.scalars(clicked.order_by(func.sum(_TOTALS.clicks).desc(), _TOTALS.key).limit(most)).all()
+    total = func.sum(_TOTALS[measure])
+    keys = db.scalars(clicked.having(total > 0).order_by(total.desc(), _TOTALS.key).limit(most)).all()
     sums = (func.sum(_TOTALS[name]) for name in MEASURES)
     query = of_items.add_columns(func.min(_TOTALS.name), *sums).where(_TOTALS.day.in_(days), _TOTALS.key.in_(keys))
     rows = sorted(db.execute(query), key=lambda row: keys.index(row.key))

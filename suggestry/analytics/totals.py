@@ -11,10 +11,10 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from suggestry.analytics.counting import count_all
 from suggestry.analytics.dimensions import ALL_DAYS, COUNTS, DENOMINATOR, DIMENSIONS, ITEM, RATES, DayRange
 from suggestry.analytics.feedback import drop_old_feedback
-from suggestry.analytics.kept import CLICK_THROUGH, TOTALS
 from suggestry.analytics.served import read_traces, served_items, traced_ids
 from suggestry.core.times import DAY
 from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import Node
 from suggestry.storage.artifacts.planner import Record
 from suggestry.storage.artifacts.records import UNPLANNED, load_records, save_record
 from suggestry.storage.artifacts.results import Result
@@ -22,6 +22,10 @@ from suggestry.storage.eventlog.traces import NAMING_PEOPLE, first_id_at, time_o
 from suggestry.storage.objects import MissingError
 from suggestry.storage.schema import expired_traces, traces
 
+CLICK_THROUGH = Node("click_through")
+TOTALS = pl.Schema(
+    dict.fromkeys(DIMENSIONS, pl.String) | {"position": pl.Int64, "day": pl.Date} | dict.fromkeys(COUNTS, pl.Int64)
+)
 _EPOCH = date(1970, 1, 1)
 
 logger = logging.getLogger(__name__)
@@ -90,10 +94,12 @@ def _saved_totals(home: Home) -> pl.DataFrame:
     if not record:
         return TOTALS.to_frame()
     try:
-        return home.lake.read(record.result.main)
+        saved = home.lake.read(record.result.main)
     except MissingError as error:
         logger.warning("%s So days whose traces have expired are left out.", error)
         return TOTALS.to_frame()
+    # A file from before a count existed has no column for it.
+    return pl.concat([TOTALS.to_frame(), saved], how="diagonal").with_columns(pl.col(COUNTS).fill_null(0))
 
 
 def _count(home: Home, days: DayRange, by: Sequence[str] = DIMENSIONS) -> pl.DataFrame:

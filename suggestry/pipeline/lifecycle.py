@@ -4,6 +4,7 @@ import logging
 
 from sqlalchemy import Connection, func, select
 
+from suggestry.analytics.counting import adopt_event_names
 from suggestry.analytics.totals import has_expired_days, keep_totals
 from suggestry.bundle.manifests import candidate_id
 from suggestry.core.errors import DamagedError
@@ -102,7 +103,7 @@ def pending_work(build: Build) -> list[object]:
 
 def conclude(build: Build) -> GateState:
     """Keep the daily totals, prune, and tell the team where the candidate stands if they have not heard yet."""
-    _count_expired_days(build.home)
+    _update_totals(build.home)
     prune(build)
     with build.home.state.write() as db:
         current = gate_state(db, build.home.settings)
@@ -111,7 +112,8 @@ def conclude(build: Build) -> GateState:
     return current
 
 
-def _count_expired_days(home: Home) -> None:
+def _update_totals(home: Home) -> None:
+    adopt_event_names(home)
     try:
         if has_expired_days(home):
             keep_totals(home)

@@ -2,17 +2,15 @@
 
 from collections.abc import Collection, Iterator
 
-from sqlalchemy import select
-
 from suggestry.analytics.counting import count_all
-from suggestry.analytics.feedback import Feedback, delete_feedback, reader_key
 from suggestry.analytics.served import read_traces, traced_ids
 from suggestry.core.text import code_of
+from suggestry.data.kinds import CONVERT, FINISH
 from suggestry.site.home import Home
 from suggestry.storage.bulk import among
+from suggestry.storage.eventlog.feedback import NO_TRACE, Feedback, find_feedback, reader_key, replace_feedback
 from suggestry.storage.eventlog.traces import NAMING_PEOPLE, decode_served, token_of
-from suggestry.storage.schema import ERASED_READER, feedback
-from suggestry.storage.state import insert_new
+from suggestry.storage.schema import ERASED_READER, feedback, sign_ins
 
 
 def suggestions_of(home: Home, user_ids: Collection[str]) -> set[tuple[str, str]]:
@@ -27,19 +25,23 @@ def keep_feedback(home: Home, user_ids: Collection[str]) -> None:
     """Make anonymous the users' feedback, and others' feedback on suggestions of them. Call it before the scrub."""
     count_all(home)
     positions = {(trace_id, code_of(user_id)): place for trace_id, place, user_id in _suggestions(home, user_ids)}
-    readers = among(feedback.c.reader, map(reader_key, user_ids))
-    suggesting = among(feedback.c.trace_id, {trace_id for trace_id, _ in positions})
+    readers = {reader_key(user_id) for user_id in user_ids}
     with home.state.read() as db:  # Finding a reader's rows scans the table, which must not hold up writers.
-        own = [Feedback(*row) for condition in readers for row in db.execute(select(feedback).where(condition))]
-        on_lists = [Feedback(*row) for condition in suggesting for row in db.execute(select(feedback).where(condition))]
-    rows = {*own, *(row for row in on_lists if (row.trace_id, row.item_code) in positions)}
-    anonymous = []
-    for row in rows:
-        position = positions.get((row.trace_id, row.item_code))
-        anonymous.append(Feedback(row.trace_id, -position if position else row.item_code, row.kind, ERASED_READER))
+        own = find_feedback(db, "reader", readers)
+        on_lists = find_feedback(db, "trace_id", {trace_id for trace_id, _ in positions})
+        # An account that stays may have a goal credited to a click on a device that is erased.
+        clicked = {row.trace_id for row in own if row.kind == "click"}
+        goals = find_feedback(db, "trace_id", clicked, feedback.c.kind.in_([FINISH, CONVERT]))
+    naming = own | {row for row in on_lists if (row.trace_id, row.item_code) in positions}
+    anonymous = set()
+    for trace_id, item_code, kind, *_ in naming | goals:
+        position = positions.get((trace_id, item_code))
+        if trace_id != NO_TRACE:
+            anonymous.add(Feedback(trace_id, -position if position else item_code, kind, ERASED_READER))
     with home.state.write() as db:
-        delete_feedback(db, rows)
-        insert_new(db, feedback, Feedback._fields, anonymous)
+        replace_feedback(db, naming, anonymous)
+        for is_theirs in (*among(sign_ins.c.account, readers), *among(sign_ins.c.device, readers)):
+            db.execute(sign_ins.delete().where(is_theirs))
 
 
 def _suggestions(home: Home, user_ids: Collection[str]) -> Iterator[tuple[int, int, str]]:

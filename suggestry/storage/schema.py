@@ -229,6 +229,7 @@ expired_traces = Table(
     Column("packed", LargeBinary, nullable=False),
 )
 ERASED_READER = 0
+_TIMED = text("at > 0")
 # The feedback on served items, for as long as their traces last. `reader` is a hash of the user's id, or ERASED_READER.
 # `item_code` is a hash of the item's id. Where that id has been erased, it is the item's position, negated.
 feedback = Table(
@@ -238,6 +239,18 @@ feedback = Table(
     Column("item_code", BigInteger, primary_key=True),
     Column("kind", Text, primary_key=True),
     Column("reader", BigInteger, primary_key=True),
+    Column("at", BigInteger, primary_key=True),
+    Index("feedback_by_reader", "reader", sqlite_where=_TIMED, postgresql_where=_TIMED),
+    sqlite_with_rowid=False,
+)
+# The first sign-in of each account on each device, by the same hashes, so that a goal finds its reader's clicks.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("account", BigInteger, primary_key=True),
+    Column("device", BigInteger, primary_key=True),
+    Column("at", BigInteger, nullable=False),
+    Index("sign_ins_by_device", "device"),
     sqlite_with_rowid=False,
 )
 
@@ -306,6 +319,7 @@ running_totals = Table(
     Column("key", BigInteger, primary_key=True),
     Column("name", Text, nullable=False),
     *(Column(name, BigInteger, nullable=False) for name in ("lists", "fallbacks", "served", "clicks", "saves")),
+    *(Column(name, BigInteger, nullable=False, server_default="0") for name in ("finishes", "conversions")),
     Index(
         "running_totals_clicked", "dimension", "day", "key", "clicks", sqlite_where=_CLICKED, postgresql_where=_CLICKED
     ),

@@ -47,8 +47,8 @@ BOTH_DAYS = {"2025-03-03": (6, 2, 1), "2025-03-04": (4, 1, 0)}
 
 def test_each_kind_of_feedback_counts_once_per_served_item_in_every_dimension(released, two_days):
     report = released("report", "--json").json
-    counts = {"served": 10, "displayed": 2, "in_view": 1, "clicks": 3, "saves": 1}
-    assert report["total"] == counts | {"click_rate": 0.3, "save_rate": 0.1}
+    counts = {"served": 10, "displayed": 2, "in_view": 1, "clicks": 3, "saves": 1, "finishes": 0, "conversions": 0}
+    assert report["total"] == counts | {"click_rate": 0.3, "save_rate": 0.1, "finish_rate": 0, "conversion_rate": 0}
     assert report["denominator"] == "served"
     assert [(each["client"], each["click_rate"]) for each in report["by"]["client"]] == [("email", 0.5), ("web", 0.25)]
     assert figures(released, "device") == {"desktop": (4, 1, 0), "phone": (4, 1, 1), None: (2, 1, 0)}

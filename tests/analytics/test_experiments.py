@@ -298,6 +298,35 @@ def test_the_commands_start_and_stop_one_for_a_running_service(service):
     assert (listed["started_by"], bool(listed["stopped"])) == ("ops", True)
 
 
+@pytest.mark.parametrize(("goal", "count"), [("finish", "finishes"), ("convert", "conversions"), ("return", "returns")])
+def test_the_goal_decides_the_winner_and_not_the_clicks(service, goal, count):
+    service.site("experiments", "start", "test", "--client", "home", "--goal", goal)
+    answers = {f"{goal}-{n}": home(service, f"{goal}-{n}", limit=5) for n in range(90)}
+    loyal = [user for user, each in answers.items() if each["variant"] == "control"]
+    clicks = [
+        {"user_id": user, "item_id": item, "event": "click", "trace_token": each["trace_token"]}
+        for user, each in answers.items()
+        for item in ids(each)[: 1 if user in loyal else 3]
+    ]
+    service.client.post("/v1/events", json=clicks).raise_for_status()
+    service.now += 13 * 3600
+    if goal == "return":
+        for user in loyal:
+            service.get("popular", user_id=user, client="article")
+    else:
+        goals = [
+            {"user_id": f"account-{user}", "visitor_id": user, "event": goal, "item_id": ids(answers[user])[0]}
+            for user in loyal
+        ]
+        service.client.post("/v1/events", json=goals).raise_for_status()
+    result = service.get("experiments/test")
+    assert (result["goal"], result["winner"]) == (goal, "control")
+    assert counts(service, count) == {"control": len(loyal), "personal": 0}
+    assert result["variants"]["personal"]["lift"]["high"] < 0
+    assert f"Lift in {count}" in service.site("experiments", "show", "test").out
+    assert "`goal`" in service.site("experiments", "start", "bad", "--goal", "fame", status=1).err
+
+
 def test_the_result_is_kept_before_its_traces_expire(released):
     with in_process(released) as service:
         start(service)

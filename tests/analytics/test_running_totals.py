@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from suggestry.analytics.counting import count_all
 from suggestry.analytics.feedback import count_feedback
-from suggestry.analytics.running_totals import count_lists, most_clicked, totals_by_day
+from suggestry.analytics.running_totals import count_lists, top_items, totals_by_day
 from suggestry.analytics.totals import item_totals, keep_totals, rates
 from suggestry.core.times import DAY
 from suggestry.ingest.posts.writing import Batch, PostedEvent
@@ -20,14 +20,14 @@ from suggestry.privacy.scrubbing import finish_erasures
 from suggestry.recommend.rules.actions import Cap
 from suggestry.recommend.rules.store import save_rule
 from suggestry.storage.eventlog.traces import ServedEntry, Trace, Tracer, encode_served, token_of
-from suggestry.storage.schema import feedback
+from suggestry.storage.schema import feedback, sign_ins
 from tests.helpers.remains import places_with
 from tests.helpers.site import Site
 from tests.helpers.traffic import MONDAY
 
 START = MONDAY.timestamp()
 DAYS = range(int(START // DAY), int(START // DAY) + 200)
-COUNTS = ("served", "clicks", "saves")
+COUNTS = ("served", "clicks", "saves", "finishes", "conversions")
 
 
 class Lists:
@@ -49,6 +49,18 @@ class Lists:
     def post(self, trace, item, event="click", user="ada"):
         with self.home.state.write() as db:
             Batch.of([PostedEvent(user, item, event, trace_token=token_of(trace.id))], {}, DAYS.stop * DAY).write(db)
+
+    def act(self, hours, user, event, item=None, trace=None, device=None):
+        token = trace and token_of(trace.id)
+        posted = PostedEvent(user, item, event, START + 3600 * hours, trace_token=token, visitor_id=device)
+        with self.home.state.write() as db:
+            Batch.of([posted], {}, DAYS.stop * DAY).write(db)
+
+    def goals(self):
+        """The finishes and conversions of each client that has any, which the report must agree with."""
+        self.assert_as_reported()
+        found = self.running("client", "finishes", "conversions")
+        return {name: counts for (_, name), counts in found.items() if any(counts)}
 
     def load(self, trace, item, event="click", *options):
         row = f"ada,{item},{event},{token_of(trace.id)},2025-03-03"
@@ -101,9 +113,9 @@ def test_any_order_of_traces_feedback_and_interrupted_counts_gives_the_reports_t
         list(pool.map(count_all, [lists.home] * 3))
     lists.assert_as_reported()
     with lists.home.state.read() as db:
-        top = [(item, *counts[2:5]) for item, counts in most_clicked(db, DAYS, 3).items()]
+        top = [(item, *counts[2:]) for item, counts in top_items(db, "clicks", DAYS, 3).items()]
     reported = rates(item_totals(lists.home, []), ["item"])
-    assert [clicks for _, _, clicks, _ in top] == reported["clicks"].head(3).to_list()
+    assert [clicks for _, _, clicks, *_ in top] == reported["clicks"].head(3).to_list()
     assert set(top) <= set(reported.select("item", *COUNTS).iter_rows())
 
 
@@ -185,3 +197,57 @@ def test_the_totals_outlive_their_traces_in_bounded_room_and_are_backed_up(lists
     for each in (lists, Lists(restored)):
         assert list(each.running("client", "lists", "clicks").values()) == [(1, 1), (1, 1)]
         assert each.clicks() == {"b": 1}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_goals_go_to_the_readers_latest_click_in_whatever_order_the_events_come(site, storage, seed):
+    site.configure(storage())
+    lists = Lists(site)
+    first, second, third, late, shared = traces = [
+        lists.make(1, "ab", client) for client in ("first", "second", "third", "late", "shared")
+    ]
+    events = [
+        (2, "phone", "click", "a", first),
+        (3, "phone", "click", "a", second),
+        (4, "laptop", "click", "b", third),
+        (5, "ada", "sign_in", None, None, "phone"),
+        (5, "ada", "sign_in", None, None, "laptop"),
+        (6, "ada", "finish", "a"),
+        (100, "phone", "convert"),
+        (101, "ada", "click", "b", first),
+        # Past both windows.
+        (2, "bo", "click", "a", late),
+        (27, "bo", "finish", "a"),
+        (171, "bo", "convert"),
+        # Once a second account has used a device, its clicks are nobody's.
+        (2, "cy", "sign_in", None, None, "kiosk"),
+        (3, "di", "sign_in", None, None, "kiosk"),
+        (4, "kiosk", "click", "a", shared),
+        (5, "cy", "convert"),
+        (5, "di", "finish", "a"),
+    ]
+    acts = [*((lists.store, trace) for trace in traces), *((lists.act, *event) for event in events)]
+    for act, *arguments in random.Random(seed).sample(acts, len(acts)):
+        act(*arguments)
+        count_all(lists.home)
+    assert lists.goals() == {"second": (1, 0), "third": (0, 1)}
+
+
+def test_an_undone_goal_leaves_the_totals_and_an_erased_readers_goals_stay_without_them(lists, site):
+    web, app = (lists.store(lists.make(1, "ab", client)) for client in ("web", "app"))
+    lists.act(2, "phone", "click", "a", web)
+    lists.act(3, "ada", "finish", "a", device="phone")
+    lists.act(4, "ada", "convert")
+    lists.act(2, "bo", "click", "b", app)
+    site.load("events", "user_id,item_id,event,timestamp\nbo,,convert,2025-03-04\n")
+    assert lists.goals() == {"web": (1, 1), "app": (0, 1)}
+    assert "1 finished read and 2 conversions" in site("report").out
+    assert site("sql", "SELECT item_id FROM served WHERE finishes", "--json").json == [{"item_id": "a"}]
+    with lists.home.state.write() as db:
+        request_erasure(db, "ada")
+    finish_erasures(lists.home)
+    site("undo-import", 1)
+    assert lists.goals() == {"web": (1, 1)}
+    with lists.home.state.read() as db:
+        assert len(set(db.scalars(select(feedback.c.reader).where(feedback.c.at > 0)))) == 1
+        assert not db.execute(select(sign_ins)).all()

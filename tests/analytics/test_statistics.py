@@ -103,4 +103,9 @@ def test_one_visitor_who_asks_for_many_long_lists_does_not_hide_a_winner(variant
         [*readers, (variant, 40, 4_000, clicks)], ["variant", "lists", "served", "clicks"], orient="row"
     )
     experiment = Experiment(variants={name: Variant(0.5) for name in CLICKERS})
-    assert result_of(experiment, totals.with_columns(saves=0), datetime.now(UTC)).winner == "better"
+    assert (
+        result_of(
+            experiment, totals.with_columns(saves=0, finishes=0, conversions=0, returns=0), datetime.now(UTC)
+        ).winner
+        == "better"
+    )

@@ -12,6 +12,7 @@ import pytest
 from alembic import command, config
 from sqlalchemy import select, text
 
+from suggestry.analytics.running_totals import totals_by_day
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.delivery.mail.ledger import is_subscribed, mailed_items
@@ -54,13 +55,21 @@ def serving(site, old):
         yield service
 
 
+def assert_totals_hold(site, old):
+    days = site("report", "--json", "--by", "day").json["by"]["day"]
+    for now, then in zip(days, old.report["by"]["day"], strict=True):
+        assert now.items() >= (then | {"finishes": 0, "conversions": 0}).items()
+    assert [day["clicks"] for day in days] == [1, 1]
+    with site.home.state.read() as db:
+        running = totals_by_day(db, "client", range(100_000))
+    assert running.filter(day=running["day"].max())["clicks"].sum() == 1
+
+
 def assert_whole(site, old, erased):
     for now, then in zip(site("imports", "--json").json["imports"], old.imports, strict=True):
         assert now.items() >= then.items()
     assert site("sql", "SELECT count(*) AS n FROM events WHERE user_id NOT LIKE 'erased%'", "--json").json == old.events
-    days = site("report", "--json", "--by", "day").json["by"]["day"]
-    assert days == old.report["by"]["day"]
-    assert [day["clicks"] for day in days] == [1, 1]
+    assert_totals_hold(site, old)
     assert site.live() == old.live
     assert site.lists().filter(user_id=old.reader)["item_id"].to_list() == old.list
     with site.home.state.read() as db:
@@ -136,7 +145,7 @@ def test_the_next_run_finishes_the_erasure_and_leaves_no_unkeyed_hash(old):
     assert Site(old.site.folder, history=True).run()["status"] == "awaiting_approval"
     assert [places_with(old.site, each) for user in ERASED for each in (user, unkeyed(user))] == [set()] * 6
     assert {path.suffix for path in Path("backup/erased").iterdir()} == {".txt"}
-    assert old.site("report", "--json", "--by", "day").json["by"] == old.report["by"]
+    assert_totals_hold(old.site, old)
 
 
 def test_a_backup_is_restored_whole_to_any_storage(old, storage, tmp_path):

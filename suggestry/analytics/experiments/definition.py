@@ -16,6 +16,15 @@ CONTROL = "control"
 _ROUNDING = 0.011
 """So that three shares of 0.33 will do."""
 
+Goal = Literal["click", "finish", "convert", "return"]
+GOALS: dict[Goal, tuple[str, str]] = {
+    "click": ("clicks", "click_rate"),
+    "finish": ("finishes", "finish_rate"),
+    "convert": ("conversions", "conversion_rate"),
+    "return": ("returns", "return_rate"),
+}
+"""The names that each goal's count and rate have in a result."""
+
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
 _Rules = Annotated[list[Rule], Meta(max_length=MAX_RULES)] | Annotated[dict[_Name, Rule], Meta(max_length=MAX_RULES)]
 
@@ -52,6 +61,7 @@ class Variant(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
 class Experiment(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     client: _Name = DEFAULT_CLIENT
+    goal: Annotated[Goal, Meta(description="What decides the winner.")] = "click"
     variants: Annotated[dict[str, Variant], Meta(min_length=2, max_length=MAX_VARIANTS)]
 
     def __post_init__(self) -> None:

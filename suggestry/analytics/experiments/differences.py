@@ -10,7 +10,7 @@ from suggestry.recommend.rules.actions import Boost
 from suggestry.recommend.stages import Route
 
 _VISIT_SETTINGS = ("dithering", "discounting", "visit_minutes")
-"""The rest of a client's settings bear on a user's recommendations alone."""
+"""The settings that also affect a visit's lists. The others affect only a user's recommendations."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Differences:
 
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
-        """Variants that are all alike are a check of the method, for which every route will do."""
+        """If all variants are alike, the experiment is an A/A test, and every route counts."""
         variants, routes = list(experiment.variants.values()), set[str]()
         if _differ([each.baseline for each in variants]):
             routes |= MOST_READ.keys()
@@ -41,7 +41,7 @@ def _differ(values: Sequence[object]) -> bool:
 
 
 def _beyond_boosts(variant: Variant) -> object:
-    """A boost that has an id may replace a saved rule of any kind."""
+    """The variant's rules that can affect any route. A boost with an id can, by replacing a saved rule."""
     if isinstance(variant.rules, dict):
         return variant.rules or []
     return [each for each in variant.rules if not isinstance(each, Boost)]

@@ -6,12 +6,13 @@ from typing import Any, Literal, Self
 import msgspec
 from msgspec.structs import asdict
 
+from suggestry.analytics.experiments.definition import GOALS, Goal
 from suggestry.analytics.experiments.results import LiftInterval, Result, VariantResult
 from suggestry.analytics.experiments.store import StartedExperiment
 from suggestry.recommend.rules.actions import Rule
 
 
-class VariantReport(VariantResult, frozen=True):
+class VariantReport(VariantResult, frozen=True, kw_only=True):
     share: float
     baseline: Literal["most_read"] | None
     settings: dict[str, Any]
@@ -21,6 +22,7 @@ class VariantReport(VariantResult, frozen=True):
 class ExperimentSummary(msgspec.Struct, frozen=True):
     id: str
     client: str
+    goal: Goal
     started: datetime
     started_by: str
     stopped: datetime | None
@@ -28,7 +30,8 @@ class ExperimentSummary(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, each: StartedExperiment) -> Self:
-        return cls(each.id, each.experiment.client, each.started, each.started_by, each.stopped, each.stopped_by)
+        client, goal = each.experiment.client, each.experiment.goal
+        return cls(each.id, client, goal, each.started, each.started_by, each.stopped, each.stopped_by)
 
 
 class ExperimentReport(ExperimentSummary, frozen=True):
@@ -76,7 +79,8 @@ def _verdict(started: StartedExperiment, result: Result) -> str:
     if result.broken_split:
         return "No winner can be named, because the split is broken."
     if result.winner:
-        return f"The winner is {result.winner}: its click rate is higher than any other's, beyond chance."
+        rate = GOALS[started.experiment.goal][1].replace("_", " ")
+        return f"The winner is {result.winner}: its {rate} is higher than any other's, beyond chance."
     if started.stopped or started.final:
         return "There is no winner: no variant beat all of the others beyond chance."
     if not any(each.readers for each in result.variants.values()):
@@ -87,6 +91,7 @@ def _verdict(started: StartedExperiment, result: Result) -> str:
 
 def _warnings(started: StartedExperiment, result: Result) -> list[str]:
     warnings, readers = [], sum(each.readers for each in result.variants.values())
+    goal = started.experiment.goal
     if result.broken_split:
         found = (
             f"{name} has {each.readers / readers:.1%} of the readers and should have {share:.1%}"
@@ -103,4 +108,6 @@ def _warnings(started: StartedExperiment, result: Result) -> list[str]:
         )
     if readers >= 100 and not any(each.clicks for each in result.variants.values()):
         warnings.append("No click has been counted. A `click` event must carry its list's `trace_token`.")
+    elif readers >= 100 and goal == "finish" and not any(each.finishes for each in result.variants.values()):
+        warnings.append("No finish has been counted. A `finish` event must follow its reader's click on the item.")
     return warnings

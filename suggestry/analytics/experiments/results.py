@@ -4,16 +4,21 @@ from datetime import datetime
 from math import isfinite
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from suggestry.analytics.experiments.definition import Experiment
+from suggestry.analytics.experiments.definition import GOALS, Experiment
 from suggestry.analytics.experiments.statistics import Comparison, Lift, is_split_broken
 
-COUNTS = ("served", "clicks", "saves")
+COUNTS = ("served", "clicks", "saves", "finishes")
+"""A reader's numbers of items. Their rates are per item served."""
+FLAGS = ("conversions", "returns")
+"""Whether a reader did it at all. Their rates are per reader."""
+_RATES = dict([*GOALS.values(), ("saves", "save_rate")])
 
 
 class LiftInterval(msgspec.Struct, frozen=True):
-    """0.1 is 10% above the control's rate. Null is no upper limit, which comes of a control with too few clicks."""
+    """0.1 is 10% above the control's rate. Null means no upper limit, because the control's rate may be 0."""
 
     estimate: float | None
     low: float
@@ -24,16 +29,24 @@ class LiftInterval(msgspec.Struct, frozen=True):
         return lift and cls(_finite(lift.estimate), lift.low, _finite(lift.high))
 
 
-class VariantResult(msgspec.Struct, frozen=True):
+class VariantResult(msgspec.Struct, frozen=True, kw_only=True):
     readers: int
     lists: int
     served: int
     clicks: int
     saves: int
+    finishes: int = 0
+    conversions: int = 0
+    """The number of readers who converted after their first list."""
+    returns: int | None = None
+    """The number of readers who came back. Null unless that is the goal."""
     click_rate: float | None
     save_rate: float | None
+    finish_rate: float | None = None
+    conversion_rate: float | None = None
+    return_rate: float | None = None
     lift: LiftInterval | None
-    """Of the click rate. Null for the control, and while there is too little to compare."""
+    """The lift in the goal's rate. Null for the control, and while there is too little to compare."""
     save_lift: LiftInterval | None
 
 
@@ -47,26 +60,28 @@ class Result(msgspec.Struct, frozen=True):
 
 
 def result_of(experiment: Experiment, totals: pl.DataFrame, counted_at: datetime) -> Result:
-    """`totals` has a row for each reader, with their `variant`, their `lists` and their `COUNTS`."""
+    """`totals` has a row for each reader, with their `variant`, `lists`, `COUNTS` and `FLAGS`."""
     names = list(experiment.variants)
     variant = totals["variant"].cast(pl.Enum(names)).to_physical().to_numpy()
-    served = totals["served"].cast(pl.Float64).to_numpy()
-    clicks, saves = (
-        Comparison(len(names), variant, served, totals[name].cast(pl.Float64).to_numpy())
-        for name in ("clicks", "saves")
-    )
-    control, variants = names.index(experiment.control), {}
+
+    def compare(count: str) -> Comparison:
+        chances = np.ones(totals.height) if count in FLAGS else totals["served"].cast(pl.Float64).to_numpy()
+        return Comparison(len(names), variant, chances, totals[count].cast(pl.Float64).to_numpy())
+
+    totals = totals if experiment.goal == "return" else totals.drop("returns")
+    comparisons = {count: compare(count) for count in _RATES if count in totals.columns}
+    goal, control, variants = comparisons[GOALS[experiment.goal][0]], names.index(experiment.control), {}
     for number, name in enumerate(names):
-        sums = totals.filter(variant=name).select("lists", *COUNTS).sum().row(0, named=True)
+        figures = totals.filter(variant=name).select("lists", "served", *comparisons).sum().row(0, named=True)
+        for count, each in comparisons.items():
+            figures[_RATES[count]] = each.rates.item(number) if figures["served"] else None
         variants[name] = VariantResult(
-            readers=clicks.readers.item(number),
-            **sums,
-            click_rate=clicks.rates.item(number) if sums["served"] else None,
-            save_rate=saves.rates.item(number) if sums["served"] else None,
-            lift=LiftInterval.of(clicks.lift(number, control)) if number != control else None,
-            save_lift=LiftInterval.of(saves.lift(number, control)) if number != control else None,
+            readers=goal.readers.item(number),
+            **figures,
+            lift=LiftInterval.of(goal.lift(number, control)) if number != control else None,
+            save_lift=LiftInterval.of(comparisons["saves"].lift(number, control)) if number != control else None,
         )
-    is_broken, winner = is_split_broken(clicks.readers, experiment.shares), clicks.winner()
+    is_broken, winner = is_split_broken(goal.readers, experiment.shares), goal.winner()
     return Result(variants, None if is_broken or winner is None else names[winner], is_broken, counted_at)
 
 

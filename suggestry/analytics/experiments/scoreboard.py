@@ -8,22 +8,27 @@ from datetime import UTC, datetime
 import polars as pl
 from sqlalchemy import Connection, func, select
 
-from suggestry.analytics.experiments.results import COUNTS, Result, result_of
+from suggestry.analytics.experiments.results import COUNTS, FLAGS, Result, result_of
 from suggestry.analytics.experiments.store import StartedExperiment, keep_result, list_experiments
 from suggestry.analytics.feedback import count_feedback
+from suggestry.analytics.goals import last_conversions
 from suggestry.analytics.served import read_traces, served_items
 from suggestry.core.times import DAY
 from suggestry.recommend.live.state import LiveState
 from suggestry.site.home import Home
+from suggestry.storage.eventlog.feedback import reader_key
 from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
 from suggestry.storage.eventlog.traces import time_of
 from suggestry.storage.schema import traces
+from suggestry.storage.statements import select_rows
 
 _LATE_FEEDBACK_SECONDS = DAY
+_RETURN_SECONDS = DAY // 2
+"""A reader has come back if they get a list at least this long after their first."""
 _SECONDS_BETWEEN_CHECKS = 60
 _SLOW_COUNT_SECONDS, _REUSED_FOR = 2, 20
 """A count slower than the first is reused for the second times its duration, since counting slows requests."""
-_LISTS = pl.Schema({"id": pl.Int64, "reader": pl.String, "variant": pl.String})
+_LISTS = pl.Schema({"id": pl.Int64, "reader": pl.String, "variant": pl.String} | dict.fromkeys(FLAGS, pl.Int64))
 
 
 class Scoreboard:
@@ -62,7 +67,7 @@ class Scoreboard:
         self._checked = now, retention_days
 
     def _count(self, started: StartedExperiment, live: LiveState, now: float) -> Result:
-        totals = _reader_totals(self._home, started.number, live)
+        totals = _reader_totals(self._home, started, live)
         return result_of(started.experiment, totals, datetime.fromtimestamp(now, UTC))
 
 
@@ -78,28 +83,44 @@ def _trace_ids(db: Connection, experiment: int) -> range:
     return range(first, last + 1) if first and last else range(0)
 
 
-def _reader_totals(home: Home, experiment: int, live: LiveState) -> pl.DataFrame:
-    """One row per reader who has not been erased, with their `variant`, their `lists` and their `COUNTS`.
+def _reader_totals(home: Home, started: StartedExperiment, live: LiveState) -> pl.DataFrame:
+    """One row per reader who has not been erased, with their `variant`, `lists`, `COUNTS` and `FLAGS`.
 
     An account and its devices are one reader, whose lists all count for the variant of their first list. Dropping the
     lists that another variant served would take more from a small variant than from a large one.
+
+    Every conversion after a reader's first list counts. Counting only those that are credited to a click would favour
+    the variant with more clicks, even if it won no more subscribers.
     """
     for _ in count_feedback(home, live.release.settings.event_names, live.release.settings.clients):
         pass
     with home.state.read() as db:
-        ids, erased = _trace_ids(db, experiment), set(not_yet_scrubbed(db))
+        ids, erased = _trace_ids(db, started.number), set(not_yet_scrubbed(db))
+        converted_at = last_conversions(db)
+        # This reads the traces of every client, so it is done only where it decides the winner.
+        seen_at = _last_visits(db, live, ids) if ids and started.experiment.goal == "return" else {}
     lists = []
-    for batch in read_traces(home.state, ids, experiment=experiment):
-        rows = [
-            (each.id, live.sign_ins.reader_of(each.user_id, time_of(each.id) * 1_000_000), each.variant)
-            for each in batch
-            if each.user_id and each.user_id not in erased
-        ]
+    for batch in read_traces(home.state, ids, experiment=started.number):
+        rows = []
+        for trace in batch:
+            if trace.user_id and trace.user_id not in erased:
+                moment = time_of(trace.id)
+                reader = live.sign_ins.reader_of(trace.user_id, moment * 1_000_000)
+                converted = converted_at.get(reader_key(reader), 0) >= moment * 1_000_000
+                returned = seen_at.get(reader, 0) >= moment + _RETURN_SECONDS
+                rows.append((trace.id, reader, trace.variant, int(converted), int(returned)))
         with home.state.read() as db:
             counts = served_items(db, batch).group_by("id").agg(pl.col(COUNTS).sum())
         lists.append(pl.DataFrame(rows, _LISTS, orient="row").join(counts, "id", "left", maintain_order="left"))
-    return (
-        pl.concat(lists)
-        .group_by("reader", maintain_order=True)
-        .agg(pl.first("variant"), pl.col(COUNTS).sum(), lists=pl.len())
-    )
+    readers = pl.concat(lists).group_by("reader", maintain_order=True)
+    return readers.agg(pl.first("variant"), pl.col(COUNTS).sum(), pl.col(FLAGS).max(), lists=pl.len())
+
+
+def _last_visits(db: Connection, live: LiveState, ids: range) -> dict[str, int]:
+    """When each reader last got a list from any client, since the first of these traces. A digest is not a visit."""
+    is_visit = traces.c.id >= ids.start, traces.c.user_id.is_not(None), traces.c.client.is_distinct_from("email")
+    query = select(func.max(traces.c.id), traces.c.user_id).where(*is_visit).group_by(traces.c.user_id)
+    return {
+        live.sign_ins.reader_of(user_id, time_of(trace_id) * 1_000_000): time_of(trace_id)
+        for trace_id, user_id in sorted(select_rows(db, query, tuple[int, str]))
+    }

@@ -32,7 +32,10 @@ class Lift(NamedTuple):
 
 
 class Comparison:
-    """One kind of feedback in each variant. The arrays have a row for each reader, and variants are numbers."""
+    """One rate in each variant. The arrays have a row for each reader, and variants are numbers.
+
+    For a rate per reader, `served` is 1 for everyone.
+    """
 
     def __init__(self, variants: int, variant: Integers, served: Floats, hits: Floats) -> None:
         weights = _reader_weights(served)

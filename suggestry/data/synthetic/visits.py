@@ -12,7 +12,8 @@ _ON_TOPIC, _OFF_TOPIC = 0.2, 0.015
 Readers rarely leave their topics, as in the generated log. If they clicked whatever they were shown, a week of "most
 read" lists would teach the next build to recommend those few papers to everyone.
 """
-_SAVED = 0.25
+_AFTER_A_CLICK = {"save": 0.25, "finish": 0.5, "convert": 0.08}
+"""The chance of each further event."""
 
 
 class Audience:
@@ -36,5 +37,5 @@ class Audience:
             appeal = _ON_TOPIC if self._topics[item_id] in self._interests[user_id] else _OFF_TOPIC
             if self._rng.random() < appeal * self._keenness[user_id] / rank**0.5:
                 yield item_id, "click"
-                if self._rng.random() < _SAVED:
-                    yield item_id, "save"
+                engagement = self._rng.random()
+                yield from ((item_id, event) for event, chance in _AFTER_A_CLICK.items() if engagement < chance)

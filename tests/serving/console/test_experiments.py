@@ -28,10 +28,11 @@ def admin(service):
 
 
 def test_the_form_makes_settings_and_a_rule_and_keeps_text_as_text(service, admin):
-    changes = {"2.dithering": "3", "2.action": "boost", "2.section": "Editor's <i>", "2.factor": "2"}
+    changes = {"goal": "return", "2.dithering": "3", "2.action": "boost", "2.section": "Editor's <i>", "2.factor": "2"}
     page = admin.post("/console/experiments/new", **FORM | changes)
     assert "a &lt;b&gt;" in page.text
     assert "<i>" not in page.text
+    assert "Lift in returns" in page.text
     other = service.get("experiments/a%20%3Cb%3E")["variants"]["other"]
     assert other["settings"] == {"dithering": 3}
     assert other["rules"] == [{"action": "boost", "where": "list_contains(categories, 'Editor''s <i>')", "factor": 2}]

@@ -30,6 +30,8 @@ def test_the_service_alone_keeps_the_overview_up_with_lists_and_clicks(waiting):
         assert "<dt>Lists</dt><dd>1</dd>" in page
         assert "<dt>Click rate</dt><dd>25.00%</dd>" in page
         assert card["title"] in page
+        service.post("reader-0001", [card["id"]], "finish")
+        eventually(lambda: "Most finished" in admin.get("/console").text, seconds=30)
         assert "<b>home</b>" not in page
         assert f'href="https://pipeline.example.org/review/{waiting.second}"' in page
         assert waiting.first in page
