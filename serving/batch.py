@@ -17,11 +17,11 @@ from serving.browser.exposure import BrowserBatch, Exposure
 from serving.browser.gate import address_of
 from serving.browser.limits import cost_of
 from serving.browser.readers import identify
-from serving.context import AnyRequest, gate_of, worker_of
+from serving.context import AnyRequest, gate_of, links_of, worker_of
 from serving.metrics import count_list
-from serving.pages.sessions import device_of, site_of
+from serving.pages.sessions import device_of
+from serving.protocol import JsonReply
 from serving.queries import MAX_EXCLUDED, Name
-from serving.replies import JsonReply
 from suggestry.bundle.cards import Card
 from suggestry.core.errors import StorageError
 from suggestry.core.times import DAY
@@ -117,7 +117,7 @@ async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
         if reader and reader.visitor and trace.experiment and not await _enrol(request, reader.id, trace.experiment):
             trace = trace._replace(experiment=None)
         worker.tracer.record(trace)
-    exposure = Exposure(gate.settings.columns, (await site_of(request).links()).signer, reader, data.device)
+    exposure = Exposure(gate.settings.columns, (await links_of(request)).signer, reader, data.device)
     return exposure.of_page([exposure.of_list(*each) for each in zip_longest(served, traces)], data.item_id)
 
 

@@ -1,10 +1,12 @@
 """The type of a request, and the parts of the service that it reaches."""
 
+import asyncio
 from typing import Any
 
 from litestar import Request
 
 from serving.browser.gate import BrowserGate
+from suggestry.delivery.portal.links import Links
 from suggestry.delivery.worker import Worker
 
 AnyRequest = Request[Any, Any, Any]
@@ -18,3 +20,11 @@ def worker_of(request: AnyRequest) -> Worker:
 def gate_of(request: AnyRequest) -> BrowserGate:
     gate: BrowserGate = request.app.state.gate
     return gate
+
+
+async def links_of(request: AnyRequest) -> Links:
+    """The maker of signed links and tokens. It is loaded on first use, since it needs the database."""
+    state, worker = request.app.state, worker_of(request)
+    links: Links = state.get("links") or await asyncio.to_thread(Links.of, worker.home, worker.clock)
+    state.links = links
+    return links

@@ -5,7 +5,7 @@ from litestar.params import FromPath, JSONBody
 
 from serving.auth import caller, needs
 from serving.context import AnyRequest, worker_of
-from serving.paths import decode_id
+from serving.protocol import decode_id
 from suggestry.analytics.experiments import store
 from suggestry.analytics.experiments.definition import Experiment
 from suggestry.analytics.experiments.report import ExperimentReport, ExperimentSummary

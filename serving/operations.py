@@ -1,14 +1,13 @@
 """The routes for those who run the service."""
 
 from litestar import Response, get
-from litestar.datastructures import State
 from litestar.exceptions import NotFoundException, ServiceUnavailableException
 from litestar.params import FromPath
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from serving import experiments, rules
 from serving.auth import needs
-from serving.context import AnyRequest
+from serving.context import AnyRequest, worker_of
 from serving.metrics import exposition
 from serving.queries import refuse_parameters
 from suggestry.delivery.console.provenance import Traced, look_up
@@ -22,29 +21,24 @@ async def health() -> dict[str, str]:
 
 
 @get("/ready", summary="Whether a release is being served", raises=[ServiceUnavailableException])
-async def ready(state: State) -> dict[str, str]:
-    return {"status": "ready", "release": state.worker.current().live.release.id}
+async def ready(request: AnyRequest) -> dict[str, str]:
+    return {"status": "ready", "release": worker_of(request).current().live.release.id}
 
 
-@get(
-    "/metrics",
-    summary="Prometheus metrics",
-    media_type="text/plain",
-    **needs(Scope.READ),
-)
-async def metrics(state: State) -> Response[bytes]:
-    return Response(await exposition(state.worker), headers={"Content-Type": CONTENT_TYPE_LATEST})
+@get("/metrics", summary="Prometheus metrics", media_type="text/plain", **needs(Scope.READ))
+async def metrics(request: AnyRequest) -> Response[bytes]:
+    return Response(await exposition(worker_of(request)), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
 @get("/v1/streams", summary="Each continuous query's counts and error curves", **needs(Scope.READ))
-async def streams(request: AnyRequest, state: State) -> list[Progress]:
+async def streams(request: AnyRequest) -> list[Progress]:
     refuse_parameters(request)
-    return await watch(state.worker.streams)
+    return await watch(worker_of(request).streams)
 
 
 @get("/v1/traces/{token:str}", summary="Where a served list came from", **needs(Scope.ADMIN))
-async def trace(state: State, token: FromPath[str]) -> Traced:
-    if not (found := await look_up(state.worker, token)):
+async def trace(request: AnyRequest, token: FromPath[str]) -> Traced:
+    if not (found := await look_up(worker_of(request), token)):
         raise NotFoundException("There is no such trace, or it is older than the retention period.")
     return found
 

@@ -5,10 +5,11 @@ from http import HTTPStatus
 from typing import Any
 
 import msgspec
-from litestar import Request, Response
+from litestar import Response
 from litestar.exceptions import HTTPException
 
-from serving.bodies import MAX_BODY_BYTES
+from serving.context import AnyRequest
+from serving.protocol import MAX_BODY_BYTES
 from suggestry.analytics.experiments.definition import BadExperimentError
 from suggestry.analytics.experiments.store import ExperimentConflictError, UnknownExperimentError
 from suggestry.core.errors import StorageError
@@ -38,7 +39,7 @@ _REFUSALS = {
 logger = logging.getLogger(__name__)
 
 
-def as_problem(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, Any]]:
+def as_problem(_: AnyRequest, error: Exception) -> Response[dict[str, Any]]:
     if status_code := next((code for kind, code in _REFUSALS.items() if isinstance(error, kind)), None):
         error = HTTPException(str(error), status_code=status_code)
     elif isinstance(error, StorageError):

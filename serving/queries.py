@@ -5,10 +5,10 @@ from typing import Annotated, Any, ClassVar
 from urllib.parse import parse_qsl
 
 import msgspec
-from litestar import Request
 from litestar.exceptions import ValidationException
 from litestar.openapi.spec import OpenAPIType, Operation, Parameter, Schema
 
+from serving.context import AnyRequest
 from suggestry.core.section import unknown
 from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.query import MAX_LIMIT, Cursor, Query
@@ -41,7 +41,7 @@ _REPEATABLE = ("exclude", "category", "language")
 
 @lru_cache(maxsize=256)  # A client's requests differ in their paths more than in their queries.
 def _parsed(query_string: bytes, own: tuple[str, ...]) -> _Query:
-    """By hand, because Litestar's handling of ten parameters would cost as much as making the list."""
+    """Parse a query string. Litestar's handling of ten parameters would cost as much as making the list."""
     _refuse_unknown(query_string, [*_COMMON, *own])
     given: dict[str, Any] = {}
     for name, value in parse_qsl(query_string.decode(errors="replace")):
@@ -59,19 +59,19 @@ def _parsed(query_string: bytes, own: tuple[str, ...]) -> _Query:
 
 
 def _refuse_unknown(query_string: bytes, known: list[str]) -> None:
-    """A misspelt filter that was passed over would give an unfiltered list."""
+    """Refuse an unknown parameter, since ignoring a misspelt filter would give an unfiltered list."""
     for name, _ in parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True):
         if name not in known:
             mistake = unknown("parameter", name[:100], known)
             raise ValidationException(f"The query has an {mistake}{'' if known else '; this route takes none'}.")
 
 
-def refuse_parameters(request: Request[Any, Any, Any], *known: str) -> None:
+def refuse_parameters(request: AnyRequest, *known: str) -> None:
     """Refuse any query parameter but these."""
     _refuse_unknown(request.scope["query_string"], list(known))
 
 
-def query_of(request: Request[Any, Any, Any], user_id: str | None = None, *, own: tuple[str, ...] = ()) -> Query:
+def query_of(request: AnyRequest, user_id: str | None = None, *, own: tuple[str, ...] = ()) -> Query:
     """`own` names the parameters that the route reads itself."""
     query = _parsed(request.scope["query_string"], own)
     return Query(

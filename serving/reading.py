@@ -12,9 +12,8 @@ from litestar.response.base import ASGIResponse
 from serving.auth import needs
 from serving.context import AnyRequest, worker_of
 from serving.metrics import count_list
-from serving.paths import decode_id
+from serving.protocol import JsonReply, decode_id
 from serving.queries import ListOperation, ReadNextOperation, query_of, refuse_parameters
-from serving.replies import JsonReply
 from suggestry.bundle.cards import Card, WholeItem
 from suggestry.delivery import lists
 from suggestry.recommend import people, routes

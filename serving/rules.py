@@ -7,7 +7,7 @@ from litestar.params import FromPath, JSONBody, QueryParameter
 
 from serving.auth import caller, needs
 from serving.context import AnyRequest, worker_of
-from serving.paths import decode_id
+from serving.protocol import decode_id
 from suggestry.delivery.console.rules import put_rule
 from suggestry.recommend.rules import store
 from suggestry.recommend.rules.actions import Rule

@@ -5,13 +5,14 @@ import logging
 from functools import partial
 from typing import Any
 
-from litestar import Request, delete, post, put, route
+from litestar import delete, post, put, route
 from litestar.datastructures import State
 from litestar.params import FromPath, JSONBody
 from sqlalchemy import Connection
 
 from serving.auth import needs
-from serving.paths import decode_id
+from serving.context import AnyRequest, worker_of
+from serving.protocol import decode_id
 from suggestry.core.errors import SuggestryError
 from suggestry.data.kinds import EventSettings
 from suggestry.data.tables import ITEMS, USERS
@@ -36,7 +37,7 @@ logger = logging.getLogger(__name__)
 
 
 @post("/events", summary="Record events, all or none. Safe to retry", status_code=200, **_WRITE)
-async def events(request: Request[Any, Any, Any], state: State, data: JSONBody[list[PostedEvent]]) -> Receipt:
+async def events(request: AnyRequest, data: JSONBody[list[PostedEvent]]) -> Receipt:
     """A row needs a `user_id` or a `visitor_id`. Its `timestamp` is ISO 8601 or an epoch, and is now by default.
 
     Give an event about a list's item that list's `trace_token`. The `event` is `view`, `click`, `finish`,
@@ -44,14 +45,13 @@ async def events(request: Request[Any, Any, Any], state: State, data: JSONBody[l
     """
     refuse_misnamed_keys(await request.json())
     if any(row.rating is not None for row in data):
-        settings = await asyncio.to_thread(_event_settings, state)
+        settings = await asyncio.to_thread(_event_settings, request.app.state)
         refuse_off_scale(data, settings.rating_scale, settings.names)
-    receipt: Receipt = await state.worker.post_events(data)
-    return receipt
+    return await worker_of(request).post_events(data)
 
 
 def _event_settings(state: State) -> EventSettings:
-    """The settings or, while they are half edited, the last that could be read."""
+    """The `[events]` settings or, while the file cannot be read, the last that could be."""
     try:
         state.event_settings, state.settings_problem = state.worker.home.section("events", EventSettings), ""
     except (SuggestryError, OSError) as error:
@@ -62,36 +62,33 @@ def _event_settings(state: State) -> EventSettings:
 
 
 @route("/items", summary="Set many items (PUT), or some of their columns (PATCH), all or none", **_UPDATE)
-async def items(request: Request[Any, Any, Any], state: State, data: JSONBody[list[dict[str, Any]]]) -> None:
+async def items(request: AnyRequest, data: JSONBody[list[dict[str, Any]]]) -> None:
     """Each has an `item_id`, and the columns that `PUT /v1/items/{item_id}` takes."""
     updates = await asyncio.to_thread(checked_items, data, whole=request.method == "PUT")
+    worker = worker_of(request)
 
     def write(db: Connection) -> None:
-        now = state.worker.clock()
+        now = worker.clock()
         for update in updates:
             write_change(db, update, now)
 
-    await state.worker.write(write)
+    await worker.write(write)
 
 
 @route("/items/{item_id:str}", summary="Set an item (PUT), or some of its columns (PATCH)", **_UPDATE)
-async def item(
-    request: Request[Any, Any, Any], state: State, item_id: FromPath[str], data: JSONBody[dict[str, Any]]
-) -> None:
+async def item(request: AnyRequest, item_id: FromPath[str], data: JSONBody[dict[str, Any]]) -> None:
     """The standard columns are `title`, `text`, `authors`, `author_ids`, `canonical_id`, `tags`, `categories`,
     `source`, `language`, `published`, `url`, `hidden`, `image` and `embedding`. Others are served as `metadata`.
 
     `PUT` empties the standard columns that it leaves out, except `hidden`.
     """
-    await state.worker.post(checked_update(ITEMS, decode_id(item_id), data, whole=request.method == "PUT"))
+    await worker_of(request).post(checked_update(ITEMS, decode_id(item_id), data, whole=request.method == "PUT"))
 
 
 @route("/users/{user_id:str}", summary="Set a user (PUT), or some of their columns (PATCH)", **_UPDATE)
-async def user(
-    request: Request[Any, Any, Any], state: State, user_id: FromPath[str], data: JSONBody[dict[str, Any]]
-) -> None:
+async def user(request: AnyRequest, user_id: FromPath[str], data: JSONBody[dict[str, Any]]) -> None:
     """The columns are `discipline`, `interests`, `language` and `email`. `PUT` empties those that it leaves out."""
-    await state.worker.post(checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
+    await worker_of(request).post(checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
 
 
 @put(
@@ -100,20 +97,21 @@ async def user(
     status_code=204,
     **_WRITE,
 )
-async def join(state: State, user_id: FromPath[str], visitor_id: FromPath[str]) -> None:
-    await state.worker.post(checked_join(decode_id(user_id), decode_id(visitor_id), state.worker.clock()))
+async def join(request: AnyRequest, user_id: FromPath[str], visitor_id: FromPath[str]) -> None:
+    worker = worker_of(request)
+    await worker.post(checked_join(decode_id(user_id), decode_id(visitor_id), worker.clock()))
 
 
 @put(_FOLLOW, summary="Follow a user", status_code=204, **_WRITE)
-async def follow(state: State, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
-    await state.worker.post(checked_follow(decode_id(user_id), decode_id(followed_id), state.worker.clock()))
+async def follow(request: AnyRequest, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
+    worker = worker_of(request)
+    await worker.post(checked_follow(decode_id(user_id), decode_id(followed_id), worker.clock()))
 
 
 @delete(_FOLLOW, summary="Stop following a user", **_WRITE)
-async def unfollow(state: State, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
-    await state.worker.post(
-        checked_follow(decode_id(user_id), decode_id(followed_id), state.worker.clock(), removed=True)
-    )
+async def unfollow(request: AnyRequest, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
+    worker = worker_of(request)
+    await worker.post(checked_follow(decode_id(user_id), decode_id(followed_id), worker.clock(), removed=True))
 
 
 @delete(
@@ -121,8 +119,8 @@ async def unfollow(state: State, user_id: FromPath[str], followed_id: FromPath[s
     summary="Erase a user: from responses at once, and from files by the next run",
     **needs(Scope.ADMIN),
 )
-async def erase(state: State, user_id: FromPath[str]) -> None:
-    await state.worker.write(partial(request_erasure, user_id=decode_id(user_id)))
+async def erase(request: AnyRequest, user_id: FromPath[str]) -> None:
+    await worker_of(request).write(partial(request_erasure, user_id=decode_id(user_id)))
 
 
 HANDLERS = [events, items, item, user, join, erase, follow, unfollow]

@@ -5,24 +5,22 @@ from typing import Annotated, Literal
 import msgspec
 from litestar import post
 from litestar.params import JSONBody
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from serving.auth import needs
 from serving.browser.gate import address_of
 from serving.browser.limits import cost_of
 from serving.browser.readers import member_behind
-from serving.context import AnyRequest, gate_of, worker_of
-from serving.pages.sessions import site_of
+from serving.context import AnyRequest, gate_of, links_of, worker_of
 from suggestry.core.times import DAY
 from suggestry.data.kinds import CONVERT, FINISH
-from suggestry.delivery.portal.links import count_revocations, is_unrevoked
+from suggestry.delivery.portal.links import is_revoked_since, is_unrevoked
 from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, Visitor, WidgetPass
 from suggestry.delivery.worker import Worker
 from suggestry.ingest.posts.writing import Batch, Receipt
 from suggestry.storage.eventlog.entries import Event
 from suggestry.storage.keys import Scope
 from suggestry.storage.quotas import Applicant, admit
-from suggestry.storage.schema import link_revocations
 
 _BAD_TOKEN = "Nothing was saved. A token has expired, has been revoked or is not valid."
 _WRONG_TOKEN = (
@@ -48,7 +46,7 @@ async def feedback(request: AnyRequest, data: JSONBody[FeedbackBatch]) -> Receip
     worker, gate = worker_of(request), gate_of(request)
     if request.state.is_browser:
         gate.charge(request, max(cost_of(len(data.events)) - 1, 0))
-    signer = (await site_of(request).links()).signer
+    signer = (await links_of(request)).signer
     passes = [_pass_of(each, signer) for each in data.events]
     await _refuse_revoked(worker, passes)
     rows = [claim.event(each.event) for claim, each in zip(passes, data.events, strict=True)]
@@ -83,16 +81,11 @@ async def _refuse_revoked(worker: Worker, passes: list[WidgetPass]) -> None:
     }
 
     def all_hold(db: Connection) -> bool:
-        is_revoked = any(_is_revoked_since(db, *each) for each in joined)
+        is_revoked = any(is_revoked_since(db, *each) for each in joined)
         return not is_revoked and all(is_unrevoked(db, each) for each in members)
 
     if (members or joined) and not await worker.read(all_hold):
         raise BadTokenError(_BAD_TOKEN)
-
-
-def _is_revoked_since(db: Connection, user_id: str, moment: float) -> bool:
-    last = db.scalar(select(link_revocations.c.at).filter_by(user_id=user_id))
-    return count_revocations(db, user_id) is None or (last is not None and last.timestamp() >= moment)
 
 
 def _mark_over_quota(db: Connection, batch: Batch, address: str, places: int) -> None:

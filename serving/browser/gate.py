@@ -6,7 +6,10 @@ from functools import cache
 from typing import Any
 
 from litestar import Request
+from litestar.datastructures import Headers, MutableScopeHeaders
 from litestar.exceptions import PermissionDeniedException, TooManyRequestsException
+from litestar.response.base import ASGIResponse
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from serving.browser.limits import ClientNames, RateLimit, subscriber_of
 from suggestry.delivery.periodic import PeriodicTask, running_periodically
@@ -15,10 +18,19 @@ from suggestry.site.settings.browser import BrowserSettings
 from suggestry.storage.keys import digest, origins_by_digest
 from suggestry.storage.quotas import delete_expired
 
+_CORS_PATHS = frozenset({"/v1/lists", "/v1/feedback"})
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "POST",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type",
+    "Access-Control-Max-Age": "86400",
+}
+
 logger = logging.getLogger(__name__)
 
 
 class BrowserGate:
+    """One worker's copy of the `[browser]` settings and the keys' origins, with its counts for each address."""
+
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._settings: BrowserSettings | None = None
@@ -28,7 +40,7 @@ class BrowserGate:
 
     @property
     def settings(self) -> BrowserSettings:
-        """The last that could be read. The defaults never stand in, since they may list more columns."""
+        """The last settings that could be read. The defaults never stand in, since they may expose more columns."""
         if self._settings is None:
             raise NotReadyError("The settings cannot be read, as the service's log says.")
         return self._settings
@@ -62,8 +74,28 @@ class BrowserGate:
         self._settings = self._worker.home.section("browser", BrowserSettings)
 
     def _load_origins(self) -> None:
-        """A key's origins never change, and the worker knows which keys are revoked, so this only adds."""
+        """Add new keys. None needs removing, since origins never change and the worker refuses revoked keys."""
         self._origins |= origins_by_digest(self._worker.db)
+
+
+def with_cors(app: ASGIApp, gate: BrowserGate) -> ASGIApp:
+    """CORS for the widget's two routes. Litestar's middleware fixes its origins at the start, but keys come later."""
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        origin = Headers.from_scope(scope).get("origin") if scope.get("path") in _CORS_PATHS else None
+        if not (origin and gate.knows(origin)):
+            return await app(scope, receive, send)
+
+        async def allow(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableScopeHeaders.from_message(message)
+                headers["Access-Control-Allow-Origin"], headers["Vary"] = origin, "Origin"
+            await send(message)
+
+        is_preflight = scope.get("method") == "OPTIONS"
+        return await (ASGIResponse(status_code=204, headers=_PREFLIGHT) if is_preflight else app)(scope, receive, allow)
+
+    return answer
 
 
 def address_of(request: Request[Any, Any, Any]) -> str:

@@ -4,19 +4,11 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 
-import msgspec
-from litestar import post
-from litestar.params import FromPath
-
-from serving.auth import needs
-from serving.context import AnyRequest, worker_of
-from serving.pages.reader_links import links_for
-from serving.pages.sessions import site_of
-from suggestry.delivery.portal.links import MEMBER_SECONDS, is_unrevoked
+from serving.context import AnyRequest, links_of, worker_of
+from suggestry.delivery.portal.links import is_unrevoked
 from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, Visitor
 from suggestry.delivery.worker import Worker
 from suggestry.ingest.posts.writing import ErasedError, checked_join
-from suggestry.storage.keys import Scope
 
 
 @dataclass(frozen=True)
@@ -36,7 +28,7 @@ def member_behind(worker: Worker, visitor_id: str) -> str | None:
 
 async def identify(request: AnyRequest, visitor_token: str | None, member_token: str | None) -> BrowserReader:
     """The member, with the visitor joined to them; or else the visitor, who is new unless their token holds."""
-    worker, signer = worker_of(request), (await site_of(request).links()).signer
+    worker, signer = worker_of(request), (await links_of(request)).signer
     visitor = None
     with suppress(BadTokenError):
         visitor = signer.read(Visitor, visitor_token or "")
@@ -59,23 +51,3 @@ async def _member(request: AnyRequest, signer: Signer, token: str) -> Member:
         if await worker_of(request).read(lambda db: is_unrevoked(db, member)):
             return member
     raise BadTokenError("The member's token has expired, has been revoked or is not valid.")
-
-
-class MemberToken(msgspec.Struct):
-    token: str
-    expires_in: int
-    """In seconds."""
-
-
-@post(
-    "/users/{user_id:str}/token",
-    summary="A short-lived token with which the widget shows a member their own lists",
-    status_code=200,
-    **needs(Scope.WRITE),
-)
-async def member_token(request: AnyRequest, user_id: FromPath[str]) -> MemberToken:
-    own = await links_for(await site_of(request).links(), user_id)
-    return MemberToken(own.member_token, MEMBER_SECONDS)
-
-
-HANDLERS = [member_token]

@@ -9,9 +9,9 @@ from serving.console.access import FOR_EDITORS, staff_of
 from serving.console.rendering import done, render
 from serving.console.rule_form import ListName, RuleForm, fingerprint
 from serving.context import AnyRequest, worker_of
-from serving.pages.front_door import RULES
 from serving.pages.responses import HtmlResponse, redirect, url
 from serving.pages.sessions import form_of
+from serving.pages.sign_in import RULES
 from suggestry.delivery.console import lookups
 from suggestry.delivery.console.rules import preview_rule, put_rule
 from suggestry.recommend import routes

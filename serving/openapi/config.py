@@ -12,8 +12,9 @@ from litestar.openapi.spec import Components, SecurityScheme
 
 from serving.context import AnyRequest
 from serving.openapi.document import completed
-from serving.openapi.reference import PATH, asset, page_for_browsers
+from serving.pages.responses import HtmlResponse, html
 
+_PATH = "/schema"
 _KEY = SecurityScheme(type="http", scheme="bearer", description="`suggestry keys create --scope SCOPE` prints one.")
 
 
@@ -27,6 +28,16 @@ class _Document(JsonRenderPlugin):
         return self._rendered
 
 
+async def _reference_for_browsers(request: AnyRequest) -> HtmlResponse | None:
+    """The page with Swagger UI, in place of the document, for whoever prefers HTML."""
+    prefers_html = request.accept.best_match(["application/json", "text/html"]) == "text/html"
+    if not (prefers_html and request.scope["path"].rstrip("/") == _PATH):
+        return None
+    page = html((files("serving.openapi") / "reference.html").read_text("utf-8"))
+    page.set_header("Vary", "Accept")
+    return page
+
+
 def openapi_config() -> OpenAPIConfig:
     return OpenAPIConfig(
         title="Suggestry",
@@ -36,9 +47,9 @@ def openapi_config() -> OpenAPIConfig:
         use_handler_docstrings=True,
         render_plugins=[_Document(path=["/", "/openapi.json"])],
         openapi_router=Router(
-            PATH,
-            route_handlers=[asset],
-            before_request=page_for_browsers,
+            _PATH,
+            route_handlers=[],
+            before_request=_reference_for_browsers,
             response_headers={"Vary": "Accept"},
             include_in_schema=False,
         ),

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Any
 
-from serving.bodies import MAX_BODY_BYTES
+from serving.protocol import MAX_BODY_BYTES
 from suggestry.storage.keys import Scope
 
 PROBLEM = {

@@ -6,9 +6,9 @@ import msgspec
 from litestar import get, post
 from litestar.params import FromPath, JSONBody
 
-from serving.context import AnyRequest
+from serving.context import AnyRequest, links_of, worker_of
 from serving.pages.responses import HtmlResponse, page, redirect
-from serving.pages.sessions import device_of, session_if_any, session_of_post, site_of
+from serving.pages.sessions import claim_of, device_of, session_if_any, session_of_post
 from suggestry.data.kinds import OPINIONS
 from suggestry.delivery.portal.links import is_unrevoked
 from suggestry.delivery.portal.suggestions import Article
@@ -28,13 +28,13 @@ class Reports(msgspec.Struct):
 
 @post("/portal/events", status_code=204)
 async def report(request: AnyRequest, data: JSONBody[Reports]) -> None:
-    site, session = site_of(request), await session_of_post(request, data.csrf_token)
-    signer = (await site.links()).signer
+    session = await session_of_post(request, data.csrf_token)
+    signer = (await links_of(request)).signer
     reported = [(signer.read(Showing, each.showing), each.event) for each in data.reports]
     for showing, _ in reported:
         session.actor(showing.user_id)
     events = [showing.event(kind) for showing, kind in reported if showing.trace_token or kind in OPINIONS]
-    await site.worker.post_events(events)
+    await worker_of(request).post_events(events)
 
 
 @get("/read/{token:str}")
@@ -45,7 +45,7 @@ async def read(request: AnyRequest, token: FromPath[str]) -> HtmlResponse:
     their own page. Anyone else gets a page whose script reports the click and goes on to the item.
     """
     showing, session = await _followed(request, token), await session_if_any(request)
-    article = Article.of(site_of(request).worker.item(showing.item_id or ""))
+    article = Article.of(worker_of(request).item(showing.item_id or ""))
     is_own = session and session.holder.user_id == showing.user_id
     if is_own and showing.client != CLIENT and "sec-purpose" not in request.headers:
         await _record_click(request, showing)
@@ -63,12 +63,11 @@ async def click(request: AnyRequest, token: FromPath[str]) -> None:
 
 async def _followed(request: AnyRequest, token: str) -> Showing:
     """What a link says. One that has expired still names its item, but no list, so it records nothing."""
-    site = site_of(request)
     try:
-        return await site.claim(Showing, token)
+        return await claim_of(request, Showing, token)
     except ExpiredTokenError:
-        showing = (await site.links()).signer.read(Showing, token, even_if_expired=True)
-    if not await site.worker.read(lambda db: is_unrevoked(db, showing)):
+        showing = (await links_of(request)).signer.read(Showing, token, even_if_expired=True)
+    if not await worker_of(request).read(lambda db: is_unrevoked(db, showing)):
         raise BadTokenError("This link no longer works.")
     return msgspec.structs.replace(showing, trace_token=None)
 
@@ -76,7 +75,7 @@ async def _followed(request: AnyRequest, token: str) -> Showing:
 async def _record_click(request: AnyRequest, showing: Showing) -> None:
     if showing.trace_token:
         clicked = msgspec.structs.replace(showing, device=showing.device or device_of(request))
-        await site_of(request).worker.post_events([clicked.event("click")])
+        await worker_of(request).post_events([clicked.event("click")])
 
 
 HANDLERS = [report, read, click]

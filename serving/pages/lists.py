@@ -1,4 +1,4 @@
-"""A reader's lists. Each later page of one is a whole page too, from which the script takes the cards."""
+"""The pages with a reader's lists. To show more, the script fetches the next whole page and takes its cards."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -7,16 +7,15 @@ from typing import Any, Self
 import msgspec
 from litestar import get
 
-from serving.context import AnyRequest
+from serving.context import AnyRequest, links_of, worker_of
 from serving.metrics import count_list
 from serving.pages.profile import InterestsForm
 from serving.pages.responses import HtmlResponse, page, redirect
-from serving.pages.sessions import BrowserSession, device_of, session_of, site_of
+from serving.pages.sessions import BrowserSession, device_of, session_of
 from suggestry.delivery import lists
-from suggestry.delivery.portal.interests import IdleInterests
 from suggestry.delivery.portal.links import PersonalLinks
 from suggestry.delivery.portal.own_lists import followed_people, saved_items
-from suggestry.delivery.portal.suggestions import Sidebar, Suggestions, whom_to_follow
+from suggestry.delivery.portal.suggestions import IdleInterests, Sidebar, Suggestions, whom_to_follow
 from suggestry.delivery.portal.tokens import Showing
 from suggestry.delivery.worker import Worker
 from suggestry.recommend import routes
@@ -39,13 +38,13 @@ class _Visit:
     @classmethod
     async def of(cls, request: AnyRequest, client: str, limit: int) -> Self | None:
         """None for an admin who has yet to pick a reader."""
-        site, session, named = site_of(request), await session_of(request), request.query_params.get("reader")
+        session, named = await session_of(request), request.query_params.get("reader")
         if session.holder.is_admin and not named:
             return None
         reader = session.reader(named)
-        links = await asyncio.to_thread((await site.links()).for_reader, reader)
+        links = await asyncio.to_thread((await links_of(request)).for_reader, reader)
         query = Query(limit, None, client, device_of(request), reader, traced=not session.holder.is_admin)
-        return cls(site.worker, session, links, query, request.query_params.get("cursor"))
+        return cls(worker_of(request), session, links, query, request.query_params.get("cursor"))
 
     async def served(self, route: lists.AnyRoute) -> Suggestions:
         query = replace(self.query, cursor=Cursor.decode(self.cursor) if self.cursor else None)

@@ -6,9 +6,9 @@ from typing import Self, cast
 from litestar import post
 from litestar.exceptions import ValidationException
 
-from serving.context import AnyRequest
+from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse, page, redirect, url
-from serving.pages.sessions import form_of, session_of_post, site_of
+from serving.pages.sessions import form_of, session_of_post
 from suggestry.data.tables import USERS
 from suggestry.ingest.posts.updates import checked_update
 from suggestry.ingest.posts.writing import checked_follow
@@ -16,16 +16,16 @@ from suggestry.ingest.posts.writing import checked_follow
 MAX_INTERESTS = 10
 MAX_CHARACTERS = 100
 _LONGEST_CHIPS = 600
-"""In characters, all together, so that an address with them stays within what proxies take."""
+"""The most characters of chips in a URL, so that proxies accept its length."""
 
 
 @dataclass(frozen=True)
 class InterestsForm:
-    """A reader's interests, and the edit that has just been made, which the address of the page tells."""
+    """A reader's interests, and the edit that they have just made, as the page's query string gives it."""
 
     interests: list[str]
     chips: list[str]
-    """With those just removed, which keep their places so that a second tap does not land on the next."""
+    """The interests and those just removed, which keep their places so that a second tap does not hit the next."""
     added: str | None
     repeated: str | None
     removed: str | None
@@ -34,10 +34,10 @@ class InterestsForm:
 
     @classmethod
     def of(cls, request: AnyRequest, reader: str) -> Self:
-        interests, said = _interests(request, reader), request.query_params
-        added, repeated = (said.get(name) if said.get(name) in interests else None for name in ("added", "repeated"))
-        removed = None if said.get("removed") in interests else said.get("removed")
-        chips = list(dict.fromkeys([*said.get("chips", "").splitlines(), *interests]))
+        interests, query = _interests(request, reader), request.query_params
+        added, repeated = (query.get(name) if query.get(name) in interests else None for name in ("added", "repeated"))
+        removed = None if query.get("removed") in interests else query.get("removed")
+        chips = list(dict.fromkeys([*query.get("chips", "").splitlines(), *interests]))
         return cls(interests, chips, added, repeated, removed)
 
 
@@ -63,23 +63,23 @@ async def edit_interests(request: AnyRequest) -> HtmlResponse:
 
 
 def _as_stored(typed: str, reader: str) -> str:
-    """An interest as the users table would hold it, with no markup. Nothing may be left of it."""
+    """An interest as the users table would hold it, with no markup. It may be empty."""
     update = checked_update(USERS, reader, {"interests": [" ".join(typed.split())]}, whole=False)
     return "".join(update.columns["interests"] or ())
 
 
 def _interests(request: AnyRequest, reader: str) -> list[str]:
-    return cast(list[str], site_of(request).worker.profile(reader)["interests"])
+    return cast(list[str], worker_of(request).profile(reader)["interests"])
 
 
 async def _set_interests(request: AnyRequest, reader: str, interests: list[str]) -> None:
-    await site_of(request).worker.post(checked_update(USERS, reader, {"interests": interests}, whole=False))
+    await worker_of(request).post(checked_update(USERS, reader, {"interests": interests}, whole=False))
 
 
 @post("/newsfeed/follows", status_code=200)
 async def follow(request: AnyRequest) -> HtmlResponse:
     """The answer is for a browser without scripts. It lists nobody, so a second tap cannot land on someone else."""
-    form, worker = await form_of(request), site_of(request).worker
+    form, worker = await form_of(request), worker_of(request)
     session = await session_of_post(request, form.get("csrf_token", ""))
     reader, removed = session.actor(form.get("reader")), "unfollow" in form
     other = form.get("unfollow" if removed else "follow", "")

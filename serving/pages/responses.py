@@ -8,13 +8,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import Response
 
 from serving.context import AnyRequest
-from serving.pages.static_files import static_url
 from serving.problems import as_problem
+from serving.static_files import static_url
 
 HtmlResponse = Response[str]
 
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+PAGE_HEADERS = {
+    # No page can reach another host. Swagger UI's icons are data URLs.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
@@ -47,7 +48,7 @@ _TEMPLATES.globals |= {"session": None, "reader": None, "client": None}
 
 
 def html(text: str, status: int = 200) -> HtmlResponse:
-    return Response(text, status_code=status, media_type="text/html", headers=_HEADERS)
+    return Response(text, status_code=status, media_type="text/html", headers=PAGE_HEADERS)
 
 
 def page(template: str, status: int = 200, **values: object) -> HtmlResponse:
@@ -55,7 +56,7 @@ def page(template: str, status: int = 200, **values: object) -> HtmlResponse:
 
 
 def redirect(location: str) -> HtmlResponse:
-    return Response("", status_code=303, media_type="text/html", headers=_HEADERS | {"Location": location})
+    return Response("", status_code=303, media_type="text/html", headers=PAGE_HEADERS | {"Location": location})
 
 
 def as_page(request: AnyRequest, error: Exception) -> HtmlResponse:

@@ -1,6 +1,5 @@
 """Browser sessions. The cookie holds a signed `SignIn`, so the service stores only those that were signed out of."""
 
-import asyncio
 import hmac
 from dataclasses import dataclass
 from typing import TypeVar
@@ -8,11 +7,10 @@ from typing import TypeVar
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 from sqlalchemy import Connection, select
 
-from serving.context import AnyRequest
+from serving.context import AnyRequest, links_of, worker_of
 from serving.pages.responses import url
-from suggestry.delivery.portal.links import Links, is_unrevoked
+from suggestry.delivery.portal.links import is_unrevoked
 from suggestry.delivery.portal.tokens import BadTokenError, Claim, Pass, Showing, Subscription
-from suggestry.delivery.worker import Worker
 from suggestry.ingest.posts.writing import checked_id
 from suggestry.storage.keys import holder_of, scopes_by_digest
 from suggestry.storage.schema import ended_sessions
@@ -21,23 +19,6 @@ from suggestry.storage.state import replace_row
 COOKIE = "suggestry_pass"
 
 C = TypeVar("C", Pass, Showing, Subscription)
-
-
-@dataclass
-class PageService:
-    worker: Worker
-    _links: Links | None = None
-
-    async def links(self) -> Links:
-        self._links = self._links or await asyncio.to_thread(Links.of, self.worker.home, self.worker.clock)
-        return self._links
-
-    async def claim(self, kind: type[C], token: str) -> C:
-        """What a token says, unless it has expired or been revoked, or its reader has been erased."""
-        claim = (await self.links()).signer.read(kind, token)
-        if not await self.worker.read(lambda db: is_unrevoked(db, claim)):
-            raise BadTokenError("This link no longer works.")
-        return claim
 
 
 @dataclass(frozen=True)
@@ -100,18 +81,20 @@ class Staff:
     csrf_token: str
 
 
-def site_of(request: AnyRequest) -> PageService:
-    site: PageService = request.app.state.site
-    return site
+async def claim_of(request: AnyRequest, kind: type[C], token: str) -> C:
+    """What a link's token says, unless it has expired or been revoked, or its reader has been erased."""
+    claim = (await links_of(request)).signer.read(kind, token)
+    if not await worker_of(request).read(lambda db: is_unrevoked(db, claim)):
+        raise BadTokenError("This link no longer works.")
+    return claim
 
 
 async def sign_in_if_any(request: AnyRequest) -> SignIn | None:
-    site = site_of(request)
     try:
-        sign_in = (await site.links()).signer.read(SignIn, request.cookies.get(COOKIE, ""))
+        sign_in = (await links_of(request)).signer.read(SignIn, request.cookies.get(COOKIE, ""))
     except BadTokenError:
         return None
-    return sign_in if await site.worker.read(sign_in.is_valid) else None
+    return sign_in if await worker_of(request).read(sign_in.is_valid) else None
 
 
 async def session_if_any(request: AnyRequest) -> BrowserSession | None:
@@ -142,7 +125,7 @@ async def staff_if_any(request: AnyRequest) -> Staff | None:
     if not (sign_in := await sign_in_if_any(request)) or sign_in.user_id is not None:
         return None
     key = sign_in.key_digest
-    name = await site_of(request).worker.read(lambda db: holder_of(db, key)) if key else "an admin's link"
+    name = await worker_of(request).read(lambda db: holder_of(db, key)) if key else "an admin's link"
     return Staff(name, not sign_in.is_editor, sign_in.id)
 
 

@@ -376,3 +376,12 @@ def test_the_key_gets_and_probes_no_column_that_is_not_listed(browser):
     cards = [each["resource"] for each in browser.ask(lists=[latest]).json()["lists"][0]["recommendations"]]
     assert {"id": "3", "title": "Members only", "metadata": {"post_status": "publish"}} in cards
     assert browser.ask(lists=[latest | {"category": ["Sport"]}]).status_code == 403
+
+
+def test_scripts_are_served_zipped_or_plain_and_no_other_file_is(browser):
+    get = browser.service.client.get
+    for path in ("/widget.js", "/static/lists.js", "/static/swagger-ui-bundle.js"):
+        zipped, plain = (get(path, headers={"Accept-Encoding": each}) for each in ("gzip", "identity"))
+        assert [each.headers.get("Content-Encoding") for each in (zipped, plain)] == ["gzip", None]
+        assert (zipped.content, zipped.headers["Content-Type"].split(";")[0]) == (plain.content, "text/javascript")
+    assert get("/static/..%2Fapp.py").status_code == 404

@@ -11,7 +11,7 @@ from jsonschema_rs import Draft202012Validator
 from playwright.sync_api import expect
 from schemathesis.specs.openapi import checks
 
-from serving.bodies import MAX_BODY_BYTES
+from serving.protocol import MAX_BODY_BYTES
 from suggestry.data.kinds import KINDS
 from suggestry.data.tables import ITEMS, USERS
 from suggestry.storage.keys import Scope

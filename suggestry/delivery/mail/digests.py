@@ -109,9 +109,9 @@ class _Mailing:
         self.worker, self.links, self.settings, self.state = worker, links, links.settings, worker.home.state
         self._retry_bounced = retry_bounced
         self.unsent: dict[str, ServedList] = {}
-        """Lists that are kept for another try."""
+        """Each reader's list, kept for another try until their digest is sent or given up."""
         self.traces: dict[str, Trace] = {}
-        """Theirs, which are recorded only on delivery, so that reports count no digest that nobody got."""
+        """The traces of those lists. Each is recorded on delivery, so reports count no digest that nobody got."""
 
     def skip_reason(self, user_id: str, address: Address | None) -> DigestOutcome | None:
         with self.state.read() as db:
@@ -142,7 +142,7 @@ class _Mailing:
 
 
 class _Delivery:
-    """One run's dealings with the mail server."""
+    """One run of sending, with its retries and its rate limit."""
 
     def __init__(self, mailing: _Mailing, server: MailServer, sleep: Sleep) -> None:
         self._mailing, self._server, self._sleep = mailing, server, sleep
@@ -164,7 +164,7 @@ class _Delivery:
                     self._mailing.unsent.pop(user_id, None)
                     self._mailing.traces.pop(user_id, None)
                 elif self._limiter.busy_replies and not self._limiter.has_given_up:
-                    # Neighbours may share a domain that is at fault, and must not pass for a server that is down.
+                    # Skip ahead: adjacent readers may share a failing domain, which would look like a dead server.
                     waiting.rotate(random.randint(0, len(waiting)))
         if DigestOutcome.DEFERRED in outcomes.values():
             logger.warning("The mail server kept putting digests off: %s.", self._last_deferral)

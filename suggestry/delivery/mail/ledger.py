@@ -56,7 +56,7 @@ def claim(
     """Take the right to send a reader these items, or say what stands in the way."""
     if found := skip_reason(db, user_id, now, min_days_between):
         return found
-    if set(mailed := mailed_items(db, user_id)).intersection(item_ids):  # By another run, since they were chosen.
+    if set(mailed := mailed_items(db, user_id)).intersection(item_ids):  # Another run has sent one meanwhile.
         return DigestOutcome.ALREADY_SENT
     at = datetime.fromtimestamp(now, UTC)
     replace_row(db, digests, user_id=user_id, confirmed=False, item_ids=[*mailed, *item_ids], at=at)
@@ -69,7 +69,7 @@ def confirm(db: Connection, user_id: str) -> None:
 
 
 def release_claim(db: Connection, user_id: str, before: Row[Any] | None) -> None:
-    """Go back to the `last_digest` from before the claim. An update, so that it revives nobody who has been erased."""
+    """Restore the `last_digest` from before the claim. It never inserts, so an erased reader's row stays gone."""
     change = digests.update().values(before._asdict()) if before else digests.delete()
     db.execute(change.filter_by(user_id=user_id))
 

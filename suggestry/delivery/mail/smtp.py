@@ -67,7 +67,7 @@ class MailServer:
 
     def send(self, message: EmailMessage) -> None:
         """Send one message. After any error but a `NotSentError`, the message may or may not have gone."""
-        self._address(message["To"].addresses[0].addr_spec)
+        self._name_recipient(message["To"].addresses[0].addr_spec)
         try:
             code, reply = self._smtp.data(message.as_bytes(policy=_WIRE))
             if code >= 400:
@@ -86,7 +86,7 @@ class MailServer:
             self._smtp.quit()
         self._smtp.close()
 
-    def _address(self, recipient: str) -> None:
+    def _name_recipient(self, recipient: str) -> None:
         try:
             self._begin()
             code, reply = self._smtp.rcpt(recipient)
@@ -129,7 +129,7 @@ class MailServer:
 
 
 def _kind_of_refusal(code: int, text: str) -> type[NotSentError]:
-    """The error for a refused recipient. Servers also object to the sender here, which must strike no reader off.
+    """The error for a refused recipient. A refusal that is really about the sender must not count as a bounce.
 
     >>> [_kind_of_refusal(550, text).__name__ for text in ("No such user", "Administrative prohibition")]
     ['BouncedError', 'RefusedError']
@@ -137,8 +137,8 @@ def _kind_of_refusal(code: int, text: str) -> type[NotSentError]:
     if code // 100 == 4:
         return DeferredError if _ABOUT_THE_MAILBOX.match(text) else BusyError
     is_unknown = _ABOUT_THE_MAILBOX.match(text) or (code in (550, 551, 553) and _NO_SUCH_MAILBOX.match(text))
-    is_passing = text.startswith("5.2.2") or _ABOUT_US.search(re.sub(r"\S+@\S+", "", text))
-    return BouncedError if is_unknown and not is_passing else RefusedError
+    has_other_cause = text.startswith("5.2.2") or _ABOUT_US.search(re.sub(r"\S+@\S+", "", text))
+    return BouncedError if is_unknown and not has_other_cause else RefusedError
 
 
 def _is_temporary(error: Exception) -> bool:

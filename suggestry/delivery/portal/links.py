@@ -116,3 +116,9 @@ def revoke_links(db: Connection, user_id: str) -> None:
 
 def is_unrevoked(db: Connection, claim: Member | Pass | Showing | Subscription) -> bool:
     return claim.user_id is None or claim.revocations == count_revocations(db, claim.user_id)
+
+
+def is_revoked_since(db: Connection, user_id: str, moment: float) -> bool:
+    """Whether a reader is erased, or has had their links revoked since a moment in epoch seconds."""
+    last = db.scalar(select(link_revocations.c.at).filter_by(user_id=user_id))
+    return bool(look_up_erased(db, [user_id]) or (last and last.timestamp() >= moment))

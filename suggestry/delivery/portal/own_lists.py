@@ -17,7 +17,7 @@ _MUTUAL, _ONE_WAY = "You follow each other", "You follow them"
 
 
 def saved_items(worker: Worker, query: Query, cursor: str | None) -> Suggestions:
-    """The one that they last saved or otherwise endorsed comes first."""
+    """A page of the reader's saved items, with the one that they last saved or otherwise endorsed first."""
     live, user_id, showing = worker.current().live, query.user_id or ANYONE, showing_of(query, None)
     saved = live.users.get(user_id).saved(live.release.reader(user_id))
     places = sorted(((opinion, item) for item, opinion in saved.items()), reverse=True)
@@ -33,7 +33,7 @@ def saved_items(worker: Worker, query: Query, cursor: str | None) -> Suggestions
 
 
 def followed_people(worker: Worker, query: Query, cursor: str | None) -> Suggestions:
-    """In order of id."""
+    """A page of those whom the reader follows, in order of id."""
     people = worker.current().live.people
     if (user := people.number(query.user_id or ANYONE)) is None:
         return _page(query, ())
@@ -47,7 +47,7 @@ def followed_people(worker: Worker, query: Query, cursor: str | None) -> Suggest
 
 
 def _page(query: Query, entries: Iterable[tuple[str, Suggestion | Person]]) -> Suggestions:
-    """Each entry comes with the cursor of a page that it ends."""
+    """The first page of the entries. Each comes with the cursor that the page has if that entry is its last."""
     found = list(islice(entries, query.limit + 1))
     next_cursor = found[-2][0] if len(found) > query.limit else None
     return Suggestions([entry for _, entry in found[: query.limit]], showing_of(query, None), next_cursor)

@@ -2,14 +2,14 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from urllib.parse import quote
 
 import msgspec
 
 from suggestry.bundle.cards import WholeItem
-from suggestry.delivery.lists import notifications, serve
+from suggestry.delivery.lists import notifications, request_to_inspect, serve
 from suggestry.delivery.portal.tokens import Showing
 from suggestry.delivery.worker import Worker
 from suggestry.recommend import people
@@ -124,6 +124,25 @@ class Sidebar:
     async def of(cls, worker: Worker, query: Query) -> Self:
         notified = await serve(worker, notifications(worker), replace(query, limit=_NOTIFICATIONS))
         return cls(Suggestions.of(worker, query, notified), await whom_to_follow(worker, query))
+
+
+@dataclass(frozen=True)
+class IdleInterests:
+    """The interests that bring a reader no articles, by cause."""
+
+    unmatched: list[str] = field(default_factory=list)
+    """No article has every word of these."""
+    exhausted: list[str] = field(default_factory=list)
+    """The reader has seen every match of these, or may not be shown it."""
+
+    @classmethod
+    async def of(cls, worker: Worker, query: Query) -> Self:
+        """Both lists are empty if the search has failed, since nothing is then known."""
+        request, idle = await request_to_inspect(worker, query), cls()
+        for interest, matches in zip(request.interests, request.matches, strict=True):
+            if not (request.degraded or request.eligible[matches.ascending].any()):
+                (idle.exhausted if len(matches.ascending) else idle.unmatched).append(interest)
+        return idle
 
 
 async def whom_to_follow(worker: Worker, query: Query) -> Suggestions:
