@@ -138,6 +138,12 @@ def test_nothing_brings_a_user_back(tmp_path, storage, library):
     assert fresh.live() == first
 
 
+def test_an_author_is_taken_out_of_the_reasons_of_other_peoples_lists(released):
+    assert any("/reasons-" in place for place in places_with(released, "reader-0001"))
+    released("erase", "reader-0001")
+    assert places_with(released, "reader-0001") == set()
+
+
 def test_erasing_a_stranger_computes_nothing_again_and_bars_their_id(site):
     site("erase", "-8845298781299428018")
     assert site("plan", "--json").json["plan"] == []

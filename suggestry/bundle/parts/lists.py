@@ -54,20 +54,30 @@ def _reasons(reasons: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
     about_an_item = reasons["reason"].is_in(list(ABOUT_AN_ITEM)).fill_null(False)
     items = snapshot.item_numbers(reasons["evidence"]).set(~about_an_item, None).fill_null(-1)
     rows = zip(reasons["source"], reasons["reason"], reasons["evidence"].set(about_an_item, None), items, strict=True)
-    return pl.DataFrame({"why": [msgspec.json.encode(each).decode() for each in rows]}, {"why": pl.String})
+    return pl.DataFrame({"why": [_encode(each) for each in rows]}, {"why": pl.String})
 
 
 def _erase(read: ReadTable, user_ids: list[str]) -> Changes:
-    """Remove the users' lists.
+    """Remove the users' lists, and their ids from the `tie` reasons that name them as an item's author.
 
     A reason that only they had is blanked too, since it may quote an interest they typed.
     """
-    erased = pl.col("user_id").is_in(user_ids)
+    erased, before = pl.col("user_id").is_in(user_ids), read("reasons")
+    ties, ids = map(decode_reason, before["why"].filter(before["why"].str.contains('"tie"'))), set(user_ids)
+    naming_them = [tie for tie in ties if tie[1] == "tie" and tie[2] in ids]
+    anonymous = {_encode(tie): _encode((*tie[:2], None, tie[3])) for tie in naming_them}
+    reasons = before.with_columns(pl.col("why").replace(anonymous))
     if (theirs := (lists := read("lists")).filter(erased)).height:
         yield "lists", indexed(lists := lists.remove(erased))
         gone, *kept = (each["reasons"].explode().drop_nulls().unique() for each in (theirs, lists, read("charts")))
         unused = pl.int_range(pl.len()).is_in(np.setdiff1d(gone, pl.concat(kept)).tolist())
-        yield "reasons", read("reasons").with_columns(why=pl.when(unused).then(pl.lit(_NO_REASON)).otherwise("why"))
+        reasons = reasons.with_columns(why=pl.when(unused).then(pl.lit(_NO_REASON)).otherwise("why"))
+    if not reasons.equals(before):
+        yield "reasons", reasons
+
+
+def _encode(reason: StoredReason) -> str:
+    return msgspec.json.encode(reason).decode()
 
 
 def _from_format_1(old: Tables) -> Tables:
