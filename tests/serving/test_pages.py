@@ -201,7 +201,7 @@ def test_a_report_counts_once_and_leads_to_its_trace(service, visit):
     (event,) = events(service.site, "reader-0003")
     trace = service.api.get(f"/v1/traces/{event.trace_token}").json()
     assert (event.client, event.device) == (trace["client"], trace["device"]) == ("portal", "mobile")
-    assert (event.event, event.item_id) == ("dismiss", trace["served"][1]["item_id"])
+    assert (event.event, event.item_id, event.position) == ("dismiss", trace["served"][1]["item_id"], 2)
 
 
 def test_a_change_of_mind_within_one_list_is_kept(service, visit):

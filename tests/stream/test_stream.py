@@ -59,6 +59,11 @@ def test_rows_made_from_one_event_are_all_tested_before_any_is_learnt(tmp_path):
     assert tested["prediction"][::2].equals(tested["prediction"][1::2])
 
 
+def test_an_event_over_quota_reaches_no_query(tmp_path):
+    _, tested = replayed(tmp_path, standard(), planted(50).with_columns(over_quota=pl.int_range(pl.len()) >= 30))
+    assert tested.height == 30
+
+
 def test_a_held_out_rating_is_never_learnt(tmp_path):
     events = planted(3_000)
     run, tested = replayed(tmp_path, standard(split="hold_out"), events)
