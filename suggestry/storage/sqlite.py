@@ -83,7 +83,7 @@ class Sqlite:
 
     def _connect(self) -> sqlite3.Connection:
         # With no isolation level, transactions begin only where we say.
-        connection = sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self._path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         with FileLock(self._path.with_suffix(".lock")):  # Two connections cannot switch to WAL at once.
             connection.executescript(_PRAGMAS)
         self._inode = self._inode or self._path.stat().st_ino
