@@ -26,3 +26,8 @@ def confined_duckdb(folder: Path | None = None, **limits: object) -> Iterator[du
         for name, value in settings.items():
             duck.execute(f"SET {name} = ?", [value])
         yield duck
+
+
+def quoted(text: str, mark: str = '"') -> str:
+    """The text as an SQL name or, with `'` as the mark, as a string."""
+    return mark + text.replace(mark, mark * 2) + mark

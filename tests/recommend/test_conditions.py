@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -73,14 +74,24 @@ def test_a_bad_value_fails_its_own_item_alone():
     assert verdicts("words::INTEGER > 500", items) == [MET, FAILED]
 
 
-@pytest.mark.parametrize(("body", "cause"), [("upper(text)", "over 20,000 bytes")])
-def test_a_text_that_costs_too_much_fails_its_own_item_alone(body, cause):
-    items = pa.table({"text": ["ab", "a" * 1_000_000, "a"], "metadata": ["{}"] * 3})
-    costly = f"len(list_transform(string_split(text, ''), lambda letter: {body})[2]) > 1"
-    found = evaluate([parse_condition(costly), parse_condition("len(text) > 1")], items, NOW.timestamp())
-    assert [each.tolist() for each in found] == [[MET, FAILED, UNMET], [MET, MET, UNMET]]
-    with pytest.raises(BadRuleError, match=cause):
+@pytest.mark.parametrize(("body", "length"), [("upper(text)", 20_001), (f"'{'x' * 2_000}'", 100_000)], ids=range(2))
+def test_a_text_that_is_too_long_for_a_lambda_fails_its_own_item_alone(body, length):
+    items = pa.table({"text": ["ab", "a" * length, "a"], "metadata": ["{}"] * 3})
+    costly = f"len(list_transform(string_split(text, ''), lambda letter: {body})) > 1"
+    assert verdicts(costly, items) == [MET, FAILED, UNMET]
+    with pytest.raises(BadRuleError, match="too costly"):
         verdicts(costly, items, strict=True)
+
+
+def test_an_item_on_which_duckdb_runs_out_of_memory_fails_alone(monkeypatch):
+    def register(duck, name, items, register=duckdb.DuckDBPyConnection.register):
+        if "Stars" in items["title"].to_pylist():
+            raise duckdb.OutOfMemoryException
+        register(duck, name, items)
+
+    monkeypatch.setattr(duckdb.DuckDBPyConnection, "register", register)
+    found = evaluate([parse_condition("title = 'Bees'"), parse_condition("title IS NULL")], ITEMS, NOW.timestamp())
+    assert [each.tolist() for each in found] == [[MET, FAILED, UNMET], [UNMET, FAILED, MET]]
 
 
 def test_own_columns_that_differ_only_in_case_are_two():

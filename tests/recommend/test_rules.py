@@ -292,7 +292,7 @@ def test_an_item_that_is_too_long_for_a_rule_is_left_out_alone(site):
     with in_process(site) as service, patch("suggestry.recommend.rules.judging.evaluate", watched):
         service.set("rules", "costly", action="exclude", where=where)
         before = set(service.ids("latest", limit=100))
-        service.set("items", "long", title="Long", text="word " * 100_000)
+        service.set("items", "long", title="Long", text="word " * 10_000)
         service.set("items", "short", title="Short", text="two words")
         assert set(service.ids("latest", limit=100)) == before | {"short"}
         assert service.client.blocking_portal.call(threading.current_thread) not in threads

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple, Self
 
+from suggestry.core.duck import quoted
 from suggestry.recommend.rules.actions import BadRuleError
 
 _TESTS = {
@@ -19,7 +20,7 @@ _QUOTED = re.compile(r"""(['"])((?:(?!\1).|\1\1)*)\1""", re.DOTALL)
 
 
 class Choice(NamedTuple):
-    """A title need only contain a value, in any case. Other columns must have it exactly."""
+    """A column and its wanted values. A title need only contain one, in any case. Other columns must equal one."""
 
     column: str
     """One of `STANDARD_CHOICES`, or of the site's own."""
@@ -36,26 +37,22 @@ class Choice(NamedTuple):
             raise BadRuleError("Give a value that the rule's items have.")
         if any("\0" in each for each in (self.column, *self.values)):
             raise BadRuleError("A value cannot hold the character NUL.")
-        return self._spelt(_quoted(self.column, '"'))
+        return self._sql(quoted(self.column))
 
     @classmethod
     def of(cls, where: str) -> Self | None:
-        """The choice that a condition spells out, if it is that simple.
+        """The choice whose `where` is this condition, or None if the condition is more complex.
 
         >>> Choice.of("sponsored = 'true'"), Choice.of("sponsored != 'true'")
         (Choice(column='sponsored', values=('true',)), None)
         """
-        quoted = [(mark, text.replace(mark * 2, mark)) for mark, text in _QUOTED.findall(where)]
-        values = tuple(text for mark, text in quoted if mark == "'")
-        names = [(text, _quoted(text, mark)) for mark, text in quoted[:1] if mark == '"']
+        strings = [(mark, text.replace(mark * 2, mark)) for mark, text in _QUOTED.findall(where)]
+        values = tuple(text for mark, text in strings if mark == "'")
+        names = [(text, quoted(text)) for mark, text in strings[:1] if mark == '"']
         names += [(word, word) for word in (*_TESTS, *re.findall(r"^[a-z_]\w*", where))]
-        spelling = (cls(column, values) for column, name in names if cls(column, values)._spelt(name) == where)
-        return next(spelling, None) if values else None
+        matching = (cls(column, values) for column, name in names if cls(column, values)._sql(name) == where)
+        return next(matching, None) if values else None
 
-    def _spelt(self, own_name: str) -> str:
-        test, literals = _TESTS.get(self.column), (_quoted(value, "'") for value in self.values)
-        return " OR ".join(test.format(each) if test else f"{own_name} = {each}" for each in literals)
-
-
-def _quoted(text: str, mark: str) -> str:
-    return mark + text.replace(mark, mark * 2) + mark
+    def _sql(self, column_sql: str) -> str:
+        test, literals = _TESTS.get(self.column), (quoted(value, "'") for value in self.values)
+        return " OR ".join(test.format(each) if test else f"{column_sql} = {each}" for each in literals)

@@ -14,18 +14,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from suggestry.core.duck import confined_duckdb
+from suggestry.core.duck import confined_duckdb, quoted
 from suggestry.data.tables import ITEMS
 from suggestry.recommend.rules.actions import BadRuleError
 
 MAX_CHARACTERS, MAX_DEPTH, MAX_SECONDS = 10_000, 30, 5
-MAX_QUADRATIC_BYTES = 20_000
-"""The most text of one item on which a quadratic condition is run. DuckDB cannot be interrupted within an item."""
 STANDARD_COLUMNS = tuple(name for name in ITEMS.columns if name != "embedding")
 UNMET, MET, FAILED = 0, 1, -1
 """A condition's verdicts on an item. It fails on a value of the wrong type, and where it runs out of time or memory."""
 
-_MEMORY = "512MB"
+_QUADRATIC_BYTES, _LAMBDA_BUDGET = 20_000, 200_000_000
 _OPENING = "SELECT ("
 _IDENTIFIER = re.compile(rb'"(?:[^"]|"")*"|[\w$\x80-\xff]+')
 _TOO_DEEP = f"A condition may be nested {MAX_DEPTH} deep."
@@ -60,8 +58,8 @@ class Condition(NamedTuple):
     standard_columns: frozenset[str]
     own_columns: frozenset[str]
     uses_clock: bool
-    is_quadratic: bool
-    """Whether it splits a text, and has a lambda that reads a column, as it may then do for every piece."""
+    most_bytes: int | None
+    """The most that an item may have in the condition's columns, if there is a limit."""
 
 
 @lru_cache(maxsize=2_000)
@@ -80,11 +78,22 @@ def parse_condition(text: str) -> Condition:
     sql = text.encode()
     for place, name in sorted(uses, reverse=True):
         if name in own and _alias(name) != name and (found := _IDENTIFIER.match(sql, place - len(_OPENING))):
-            sql = sql[: found.start()] + f" {_quoted(_alias(name))} ".encode() + sql[found.end() :]
+            sql = sql[: found.start()] + f" {quoted(_alias(name))} ".encode() + sql[found.end() :]
+    most_bytes = _most_bytes(expression, len(text))
+    return Condition(text, sql.decode(), frozenset(standard), frozenset(own), bool(clock), most_bytes)
+
+
+def _most_bytes(expression: Any, characters: int) -> int | None:
+    """A limit for a condition that runs a lambda on each piece of a text, which multiplies the text's size.
+
+    DuckDB neither counts that memory nor can be interrupted within an item, so such an item must not be started.
+    """
     nodes = list(_nodes_in(expression))
-    splits = any(each.get("function_name", "").lower() in _SPLITTERS for each in nodes)
-    rereads = any(any(_names_in(each, 0, None)) for each in nodes if each["class"] == "LAMBDA")
-    return Condition(text, sql.decode(), frozenset(standard), frozenset(own), bool(clock), splits and rereads)
+    lambdas = [each for each in nodes if each["class"] == "LAMBDA"]
+    if not (lambdas and any(each.get("function_name", "").lower() in _SPLITTERS for each in nodes)):
+        return None
+    reads_a_column = any(any(_names_in(each, 0, None)) for each in lambdas)
+    return _QUADRATIC_BYTES if reads_a_column else _LAMBDA_BUDGET // characters
 
 
 def evaluate(conditions: Sequence[Condition], items: pa.Table, now: float, *, strict: bool = False) -> list[Verdicts]:
@@ -105,8 +114,8 @@ def evaluate(conditions: Sequence[Condition], items: pa.Table, now: float, *, st
 def _query(conditions: Sequence[Condition], items: pa.Table, now: float, *, strict: bool) -> list[Verdicts]:
     own = sorted({name for each in conditions for name in each.own_columns})
     columns = [
-        *(_quoted(name) for name in items.column_names if name != "metadata"),
-        *(f"json_extract_string(metadata, ?) AS {_quoted(_alias(name))}" for name in own),
+        *(quoted(name) for name in items.column_names if name != "metadata"),
+        *(f"json_extract_string(metadata, ?) AS {quoted(_alias(name))}" for name in own),
         'now() AS "current_timestamp", today() AS "current_date"',
     ]
     pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in own]
@@ -124,13 +133,13 @@ def _query(conditions: Sequence[Condition], items: pa.Table, now: float, *, stri
 def _verdict_sql(condition: Condition, *, strict: bool) -> str:
     met = f"coalesce(({condition.sql}\n)::BOOLEAN, false)::TINYINT"
     verdict = met if strict else f"coalesce(TRY({met}), {FAILED})"
-    if not condition.is_quadratic:
+    if not condition.most_bytes:
         return verdict
     columns = [*condition.standard_columns, *map(_alias, condition.own_columns)]
-    size = "".join(f" + coalesce(strlen({_quoted(name)}::VARCHAR), 0)" for name in columns)
-    cause = f"a lambda cannot read a column for each piece of a text of over {MAX_QUADRATIC_BYTES:,} bytes."
+    size = "".join(f" + coalesce(strlen({quoted(name)}::VARCHAR), 0)" for name in columns)
+    cause = f"its lambda is too costly for an item with over {condition.most_bytes:,} bytes of text."
     failure = f"error('{cause}')" if strict else FAILED
-    return f"CASE WHEN 0{size} > {MAX_QUADRATIC_BYTES} THEN {failure} ELSE {verdict} END"
+    return f"CASE WHEN 0{size} > {condition.most_bytes} THEN {failure} ELSE {verdict} END"
 
 
 def own_columns_in(items: pa.Table) -> set[str]:
@@ -194,16 +203,12 @@ def _names_in(node: Any, depth: int, parameters: set[str] | None) -> Iterator[tu
 
 
 def _alias(name: str) -> str:
-    """A name that DuckDB, which ignores case, tells from the same letters with other capitals.
+    """A name for one of the site's own columns that stays distinct in DuckDB, which ignores case.
 
     >>> _alias("paid"), _alias("isPaid")
     ('paid', 'is^Paid')
     """
     return re.sub(r"[A-Z^]", r"^\g<0>", name)
-
-
-def _quoted(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))
 
 
 @contextmanager
@@ -218,7 +223,7 @@ def _session(seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection
         except duckdb.InterruptException:
             raise _TooCostlyError(f"A condition may take {MAX_SECONDS} seconds over the whole catalogue.") from None
         except duckdb.OutOfMemoryException:
-            raise _TooCostlyError(f"A condition may take {_MEMORY} of memory.") from None
+            raise _TooCostlyError("The condition runs out of memory.") from None
         except duckdb.Error as error:
             raise BadRuleError(f"The condition fails: {str(error).splitlines()[0]}") from None
         finally:
@@ -229,4 +234,4 @@ def _session(seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection
 def _database() -> duckdb.DuckDBPyConnection:
     """The process's one DuckDB for conditions. Opening one costs more than judging an item."""
     atexit.register((stack := ExitStack()).close)
-    return stack.enter_context(confined_duckdb(threads=1, memory_limit=_MEMORY))
+    return stack.enter_context(confined_duckdb(threads=1, memory_limit="512MB"))

@@ -1,4 +1,4 @@
-"""Conditions' verdicts on every item of the live catalogue, which are kept up as items change."""
+"""Evaluate conditions on every item of the live catalogue, and again on the items that change."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
@@ -22,6 +22,8 @@ TICK_SECONDS = 60
 
 @dataclass
 class Judgement:
+    """One condition's verdicts on the whole catalogue."""
+
     condition: Condition
     verdicts: Verdicts
     """By item number."""

@@ -1,4 +1,4 @@
-"""A policy: the rules in force for one kind of request, folded into arrays so that their number costs it nothing."""
+"""A policy: the rules in force for one client, combined into arrays so that more rules cost a request no more."""
 
 import asyncio
 from collections.abc import Hashable, Iterable, Mapping
@@ -60,7 +60,7 @@ class Policy:
 
     @property
     def pins(self) -> Mapping[int, Pinned]:
-        """By item, in order of position. Of two at one position, the later rule comes first."""
+        """The pinned items, in order of position. Of two at one position, the later rule comes first."""
         self._catch_up()
         return self._pins
 
@@ -100,7 +100,7 @@ class Policy:
         return min((each.revision for each in self._judgements.values()), default=self._catalogue.revision)
 
     def _fold(self, changed: Indices | None) -> None:
-        """Work out what the rules make of the changed items, or of all."""
+        """Recompute the arrays for the changed items, or for all if `changed` is None."""
         catalogue = self._catalogue
         self._judged: int = self._judged_revision()
         self._folded = catalogue.revision, self._judged
