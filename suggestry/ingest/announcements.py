@@ -1,11 +1,8 @@
-"""Tell the service at once of what an import changes in the items, whichever release is live."""
+"""Write an import's changes to items to the log, so that the service applies them without waiting for a release."""
 
 import logging
-from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -13,8 +10,8 @@ from sqlalchemy import Connection, select
 
 from suggestry.data.merge import merge_batches, takedowns
 from suggestry.data.tables import ITEMS, WHOLE, Table
-from suggestry.ingest.ledger import Batches, batches_by_partition, hidden_items, waiting_item_posts
-from suggestry.ingest.posts.imports import posted_tables
+from suggestry.ingest.current import batches_and_posts
+from suggestry.ingest.ledger import Batches, batches_by_partition, hidden_items
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.entries import Entry, ImportedItem, Takedown
 from suggestry.storage.eventlog.log import append
@@ -22,14 +19,14 @@ from suggestry.storage.lake import Lake
 from suggestry.storage.schema import builds
 
 MAX_ANNOUNCED = 2_000
-"""Workers apply each entry between requests, so of a larger change only the newest items go ahead of the build."""
+"""The most items that one import announces, since workers apply each between requests. The rest wait for a release."""
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def announcing_items(db: Connection, home: Home, table: Table, files: list[pl.DataFrame]) -> Iterator[None]:
-    """Log what the block adds, changes, hides or brings back. With no files, the block undoes or redoes an import."""
+    """Log the items that the `with` block adds, changes, hides or unhides. An undo or a redo passes no files."""
     if table is not ITEMS:
         yield
         return
@@ -37,13 +34,14 @@ def announcing_items(db: Connection, home: Home, table: Table, files: list[pl.Da
     was_hidden, before = hidden_items(db, home.lake), _catalogue(db, home.lake) if has_built else None
     yield
     hidden = hidden_items(db, home.lake)
-    # What a file hides again is said again, since a post that no build has taken in may have brought it back.
+    # An item that a file hides again is announced again, since a recent post may have unhidden it.
     affected = was_hidden ^ hidden | hidden & set(takedowns(files)["item_id"])
     entries: list[Entry] = [Takedown(item, hidden=item in hidden) for item in sorted(affected)]
     if before is not None:
         after = _catalogue(db, home.lake)
         entries += _changes(before, after)
-        # What a replacing file lacks waits for the gate. With no items left, the next release goes by events alone.
+        # Only an undo removes items at once. Those that a replacing file lacks stay until a release is approved.
+        # If no item is left, the site has no catalogue any more, and serves whatever its events name.
         if not files and after.height:
             gone = _by_id(_newest(before.join(after, "item_id", "anti")))
             entries += [_unlisted(item_id, columns) for item_id, columns in gone.items()]
@@ -53,11 +51,7 @@ def announcing_items(db: Connection, home: Home, table: Table, files: list[pl.Da
 def _catalogue(db: Connection, lake: Lake) -> pl.DataFrame:
     """The items as the next build will have them: of an import and a post, the later wins."""
     found = batches_by_partition(db, ITEMS.name).get(WHOLE, Batches())
-    edges = [found.log_offsets[batch] for batch in found.current]
-    frames = [(position, lake.read(batch)) for position, batch in enumerate(found.current)]
-    for following, posts in groupby(waiting_item_posts(db), lambda post: bisect_left(edges, post[0])):
-        frames += [(following - 1, rows) for _, rows in posted_tables(update for _, update in posts)]
-    return merge_batches(ITEMS, [rows for _, rows in sorted(frames, key=itemgetter(0))]).drop("hidden")
+    return merge_batches(ITEMS, batches_and_posts(db, lake, ITEMS, found)).drop("hidden")
 
 
 def _changes(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[ImportedItem]:
@@ -73,7 +67,7 @@ def _changes(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[ImportedItem
 
 
 def _unlisted(item_id: str, columns: dict[str, Any]) -> ImportedItem:
-    """It is as if it had never come. A takedown would outlast the next `PUT`."""
+    """The entry that makes an item as if it had never been imported. A takedown would outlast the next `PUT`."""
     return ImportedItem(item_id, {name: None for name in columns if columns[name] is not None} | {"listed": False})
 
 

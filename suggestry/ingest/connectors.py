@@ -19,7 +19,7 @@ class Connector(NamedTuple):
 
 
 def load_cursor(db: Connection, urls: Collection[str]) -> dict[str, str]:
-    """The version taken of each of these URLs. A single position would pass over whatever arrives late."""
+    """The version that was imported of each of these URLs. One position for all would skip whatever arrives late."""
     return dict(db.execute(select(deliveries.c.url, deliveries.c.etag).where(deliveries.c.url.in_(urls))).all())
 
 

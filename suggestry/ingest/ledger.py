@@ -1,19 +1,21 @@
-"""The record of imports. Batches are only ever added: replacing and undoing change which of them count."""
+"""Imports: their batches of rows in the lake, and their record in the database.
+
+Batches are only ever added. Replacing and undoing change which of them count.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, func, select
+import polars as pl
+from sqlalchemy import Connection, select
 
 from suggestry.core.errors import SuggestryError
-from suggestry.data.merge import takedowns
-from suggestry.data.tables import WHOLE
-from suggestry.storage.eventlog.entries import Entry, Update, decode_entry, encode_entry
-from suggestry.storage.eventlog.log import pinned_offset
+from suggestry.data.merge import in_order, takedowns
+from suggestry.data.tables import EVENTS, UNDATED, WHOLE, Table
 from suggestry.storage.lake import Lake, Stored
-from suggestry.storage.schema import batches, imports, log
+from suggestry.storage.schema import batches, imports
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Import:
     posted: bool
     """Whether the rows came through the API."""
     log_offset: int
-    """Where it stands among the log's entries, which is what orders files and posts."""
+    """The log's end when it was made. This orders imports of files among posts."""
     undone: bool
     at: datetime
 
@@ -36,10 +38,30 @@ class Batches:
     """One partition's batches, oldest first."""
 
     history: list[Stored] = field(default_factory=list)
-    """The current ones, and those that have been replaced."""
+    """Every batch of an import that is not undone, including those that have been replaced."""
     current: list[Stored] = field(default_factory=list)
     posted: set[Stored] = field(default_factory=set)
     log_offsets: dict[Stored, int] = field(default_factory=dict)
+
+
+def by_partition(table: Table, files: list[pl.DataFrame]) -> dict[str, list[pl.DataFrame]]:
+    """Each partition's batches: one from each file that has rows in it."""
+    partitions = defaultdict(list)
+    for rows in files:
+        if table is EVENTS:
+            for (day,), events in rows.group_by(pl.col("timestamp").dt.date().alias("day")):
+                partitions[day.isoformat() if day else UNDATED].append(in_order(table, events))
+        elif rows.height:
+            partitions[WHOLE].append(in_order(table, rows))
+    return dict(sorted(partitions.items()))
+
+
+def store_batches(lake: Lake, table: Table, partitions: dict[str, list[pl.DataFrame]]) -> list[tuple[str, Stored]]:
+    return [(name, store_batch(lake, table, name, batch)) for name, batches in partitions.items() for batch in batches]
+
+
+def store_batch(lake: Lake, table: Table, partition: str, batch: pl.DataFrame) -> Stored:
+    return lake.put(f"imports/{table.name}/{partition}/batch.parquet", batch)
 
 
 def record_import(
@@ -101,15 +123,6 @@ def hidden_items(db: Connection, lake: Lake) -> set[str]:
     return set(takedowns([lake.read(batch) for batch in history])["item_id"])
 
 
-def waiting_item_posts(db: Connection) -> Iterator[tuple[int, Entry]]:
-    """The changes to items that no build has taken in, with their offsets."""
-    # The database picks them out by how they begin, since there may be millions of events among them.
-    start = encode_entry(Update("items", "", {})).partition(b'"id"')[0]
-    wanted = log.c.id > pinned_offset(db), func.substr(log.c.entry, 1, len(start)) == start
-    rows = db.execute(select(log.c.id, log.c.entry).where(*wanted).order_by(log.c.id)).all()
-    return ((offset, decode_entry(entry)) for offset, entry in rows)
-
-
 def _ending_with(earlier: list[Stored], batch: Stored, keep: Collection[Stored] = ()) -> list[Stored]:
-    """The later of two equal batches overrides all of the earlier, so a repeated import changes no fingerprint."""
+    """Append a batch, and drop any earlier one with the same content, so a repeated import changes no fingerprint."""
     return [*(other for other in earlier if other.hash != batch.hash or other in keep), batch]

@@ -12,7 +12,7 @@ from suggestry.bundle.manifests import candidate_id, load_manifests, replace_man
 from suggestry.bundle.parts import PARTS
 from suggestry.core.errors import DamagedError
 from suggestry.data.tables import TABLES
-from suggestry.ingest.batches import store_batch
+from suggestry.ingest.ledger import store_batch
 from suggestry.privacy.feedback import keep_feedback
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.nodes import EMBEDDINGS, SEARCH, SPARSE, VALIDATED, Node, filtered, raw

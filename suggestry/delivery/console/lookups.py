@@ -23,7 +23,7 @@ _MOST_VALUES, _LONGEST_VALUE = 200, 100
 
 
 def card_of(catalogue: Catalogue, item_id: str) -> Card | None:
-    """None for an item that is unknown or hidden."""
+    """An item's card, or None if the item is unknown or hidden."""
     try:
         return Card.of(catalogue.item(catalogue.visible(item_id)))
     except UnknownItemError:
@@ -69,7 +69,7 @@ def common_values(catalogue: Catalogue) -> dict[str, list[str]]:
 
 
 async def known_clients(worker: Worker) -> list[str]:
-    """Those that the settings or a rule names, or that have asked for a list lately."""
+    """The clients that the settings or a rule names, or that have asked for a list lately."""
     in_settings = worker.current().live.release.settings.clients
 
     def recorded(db: Connection) -> set[str | None]:

@@ -26,7 +26,7 @@ class Provenance:
     dagster_run: str | None
     log_offset: int | None
     inputs: dict[str, str] | None
-    """The content hash of each filtered partition. These last three go when the release is pruned."""
+    """The content hash of each filtered partition. It, the run and the offset are None once the release is pruned."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Traced:
 
 
 async def look_up(worker: Worker, token: str) -> Traced | None:
-    """A list that has just been served may still be queued, here or in another worker, so this waits for it."""
+    """The list with this trace token. A fresh one may still be queued in any worker, so it is waited for briefly."""
     if not (trace_id := id_of(token)):
         return None
 

@@ -20,7 +20,7 @@ class Progress(msgspec.Struct):
     curves: dict[str, list[dict[str, Any]]] = {}
     """The points of each `test_prediction` that feeds a `dashboard`."""
     every: dict[str, int] = {}
-    """For each of those, the tests from one point to the next, until a long curve is thinned."""
+    """For each curve, the number of tests from one point to the next, until a long curve is thinned."""
 
 
 async def watch(streams: dict[str, Stream]) -> list[Progress]:

@@ -11,7 +11,6 @@ import polars as pl
 from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import ITEMS, METADATA_PREFIX, Table
 from suggestry.ingest.announcements import announcing_items
-from suggestry.ingest.batches import by_partition, store_batches
 from suggestry.ingest.current import current_rows, withheld_items
 from suggestry.ingest.feeds.merging import (
     FEED,
@@ -25,9 +24,9 @@ from suggestry.ingest.files.summary import Matching, Replacement, Summary, match
 from suggestry.ingest.formats.parts import Opener
 from suggestry.ingest.formats.readers import read_sheet
 from suggestry.ingest.formats.reshaping import result_of, rows_where
-from suggestry.ingest.formats.sheets import LINES_IN_A_PART, Sheet, TextOptions
-from suggestry.ingest.ledger import record_import, set_undone
-from suggestry.ingest.rows.bad_rows import refusal, write_bad_rows
+from suggestry.ingest.formats.sheets import Sheet, TextOptions
+from suggestry.ingest.ledger import by_partition, record_import, set_undone, store_batches
+from suggestry.ingest.rows.bad_rows import refusal, with_files, write_bad_rows
 from suggestry.ingest.rows.columns import is_header
 from suggestry.ingest.rows.parsing import Parsed, parse_sheet
 from suggestry.ingest.rows.times import DateOrder
@@ -64,9 +63,9 @@ class Imported(Summary, Matching):
     served_columns: list[str]
     """The site's own columns of items, which are served as `metadata`."""
     absent_columns: list[str]
-    """Of `event` and `timestamp`, those that a file of events lacks."""
+    """Which of `event` and `timestamp` a file of events lacks."""
     absent_keys: list[str]
-    """Those that `where` or `sql` took for NULL."""
+    """The keys that `where` or `sql` names and no record has, which were taken for NULL."""
     erased_rows: int
     bad_rows: int
     bad_rows_file: Path | None
@@ -91,7 +90,7 @@ def import_files(
             tombstones = load_tombstones(db)
         files = [file.without_erased(table, tombstones) for file in files]
         _refuse_unless_usable(paths, files, options)
-        (rows, flags), bad = _fitted(home, files, options), pl.concat(file.bad for file in files)
+        (rows, flags), bad = _rows_to_store(home, files, options), pl.concat(file.bad for file in files)
         on_step("Sorting")
         summary, partitions = summarise(table, rows, home.settings.events.names), by_partition(table, rows + flags)
         for file in files:
@@ -129,8 +128,10 @@ def import_files(
     )
 
 
-def _fitted(home: Home, files: list[Parsed], options: ImportOptions) -> tuple[list[pl.DataFrame], list[pl.DataFrame]]:
-    """Each file's rows, and any more that hide or bring back articles."""
+def _rows_to_store(
+    home: Home, files: list[Parsed], options: ImportOptions
+) -> tuple[list[pl.DataFrame], list[pl.DataFrame]]:
+    """Each file's rows, and for a feed or a CMS export the extra rows that hide or unhide its articles."""
     if not (articles := [file.articles for file in files if file.articles]):
         return [file.rows for file in files], []
     items = current_rows(home, ITEMS)
@@ -164,7 +165,7 @@ def parse_file(
     published, withheld = split_articles(sheet)
     parsed = _parse(path, published, table, options, event_names)
     ids = parsed.rows["item_id"].clear()
-    if count := withheld.cells.height:  # Only their ids are kept, which the options may have a say in.
+    if count := withheld.cells.height:  # They are parsed only for their ids, which `--map` or `--sql` may change.
         ids = _parse(path, withheld, table, replace(options, where=None), event_names).rows["item_id"]
         parsed = replace(parsed, filtered_out=parsed.filtered_out | {"not published": count})
     return replace(parsed, articles=Articles(sheet.cells[ORIGIN][0], parsed.rows["item_id"], ids))
@@ -189,9 +190,7 @@ def _parse(path: Path, sheet: Sheet, table: Table, options: ImportOptions, event
         )
     except SuggestryError as error:
         raise SuggestryError(f"{path}: {error}") from error
-    files = pl.Series("file", sheet.parts).gather(parsed.bad["line"] // LINES_IN_A_PART)
-    bad = parsed.bad.with_columns(files, pl.col("line") % LINES_IN_A_PART).select("file", *parsed.bad.columns)
-    return replace(parsed, bad=bad, filtered_out=unwanted | parsed.filtered_out)
+    return replace(parsed, bad=with_files(parsed.bad, sheet.parts), filtered_out=unwanted | parsed.filtered_out)
 
 
 def _refuse_unless_usable(paths: Sequence[Path], files: list[Parsed], options: ImportOptions) -> None:

@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 
 
 def scrub_loose_files(home: Home, tombstones: Collection[str]) -> None:
-    """Each file is replaced whole, and only if it names one of the users."""
+    """Take erased users out of the inbox and the files of bad rows. A file is rewritten only if it names one."""
     if not tombstones:
         return
     with home.lock():
@@ -53,7 +53,10 @@ def scrub_loose_files(home: Home, tombstones: Collection[str]) -> None:
 
 
 def scrub_dropped_file(home: Home, path: Path, tombstones: Collection[str]) -> None:
-    """It keeps its time, and so its turn. One that is yet to be imported never loses other people's rows."""
+    """Scrub one file of the inbox. It keeps its modification time, and so its place in the order of import.
+
+    A file that cannot be rewritten is deleted, unless it is still waiting to be imported.
+    """
     before, folders = path.stat(), path.relative_to(home.path / "inbox").parent.parts
     table = next((TABLES[name] for name in folders[:2] if name in TABLES), None)
     is_waiting = table is not None and folders[0] == table.name and not is_draft(path)
@@ -73,7 +76,7 @@ def scrub_dropped_file(home: Home, path: Path, tombstones: Collection[str]) -> N
 def _scrub_rows(
     home: Home, path: Path, table: Table | None, tombstones: Collection[str], *, by_columns_only: bool
 ) -> bool:
-    """Go by the columns, if they can be found, so that erasing user 7 spares the rows about item 7."""
+    """Scrub a file by its columns, so that erasing user 7 spares the rows about item 7. False if it cannot be."""
     inbox = home.settings.inbox
     given = getattr(inbox, table.name) if table else InboxTableSettings()
     mapping = inbox.map.get(table.name, {}) if table else {}
@@ -148,7 +151,7 @@ def _scrub_lines(path: Path, tombstones: Collection[str]) -> bool:
 
 
 def _scrub_report(path: Path, tombstones: Collection[str]) -> None:
-    """A reason for refusal gives values in quotation marks. Its other numbers are lines, not ids."""
+    """Scrub the quoted values in the report of a refused file. Its other numbers are line numbers, not ids."""
     report = path.read_text("utf-8", "replace")
     scrubbed = re.sub(
         r"(?<!\w)(['\"]).*?\1(?!\w)",

@@ -99,7 +99,7 @@ class Matching:
 
 
 def match_catalogue(home: Home, table: Table, files: list[pl.DataFrame]) -> Matching:
-    """For files that are about to be stored. The first items are held against all events."""
+    """Match new events with the catalogue or, for a site's first file of items, all stored events with that file."""
     with home.state.read() as db:
         stored = batches_by_partition(db, ITEMS.name).get(WHOLE, Batches())
         sizes = [batch.rows for batch in stored.current if batch not in stored.posted]

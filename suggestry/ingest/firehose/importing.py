@@ -21,17 +21,16 @@ from more_itertools import constrained_batches
 from suggestry.core.errors import SuggestryError
 from suggestry.core.hashing import hash_value
 from suggestry.data.tables import EVENTS
-from suggestry.ingest.batches import by_partition, store_batches
 from suggestry.ingest.connectors import advance_cursor
 from suggestry.ingest.firehose.listing import Delivery, S3Client, describe_strays, list_pages, naming_the_cause
 from suggestry.ingest.firehose.objects import MAX_OBJECT_BYTES, Record, read_records
 from suggestry.ingest.formats.json_records import JsonRecord
 from suggestry.ingest.formats.nested import with_fields
 from suggestry.ingest.formats.reshaping import result_of, rows_where
-from suggestry.ingest.formats.sheets import BrokenLine, UnreadableError, gather
+from suggestry.ingest.formats.sheets import LINES_IN_A_PART, BrokenLine, UnreadableError, gather
 from suggestry.ingest.formats.typed import as_text, frame_of_records
-from suggestry.ingest.ledger import record_import
-from suggestry.ingest.rows.bad_rows import BAD_ROWS, write_bad_rows
+from suggestry.ingest.ledger import by_partition, record_import, store_batches
+from suggestry.ingest.rows.bad_rows import with_files, write_bad_rows
 from suggestry.ingest.rows.columns import find_columns, likely_columns
 from suggestry.ingest.rows.parsing import Parsed, parse_sheet
 from suggestry.ingest.rows.times import DateOrder
@@ -43,10 +42,8 @@ from suggestry.storage.notices import notify
 
 _NOT_WHOLE = (IncompleteReadError, ResponseStreamingError, ReadTimeoutError, FlexibleChecksumError)
 """botocore raises these from a body's `read`, and does not try again."""
-_PLACES = 10**9
-"""Many objects make one sheet, whose `line` is the object's position times this, plus the record's number."""
 Cells = list[str]
-_BYTES_AN_IMPORT, _OBJECTS_AN_IMPORT = 64 * 2**20, 10_000
+_BYTES_PER_IMPORT, _OBJECTS_PER_IMPORT = 64 * 2**20, 10_000
 _DOWNLOADS_AT_ONCE = 8
 
 logger = logging.getLogger(__name__)
@@ -82,7 +79,7 @@ def parse_objects(
 
     def rows() -> Iterator[tuple[int, Cells]]:
         for delivery, content in objects:
-            start, faults = len(urls) * _PLACES, list[BrokenLine]()
+            start, faults = len(urls) * LINES_IN_A_PART, list[BrokenLine]()
             urls.append(delivery.url)
             records = read_records(delivery.key, delivery.size, content, faults)
             for number, record, logged in _reshaped(records, settings, faults, absent):
@@ -96,9 +93,7 @@ def parse_objects(
     sheet = gather(rows(), lambda chunk: pl.DataFrame(chunk, schema, orient="row"), broken)
     order = DateOrder(settings.date_order) if settings.date_order else None
     parsed = parse_sheet(sheet, EVENTS, mapping={}, event_names=event_names, now=datetime.now(UTC), date_order=order)
-    file = pl.Series("file", urls, pl.String).gather(parsed.bad["line"] // _PLACES)
-    bad = parsed.bad.with_columns(file, pl.col("line") % _PLACES).select("file", *BAD_ROWS)
-    return replace(parsed, bad=bad, absent_keys=frozenset(absent))
+    return replace(parsed, bad=with_files(parsed.bad, urls), absent_keys=frozenset(absent))
 
 
 def _reshaped(
@@ -127,7 +122,7 @@ def _reshaped(
 
 def _cells(record: JsonRecord, theirs: dict[str, str], hour: datetime) -> Cells:
     cells = dict.fromkeys(EVENTS.columns, "") | {ours: as_text(record[key]) for ours, key in theirs.items()}
-    # Not the object's own time, which would make two events of a record that is delivered twice.
+    # The hour in the key stands in for a missing time. Unlike the object's own time, it is the same on a redelivery.
     cells["timestamp"] = cells["timestamp"].strip() or hour.isoformat()
     return list(cells.values())
 
@@ -150,7 +145,7 @@ class Taken:
     bad_records: int = 0
     erased_records: int = 0
     objects_left: int = 0
-    """Those that S3 would not give. They are tried again the next time."""
+    """Objects that could not be downloaded. They are tried again the next time."""
 
 
 def take_deliveries(home: Home, s3: S3Client | None = None) -> Taken:
@@ -166,18 +161,18 @@ def take_deliveries(home: Home, s3: S3Client | None = None) -> Taken:
             strays += page.strays
         if strays:
             logger.warning("%s", describe_strays(strays))
-        for group in constrained_batches(new, _BYTES_AN_IMPORT, _OBJECTS_AN_IMPORT, attrgetter("size"), strict=False):
+        for group in constrained_batches(new, _BYTES_PER_IMPORT, _OBJECTS_PER_IMPORT, attrgetter("size"), strict=False):
             contents = dict(zip(group, pool.map(partial(download, s3), group), strict=True))
             if objects := {delivery: content for delivery, content in contents.items() if content is not None}:
                 _import(home, objects, taken)
             if left := [delivery.url for delivery in group if delivery not in objects]:
                 taken.objects_left += len(left)
-                _tell(home, f"S3 would not give {len(left):,} of Firehose's objects, such as {left[0]}.")
+                _warn(home, f"S3 would not give {len(left):,} of Firehose's objects, such as {left[0]}.")
     return taken
 
 
 def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
-    """One import, which remembers its objects in the transaction that makes their events count."""
+    """Import the objects' events, and record the objects as taken in the same transaction."""
     settings = home.settings
     with home.state.read() as db:
         tombstones = load_tombstones(db)
@@ -187,10 +182,10 @@ def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     problems = {url: f"Bad records: {count}" for url, count in parsed.bad["file"].value_counts().iter_rows()}
     stored = store_batches(home.lake, EVENTS, by_partition(EVENTS, [parsed.rows]))
     source = f"{settings.firehose.url} (objects: {len(objects):,})"
-    # An absent key may be a slip in the settings, so mending those takes these objects again too.
-    doubtful = {each.url for each in objects} if parsed.absent_keys else problems.keys()
+    # An absent key may be a typo in the settings, so these objects are imported again when the settings change.
+    to_retry = {each.url for each in objects} if parsed.absent_keys else problems.keys()
     versions = {
-        each.url: each.version_with_bad_records(settings.firehose) if each.url in doubtful else each.etag
+        each.url: each.version_with_bad_records(settings.firehose) if each.url in to_retry else each.etag
         for each in objects
     }
     with home.state.write() as db:
@@ -207,9 +202,9 @@ def _import(home: Home, objects: dict[Delivery, bytes], taken: Taken) -> None:
     if parsed.absent_keys:
         logger.info("Some objects lack %s, which was taken for NULL.", ", ".join(sorted(parsed.absent_keys)))
     if bad_rows_file:
-        _tell(home, f"{parsed.bad.height:,} of Firehose's records or objects were bad. See {bad_rows_file}.")
+        _warn(home, f"{parsed.bad.height:,} of Firehose's records or objects were bad. See {bad_rows_file}.")
 
 
-def _tell(home: Home, message: str) -> None:
+def _warn(home: Home, message: str) -> None:
     logger.warning("%s", message)
     notify(home.state, home.settings.notices, f"firehose:{hash_value(message)}", message)

@@ -39,14 +39,14 @@ class Delivery:
     etag: str
     size: int
     hour: datetime
-    """The one that its key names, which is when its records reached Firehose."""
+    """The hour in its key, which is when its records reached Firehose."""
 
     @property
     def url(self) -> str:
         return f"s3://{self.bucket}/{self.key}"
 
     def version_with_bad_records(self, settings: FirehoseSettings) -> str:
-        """It includes the settings that read records, so that mending them takes the object again."""
+        """A version that includes the settings for parsing, so that changing them imports the object again."""
         others = settings.model_dump(exclude={"url", "map", "every_minutes"}, exclude_defaults=True)
         return f"{self.etag} {hash_value(settings.map | others)}"
 
@@ -54,7 +54,7 @@ class Delivery:
 class Page(NamedTuple):
     new: list[Delivery]
     strays: list[str]
-    """The keys that are no deliveries."""
+    """The keys of objects that are not Firehose's deliveries."""
     resume_after: str
     """Empty on the last page."""
 
@@ -83,7 +83,10 @@ def list_pages(home: Home, s3: S3Client, after: str = "") -> Iterator[Page]:
 
 
 def look(home: Home, s3: S3Client, sweep_after: str) -> Page:
-    """A look of bounded length: past the last key taken, and then one more stretch of a sweep for late objects."""
+    """Look for new objects in a bounded number of pages.
+
+    It lists the keys after the last one imported, and then carries on a sweep of the whole prefix for late objects.
+    """
     bucket, prefix = home.settings.firehose.bucket_and_prefix
     with home.state.read() as db:
         ours = deliveries.c.url.startswith(f"s3://{bucket}/{prefix}", autoescape=True)

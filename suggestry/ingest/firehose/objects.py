@@ -20,7 +20,7 @@ from suggestry.ingest.formats.sheets import BrokenLine, UnreadableError
 from suggestry.ingest.formats.typed import as_text
 
 MAX_OBJECT_BYTES = 512 * 2**20
-"""Unpacked. Firehose's largest buffer is a quarter of this."""
+"""The limit on an object once it is decompressed. Firehose's largest buffer is a quarter of this."""
 _MAX_LAYERS = 3
 """CloudWatch Logs gzips what it sends, and Firehose may compress that again."""
 _SNAPPY_FRAMED, _SNAPPY_JAVA = b"\xff\x06\x00\x00sNaPpY", b"\x82SNAPPY\x00"
@@ -39,7 +39,7 @@ class Record(NamedTuple):
 
 
 def read_records(key: str, size: int, content: bytes, faults: list[BrokenLine]) -> Iterator[Record]:
-    """An object's records. What is no record is added to `faults`, as number 0 if it is the whole object."""
+    """An object's records. Bad ones are added to `faults`, where number 0 means that the whole object is bad."""
     try:
         _limit(size)
         content = _unpacked(key, content)
@@ -56,7 +56,7 @@ def read_records(key: str, size: int, content: bytes, faults: list[BrokenLine]) 
 
 
 def _unpacked(key: str, content: bytes) -> bytes:
-    """By content, since Firehose adds a suffix only if it did the packing. Hadoop's Snappy has no mark of its own."""
+    """Decompress by magic bytes, since a key may have no suffix. Hadoop's Snappy has none, so it goes by the key."""
     for layer in range(_MAX_LAYERS):
         if content.startswith(b"\x1f\x8b"):
             content = _joined(_chunks(gzip.GzipFile(fileobj=io.BytesIO(content))))

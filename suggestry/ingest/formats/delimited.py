@@ -2,13 +2,18 @@
 
 import csv
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import IO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
 
+import duckdb
 import polars as pl
 from more_itertools import chunked
 
+from suggestry.core.duck import confined_duckdb
 from suggestry.ingest.formats.grids import Row, sheet_of_rows
 from suggestry.ingest.formats.sheets import (
     MAX_ROW_CHARACTERS,
@@ -18,10 +23,19 @@ from suggestry.ingest.formats.sheets import (
     UnreadableError,
     read_lines,
 )
-from suggestry.ingest.formats.sniffing import Dialect, sniff
 
 _UNIT_SEPARATOR = "\x1f"
 """Stands in for a separator of several characters, which `csv` does not take."""
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 10_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    backslashes: bool = False
+    """Whether a quotation mark inside a value has a backslash before it, and so is not doubled."""
+    title_lines: int = 0
+    quote: str = '"'
 
 
 def read_delimited(file: IO[bytes], options: TextOptions) -> Sheet:
@@ -29,12 +43,46 @@ def read_delimited(file: IO[bytes], options: TextOptions) -> Sheet:
     lines = pl.concat([pl.Series(dtype=pl.String), *chunks])
     if lines.head(1).str.contains("\0").any():
         raise UnicodeError  # UTF-16 can pass for UTF-8.
-    dialect = sniff(lines, options)
+    dialect = _sniff(lines, options)
     return sheet_of_rows(_split(lines[dialect.title_lines :], dialect), options, dialect.separator)
 
 
 def read_tab_separated(file: IO[bytes], options: TextOptions) -> Sheet:
     return read_delimited(file, replace(options, separator=options.separator or "\t"))
+
+
+def _sniff(lines: pl.Series, options: TextOptions) -> Dialect:
+    """Ask DuckDB how the text is laid out."""
+    head = lines.head((options.skip_rows or 0) + _SAMPLE_LINES).str.strip_chars_end("\r\n")
+    written = (head.str.strip_chars() != "").arg_true()
+    sample = head.gather(written).str.head(_SAMPLE_CHARACTERS)
+    if sample.is_empty():
+        return Dialect(",")
+    given = [options.separator] if options.separator else []
+    with TemporaryDirectory() as folder, confined_duckdb(Path(folder)) as duck:
+        (path := Path(folder, "sample.csv")).write_text("\n".join(sample) + "\n", encoding="utf-8")
+
+        def ask(*, ignore_errors: bool) -> tuple[Any, ...]:
+            query = f"""
+                SELECT Delimiter, Quote, Escape = '\\', SkipRows, len(Columns) FROM sniff_csv(
+                    ?, all_varchar = true, comment = '', ignore_errors = {ignore_errors}{", delim = ?" * len(given)}
+                )"""
+            return duck.execute(query, [str(path), *given]).fetchall()[0]
+
+        # The sniffer sees a title only if every row is whole. A bad row makes it fail, find a single column, or
+        # take all that comes before for the title.
+        with suppress(duckdb.Error):
+            separator, quote, backslashes, skipped, width = ask(ignore_errors=False)
+            if width > 1 and skipped < sample.len() / 2:
+                may_have_title = options.skip_rows is None and not options.columns
+                title_lines = written[skipped] if may_have_title else 0
+                # Titles may begin and end with apostrophes, but a line begins with one only where they are quotes.
+                quote = "'" if quote == sample[-1][0] == "'" else '"'
+                return Dialect(options.separator or separator, options.backslashes or backslashes, title_lines, quote)
+        try:
+            return Dialect(options.separator or ask(ignore_errors=True)[0], options.backslashes)
+        except duckdb.Error as error:
+            raise UnreadableError("its separator cannot be told. Name it, such as --separator ';'") from error
 
 
 def _split(lines: pl.Series, dialect: Dialect) -> Iterator[Row]:
@@ -67,7 +115,7 @@ def _split(lines: pl.Series, dialect: Dialect) -> Iterator[Row]:
 
 
 def _has_loose_quotes(lines: pl.Series, separator: str, quote: str) -> bool:
-    """Databases write TSV with no quoting, so where each line is a whole row a quotation mark is just text."""
+    """Whether quotation marks are plain text. Databases write TSV unquoted, and then each line is a whole row."""
     if separator not in ("\t", _UNIT_SEPARATOR) or not lines.str.contains(quote, literal=True).any():
         return False
     return separator != "\t" or lines.filter(lines.str.contains(r"\S")).str.count_matches("\t").n_unique() == 1

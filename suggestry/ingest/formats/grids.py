@@ -17,14 +17,14 @@ from suggestry.ingest.formats.sheets import (
 )
 
 Row = tuple[int, tuple[str, ...]]
-"""The line that it starts on, and its values."""
+"""The line that a row starts on, and its values."""
 
 _MOST_TITLE_ROWS = 100
 _values = pl.col("values")
 
 
 def sheet_of_rows(rows: Iterator[Row], options: TextOptions, separator: str | None = None) -> Sheet:
-    """A workbook has no separator, and its rows may end early."""
+    """Find the header, and make columns of the rows below it. A workbook has no separator, and may have short rows."""
     chunks = (chunk for chunk in map(_frame, chunked(rows, ROWS_AT_A_TIME)) if chunk.height)
     if (top := next(chunks, None)) is None:
         return Sheet(pl.DataFrame(), pl.Series(dtype=pl.Int64))
@@ -57,14 +57,14 @@ def sheet_of_rows(rows: Iterator[Row], options: TextOptions, separator: str | No
 
 
 def _frame(rows: list[Row]) -> pl.DataFrame:
-    """Without the blank ones."""
+    """The rows that are not blank, each as its `line` and `values`."""
     values = pa.array([row for _, row in rows], pa.large_list(pa.large_string()))
     frame = pl.DataFrame({"line": [line for line, _ in rows], "values": pl.Series(values)})
     return frame.filter(_values.list.join("").str.contains(r"\S"))
 
 
 def _place_of_header(rows: list[list[str]], options: TextOptions) -> int:
-    """The first row that has the required columns, if all above it have fewer values and so are no data."""
+    """The position of the header: the first row that has the required columns and is wider than any above it."""
     widest = 0
     for place, row in enumerate(rows):
         names = [name.strip() for name in row if name.strip()]

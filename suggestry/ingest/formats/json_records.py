@@ -14,7 +14,7 @@ from suggestry.ingest.formats.typed import frame_of_records
 
 JsonRecord = dict[str, Any]
 _Fault = tuple[str, str]
-"""Why some text is no object, and that text."""
+"""The reason that some text is not a JSON object, and that text."""
 
 # In a string a quotation mark is escaped, so `{"a` always opens an object, and one that is nested follows `:`, `,`
 # or `[`. Cutting here first keeps a damaged record from taking its neighbours with it.
@@ -46,7 +46,7 @@ def read_json(file: IO[bytes], options: TextOptions) -> Sheet:
 
 
 def split_records(text: str, broken: list[BrokenLine]) -> Iterator[tuple[int, JsonRecord]]:
-    """Each object, numbered from 1. Whatever is no object takes a number too, and is added to `broken`."""
+    """Each object, numbered from 1. Text that is not an object takes a number too, and is added to `broken`."""
     for number, found in enumerate(_values(text), 1):
         if isinstance(found, tuple):
             cause, rest = found

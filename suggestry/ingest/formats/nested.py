@@ -14,7 +14,7 @@ _ABSENT = object()
 
 
 def is_json(cells: pl.Series, start: str = r"[\[{]") -> pl.Series:
-    """Whether each cell is a list or an object that starts so. polars takes none that is over 127 levels deep."""
+    """Whether each cell is JSON that begins with the pattern `start`. JSON over 127 levels deep does not count."""
     texts = cells.cast(pl.String)
     starts = texts.str.contains(f"^{start}").fill_null(False)
     return texts.set(~starts, None).str.json_path_match("$").is_not_null() if starts.any() else starts
@@ -34,7 +34,7 @@ def with_fields(sheet: Sheet, paths: Iterable[str]) -> tuple[Sheet, set[str]]:
                 _field(msgspec.json.decode(cell), keys) if is_nested else None if cell == "" else _ABSENT
                 for cell, is_nested in zip(cells, is_json(cells), strict=True)
             ]
-            # A path that no row has is a slip, which is refused as any missing column is.
+            # A path that no row has gets no column, so it is later refused as a missing column.
             if any(value is not _ABSENT and value is not None for value in values) or _ABSENT not in values:
                 fields.append(
                     pl.Series(path, [None if each is _ABSENT else as_text(each) for each in values], pl.String)

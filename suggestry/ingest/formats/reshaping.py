@@ -1,30 +1,38 @@
 """`--where` and `--sql`, which a confined DuckDB runs over a file's own columns."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import duckdb
 import msgspec
 import polars as pl
 
-from suggestry.core.duck import confined_duckdb
+from suggestry.core.duck import confined_duckdb, quoted
 from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import Cell
 from suggestry.ingest.formats.nested import is_json
 from suggestry.ingest.formats.sheets import LINES_IN_A_PART, Sheet, UnreadableError
-from suggestry.ingest.formats.structures import NULL, Structure, add_key, structured
 from suggestry.ingest.formats.typed import cells_of_frame
 from suggestry.ingest.rows.parsing import cells_of
 
 _WHOLE, _DECIMAL = r"^(0|-?[1-9]\d{0,17})$", r"^-?(0|[1-9]\d{0,8})(\.(0|\d{0,5}[1-9]))?$"
-"""Only numbers that are written again as they came, so that ids such as `007` and `2401.10000` stay text."""
+"""Numbers that survive a round trip through a numeric type. Ids such as `007` and `2401.10000` stay text."""
 _AN_ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[Dd]$")
 """The name of a column whose decimals stay text, since `2.0` would be written again as `2`."""
 _NO_COLUMN = re.compile(r'(?:Referenced column|does not have a column named) "(.+?)"|Referenced table "([^."]+)')
 _NO_KEY = re.compile(r'Could not find key "(.+?)" in struct')
 
 _Query = Callable[[duckdb.DuckDBPyConnection], duckdb.DuckDBPyRelation]
+Structure = dict[str, "Structure"] | list["Structure"] | str
+"""The shape of JSON as DuckDB's `from_json` takes it: an object's fields, a list's element, or a type's name."""
+NULL = "NULL"
+
+_MIXED = "JSON"
+_Path = tuple[str | None, ...]
+"""The keys that lead into JSON. None stands for every element of a list."""
 
 
 def rows_where(sheet: Sheet, condition: str, *, optional_keys: bool = False) -> Sheet:
@@ -38,7 +46,7 @@ def rows_where(sheet: Sheet, condition: str, *, optional_keys: bool = False) -> 
 
 
 def result_of(sheet: Sheet, text: str, name: str, *, optional_keys: bool = False) -> Sheet:
-    """The result is one more part of the sheet, called `name`, whose lines are its rows."""
+    """Run a query on the sheet. Errors will give `name` as the result's file, and its row numbers as lines."""
 
     def query(duck: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
         if [each.type for each in duck.extract_statements(text)] != [duckdb.StatementType.SELECT]:
@@ -69,7 +77,7 @@ def _run(query: _Query, sheet: Sheet, option: str, *, optional_keys: bool) -> tu
 
 
 def _cells(result: duckdb.DuckDBPyRelation) -> pl.DataFrame:
-    """A text that is of the type JSON loses its quotation marks."""
+    """A query's result as cells. A string in a column of the type JSON loses its quotation marks."""
     frame = result.pl()
     of_json = [name for name, kind in zip(frame.columns, result.types, strict=True) if str(kind) == "JSON"]
     unquoted = pl.col(of_json).str.json_path_match("$")
@@ -93,7 +101,7 @@ class _File:
             self._structures.setdefault(name, NULL)
         elif key := _NO_KEY.search(error):
             name = key[1]
-            is_new = sum(add_key(each, name) for each in self._structures.values() if each) > 0
+            is_new = sum(_add_key(each, name) for each in self._structures.values() if each) > 0
         else:
             return None
         self._create()
@@ -113,13 +121,82 @@ def _typed(duck: duckdb.DuckDBPyConnection, sheet: Sheet, name: str) -> tuple[pl
         return column.cast(pl.Int64), None
     if not _AN_ID.search(name) and column.str.contains(_DECIMAL).all():
         return column.cast(pl.Float64), None
-    return structured(duck, column) if is_json(column.drop_nulls()).all() else (column, None)
+    return _structured(duck, column) if is_json(column.drop_nulls()).all() else (column, None)
 
 
 def _unpacked(name: str, structure: Structure | None) -> duckdb.Expression:
-    value = duckdb.SQLExpression("NULL" if structure == NULL else '"{}"'.format(name.replace('"', '""')))
+    value = duckdb.SQLExpression("NULL" if structure == NULL else quoted(name))
     if structure not in (None, NULL):
         value = duckdb.FunctionExpression(
             "from_json", value, duckdb.ConstantExpression(msgspec.json.encode(structure).decode())
         )
     return value.alias(name)
+
+
+def _structured(duck: duckdb.DuckDBPyConnection, cells: pl.Series) -> tuple[pl.Series, Structure]:
+    """A column of JSON and its structure. Keys that differ only in case are merged, as they are one to DuckDB."""
+    structure = _group_structure(duck, cells)
+    objects = [part for _, part in _parts(structure) if isinstance(part, dict)]
+    if clashing := {key for part in objects for key, count in Counter(map(str.lower, part)).items() if count > 1}:
+        respelt = (
+            cell and msgspec.json.encode(_respelt(msgspec.json.decode(cell), clashing)).decode() for cell in cells
+        )
+        structure = _group_structure(duck, cells := pl.Series(cells.name, respelt, pl.String))
+    # A field that has texts and numbers is text. As JSON, its texts would keep their quotation marks.
+    plain = {path for path, part in _parts(structure) if part == _MIXED}
+    for cell in cells.drop_nulls() if plain else ():
+        value = msgspec.json.decode(cell)
+        plain = {path for path in plain if not _nests(value, path)}
+    return cells, _with_texts(structure, plain)
+
+
+def _add_key(structure: Structure, key: str) -> bool:
+    """Give every object that lacks this key a NULL for it, and say whether there was one."""
+    objects = [part for _, part in _parts(structure) if isinstance(part, dict)]
+    lacking = [part for part in objects if key.lower() not in map(str.lower, part)]
+    for part in lacking:
+        part[key] = NULL
+    return bool(lacking)
+
+
+def _group_structure(duck: duckdb.DuckDBPyConnection, cells: pl.Series) -> Structure:
+    table = duck.from_arrow(cells.to_frame("cell").to_arrow())
+    ((found,),) = table.aggregate("json_group_structure(cell::JSON)").fetchall()
+    structure: Structure = msgspec.json.decode(found)
+    return structure
+
+
+def _parts(structure: Structure, path: _Path = ()) -> Iterator[tuple[_Path, Structure]]:
+    yield path, structure
+    if isinstance(structure, dict):
+        for key, part in structure.items():
+            yield from _parts(part, (*path, key))
+    elif isinstance(structure, list):
+        yield from _parts(structure[0], (*path, None))
+
+
+def _respelt(value: Any, clashing: set[str]) -> Any:
+    """The value with its `clashing` keys in lower case. Of two in one object, the one already in lower case wins."""
+    if isinstance(value, list):
+        return [_respelt(each, clashing) for each in value]
+    if not isinstance(value, dict):
+        return value
+    names = {key: key.lower() if key.lower() in clashing else key for key in value}
+    return {name: _respelt(value.get(name, value[key]), clashing) for key, name in names.items()}
+
+
+def _nests(value: Any, path: _Path) -> bool:
+    """Whether there is a list or an object at this path."""
+    if not path:
+        return isinstance(value, dict | list)
+    if isinstance(value, list):
+        return any(_nests(each, path[1:]) for each in value)
+    return isinstance(value, dict) and _nests(value.get(path[0]), path[1:])
+
+
+def _with_texts(structure: Structure, paths: set[_Path], path: _Path = ()) -> Structure:
+    if isinstance(structure, dict):
+        return {key: _with_texts(part, paths, (*path, key)) for key, part in structure.items()}
+    if isinstance(structure, list):
+        return [_with_texts(structure[0], paths, (*path, None))]
+    return "VARCHAR" if path in paths else structure

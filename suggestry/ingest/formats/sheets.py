@@ -12,9 +12,9 @@ from more_itertools import chunked
 MAX_ROW_CHARACTERS = 16_000_000
 MAX_COLUMNS = 1_000
 ROWS_AT_A_TIME = 50_000
-"""So that few rows are Python objects at once."""
-
+"""Rows are converted in chunks of this size, so that few are Python objects at once."""
 LINES_IN_A_PART = 2**40
+"""In a sheet that joins many files, the lines of the nth file are numbered from n times this."""
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class TextOptions:
     """The names, for a file that has no header."""
     backslashes: bool = False
     sheet: str | None = None
-    """Of a workbook."""
+    """The sheet to read, in a workbook."""
     is_header: Callable[[list[str]], bool] = lambda names: True
     """Whether a row has the required columns."""
 
@@ -54,20 +54,20 @@ class Sheet:
     """Where each row starts, from 1. In JSON, Parquet and Avro, the row's number."""
     broken: list[BrokenLine] = field(default_factory=list)
     header_line: int | None = None
-    """Of delimited text that has a header."""
+    """The header's line, in delimited text or a workbook."""
     separator: str | None = None
-    """Of delimited text, which has no way of its own to say that a value is missing, or is a number."""
+    """Set only for delimited text, whose cells do not say whether they are missing, or are numbers."""
     parts: list[str] = field(default_factory=list)
-    """The files that it was read from. The lines of each count on from a multiple of `LINES_IN_A_PART`."""
+    """The files that it was read from."""
     absent_keys: frozenset[str] = frozenset()
-    """Those that a condition or a query has taken for NULL, since no record has them."""
+    """The keys that a condition or a query names and no record has, which were taken for NULL."""
 
     def filter(self, wanted: pl.Series) -> "Sheet":
         return replace(self, cells=self.cells.filter(wanted), lines=self.lines.filter(wanted))
 
 
 class UnreadableError(Exception):
-    """Its message follows the file's name."""
+    """A file cannot be read. The message is the cause, which the caller prints after the file's name."""
 
 
 def read_lines(file: IO[bytes], options: TextOptions) -> Iterator[str]:

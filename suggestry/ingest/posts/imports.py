@@ -13,8 +13,7 @@ from sqlalchemy import Connection, Select, select
 
 from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import EVENTS, FOLLOWS, REMOVED, TABLES, TIME, UNMENTIONED, Table
-from suggestry.ingest.batches import by_partition, store_batch, store_batches
-from suggestry.ingest.ledger import record_import, set_undone
+from suggestry.ingest.ledger import by_partition, record_import, set_undone, store_batch, store_batches
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.entries import BLANK, Entry, Event, Follow, Update, decode_entry
 from suggestry.storage.eventlog.log import read_entries

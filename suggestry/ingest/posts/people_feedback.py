@@ -9,7 +9,7 @@ from suggestry.storage.eventlog.traces import NAMING_PEOPLE, id_of
 from suggestry.storage.schema import notifications, traces
 
 
-def marked(db: Connection, events: list[Event]) -> list[Event]:
+def mark_feedback_on_people(db: Connection, events: list[Event]) -> list[Event]:
     """The events, with `OF_A_PERSON` before the name of each that answers a list's suggestion of someone."""
     if not (ids := {token: id_of(token) for token in {each.trace_token for each in events} if token}):
         return events
@@ -20,8 +20,8 @@ def marked(db: Connection, events: list[Event]) -> list[Event]:
     def is_of_a_person(event: Event) -> bool:
         if not (event.item_id and event.trace_token and (trace := lists.get(ids[event.trace_token]))):
             return False
-        told = select(notifications).filter_by(user_id=trace.user_id, kind="user", target=event.item_id)
-        return trace.route != "notifications" or db.execute(told).first() is not None
+        notified = select(notifications).filter_by(user_id=trace.user_id, kind="user", target=event.item_id)
+        return trace.route != "notifications" or db.execute(notified).first() is not None
 
     return [
         msgspec.structs.replace(each, event=OF_A_PERSON + each.event) if is_of_a_person(each) else each

@@ -57,32 +57,32 @@ def find_retries(
 ) -> list[bool]:
     """Which of one user's `posted` opinions on one item are retries. An equal of each `known` one has been stored.
 
-    A turn is a run of opinions with one stance. A post may begin by repeating the turns with which `before` ends,
-    and an opinion may be repeated within its turn. Anything else is said anew.
+    A run is a stretch of opinions with one stance. A post may begin by repeating the runs with which `before` ends,
+    and an opinion may be repeated within its run. Anything else is new.
     """
-    old, new = [(said, set(turn)) for said, turn in _turns(before, kinds)], _turns(posted, kinds)
+    old, new = [(view, set(run)) for view, run in _runs(before, kinds)], _runs(posted, kinds)
     repeated = {_content(event, kinds) for event, is_known in zip(posted, known, strict=True) if is_known}
 
     def continues(size: int) -> bool:
-        """Whether the post's first turns are the last ones stored. It may add to the very last."""
+        """Whether the post's first runs are the last ones stored. It may add to the very last."""
         return all(
-            said == was and (number == size or (stored & repeated).issuperset(turn))
-            for number, ((was, stored), (said, turn)) in enumerate(zip(old[-size:], new, strict=False), 1)
+            new_stance == old_stance and (number == size or (stored & repeated).issuperset(run))
+            for number, ((old_stance, stored), (new_stance, run)) in enumerate(zip(old[-size:], new, strict=False), 1)
         )
 
     overlap = next(filter(continues, range(min(len(old), len(new)), 0, -1)), 0)
     retries = []
-    for number, (_, turn) in enumerate(new):
-        heard = old[number - overlap][1] & repeated if number < overlap else set()
-        for opinion in turn:
-            retries.append(opinion in heard)
-            heard.add(opinion)
+    for number, (_, run) in enumerate(new):
+        known_in_run = old[number - overlap][1] & repeated if number < overlap else set()
+        for opinion in run:
+            retries.append(opinion in known_in_run)
+            known_in_run.add(opinion)
     return retries
 
 
-def _turns(events: Sequence[Event], kinds: KindsByName) -> list[tuple[Stance, list[object]]]:
-    runs = groupby(events, lambda each: stance(each, kinds))
-    return [(said, [_content(each, kinds) for each in turn]) for said, turn in runs]
+def _runs(events: Sequence[Event], kinds: KindsByName) -> list[tuple[Stance, list[object]]]:
+    groups = groupby(events, lambda each: stance(each, kinds))
+    return [(view, [_content(each, kinds) for each in run]) for view, run in groups]
 
 
 def _content(event: Event, kinds: KindsByName) -> object:

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, select
 from suggestry.core.errors import SuggestryError
 from suggestry.data.kinds import ABOUT_AN_ITEM, SIGN_IN, meanings
 from suggestry.data.tables import MAX_POSITION
-from suggestry.ingest.posts.people_feedback import marked
+from suggestry.ingest.posts.people_feedback import mark_feedback_on_people
 from suggestry.ingest.posts.retries import Pair, Stance, find_retries, opinions_since, stance, start_of_instant
 from suggestry.ingest.rows.cells import MAX_ID_CHARACTERS
 from suggestry.ingest.rows.columns import misnamed_keys
@@ -65,7 +65,7 @@ class ErasedError(SuggestryError):
 class Receipt:
     accepted: int
     duplicates: int
-    """How many of those had been received before."""
+    """How many of the accepted events had been received before."""
     erased: int
     """How many were dropped, being about users who have been erased."""
     unknown_events: dict[str, int]
@@ -124,7 +124,7 @@ class Batch:
 
     def write(self, db: Connection) -> Receipt:
         new = self._without_retries(db) if self.untimed else list(zip(self.events, self.identities, strict=True))
-        events = marked(db, [event for event, _ in new])
+        events = mark_feedback_on_people(db, [event for event, _ in new])
         left_out = len(self.events) - append(db, events, [each for _, each in new], self.now)
         gone = look_up_erased(db, (each.user_id for each in self.events)) if left_out else ()
         erased = sum(each.user_id in gone for each in self.events) if gone else 0

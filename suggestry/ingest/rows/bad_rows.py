@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from suggestry.core.formats import replacing
+from suggestry.ingest.formats.sheets import LINES_IN_A_PART
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.erased_rows import mentions_erased
 from suggestry.storage.eventlog.tombstones import erased_among
@@ -24,6 +25,12 @@ BAD_ROWS = pl.Schema(
 """`column` is the file's name for it, and `user_ids` are the people whose row it is, if that can be told."""
 FOLDER = "bad-rows"
 _SHOWN = 10
+
+
+def with_files(bad: pl.DataFrame, parts: list[str]) -> pl.DataFrame:
+    """Turn the bad rows' lines in a sheet of many parts into a `file` and a `line` within it."""
+    files = pl.Series("file", parts, pl.String).gather(bad["line"] // LINES_IN_A_PART)
+    return bad.with_columns(files, pl.col("line") % LINES_IN_A_PART).select("file", *BAD_ROWS)
 
 
 def refusal(bad: pl.DataFrame, *, any_good: bool) -> str:
@@ -46,7 +53,7 @@ def write_bad_rows(home: Home, source: str, bad: pl.DataFrame) -> Path:
 
 
 def bad_rows_without(bad: pl.DataFrame, tombstones: Collection[str]) -> pl.DataFrame:
-    """Drop erased users' bad rows. One that may be another's, but mentions them, keeps its place but not its text."""
+    """Drop erased users' bad rows. A row whose owner is unknown, and that mentions one, stays but loses its text."""
     if not (tombstones and bad.height):
         return bad
     erased = erased_among(bad["user_ids"].explode().drop_nulls().unique(), tombstones)

@@ -1,4 +1,4 @@
-"""Turn a column of text into typed values, and say what is wrong with those that will not turn."""
+"""Parse a column of text into typed values, and say what is wrong with each cell that cannot be parsed."""
 
 import ast
 import csv
@@ -23,7 +23,7 @@ _NO_VALUE = ["NULL", "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "
 _NO_TIME = r"^\s*(0(\.0+)?|(0000-00-00|0001-01-01)([ T]00:00(:00(\.0+)?)?(Z|\+00(:?00)?)?)?)\s*$"
 """The zero of an epoch, of MySQL, and of Go and .NET."""
 _SPREADSHEET_DAY = r"^\s*[2-5]\d{4}([.,]\d+)?\s*$"
-"""The years 1954 to 2064."""
+"""A spreadsheet's number for a day in the years 1954 to 2064."""
 _ROUNDED = r"^-?\d([.,]\d+)?[eE]\+\d{2,3}$"
 _THOUSANDS_OR_DECIMALS = r"^\s*-?[1-9]\d{0,2},\d{3}\s*$"
 _POSTGRES_ARRAY = re.compile(r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\}', re.DOTALL)
@@ -59,7 +59,7 @@ def parse_column(
 
 
 def _usual_separator(texts: pl.Series, cell: Cell) -> str:
-    """A comma may be part of a name, such as `Field, Ann`, or of a label in a column that has bars."""
+    """Labels are split at commas unless the column has bars. Names never are, since one may be `Field, Ann`."""
     return "," if cell is Cell.LABELS and not texts.str.contains(r"^[^\[{].*\|").any() else "|"
 
 
@@ -89,7 +89,7 @@ def _texts(cells: pl.Series, cell: Cell) -> pl.DataFrame:
 
 
 def _with_problems(parsed: pl.DataFrame, problems: dict[str, pl.Expr]) -> pl.DataFrame:
-    """The first that applies. As an enum, a problem takes one byte a row."""
+    """Each value, with the first problem that applies to it. As an enum, a problem takes one byte a row."""
     kinds = pl.Enum(list(problems))
     first = pl.coalesce(pl.when(applies).then(pl.lit(problem, kinds)) for problem, applies in problems.items())
     return parsed.select(_value, problem=first)

@@ -18,11 +18,11 @@ _USUAL_NAMES = {
     "event": r"(event|action|interaction)(type|name|kind)?|type|kind",
     "timestamp": r"(event)?(time|date|datetime|timestamp)|ts|(created|occurred)(at)?",
 }
-"""Only ever suggested. A column is used under its own name, or when it is mapped."""
+"""Other systems' names for our columns. They are only suggested in errors, and never matched by themselves."""
 _NAMES_SHOWN = 40
 MAX_OTHER_KEYS = 1_000
 _ALIKE = 0.87
-"""Enough for a slip of one letter, and too much for `client_id` to pass for `client`."""
+"""The least similarity of a misspelt name. It admits a typo of one letter, but not `client_id` for `client`."""
 
 
 def match_columns(sheet: Sheet, table: Table, mapping: dict[str, str]) -> dict[str, str]:
@@ -111,7 +111,7 @@ def letters(name: str) -> str:
 
 
 _COLUMNS = {letters(name): name for name in EVENTS.columns if name not in ("visitor_id", "over_quota", "user_agent")}
-"""Those that a key may be a slip for. Clients send a `userAgent` or a `visitorId` of their own, which does no harm."""
+"""The columns that a key may be a typo for. Clients' own `userAgent` or `visitorId` keys do no harm."""
 
 
 def misnamed_keys(rows: list[dict[str, Any]]) -> Iterator[str]:
@@ -131,7 +131,7 @@ def _complaint(filled: Collection[str], others: dict[str, str | None]) -> str | 
     for key, column in others.items():
         if column and column not in filled:
             return f"The nearest column is `{column}`, and {key!r} is no column"
-    # A row with no `event` is a save, which must not befall a dismissal, whatever key it was sent under.
+    # A row with no `event` counts as a save, which would be wrong for a dismissal sent under another key.
     if others and "event" not in filled:
         return f"There is no `event`, and {min(others)!r} is no column"
     return None

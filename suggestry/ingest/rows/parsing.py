@@ -38,9 +38,9 @@ class Parsed:
     filtered_out: dict[str, int] = field(default_factory=dict)
     """The rows that were dropped, by reason."""
     absent_keys: frozenset[str] = frozenset()
-    """Those that a condition or a query names and no record has."""
+    """The keys that a condition or a query names and no record has."""
     articles: Articles | None = None
-    """Of a feed or an export."""
+    """Set for a feed or a CMS export: which articles it publishes and withholds."""
 
     def without_erased(self, table: Table, tombstones: Collection[str]) -> "Parsed":
         rows = without_users(table, self.rows, erased_in(self.rows, tombstones))
@@ -107,7 +107,7 @@ def parse_sheet(
 
 
 def cells_of(sheet: Sheet, name: str, cell: Cell) -> pl.Series:
-    """In delimited text, databases write NULL for no value, and pandas writes 7 as 7.0 in a column that has a gap."""
+    """A column's cells. In delimited text, `NULL` becomes blank, and an id that pandas wrote as 7.0 becomes 7."""
     if not sheet.separator:
         return sheet.cells[name]
     cells = sheet.cells[name].replace("NULL", "")
@@ -116,7 +116,7 @@ def cells_of(sheet: Sheet, name: str, cell: Cell) -> pl.Series:
 
 
 def _stray_headers(sheet: Sheet, theirs: dict[str, str], key: str) -> Problems:
-    """Files that were joined together have them, and so does one that was given `--columns` needlessly."""
+    """Header lines among the rows, as in files that were joined, or in one that was given `--columns` needlessly."""
     if not sheet.separator:
         return []
     is_header = sheet.cells[theirs[key]].str.contains(rf"(?i)^\W*{key.replace('_', '[ _]?')}$")

@@ -53,7 +53,10 @@ def read_times(texts: pl.Series, order: DateOrder | None) -> pl.DataFrame:
 
 
 def doubtful_epochs(texts: pl.Series, times: pl.Series) -> pl.Series:
-    """Dates in digits, such as 202403 or 250320240930, pass for epochs near 1970. Any other epoch vouches for them."""
+    """Which texts were read as epochs near 1970, and so may be dates in digits, such as 202403 or 250320240930.
+
+    None is doubtful if the column also has an epoch from another time.
+    """
     is_near = times.dt.year().is_between(1960, 1979).fill_null(False)
     if not is_near.any():
         return is_near
