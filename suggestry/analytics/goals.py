@@ -18,7 +18,7 @@ from suggestry.storage.bulk import among
 from suggestry.storage.eventlog.feedback import HAS_TIME, NO_TRACE, Feedback, find_feedback, reader_key
 from suggestry.storage.statements import insert_rows, select_rows
 
-WINDOW_SECONDS = {FINISH: DAY, CONVERT: 7 * DAY}
+_WINDOW_SECONDS = {FINISH: DAY, CONVERT: 7 * DAY}
 """How long after a click each goal is still credited to it."""
 
 SignIn = tuple[int, int, int]
@@ -75,7 +75,7 @@ def _credit(histories: pl.DataFrame) -> Iterator[tuple[Feedback, Feedback]]:
             continue
         item_code = event.item_code if event.kind == FINISH else 0
         click = last_clicks.get((reader, item_code))
-        if click and event.at - click.at <= WINDOW_SECONDS[event.kind] * 1_000_000:
+        if click and event.at - click.at <= _WINDOW_SECONDS[event.kind] * 1_000_000:
             yield event, event._replace(trace_id=click.trace_id, item_code=click.item_code)
         else:
             yield event, event._replace(trace_id=NO_TRACE, item_code=item_code)

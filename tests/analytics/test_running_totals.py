@@ -251,3 +251,10 @@ def test_an_undone_goal_leaves_the_totals_and_an_erased_readers_goals_stay_witho
     with lists.home.state.read() as db:
         assert len(set(db.scalars(select(feedback.c.reader).where(feedback.c.at > 0)))) == 1
         assert not db.execute(select(sign_ins)).all()
+
+
+def test_a_click_and_a_sign_in_need_no_time_to_earn_a_conversion(lists, site):
+    token = token_of(lists.store(lists.make(1, "ab")).id)
+    site.load("events", f"user_id,visitor_id,item_id,event,trace_token\n,phone,a,click,{token}\nada,phone,b,view,\n")
+    lists.act(4, "ada", "convert")
+    assert lists.goals() == {"web": (0, 1)}
