@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from suggestry.core.arrays import Floats, Indices, Scores
 from suggestry.core.matrices.approximations import exp2, log
 from suggestry.ranking.facts import group_code
-from suggestry.recommend.activity.heat import ENDORSEMENTS, FIRST_READ, HALF_LIVES, HEATS, LAST_READ, NOBODY, READERS
+from suggestry.recommend.activity.heat import (
+    ENDORSEMENTS,
+    FIRST_READ,
+    HALF_LIVES,
+    HEATS,
+    LAST_READ,
+    READERS,
+    THREE_HOURS,
+)
 from suggestry.recommend.pooling import Pool, Pooler
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import meaning
@@ -30,25 +38,23 @@ _STATED_LANGUAGE = 5
 """A language in a profile counts as so many items read in it."""
 
 
-def featured(requests: Sequence[Request], muted: int = NOBODY) -> list[tuple[Pool, Floats]]:
-    """For each request, every source's candidates with their `FEATURES`, and their rows of heat.
-
-    One user's reading may be left out. Each step is taken for all the requests in a row.
-    """
-    by_source = [[source.candidates(request, muted) for request in requests] for source in SOURCES]
+def featured(requests: Sequence[Request]) -> list[Pool]:
+    """For each request, every source's candidates with their `FEATURES`. All requests take each step in a row."""
+    by_source = [list(map(source.candidates, requests)) for source in SOURCES]
     pools = [
         _POOLER.pool(retrieved, len(FEATURES), live_last=request.max_share < 1)
         for request, retrieved in zip(requests, zip(*by_source, strict=True), strict=True)
     ]
-    heats = [_fill_in(request, pool, muted) for request, pool in zip(requests, pools, strict=True)]
-    return list(zip(pools, heats, strict=True))
+    for request, pool in zip(requests, pools, strict=True):
+        _fill_in(request, pool)
+    return pools
 
 
-def _fill_in(request: Request, pool: Pool, muted: int) -> Floats:
-    """Fill in the features that no source gives. It returns the items' rows of heat."""
+def _fill_in(request: Request, pool: Pool) -> None:
+    """Fill in the features that no source gives."""
     live, history, now, items = request.live, request.history, request.now, pool.items
     facts, stated, features = live.catalogue.facts, request.stated("language"), pool.features[-len(_NAMES) :]
-    heat, languages = live.activity.heat.of(items, now, muted), facts.groups["language"].firsts
+    heat, languages = live.activity.heat.of(items, now, request.muted), facts.groups["language"].firsts
     _describe(
         features,
         items,
@@ -57,14 +63,13 @@ def _fill_in(request: Request, pool: Pool, muted: int) -> Floats:
         facts.appeared,
         history,
         live.activity.heat.of(history[:1], now),
-        len(request.news),
+        len(request.new_reads),
         now,
         now if request.viewed else request.user.last_time,
         live.release.now or np.nan,
     )
     _compare_languages(features, languages, items, history, np.uint64(group_code(stated) if stated else 0))
     meaning.describe(request, items, pool.features[len(_POOLER.names) : -len(_NAMES)])
-    return heat
 
 
 @njit(cache=True, forceinline=True)
@@ -82,7 +87,7 @@ def _describe(
     appeared: Floats,
     history: Indices,
     last: Floats,
-    news: int,
+    new_reads: int,
     now: float,
     last_time: float,
     built: float,
@@ -112,10 +117,10 @@ def _describe(
     of_reader = (
         log(_span(now - last_time)),
         log(np.float32(1 + len(history))),
-        log(np.float32(1 + news)),
+        log(np.float32(1 + new_reads)),
         log(_span(now - last_appeared)),
         log(np.float32(1 + last[0, READERS] if len(history) else 1)),
-        np.float32(max(last[0, 2], _COLDEST) if len(history) else _COLDEST),
+        np.float32(max(last[0, THREE_HOURS], _COLDEST) if len(history) else _COLDEST),
         log(_span(now - built)),
     )
     for row, value in enumerate(of_reader):

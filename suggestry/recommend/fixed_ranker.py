@@ -17,7 +17,7 @@ def _weights(by_name: dict[str, float]) -> Scores:
 
 _RELEASED = _weights({"anyone/best": 0.25, "interest/best": 6, "like_history": 1e-4, "meaning/best": 4e-4})
 _WITH_HEAT = _RELEASED + _weights({"heat_1h/best": 1.2, "heat_12h/best": 0.5, "heat_2d/best": 0.3})
-_WITH_NEWS = _WITH_HEAT + _weights({"near/best": 1.5, "after/best": 1, "neighbours/best": 0.5})
+_WITH_NEW_READS = _WITH_HEAT + _weights({"near/best": 1.5, "after/best": 1, "neighbours/best": 0.5})
 
 
 def fixed_relevance(request: Request, features: Scores, *, live: bool = True) -> Scores:
@@ -26,12 +26,12 @@ def fixed_relevance(request: Request, features: Scores, *, live: bool = True) ->
     The reader's own list counts for less, and what is like their last items for more, where those items are on the
     screen or are all that is known of them.
     """
-    weights = (_WITH_NEWS if request.news else _WITH_HEAT) if live else _RELEASED
+    weights = (_WITH_NEW_READS if request.new_reads else _WITH_HEAT) if live else _RELEASED
     scores: Scores = (weights @ features + 1e-9).astype(np.float32, copy=False)
     is_regular = request.stored_list and len(request.reader.seen)
     own, similar = (0.35, 3) if request.viewed or not is_regular else (1, 0.7)
-    if request.news:
+    if request.new_reads:
         scores += similar * (features[_SIMILAR] + features[_LIKE_LAST] ** 4 + features[_MEANING_LAST] ** 3)
-    scores += features[_OWN_LIST] * (own if request.news else 1)
+    scores += features[_OWN_LIST] * (own if request.new_reads else 1)
     scores *= 1 - 0.98 * features[_FOREIGN]
     return scores

@@ -8,7 +8,7 @@ from suggestry.data.tables import ANYONE
 from suggestry.graph.live_graph import Side
 from suggestry.models.reasons import explain
 from suggestry.ranking.who_to_follow.sources import FEWEST_IN_COMMON
-from suggestry.recommend.activity.heat import NOBODY
+from suggestry.recommend.activity.pull import NOBODY
 from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Page, PageEntry, Reason, page_of

@@ -27,7 +27,9 @@ class Pooler:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self.names = [f"{signal}{form}" for each in sources for signal in each.signals for form in ("", "/best")]
-        self._table = np.array([(each.count, len(each.signals), each.doubt, each.say, each.reason) for each in sources])
+        self._table = np.array(
+            [(each.count, len(each.signals), each.smoothing, each.reason_weight, each.reason) for each in sources]
+        )
         self._live_last = self._table.copy()
         self._live_last[[each.is_live for each in sources], 3] *= 1e-6
 
@@ -47,14 +49,14 @@ def _pool(
     table, pooled = new_table(most)
     claims, reasons, shown, size = np.zeros(most), np.empty(most, np.int32), np.empty(most, np.int32), 0
     for source in range(len(items)):
-        found, values, because, say = items[source], signals[source], evidence[source], sources[source, 3]
+        found, values, because, weight = items[source], signals[source], evidence[source], sources[source, 3]
         first = np.empty(len(found), np.float32)
         for position in range(len(found)):
             first[position] = values[position, 0]
         for place, position in enumerate(largest(first, int(sources[source, 0]))):
             at, size = insert(table, pooled, size, found[position])
-            if say / (place + 3) > claims[at]:
-                claims[at], reasons[at], shown[at] = say / (place + 3), sources[source, 4], because[position]
+            if weight / (place + 3) > claims[at]:
+                claims[at], reasons[at], shown[at] = weight / (place + 3), sources[source, 4], because[position]
 
     features, start = np.zeros((width, size), np.float32), 0
     for source in range(len(items)):
@@ -70,11 +72,11 @@ def _pool(
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _in_two_forms(signal: Scores, share: Scores, doubt: float) -> None:
+def _in_two_forms(signal: Scores, share: Scores, smoothing: float) -> None:
     best = np.float32(0)
     for item in range(len(signal)):
         best = max(best, signal[item])
-    best += np.float32(doubt + 1e-20)
+    best += np.float32(smoothing + 1e-20)
     for item in range(len(signal)):
         share[item] = signal[item] / best
         signal[item] = log(np.float32(1) + signal[item] / _FLOOR)

@@ -9,7 +9,7 @@ import numpy as np
 
 from suggestry.core.times import DAY
 from suggestry.models.reasons import ABOUT_AN_ITEM, explain
-from suggestry.recommend.activity.heat import HOUR, TWO_DAYS
+from suggestry.recommend.activity.heat import THREE_HOURS, TWO_DAYS
 from suggestry.recommend.candidates import NO_EVIDENCE
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import Reason
@@ -66,7 +66,7 @@ def put_in_words(request: Request, item: int, code: int, evidence: int) -> Reaso
 def _as_read(request: Request, item: int, kind: str) -> str | None:
     """The strongest claim, up to this one, that the item's readers bear out."""
     readers, now = request.live.activity.heat.readers, request.now
-    if kind == "hot" and readers(item, now, HOUR + 1) >= _ABOUT_SEVERAL:
+    if kind == "hot" and readers(item, now, THREE_HOURS) >= _ABOUT_SEVERAL:
         return kind
     if kind in ("hot", "most_read", "trending"):
         if readers(item, now, TWO_DAYS) >= _ABOUT_SEVERAL:

@@ -66,6 +66,10 @@ class Request:
         self.reader = live.release.reader(query.user_id) if query.user_id else Reader()
         self.user = live.users.get(query.user_id or ANYONE)
         """What the reader has done since the release."""
+        self.user_number = self.user.number
+        """The user whose own reads are no evidence of what other readers do."""
+        self.muted = live.activity.heat.dominant_readers(now)
+        """The readers whose unconfirmed reads are left out of the heat that the ranker sees. See `activity.pull`."""
         self.client = query.settings or live.release.settings.client(query.client)
         period = self.client.visit_minutes * 60
         self.visit = query.cursor.visit if query.cursor else int(now // period * period)
@@ -77,15 +81,15 @@ class Request:
         self.viewed = live.catalogue.works_of(query.item_ids)
         """The items that the query says are being looked at, oldest first."""
         self.stored_list = None if self.reader.row is None else live.release.lists.get(query.user_id or ANYONE)
-        """The reader's own, which a release lacks for those who came once or have been away for months."""
+        """The reader's nightly list. A release has none for those who came once or have been away for months."""
         since, history = self._reading()
         self.history = history
-        """The latest of all that the reader likes, newest first."""
-        self.news: list[int] = since if self.stored_list else history.tolist()
-        """Those of them that no stored list of theirs allows for."""
+        """The last hundred items that the reader has read and not turned against, newest first."""
+        self.new_reads: list[int] = since if self.stored_list else history.tolist()
+        """The items of the history that the reader has read since their stored list was built."""
         self.interests: list[str] = list(self.stated("interests") or [])[:_MOST_INTERESTS]
         self.matches: list[Matches] = []
-        """For each of the reader's interests, once the `interests` source has looked them up."""
+        """The items that match each of the reader's interests, once `sources.interests` has looked them up."""
         self._eligible: Mask | None = None
         self._taste: Profile | None = None
 
@@ -131,7 +135,7 @@ class Request:
 
     @property
     def seed(self) -> str:
-        """Whatever is left to chance follows from this, so that it holds for a visit."""
+        """The seed of the request's random choices, which therefore stay the same throughout a visit."""
         return f"{self.query.user_id or ''} {' '.join(self.query.item_ids)} {self.query.client} {self.visit}"
 
     def _reading(self) -> tuple[list[int], Indices]:
@@ -145,7 +149,7 @@ class Request:
         return since, np.array([*since, *rest][:_HISTORY], np.int32)
 
     def from_graph(self, work: Callable[..., T], *arguments: object) -> T | None:
-        """None if the live graph is off, or if it fails."""
+        """The result of some work on the live graph, or None if that is off or the work fails."""
         try:
             return work(*arguments) if self.is_live else None
         except Exception as error:

@@ -1,15 +1,13 @@
-"""The live ranker: one model over every source's candidates, and the limits on what live reading can do."""
+"""The live ranker: one model over every source's candidates."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
-from suggestry.core.arrays import Floats, Order, Scores
+from suggestry.core.arrays import Order, Scores
 from suggestry.core.matrices.tallies import descending, first_among
 from suggestry.ranking.compiled import CompiledNetwork
-from suggestry.recommend.activity.heat import HOUR, LAST_READER, NOBODY
-from suggestry.recommend.candidates import Candidates, inserted
+from suggestry.recommend.candidates import Candidates
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
 from suggestry.recommend.pooling import Pool
@@ -21,34 +19,21 @@ _PERSONAL = [FEATURES.index(name) for name in ("release", "interest")]
 _HEAT_NAME = "heat_12h"
 _HEAT, _FOREIGN = FEATURES.index(_HEAT_NAME), FEATURES.index("foreign")
 _LIVE = [each.reason for each in SOURCES if each.is_live]
-_WATCHED, _A_CROWD = 20, 4
-"""One reader's pull on so many first places is checked, except on items that have 2 ^ `_A_CROWD` readers an hour."""
 
 
 def rank(requests: Sequence[Request]) -> list[Candidates]:
     """Each request's candidates, best first."""
-    lists = []
     for request in requests:
         interests.look_up(request)
-    for request, (found, (reader, place)) in zip(requests, _rank(requests) if requests else (), strict=True):
-        if reader != NOBODY:
-            ((others, _),) = _rank([request], reader)
-            found = inserted(others, found.take(slice(place, place + 1)), place)
-        lists.append(found)
-    return lists
+    pools = featured(requests)
+    scores = list(map(_relevance, requests, pools))
+    return list(map(_in_order, requests, pools, scores))
 
 
 def warm_up(request: Request) -> None:
     """Compile or load the kernels that a request needs, so that no reader waits for them."""
-    ((found, _),) = _rank([request])
+    (found,) = rank([request])
     first_among(found.items, found.items)
-
-
-def _rank(requests: Sequence[Request], muted: int = NOBODY) -> list[tuple[Candidates, tuple[int, int]]]:
-    """Each one's candidates, and their `_pusher`."""
-    pools, heats = zip(*featured(requests, muted), strict=True)
-    scores = list(map(_relevance, requests, pools))
-    return list(map(_in_order, requests, pools, scores, heats))
 
 
 def _relevance(request: Request, pool: Pool) -> Scores:
@@ -59,13 +44,13 @@ def _relevance(request: Request, pool: Pool) -> Scores:
     return _learnt_relevance(ranker, pool.features) if ranker else fixed_relevance(request, pool.features)
 
 
-def _in_order(request: Request, pool: Pool, scores: Scores, heat: Floats) -> tuple[Candidates, tuple[int, int]]:
+def _in_order(request: Request, pool: Pool, scores: Scores) -> Candidates:
     order = descending(scores)
     scores = scores[order]
     if request.max_share < 1:
         released = np.lexsort((-fixed_relevance(request, pool.features, live=False), np.isin(pool.reasons, _LIVE)))
         order = _within_share(order, released, request.max_share)
-    return Candidates(pool.items[order], scores, pool.reasons[order], pool.evidence[order]), _pusher(heat, order)
+    return Candidates(pool.items[order], scores, pool.reasons[order], pool.evidence[order])
 
 
 def _learnt_relevance(ranker: CompiledNetwork, features: Scores) -> Scores:
@@ -88,20 +73,3 @@ def _within_share(live: Order, released: Order, share: float) -> Order:
         is_live = int((place + 1) * share + 1e-9) > int(place * share + 1e-9)
         placed[next(row for row in orders[is_live] if row not in placed)] = None
     return np.array(list(placed), np.intp)
-
-
-@njit(cache=True)
-def _pusher(heat: Floats, order: Order) -> tuple[int, int]:
-    """Whoever was the last to read most of the best items, if that is over one in ten, and the place of their best."""
-    readers = np.empty(min(len(order), _WATCHED), np.int32)
-    for first in range(len(readers)):
-        readers[first] = heat[order[first], LAST_READER] if heat[order[first], HOUR] < _A_CROWD else NOBODY
-    pusher, place, most = NOBODY, 0, 0
-    for first, reader in enumerate(readers):
-        count = on_first_page = 0
-        for other in range(first, len(readers) if reader != NOBODY else 0):
-            count += readers[other] == reader
-            on_first_page += readers[other] == reader and other < 10
-        if count > most and (count > _WATCHED // 10 or on_first_page > 1):
-            pusher, place, most = int(reader), first, count
-    return pusher, place

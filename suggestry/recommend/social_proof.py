@@ -4,7 +4,7 @@ import numpy as np
 
 from suggestry.core.arrays import NO_ITEMS, Indices
 from suggestry.data.kinds import INTEREST, PUBLIC_CODES
-from suggestry.recommend.activity.heat import NOBODY
+from suggestry.recommend.activity.pull import NOBODY
 from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import MOST_NAMED, PageEntry, Reason

@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from suggestry.graph.live_graph import Side
-from suggestry.recommend.activity.heat import HOUR, NOBODY, READERS, Heat
+from suggestry.recommend.activity.heat import READERS, THREE_HOURS, Heat, Interactions
+from suggestry.recommend.activity.pull import NOBODY, Pull
 from suggestry.recommend.activity.reads import NO_READ, Reads
 from suggestry.recommend.activity.recent import Activity
 
 ITEMS, NOW = 12, 1.7e9
-EVERY = np.ones(ITEMS, np.bool_)
+EVERY, NO_PULL = np.ones(ITEMS, np.bool_), Pull.empty().with_room_for(ITEMS)
 LOGS = st.lists(st.tuples(st.integers(0, 5), st.integers(0, ITEMS - 1)), max_size=60, unique=True)
 
 
@@ -36,33 +37,35 @@ def test_what_is_read_next_is_counted_over_the_latest_reads(log, capacity, seed)
         theirs = [item for reader, item in kept if reader == user]
         for steps, item in enumerate(theirs[theirs.index(seed) + 1 :][:8] if seed in theirs else (), 1):
             expected[item] += 1 / steps
-    items, scores, _ = reads.read_next(np.array([seed], np.int32), EVERY, NOW, 0, NOBODY)
+    items, scores, _ = reads.read_next(np.array([seed], np.int32), EVERY, NO_PULL, NOW, 0)
     assert {item: score for item, score in zip(items, scores[:, 1], strict=True) if score} == pytest.approx(expected)
 
 
-@given(LOGS, st.integers(-1, 5))
-def test_heat_is_decayed_readers_and_a_last_reader_can_be_left_out(log, muted):
-    heat, (users, items, times) = Heat(), columns(log)
-    heat.make_room(ITEMS)
-    heat.add(users, items, times, np.ones(len(log), np.bool_), np.zeros(len(log), np.bool_), live=True)
-    for item, row in enumerate(heat.of(np.arange(ITEMS, dtype=np.int32), NOW, muted)):
-        reads = list(zip(users[items == item], times[items == item], strict=True))
-        reads = reads[:-1] if reads and reads[-1][0] == muted else reads
-        assert (row[READERS], 2 ** row[HOUR]) == pytest.approx(
-            (len(reads), sum(0.5 ** ((NOW - t) / 3600) for _, t in reads))
-        )
+@given(LOGS)
+def test_heat_is_decayed_readers_and_a_muted_readers_unconfirmed_reads_are_left_out(log):
+    activity, (users, items, times) = Activity(ITEMS, 2), columns(log)
+    activity.recall(users, items, np.zeros(len(log), np.uint8), times)
+    now_at = dict(log)
+    for muted in range(NOBODY, 6):
+        for item, row in enumerate(activity.heat.of(np.arange(ITEMS, dtype=np.int32), NOW, (muted, NOBODY))):
+            reads = list(zip(users[items == item], times[items == item], strict=True))
+            reads = reads[:-1] if reads and reads[-1][0] == muted and now_at[muted] != item else reads
+            assert (row[READERS], 2 ** row[THREE_HOURS]) == pytest.approx(
+                (len(reads), sum(0.5 ** ((NOW - t) / 10_800) for _, t in reads))
+            )
 
 
 def test_the_hottest_are_exact_under_any_filter():
     chance, heat = np.random.default_rng(0), Heat()
     items = (chance.random(5_000) ** 2 * 1_000).astype(np.int32)
     heat.make_room(1_000)
-    heat.add(np.arange(5_000, dtype=np.int32), items, NOW + np.arange(5_000.0), items >= 0, items < 0, live=True)
+    acts = Interactions(np.arange(5_000, dtype=np.int32), items, NOW + np.arange(5_000.0), items >= 0, items < 0)
+    heat.add(acts, np.full_like(items, -1), live=True)
     rows = heat.of(np.arange(1_000, dtype=np.int32), NOW)
     for share in (1, 0.02):
         eligible = chance.random(1_000) < share
         best = {
-            item for column in (0, 2, 4, 5) for item in np.where(eligible, -rows[:, column], math.inf).argsort()[:10]
+            item for column in (1, 3, 5, 6) for item in np.where(eligible, -rows[:, column], math.inf).argsort()[:10]
         }
         assert set(heat.hottest(eligible, 10)[0]) == best
 
@@ -78,7 +81,7 @@ def test_recalling_reads_is_the_same_as_following_them_and_survives_pickling(log
     followed = pickle.loads(pickle.dumps(followed))
     seeds = np.arange(3, dtype=np.int32)
     for ours, theirs in zip(
-        *(each.reads.of_neighbours(seeds, EVERY, NOW, 0, NOBODY) for each in (recalled, followed)), strict=True
+        *(each.reads.of_neighbours(seeds, EVERY, NO_PULL, NOW, 0) for each in (recalled, followed)), strict=True
     ):
         np.testing.assert_array_equal(ours, theirs)
     assert followed.graph.view().edges_of(Side.USER, 1)[0].tolist() == items[users == 1].tolist()

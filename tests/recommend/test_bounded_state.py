@@ -8,7 +8,7 @@ import pytest
 
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
-from suggestry.recommend.activity.heat import HOUR, READERS
+from suggestry.recommend.activity.heat import READERS, THREE_HOURS
 from suggestry.recommend.live.state import LiveState
 from suggestry.storage.eventlog.entries import Event
 from tests.helpers.service import in_process
@@ -61,7 +61,7 @@ def test_reads_from_a_fast_clock_count_as_of_now(released, monkeypatch):
         release = Release(released.home.lake, load_manifest(db, released.live()))
     monkeypatch.setattr("time.time", lambda: release.now - 80_000)
     heat = LiveState(release).activity.heat.of(np.arange(100, dtype=np.int32), release.now - 80_000)
-    assert (2 ** heat[:, HOUR] <= heat[:, READERS] + 0.01).all()
+    assert (2 ** heat[:, THREE_HOURS] <= heat[:, READERS] + 0.01).all()
 
 
 def busy_day(service, library):

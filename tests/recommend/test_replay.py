@@ -50,11 +50,11 @@ def recording(module, patch):
     """By reader and moment, each candidate's features, whenever this module first asks for them."""
     found, featured = {}, scoring.featured
 
-    def record(requests, muted):
-        ((pool, heat),), (request,) = featured(requests, muted), requests
+    def record(requests):
+        (pool,), (request,) = featured(requests), requests
         ids = [request.live.catalogue.id_and_card(item)[0] for item in pool.items.tolist()]
         found.setdefault((request.query.user_id, request.now), dict(zip(ids, pool.features.T.copy(), strict=True)))
-        return [(pool, heat)]
+        return [pool]
 
     patch.setattr(module, "featured", record)
     return found

@@ -233,7 +233,8 @@ def test_one_reader_cannot_write_the_charts_of_a_quiet_site(chart):
     assert top.is_in(STORIES).sum() == 10
 
 
-def test_one_reader_gains_at_most_one_place_in_ten(released, library):
+@pytest.mark.parametrize("count", [4, 100])
+def test_one_reader_gains_at_most_one_place_in_ten(released, library, count):
     users = library.events["user_id"].unique().sort()[:30]
 
     def tops(service):
@@ -243,13 +244,14 @@ def test_one_reader_gains_at_most_one_place_in_ten(released, library):
         return sum(item in pushed for top in lists for item in top)
 
     with in_process(released) as service:
-        pushed = service.ids("popular", limit=100, cursor=service.get("popular", limit=90)["next_cursor"])
+        pushed = service.ids("popular", limit=100, cursor=service.get("popular", limit=90)["next_cursor"])[-count:]
         before = tops(service)
         for kind in ("view", "like"):
             service.post("pusher", pushed, kind, timestamp=library.events["timestamp"].max().isoformat())
         for old, new in zip(before, tops(service), strict=True):
             assert places([new]) <= places([old]) + 2  # Its one place, and one that dithering may draw in.
         assert places(tops(service)) - places(before) <= len(users)
-    released.release()
-    with in_process(released) as service:
-        assert places(tops(service)) - places(before) <= len(users)
+    if count == 100:
+        released.release()
+        with in_process(released) as service:
+            assert places(tops(service)) - places(before) <= len(users)

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 from suggestry.delivery.console.provenance import Traced, described
 from suggestry.delivery.lists import request_to_inspect
 from suggestry.delivery.worker import Worker
-from suggestry.recommend.activity.heat import NOBODY
 from suggestry.recommend.query import Query
 from suggestry.recommend.reasons import put_in_words
 from suggestry.recommend.responses import Reason
@@ -82,7 +81,7 @@ async def proposals(worker: Worker, user_id: str, item_id: str, client: str | No
         return None
     found: list[Proposal] = []
     for source in SOURCES:
-        items, signals, evidence = source.candidates(request, NOBODY)
+        items, signals, evidence = source.candidates(request)
         best = (-signals[:, 0]).argsort(kind="stable")[: source.count]
         for place in (items[best] == item).nonzero()[0][:1].tolist():
             found.append(Proposal(put_in_words(request, item, source.reason, int(evidence[best[place]])), place + 1))

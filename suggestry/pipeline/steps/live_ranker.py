@@ -68,7 +68,7 @@ def load_period(
     embedded = with_embeddings(snapshot.catalogue, inputs)
     contents = Contents(snapshot, [lists], provided.charts, provided.neighbours, settings, embedded=embedded)
     release = Release.in_memory(contents)
-    return Period(snapshot, release, events, with_embeddings(inputs.read(Node(filtered("items"))), inputs))
+    return Period(release, events, with_embeddings(inputs.read(Node(filtered("items"))), inputs))
 
 
 def _forget_replays(inputs: Inputs) -> None:

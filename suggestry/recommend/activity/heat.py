@@ -4,65 +4,88 @@ Heat is kept as its logarithm at time zero. So nothing has to be decayed as time
 of items, and the hottest can be kept in order exactly.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Floats, Indices, Integers, Mask, Scores, with_room
-from suggestry.core.matrices.prefetching import prefetch
-from suggestry.core.matrices.tallies import gather, in_loops, insert, largest, new_table
+from suggestry.core.matrices.tallies import first_where, gather, in_loops, insert, largest, new_table
+from suggestry.recommend.activity.pull import NOBODY, NONE_MUTED, Muted, Pull, is_muted, pull_of, set_unconfirmed
 
-HALF_LIVES = ("20m", "1h", "3h", "12h", "2d", "10d", "8_turns", "50_turns", "400_turns")
-"""By the clock, and by the site's own pace, so that a quiet night does not age the evening's news.
+HALF_LIFE_MINUTES = (4, 20, 60, 180, 720, 2_880, 14_400)
+HALF_LIVES = ("4m", "20m", "1h", "3h", "12h", "2d", "10d", "8_turns", "50_turns", "400_turns")
+"""The heats' names. The last three fade by the site's own pace, so that a quiet night does not age the evening's news.
 
-A turn is a run of first reads by one user, so nobody can hurry that pace alone.
+A turn is an unbroken run of first reads by one user, so that nobody can hurry that pace alone.
 """
-HOUR, TWO_DAYS, TEN_DAYS, HEATS = 1, 4, 5, len(HALF_LIVES)
-READERS, UNDATED_READERS, LIVE_READERS, ENDORSEMENTS, FIRST_READ, LAST_READ, LAST_READER = range(HEATS, HEATS + 7)
+TWENTY_MINUTES, THREE_HOURS, TWO_DAYS, TEN_DAYS = map(HALF_LIVES.index, ("20m", "3h", "2d", "10d"))
+HEATS = len(HALF_LIVES)
+READERS, UNDATED_READERS, LIVE_READERS, ENDORSEMENTS, FIRST_READ, LAST_READ = range(HEATS, HEATS + 6)
 """The further columns of an item's row. Live readers are those who came after the release."""
-NOBODY = -1
 
-_SECONDS, _TURNS = 3600 * np.array([1 / 3, 1, 3, 12, 48, 240]), np.array([8, 50, 400])
-_BLANK = np.array([*[-np.inf] * HEATS, 0, 0, 0, 0, np.nan, np.nan, NOBODY])
+_SECONDS, _TURNS = 60.0 * np.array(HALF_LIFE_MINUTES), np.array([8, 50, 400])
+_BLANK = np.array([*[-np.inf] * HEATS, 0, 0, 0, 0, np.nan, np.nan])
 _WIDTH = len(_BLANK)
-_RANKED = (0, 2, TWO_DAYS, TEN_DAYS)
+_NOW, _BEFORE_LAST_READER = 0, 1
+"""The versions of an item's row."""
+_RANKED = (TWENTY_MINUTES, THREE_HOURS, TWO_DAYS, TEN_DAYS)
 """The heats by which the hottest items are kept in order."""
-_KEPT = 256
+_KEPT, _WATCHED = 256, 20
+"""How many of the hottest items are kept in order, and how many of those are searched for dominant readers."""
 
 
-def heat_nearest(seconds: float) -> int:
-    """The column of the heat whose half-life by the clock is most like this one."""
-    return int(np.abs(np.log(_SECONDS / seconds)).argmin())
+class Interactions(NamedTuple):
+    """Users' acts on items, oldest first, in arrays of one length."""
+
+    users: Indices
+    items: Indices
+    times: Floats
+    """Epoch seconds, or NaN."""
+    is_first: Mask
+    """Whether it is the user's first act on the item."""
+    endorses: Mask
+    """Whether it is their first endorsement of the item."""
 
 
 class Heat:
-    """It takes 256 bytes an item. Each has its row as it is, and as it was before its last reader came."""
+    """It takes 264 bytes an item."""
 
     def __init__(self) -> None:
         self._rows = np.zeros((0, 2, _WIDTH))
+        self.pull = Pull.empty()
         self._hottest = np.full((len(_RANKED), _KEPT), -1, np.int32)
         self._pace = np.array([0, NOBODY])
-        """The number of turns so far, and whose the last is."""
+        """The number of turns so far, and the user who had the last."""
 
     def make_room(self, items: int) -> None:
         self._rows = with_room(self._rows, items, _BLANK)
+        self.pull = self.pull.with_room_for(items)
 
-    def add(self, users: Indices, items: Indices, times: Floats, is_first: Mask, endorses: Mask, *, live: bool) -> None:
-        """`live` reads are those that the release has not learnt from. A time may be NaN."""
-        _add(self._rows, self._hottest, self._pace, users, items, times, is_first, endorses, live)
+    def add(self, acts: Interactions, left: Indices, *, live: bool) -> None:
+        """`left` has the item that each user was at before, or -1. `live` acts are those since the release."""
+        _add(self._rows, self.pull, self._hottest, self._pace, acts, left, live)
 
-    def of(self, items: Indices, now: float, muted: int = NOBODY) -> Floats:
-        """Each item's row, with its heats as base-2 logarithms, and without the reads of a last reader who is muted."""
-        return _rows_of(self._rows, items, now, self._pace.item(0), muted)
+    def dominant_readers(self, now: float) -> Muted:
+        """Of the hottest items' last readers, the one whom they owe most heat, and the one with the most pull."""
+        return _dominant_readers(self._rows, self.pull, self._hottest, now)
+
+    def of(self, items: Indices, now: float, muted: Muted = NONE_MUTED) -> Floats:
+        """Each item's row, with its heats as base-2 logarithms, and without the muted readers' unconfirmed reads."""
+        return _rows_of(self._rows, self.pull, items, now, self._pace.item(0), muted)
 
     def readers(self, item: int, now: float, heat: int | None = None) -> float:
         """One item's readers: all of them, or halved for every half-life of one of the heats by the clock."""
         if heat is None:
-            return self._rows.item(item, 0, READERS)
-        return float(2 ** min(self._rows.item(item, 0, heat) - now / _SECONDS.item(heat), 100))
+            return self._rows.item(item, _NOW, READERS)
+        return float(2 ** min(self._rows.item(item, _NOW, heat) - now / _SECONDS.item(heat), 100))
 
-    def hottest(self, eligible: Mask, count: int, muted: int = NOBODY) -> tuple[Indices, Scores]:
-        """The eligible items that are among the first `count` by some half-life, each with 1 / its best place."""
-        return _hottest(self._rows, self._hottest, eligible, count, muted)
+    def hottest(self, eligible: Mask, count: int, muted: Muted = NONE_MUTED) -> tuple[Indices, Scores]:
+        """The eligible items that are among the first `count` by some half-life, each with 1 / its best place.
+
+        It passes over the items that owe most of that heat to a muted reader's unconfirmed read.
+        """
+        return _hottest(self._rows, self.pull, self._hottest, eligible, count, muted)
 
 
 @njit(cache=True)
@@ -73,34 +96,36 @@ def _half_lives(heat: int, time: float, turns: int) -> float:
 @njit(cache=True)
 def _add(
     rows: Floats,
+    pull: Pull,
     hottest: Indices,
     pace: Integers,
-    users: Indices,
-    items: Indices,
-    times: Floats,
-    is_first: Mask,
-    endorses: Mask,
+    acts: Interactions,
+    left: Indices,
     live: bool,
 ) -> None:
-    for each, item in enumerate(items):
-        row, time, user = rows[item, 0], times[each], users[each]
-        if not (is_first[each] or endorses[each]):
-            continue
-        if not np.isnan(time) and row[LAST_READER] != user:
-            for column in range(len(row)):
-                rows[item, 1, column] = row[column]
-            row[LAST_READER] = user
-        row[READERS] += is_first[each]
-        row[UNDATED_READERS] += is_first[each] and np.isnan(time)
-        row[LIVE_READERS] += is_first[each] and live
-        row[ENDORSEMENTS] += endorses[each]
-        if is_first[each] and not np.isnan(time):
+    for each, item in enumerate(acts.items):
+        user, time, is_first, endorses = acts.users[each], acts.times[each], acts.is_first[each], acts.endorses[each]
+        is_dated = not np.isnan(time)
+        if left[each] >= 0 and pull.last_reader[left[each]] == user:
+            set_unconfirmed(pull, left[each], user)
+        if (is_first or endorses) and is_dated and pull.last_reader[item] != user:
+            for column in range(_WIDTH):
+                rows[item, _BEFORE_LAST_READER, column] = rows[item, _NOW, column]
+            pull.last_reader[item] = user
+        if pull.last_reader[item] == user:
+            set_unconfirmed(pull, item, NOBODY)
+        row = rows[item, _NOW]
+        row[READERS] += is_first
+        row[UNDATED_READERS] += is_first and not is_dated
+        row[LIVE_READERS] += is_first and live
+        row[ENDORSEMENTS] += endorses
+        if is_first and is_dated:
             pace[0], pace[1] = pace[0] + (pace[1] != user), user
             row[FIRST_READ], row[LAST_READ] = np.fmin(row[FIRST_READ], time), np.fmax(row[LAST_READ], time)
             for heat in range(HEATS):
                 row[heat] = np.logaddexp2(row[heat], _half_lives(heat, time, pace[0]))
             for ranking, heat in enumerate(_RANKED):
-                _promote(hottest[ranking], rows[:, 0, heat], item)
+                _promote(hottest[ranking], rows[:, _NOW, heat], item)
 
 
 @njit(cache=True)
@@ -117,51 +142,65 @@ def _promote(order: Indices, heats: Floats, item: int) -> None:
     order[place] = item
 
 
+@njit(cache=True)
+def _dominant_readers(rows: Floats, pull: Pull, hottest: Indices, now: float) -> Muted:
+    table, users = new_table(len(_RANKED) * _WATCHED)
+    shares, pulls, found = np.zeros(len(users)), np.zeros(len(users)), 0
+    for ranking, heat in enumerate(_RANKED):
+        for place, item in enumerate(hottest[ranking, :_WATCHED]):
+            if item >= 0 and pull.unconfirmed_by[item] != NOBODY:
+                at, found = insert(table, users, found, pull.unconfirmed_by[item])
+                shares[at] += _last_readers_share(rows, item, heat) / (place + 3)
+                pulls[at] = max(pulls[at], pull_of(pull, users[at], now - rows[item, _NOW, LAST_READ]))
+    return (int(users[shares.argmax()]), int(users[pulls.argmax()])) if found else NONE_MUTED
+
+
 @in_loops
-def _version(rows: Floats, item: int, muted: int) -> int:
-    return 1 if muted != NOBODY and rows[item, 0, LAST_READER] == muted else 0
+def _last_readers_share(rows: Floats, item: int, heat: int) -> float:
+    return float(1 - 2 ** (rows[item, _BEFORE_LAST_READER, heat] - rows[item, _NOW, heat]))
 
 
 @njit(cache=True)
-def _rows_of(rows: Floats, items: Indices, now: float, turns: int, muted: int) -> Floats:
+def _rows_of(rows: Floats, pull: Pull, items: Indices, now: float, turns: int, muted: Muted) -> Floats:
     found, elapsed = np.empty((len(items), _WIDTH)), np.zeros(_WIDTH)
     for heat in range(HEATS):
         elapsed[heat] = _half_lives(heat, now, turns)
-    for item in items:
-        for column in (0, _WIDTH // 2, _WIDTH - 1):
-            prefetch(rows, 2 * _WIDTH * item + column)
     for each, item in enumerate(items):
-        version = _version(rows, item, muted)
+        version = _BEFORE_LAST_READER if is_muted(pull, item, muted) else _NOW
         for column in range(_WIDTH):
             found[each, column] = rows[item, version, column] - elapsed[column]
     return found
 
 
 @njit(cache=True)
-def _hottest(rows: Floats, hottest: Indices, eligible: Mask, count: int, muted: int) -> tuple[Indices, Scores]:
+def _hottest(
+    rows: Floats, pull: Pull, hottest: Indices, eligible: Mask, count: int, muted: Muted
+) -> tuple[Indices, Scores]:
     table, items = new_table(len(_RANKED) * count)
     scores, found = np.zeros((len(items), 1), np.float32), 0
     for ranking, heat in enumerate(_RANKED):
-        best, size = np.empty(count, np.int32), 0
-        for item in hottest[ranking]:
-            if item >= 0 and size < count and eligible[item]:
-                best[size] = item
-                size += 1
-        if muted != NOBODY or (size < count and hottest[ranking, -1] >= 0):
-            best = _by_scan(rows, heat, eligible, count, muted, rows[hottest[ranking, 0], 0, heat])
-            size = len(best)
-        for place in range(size):
-            at, found = insert(table, items, found, best[place])
-            scores[at, 0] = max(scores[at, 0], 1 / (place + 1))
+        order, place = hottest[ranking], 0
+        if order[-1] >= 0 and len(first_where(order, eligible, count)) < count:
+            order = _by_scan(rows, heat, eligible, count, rows[order[0], _NOW, heat])
+        for item in order:
+            if item < 0 or place == count:
+                break
+            if not eligible[item]:
+                continue
+            if is_muted(pull, item, muted) and _last_readers_share(rows, item, heat) > 0.5:
+                continue
+            place += 1
+            at, found = insert(table, items, found, item)
+            scores[at, 0] = max(scores[at, 0], 1 / place)
     return items[:found], scores[:found]
 
 
 @njit(cache=True)
-def _by_scan(rows: Floats, heat: int, eligible: Mask, count: int, muted: int, highest: float) -> Indices:
+def _by_scan(rows: Floats, heat: int, eligible: Mask, count: int, highest: float) -> Indices:
+    """The hottest eligible items, for a filter that too few of the kept ones pass."""
     items, heats, size = np.empty(len(eligible), np.int32), np.empty(len(eligible), np.float32), 0
     for item in range(len(eligible)):
-        if eligible[item]:
-            value = rows[item, _version(rows, item, muted), heat]
-            items[size], heats[size] = item, value - highest
-            size += value > -np.inf
+        if eligible[item] and rows[item, _NOW, heat] > -np.inf:
+            items[size], heats[size] = item, rows[item, _NOW, heat] - highest
+            size += 1
     return gather(items, largest(heats[:size], count))

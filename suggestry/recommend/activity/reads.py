@@ -1,6 +1,7 @@
-"""The latest reads, in a ring. Each is linked to its reader's reads before and after, and to its item's one before.
+"""The latest reads, in a ring buffer.
 
-So what followed an item, and who else has read it, are found by following links, with no matrix to keep up to date.
+Each read is linked to its reader's previous and next reads, and to the previous read of its item. So what followed an
+item, and who else has read it, are found by following links, with no matrix to keep up to date.
 """
 
 import numpy as np
@@ -10,16 +11,17 @@ from numpy.typing import NDArray
 from suggestry.core.arrays import Floats, Indices, Mask, Scores, with_room
 from suggestry.core.matrices.prefetching import prefetch
 from suggestry.core.matrices.tallies import gather, in_loops, insert, largest, new_table
+from suggestry.recommend.activity.pull import NOBODY, Pull, pull_of
 
 Ring = NDArray[np.int32]
 Scored = tuple[Indices, Scores, Indices]
-"""Items, a row of scores for each, and the item of the reader's that led two others to each, or -1."""
+"""Items, a row of scores for each, and for each a seed from which two other readers went to it, or -1."""
 
 NO_READ = -1
 _USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER = range(7)
 """The ring's columns. A link is the distance to the other read, or 0."""
 _COLUMNS = 8
-"""With one to spare, so that a row does not straddle two lines of the cache."""
+"""One column is spare, so that a row does not straddle two cache lines."""
 _EPOCH, _UNDATED = 1_500_000_000, -(2**31)
 """Times are whole seconds from `_EPOCH`, which 32 bits hold from 1949 to 2085."""
 
@@ -51,17 +53,22 @@ class Reads:
         _append(self._ring, self.count, self._latest, users, items, times, is_first, earlier)
         self.count += len(users)
 
-    def read_next(self, seeds: Indices, eligible: Mask, now: float, reader: int, muted: int) -> Scored:
+    def items_of(self, reads: NDArray[np.int64]) -> Indices:
+        """The item of each read, by its number, or -1 for a read that the ring does not hold."""
+        is_kept = reads >= max(self.count - len(self._ring), 0)
+        return np.where(is_kept, self._ring[reads % len(self._ring), _ITEM], np.int32(-1))
+
+    def read_next(self, seeds: Indices, eligible: Mask, pull: Pull, now: float, reader: int) -> Scored:
         """What other readers opened just after or before the seeds, which are one reader's items, newest first.
 
         Each transition counts 1 / the steps between. The columns are: all of them; those on from the newest seed; the
         same, fading within hours; those back from it; and those in one step.
         """
-        return _read_next(self._ring, self.count, self._latest, seeds, eligible, now - _EPOCH, reader, muted)
+        return _read_next(self._ring, self.count, self._latest, seeds, eligible, pull, now - _EPOCH, reader)
 
-    def of_neighbours(self, seeds: Indices, eligible: Mask, now: float, reader: int, muted: int) -> Scored:
+    def of_neighbours(self, seeds: Indices, eligible: Mask, pull: Pull, now: float, reader: int) -> Scored:
         """What the readers with the most seeds in common opened around them: fading over weeks, and within hours."""
-        return _of_neighbours(self._ring, self.count, self._latest, seeds, eligible, now - _EPOCH, reader, muted)
+        return _of_neighbours(self._ring, self.count, self._latest, seeds, eligible, pull, now - _EPOCH, reader)
 
 
 def _new_ring(rows: int) -> Ring:
@@ -105,9 +112,9 @@ def _follow(ring: Ring, newest: int, row: int, link: int) -> int:
 
 @njit(cache=True)
 def _others_reads(
-    ring: Ring, count: int, latest: NDArray[np.int64], seeds: Indices, most: Indices, reader: int, muted: int
+    ring: Ring, count: int, latest: NDArray[np.int64], seeds: Indices, most: Indices, reader: int
 ) -> tuple[Indices, Indices]:
-    """For each of the first seeds, the rows of its `most` latest reads by anyone but these two, and how many it has."""
+    """For each of the first seeds, the rows of its `most` latest reads by other readers, and how many it has."""
     size, newest = min(len(seeds), len(most)), (count - 1) % len(ring)
     rows, found, reached = np.empty((size, most[0]), np.int32), np.zeros(size, np.int32), np.empty(size, np.int32)
     for place in range(size):
@@ -120,7 +127,7 @@ def _others_reads(
             if row >= 0 and found[place] < most[place] and step < 4 * most[place]:
                 rows[place, found[place]] = row
                 going = True
-                found[place] += ring[row, _USER] != reader and ring[row, _USER] != muted
+                found[place] += ring[row, _USER] != reader
                 reached[place] = _follow(ring, newest, row, _ITEMS_EARLIER)
         if not going:
             break
@@ -128,13 +135,30 @@ def _others_reads(
 
 
 @njit(cache=True)
-def _around(ring: Ring, count: int, starts: Indices, link: int, steps: int, eligible: Mask) -> Indices:
-    """The eligible reads within some steps of each start, by its reader: their rows, starts and steps."""
+def _dominant_reader(ring: Ring, reads: Indices, sizes: Indices, pull: Pull, now: float) -> int:
+    """The reader with the most pull through some of `_others_reads`, or `NOBODY`."""
+    reader, most = NOBODY, 0.0
+    for place in range(len(sizes)):
+        for row in reads[place][: sizes[place]]:
+            strength = pull_of(pull, ring[row, _USER], now - ring[row, _TIME])
+            if strength > most:
+                reader, most = ring[row, _USER], strength
+    return reader
+
+
+@njit(cache=True)
+def _around(
+    ring: Ring, count: int, starts: Indices, link: int, steps: int, eligible: Mask, pull: Pull, muted: int
+) -> Indices:
+    """The reads that each start's reader made within some steps of it, with a row of each: its row, start and step.
+
+    Reads of items that are not eligible, and the muted reader's unconfirmed reads, are left out.
+    """
     reached, found, newest = np.empty((len(starts) * steps + 1, 3), np.int32), np.uint64(0), (count - 1) % len(ring)
     rows, owners, going = np.empty(len(starts), np.int32), np.empty(len(starts), np.int32), len(starts)
     for each in range(going):
         rows[each], owners[each] = starts[each], each
-    for step in range(1, steps + 1):  # As above.
+    for step in range(1, steps + 1):  # All starts take each step together, so that their cache misses overlap.
         still = np.uint64(0)
         for each in range(going):
             row = _follow(ring, newest, rows[each], link)
@@ -144,7 +168,8 @@ def _around(ring: Ring, count: int, starts: Indices, link: int, steps: int, elig
         going = len(rows[:still])
         for each in range(going):
             reached[found, 0], reached[found, 1], reached[found, 2] = rows[each], owners[each], step
-            found += np.uint64(eligible[np.uint32(ring[np.uint32(rows[each]), _ITEM])])
+            item, user = np.uint32(ring[np.uint32(rows[each]), _ITEM]), ring[np.uint32(rows[each]), _USER]
+            found += np.uint64(eligible[item] and not (user == muted and pull.unconfirmed_by[item] == muted))
     return reached[:found]
 
 
@@ -165,7 +190,10 @@ def _begin(scores: Scores, witnesses: Indices, at: np.uint64) -> None:
 
 @in_loops
 def _witness(witnesses: Indices, at: np.uint64, user: int, seed: int) -> None:
-    """Note that a user went from a seed to an item. The rows have the last such user and seed, and a seed of two."""
+    """Note that a user went from a seed to an item.
+
+    The three rows hold the last user who did, their seed, and a seed from which two different users have come.
+    """
     is_second = (witnesses[2, at] < 0) & (witnesses[1, at] == seed) & (witnesses[0, at] != user)
     witnesses[0, at], witnesses[1, at], witnesses[2, at] = user, seed, seed if is_second else witnesses[2, at]
 
@@ -177,20 +205,18 @@ def _read_next(
     latest: NDArray[np.int64],
     seeds: Indices,
     eligible: Mask,
+    pull: Pull,
     now: float,
     reader: int,
-    muted: int,
 ) -> Scored:
-    reads, sizes = _others_reads(ring, count, latest, seeds, _READS_OF_SEED, reader, muted)
-    most = 0
-    for size in sizes:
-        most += size * (_STEPS_ON + _STEPS_BACK)
+    reads, sizes = _others_reads(ring, count, latest, seeds, _READS_OF_SEED, reader)
+    muted, most = _dominant_reader(ring, reads, sizes, pull, now), sizes.sum() * (_STEPS_ON + _STEPS_BACK)
     table, items = new_table(most)
     scores, witnesses, found = np.empty((most, 5), np.float32), np.empty((3, most), np.int32), 0
     for place in range(len(sizes)):
         starts = reads[place][: sizes[place]]
         for link, steps in ((_LATER, _STEPS_ON), (_EARLIER, _STEPS_BACK)):
-            reached = _around(ring, count, starts, link, steps, eligible)
+            reached = _around(ring, count, starts, link, steps, eligible, pull, muted)
             for each in range(len(reached)):
                 row, start, step = np.uint32(reached[each, 0]), starts[np.uint32(reached[each, 1])], reached[each, 2]
                 time = ring[row, _TIME]
@@ -219,14 +245,12 @@ def _of_neighbours(
     latest: NDArray[np.int64],
     seeds: Indices,
     eligible: Mask,
+    pull: Pull,
     now: float,
     reader: int,
-    muted: int,
 ) -> Scored:
-    reads, sizes = _others_reads(ring, count, latest, seeds, _READERS_OF_SEED, reader, muted)
-    most = 0
-    for size in sizes:
-        most += size
+    reads, sizes = _others_reads(ring, count, latest, seeds, _READERS_OF_SEED, reader)
+    muted, most = _dominant_reader(ring, reads, sizes, pull, now), sizes.sum()
     table, users = new_table(most)
     likeness, anchors, counted, found = (
         np.zeros(most, np.float32),
@@ -250,7 +274,7 @@ def _of_neighbours(
     table, items = new_table(most)
     scores, witnesses, found = np.empty((most, 2), np.float32), np.empty((3, most), np.int32), 0
     for link in (_LATER, _EARLIER):
-        reached = _around(ring, count, anchors, link, _STEPS_AROUND, eligible)
+        reached = _around(ring, count, anchors, link, _STEPS_AROUND, eligible, pull, muted)
         for each in range(len(reached)):
             row, neighbour, step = np.uint32(reached[each, 0]), np.uint32(reached[each, 1]), reached[each, 2]
             if not ring[row, _IS_FIRST]:

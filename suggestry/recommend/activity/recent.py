@@ -10,7 +10,7 @@ from suggestry.core.arrays import NO_ITEMS, Floats, Indices, Mask
 from suggestry.core.matrices.tallies import in_loops
 from suggestry.data.kinds import ENDORSEMENTS, INTEREST, PUBLIC_CODES
 from suggestry.graph.live_graph import LiveGraph
-from suggestry.recommend.activity.heat import Heat
+from suggestry.recommend.activity.heat import Heat, Interactions
 from suggestry.recommend.activity.reads import NO_READ, Reads
 
 _SEGMENT = 1 << 18
@@ -72,7 +72,7 @@ class Activity:
     def _add(self, *columns: NDArray[Any], live: bool) -> None:
         users, items, kinds, times, is_first, endorses, is_read, earlier = columns
         self.reads.add(users[is_read], items[is_read], times[is_read], is_first[is_read], earlier[is_read])
-        self.heat.add(users, items, times, is_first, endorses, live=live)
+        self.heat.add(Interactions(users, items, times, is_first, endorses), self.reads.items_of(earlier), live=live)
         public = _IS_PUBLIC[kinds]
         edges = is_first | public  # One reader coming back again and again must not draw walks to an item.
         self.graph.add(users[edges], items[edges], kinds[edges])

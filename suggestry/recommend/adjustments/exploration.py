@@ -25,7 +25,7 @@ def explore(request: Request, found: Candidates) -> Candidates:
     if not live.catalogue.facts.appeared[live.catalogue.newest_first[0]] > request.now - _NEW_FOR:
         return found
     turn, is_turn = divmod(code_of(request.seed), _ONE_VISIT_IN)
-    if not (request.news or (is_turn == 0 and request.is_live)):
+    if not (request.new_reads or (is_turn == 0 and request.is_live)):
         return found
     items = newest(request, _MOST_ITEMS)
     items = items[live.catalogue.facts.appeared[items] > request.now - _NEW_FOR]

@@ -13,7 +13,7 @@ from suggestry.core.arrays import Floats, Indices
 from suggestry.core.times import DAY
 from suggestry.data.kinds import DISMISS, SAVING, UNDISMISS
 from suggestry.data.opinions import UNSEEN, in_favour, is_liked
-from suggestry.recommend.activity.heat import NOBODY
+from suggestry.recommend.activity.pull import NOBODY
 from suggestry.recommend.activity.reads import NO_READ
 from suggestry.recommend.live.follow_graph import FollowGraph
 

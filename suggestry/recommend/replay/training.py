@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from suggestry.core.arrays import Indices, Scores
+from suggestry.core.arrays import Scores
 from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.ranking.evaluation.served import TOP, TRIALS
 from suggestry.ranking.learning import fit_network
 from suggestry.ranking.rankers import Network
-from suggestry.recommend.activity.heat import NOBODY
+from suggestry.recommend.activity.heat import HALF_LIFE_MINUTES
 from suggestry.recommend.features import FEATURES, featured
-from suggestry.recommend.replay.most_read import HALF_LIFE_MINUTES
 from suggestry.recommend.replay.trials import Period, Trial, as_visitor, replay
 from suggestry.recommend.request import Request
 from suggestry.recommend.routes import RECOMMENDATIONS
+from suggestry.recommend.sources.most_read import by_each_half_life
 from suggestry.recommend.stages import make_page
 
 FEWEST_LISTS, _ENOUGH_LISTS = 500, 8_000
@@ -57,12 +57,18 @@ def train(periods: Sequence[Callable[[], Period]], *, learn: bool = True) -> Liv
                 wanted = request.live.catalogue.id_and_card(trial.wanted)[0]
                 group = "members" if len(request.reader.seen) else "visitors"
                 reader = readers.setdefault(request.query.user_id, len(readers))
-                baseline = trial.most_read.places(trial.wanted, request.eligible).item(half_life)
+                baseline = _baseline_places(trial)[half_life]
                 place = listed.index(wanted) + 1 if wanted in listed else 0
-                scored.append((group, reader, place, baseline if baseline <= TOP else 0))
+                scored.append((group, reader, place, baseline))
             examples.add(trial)
     trials = pl.DataFrame(scored, TRIALS, orient="row")
     return LiveTraining(examples.fit() if learn else None, len(examples.lists), trials, HALF_LIFE_MINUTES[half_life])
+
+
+def _baseline_places(trial: Trial) -> list[int]:
+    """The wanted item's place in "most read" at each half-life, or 0 if it is not among the first ten."""
+    pages = (each.items[:TOP].tolist() for each in by_each_half_life(trial.request))
+    return [page.index(trial.wanted) + 1 if trial.wanted in page else 0 for page in pages]
 
 
 class _Examples:
@@ -70,7 +76,7 @@ class _Examples:
 
     def __init__(self) -> None:
         self.lists: list[Scores] = []
-        self._baseline: list[Indices] = []
+        self._baseline: list[list[int]] = []
         self._chance = np.random.default_rng(0)
 
     def add_all(self, period: Period) -> None:
@@ -79,13 +85,13 @@ class _Examples:
 
     def add(self, trial: Trial) -> None:
         if len(self._baseline) < _ENOUGH_LISTS // 3:
-            self._baseline.append(trial.most_read.places(trial.wanted, trial.request.eligible))
-        self._add(trial.request, NOBODY, trial.wanted)
+            self._baseline.append(_baseline_places(trial))
+        self._add(trial.request, trial.wanted)
         if len(trial.request.reader.seen) and self._chance.random() < _AS_VISITOR:
-            self._add(*as_visitor(trial.request, int(self._chance.integers(1, 4))), trial.wanted)
+            self._add(as_visitor(trial.request, int(self._chance.integers(1, 4))), trial.wanted)
 
-    def _add(self, request: Request, muted: int, wanted: int) -> None:
-        ((pool, _),) = featured([request], muted)
+    def _add(self, request: Request, wanted: int) -> None:
+        (pool,) = featured([request])
         if (is_read := pool.items == wanted).any() and len(is_read) > 1:
             rows = (self._chance.random(len(is_read)) - is_read).argsort()
             self.lists.append(pool.features.T[rows[: 1 + _UNREAD_KEPT]])
@@ -102,4 +108,4 @@ class _Examples:
         if not self._baseline:
             return HALF_LIFE_MINUTES.index(720)
         places = np.array(self._baseline)
-        return int((((places > 0) & (places <= TOP)) / np.maximum(places, 1)).sum(axis=0).argmax())
+        return int(((places > 0) / np.maximum(places, 1)).sum(axis=0).argmax())

@@ -15,7 +15,6 @@ from suggestry.data.urls import by_item
 from suggestry.data.visitors import by_reader
 from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.query import Query
-from suggestry.recommend.replay.most_read import MostRead
 from suggestry.recommend.request import Request
 from suggestry.storage.eventlog.entries import Event, Update
 
@@ -30,7 +29,6 @@ _PUT = ("title", "authors", "author_ids", "canonical_id", "tags", "categories", 
 class Period:
     """A release as it would have been at some moment, and what came after."""
 
-    snapshot: Snapshot
     release: Release
     events: pl.DataFrame
     """From `with_trials`."""
@@ -41,7 +39,6 @@ class Period:
 class Trial(NamedTuple):
     request: Request
     wanted: int
-    most_read: MostRead
 
 
 def with_trials(events: pl.DataFrame, before: Snapshot) -> pl.DataFrame:
@@ -67,10 +64,9 @@ def replay(period: Period) -> Iterator[Trial]:
 
     An item that the release lacks is put when it was published or, if that is unknown, after its first event.
     """
-    live, most_read = LiveState(period.release), MostRead(period.snapshot)
-    new = period.items.join(period.snapshot.catalogue, "item_id", "anti")
-    is_new = pl.struct("user_id", "item_id", "is_first").is_first_distinct()  # Two URLs may be one item.
-    events = by_item(period.events, period.items).with_columns(pl.col("is_first") & is_new)
+    live = LiveState(period.release)
+    new = period.items.join(pl.DataFrame(period.release.parts["items"].select(["item_id"])), "item_id", "anti")
+    events = by_item(period.events, period.items)
     last = pl.lit(events["timestamp"].max(), TIME)
     new = new.filter((pl.col("published") <= last) | pl.col("item_id").is_in(events["item_id"].implode()))
     records = {row["item_id"]: row for row in new.select("item_id", "embedding", *_PUT).iter_rows(named=True)}
@@ -83,8 +79,8 @@ def replay(period: Period) -> Iterator[Trial]:
             live.apply(Update("items", record.pop("item_id"), record), now)
 
     rows = events.select("user_id", "item_id", "event", pl.col("timestamp").dt.epoch("us"), "rating")
-    others = events["visitor_id", "position", "over_quota", "is_first", "is_trial"]
-    for row, visitor_id, position, over_quota, is_first, is_trial in zip(rows.iter_rows(), *others, strict=True):
+    others = events["visitor_id", "position", "over_quota", "is_trial"]
+    for row, visitor_id, position, over_quota, is_trial in zip(rows.iter_rows(), *others, strict=True):
         event = Event(*row)
         event.visitor_id, event.position, event.over_quota = visitor_id, position, over_quota
         item_id, now = event.item_id or "", event.timestamp / 1e6
@@ -95,16 +91,15 @@ def replay(period: Period) -> Iterator[Trial]:
             reader_id = live.sign_ins.reader_of(event.user_id, event.timestamp)
             request = Request(live, Query(user_id=reader_id), now)
             if (wanted := live.catalogue.works_of([item_id])) and request.eligible[wanted[0]]:
-                yield Trial(request, wanted[0], most_read)
+                yield Trial(request, wanted[0])
         put(item_id, now)
         live.apply(event, now)
-        if is_first:
-            most_read.add(live.catalogue.works_of([item_id]), now)
 
 
-def as_visitor(request: Request, views: int) -> tuple[Request, int]:
-    """The request if only the reader's last few items were known, and the user whose other reading to leave out."""
+def as_visitor(request: Request, views: int) -> Request:
+    """The request if only the reader's last few items were known."""
     item_ids = [request.live.catalogue.id_and_card(item)[0] for item in request.history[:views][::-1].tolist()]
     visit = Request(request.live, Query(item_ids=item_ids), request.now)
     visit.eligible[:] = request.eligible  # What they have read before says nothing of what a stranger would pass over.
-    return visit, request.user.number
+    visit.user_number = request.user_number
+    return visit

@@ -26,25 +26,24 @@ NOTHING = Retrieved(NO_ITEMS, np.zeros((0, 1), np.float32), NO_ITEMS)
 class Source:
     """A way to find candidates. It must depend on the request alone, since a build replays it to train the ranker."""
 
-    retrieve: Callable[[Request, int], Retrieved]
-    """It also takes the number of a user whose reading it must leave out, or `NOBODY`."""
+    retrieve: Callable[[Request], Retrieved]
     reason: int
     count: int
     """How many of its best items become candidates."""
     signals: tuple[str, ...] = ()
     """The names of the columns that become features, for any candidate that it has retrieved."""
-    doubt: float = 0
+    smoothing: float = 0
     """What is added to the best signal before the others are divided by it, so that thin evidence stays small."""
-    say: float = 1
-    """How readily its reason is given, when several sources have one item."""
+    reason_weight: float = 1
+    """Of the sources that propose an item, the one with the highest weight / (place + 3) gives the reason."""
     is_live: bool = False
     """Whether it draws on what is being read, and so counts toward `live.max_share`."""
 
-    def candidates(self, request: Request, muted: int) -> Retrieved:
+    def candidates(self, request: Request) -> Retrieved:
         """What it retrieves. A live source has nothing if live reading is off, or if it fails."""
         if self.is_live:
-            return request.from_graph(self.retrieve, request, muted) or NOTHING
-        return self.retrieve(request, muted)
+            return request.from_graph(self.retrieve, request) or NOTHING
+        return self.retrieve(request)
 
 
 def in_order(items: Indices) -> Retrieved:

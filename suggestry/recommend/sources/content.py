@@ -8,7 +8,7 @@ _USUAL, _WHEN_NARROW = (15, 400), (150, 4_000)
 """How many items to find, from how many postings. Under a filter, the other sources may have little to offer."""
 
 
-def _nearest(request: Request, muted: int) -> Retrieved:
+def _nearest(request: Request) -> Retrieved:
     if not len(request.history):
         return NOTHING
     filters = request.query.filters
@@ -16,4 +16,4 @@ def _nearest(request: Request, muted: int) -> Retrieved:
     return in_order(request.live.catalogue.headlines.nearest(request.taste, request.eligible, *effort))
 
 
-CONTENT = Source(_nearest, reason_code("content", "alike"), count=_WHEN_NARROW[0], say=0.7)
+CONTENT = Source(_nearest, reason_code("content", "alike"), count=_WHEN_NARROW[0], reason_weight=0.7)

@@ -7,8 +7,8 @@ from suggestry.recommend.sources.base import NO_EVIDENCES, Retrieved, Source
 _BY_EACH_HALF_LIFE = 20
 
 
-def _hottest(request: Request, muted: int) -> Retrieved:
-    items, scores = request.live.activity.heat.hottest(request.eligible, _BY_EACH_HALF_LIFE, muted)
+def _hottest(request: Request) -> Retrieved:
+    items, scores = request.live.activity.heat.hottest(request.eligible, _BY_EACH_HALF_LIFE, request.muted)
     return Retrieved(items, scores, NO_EVIDENCES[: len(items)])
 
 

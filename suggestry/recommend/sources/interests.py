@@ -48,7 +48,7 @@ def _matches(request: Request, interest: str) -> Matches:
     return found
 
 
-def _retrieve(request: Request, muted: int) -> Retrieved:
+def _retrieve(request: Request) -> Retrieved:
     """They have a signal only for someone whose profile is all there is, and is new. For others, room is made."""
     if not request.matches:
         return NOTHING
@@ -64,4 +64,4 @@ def _retrieve(request: Request, muted: int) -> Retrieved:
     return Retrieved(np.array(items, np.int32), signals, np.array(interests, np.int32))
 
 
-INTERESTS = Source(_retrieve, INTEREST, count=100, signals=("interest",), say=4)
+INTERESTS = Source(_retrieve, INTEREST, count=100, signals=("interest",), reason_weight=4)

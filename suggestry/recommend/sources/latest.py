@@ -23,11 +23,11 @@ def newest(request: Request, count: int) -> Indices:
     return items[~np.isnan(appeared[items])] if len(items) and isnan(appeared.item(items.item(-1))) else items
 
 
-def _retrieve(request: Request, muted: int) -> Retrieved:
+def _retrieve(request: Request) -> Retrieved:
     return in_order(newest(request, _COUNT))
 
 
-LATEST = Source(_retrieve, NEW, count=_COUNT, say=0.5)
+LATEST = Source(_retrieve, NEW, count=_COUNT, reason_weight=0.5)
 
 
 def in_time_order(request: Request) -> Candidates:

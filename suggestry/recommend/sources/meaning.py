@@ -20,7 +20,7 @@ _USUAL, _WHEN_NARROW = (20, 60, 2_000), (150, 400, 20_000)
 """How many items to find, of how many that are near the history's sum, of how many of the newest."""
 
 
-def _retrieve(request: Request, muted: int) -> Retrieved:
+def _retrieve(request: Request) -> Retrieved:
     if not len(request.history) or not (embeddings := embeddings_of(request.live)):
         return NOTHING
     count, shortlisted, scanned = _WHEN_NARROW if request.query.is_narrow else _USUAL
@@ -33,7 +33,7 @@ def _retrieve(request: Request, muted: int) -> Retrieved:
     return Retrieved(items[best], scores[best, None], request.history[cosines[best].argmax(axis=1)])
 
 
-MEANING = Source(_retrieve, _SIMILAR, count=_WHEN_NARROW[0], say=0.8)
+MEANING = Source(_retrieve, _SIMILAR, count=_WHEN_NARROW[0], reason_weight=0.8)
 
 
 def describe(request: Request, items: Indices, features: Scores) -> None:

@@ -1,8 +1,9 @@
-"""The baseline of an experiment: the most read items, up to the last read, at the half-life that suits the site."""
+"""The most read items: the baseline of experiments and of the gate. It follows every read."""
 
 import numpy as np
 
-from suggestry.recommend.activity.heat import UNDATED_READERS, heat_nearest
+from suggestry.core.arrays import Floats, Indices
+from suggestry.recommend.activity.heat import HALF_LIFE_MINUTES, UNDATED_READERS
 from suggestry.recommend.candidates import Candidates, with_reason
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
@@ -15,20 +16,31 @@ _MOST_HALVINGS = 500
 
 
 def most_read(request: Request) -> Candidates:
-    """Reads with no time never fade. With live reading off, it is the release's chart."""
+    """At the half-life that did best when the log was replayed. With live reading off, it is the release's chart."""
+    minutes = request.live.release.settings.most_read_minutes
+    return by_each_half_life(request)[np.abs(np.log(np.divide(HALF_LIFE_MINUTES, minutes))).argmin()]
+
+
+def by_each_half_life(request: Request) -> list[Candidates]:
+    """The list at each of `HALF_LIFE_MINUTES`. Reads with no time never fade."""
     live, query = request.live, request.query
     heat, count = live.activity.heat, query.limit + len(query.cursor.served if query.cursor else ()) + _SPARE
     hottest, _ = heat.hottest(request.eligible, count)
     chart = charts.stored(live.release.charts.get("popular"))
+    chart = chart.take(request.eligible[chart.items])
     if not len(hottest):
-        return chart
-    items = np.union1d(hottest, chart.items[request.eligible[chart.items]][:count]).astype(np.int32)
+        return [chart] * len(HALF_LIFE_MINUTES)
+    items = np.union1d(hottest, chart.items[:count]).astype(np.int32)
     rows = heat.of(items, request.now)
     with np.errstate(divide="ignore"):
-        undated = np.log2(rows[:, UNDATED_READERS])
-    readers = np.logaddexp2(rows[:, heat_nearest(60 * live.release.settings.most_read_minutes)], undated)
-    order = (-readers).argsort(kind="stable")[: np.isfinite(readers).sum()]
-    return with_reason(items[order], np.exp2(np.maximum(readers[order] - readers.max(), -_MOST_HALVINGS)), _MOST_READ)
+        readers = np.logaddexp2(rows[:, : len(HALF_LIFE_MINUTES)].T, np.log2(rows[:, UNDATED_READERS]))
+    return [_in_order(items, each) for each in readers]
+
+
+def _in_order(items: Indices, log_readers: Floats) -> Candidates:
+    order = (-log_readers).argsort(kind="stable")[: np.isfinite(log_readers).sum()]
+    scores = np.exp2(np.maximum(log_readers[order] - log_readers.max(), -_MOST_HALVINGS))
+    return with_reason(items[order], scores, _MOST_READ)
 
 
 def in_place_of_similar(request: Request) -> Candidates:

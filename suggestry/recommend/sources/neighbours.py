@@ -5,11 +5,11 @@ from suggestry.recommend.request import Request
 from suggestry.recommend.sources.base import NOTHING, Retrieved, Source
 
 
-def _of_neighbours(request: Request, muted: int) -> Retrieved:
+def _of_neighbours(request: Request) -> Retrieved:
     if not len(history := request.history):
         return NOTHING
-    reads = request.live.activity.reads
-    return Retrieved(*reads.of_neighbours(history, request.eligible, request.now, request.user.number, muted))
+    reads, pull = request.live.activity.reads, request.live.activity.heat.pull
+    return Retrieved(*reads.of_neighbours(history, request.eligible, pull, request.now, request.user_number))
 
 
 NEIGHBOURS = Source(
@@ -17,6 +17,6 @@ NEIGHBOURS = Source(
     reason_code("live_graph", "read_together"),
     count=30,
     signals=("neighbours", "neighbours_lately"),
-    doubt=1,
+    smoothing=1,
     is_live=True,
 )

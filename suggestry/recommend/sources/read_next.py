@@ -5,11 +5,11 @@ from suggestry.recommend.request import Request
 from suggestry.recommend.sources.base import NOTHING, Retrieved, Source
 
 
-def _read_next(request: Request, muted: int) -> Retrieved:
+def _read_next(request: Request) -> Retrieved:
     if not len(history := request.history):
         return NOTHING
-    reads = request.live.activity.reads
-    return Retrieved(*reads.read_next(history, request.eligible, request.now, request.user.number, muted))
+    reads, pull = request.live.activity.reads, request.live.activity.heat.pull
+    return Retrieved(*reads.read_next(history, request.eligible, pull, request.now, request.user_number))
 
 
 READ_NEXT = Source(
@@ -17,6 +17,6 @@ READ_NEXT = Source(
     reason_code("live_graph", "read_together"),
     count=40,
     signals=("near", "after", "near_lately", "before", "next"),
-    doubt=1,
+    smoothing=1,
     is_live=True,
 )

@@ -18,7 +18,7 @@ _WHERE_DATED = 40
 """Of a list's items, where reads have times and live sources have a free hand: they have better ones than the rest."""
 
 
-def _own(request: Request, muted: int) -> Retrieved:
+def _own(request: Request) -> Retrieved:
     """For someone who has no list, or has only now named a discipline, that discipline's chart."""
     release, user, listed = request.live.release, request.user, request.stored_list
     if not listed or ("discipline" in user.profile and not len(request.reader.seen)):
@@ -31,7 +31,7 @@ def _own(request: Request, muted: int) -> Retrieved:
     return Retrieved(*(column[keep] for column in found))
 
 
-def _for_anyone(request: Request, muted: int) -> Retrieved:
+def _for_anyone(request: Request) -> Retrieved:
     if request.stored_list and len(request.reader.seen):
         return NOTHING
     return _eligible(request, request.live.release.lists.get(ANYONE))
@@ -56,5 +56,5 @@ def _first(items: Indices, reasons: NDArray[np.uint32], eligible: Mask, count: i
     return gather(items, places), signals, gather(reasons.view(np.int32), places)
 
 
-OWN = Source(_own, STORED, count=100, signals=("release",), say=3)
-FOR_ANYONE = Source(_for_anyone, STORED, count=30, signals=("anyone",), say=0.3)
+OWN = Source(_own, STORED, count=100, signals=("release",), reason_weight=3)
+FOR_ANYONE = Source(_for_anyone, STORED, count=30, signals=("anyone",), reason_weight=0.3)

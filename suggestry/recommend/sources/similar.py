@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Indices, Mask, Scores
-from suggestry.recommend.activity.heat import LIVE_READERS, NOBODY, READERS
+from suggestry.recommend.activity.heat import LIVE_READERS, READERS
+from suggestry.recommend.activity.pull import NOBODY
 from suggestry.recommend.candidates import Candidates, joined, with_reason
 from suggestry.recommend.reasons import LEAST_COSINE, reason_code
 from suggestry.recommend.request import Request
@@ -15,9 +16,9 @@ _SIMILAR, _READ_TOGETHER = reason_code("similar_items", "similar"), reason_code(
 _SEEDS = 5
 
 
-def _to_news(request: Request, muted: int) -> Retrieved:
+def _to_new_reads(request: Request) -> Retrieved:
     """The release's own list already allows for what the reader read before it."""
-    if not (seeds := request.news[:_SEEDS]):
+    if not (seeds := request.new_reads[:_SEEDS]):
         return NOTHING
     is_new = request.live.catalogue.is_new
     near = [_by_headline(request, seed, 30) if is_new(seed) else request.live.release.similar(seed) for seed in seeds]
@@ -38,7 +39,7 @@ def _weighed(items: Indices, cosines: Scores, seeds: Indices, eligible: Mask) ->
     return items[:found], signals[:found], via[:found]
 
 
-SIMILAR = Source(_to_news, _SIMILAR, count=30, signals=("similar",), say=1.5)
+SIMILAR = Source(_to_new_reads, _SIMILAR, count=30, signals=("similar",), reason_weight=1.5)
 
 
 def to_item(request: Request) -> Candidates:
@@ -68,7 +69,7 @@ def _by_headline(request: Request, item: int, count: int) -> tuple[Indices, Scor
 def _by_readers(request: Request, item: int) -> Candidates:
     """Each common reader adds one at most, so a score above that has at least two."""
     activity, seed = request.live.activity, np.array([item], np.int32)
-    near, scores, _ = activity.reads.of_neighbours(seed, request.eligible, request.now, NOBODY, NOBODY)
+    near, scores, _ = activity.reads.of_neighbours(seed, request.eligible, activity.heat.pull, request.now, NOBODY)
     rows, (own,) = activity.heat.of(near, request.now), activity.heat.of(seed, request.now)
     keep = (scores[:, 0] > 1) & (rows[:, LIVE_READERS] > 1) & (own[LIVE_READERS] > 1)
     return with_reason(near[keep], scores[keep, 0] / np.sqrt(rows[keep, READERS] * own[READERS]), _READ_TOGETHER, item)

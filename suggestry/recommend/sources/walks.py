@@ -3,7 +3,7 @@
 import numpy as np
 
 from suggestry.graph.live_graph import Side
-from suggestry.recommend.activity.heat import LAST_READER, NOBODY
+from suggestry.recommend.activity.pull import NOBODY
 from suggestry.recommend.reasons import reason_code
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.base import NOTHING, Retrieved, Source
@@ -12,16 +12,16 @@ _WEIGHTS = 0.7 ** np.arange(5)
 _STEPS = 100
 
 
-def _walk(request: Request, muted: int) -> Retrieved:
+def _walk(request: Request) -> Retrieved:
     """For a reader who has done nothing since the release, its models and the other sources have been there."""
-    if not (request.news and (request.user.seen or request.viewed)):
+    if not (request.new_reads and (request.user.seen or request.viewed)):
         return NOTHING
     activity, seeds = request.live.activity, request.history[: len(_WEIGHTS)]
     found = activity.graph.view().salsa(Side.ITEM, seeds, _WEIGHTS[: len(seeds)], steps=_STEPS, count=_STEPS, seed=0)
-    keep = request.eligible[found.vertices]
-    if muted != NOBODY:
-        keep &= activity.heat.of(found.vertices, request.now)[:, LAST_READER] != muted
+    keep, unconfirmed_by = request.eligible[found.vertices], activity.heat.pull.unconfirmed_by[found.vertices]
+    for user in set(request.muted) - {NOBODY}:
+        keep &= unconfirmed_by != user
     return Retrieved(found.vertices[keep], found.scores[keep, None], found.via[keep])
 
 
-WALKS = Source(_walk, reason_code("live_graph", "nearby"), count=10, signals=("walk",), say=0.3, is_live=True)
+WALKS = Source(_walk, reason_code("live_graph", "nearby"), count=10, signals=("walk",), reason_weight=0.3, is_live=True)
