@@ -5,6 +5,7 @@ import gzip
 import zlib
 from functools import cache
 from importlib.metadata import distribution
+from importlib.resources import files
 from pathlib import Path
 
 from litestar import Response, get
@@ -14,7 +15,7 @@ from serving.context import AnyRequest
 
 # The package is Swagger UI's own build with a Flask blueprint beside it, which is not imported.
 _SWAGGER_UI = Path(str(distribution("flask-swagger-ui").locate_file("flask_swagger_ui/dist")))
-_OWN = Path(__file__).parent.glob("*/static/*")
+_OWN = [file for package in ("serving", "suggestry") for file in Path(str(files(package))).glob("*/static/*")]
 _FILES = {file.name: file for file in (*_OWN, _SWAGGER_UI / "swagger-ui-bundle.js", _SWAGGER_UI / "swagger-ui.css")}
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
