@@ -280,6 +280,18 @@ deliveries = Table(
     Column("problem", Text),
     _time_of_insert(),
 )
+crawled = Table(
+    "crawled",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("source", Text, nullable=False, index=True),
+    Column("url", Text, nullable=False),
+    Column("sitemap", Text, nullable=False),
+    Column("modified", UtcTime),
+    Column("item_id", Text),
+    Column("failed", Boolean, nullable=False),
+    _time_of_insert(),
+)
 
 # One row. An erasure or a restore raises `rewrites`, upon which API workers drop what they hold and read it afresh.
 site = Table("site", metadata, Column("id", Text, primary_key=True), Column("rewrites", Integer, nullable=False))

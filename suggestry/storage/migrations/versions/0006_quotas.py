@@ -1,4 +1,4 @@
-"""Quotas for the widget's visitors, ended sessions, and one table of feedback."""
+"""Quotas for the widget's visitors, ended sessions, one table of feedback, and crawled pages."""
 
 import json
 from zlib import crc32
@@ -15,6 +15,7 @@ def upgrade() -> None:
     _create_ended_sessions()
     _merge_feedback()
     _add_goals()
+    _create_crawled()
 
 
 def _create_quotas() -> None:
@@ -88,3 +89,17 @@ def _add_goals() -> None:
     )
     for name in ("finishes", "conversions"):
         op.add_column("running_totals", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
+
+
+def _create_crawled() -> None:
+    op.create_table(
+        "crawled",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("source", sa.Text, nullable=False, index=True),
+        sa.Column("url", sa.Text, nullable=False),
+        sa.Column("sitemap", sa.Text, nullable=False),
+        sa.Column("modified", sa.DateTime(timezone=True)),
+        sa.Column("item_id", sa.Text),
+        sa.Column("failed", sa.Boolean, nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+    )
