@@ -41,6 +41,14 @@ Dates = Annotated[
 Encoding = Annotated[
     str, typer.Option(callback=_known_encoding, help="Such as cp1252 or utf-16.", rich_help_panel=_PANEL)
 ]
+FileFormat = Annotated[
+    Literal["csv", "tsv", "jsonl", "json", "parquet", "avro", "xlsx", "feed"] | None,
+    typer.Option("--format", help="The files' format, if their names do not give it.", rich_help_panel=_PANEL),
+]
+PostTypes = Annotated[
+    list[str] | None,
+    typer.Option("--post-type", help="Another type to take from a WordPress export.", rich_help_panel=_PANEL),
+]
 SkipRows = Annotated[
     int | None, typer.Option(min=0, help="Lines to pass over above the header.", rich_help_panel=_PANEL)
 ]

@@ -21,6 +21,8 @@ def print_summary(imported: "Imported", table: str) -> None:
     if imported.replaced:
         print_table(["Replaced", "Rows before", "Rows after"], [(*vars(each).values(),) for each in imported.replaced])
         say(f"`suggestry undo-import {imported.id}` brings the earlier rows back.")
+    for warning in imported.warnings:
+        warn(warning)
     if imported.rows:
         _warn_of_what_is_unused(imported)
 

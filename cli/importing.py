@@ -6,7 +6,6 @@ from datetime import timedelta
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Annotated
 
 import typer
@@ -16,8 +15,10 @@ from cli.file_options import (
     Columns,
     Dates,
     Encoding,
+    FileFormat,
     ListSeparator,
     Maps,
+    PostTypes,
     Separator,
     SheetName,
     SkipRows,
@@ -58,6 +59,8 @@ def import_(
     skip_bad_rows: Annotated[
         bool, typer.Option("--skip-bad-rows", help="Import the good rows, and write the bad ones to a file.")
     ] = False,
+    file_format: FileFormat = None,
+    post_types: PostTypes = None,
     date_order: Dates = None,
     encoding: Encoding = "utf-8",
     skip_rows: SkipRows = None,
@@ -72,11 +75,11 @@ def import_(
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     from suggestry.data.tables import TABLES
-    from suggestry.ingest.feeds.fetching import as_file
-    from suggestry.ingest.files.importing import import_files
+    from suggestry.ingest.feeds.sources import import_sources
     from suggestry.site.home import Home
 
     options = reading(maps, date_order, encoding, skip_rows, separator, columns, backslashes)
+    suffix = None if file_format in (None, "feed") else f".{file_format}"
     options = dataclasses.replace(
         options,
         replace=replace,
@@ -85,13 +88,12 @@ def import_(
         where=where,
         sql=sql,
         list_separator=list_separator,
-        text=dataclasses.replace(options.text, sheet=sheet),
+        text=dataclasses.replace(options.text, sheet=sheet, suffix=suffix),
+        is_feed=file_format == "feed",
+        post_types=tuple(post_types or ()),
     )
     layout = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with (
-        TemporaryDirectory() as scratch,
-        Progress(*layout, console=stderr, transient=True, disable=not stderr.is_terminal) as progress,
-    ):
+    with Progress(*layout, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
 
         def begin(step: str) -> None:
             for earlier in progress.task_ids:
@@ -101,8 +103,7 @@ def import_(
         def open_with_bar(path: Path) -> IO[bytes]:
             return progress.open(path, "rb", task_id=progress.task_ids[0])
 
-        paths = [as_file(each, TABLES[table], Path(scratch)) for each in files]
-        imported = import_files(Home(), TABLES[table], paths, options, open_with_bar, begin)
+        imported = import_sources(Home(), TABLES[table], files, options, open_with_bar, begin)
     if as_json:
         print_json(imported)
     else:

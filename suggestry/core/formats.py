@@ -46,7 +46,7 @@ def format_of(path: Path, *, readable: bool = False) -> Format:
     suffix = Path(path.stem if is_gzipped(path) else path.name).suffix.lower()
     known = _SUFFIXES | {".xlsx": Format.XLSX} if readable else _SUFFIXES
     if suffix not in known:
-        others = ", or in .zip" if readable else ""
+        others = ", or in .zip. Or name its format with --format" if readable else ""
         raise SuggestryError(f"{path}: the name must end in one of {', '.join(known)}, with or without .gz{others}.")
     return known[suffix]
 

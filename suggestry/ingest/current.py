@@ -49,6 +49,13 @@ def current_rows(home: Home, table: Table) -> pl.DataFrame:
         return without_users(table, rows, not_yet_scrubbed(db))
 
 
+def imported_items(home: Home) -> list[pl.DataFrame]:
+    """The batches of items that came from files and feeds, oldest first."""
+    with home.state.read() as db:
+        found = batches_by_partition(db, ITEMS.name).get(WHOLE, Batches())
+    return [home.lake.read(batch) for batch in found.current if batch not in found.posted]
+
+
 def withheld_items(home: Home) -> dict[str, str]:
     """The origin that withholds each item, unless anything else has hidden it or brought it back since."""
     flags = [pl.DataFrame(schema={"item_id": pl.String, "hidden": pl.Boolean, WITHHELD_BY: pl.String})]

@@ -54,7 +54,7 @@ def test_a_cut_knows_only_the_sign_ins_before_it(hours, expected):
 def test_urls_match_by_what_names_the_page():
     site = "https://blog.example"
     items = [("one", f"{site}/?p=1"), ("live", f"{site}/live"), ("part", f"{site}/live#2"), (f"{site}/live/", None)]
-    pages = Pages((*each, False) for each in items)
+    pages = Pages((*each, None, False) for each in items)
     asked = ["?utm_medium=x&p=1#top", "/?p=2", "/live#2", "/live#3", "/live/"]
     assert [pages.item_id(site + each) for each in asked] == ["one", f"{site}/?p=2", "part", "live", f"{site}/live/"]
 

@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -16,8 +17,7 @@ from definitions import everything
 from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import EVENTS, ITEMS
 from suggestry.ingest.current import current_rows
-from suggestry.ingest.feeds.fetching import as_file
-from suggestry.ingest.feeds.merging import WITHHELD
+from suggestry.ingest.feeds.sources import import_sources
 from tests.helpers.remains import places_with
 from tests.helpers.service import in_process
 
@@ -117,11 +117,6 @@ def web():
         server.shutdown()
 
 
-def articles(source, scratch):
-    rows = map(json.loads, as_file(str(source), ITEMS, scratch).read_bytes().splitlines())
-    return [{key: row[key] for key in row if not key.startswith("@")} for row in rows if WITHHELD not in row]
-
-
 def load(site, *items, options=()):
     return site("import", "items", site.file(rss(*items), "posts.xml"), *options, "--json").json
 
@@ -133,11 +128,10 @@ def columns(site, *names):
 @pytest.mark.parametrize("name", FEEDS)
 def test_every_format_gives_the_published_article_alone_from_a_file_or_a_url(site, web, name):
     web.pages = {"/old": (301, {"Location": "/feed"}, []), "/feed": FEEDS[name]}
-    (article,) = articles(site.file(FEEDS[name], name), site.folder)
-    assert articles(f"{web.url}/old", site.folder) == [article]
-    assert article.pop("published").replace("T", " ").startswith("2024-03-01 09:30")
-    article.pop("post_id", None)
-    assert article == BEES
+    expected = BEES | {"text": "Honey", "published": datetime(2024, 3, 1, 9, 30, tzinfo=UTC)}
+    for source in (site.file(FEEDS[name], name), f"{web.url}/old"):
+        site("import", "items", source, "--replace", "--force")
+        assert columns(site, *expected) == [tuple(expected.values())]
 
 
 def test_a_feed_gives_categories_and_spoils_nothing_that_an_export_gave(site):
@@ -193,20 +187,21 @@ def test_the_service_hears_at_once_of_a_withheld_post_which_no_feed_brings_back(
             assert service.client.get(f"/v1/items/{quote(BEES['item_id'], safe='')}").status_code == status
 
 
-def test_a_feed_is_read_in_its_own_encoding_and_its_links_are_web_addresses(web, tmp_path):
+def test_a_feed_is_read_in_its_own_encoding_and_its_links_are_web_addresses(site, web):
     items = "<title>蜂</title><link>/a</link>", '<guid isPermaLink="false">b</guid><link>javascript:x()</link>'
     content = gzip.compress(rss(*items).replace("UTF-8", "Shift_JIS").encode("shift_jis"))
     web.pages["/feed"] = 200, {"Content-Encoding": "gzip"}, [content]
-    first, second = articles(f"{web.url}/feed", tmp_path)
-    assert (first["title"], first["item_id"], "url" in second) == ("蜂", f"{web.url}/a", False)
+    site("import", "items", f"{web.url}/feed")
+    assert columns(site, "item_id", "title", "url") == [("b", None, None), (f"{web.url}/a", "蜂", f"{web.url}/a")]
 
 
-def test_other_files_pass_through_and_other_urls_are_downloaded(site, web):
-    path, web.pages["/a.csv"] = site.file('[{"item_id": "a"}]', "items.json"), "user_id,item_id\n"
-    assert as_file(str(path), ITEMS, site.folder) == path
-    assert as_file(f"{web.url}/a.csv?token=1", EVENTS, site.folder).read_text() == "user_id,item_id\n"
+def test_a_url_may_be_any_file_and_a_file_may_be_a_feed_by_any_name(site, web):
+    web.pages = dict.fromkeys(["/a.csv", "/log"], "user_id,item_id\nann,a\n")
+    assert site("import", "events", f"{web.url}/a.csv?token=1", "--json").json["rows"] == 1
+    assert site("import", "events", f"{web.url}/log", "--format", "csv", "--json").json["rows"] == 1
+    assert site("import", "items", site.file(FEEDS["rss.xml"], "feed"), "--format", "feed", "--json").json["rows"] == 1
     with pytest.raises(SuggestryError, match="a feed holds items"):
-        as_file(str(site.file(FEEDS["rss.xml"], "rss.xml")), EVENTS, site.folder)
+        import_sources(site.home, EVENTS, [str(site.file(FEEDS["rss.xml"], "rss.xml"))])
 
 
 def endless(chunk, pause=0.0):
@@ -228,25 +223,26 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         ((302, {"Location": "/feed"}, endless(b" " * 1000)), "redirects more than"),
         ((500, {}, []), "status 500"),
         (FEEDS["rss.xml"][:-30], "not well-formed XML"),
+        (rss("<title><b>Bees</title>"), "line 5: Opening and ending tag mismatch"),
         (FEEDS["feed.json"][:-30], "not a well-formed JSON Feed"),
         (f'<!DOCTYPE rss [<!ENTITY e0 "ha">{LAUGHS}]><rss>&e9;</rss>', "defines XML entities"),
         ('<!DOCTYPE rss [<!ENTITY e SYSTEM "beside.txt">]><rss>&e;</rss>', "defines XML entities"),
-        (rss("<a>" * 500 + "</a>" * 500), "nested more than"),
+        (rss("<a>" * 500 + "</a>" * 500), "Excessive depth"),
         ("<!DOCTYPE html><p>Sign in", "but a web page"),
-        (rss("<a/>" * 1_000), "more than 1,000 elements"),
+        (rss("<a/>" * 2_000), "more than 1,500 tags"),
         ("<urlset/>", "this is not RSS"),
         (rss(), "no published articles"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
-def test_a_bad_feed_is_refused_with_its_cause_and_without_its_token(web, tmp_path, monkeypatch, page, cause):
+def test_a_bad_feed_is_refused_with_its_cause_and_without_its_token(site, web, monkeypatch, page, cause):
     monkeypatch.setattr("suggestry.ingest.feeds.fetching.MAX_DOWNLOAD_BYTES", 2**20)
-    monkeypatch.setattr("suggestry.ingest.feeds.formats.MAX_ELEMENTS", 1_000)
+    monkeypatch.setattr("suggestry.ingest.feeds.documents.MAX_TAGS", 1_500)
     if "arrive" in cause:
         monkeypatch.setattr("suggestry.ingest.feeds.fetching.DOWNLOAD_SECONDS", 0.3)
     web.pages["/feed"] = page
     with pytest.raises(SuggestryError, match=f"^{web.url}/feed: .*{cause}"):
-        as_file(f"{web.url}/feed?token=secret", ITEMS, tmp_path)
+        import_sources(site.home, ITEMS, [f"{web.url}/feed?token=secret"])
 
 
 def test_the_sensor_imports_what_changes_and_reports_a_failing_feed_once(site, web):

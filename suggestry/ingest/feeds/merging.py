@@ -1,71 +1,146 @@
-"""Fit a feed's or an export's articles to the items that the site has: what they keep, hide and bring back."""
+"""Fit the articles of feeds, exports and pages to the site's items. A source changes only what changed in that source.
+
+A batch holds all that its source said, and lists as `UNMENTIONED` the fields that must not count. So the batches are
+also the record of what each source said last, and undoing an import undoes that too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from suggestry.data.tables import METADATA_PREFIX, UNMENTIONED
+from suggestry.data.merge import merge_batches
+from suggestry.data.tables import ITEMS, METADATA_PREFIX, UNMENTIONED
+from suggestry.ingest.feeds.identity import GIVEN_ID, item_ids
 from suggestry.ingest.formats.sheets import Sheet
 
-ORIGIN, WITHHELD, SUMMARY = "@origin", "@withheld", "@summary"
-"""Keys for an article's import alone: `EXPORT` or `FEED`; that it is not published; that its text may be a part."""
-EXPORT, FEED = "export", "feed"
-WITHHELD_BY = "withheld_by"
-"""In a batch that hides items, their origin. It tells that from an editor's takedown, and reaches no table."""
+ORIGIN = "@origin"
+"""An article's key for the kind of its source: `EXPORT`, `FEED` or `PAGE`."""
+SOURCE = "@source"
+"""An article's key for which feed it is from. Without it, all sources of one origin count as one."""
+WITHHELD = "@withheld"
+"""An article's key that says it is not published."""
+SUMMARY = "@summary"
+"""An article's key that says its text may be only a part."""
+EXPORT, FEED, PAGE = "export", "feed", "page"
+
+SAID_BY, WITHHELD_BY = "said_by", "withheld_by"
+"""Columns of a batch that reach no table: its source, and the origin that hides an item, as against an editor."""
 
 _NEARLY_AS_LONG = 0.8
+_LABELS = ("tags", "categories")
 
 
 @dataclass(frozen=True)
 class Articles:
-    """Which ids one feed or export has published, and which it withholds."""
+    """The rows of one feed, export or set of pages."""
 
     origin: str
-    published: pl.Series
-    withheld: pl.Series
+    source: str
+    published: pl.DataFrame
+    withheld: pl.DataFrame
+    has_own_ids: bool
+    """False if `--map` or `--sql` chose the ids, which are then used as they are."""
 
 
 def split_articles(sheet: Sheet) -> tuple[Sheet, Sheet]:
     """The published articles, and the others."""
     is_withheld = sheet.cells.get_column(WITHHELD, default=pl.repeat(None, len(sheet.lines), eager=True)).is_not_null()
-    sheet = replace(sheet, cells=sheet.cells.drop(ORIGIN, WITHHELD, strict=False))
+    sheet = replace(sheet, cells=sheet.cells.drop(ORIGIN, SOURCE, WITHHELD, strict=False))
     return sheet.filter(~is_withheld), sheet.filter(is_withheld)
 
 
-def keeping_what_is_known(rows: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    """A feed's summary does not replace a fuller text, nor do its labels mix up an item's tags and categories."""
+def merge_articles(
+    files: Sequence[Articles],
+    items: pl.DataFrame,
+    batches: Sequence[pl.DataFrame],
+    withheld_by: dict[str, str],
+    *,
+    replacing: bool,
+) -> tuple[list[pl.DataFrame], pl.DataFrame]:
+    """Each file's batch, and the rows that hide or bring back items.
+
+    `batches` are those of earlier files of items, and `withheld_by` has the origin that withholds each item so far.
+    """
+    columns = ITEMS.schema | {SAID_BY: pl.String, GIVEN_ID: pl.String}
+    said, merged, fitted = pl.concat([pl.DataFrame(schema=columns), *batches], how="diagonal"), items, []
+    for file in files:
+        file = _identified(file, merged, said.select("item_id", GIVEN_ID).drop_nulls(), withheld_by)
+        rows = _with_only_changes(file, merged.clear() if replacing else merged, said.clear() if replacing else said)
+        fitted.append(replace(file, published=rows))
+        said, merged = pl.concat([said, rows], how="diagonal"), merge_batches(ITEMS, [merged, rows])
+    return [file.published for file in fitted], _changes_of_visibility(fitted, items, withheld_by)
+
+
+def _identified(file: Articles, items: pl.DataFrame, given: pl.DataFrame, withheld_by: dict[str, str]) -> Articles:
+    """The articles under the ids of the items that they are."""
+    if not file.has_own_ids:
+        return file
+    if file.origin != EXPORT:  # A new post at the address of a deleted one must not be hidden with it.
+        deleted = pl.col("item_id").is_in([item_id for item_id, origin in withheld_by.items() if origin == EXPORT])
+        items = items.with_columns(pl.when(~deleted).then("url"))
+    both = [file.published.with_columns(withheld=False), file.withheld.with_columns(withheld=True)]
+    ids, count = item_ids(ITEMS.complete(pl.concat(both, how="diagonal")), items, given), file.published.height
+    published = file.published.with_columns(ids[:count], pl.col("item_id").alias(GIVEN_ID))
+    return replace(file, published=published, withheld=file.withheld.with_columns(ids[count:]))
+
+
+def _with_only_changes(file: Articles, items: pl.DataFrame, said: pl.DataFrame) -> pl.DataFrame:
+    """The file's batch, which overwrites neither a correction with old news, nor a full text with a summary."""
     summary = METADATA_PREFIX + SUMMARY
+    rows = file.published.drop(summary, strict=False)
     known = rows.select("item_id").join(items, "item_id", "left", maintain_order="left")
-    if {"text", summary} <= set(rows.columns):
+    if file.origin == FEED:
+        rows = rows.with_columns(_sorted_labels(rows, known))
+    repeated = _repeated(rows, said.join(rows, "item_id", "semi"), file)
+    kept = {name: is_old & rows[name].ne_missing(known[name]) for name, is_old in repeated.items() if name in known}
+    if "text" in kept and summary in file.published:
         is_shorter = rows["text"].str.len_chars() < known["text"].str.len_chars() * _NEARLY_AS_LONG
-        is_kept = is_shorter.fill_null(False) & rows[summary].is_not_null()
-        unmentioned = [UNMENTIONED] if UNMENTIONED in rows.columns else []
-        names = pl.concat_list(*unmentioned, pl.when(is_kept).then(pl.lit("text"))).list.drop_nulls()
-        rows = rows.with_columns(pl.when(~is_kept).then("text"), names.alias(UNMENTIONED))
-    for name, other in (("tags", "categories"), ("categories", "tags")):
-        if name in rows.columns:
-            labels = map(_labels, rows[name].to_list(), known[name].to_list(), known[other].to_list())
-            rows = rows.with_columns(pl.Series(name, list(labels), pl.List(pl.String)))
-    return rows.drop(summary, strict=False)
+        kept["text"] |= is_shorter.fill_null(False) & file.published[summary].is_not_null()
+    absent = pl.col(UNMENTIONED) if UNMENTIONED in rows else pl.lit([], pl.List(pl.String))
+    names = pl.concat_list(absent, *(pl.when(is_kept).then(pl.lit(name)) for name, is_kept in kept.items()))
+    return rows.with_columns(names.list.drop_nulls().alias(UNMENTIONED), pl.lit(file.source).alias(SAID_BY))
 
 
-def _labels(given: list[str] | None, of_this_kind: list[str] | None, of_other: list[str] | None) -> list[str] | None:
-    return given and [each for each in given if each in (of_this_kind or ()) or each not in (of_other or ())]
+def _repeated(rows: pl.DataFrame, said: pl.DataFrame, file: Articles) -> dict[str, pl.Series]:
+    """For each field, the rows that repeat what their source said last or, if it is new to the item, what any said."""
+    last = said.filter(pl.col(SAID_BY) == file.source).unique("item_id", keep="last")
+    earlier = pl.concat([last, said.join(last, "item_id", "anti")])
+    if file.origin == FEED and all(name in rows for name in _LABELS):  # To a feed, tags and categories are one list.
+        labels = pl.concat_list(pl.col(name).fill_null([]) for name in _LABELS).list.unique().list.sort()
+        rows, earlier = (each.with_columns(labels.alias(name) for name in _LABELS) for each in (rows, earlier))
+    fields = [name for name in rows.columns if name in earlier and name not in ("item_id", GIVEN_ID, UNMENTIONED)]
+    return {
+        name: rows["item_id"].is_in(rows.join(earlier, ["item_id", name], "semi")["item_id"].implode())
+        for name in fields
+    }
 
 
-def changes_of_visibility(files: Sequence[Articles], items: pl.DataFrame, by: dict[str, str]) -> pl.DataFrame:
+def _sorted_labels(rows: pl.DataFrame, known: pl.DataFrame) -> list[pl.Series]:
+    """A feed's labels as tags and as categories. One that the item has as only one of them stays that."""
+
+    def of_kind(given: list[str] | None, own: list[str] | None, other: list[str] | None) -> list[str] | None:
+        return given and [each for each in given if each in (own or ()) or each not in (other or ())]
+
+    return [
+        pl.Series(name, list(map(of_kind, *(each.to_list() for each in columns))), pl.List(pl.String))
+        for name, other in (_LABELS, _LABELS[::-1])
+        if name in rows and (columns := (rows[name], known[name], known[other]))
+    ]
+
+
+def _changes_of_visibility(files: Sequence[Articles], items: pl.DataFrame, by: dict[str, str]) -> pl.DataFrame:
     """Rows that hide the items that are now withheld, and bring back those so hidden that are published again.
 
-    `by` has the origin that withholds each item so far. A feed may be stale, so it does not overrule an export.
+    A feed may be stale, so it does not overrule an export or a page.
     """
     visible = set(items.remove(pl.col("hidden"))["item_id"])
     changes: dict[str, str | None] = {}
-    published = {item_id for file in files for item_id in file.published}
+    published = {item_id for file in files for item_id in file.published["item_id"]}
     for file in files:
         overruled = {item_id for item_id, origin in by.items() if origin in (FEED, file.origin)}
-        changes |= dict.fromkeys(overruled.intersection(file.published))
+        changes |= dict.fromkeys(overruled.intersection(file.published["item_id"]))
         hides = visible | {item_id for item_id in overruled if by[item_id] != file.origin}
-        changes |= dict.fromkeys(hides.intersection(file.withheld) - published, file.origin)
+        changes |= dict.fromkeys(hides.intersection(file.withheld["item_id"]) - published, file.origin)
     rows = pl.DataFrame(list(changes.items()), {"item_id": pl.String, WITHHELD_BY: pl.String}, orient="row")
     return rows.with_columns(hidden=pl.col(WITHHELD_BY).is_not_null())

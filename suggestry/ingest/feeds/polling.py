@@ -2,39 +2,46 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
+
+import msgspec
 
 from suggestry.core.errors import DamagedError, StorageError, SuggestryError
 from suggestry.core.hashing import hash_value
-from suggestry.data.tables import ITEMS
 from suggestry.ingest.connectors import Connector, advance_cursor, load_cursor
-from suggestry.ingest.feeds.fetching import EmptyFeedError, as_file, without_secrets
-from suggestry.ingest.files.importing import ImportOptions, import_files
+from suggestry.ingest.feeds.fetching import Download, DownloadError, download, without_secrets
+from suggestry.ingest.feeds.sources import articles_at, import_feed, read_feed
 from suggestry.site.home import Home
 from suggestry.site.settings.ingest import MAX_FEEDS
-
-_REFUSED = "refused"
+from suggestry.storage.notices import notify
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Fetched:
-    """One look at a feed."""
+class Status(msgspec.Struct, frozen=True):
+    """How a feed stood at its last poll."""
 
-    key: str
-    """The feed's name in the cursor. It is a hash, since a URL may hold a token."""
-    name: str
-    version: str
-    """A hash of the articles, since the rest of a feed often changes with every request."""
-    articles: Path | None = None
+    version: str = ""
+    """A hash of the articles last imported, since the rest of a feed often changes with every request."""
+    validators: dict[str, str] = {}
     problem: str | None = None
+    is_reported: bool = False
+    retry_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Look:
+    """A feed's status now and, if its articles have changed, its first page."""
+
+    url: str
+    status: Status
+    page: Download | None = None
+
+    @property
+    def is_news(self) -> bool:
+        return bool(self.page or (self.status.problem and not self.status.is_reported))
 
 
 @dataclass
@@ -42,65 +49,84 @@ class Polled:
     feeds: int = 0
     articles: int = 0
     bad_articles: int = 0
+    warnings: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
 
 
 def changed_feeds(home: Home) -> list[str]:
     """The feeds whose articles have changed, or that have just begun to fail."""
-    with _fetching_changes(home) as changes:
-        return [f"{feed.key} {feed.version}" for feed in changes]
+    return [f"{_key(look.url)} {look.status.problem or look.status.version}" for look in _news(home)]
 
 
 def take_feeds(home: Home) -> Polled:
     """Import each feed that has changed by itself, so that a bad one holds up no other."""
     polled = Polled()
-    with _fetching_changes(home) as changes:
-        for feed in changes:
-            if problem := feed.problem or _import(home, feed, polled):
-                polled.refusals.append(problem)
-            with home.state.write() as db:
-                advance_cursor(db, [(feed.key, feed.version, problem)])
+    for look in _news(home):
+        problem = _import(home, look, look.page, polled) if look.page else look.status.problem
+        polled.refusals += [problem] if problem else []
+        _save(home, [Look(look.url, msgspec.structs.replace(look.status, is_reported=not look.page))])
     return polled
 
 
 FEEDS = Connector("feeds", changed_feeds, take_feeds)
 
 
-@contextmanager
-def _fetching_changes(home: Home) -> Iterator[list[Fetched]]:
-    # All at once, so that slow feeds together take no longer than one.
-    with TemporaryDirectory() as scratch, ThreadPoolExecutor(MAX_FEEDS) as pool:
-        fetched = list(pool.map(partial(_fetch, Path(scratch)), home.settings.feeds.urls))
-        with home.state.read() as db:
-            taken = load_cursor(db, [feed.key for feed in fetched])
-        yield [feed for feed in fetched if taken.get(feed.key) != feed.version]
+def _key(url: str) -> str:
+    """A feed's name in the cursor. It is a hash, since a URL may hold a token."""
+    return f"feed-status:{hash_value(url)}"
 
 
-def _fetch(scratch: Path, url: str) -> Fetched:
-    fetched = partial(Fetched, f"feed:{hash_value(url)}", without_secrets(url))
+def _news(home: Home) -> list[Look]:
+    urls = home.settings.feeds.urls
+    with home.state.read() as db:
+        saved = load_cursor(db, [_key(url) for url in urls])
+    before = [msgspec.json.decode(saved.get(_key(url), "{}"), type=Status) for url in urls]
+    with ThreadPoolExecutor(MAX_FEEDS) as pool:  # All at once, so that slow feeds together take no longer than one.
+        looks = list(pool.map(_look, urls, before))
+    # The status of a changed feed is saved only once it is imported, so that a run that fails loses nothing.
+    _save(home, [look for look, status in zip(looks, before, strict=True) if not look.page and look.status != status])
+    return [look for look in looks if look.is_news]
+
+
+def _look(url: str, before: Status) -> Look:
+    if before.retry_at and time.time() < before.retry_at:
+        return Look(url, before)
     try:
-        articles = as_file(url, ITEMS, scratch)
-    except EmptyFeedError:
-        return fetched("empty")
+        page = download(url, validators=before.validators)
+        if page.unchanged:
+            return Look(url, Status(before.version, before.validators))
+        articles = read_feed(page.content, without_secrets(url), page.url).articles
     except SuggestryError as error:
-        return fetched(_REFUSED, problem=str(error))
-    return fetched(hashlib.sha256(articles.read_bytes()).hexdigest(), articles)
+        retry_at = error.retry_at if isinstance(error, DownloadError) else None
+        return Look(url, msgspec.structs.replace(before, problem=str(error), retry_at=retry_at))
+    status = Status(hashlib.sha256(msgspec.json.encode(articles)).hexdigest(), page.validators)
+    return Look(url, status, page if articles and status.version != before.version else None)
 
 
-def _import(home: Home, feed: Fetched, polled: Polled) -> str | None:
+def _save(home: Home, looks: list[Look]) -> None:
+    if looks:
+        with home.state.write() as db:
+            advance_cursor(db, [(_key(each.url), msgspec.json.encode(each.status).decode(), None) for each in looks])
+
+
+def _import(home: Home, look: Look, page: Download, polled: Polled) -> str | None:
     """Import a feed's articles, or say why they cannot be."""
-    if not feed.articles:
-        return None
     try:
-        imported = import_files(home, ITEMS, [feed.articles], ImportOptions(skip_bad_rows=True))
+        imported = import_feed(home, articles_at(home, page), look.url)
     except (StorageError, DamagedError):
         raise  # No fault of the feed's, so it is tried again.
     except SuggestryError as error:
-        return str(error).replace(str(feed.articles), feed.name)
+        return str(error)
     polled.feeds += 1
     polled.articles += imported.rows
     polled.bad_articles += imported.bad_rows
-    logger.info("Imported %s articles from %s.", f"{imported.rows:,}", feed.name)
+    polled.warnings += imported.warnings
+    logger.info("Imported %s articles from %s.", f"{imported.rows:,}", without_secrets(look.url))
     if imported.bad_rows_file:
         logger.warning("%s of its articles were bad. See %s.", imported.bad_rows, imported.bad_rows_file)
+    for warning in imported.warnings:
+        logger.warning("%s", warning)
+    if imported.warnings:  # At most once a day, since the same flaw may come with every poll.
+        key = f"{_key(look.url)}:{time.strftime('%F', time.gmtime())}"
+        notify(home.state, home.settings.notices, key, " ".join([f"{without_secrets(look.url)}:", *imported.warnings]))
     return None

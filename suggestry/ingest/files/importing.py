@@ -11,15 +11,8 @@ import polars as pl
 from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import ITEMS, METADATA_PREFIX, Table
 from suggestry.ingest.announcements import announcing_items
-from suggestry.ingest.current import current_rows, withheld_items
-from suggestry.ingest.feeds.merging import (
-    FEED,
-    ORIGIN,
-    Articles,
-    changes_of_visibility,
-    keeping_what_is_known,
-    split_articles,
-)
+from suggestry.ingest.current import current_rows, imported_items, withheld_items
+from suggestry.ingest.feeds.merging import ORIGIN, SOURCE, Articles, merge_articles, split_articles
 from suggestry.ingest.files.summary import Matching, Replacement, Summary, match_catalogue, replacements, summarise
 from suggestry.ingest.formats.parts import Opener
 from suggestry.ingest.formats.readers import read_sheet
@@ -51,6 +44,10 @@ class ImportOptions:
     """A query that reshapes the table `file`, after `where`."""
     optional_keys: bool = False
     """Whether `where` and `sql` take a key that no record has for NULL, as they must if they serve many files."""
+    is_feed: bool = False
+    """Whether the files are feeds, whatever their names."""
+    post_types: tuple[str, ...] = ()
+    """The types that are taken from a WordPress export, besides posts."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +66,8 @@ class Imported(Summary, Matching):
     erased_rows: int
     bad_rows: int
     bad_rows_file: Path | None
+    warnings: list[str]
+    """What a feed or an export left out, or may have."""
 
 
 def import_files(
@@ -125,6 +124,7 @@ def import_files(
         erased_rows=sum(file.erased for file in files),
         bad_rows=bad.height,
         bad_rows_file=bad_rows_file,
+        warnings=[],
     )
 
 
@@ -132,15 +132,11 @@ def _rows_to_store(
     home: Home, files: list[Parsed], options: ImportOptions
 ) -> tuple[list[pl.DataFrame], list[pl.DataFrame]]:
     """Each file's rows, and for a feed or a CMS export the extra rows that hide or unhide its articles."""
-    if not (articles := [file.articles for file in files if file.articles]):
+    if not (articles := [replace(file.articles, published=file.rows) for file in files if file.articles]):
         return [file.rows for file in files], []
-    items = current_rows(home, ITEMS)
-    kept = items.clear() if options.replace else items
-    rows = [
-        keeping_what_is_known(file.rows, kept) if file.articles and file.articles.origin == FEED else file.rows
-        for file in files
-    ]
-    return rows, [changes_of_visibility(articles, items, withheld_items(home))]
+    known = current_rows(home, ITEMS), imported_items(home), withheld_items(home)
+    batches, flags = merge_articles(articles, *known, replacing=options.replace)
+    return [batches.pop(0) if file.articles else file.rows for file in files], [flags]
 
 
 def undo_import(home: Home, number: int, *, redo: bool = False) -> None:
@@ -164,11 +160,14 @@ def parse_file(
         return _parse(path, sheet, table, options, event_names)
     published, withheld = split_articles(sheet)
     parsed = _parse(path, published, table, options, event_names)
-    ids = parsed.rows["item_id"].clear()
-    if count := withheld.cells.height:  # They are parsed only for their ids, which `--map` or `--sql` may change.
-        ids = _parse(path, withheld, table, replace(options, where=None), event_names).rows["item_id"]
+    others = parsed.rows.clear()
+    if count := withheld.cells.height:  # They are parsed only to find their items, whose ids `--map` may change.
+        others = _parse(path, withheld, table, replace(options, where=None), event_names).rows
         parsed = replace(parsed, filtered_out=parsed.filtered_out | {"not published": count})
-    return replace(parsed, articles=Articles(sheet.cells[ORIGIN][0], parsed.rows["item_id"], ids))
+    first = sheet.cells.row(0, named=True)
+    has_own_ids = {*parsed.rows["item_id"], *others["item_id"]} <= set(sheet.cells["item_id"])
+    articles = Articles(first[ORIGIN], first.get(SOURCE) or first[ORIGIN], parsed.rows, others, has_own_ids)
+    return replace(parsed, articles=articles)
 
 
 def _parse(path: Path, sheet: Sheet, table: Table, options: ImportOptions, event_names: dict[str, str]) -> Parsed:

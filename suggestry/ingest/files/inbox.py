@@ -5,15 +5,14 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection, select
 
 from suggestry.core.errors import DamagedError, StorageError, SuggestryError
 from suggestry.data.tables import TABLES
 from suggestry.ingest.connectors import Connector, advance_cursor
-from suggestry.ingest.feeds.fetching import as_file
-from suggestry.ingest.files.importing import Imported, ImportOptions, import_files
+from suggestry.ingest.feeds.sources import import_sources
+from suggestry.ingest.files.importing import Imported, ImportOptions
 from suggestry.ingest.files.inbox_files import (
     DONE,
     FORCE_REPLACE,
@@ -99,8 +98,7 @@ def _import(home: Home, dropped: Dropped) -> Imported:
         folders = ", ".join(f"inbox/{table}/" for table in TABLES)
         raise SuggestryError(f"{dropped.path} is in no table's folder. Those are {folders}.")
     table, options = TABLES[dropped.table], _options(home.settings.inbox, dropped.table, dropped.mode)
-    with TemporaryDirectory() as scratch:
-        return import_files(home, table, [as_file(str(dropped.path), table, Path(scratch))], options)
+    return import_sources(home, table, [str(dropped.path)], options)
 
 
 def _accept(home: Home, dropped: Dropped, imported: Imported) -> None:
@@ -115,6 +113,7 @@ def _accept(home: Home, dropped: Dropped, imported: Imported) -> None:
         sentences.append(f"Columns left out: {', '.join(imported.ignored_columns)}.")
     if imported.absent_keys:
         sentences.append(f"No record has {', '.join(imported.absent_keys)}, which `where` or `sql` took for NULL.")
+    sentences += imported.warnings
     if imported.id:
         sentences.append(f"`suggestry undo-import {imported.id}` takes it out.")
     logger.info("%s", text := " ".join(sentences))

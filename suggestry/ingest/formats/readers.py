@@ -41,7 +41,8 @@ def read_sheet(path: Path, options: TextOptions, opener: Opener | None = None) -
 
 def _read_part(part: Part, options: TextOptions) -> Sheet:
     with _naming(part.path, options), part.open() as file:
-        sheet = _READERS[format_of(part.path, readable=True)](unzipped(part.path, file), options)
+        read = _READERS[format_of(Path(f"file{options.suffix}") if options.suffix else part.path, readable=True)]
+        sheet = read(unzipped(part.path, file), options)
     if sheet.cells.width:
         added = {name: pl.lit(value) for name, value in part.partitions.items() if name not in sheet.cells.columns}
         sheet.cells = sheet.cells.with_columns(**added)

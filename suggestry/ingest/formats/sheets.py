@@ -31,6 +31,8 @@ class TextOptions:
     backslashes: bool = False
     sheet: str | None = None
     """The sheet to read, in a workbook."""
+    suffix: str | None = None
+    """The suffix, such as `.csv`, that gives the format in place of the file's own."""
     is_header: Callable[[list[str]], bool] = lambda names: True
     """Whether a row has the required columns."""
 

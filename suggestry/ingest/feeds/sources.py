@@ -1,0 +1,177 @@
+"""Import from files and URLs, any of which may be a feed. A feed's next pages are followed."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from urllib.parse import urlsplit
+
+import msgspec
+
+from suggestry.core.errors import SuggestryError
+from suggestry.core.hashing import hash_value
+from suggestry.data.tables import ITEMS, Table
+from suggestry.data.urls import host_of, page_of
+from suggestry.ingest.current import current_rows
+from suggestry.ingest.feeds.documents import FeedError, as_text
+from suggestry.ingest.feeds.fetching import Download, DownloadError, Guard, download, without_secrets
+from suggestry.ingest.feeds.formats import Article, Feed, parse_feed
+from suggestry.ingest.feeds.identity import distinct, pages
+from suggestry.ingest.feeds.merging import SOURCE, WITHHELD
+from suggestry.ingest.files.importing import Imported, ImportOptions, import_files
+from suggestry.ingest.formats.parts import Opener
+from suggestry.site.home import Home
+
+MAX_FILE_BYTES = 500 * 2**20
+MAX_PAGES, MAX_PAGING_SECONDS, MAX_PAGING_BYTES = 50, 60, 100 * 2**20
+_XML_SUFFIXES = (".xml", ".rss", ".atom", ".rdf", ".wxr")
+_TABLE_NAME = re.compile(r"\w[\w.-]{0,200}\.(csv|tsv|txt|dat|jsonl?|ndjson|parquet|avro|xlsx|zip|gz)", re.IGNORECASE)
+_JSON_FEED = re.compile(r'"version"\s*:\s*"https?:[\\/]+jsonfeed\.org')
+_MAX_JSON_FEED_BYTES = 50 * 2**20
+
+
+def import_sources(
+    home: Home,
+    table: Table,
+    sources: Sequence[str],
+    options: ImportOptions | None = None,
+    opener: Opener | None = None,
+    on_step: Callable[[str], object] = lambda step: None,
+    guard: Guard | None = None,
+) -> Imported:
+    """Import files and URLs into a table, all or none."""
+    options, paths, warnings = options or ImportOptions(), [], []
+    with TemporaryDirectory() as scratch:
+        for source in sources:
+            found = _open(home, source, options, Path(scratch), guard)
+            if isinstance(found, Feed):
+                name = without_secrets(source) if _is_url(source) else source
+                if table is not ITEMS:
+                    raise SuggestryError(f"{name}: a feed holds items, and cannot be imported as {table.name}.")
+                if not found.articles:
+                    raise SuggestryError(" ".join([f"{name}: it has no published articles.", *found.warnings]))
+                warnings += found.warnings
+                found = _as_file(found, source, Path(scratch))
+            paths.append(found)
+        return replace(import_files(home, table, paths, options, opener, on_step), warnings=warnings)
+
+
+def import_feed(home: Home, feed: Feed, url: str) -> Imported:
+    """Import the articles that were read at a URL, and set bad ones aside."""
+    with TemporaryDirectory() as scratch:
+        path = _as_file(feed, url, Path(scratch))
+        try:
+            imported = import_files(home, ITEMS, [path], ImportOptions(skip_bad_rows=True))
+        except SuggestryError as error:
+            error.args = (str(error).replace(str(path), without_secrets(url)),)
+            raise
+    return replace(imported, warnings=feed.warnings)
+
+
+def read_feed(content: bytes, name: str, url: str = "", post_types: Sequence[str] = ()) -> Feed:
+    try:
+        return parse_feed(content, url, post_types)
+    except FeedError as error:
+        raise SuggestryError(f"{name}: {error}.") from error
+
+
+def articles_at(home: Home, first: Download, guard: Guard | None = None, post_types: Sequence[str] = ()) -> Feed:
+    """The articles of a downloaded feed, and of its next pages up to the first whose oldest article the site has."""
+    name = without_secrets(first.url)
+    page = read_feed(first.content, name, first.url, post_types)
+    feed = Feed(list(page.articles), list(page.warnings))
+    items = current_rows(home, ITEMS) if home.path.exists() else ITEMS.schema.to_frame()
+    known = {*items["item_id"], *pages(items).drop_nulls()}
+
+    def is_known(article: Article) -> bool:
+        return article["item_id"] in known or page_of(article.get("url", "")) in known
+
+    deadline, size, count = time.monotonic() + MAX_PAGING_SECONDS, 0, 1
+    while (url := page.next_page) and page.articles and not is_known(_oldest(page.articles)):
+        try:
+            if count >= MAX_PAGES or size > MAX_PAGING_BYTES or time.monotonic() > deadline:
+                limits = f"{MAX_PAGES} pages, {MAX_PAGING_BYTES // 2**20} MB or {MAX_PAGING_SECONDS} seconds"
+                raise SuggestryError(f"one import reads up to {limits}.")
+            following = download(url, guard=_keeping_to(first.url, guard))
+            page = read_feed(following.content, name, following.url, post_types)
+        except SuggestryError as error:
+            if not (isinstance(error, DownloadError) and error.status == 404):  # That is how WordPress's pages end.
+                cause = str(error).removeprefix(f"{without_secrets(url)}: ")
+                feed.warnings.append(f"{name} was not read past page {count}: {cause} To go on, import the next page.")
+            break
+        if {each["item_id"] for each in page.articles} <= {each["item_id"] for each in feed.articles}:
+            break
+        feed.articles += page.articles
+        feed.warnings += page.warnings
+        size, count = size + len(following.content), count + 1
+    has_given_before = items["source"].is_in([each["source"] for each in feed.articles[:1] if "source" in each]).any()
+    if has_given_before and not any(map(is_known, feed.articles)):
+        feed.warnings.append(
+            f"There may be a gap: {name} has none of the articles that it gave before, so some may have come and gone "
+            "unseen. Import an export or the sitemap, and poll more often."
+        )
+    return feed
+
+
+def _oldest(articles: list[Article]) -> Article:
+    dated = [each for each in reversed(articles) if "published" in each]
+    return min(dated, key=lambda each: each["published"], default=articles[-1])
+
+
+def _keeping_to(feed_url: str, guard: Guard | None) -> Guard:
+    def check(url: str) -> None:
+        if host_of(url) != host_of(feed_url):
+            raise SuggestryError(f"the next is on another host, {host_of(url)}.")
+        if guard:
+            guard(url)
+
+    return check
+
+
+def _is_url(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def _open(home: Home, source: str, options: ImportOptions, scratch: Path, guard: Guard | None) -> Feed | Path:
+    """A feed's articles, or else a file for the ordinary readers."""
+    named = options.text.suffix
+    if _is_url(source):
+        found, name = download(source, guard=guard), urlsplit(source).path.rpartition("/")[2]
+        is_table = _TABLE_NAME.fullmatch(name) and not (name.endswith(".json") and _is_json_feed(found.content))
+        if options.is_feed or not (named or is_table):
+            return articles_at(home, found, guard, options.post_types)
+        return _write(scratch, name if is_table else "download", found.content)
+    path = Path(source)
+    if not (path.is_file() and (options.is_feed or (not named and _is_feed(path)))):
+        return path
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise SuggestryError(f"{path}: it holds more than {MAX_FILE_BYTES // 2**20} MB. Export it in parts.")
+    return read_feed(path.read_bytes(), source, post_types=options.post_types)
+
+
+def _is_feed(path: Path) -> bool:
+    if path.suffix.lower() != ".json":
+        return path.suffix.lower() in _XML_SUFFIXES
+    return path.stat().st_size <= _MAX_JSON_FEED_BYTES and _is_json_feed(path.read_bytes())
+
+
+def _is_json_feed(content: bytes) -> bool:
+    return bool(_JSON_FEED.search(as_text(content)))
+
+
+def _as_file(feed: Feed, source: str, scratch: Path) -> Path:
+    """A feed's articles as JSON Lines, named for their file or host."""
+    # A hash, since a URL may hold a token.
+    name, key = (
+        (urlsplit(source).hostname, {SOURCE: hash_value(source)}) if _is_url(source) else (Path(source).name, {})
+    )
+    articles = [article | key for article in distinct(feed.articles, WITHHELD)]
+    return _write(scratch, f"{name}.jsonl", msgspec.json.Encoder().encode_lines(articles))
+
+
+def _write(scratch: Path, name: str, content: bytes) -> Path:
+    """Write a file in a folder of its own, since two sources may have one name."""
+    (path := Path(mkdtemp(dir=scratch)) / name).write_bytes(content)
+    return path
