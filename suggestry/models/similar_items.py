@@ -6,7 +6,9 @@ from suggestry.core.arrays import Indices
 from suggestry.core.matrices.products import terms
 from suggestry.core.matrices.rows import Matrix, scaled
 from suggestry.core.section import Section
+from suggestry.data.snapshot import Snapshot
 from suggestry.models.base import Features, Learned, Pairs
+from suggestry.models.facets import lacks_content
 from suggestry.models.item_vectors import nearest_by_readers_and_words
 from suggestry.models.product import ProductModel, keys_of
 
@@ -24,6 +26,11 @@ class SimilarItems(ProductModel[SimilarItemsSettings]):
     Settings = SimilarItemsSettings
     proposals = 20
     provides = ("neighbours",)
+
+    @classmethod
+    def lacks(cls, snapshot: Snapshot) -> str | None:
+        """Readers or words will do, so a site has these lists before its first event."""
+        return lacks_content(snapshot) and super().lacks(snapshot)
 
     def fit(self) -> Learned:
         near = nearest_by_readers_and_words(self.snapshot, self.settings.neighbours)

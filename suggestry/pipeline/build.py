@@ -54,6 +54,11 @@ class Build:
         self._cluster: Cluster | None = None
         self._due: list[Due] = []
 
+    @property
+    def has_data(self) -> bool:
+        """Whether any events or items have been imported or taken in. Either will make a release."""
+        return any(each.current for table in ("events", "items") for each in self._imports[table].values())
+
     def plan(self) -> list[Due]:
         return planner.plan(self.tasks.values(), self.records)
 

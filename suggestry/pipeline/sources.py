@@ -112,7 +112,7 @@ def _is_active(inputs: Inputs, model: Node) -> bool:
 
 
 def _charts(snapshot: Snapshot, models: Iterable[tuple[str, Model[Any]]]) -> pl.DataFrame:
-    """Each chart from the first model that has it, and `rest`: the items not in `popular`, most read first."""
+    """Each chart from the first model that has it, and `rest`: the other items, most read and then newest first."""
     offered = (model.charts().with_columns(source=pl.lit(name)).select(_CHARTS.names()) for name, model in models)
     charts = pl.concat([_CHARTS.to_frame(), *(each.cast(_CHARTS) for each in offered)])
     charts = charts.with_columns(chart=pl.coalesce("chart", "source"))
@@ -120,7 +120,9 @@ def _charts(snapshot: Snapshot, models: Iterable[tuple[str, Model[Any]]]) -> pl.
     unlisted = snapshot.recommendable.copy()
     unlisted[charts.filter(chart="popular")["item"].to_numpy()] = False
     rest = pl.DataFrame({"item": np.flatnonzero(unlisted), "score": lengths(snapshot.readers)[unlisted] + 1})
-    rest = rest.sort("score", "item", descending=[True, False]).with_columns(
+    rest = rest.with_columns(snapshot.catalogue["published"].filter(unlisted))
+    rest = rest.sort("score", "published", "item", descending=[True, True, False], nulls_last=True).drop("published")
+    rest = rest.with_columns(
         chart=pl.lit("rest"), source=pl.lit("catalogue"), reason=pl.lit("catalogue"), evidence=None
     )
     return pl.concat([charts, rest.cast(_CHARTS)]).unique(["chart", "item"], keep="first", maintain_order=True)

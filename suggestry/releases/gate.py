@@ -12,6 +12,7 @@ from suggestry.core.hashing import hash_value
 from suggestry.models.base import Model
 from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.releases.validation import checks, pairing
+from suggestry.releases.validation.measures import NO_EVENTS
 from suggestry.releases.validation.verdicts import Verdict, load_verdicts
 from suggestry.site.home import Home
 from suggestry.site.settings import Settings
@@ -80,7 +81,8 @@ def blocking(verdicts: list[Verdict], waived: Collection[str]) -> list[Verdict]:
 
 def describe_pass(verdicts: list[Verdict]) -> str:
     warnings = sum(each.warns for each in verdicts)
-    return f"passed with {warnings} warning{'s' * (warnings != 1)}" if warnings else "passed every check"
+    passed = f"passed with {warnings} warning{'s' * (warnings != 1)}" if warnings else "passed every check"
+    return passed + " (those that need events stand aside)" * any(each.detail == NO_EVENTS for each in verdicts)
 
 
 def describe_block(failed: list[Verdict]) -> str:

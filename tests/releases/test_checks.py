@@ -87,8 +87,9 @@ def test_too_few_users_fail(sound):
     assert "enough_users" in failures(lists_of(sound.snapshot, half.clear()))
 
 
-def test_nine_of_ten_alike_fail_only_where_the_live_release_was_personal():
-    users = [str(user) for user in range(30)]
+@pytest.mark.parametrize(("readers", "outcome"), [(30, failures), (5, warnings)])
+def test_nine_of_ten_alike_fail_only_where_enough_readers_had_personal_lists(readers, outcome):
+    users = [str(user) for user in range(readers)]
     snapshot = Snapshot.of(
         events=pl.DataFrame({"user_id": users, "item_id": "read"}),
         items=pl.DataFrame({"item_id": [f"{user}-{place}" for user in users for place in range(10)]}),
@@ -99,7 +100,7 @@ def test_nine_of_ten_alike_fail_only_where_the_live_release_was_personal():
         return lists_of(snapshot, pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row"))
 
     assert sharing(9).sameness() == pytest.approx(0.9)
-    assert failures(sharing(9), sharing(0)) == {"sameness", "coverage"}
+    assert outcome(sharing(9), sharing(0)) == {"sameness", "coverage"}
     assert failures(sharing(9)) == failures(sharing(9), sharing(9)) == set()
 
 
@@ -125,6 +126,9 @@ WEEK = (500, 500, 500, 500, 500, 60, 60)
         pytest.param(WEEK * 2, (*WEEK * 2, *[0] * 7, *WEEK * 2), True, id="an outage that is over"),
         pytest.param(WEEK * 2, (*WEEK * 2, 3, 3, 3), True, id="tracking that has broken"),
         pytest.param((*WEEK * 2, 70), (*WEEK * 2, 70, *[0] * 99, 1), False, id="a test event on an old log"),
+        pytest.param(WEEK[:4], (*WEEK, 500), False, id="a new site's first weekend"),
+        pytest.param((3000, *WEEK[1:]), (3000, *WEEK[1:], *WEEK * 2), False, id="the weeks after a launch"),
+        pytest.param(WEEK[:5], (500, 500, 0, 500, 500), True, id="a day that a new site loses"),
         pytest.param((5,) * 14, (*(5,) * 14, 1, 5), False, id="a tiny site"),
         pytest.param(WEEK * 2, (*WEEK, 500, 0, *WEEK[2:]), True, id="an old day that is lost"),
         pytest.param(WEEK * 4, WEEK * 3, True, id="the newest week is lost"),
@@ -141,6 +145,7 @@ def test_input_volume(live, now, blocked):
     ("live", "now", "blocked"),
     [
         pytest.param(WEEK * 2, (*WEEK * 2, 83), True, id="a sixth of yesterday's file"),
+        pytest.param(WEEK[:3], (*WEEK[:3], 83), True, id="in a log's first week"),
         pytest.param(WEEK * 2, (*WEEK * 2, 25), True, id="a twentieth of it"),
         pytest.param((*WEEK * 2, 2), (*WEEK * 2, 83), True, id="after a file that ran past midnight"),
         pytest.param(WEEK * 2, (*WEEK * 2, 450), False, id="a whole file"),

@@ -1,12 +1,14 @@
 """The sanity checks. Each says what it measured and, if it fails, what to look at."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from suggestry.releases.validation import quality, volume
-from suggestry.releases.validation.measures import Candidate, ListStatistics, fell
+from suggestry.releases.validation.measures import NO_EVENTS, Candidate, ListStatistics, fell
 from suggestry.releases.validation.verdicts import Finding, Measures
 from suggestry.site.settings.releases import Thresholds
 
@@ -64,43 +66,66 @@ class _Change:
         )
 
 
-def _finding(lists: ListStatistics, detail: str, measures: Measures, *, changed: bool, short: bool = False) -> Finding:
-    """Being `short` of a minimum blocks. Having `changed` blocks the final lists, and only warns for a model's."""
-    measures = measures | {"is_partial": True} if lists.is_partial else measures
-    return Finding.of(detail, measures, blocks=short or (changed and bool(lists.candidate)), warns=changed)
+class _Measured(NamedTuple):
+    detail: str
+    measures: Measures
+    changed: bool
+    """Whether it is too far from the live release's."""
+    short: bool = False
+    """Whether it is below a minimum."""
 
 
-def _enough_recommendations(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+def _of_lists(
+    description: str, advice: str, measure: Callable[[ListStatistics, Measures, Thresholds], _Measured]
+) -> Check:
+    """A check of the users' lists. A change blocks only the final lists, and only if enough readers were compared."""
+
+    def judge(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+        if not lists.snapshot.likes.nnz:
+            return Finding(True, NO_EVENTS, {})
+        detail, measures, changed, short = measure(lists, live, limits)
+        measures |= {"readers": lists.readers} | ({"is_partial": True} if lists.is_partial else {})
+        pairing = lists.candidate and lists.candidate.pairing
+        compared = pairing.readers if pairing and pairing.live["users"] else live.get("readers", math.inf)
+        if changed and compared < limits.min_compared_readers:
+            detail += f" Fewer than {limits.min_compared_readers:,} readers could be compared, so that may be chance."
+        is_beyond_doubt = changed and bool(lists.candidate) and compared >= limits.min_compared_readers
+        return Finding.of(detail, measures, blocks=short or is_beyond_doubt, warns=changed)
+
+    return Check(description, advice, judge)
+
+
+def _enough_recommendations(lists: ListStatistics, live: Measures, limits: Thresholds) -> _Measured:
     served = lists.lengths.filter(pl.col("length") > 0)
     length, possible = served.select(pl.col("length").mean(), pl.col("capacity").mean()).fill_null(0).row(0)
     needed = min(limits.min_recommendations, possible) * _allowance(lists, limits)
     change = _Change.of("length", length, lists, live)
     detail = f"A list has {length:.1f} items on average; {needed:.1f} are needed.{change.describe('.1f')}"
     changed = fell(change.now, change.live, limits.max_fall)
-    return _finding(lists, detail, {"length": length}, changed=changed, short=length < needed)
+    return _Measured(detail, {"length": length}, changed=changed, short=length < needed)
 
 
-def _enough_users(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+def _enough_users(lists: ListStatistics, live: Measures, limits: Thresholds) -> _Measured:
     has_list = pl.col("length") > 0
     served, servable = lists.lengths.filter(has_list).height, lists.lengths.filter(pl.col("capacity") > 0)
     share = servable.filter(has_list).height / servable.height if servable.height else 1
     needed, change = limits.min_users_served * _allowance(lists, limits), _Change.of("users", served, lists, live)
     detail = f"{served:,} users have a list: {share:.0%} of those who could, where {needed:.0%} are needed."
     changed = fell(change.now, change.live, limits.max_fall)
-    return _finding(lists, detail + change.describe(), {"users": served}, changed=changed, short=share < needed)
+    return _Measured(detail + change.describe(), {"users": served}, changed=changed, short=share < needed)
 
 
-def _coverage(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+def _coverage(lists: ListStatistics, live: Measures, limits: Thresholds) -> _Measured:
     change = _Change.of("items", items := lists.coverage(), lists, live)
     detail = f"The top tens hold {items:,} different items.{change.describe()}"
-    return _finding(lists, detail, {"items": items}, changed=fell(change.now, change.live, limits.max_coverage_fall))
+    return _Measured(detail, {"items": items}, changed=fell(change.now, change.live, limits.max_coverage_fall))
 
 
-def _sameness(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
+def _sameness(lists: ListStatistics, live: Measures, limits: Thresholds) -> _Measured:
     change = _Change.of("share", share := lists.sameness(), lists, live)
     detail = f"Two readers have {share:.0%} of their top tens in common.{change.describe('.0%')}"
     changed = change.live is not None and change.now > change.live + limits.max_sameness_rise
-    return _finding(lists, detail, {"share": share}, changed=changed)
+    return _Measured(detail, {"share": share}, changed=changed)
 
 
 _LOOK_AT_INPUT = "Look at `suggestry imports` for missing or replaced data, and at recent changes to the settings."
@@ -108,8 +133,8 @@ _LOOK_AT_LISTS = "Look in `suggestry review` at what has changed, and for items 
 _LOOK_AT_MODELS = "Look at `suggestry evaluate` for the model that has fallen, and at recent changes to the settings."
 
 CHECKS = {
-    "enough_recommendations": Check("Lists are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
-    "enough_users": Check("Enough users have a list.", _LOOK_AT_INPUT, _enough_users),
+    "enough_recommendations": _of_lists("Lists are long enough.", _LOOK_AT_INPUT, _enough_recommendations),
+    "enough_users": _of_lists("Enough users have a list.", _LOOK_AT_INPUT, _enough_users),
     "nothing_already_read": _integrity(
         "Nobody gets what they have seen or written.", "already_read", "were seen or written by the user"
     ),
@@ -117,8 +142,8 @@ CHECKS = {
     "nothing_hidden": _integrity("No hidden item is recommended.", "hidden", "are hidden"),
     "nothing_unknown": _integrity("Every user and item exists.", "unknown", "name an unknown user or item"),
     "finite_scores": _integrity("Every score is a finite number.", "not_finite", "have no finite score"),
-    "coverage": Check("The lists draw on about as many items as the live ones.", _LOOK_AT_LISTS, _coverage),
-    "sameness": Check("The lists are about as personal as the live ones.", _LOOK_AT_LISTS, _sameness),
+    "coverage": _of_lists("The lists draw on about as many items as the live ones.", _LOOK_AT_LISTS, _coverage),
+    "sameness": _of_lists("The lists are about as personal as the live ones.", _LOOK_AT_LISTS, _sameness),
     "input_volume": _of_candidate(
         "No table and no day has far fewer rows than it should.",
         "Look at `suggestry imports` for a missing or cut-off file, and at filtered_events for unknown event names.",

@@ -14,6 +14,7 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.releases.validation.verdicts import Measures
 
 TOP = 10
+NO_EVENTS = "The check stands aside, since the site has no events that show interest yet."
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,17 @@ class ListStatistics:
         self.lengths = pl.DataFrame({"capacity": capacity, "length": self._lengths})[1:].filter(asked[1:])
         """The `capacity` of each user in the audience, and the `length` of their list. User 0 is `ANYONE`."""
 
+    @property
+    def readers(self) -> int:
+        """The number of users who have both a history and a list."""
+        return int(np.count_nonzero(self._lengths[self.snapshot.has_history]))
+
     def coverage(self) -> int:
         return int(np.count_nonzero(self._in_tops))
 
     def sameness(self) -> float:
         """The share of one user's top ten that is expected in another's."""
-        return sameness(self._in_tops, int(np.count_nonzero(self._lengths[self.snapshot.has_history])))
+        return sameness(self._in_tops, self.readers)
 
     def _count(self, rows: pl.DataFrame) -> None:
         snapshot, (users, items) = self.snapshot, self.snapshot.shape

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from suggestry.ranking.evaluation.served import describe_half_life
-from suggestry.releases.validation.measures import Candidate, fell
+from suggestry.releases.validation.measures import NO_EVENTS, Candidate, fell
 from suggestry.releases.validation.verdicts import Finding, Measures
 from suggestry.site.settings.releases import Thresholds
 
@@ -48,7 +48,7 @@ def against_baseline(candidate: Candidate, live: Measures, limits: Thresholds) -
             blocks |= candidate.follows_reading and score.loses_by(limits.max_served_loss)
         behind |= score.loses_by(limits.max_loss_to_baseline)
         lines.append(f"{score}, and {baseline} {score.baseline[0]:.3f}.")
-    return Finding.of(" ".join(lines) or _too_few(limits), {}, blocks=blocks, warns=behind)
+    return Finding.of(" ".join(lines) or _too_few(candidate, limits), {}, blocks=blocks, warns=behind)
 
 
 def against_live(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
@@ -70,7 +70,7 @@ def against_live(candidate: Candidate, live: Measures, limits: Thresholds) -> Fi
         lines.append(f"{score} (live release: {live_value:.3f}).")
         if fell(high, live_low, limit) and fell(value * live_baseline, live_value * baseline, limit):
             fallen.add(score.group)
-    detail = " ".join(lines) or _too_few(limits)
+    detail = " ".join(lines) or _too_few(candidate, limits)
     return Finding.of(detail, measures, blocks=bool(fallen - {"visitors"}), warns=bool(fallen))
 
 
@@ -84,5 +84,7 @@ def _scores(candidate: Candidate, nightly: Measures) -> list[_Score]:
     return scores
 
 
-def _too_few(limits: Thresholds) -> str:
-    return f"Fewer than {limits.min_held_out_users:,} users have held-out reading, too few to tell."
+def _too_few(candidate: Candidate, limits: Thresholds) -> str:
+    if not candidate.snapshot.likes.nnz:
+        return NO_EVENTS
+    return f"The check stands aside, since fewer than {limits.min_held_out_users:,} users have held-out reading."

@@ -12,11 +12,16 @@ from suggestry.site.settings.releases import Thresholds
 
 _DAY = timedelta(days=1)
 _DAYS_REMEMBERED = 60
+_SETTLING = timedelta(weeks=2)
+"""A new site has no usual day until each weekday has come twice: its launch may be busy, and its weekend quiet."""
 _STRAY_EVENTS, _STRAY_SHARE = 20, 0.1
 
 
 def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
-    """Look for tables and days that have shrunk. Fewer events only warn if regular readers keep their history."""
+    """Look for tables and days that have shrunk. Fewer events only warn if regular readers keep their history.
+
+    So does a quiet day on a new site, if its events were all posted, so that no file of them can have been cut off.
+    """
     sizes = candidate.snapshot.summary.drop("now", "middle_rating").row(0, named=True)
     volume = DailyVolume.of(candidate.snapshot)
     kept = candidate.pairing.reading_kept if candidate.pairing else None
@@ -39,7 +44,12 @@ def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Fi
         "short_days": [day.isoformat() for day in short_days][-_DAYS_REMEMBERED:],
         "recipe": candidate.recipe,
     }
-    return Finding.of(detail, measures, blocks=bool(shrunk or short_days), warns=bool(falls))
+    had = live.get("days", {})
+    is_new_site = not candidate.ended_days and all(
+        day - volume.first_day < _SETTLING and volume.events.get(day, 0) >= had.get(day.isoformat(), 0)
+        for day in short_days
+    )
+    return Finding.of(detail, measures, blocks=bool(shrunk or (short_days and not is_new_site)), warns=bool(falls))
 
 
 def _short_days(

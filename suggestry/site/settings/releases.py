@@ -31,6 +31,8 @@ class Thresholds(Section):
     """The largest fall from the live release in the number of distinct items in users' top tens."""
     max_sameness_rise: Share = 0.3
     """The largest rise from the live release in the overlap of two readers' top tens."""
+    min_compared_readers: int = Field(20, ge=0)
+    """With fewer readers than this to compare, a change in the lists may well be chance, and only warns."""
     max_daily_fall: Share = 0.6
     """The largest fall in a new, complete day's events, against the quietest of the last four same weekdays."""
     min_daily_events: int = Field(20, ge=0)
