@@ -15,7 +15,7 @@ NO_FEED = "this is not RSS, Atom, JSON Feed or a WordPress export"
 MAX_TAGS = 2_000_000
 """Of RSS or Atom. A WordPress export may have more."""
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_BLANKS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\xa0\ufffe\uffff]")
 _ROOT = re.compile(r"<(?:\w+:)?(rss|feed|RDF|html)[\s>]|<!DOCTYPE (html)", re.IGNORECASE)
 _FLAW = re.compile(
     r"(?P<literal><!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))"
@@ -50,9 +50,9 @@ class FeedError(Exception):
 
 
 def as_text(content: bytes) -> str:
-    """A feed's text, in the encoding that it declares, without control characters."""
+    """A feed's text, in the encoding that it declares, with spaces for control characters and no-break spaces."""
     encoding = read_bom(content)[0] or html_body_declared_encoding(content[:1000].lstrip()[:100]) or "utf-8"
-    return _CONTROL.sub(" ", content.decode(encoding, "as_cp1252").removeprefix("\ufeff"))
+    return _BLANKS.sub(" ", content.decode(encoding, "as_cp1252").removeprefix("\ufeff"))
 
 
 def as_tree(text: str, url: str) -> Element:
@@ -83,7 +83,7 @@ def _mended(flaw: re.Match[str]) -> str:
     if flaw["void"]:
         return f"<{flaw['void']}/>"
     is_known = (entity := flaw["entity"] or "") in html5 or entity.startswith("#")
-    return html.escape(_CONTROL.sub(" ", html.unescape(flaw[0]) or " ") if is_known else flaw[0])
+    return html.escape(_BLANKS.sub(" ", html.unescape(flaw[0]) or " ") if is_known else flaw[0])
 
 
 class Fields:

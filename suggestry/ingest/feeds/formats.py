@@ -71,6 +71,7 @@ def _tidied(article: Article, base: str) -> Article:
         WITHHELD: is_withheld,
         "item_id": article["item_id"] or url,
         "text": "" if is_withheld else without_shortcodes(article["text"]),
+        "title": " ".join(article["title"].split()),
         "authors": author_names(article["authors"]),
         "url": url,
         "image": _web_address(url or base, next(images, None)),
@@ -123,9 +124,7 @@ def _entry(entry: Fields, shared: Article, site: str, is_atom: bool) -> Article:
     caption = max((_escaped(each.text("media:description")) for each in media), key=len)
     terms = entry.all("category", "atom:category", "dc:subject")
     labels = [label for each in terms if (label := each.get("label") or each.get("term") or text_of(each))]
-    language = entry.text("dc:language", "language") or entry.element.xpath(
-        "string((.|*[local-name()='title'])/@xml:lang)"
-    )
+    language = entry.text("dc:language", "language") or _xml_language(entry, "(.|*[local-name()='title'])")
     pictures = _pictures(entry, media)
     return shared | {
         SUMMARY: not content,
@@ -136,7 +135,7 @@ def _entry(entry: Fields, shared: Article, site: str, is_atom: bool) -> Article:
         "authors": _authors(entry) or shared["authors"],
         "tags": labels,
         "categories": labels,
-        "language": language or shared["language"] or entry.element.xpath("string(ancestor::*/@xml:lang)"),
+        "language": language or shared["language"] or _xml_language(entry, "ancestor::*"),
         "published": entry.text(
             *("pubDate", "pubdate", "published", "atom:published", "issued", "dc:issued", "dc:date"),
             *("updated", "atom:updated", "modified", "dc:modified"),
@@ -145,6 +144,10 @@ def _entry(entry: Fields, shared: Article, site: str, is_atom: bool) -> Article:
         "image": [url for url, width in pictures if is_picture(url, width)],
         "icons": [url for url, _ in pictures if is_picture(url)],
     }
+
+
+def _xml_language(entry: Fields, where: str) -> str:
+    return str(entry.element.xpath(f"string({where}/@xml:lang)"))
 
 
 def _as_html(element: Element, is_atom: bool) -> str:
