@@ -8,6 +8,7 @@ from suggestry.data.audience import gets_a_list, numbers_in
 from suggestry.data.cuts import EVAL, SERVE, Cut
 from suggestry.data.history import range_of_ratings, since
 from suggestry.data.snapshot import RatingScale, Snapshot
+from suggestry.data.tables import EARLIER_URLS
 from suggestry.data.visitors import by_reader, sign_ins
 
 MOST_USERS = 16_000
@@ -51,7 +52,7 @@ def hold_out(
         items = items.filter((pl.col("published") < cut.start) | pl.col("item_id").is_in(past["item_id"].implode()))
     # Later takedowns and URL changes did not affect what people chose, so training cuts ignore them.
     if cut.name != EVAL:
-        items = items.drop("hidden", "url", "metadata")
+        items = items.drop("hidden", "url", EARLIER_URLS, "metadata", strict=False)
     follows = tables["follows"].filter(~since(cut.start))
     # Only the evaluation has a use for users who first appear in the held-out part.
     known = (pl.concat([past, future]) if cut.name == EVAL else past).select("user_id").unique()

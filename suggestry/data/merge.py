@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, REMOVED, UNMENTIONED, Table
+from suggestry.data.tables import EARLIER_URLS, EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, REMOVED, UNMENTIONED, Table
 
 
 def merge_batches(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -12,7 +12,8 @@ def merge_batches(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFrame
         return _merge_events(batches)
     if table is FOLLOWS:
         return _merge_follows(batches)
-    return _merge_records(table, batches)
+    merged = _merge_records(table, batches)
+    return _with_earlier_urls(merged, batches) if table is ITEMS else merged
 
 
 def in_order(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
@@ -59,6 +60,22 @@ def _merge_records(table: Table, batches: Sequence[pl.DataFrame]) -> pl.DataFram
 
 def _mentioning(column: str, batch: pl.DataFrame) -> pl.DataFrame:
     return batch.filter(~pl.col(UNMENTIONED).list.contains(column)) if UNMENTIONED in batch.columns else batch
+
+
+def _with_earlier_urls(items: pl.DataFrame, batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Add the addresses that these batches gave each item, besides its `url`. If there are none, add no column."""
+    given = [batch.select("item_id", "url") for batch in batches if "url" in batch]
+    listed = (batch.select("item_id", url=EARLIER_URLS) for batch in batches if EARLIER_URLS in batch)
+    given += [rows.explode("url", empty_as_null=False) for rows in listed]
+    if not given or (earlier := pl.concat(given).drop_nulls().join(items, ["item_id", "url"], "anti")).is_empty():
+        return items
+    lists = earlier.group_by("item_id").agg(pl.col("url").unique().sort().alias(EARLIER_URLS))
+    return items.drop(EARLIER_URLS, strict=False).join(lists, "item_id", "left", maintain_order="left")
+
+
+def with_history(items: pl.DataFrame, history: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Add to merged items what outlasts a replaced batch: their takedowns and their addresses."""
+    return _with_earlier_urls(items.update(takedowns(history), on="item_id", how="full").sort("item_id"), history)
 
 
 def takedowns(history: Sequence[pl.DataFrame]) -> pl.DataFrame:

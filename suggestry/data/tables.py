@@ -12,6 +12,9 @@ METADATA_PREFIX = "metadata."
 UNMENTIONED = "unmentioned"
 """In a batch of items or users, the column that lists the fields which a row leaves unchanged."""
 
+EARLIER_URLS = "earlier_urls"
+"""In merged items, the column that lists the other addresses which an item has had."""
+
 REMOVED = "removed"
 """In a batch of follows, the column that marks unfollows."""
 

@@ -8,11 +8,13 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from suggestry.data.tables import EARLIER_URLS
+
 _STARTS = ("http://", "https://", "/")
 _PARTS = re.compile(r"(?is)(?:(?:https?:)?//(?:[^/?#]*@)?(?P<host>[^/?#]*))?(?P<path>[^?#]*)\??(?P<query>[^#]*)")
 _NOT_OF_THE_SITE = re.compile(r"^(www|m|amp)\.(?=.+\.)|:(80|443)$")
 _INDEX = re.compile(r"/index\.(html?|php)$")
-_AMP_CACHE = re.compile(r"[\w-]+\.cdn\.ampproject\.org/[cv]/(s/)?")
+_AMP_CACHE = re.compile(r"(?<=//)[\w-]+\.cdn\.ampproject\.org/[cv]/(s/)?")
 _AMP_PATH = re.compile(r"^/amp(?=/[^?])|(?<=[^/])[/.]amp(?=(\.html)?(\?|$))")
 _AMP_PARAMETER = re.compile(r"(?i)(amp|amp_js_v|amp_gsa|usqp)(=|$)|(output|outputType|format)=amp$")
 _TRACKING = re.compile(
@@ -98,7 +100,7 @@ class Pages:
 
     @classmethod
     def of(cls, items: pl.DataFrame) -> Self:
-        earlier = items.get_column("earlier_urls", default=pl.repeat(None, items.height, eager=True))
+        earlier = items.get_column(EARLIER_URLS, default=pl.repeat(None, items.height, eager=True))
         return cls(items.select("item_id", "url", earlier, "hidden").iter_rows())
 
     def put(self, item_id: str, url: str | None, earlier_urls: list[str] | None, hidden: bool) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from sqlalchemy import Connection, select
 
 from suggestry.data.merge import merge_batches, takedowns
-from suggestry.data.tables import ITEMS, WHOLE, Table
+from suggestry.data.tables import EARLIER_URLS, ITEMS, WHOLE, Table
 from suggestry.ingest.current import batches_and_posts
 from suggestry.ingest.ledger import Batches, batches_by_partition, hidden_items
 from suggestry.site.home import Home
@@ -51,7 +51,7 @@ def announcing_items(db: Connection, home: Home, table: Table, files: list[pl.Da
 def _catalogue(db: Connection, lake: Lake) -> pl.DataFrame:
     """The items as the next build will have them: of an import and a post, the later wins."""
     found = batches_by_partition(db, ITEMS.name).get(WHOLE, Batches())
-    return merge_batches(ITEMS, batches_and_posts(db, lake, ITEMS, found)).drop("hidden")
+    return merge_batches(ITEMS, batches_and_posts(db, lake, ITEMS, found)).drop("hidden", EARLIER_URLS, strict=False)
 
 
 def _changes(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[ImportedItem]:

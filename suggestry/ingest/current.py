@@ -6,7 +6,7 @@ import polars as pl
 from sqlalchemy import Connection, func, select
 
 from suggestry.data.kinds import OF_A_PERSON, kind_of_event
-from suggestry.data.merge import merge_batches, takedowns
+from suggestry.data.merge import merge_batches, with_history
 from suggestry.data.tables import EVENTS, ITEMS, USERS, WHOLE, Table
 from suggestry.ingest.feeds.merging import WITHHELD_BY
 from suggestry.ingest.ledger import Batches, batches_by_partition
@@ -44,8 +44,7 @@ def current_rows(home: Home, table: Table) -> pl.DataFrame:
         found = batches_by_partition(db, table.name).get(WHOLE, Batches())
         rows = merge_batches(table, batches_and_posts(db, home.lake, table, found))
         if table is ITEMS and found.history != found.current:
-            hidden = takedowns(batches_and_posts(db, home.lake, table, found, replaced_too=True))
-            rows = rows.update(hidden, on="item_id", how="full")
+            rows = with_history(rows, batches_and_posts(db, home.lake, table, found, replaced_too=True))
         return without_users(table, rows, not_yet_scrubbed(db))
 
 

@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -17,6 +18,7 @@ from definitions import everything
 from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import EVENTS, ITEMS
 from suggestry.ingest.current import current_rows
+from suggestry.ingest.feeds.polling import changed_feeds, take_feeds
 from suggestry.ingest.feeds.sources import import_sources
 from tests.helpers.remains import places_with
 from tests.helpers.service import in_process
@@ -92,12 +94,14 @@ FEEDS = {
 
 @pytest.fixture
 def web():
-    """A server whose `pages` are text, or a status, headers and chunks."""
-    web = SimpleNamespace(pages={})
+    """A server whose `pages` are text, or a status, headers and chunks, or a function of the request's headers."""
+    web = SimpleNamespace(pages={}, asked=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            page = web.pages.get(self.path.partition("?")[0], (404, {}, []))
+            web.asked.append(self.path)
+            page = web.pages.get(self.path.replace("?token=secret", ""), (404, {}, []))
+            page = page(self.headers) if callable(page) else page
             status, headers, chunks = (200, {}, [page.encode()]) if isinstance(page, str) else page
             self.send_response(status)
             for header in headers.items():
@@ -197,7 +201,7 @@ def test_a_feed_is_read_in_its_own_encoding_and_its_links_are_web_addresses(site
 
 def test_a_url_may_be_any_file_and_a_file_may_be_a_feed_by_any_name(site, web):
     web.pages = dict.fromkeys(["/a.csv", "/log"], "user_id,item_id\nann,a\n")
-    assert site("import", "events", f"{web.url}/a.csv?token=1", "--json").json["rows"] == 1
+    assert site("import", "events", f"{web.url}/a.csv?token=secret", "--json").json["rows"] == 1
     assert site("import", "events", f"{web.url}/log", "--format", "csv", "--json").json["rows"] == 1
     assert site("import", "items", site.file(FEEDS["rss.xml"], "feed"), "--format", "feed", "--json").json["rows"] == 1
     with pytest.raises(SuggestryError, match="a feed holds items"):
@@ -262,3 +266,80 @@ def test_the_sensor_imports_what_changes_and_reports_a_failing_feed_once(site, w
     web.pages["/feed"] = rss("<guid>b</guid><title>Two</title>")
     assert [run.success for run in tick()] == [True]
     assert current_rows(site.home, ITEMS)["title"].to_list() == ["One", "Two"]
+
+
+def numbered(*numbers, head=""):
+    return rss(*(f"<guid>{n}</guid><pubDate>{n} Mar 2024 09:00 GMT</pubDate>" for n in numbers), head=head)
+
+
+def next_page(href):
+    return f'<a:link xmlns:a="http://www.w3.org/2005/Atom" rel="next" href="{href}"/>'
+
+
+@pytest.mark.parametrize("is_wordpress", [False, True])
+def test_a_poll_follows_next_pages_until_it_meets_known_articles(site, web, is_wordpress):
+    def publish(newest):
+        for page, first in enumerate(range(newest, 0, -5), 1):
+            wordpress = "<generator>https://wordpress.org/?v=7</generator>"
+            head = wordpress if is_wordpress else next_page(f"?paged={page + 1}")
+            web.pages["/feed" + f"?paged={page}" * (page > 1)] = numbered(*range(first, first - 5, -1), head=head)
+        web.asked.clear()
+
+    site.configure(f'[feeds]\nurls = ["{web.url}/feed"]')
+    for newest, requests in ((10, 3), (25, 4)):
+        publish(newest)
+        assert take_feeds(site.home).warnings == []
+        assert (len(columns(site, "item_id")), len(web.asked)) == (newest, requests)
+
+
+@pytest.mark.parametrize(
+    ("href", "said"),
+    [
+        (None, "There may be a gap"),
+        ("/feed", "There may be a gap"),
+        ("/broken", "past page 1: the server answered with status 500"),
+        ("http://localhost:PORT/2", "past page 1: the next is on another host"),
+        ("/away", "past page 1: the next is on another host"),
+        ("/2", "past page 2: one import reads up to 2 pages"),
+    ],
+)
+def test_a_gap_is_reported(site, web, webhook, monkeypatch, href, said):
+    monkeypatch.setattr("suggestry.ingest.feeds.sources.MAX_PAGES", 2)
+    site.configure(f'{webhook.setting}[feeds]\nurls = ["{web.url}/feed"]')
+    site("import", "items", site.file(numbered(1), "old.xml"))
+    port = web.url.rpartition(":")[2]
+    web.pages = {
+        "/feed": numbered(9, head=next_page(href.replace("PORT", port)) if href else ""),
+        "/2": numbered(8, head=next_page("/3")),
+        "/broken": (500, {}, []),
+        "/away": (302, {"Location": f"http://localhost:{port}/2"}, []),
+    }
+    assert said in take_feeds(site.home).warnings[0]
+    assert said in webhook.texts[0]
+    assert ("9",) in columns(site, "item_id")
+    assert ("/2" in web.asked) == (href == "/2")
+
+
+def test_polls_are_conditional_and_wait_as_long_as_the_server_asks(site, web, monkeypatch):
+    def feed(headers):
+        conditions.append((headers["If-None-Match"], headers["If-Modified-Since"]))
+        return (304, {}, []) if headers["If-None-Match"] else (200, validators, [numbered(1).encode()])
+
+    conditions, validators = [], {"ETag": '"1"', "Last-Modified": "Fri, 01 Mar 2024 09:00:00 GMT"}
+    site.configure(f'[feeds]\nurls = ["{web.url}/feed"]')
+    web.pages["/feed"] = feed
+    assert changed_feeds(site.home)
+    assert take_feeds(site.home).articles == 1
+    assert not changed_feeds(site.home)
+    assert conditions == [(None, None), (None, None), tuple(validators.values())]
+
+    now = time.time()
+    monkeypatch.setattr("time.time", lambda: now)
+    for wait in ("3600", formatdate(now + 3601 + 3600, usegmt=True)):
+        web.pages["/feed"], web.asked = (429, {"Retry-After": wait}, []), []
+        assert changed_feeds(site.home)
+        assert "status 429" in take_feeds(site.home).refusals[0]
+        now += 3500
+        assert (changed_feeds(site.home), len(web.asked)) == ([], 1)
+        web.pages["/feed"], now = feed, now + 101
+        assert (changed_feeds(site.home), len(web.asked)) == ([], 2)

@@ -1,5 +1,6 @@
 """A publisher's site, made by the manual's recipes: its visitors, page URLs and translations."""
 
+import gzip
 import json
 import shlex
 from contextlib import chdir, closing
@@ -41,12 +42,24 @@ def exports():
         f"<channel><title>Blog</title><wp:wxr_version>1.2</wp:wxr_version>{posts}</channel></rss>",
         "views.csv": blocks("recipes.md", "csv")[0] + "".join(views) + f"{NOON},c1,{BLOG}/,{BROWSER}\n",
         "ga4.jsonl": "\n".join(
-            json.dumps(ga4 | {"event_name": name, "event_params": [session, location]})
-            for name in ("page_view", "scroll")
+            json.dumps(ga4 | {"event_name": "page_view", "event_params": [session, location]} | other)
+            for other in ({}, {"event_name": "scroll"}, {"user_pseudo_id": None})
         ),
-        "segment.jsonl": "\n".join(
-            json.dumps(segment | {"type": kind, "messageId": kind, "userId": user})
-            for kind, user in (("page", None), ("identify", "sam"), ("track", "sam"))
+        "segment-logs/source/1709510400000/1709553600.5.gz": gzip.compress(
+            "\n".join(
+                json.dumps(segment | {"type": kind, "messageId": kind, "userId": user})
+                for kind, user in (("page", None), ("identify", "sam"), ("track", "sam"))
+            ).encode()
+        ),
+        "access.log": (PROJECT / "tests/ingest/cases/access-log/access.log").read_text().replace("Dec/2026", "Feb/2024")
+        + "".join(
+            f'192.0.2.8 - - [04/Mar/2024:12:00:00 +0000] "{request} HTTP/1.1" {status} - "-" "{agent}"\n'
+            for request, status, agent in [
+                ("GET /wrens/?utm_source=x", 200, BROWSER + r" \"Reader\""),
+                ("GET /voles/", 404, BROWSER),
+                ("GET /site.css", 200, BROWSER),
+                ("POST /toads/", 200, BROWSER),
+            ]
         ),
         "items.csv": "ITEM_ID,GENRES,CREATION_TIMESTAMP\nfilm,Comedy|Drama,1709000000\n",
         "interactions.csv": "USER_ID,ITEM_ID,TIMESTAMP,EVENT_TYPE\npat,film,1709546400,click\n",
@@ -57,6 +70,7 @@ def exports():
 def built(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("publisher"))
     for name, content in exports().items():
+        (site.folder / name).parent.mkdir(parents=True, exist_ok=True)
         site.file(content, name)
     scripts = [each for each in blocks("recipes.md", "sh") if each.startswith("suggestry import")]
     commands = "".join(scripts).replace("\\\n", "").split("suggestry ")[1:]
@@ -102,6 +116,11 @@ def test_the_recipes_lead_to_served_lists(built, blog):
     assert "1 row of crawlers" in built.said[1]
     assert "33 events, 33 by URL" in built.said[1]
     assert f"'{BLOG}/' (1)" in built.said[1]
+    logged = pl.concat(current_events(blog.home), how="diagonal").filter(pl.col("item_id").str.starts_with("/"))
+    assert logged.sort("timestamp").select("item_id", pl.col("timestamp").dt.to_string("%F %R")).rows() == [
+        ("/nets/", "2024-02-29 21:42"),
+        ("/wrens/?utm_source=x", "2024-03-04 12:00"),
+    ]
     with in_process(blog) as service:
         assert [read(service, user) for user in ("c-81f3", "12.170", "sam")] == [{"bees"}, {"ants"}, {"moths"}]
         assert f"{BLOG}/" not in service.mine("sam", limit=50)

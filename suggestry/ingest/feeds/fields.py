@@ -17,7 +17,7 @@ from suggestry.ingest.rows.markup import MAX_TAGS
 _LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt")
 """Dates are tried in these besides the feed's language, since a server may be set to another."""
 _WEEKDAY = re.compile(r"^[^\W\d]+\.?,\s*")
-_NO_DATE = re.compile(r"\s-?000[01]\s|^000[01]-|^1970-01-01[T ]00:00|\b0?1 Jan 1970 00:00")
+_NO_DATE = re.compile(r"[a-z]\s-?000[01]\s|^000[01]-|^1970-01-01[T ]00:00|\b0?1 Jan 1970 00:00")
 _AMBIGUOUS = re.compile(r"\b(IST|AST)\b|\b\d\d?[-/.]\d\d?[-/.]\d\d|^[\d.,\s]+$|.{80}")
 """A zone's name that several zones share, digits in an unknown order, or too much text to be a date."""
 

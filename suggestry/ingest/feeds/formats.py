@@ -151,9 +151,10 @@ def _xml_language(entry: Fields, where: str) -> str:
 
 
 def _as_html(element: Element, is_atom: bool) -> str:
+    if len(element):  # Its markup is not escaped.
+        written = etree.tostring(element, encoding="unicode", with_tail=False)
+        return f"<div>{written.partition('>')[2].rpartition('<')[0]}</div>"
     text: str = element.text or ""
-    if len(element):
-        return (_escaped(text) + "".join(etree.tostring(each, encoding="unicode") for each in element)).strip()
     return (_escaped(text) if is_atom and "html" not in element.get("type", "") else text).strip()
 
 

@@ -12,7 +12,7 @@ from more_itertools import chunked
 from sqlalchemy import Connection, Select, select
 
 from suggestry.core.errors import SuggestryError
-from suggestry.data.tables import EVENTS, FOLLOWS, REMOVED, TABLES, TIME, UNMENTIONED, Table
+from suggestry.data.tables import EARLIER_URLS, EVENTS, FOLLOWS, REMOVED, TABLES, TIME, UNMENTIONED, Table
 from suggestry.ingest.ledger import by_partition, record_import, set_undone, store_batch, store_batches
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.entries import BLANK, Entry, Event, Follow, Update, decode_entry
@@ -58,7 +58,10 @@ def posted_tables(entries: Iterable[Entry]) -> Iterator[tuple[Table, pl.DataFram
             yield FOLLOWS, _rows(follows.values(), {**FOLLOWS.schema, REMOVED: pl.Boolean()})
         records: dict[str, dict[str, dict[str, Any]]] = {}
         for update in (each for each in chunk if isinstance(each, Update)):
-            records.setdefault(update.table, {}).setdefault(update.id, {}).update(update.columns)
+            record = records.setdefault(update.table, {}).setdefault(update.id, {})
+            if (url := record.get("url")) and url != update.columns.get("url", url):
+                record.setdefault(EARLIER_URLS, []).append(url)
+            record.update(update.columns)
         yield from ((TABLES[name], _records(TABLES[name], found)) for name, found in records.items())
 
 
@@ -70,9 +73,10 @@ def _rows(entries: Iterable[Event | Follow], schema: Mapping[str, pl.DataType]) 
 
 def _records(table: Table, records: dict[str, dict[str, Any]]) -> pl.DataFrame:
     names = sorted({name for columns in records.values() for name in columns})
+    dtypes = {**table.schema, EARLIER_URLS: pl.List(pl.String)}
 
     def column(name: str) -> pl.Series:
-        values, dtype = [columns.get(name) for columns in records.values()], table.schema.get(name, pl.String())
+        values, dtype = [columns.get(name) for columns in records.values()], dtypes.get(name, pl.String())
         if dtype == TIME:
             return pl.Series(name, values, pl.String).str.to_datetime("%+", time_unit="us", time_zone="UTC")
         return pl.Series(name, values, dtype)

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from suggestry.bundle.release import Release
+from suggestry.data.tables import EARLIER_URLS
 from suggestry.data.urls import Pages, are_urls, is_url, path_of
 
 
@@ -47,7 +48,7 @@ class LivePages:
         return found
 
     def _released(self) -> pl.DataFrame:
-        table, wanted = self._release.parts["items"], {"item_id", "url", "earlier_urls", "title", "listed", "hidden"}
+        table, wanted = self._release.parts["items"], {"item_id", "url", EARLIER_URLS, "title", "listed", "hidden"}
         items = pl.DataFrame(table.select([name for name in table.column_names if name in wanted]))
         is_described = pl.col("url").is_not_null() | pl.col("title").is_not_null() | pl.col("hidden")
         return items.with_row_index().with_columns(
