@@ -1,6 +1,7 @@
 """The widget in Chromium, on the demo's site, which is another origin."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 from playwright.sync_api import expect
@@ -17,6 +18,12 @@ AGENT = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) 
 FETCH = """async ([url, key, method, body]) => {
     const headers = {Authorization: `Bearer ${key}`, "Content-Type": "application/json"};
     return fetch(url, {method, headers, body: body && JSON.stringify(body)}).then((got) => got.status, () => "blocked");
+}"""
+LAYOUT_SHIFT = """async () => {
+    for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
+    const observer = new PerformanceObserver(() => {});
+    observer.observe({type: "layout-shift", buffered: true});
+    return observer.takeRecords().reduce((sum, {value}) => sum + value, 0);
 }"""
 
 
@@ -40,11 +47,16 @@ def publisher(service, library):
         yield publisher
 
 
-@pytest.fixture
-def page():
-    problems = []
+@pytest.fixture(scope="module")
+def browser():
     with browser_page() as first:
-        context = first.context.browser.new_context(user_agent=AGENT, viewport={"width": 1200, "height": 1000})
+        yield first.context.browser
+
+
+@pytest.fixture
+def page(browser):
+    problems, screen = [], {"width": 1200, "height": 1000}
+    with browser.new_context(user_agent=AGENT, viewport=screen, timezone_id="America/Los_Angeles") as context:
         page = context.new_page()
         page.set_default_timeout(90_000)
         page.on("pageerror", lambda error: problems.append(error))
@@ -57,6 +69,19 @@ def page():
 def links(page, lists=3):
     page.locator("suggestry-list[state=ready]").nth(lists - 1).wait_for()
     return page.locator("suggestry-list").get_by_role("link")
+
+
+def open_with(page, publisher, body, attributes=""):
+    """Open a page of the publisher's that has this body, and the key in the script's address."""
+    html = f"""<!doctype html><html lang="en-GB" {attributes}><meta charset="utf-8">
+        <script src="{publisher.api}/widget.js?key={publisher.browser_key}"></script>
+        <body style="max-width: 68rem; margin: auto; padding: 1rem; font: 1rem/1.5 system-ui">{body}"""
+    with patch.object(Publisher, "page", return_value=html):
+        page.goto(publisher.origin)
+
+
+def hrefs(page, element):
+    return page.locator(f"{element} a").evaluate_all("links => links.map((link) => link.href)")
 
 
 def stored(page):
@@ -221,3 +246,88 @@ def test_the_page_is_unharmed_when_the_service_fails(publisher, page):
     page.locator("suggestry-list[state=empty]").nth(1).wait_for(state="attached")
     expect(page.locator("suggestry-list").first).to_be_hidden()
     expect(page.get_by_role("heading")).to_have_count(1)
+
+
+def test_a_bad_attribute_empties_only_its_own_list(publisher, page):
+    bad = ['list="trendng"', 'limit="four"', 'limit="5000"', 'max-age-days="-1"', 'max-age-days="a week"']
+    named = []
+    page.on("console", lambda message: message.type == "warning" and named.append(message.text))
+    elements = "".join(f"<suggestry-list {each}></suggestry-list>" for each in ["", *bad, 'list="popular"'])
+    open_with(page, publisher, elements, 'data-suggestry-consent="granted"')
+    assert len(set(links(page, 2).evaluate_all("links => links.map((link) => link.href)"))) == 8
+    expect(page.locator("suggestry-list[state=empty]")).to_have_count(len(bad))
+    assert len(named) == len(bad)
+    assert "trendng" in named[0]
+
+
+def test_a_date_with_no_time_is_the_same_day_west_of_greenwich(service, publisher, page):
+    for name, when in {"day": "2025-01-01", "moment": "2025-01-01T03:00:00Z"}.items():
+        service.put(f"/v1/items/{name}", title=name, url=f"{publisher.origin}/{name}", published=when, categories=["D"])
+    open_with(page, publisher, '<suggestry-list list="latest" category="D"></suggestry-list>')
+    links(page, 1)
+    expect(page.locator(".details")).to_have_text(["31 Dec 2024", "1 Jan 2025"])
+
+
+def test_a_hidden_element_chooses_last_and_is_displayed_only_once_it_shows(publisher, page):
+    shown = '<suggestry-list list="latest" id="shown" limit="2"></suggestry-list>'
+    open_with(page, publisher, shown)
+    links(page, 1)
+    best = hrefs(page, "#shown")
+    menu = '<nav style="display: none"><suggestry-list list="latest" limit="3"></suggestry-list></nav>'
+
+    def displayed(act):
+        with page.expect_request(lambda sent: "displayed" in (sent.post_data or "")) as sent:
+            act()
+        return sent.value.post_data.count('"displayed"')
+
+    assert displayed(lambda: open_with(page, publisher, menu + shown, 'data-suggestry-consent="granted"')) == 2
+    assert hrefs(page, "#shown") == best
+    assert displayed(lambda: page.evaluate("document.querySelector('nav').style.display = ''")) == 3
+
+
+@pytest.mark.parametrize("screen", [{"width": 1200, "height": 800}, {"width": 390, "height": 800}], ids=str)
+def test_a_list_above_the_text_hardly_shifts_it(publisher, page, screen):
+    page.set_viewport_size(screen)
+    held, text = [], "<p>" + "The article's own text, which the reader has begun. " * 200
+    page.route("**/v1/lists", lambda route: held.append(route))
+    for layout, columns in [("cards", None), ("rows", None), ("numbered", None), ("cards", ("title", "url"))]:
+        with page.expect_request("**/v1/lists"):
+            open_with(page, publisher, f'<suggestry-list layout="{layout}"></suggestry-list>{text}')
+        page.evaluate(LAYOUT_SHIFT)  # The text is painted before the list arrives.
+        answer = (route := held.pop()).fetch()
+        found = answer.json()
+        for entry in found["lists"][0]["recommendations"] if columns else ():
+            entry["resource"] = {name: entry["resource"][name] for name in columns}
+        route.fulfill(response=answer, json=found)
+        links(page, 1)
+        assert page.evaluate(LAYOUT_SHIFT) < 0.1
+
+
+def test_lists_wait_for_a_pending_member_but_not_for_ever(service, publisher, page):
+    def open_pending():
+        page.calls.clear()
+        pending = 'data-suggestry-consent="granted" data-suggestry-member="pending"'
+        open_with(page, publisher, "<suggestry-list></suggestry-list>", pending)
+        page.clock.run_for(4000)
+        assert page.calls == []
+
+    def asked_after(script, milliseconds=1):
+        with page.expect_request("**/lists") as asked:
+            page.evaluate(script)
+            page.clock.run_for(milliseconds)
+        links(page, 1)
+        return asked.value.post_data_json
+
+    page.clock.install(time=0)
+    page.clock.pause_at(1000)
+    not_a_member = "delete document.documentElement.dataset.suggestryMember"
+    open_pending()
+    asked_after(not_a_member)
+    visitor = stored(page)["suggestry-visitor"]
+    open_pending()
+    assert asked_after(not_a_member)["visitor_token"] == visitor
+    open_pending()
+    assert "consent" not in asked_after("null", 1100)
+    open_pending()
+    token = service.api.post("/v1/users/late/token").json()["token"]
+    assert asked_after(f"document.documentElement.dataset.suggestryMember = '{token}'")["member_token"] == token
