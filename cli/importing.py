@@ -6,7 +6,7 @@ from datetime import timedelta
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
@@ -29,7 +29,15 @@ from cli.file_options import (
 from cli.import_summary import print_summary
 from cli.output import AsJson, count, print_json, print_table, say, stderr
 
+if TYPE_CHECKING:
+    from suggestry.ingest.files.importing import Imported, ImportOptions
+    from suggestry.site.home import Home
+
 commands = typer.Typer()
+
+Minutes = Annotated[
+    float | None, typer.Option(min=0.01, show_default="2", help="How long to spend on a sitemap's pages.")
+]
 
 
 class TableName(StrEnum):
@@ -46,7 +54,7 @@ def import_(
         list[str],
         typer.Argument(
             help="CSV, TSV, JSON, JSON Lines, Parquet, Avro or Excel files, or folders or archives of them. "
-            "For items, also feeds and their URLs."
+            "For items, also feeds, and the URLs of feeds, sitemaps and pages."
         ),
     ],
     maps: Maps = None,
@@ -61,6 +69,7 @@ def import_(
     ] = False,
     file_format: FileFormat = None,
     post_types: PostTypes = None,
+    minutes: Minutes = None,
     date_order: Dates = None,
     encoding: Encoding = "utf-8",
     skip_rows: SkipRows = None,
@@ -72,10 +81,6 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Add the rows of files to a table, all or none."""
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    from suggestry.data.tables import TABLES
-    from suggestry.ingest.feeds.sources import import_sources
     from suggestry.site.home import Home
 
     options = reading(maps, date_order, encoding, skip_rows, separator, columns, backslashes)
@@ -91,7 +96,22 @@ def import_(
         text=dataclasses.replace(options.text, sheet=sheet, suffix=suffix),
         is_feed=file_format == "feed",
         post_types=tuple(post_types or ()),
+        minutes=minutes,
     )
+    imported = import_with_progress(Home(), table, files, options)
+    if as_json:
+        print_json(imported)
+    else:
+        print_summary(imported, table)
+
+
+def import_with_progress(home: "Home", table: str, sources: list[str], options: "ImportOptions") -> "Imported":
+    """Import files or URLs, with a progress bar if there is a terminal."""
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from suggestry.data.tables import TABLES
+    from suggestry.ingest.feeds.sources import import_sources
+
     layout = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(*layout, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
 
@@ -103,11 +123,12 @@ def import_(
         def open_with_bar(path: Path) -> IO[bytes]:
             return progress.open(path, "rb", task_id=progress.task_ids[0])
 
-        imported = import_sources(Home(), TABLES[table], files, options, open_with_bar, begin)
-    if as_json:
-        print_json(imported)
-    else:
-        print_summary(imported, table)
+        def count_pages(done: int, due: int) -> None:
+            progress.update(
+                progress.task_ids[0], description=f"Page {done + 1:,} of {due:,}", completed=done, total=due
+            )
+
+        return import_sources(home, TABLES[table], sources, options, open_with_bar, begin, count_pages)
 
 
 @commands.command()

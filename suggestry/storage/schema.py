@@ -280,6 +280,8 @@ deliveries = Table(
     Column("problem", Text),
     _time_of_insert(),
 )
+
+# The last fetch of each address under a sitemap. `source` is a hash of the sitemap's address.
 crawled = Table(
     "crawled",
     metadata,

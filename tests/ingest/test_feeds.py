@@ -234,7 +234,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         (rss("<a>" * 500 + "</a>" * 500), "Excessive depth"),
         ("<!DOCTYPE html><p>Sign in", "but a web page"),
         (rss("<a/>" * 2_000), "more than 1,500 tags"),
-        ("<urlset/>", "this is not RSS"),
+        ("<opml/>", "this is not RSS"),
         (rss(), "no published articles"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",

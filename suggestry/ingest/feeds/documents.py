@@ -55,6 +55,12 @@ def as_text(content: bytes) -> str:
     return _BLANKS.sub(" ", content.decode(encoding, "as_cp1252").removeprefix("\ufeff"))
 
 
+def is_web_page(content: bytes) -> bool:
+    """Whether a download is HTML, whatever its Content-Type, under which many feeds are served too."""
+    start = _ROOT.search(text := as_text(content))
+    return bool(start and (start[1] or start[2]).lower() == "html" and not text.lstrip().startswith("{"))
+
+
 def as_tree(text: str, url: str) -> Element:
     """The root of an XML feed. What stands before or after it, such as a warning from PHP, is ignored."""
     if not (start := _ROOT.search(text)):

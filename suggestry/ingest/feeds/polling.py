@@ -1,10 +1,11 @@
-"""The connector that polls the feeds named in the settings."""
+"""The connector that polls the feeds and sitemaps named in the settings."""
 
 import hashlib
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 
@@ -12,7 +13,13 @@ from suggestry.core.errors import DamagedError, StorageError, SuggestryError
 from suggestry.core.hashing import hash_value
 from suggestry.ingest.connectors import Connector, advance_cursor, load_cursor
 from suggestry.ingest.feeds.fetching import Download, DownloadError, download, without_secrets
+from suggestry.ingest.feeds.formats import Feed
 from suggestry.ingest.feeds.sources import articles_at, import_feed, read_feed
+from suggestry.ingest.pages.crawler import Crawler
+from suggestry.ingest.pages.crawling import Crawl
+from suggestry.ingest.pages.listing import Listing
+from suggestry.ingest.pages.sitemaps import is_sitemap, names_a_sitemap
+from suggestry.ingest.pages.visits import load_visits
 from suggestry.site.home import Home
 from suggestry.site.settings.ingest import MAX_FEEDS
 from suggestry.storage.notices import notify
@@ -33,7 +40,7 @@ class Status(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Look:
-    """A feed's status now and, if its articles have changed, its first page."""
+    """A feed's status now and, if its articles have changed, its first page. A sitemap counts as a feed."""
 
     url: str
     status: Status
@@ -62,9 +69,18 @@ def take_feeds(home: Home) -> Polled:
     """Import each feed that has changed by itself, so that a bad one holds up no other."""
     polled = Polled()
     for look in _news(home):
-        problem = _import(home, look, look.page, polled) if look.page else look.status.problem
+        status, problem = msgspec.structs.replace(look.status, is_reported=not look.page), look.status.problem
+        try:
+            if look.page and is_sitemap(look.page.content):
+                status = Status(retry_at=_crawl(home, look.url, look.page, polled))
+            elif look.page:
+                _import(home, look.url, articles_at(home, look.page), polled)
+        except (StorageError, DamagedError):
+            raise  # No fault of the feed's, so it is tried again.
+        except SuggestryError as error:
+            problem = str(error)
         polled.refusals += [problem] if problem else []
-        _save(home, [Look(look.url, msgspec.structs.replace(look.status, is_reported=not look.page))])
+        _save(home, [Look(look.url, status)])
     return polled
 
 
@@ -82,17 +98,21 @@ def _news(home: Home) -> list[Look]:
         saved = load_cursor(db, [_key(url) for url in urls])
     before = [msgspec.json.decode(saved.get(_key(url), "{}"), type=Status) for url in urls]
     with ThreadPoolExecutor(MAX_FEEDS) as pool:  # All at once, so that slow feeds together take no longer than one.
-        looks = list(pool.map(_look, urls, before))
+        looks = list(pool.map(partial(_look, home), urls, before))
     # The status of a changed feed is saved only once it is imported, so that a run that fails loses nothing.
     _save(home, [look for look, status in zip(looks, before, strict=True) if not look.page and look.status != status])
     return [look for look in looks if look.is_news]
 
 
-def _look(url: str, before: Status) -> Look:
+def _look(home: Home, url: str, before: Status) -> Look:
     if before.retry_at and time.time() < before.retry_at:
         return Look(url, before)
+    crawler = Crawler(url)
     try:
-        page = download(url, validators=before.validators)
+        page = download(url, validators=before.validators, guard=crawler.guard if names_a_sitemap(url) else None)
+        if is_sitemap(page.content):  # It keeps no validators, since its pages may be due though it is unchanged.
+            crawler.require_allowed(page.url)
+            return Look(url, Status(), page if Listing(load_visits(home, url)).has_news(page, crawler) else None)
         if page.unchanged:
             return Look(url, Status(before.version, before.validators))
         articles = read_feed(page.content, without_secrets(url), page.url).articles
@@ -109,24 +129,28 @@ def _save(home: Home, looks: list[Look]) -> None:
             advance_cursor(db, [(_key(each.url), msgspec.json.encode(each.status).decode(), None) for each in looks])
 
 
-def _import(home: Home, look: Look, page: Download, polled: Polled) -> str | None:
-    """Import a feed's articles, or say why they cannot be."""
-    try:
-        imported = import_feed(home, articles_at(home, page), look.url)
-    except (StorageError, DamagedError):
-        raise  # No fault of the feed's, so it is tried again.
-    except SuggestryError as error:
-        return str(error)
-    polled.feeds += 1
-    polled.articles += imported.rows
-    polled.bad_articles += imported.bad_rows
-    polled.warnings += imported.warnings
-    logger.info("Imported %s articles from %s.", f"{imported.rows:,}", without_secrets(look.url))
-    if imported.bad_rows_file:
-        logger.warning("%s of its articles were bad. See %s.", imported.bad_rows, imported.bad_rows_file)
-    for warning in imported.warnings:
+def _crawl(home: Home, url: str, sitemap: Download, polled: Polled) -> float | None:
+    """Import a sitemap's pages that are due. Returns the time before which the site wants no more requests."""
+    crawl = Crawl(home, url, crawler := Crawler(url))
+    crawl.read_sitemap(sitemap)
+    logger.info("%s: %s", without_secrets(url), crawl.summary)
+    _import(home, url, Feed(crawl.articles, crawl.warnings), polled)
+    crawl.remember()
+    return crawler.retry_at
+
+
+def _import(home: Home, url: str, feed: Feed, polled: Polled) -> None:
+    if feed.articles:
+        imported = import_feed(home, feed, url)
+        polled.feeds += 1
+        polled.articles += imported.rows
+        polled.bad_articles += imported.bad_rows
+        logger.info("Imported %s articles from %s.", f"{imported.rows:,}", without_secrets(url))
+        if imported.bad_rows_file:
+            logger.warning("%s of its articles were bad. See %s.", imported.bad_rows, imported.bad_rows_file)
+    polled.warnings += feed.warnings
+    for warning in feed.warnings:
         logger.warning("%s", warning)
-    if imported.warnings:  # At most once a day, since the same flaw may come with every poll.
-        key = f"{_key(look.url)}:{time.strftime('%F', time.gmtime())}"
-        notify(home.state, home.settings.notices, key, " ".join([f"{without_secrets(look.url)}:", *imported.warnings]))
-    return None
+    if feed.warnings:  # At most once a day, since the same flaw may come with every poll.
+        key = f"{_key(url)}:{time.strftime('%F', time.gmtime())}"
+        notify(home.state, home.settings.notices, key, " ".join([f"{without_secrets(url)}:", *feed.warnings]))

@@ -1,4 +1,4 @@
-"""Import from files and URLs, any of which may be a feed. A feed's next pages are followed."""
+"""Import from files and URLs, any of which may be a feed, a sitemap or a page. A feed's next pages are followed."""
 
 import re
 import time
@@ -15,19 +15,23 @@ from suggestry.core.hashing import hash_value
 from suggestry.data.tables import ITEMS, Table
 from suggestry.data.urls import host_of, page_of
 from suggestry.ingest.current import current_rows
-from suggestry.ingest.feeds.documents import FeedError, as_text
+from suggestry.ingest.feeds.documents import FeedError, as_text, is_web_page
 from suggestry.ingest.feeds.fetching import Download, DownloadError, Guard, download, without_secrets
 from suggestry.ingest.feeds.formats import Article, Feed, parse_feed
 from suggestry.ingest.feeds.identity import distinct, pages
 from suggestry.ingest.feeds.merging import SOURCE, WITHHELD
 from suggestry.ingest.files.importing import Imported, ImportOptions, import_files
 from suggestry.ingest.formats.parts import Opener
+from suggestry.ingest.pages.crawler import Crawler
+from suggestry.ingest.pages.crawling import Crawl, Progress
+from suggestry.ingest.pages.sitemaps import is_sitemap, names_a_sitemap
 from suggestry.site.home import Home
 
 MAX_FILE_BYTES = 500 * 2**20
 MAX_PAGES, MAX_PAGING_SECONDS, MAX_PAGING_BYTES = 50, 60, 100 * 2**20
 _XML_SUFFIXES = (".xml", ".rss", ".atom", ".rdf", ".wxr")
 _TABLE_NAME = re.compile(r"\w[\w.-]{0,200}\.(csv|tsv|txt|dat|jsonl?|ndjson|parquet|avro|xlsx|zip|gz)", re.IGNORECASE)
+_FEED_ADDRESS = re.compile(r"(?i)//(feeds?|rss)\.|/(feeds?|rss2?|atom)(/|$)|\.(xml|rss|atom|rdf|wxr)$|\?")
 _JSON_FEED = re.compile(r'"version"\s*:\s*"https?:[\\/]+jsonfeed\.org')
 _MAX_JSON_FEED_BYTES = 50 * 2**20
 
@@ -39,15 +43,23 @@ def import_sources(
     options: ImportOptions | None = None,
     opener: Opener | None = None,
     on_step: Callable[[str], object] = lambda step: None,
-    guard: Guard | None = None,
+    on_progress: Progress = lambda done, due: None,
 ) -> Imported:
     """Import files and URLs into a table, all or none."""
-    options, paths, warnings = options or ImportOptions(), [], []
+    options, paths, warnings, crawls = options or ImportOptions(), [], [], []
     with TemporaryDirectory() as scratch:
         for source in sources:
-            found = _open(home, source, options, Path(scratch), guard)
+            on_step(f"Reading {(name := without_secrets(source) if _is_url(source) else source)}")
+            if _is_url(source):
+                found = _download(home, table, source, options, Path(scratch), on_progress)
+            else:
+                found = _open(Path(source), options)
+            if isinstance(found, Crawl):
+                crawls.append(found)
+                warnings += _report_on(found, name, options)
+                paths += [_as_file(Feed(found.articles), source, Path(scratch))] if found.articles else []
+                continue
             if isinstance(found, Feed):
-                name = without_secrets(source) if _is_url(source) else source
                 if table is not ITEMS:
                     raise SuggestryError(f"{name}: a feed holds items, and cannot be imported as {table.name}.")
                 if not found.articles:
@@ -55,7 +67,10 @@ def import_sources(
                 warnings += found.warnings
                 found = _as_file(found, source, Path(scratch))
             paths.append(found)
-        return replace(import_files(home, table, paths, options, opener, on_step), warnings=warnings)
+        imported = import_files(home, table, paths, options, opener, on_step)
+    for crawl in crawls:
+        crawl.remember()
+    return replace(imported, warnings=warnings)
 
 
 def import_feed(home: Home, feed: Feed, url: str) -> Imported:
@@ -63,11 +78,10 @@ def import_feed(home: Home, feed: Feed, url: str) -> Imported:
     with TemporaryDirectory() as scratch:
         path = _as_file(feed, url, Path(scratch))
         try:
-            imported = import_files(home, ITEMS, [path], ImportOptions(skip_bad_rows=True))
+            return import_files(home, ITEMS, [path], ImportOptions(skip_bad_rows=True))
         except SuggestryError as error:
             error.args = (str(error).replace(str(path), without_secrets(url)),)
             raise
-    return replace(imported, warnings=feed.warnings)
 
 
 def read_feed(content: bytes, name: str, url: str = "", post_types: Sequence[str] = ()) -> Feed:
@@ -77,7 +91,7 @@ def read_feed(content: bytes, name: str, url: str = "", post_types: Sequence[str
         raise SuggestryError(f"{name}: {error}.") from error
 
 
-def articles_at(home: Home, first: Download, guard: Guard | None = None, post_types: Sequence[str] = ()) -> Feed:
+def articles_at(home: Home, first: Download, post_types: Sequence[str] = ()) -> Feed:
     """The articles of a downloaded feed, and of its next pages up to the first whose oldest article the site has."""
     name = without_secrets(first.url)
     page = read_feed(first.content, name, first.url, post_types)
@@ -94,7 +108,7 @@ def articles_at(home: Home, first: Download, guard: Guard | None = None, post_ty
             if count >= MAX_PAGES or size > MAX_PAGING_BYTES or time.monotonic() > deadline:
                 limits = f"{MAX_PAGES} pages, {MAX_PAGING_BYTES // 2**20} MB or {MAX_PAGING_SECONDS} seconds"
                 raise SuggestryError(f"one import reads up to {limits}.")
-            following = download(url, guard=_keeping_to(first.url, guard))
+            following = download(url, guard=_keeping_to(first.url))
             page = read_feed(following.content, name, following.url, post_types)
         except SuggestryError as error:
             if not (isinstance(error, DownloadError) and error.status == 404):  # That is how WordPress's pages end.
@@ -120,12 +134,10 @@ def _oldest(articles: list[Article]) -> Article:
     return min(dated, key=lambda each: each["published"], default=articles[-1])
 
 
-def _keeping_to(feed_url: str, guard: Guard | None) -> Guard:
+def _keeping_to(feed_url: str) -> Guard:
     def check(url: str) -> None:
         if host_of(url) != host_of(feed_url):
             raise SuggestryError(f"the next is on another host, {host_of(url)}.")
-        if guard:
-            guard(url)
 
     return check
 
@@ -134,21 +146,55 @@ def _is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def _open(home: Home, source: str, options: ImportOptions, scratch: Path, guard: Guard | None) -> Feed | Path:
-    """A feed's articles, or else a file for the ordinary readers."""
-    named = options.text.suffix
-    if _is_url(source):
-        found, name = download(source, guard=guard), urlsplit(source).path.rpartition("/")[2]
-        is_table = _TABLE_NAME.fullmatch(name) and not (name.endswith(".json") and _is_json_feed(found.content))
-        if options.is_feed or not (named or is_table):
-            return articles_at(home, found, guard, options.post_types)
-        return _write(scratch, name if is_table else "download", found.content)
-    path = Path(source)
-    if not (path.is_file() and (options.is_feed or (not named and _is_feed(path)))):
+def _download(
+    home: Home, table: Table, url: str, options: ImportOptions, scratch: Path, on_progress: Progress
+) -> Crawl | Feed | Path:
+    """The articles of a sitemap, a page or a feed, or else a file for the ordinary readers."""
+    name, crawler = url.partition("?")[0].partition("#")[0].rpartition("/")[2], Crawler(url, options.minutes)
+    may_be_pages = table is ITEMS and not (options.is_feed or options.text.suffix)
+    # Feeds and files often redirect to another host, and are no business of robots.txt. Only the address can tell.
+    is_guarded = may_be_pages and (
+        names_a_sitemap(url) or not (_FEED_ADDRESS.search(url) or _TABLE_NAME.fullmatch(name))
+    )
+    try:
+        found = download(url, guard=crawler.guard if is_guarded else None)
+    except DownloadError as error:
+        if not may_be_pages:
+            raise
+        (crawl := Crawl(home, url, crawler)).read_page(error)
+        return crawl
+    is_table = _TABLE_NAME.fullmatch(name) and not (name.endswith(".json") and _is_json_feed(found.content))
+    if may_be_pages and (is_sitemap(found.content) or (not is_table and is_web_page(found.content))):
+        crawler.require_allowed(found.url)
+        crawl = Crawl(home, url, crawler)
+        if is_sitemap(found.content):
+            crawl.mistrust_visits(entirely=options.replace)
+            crawl.read_sitemap(found, on_progress)
+        else:
+            crawl.read_page(found)
+        return crawl
+    if options.is_feed or not (options.text.suffix or is_table):
+        return articles_at(home, found, options.post_types)
+    return _write(scratch, name if is_table else "download", found.content)
+
+
+def _report_on(crawl: Crawl, name: str, options: ImportOptions) -> list[str]:
+    """The lines for an import's summary. A crawl that gave too little is refused with them."""
+    lines = [crawl.summary, *crawl.warnings]
+    if options.replace and crawl.warnings:
+        raise SuggestryError(" ".join([f"{name}: --replace needs all of its pages.", *lines]))
+    if not crawl.articles and (options.replace or not crawl.has_given_before):
+        raise SuggestryError(" ".join([f"{name}: no article was found there.", *lines]))
+    return lines
+
+
+def _open(path: Path, options: ImportOptions) -> Feed | Path:
+    """A feed's articles, or else the path, for the ordinary readers."""
+    if not (path.is_file() and (options.is_feed or (not options.text.suffix and _is_feed(path)))):
         return path
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SuggestryError(f"{path}: it holds more than {MAX_FILE_BYTES // 2**20} MB. Export it in parts.")
-    return read_feed(path.read_bytes(), source, post_types=options.post_types)
+    return read_feed(path.read_bytes(), str(path), post_types=options.post_types)
 
 
 def _is_feed(path: Path) -> bool:

@@ -48,6 +48,8 @@ class ImportOptions:
     """Whether the files are feeds, whatever their names."""
     post_types: tuple[str, ...] = ()
     """The types that are taken from a WordPress export, besides posts."""
+    minutes: float | None = None
+    """How long to spend on a sitemap's pages, if not the default."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,8 @@ def import_files(
             tombstones = load_tombstones(db)
         files = [file.without_erased(table, tombstones) for file in files]
         _refuse_unless_usable(paths, files, options)
-        (rows, flags), bad = _rows_to_store(home, files, options), pl.concat(file.bad for file in files)
+        rows, flags = _rows_to_store(home, files, options)
+        bad = pl.concat([file.bad for file in files] or [pl.DataFrame()])
         on_step("Sorting")
         summary, partitions = summarise(table, rows, home.settings.events.names), by_partition(table, rows + flags)
         for file in files:
@@ -193,6 +196,8 @@ def _parse(path: Path, sheet: Sheet, table: Table, options: ImportOptions, event
 
 
 def _refuse_unless_usable(paths: Sequence[Path], files: list[Parsed], options: ImportOptions) -> None:
+    if not files:
+        return
     bad, any_good = pl.concat(file.bad for file in files), any(file.rows.height for file in files)
     if bad.height and not (options.skip_bad_rows and any_good):
         raise SuggestryError(refusal(bad, any_good=any_good))

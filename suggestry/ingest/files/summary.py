@@ -33,7 +33,7 @@ class Summary:
 
 
 def summarise(table: Table, files: list[pl.DataFrame], event_names: dict[str, str]) -> Summary:
-    rows = pl.concat([table.complete(file).select(*table.schema) for file in files])
+    rows = pl.concat([table.schema.to_frame(), *(table.complete(file).select(*table.schema) for file in files)])
     users = [rows[name].unique() for name in ("user_id", "followed_id") if name in rows.columns]
     days = rows.get_column("timestamp", default=pl.Series(dtype=pl.Datetime)).dt.date()
     known = meanings(event_names)

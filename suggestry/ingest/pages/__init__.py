@@ -1,0 +1,1 @@
+"""Articles from a site's own pages, which its sitemaps list."""
