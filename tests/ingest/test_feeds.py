@@ -235,6 +235,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         ("<!DOCTYPE html><p>Sign in", "but a web page"),
         (rss("<a/>" * 2_000), "more than 1,500 tags"),
         ("<opml/>", "this is not RSS"),
+        (rss(*"abcd"), "more than 3 entries"),
         (rss(), "no published articles"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
@@ -242,6 +243,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 def test_a_bad_feed_is_refused_with_its_cause_and_without_its_token(site, web, monkeypatch, page, cause):
     monkeypatch.setattr("suggestry.ingest.feeds.fetching.MAX_DOWNLOAD_BYTES", 2**20)
     monkeypatch.setattr("suggestry.ingest.feeds.documents.MAX_TAGS", 1_500)
+    monkeypatch.setattr("suggestry.ingest.feeds.formats.MAX_ENTRIES", 3)
     if "arrive" in cause:
         monkeypatch.setattr("suggestry.ingest.feeds.fetching.DOWNLOAD_SECONDS", 0.3)
     web.pages["/feed"] = page
@@ -342,4 +344,5 @@ def test_polls_are_conditional_and_wait_as_long_as_the_server_asks(site, web, mo
         now += 3500
         assert (changed_feeds(site.home), len(web.asked)) == ([], 1)
         web.pages["/feed"], now = feed, now + 101
-        assert (changed_feeds(site.home), len(web.asked)) == ([], 2)
+        assert changed_feeds(site.home)
+        assert (take_feeds(site.home).refusals, len(web.asked)) == ([], 2)

@@ -4,6 +4,7 @@ import codecs
 import html
 import re
 from collections import defaultdict
+from functools import lru_cache
 from html.entities import html5
 from typing import Any
 
@@ -13,7 +14,6 @@ from w3lib.encoding import html_body_declared_encoding, read_bom
 Element = Any
 NO_FEED = "this is not RSS, Atom, JSON Feed or a WordPress export"
 MAX_TAGS = 2_000_000
-"""Of RSS or Atom. A WordPress export may have more."""
 
 _BLANKS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\xa0\ufffe\uffff]")
 _ROOT = re.compile(r"<(?:\w+:)?(rss|feed|RDF|html)[\s>]|<!DOCTYPE (html)", re.IGNORECASE)
@@ -70,8 +70,8 @@ def as_tree(text: str, url: str) -> Element:
     prolog = text[: start.start()]
     if "<!ENTITY" in prolog:
         raise FeedError("it defines XML entities, which a feed may not")
-    if text.count("<") > MAX_TAGS and "wxr_version>" not in text:
-        raise FeedError(f"it has more than {MAX_TAGS:,} tags")
+    if url and text.count("<") > MAX_TAGS:
+        raise FeedError(f"it has more than {MAX_TAGS:,} tags, the limit for a URL")
     mended = "\n" * prolog.count("\n") + _FLAW.sub(_mended, text[start.start() :])  # Errors keep their line numbers.
     parser = etree.XMLParser(recover=True, resolve_entities=False, remove_comments=True, remove_pis=True)
     root = etree.fromstring(mended, parser, base_url=url)
@@ -98,11 +98,9 @@ class Fields:
     def __init__(self, element: Element) -> None:
         self.element = element
         self._children: dict[str, list[Element]] = defaultdict(list)
-        own = element.tag.rpartition("}")[0]
+        namespace = element.tag.rpartition("}")[0]
         for child in element:
-            namespace, _, name = child.tag.rpartition("}")
-            usual = (prefix for part, prefix in _PREFIXES.items() if part in namespace.lower())
-            self._children[f"{next(usual, child.prefix)}:{name}" if namespace not in (own, "") else name].append(child)
+            self._children[_name(child.tag, child.prefix, namespace)].append(child)
 
     def all(self, *names: str) -> list[Element]:
         return [child for name in names for child in self._children.get(name, ())]
@@ -110,6 +108,14 @@ class Fields:
     def text(self, *names: str) -> str:
         """The first of these children's texts that is not blank."""
         return next(filter(None, map(text_of, self.all(*names))), "")
+
+
+@lru_cache(1_000)
+def _name(tag: str, prefix: str | None, own_namespace: str) -> str:
+    """A child's name. It has no prefix if it is in its parent's namespace."""
+    namespace, _, name = tag.rpartition("}")
+    usual = (each for part, each in _PREFIXES.items() if part in namespace.lower())
+    return name if namespace in (own_namespace, "") else f"{next(usual, prefix)}:{name}"
 
 
 def text_of(element: Element) -> str:

@@ -16,6 +16,8 @@ from suggestry.ingest.rows.markup import MAX_TAGS
 
 _LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt")
 """Dates are tried in these besides the feed's language, since a server may be set to another."""
+_MOST_IN_WORDS = 5_000
+"""dateparser takes milliseconds for each date, so a feed could otherwise hold up a poll for minutes."""
 _WEEKDAY = re.compile(r"^[^\W\d]+\.?,\s*")
 _NO_DATE = re.compile(r"[a-z]\s-?000[01]\s|^000[01]-|^1970-01-01[T ]00:00|\b0?1 Jan 1970 00:00")
 _AMBIGUOUS = re.compile(r"\b(IST|AST)\b|\b\d\d?[-/.]\d\d?[-/.]\d\d|^[\d.,\s]+$|.{80}")
@@ -38,10 +40,10 @@ def read_dates(texts: Sequence[str], language: str) -> tuple[list[datetime | Non
     """
     texts = ["" if _NO_DATE.search(text) else _WEEKDAY.sub("", text) for text in texts]
     parsed = parse_column(pl.Series(texts, dtype=pl.String), Cell.DATE, datetime.now(UTC))
-    times = [
-        _in_words(text, language) if problem else time
-        for text, (time, problem) in zip(texts, parsed.iter_rows(), strict=True)
-    ]
+    is_unread = parsed["problem"].is_not_null()
+    times = parsed.select(pl.when(~is_unread).then("value")).to_series().to_list()
+    for row in is_unread.arg_true().head(_MOST_IN_WORDS):
+        times[row] = _in_words(texts[row], language)
     return times, [text for text, time in zip(texts, times, strict=True) if text and not time]
 
 

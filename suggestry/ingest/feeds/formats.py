@@ -3,7 +3,7 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sized
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -28,6 +28,8 @@ from suggestry.ingest.feeds.fields import (
 from suggestry.ingest.feeds.merging import EXPORT, FEED, ORIGIN, SUMMARY, WITHHELD
 
 Article = dict[str, Any]
+MAX_ENTRIES = 50_000
+"""Of a feed. An export may have more."""
 _PASSWORD_FORM = re.compile(r"wp-login\.php\?action=postpass|^There is no excerpt because this is a protected post")
 """What WordPress's feeds have in place of a protected post's text."""
 _INTERNAL_TYPE = re.compile(r"attachment$|nav_menu_item$|custom_css$|oembed_cache$|wp_")
@@ -86,6 +88,11 @@ def _web_address(base: str, link: str | None) -> str | None:
     return None
 
 
+def _limit(entries: Sized) -> None:
+    if len(entries) > MAX_ENTRIES:
+        raise FeedError(f"it has more than {MAX_ENTRIES:,} entries")
+
+
 def _escaped(text: str) -> str:
     return html.escape(text, quote=False)
 
@@ -99,6 +106,7 @@ def _xml_feed(root: Element, url: str, post_types: Collection[str]) -> Feed:
     entries = [Fields(each) for each in channel.all("entry", "item") or root.findall("{*}item")]
     if channel.all("wp:wxr_version") or any(entry.all("wp:status") for entry in entries):
         return _wordpress_export(channel, entries, {"post", *post_types})
+    _limit(entries)
     next_page = next(chain(_links(channel, "next"), _links(channel, "prev-archive")), None)
     if url and not next_page and "wordpress" in channel.text("generator").lower():  # Its feeds do not link their pages.
         address = httpx.URL(url)
@@ -304,4 +312,5 @@ def _json_feed(text: str) -> Feed:
             "image": [each for each in (item.image, item.banner_image) if isinstance(each, str)],
         }
 
+    _limit(feed.items)
     return Feed([article(item) for item in feed.items], next_page=feed.next_url)

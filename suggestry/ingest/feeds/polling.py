@@ -62,6 +62,9 @@ class Polled:
 
 def changed_feeds(home: Home) -> list[str]:
     """The feeds whose articles have changed, or that have just begun to fail."""
+    # A server that limits requests might always refuse the second of two, so the first after a wait is the import's.
+    if waited := [url for url, status in _saved(home).items() if status.retry_at and status.retry_at <= time.time()]:
+        return [_key(url) for url in waited]
     return [f"{_key(look.url)} {look.status.problem or look.status.version}" for look in _news(home)]
 
 
@@ -92,15 +95,19 @@ def _key(url: str) -> str:
     return f"feed-status:{hash_value(url)}"
 
 
-def _news(home: Home) -> list[Look]:
+def _saved(home: Home) -> dict[str, Status]:
     urls = home.settings.feeds.urls
     with home.state.read() as db:
         saved = load_cursor(db, [_key(url) for url in urls])
-    before = [msgspec.json.decode(saved.get(_key(url), "{}"), type=Status) for url in urls]
+    return {url: msgspec.json.decode(saved.get(_key(url), "{}"), type=Status) for url in urls}
+
+
+def _news(home: Home) -> list[Look]:
+    before = _saved(home)
     with ThreadPoolExecutor(MAX_FEEDS) as pool:  # All at once, so that slow feeds together take no longer than one.
-        looks = list(pool.map(partial(_look, home), urls, before))
+        looks = list(pool.map(partial(_look, home), before, before.values()))
     # The status of a changed feed is saved only once it is imported, so that a run that fails loses nothing.
-    _save(home, [look for look, status in zip(looks, before, strict=True) if not look.page and look.status != status])
+    _save(home, [look for look in looks if not look.page and look.status != before[look.url]])
     return [look for look in looks if look.is_news]
 
 
