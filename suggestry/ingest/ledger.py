@@ -31,6 +31,8 @@ class Import:
     """The log's end when it was made. This orders imports of files among posts."""
     undone: bool
     at: datetime
+    waits: bool
+    """Whether it is a routine arrival that no build has yet. It is served already, so it starts no build."""
 
 
 @dataclass
@@ -73,9 +75,10 @@ def record_import(
     log_offset: int,
     replaces: bool = False,
     posted: bool = False,
+    waits: bool = False,
 ) -> int:
     entry = {"table": table, "files": files, "rows": sum(batch.rows for _, batch in stored), "replaces": replaces}
-    entry |= {"posted": posted, "log_offset": log_offset}
+    entry |= {"posted": posted, "log_offset": log_offset, "waits": waits}
     number: int = db.execute(imports.insert().returning(imports.c.id), entry).scalar_one()
     rows = [{"import_id": number, "partition": partition, "stored": asdict(batch)} for partition, batch in stored]
     db.execute(batches.insert(), rows)
@@ -91,12 +94,17 @@ def set_undone(db: Connection, number: int, *, undone: bool) -> None:
         raise SuggestryError(f"There is no import numbered {number}. `suggestry imports` lists them.")
 
 
-def batches_by_partition(db: Connection, table: str) -> dict[str, Batches]:
+def end_waiting(db: Connection) -> None:
+    db.execute(imports.update().filter_by(waits=True).values(waits=False))
+
+
+def batches_by_partition(db: Connection, table: str, *, with_waiting: bool = True) -> dict[str, Batches]:
     query = (
         select(batches, imports.c.replaces, imports.c.posted, imports.c.log_offset)
         .join(imports)
         .where(imports.c.table == table, ~imports.c.undone)
     )
+    query = query if with_waiting else query.where(~imports.c.waits)
     partitions: dict[str, Batches] = defaultdict(Batches)
     last_import: dict[str, int] = {}
     for row in db.execute(query.order_by(imports.c.log_offset, imports.c.posted.desc(), batches.c.id)):
@@ -121,6 +129,11 @@ def days_imported_after_their_end(db: Connection) -> set[str]:
 def hidden_items(db: Connection, lake: Lake) -> set[str]:
     history = batches_by_partition(db, "items").get(WHOLE, Batches()).history
     return set(takedowns([lake.read(batch) for batch in history])["item_id"])
+
+
+def hidden_by_waiting_imports(db: Connection, lake: Lake) -> set[str]:
+    waiting = select(batches.c.stored).join(imports).where(imports.c.waits, ~imports.c.undone).order_by(batches.c.id)
+    return set(takedowns([lake.read(Stored(**each)) for each in db.scalars(waiting)])["item_id"])
 
 
 def _ending_with(earlier: list[Stored], batch: Stored, keep: Collection[Stored] = ()) -> list[Stored]:

@@ -14,7 +14,7 @@ from suggestry.core.errors import SuggestryError
 from suggestry.core.matrices.blas import one_blas_thread
 from suggestry.data.cuts import SERVE
 from suggestry.data.tables import TABLES, WHOLE
-from suggestry.ingest.ledger import batches_by_partition
+from suggestry.ingest.ledger import batches_by_partition, end_waiting
 from suggestry.pipeline import graph
 from suggestry.pipeline.cluster import Cluster
 from suggestry.pipeline.execution import in_process, naming_failures, run_step, with_shards
@@ -39,10 +39,11 @@ _DAYS_AT_ONCE, _DAYS_PER_COMMIT = 4, 256
 class Build:
     """A home's tasks and records, as they were when it was made. To compute, make and use it under `home.lock()`."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, with_waiting: bool = True) -> None:
+        """Without the imports that wait for the daily build, it is only for planning."""
         self.home = home
         with home.state.read() as db:
-            self._imports = {table: batches_by_partition(db, table) for table in TABLES}
+            self._imports = {table: batches_by_partition(db, table, with_waiting=with_waiting) for table in TABLES}
             records = load_records(db)
         self.tasks = {task.node: task for task in graph.tasks(home.settings, self._imports, records)}
         files = home.lake.keys()
@@ -173,6 +174,8 @@ class Build:
                 if node == VALIDATED:
                     result = self._with_provenance(db, result, run_id)
                     register_candidate(db, result)
+                elif node.asset == raw("items"):
+                    end_waiting(db)
                 records[node] = Record(planner.fingerprint(self.tasks[node], self.records), result)
             save_records(db, records)
         self.records |= records

@@ -21,6 +21,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 from sqlalchemy.types import TypeDecorator
@@ -56,6 +57,7 @@ imports = Table(
     Column("log_offset", BigInteger, nullable=False),
     Column("undone", Boolean, nullable=False, default=False),
     _time_of_insert(),
+    Column("waits", Boolean, nullable=False, server_default=false()),
 )
 batches = Table(
     "batches",

@@ -74,11 +74,11 @@ def import_sources(
 
 
 def import_feed(home: Home, feed: Feed, url: str) -> Imported:
-    """Import the articles that were read at a URL, and set bad ones aside."""
+    """Import the articles that a poll has read at a URL, and set bad ones aside."""
     with TemporaryDirectory() as scratch:
         path = _as_file(feed, url, Path(scratch))
         try:
-            return import_files(home, ITEMS, [path], ImportOptions(skip_bad_rows=True))
+            return import_files(home, ITEMS, [path], ImportOptions(skip_bad_rows=True, is_routine=True))
         except SuggestryError as error:
             error.args = (str(error).replace(str(path), without_secrets(url)),)
             raise

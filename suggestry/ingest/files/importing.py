@@ -10,7 +10,7 @@ import polars as pl
 
 from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import ITEMS, METADATA_PREFIX, Table
-from suggestry.ingest.announcements import announcing_items
+from suggestry.ingest.announcements import MAX_ANNOUNCED, announcing_items
 from suggestry.ingest.current import current_rows, imported_items, withheld_items
 from suggestry.ingest.feeds.merging import ORIGIN, SOURCE, Articles, merge_articles, split_articles
 from suggestry.ingest.files.summary import Matching, Replacement, Summary, match_catalogue, replacements, summarise
@@ -50,6 +50,8 @@ class ImportOptions:
     """The types that are taken from a WordPress export, besides posts."""
     minutes: float | None = None
     """How long to spend on a sitemap's pages, if not the default."""
+    is_routine: bool = False
+    """Whether these are a poll's articles, which can wait for the daily build unless there are too many to announce."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,10 @@ def import_files(
         number, names = None, [path.name for path in paths]
         if stored := store_batches(home.lake, table, partitions):
             with home.state.write() as db, announcing_items(db, home, table, rows + flags):
-                offset = end_of_log(db)
-                number = record_import(db, table.name, names, stored, log_offset=offset, replaces=options.replace)
+                waits = options.is_routine and summary.rows <= MAX_ANNOUNCED
+                number = record_import(
+                    db, table.name, names, stored, log_offset=end_of_log(db), replaces=options.replace, waits=waits
+                )
 
     return Imported(
         **vars(summary),

@@ -1,4 +1,4 @@
-"""Quotas for the widget's visitors, ended sessions, one table of feedback, and crawled pages."""
+"""Quotas for the widget's visitors, ended sessions, one table of feedback, crawled pages and waiting imports."""
 
 import json
 from zlib import crc32
@@ -16,6 +16,7 @@ def upgrade() -> None:
     _merge_feedback()
     _add_goals()
     _create_crawled()
+    op.add_column("imports", sa.Column("waits", sa.Boolean, nullable=False, server_default=sa.false()))
 
 
 def _create_quotas() -> None:
