@@ -17,9 +17,11 @@ from suggestry.storage.artifacts.nodes import (
     EMBEDDINGS,
     EVALUATION,
     EXAMPLES,
+    IMPRESSION_EXAMPLES,
     LIVE_RANKER,
     RANKED,
     RANKER,
+    READ_EXAMPLES,
     SEARCH,
     SNAPSHOTS,
     VALIDATED,
@@ -130,12 +132,33 @@ def descriptions(models: Mapping[str, ChosenModel]) -> Iterator[dg.AssetSpec]:
         metadata=columns(list_builder.RANKED, {"user": people, "item": people}),
     )
     yield dg.AssetSpec(
+        READ_EXAMPLES,
+        description="One row per sampled candidate of a request made just before a read, with its features.",
+        kinds={"numba", "arrow"},
+        metadata=columns({"list": pl.Int32(), "moment": pl.Float64()}, {"moment": [(events, "timestamp")]}),
+    )
+    yield dg.AssetSpec(
+        IMPRESSION_EXAMPLES,
+        description="One row per impression in a list that got a click, with the item's features when it was shown.",
+        kinds={"numba", "arrow"},
+        metadata=columns(
+            {"list": pl.Int32(), "position": pl.Int32(), "client": pl.String(), "clicked": pl.Boolean()},
+            {
+                "list": [(events, "trace_token")],
+                "position": [(events, "position")],
+                "client": [(events, "client")],
+                "clicked": [(events, "event")],
+            },
+        ),
+    )
+    yield dg.AssetSpec(
         LIVE_RANKER.asset,
-        description="One row per build: the model that orders a request's candidates, trained by replaying the log "
-        "through the code that serves. With too little to learn from, it is null and fixed weights serve.",
+        description="One row per build: the two models that order a request's candidates. `ranker` predicts the next "
+        "read, and is null if there is too little to learn from. `click_model` corrects it by what was clicked.",
         kinds={"numba", "parquet"},
         metadata=columns(
-            {"ranker": pl.String()}, {"ranker": [(RANKER.asset, "ranker"), (filtered("events"), "item_id")]}
+            {"ranker": pl.String(), "click_model": pl.String()},
+            {"ranker": [(READ_EXAMPLES, "list")], "click_model": [(IMPRESSION_EXAMPLES, "clicked")]},
         ),
     )
 

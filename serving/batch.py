@@ -38,7 +38,7 @@ from suggestry.storage.keys import Scope
 from suggestry.storage.quotas import Applicant, admit, known_verdicts
 
 MAX_LISTS = 12
-_CHARTS = {"popular": routes.POPULAR, "trending": routes.TRENDING, "latest": routes.LATEST}
+_ROUTES = {"related": routes.RELATED, "popular": routes.POPULAR, "trending": routes.TRENDING, "latest": routes.LATEST}
 _COLUMN_OF_FILTER = {"category": "categories", "language": "language", "max_age_days": "published"}
 _NO_CLIENT = "\0"
 """A client that no rule names, so only the rules for all clients apply to it."""
@@ -48,7 +48,7 @@ LongText = Annotated[str, msgspec.Meta(max_length=10_000)]
 
 
 class ListRequest(msgspec.Struct, forbid_unknown_fields=True):
-    name: Literal["for-you", "read-next", "popular", "trending", "latest"] = msgspec.field(name="list")
+    name: Literal["for-you", "read-next", "related", "popular", "trending", "latest"] = msgspec.field(name="list")
     limit: Annotated[int, msgspec.Meta(ge=1, le=MAX_LIMIT)] = 10
     client: Name | None = None
     category: Names = []
@@ -171,7 +171,8 @@ async def _serve_each(worker: Worker, data: BatchRequest, record: Callable[[Trac
     personal = routes.RECOMMENDATIONS if data.user_id else routes.VISIT
     taken, served = [*data.exclude, *on_screen], []
     for wanted in data.lists:
-        follows_page = wanted.name == "read-next" or (wanted.name == "for-you" and not data.user_id)
+        is_under_article = wanted.name in ("read-next", "related")
+        follows_page = is_under_article or (wanted.name == "for-you" and not data.user_id)
         query = Query(
             limit=wanted.limit,
             client=wanted.client,
@@ -181,9 +182,10 @@ async def _serve_each(worker: Worker, data: BatchRequest, record: Callable[[Trac
             filters=wanted.filters,
             where=wanted.where or None,
             item_ids=on_screen if follows_page else (),
+            is_under_article=is_under_article,
             traced=record is not None,
         )
-        served.append(found := await serve(worker, _CHARTS.get(wanted.name, personal), query, count_list, record))
+        served.append(found := await serve(worker, _ROUTES.get(wanted.name, personal), query, count_list, record))
         taken += [msgspec.json.decode(each.resource)["id"] for each in found.recommendations]
     return served
 

@@ -85,6 +85,7 @@ def query_of(request: AnyRequest, user_id: str | None = None, *, own: tuple[str,
         where=query.where or None,
         discipline=query.discipline or None,
         item_ids=(query.item_id,) if query.item_id else (),
+        is_under_article=bool(query.item_id),
     )
 
 

@@ -12,10 +12,10 @@ from suggestry.storage.lake import Lake
 from suggestry.storage.schema import manifests
 from suggestry.storage.state import replace_row
 
-FORMAT = 3
+FORMAT = 4
 """The format of new releases. An API host with older code refuses a newer format, and keeps the release that it has.
 
-Format 2 has the same parts as format 3, but stores a list for every user.
+Format 3 lacks the part `feedback`. So does format 2, which also stores a list for every user.
 """
 _MANIFEST = TypeAdapter(Result)
 

@@ -45,5 +45,5 @@ class Part:
 
     None if the part has no users.
     """
-    from_format_1: Callable[[Tables], Tables] | None
-    """Given a format 1 release's tables, returns this part's tables that need converting or adding. None if none do."""
+    upgrade: Callable[[Tables], Tables] | None
+    """Makes the part's tables for a release that lacks them or is in format 1, from the tables that it has."""

@@ -38,8 +38,8 @@ class Release:
         )
         self.parts = tables = dict(stored)
         for part in PARTS:
-            if part.from_format_1 and format_of(manifest) == 1:
-                tables |= part.from_format_1(stored)
+            if part.upgrade and (format_of(manifest) == 1 or part.tables[0] not in stored):
+                tables |= part.upgrade(stored)
         self.settings = OnlineSettings.model_validate_json(tables["online"]["settings"][0].as_py())
         self.log_offset: int = manifest.facts["log_offset"]
         self.now = datetime.fromisoformat(now).timestamp() if (now := manifest.facts["now"]) else None

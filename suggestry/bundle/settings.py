@@ -1,8 +1,11 @@
 """The settings that a release carries for the service."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
 from suggestry.core.section import Section
+from suggestry.ranking.click_model import ClickModel
 from suggestry.ranking.discounting import Discount
 from suggestry.ranking.rankers import Network
 from suggestry.ranking.rules import RuleSettings
@@ -11,8 +14,12 @@ DEFAULT_CLIENT = "default"
 
 
 class ClientSettings(Section):
-    dithering: float = Field(1.5, ge=1, le=1000)
-    """Epsilon. 1 turns dithering off."""
+    goal: Literal["click", "finish"] = "click"
+    """What the client's lists are ranked for."""
+    relatedness: float = Field(0.5, ge=0, le=1)
+    """The least share of "read next" that is on the page's subject, where such articles exist."""
+    dithering: float | None = Field(None, ge=1, le=1000)
+    """Epsilon. 1 turns dithering off. By default it is 1.5, and fades to 1 as clicks are counted."""
     discounting: float = Field(1, ge=0, le=10)
     """How hard to discount what has been shown since the release, beside the fitted discount. 0 turns that off."""
     visit_minutes: float = Field(30, gt=0)
@@ -65,6 +72,7 @@ class OnlineSettings(BaseModel):
     discount: Discount = Discount()
     ranker: Network | None = None
     """The live ranker. Without one, fixed weights serve."""
+    click_model: ClickModel = ClickModel()
     most_read_minutes: int = 720
     """The half-life at which "most read" did best when the log was replayed."""
     only_listed: bool

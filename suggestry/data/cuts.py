@@ -40,10 +40,6 @@ class Cut:
     def needs(self, day: str) -> bool:
         return self.end is None or day == UNDATED or datetime.fromisoformat(day).replace(tzinfo=UTC) < self.end
 
-    def touches(self, day: str) -> bool:
-        """Whether a day overlaps the held-out period."""
-        return self.start is not None and day != UNDATED and day >= self.start.date().isoformat() and self.needs(day)
-
     def divide(self, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The events that may be learnt from, and those held out."""
         if self.start:

@@ -12,7 +12,7 @@ def filter_events(raw: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
 
     Only an event about an item keeps its `item_id`, and only a `rate` keeps its rating.
     """
-    others = "timestamp", "rating", "event_id", "visitor_id", "position"
+    others = "timestamp", "rating", "event_id", "visitor_id", "trace_token", "client", "position"
     events = raw.select("user_id", "item_id", kind_of_event(names), *others, OVER_QUOTA)
     has_item = pl.col("event").is_in(ABOUT_AN_ITEM).fill_null(False) & pl.col("item_id").is_not_null()
     events = events.filter(has_item | (pl.col("event") == CONVERT) | about_devices(pl.col("event"))).with_columns(

@@ -1,14 +1,16 @@
 """Interactions, impressions and likes, derived from the whole event log."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import polars as pl
 
-from suggestry.data.kinds import DISMISS, IMPRESSIONS, INTEREST, SAVING, UNDISMISS, WITHDRAWALS
+from suggestry.core.times import VISIT_SECONDS
+from suggestry.data.kinds import CLICK, DISMISS, IMPRESSIONS, INTEREST, SAVING, UNDISMISS, WITHDRAWALS
 from suggestry.data.opinions import UNSEEN, is_liked, opinion_of_each_event
 from suggestry.data.tables import TIME
 
 _EVENTS_AT_A_TIME = 500_000
+_MOST_FEEDBACK = 1_000_000
 
 
 def since(moment: datetime | None) -> pl.Expr:
@@ -120,3 +122,22 @@ def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
         pl.col("liked").is_null() | (pl.col("timestamp") <= pl.col("first"))
     )
     return unread.select("user", "item", "timestamp", "over_quota").sort(pl.all())
+
+
+def list_feedback(log: pl.DataFrame) -> pl.DataFrame:
+    """The latest impressions and clicks, oldest first. A read that has a trace token counts as a click.
+
+    An impression has its `position` and `client`, and the `page`: the item that its reader was at, if any.
+    """
+    log = log.remove("over_quota").drop_nulls("timestamp")
+    is_read = pl.col("event").is_in(INTEREST)
+    is_click = is_read & (pl.col("is_traced") | (pl.col("event") == CLICK))
+    rows = log.filter(is_click | pl.col("event").is_in(IMPRESSIONS)).select(
+        "timestamp", is_click.alias("is_click"), "user", "position", "item", "client", "is_traced"
+    )
+    latest = pl.int_range(pl.len(), 0, -1).over("is_click") <= _MOST_FEEDBACK
+    rows = rows.sort(pl.all()).filter(latest)
+    pages = log.filter(is_read & ~pl.col("is_traced")).join(rows.remove("is_click"), "user", "semi")
+    pages = pages.select("timestamp", "user", page="item").sort(pl.all())
+    visit = timedelta(seconds=VISIT_SECONDS)
+    return rows.join_asof(pages, on="timestamp", by="user", tolerance=visit, check_sortedness=False)

@@ -5,7 +5,8 @@ from pydantic import field_validator
 
 from suggestry.core.section import Section, unknown
 
-GLANCES = ("view", "click")
+CLICK = "click"
+GLANCES = ("view", CLICK)
 ENDORSEMENTS = ("like", "save", "share", "comment", "rate")
 FINISH = "finish"
 """The reader read the item through."""

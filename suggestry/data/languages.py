@@ -3,6 +3,7 @@
 from functools import lru_cache
 from itertools import accumulate
 
+ANY_LANGUAGE = "*"
 _MOST_SUBTAGS = 8
 
 

@@ -52,6 +52,8 @@ class Snapshot:
     """
     interactions: pl.DataFrame
     """The events of interest that are neither withdrawn nor over quota, oldest first. See `history.interactions`."""
+    feedback: pl.DataFrame
+    """The latest impressions and clicks. See `history.list_feedback`."""
     follows: pl.DataFrame
     """Each `user`, whom they have `followed`, in that order, and the `timestamp`."""
     days: pl.DataFrame
@@ -93,11 +95,15 @@ class Snapshot:
             pl.col("event").cast(pl.Enum(sorted({*KINDS, *events["event"].unique()}))),
             "timestamp",
             "rating",
+            "position",
+            "client",
             OVER_QUOTA,
+            is_traced=pl.col("trace_token").is_not_null(),
             user=_positions(events["user_id"], user_ids),
             item=works.gather(_positions(events["item_id"], item_ids)),
         )
-        log = history.without_undone(log)
+        feedback = history.list_feedback(log)
+        log = history.without_undone(log.drop("position", "client", "is_traced"))
         scale = rating_scale or history.range_of_ratings(log["rating"])
         middle = sum(scale) / 2 if scale else None
         pairs, dismissals, impressions, interactions = history.summarise(log, middle)
@@ -114,6 +120,7 @@ class Snapshot:
             catalogue=_with_eligibility(catalogue.with_columns(work=works, listed=listed), pairs, now, max_age_days),
             impressions=impressions,
             interactions=interactions,
+            feedback=feedback,
             follows=follows.select(
                 "timestamp",
                 user=_positions(follows["user_id"], user_ids),

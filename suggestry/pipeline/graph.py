@@ -18,6 +18,7 @@ from suggestry.pipeline.steps import (
     embeddings,
     evaluation,
     filtered_table,
+    live_examples,
     live_ranker,
     model,
     ranked_lists,
@@ -30,7 +31,15 @@ from suggestry.pipeline.steps import (
 from suggestry.site.settings import Settings
 from suggestry.storage.artifacts import nodes
 from suggestry.storage.artifacts.code import hash_code
-from suggestry.storage.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node, filtered, raw
+from suggestry.storage.artifacts.nodes import (
+    EXAMPLES,
+    IMPRESSION_EXAMPLES,
+    READ_EXAMPLES,
+    SNAPSHOTS,
+    Node,
+    filtered,
+    raw,
+)
 from suggestry.storage.artifacts.planner import Record, Task
 from suggestry.storage.artifacts.results import Output, Result
 from suggestry.storage.lake import Stored
@@ -83,11 +92,15 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
     yield _task(nodes.SEARCH, search_index.index, [Node(filtered("items")), *embedded])
     tied = providers(models, "ties")
     yield _task(nodes.WHO_TO_FOLLOW, who_to_follow.suggest, fitted(SERVE, tied), models=tied)
-    periods = [cut for cut in cuts if cut.start]
-    replayed = [nodes.RANKER, Node(SNAPSHOTS, SERVE), *(node for cut in periods for node in fitted(cut.name))]
-    replayed += [Node(filtered("items")), *embedded, *(Node(filtered("events"), name) for name in partitions)]
-    trained: dict[str, Any] = {"cuts": periods, "models": models, "rules": rules, "live": settings.live}
-    yield _task(nodes.LIVE_RANKER, live_ranker.train_live_ranker, replayed, **trained)
+    periods = [cut.name for cut in cuts if cut.start] or [EVAL]
+    replaying: dict[str, Any] = {"models": models, "rules": rules, "live": settings.live}
+    replayed = {READ_EXAMPLES: live_examples.reads, IMPRESSION_EXAMPLES: live_examples.impressions}
+    for period in periods:
+        for asset, step in replayed.items():
+            yield _task(Node(asset, period), step, fitted(period) + embedded, cut=period, **replaying)
+    learnt_from = [Node(asset, period) for asset in replayed for period in periods]
+    scored = [nodes.RANKER, *fitted(periods[0]), *embedded]
+    yield _task(nodes.LIVE_RANKER, live_ranker.train_live_ranker, learnt_from + scored, cuts=periods, **replaying)
     judged = [nodes.RANKER, nodes.LIVE_RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)]
     yield _task(nodes.EVALUATION, evaluation.evaluate, judged)
     packed = providers(models, "charts", "neighbours", "ties")

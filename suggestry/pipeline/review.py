@@ -13,14 +13,17 @@ from suggestry.data.listed import describe_unlisted
 from suggestry.pipeline import samples
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.changes import Changes, changes
-from suggestry.pipeline.samples import Exposure, Preview, Sample, ShownItem
+from suggestry.pipeline.samples import Exposure, Preview, ReadNext, Sample, ShownItem
 from suggestry.ranking.evaluation.served import describe_half_life
+from suggestry.recommend.replay.training import clicks_in_order
 from suggestry.releases.gate import GateState, Status, blocking, gate_state, latest_verdicts
 from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.releases.publishing import require_publishable
 from suggestry.releases.validation.quality import NIGHTLY, measure_names
 from suggestry.releases.validation.verdicts import Measures, Verdict
 from suggestry.site.home import Home
+from suggestry.storage.artifacts.nodes import LIVE_RANKER
+from suggestry.storage.artifacts.records import load_records
 from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
 
 _NOTABLE = 0.1
@@ -115,6 +118,9 @@ def review(home: Home, candidate: str | None = None) -> Review:
     panel = samples.choose_panel(new, live, erased)
     shown = Exposure.of(ours, panel), Exposure.of(theirs, panel) if theirs else None
     of_users = samples.user_samples(ours, theirs, panel, erased)
+    pages = samples.newest_articles(ours)
+    under = ReadNext.of(ours, pages), ReadNext.of(theirs, pages) if theirs else None
+    warnings += filter(None, [under[0].warning])
     after, before = measured("input_volume")
     quality = on_quality(*measured("quality_against_live"), home.settings.checks.min_held_out_users)
     return Review(
@@ -127,7 +133,7 @@ def review(home: Home, candidate: str | None = None) -> Review:
         now=new.manifest.facts["now"],
         choices=choices,
         changes=changes(live.manifest, new.manifest, before, after) if live else None,
-        effects=[*quality, *on_exposure(*shown)],
+        effects=[*quality, *on_clicks(home, new, live), *on_exposure(*shown), *on_read_next(*under)],
         verdicts=verdicts,
         decisions=decisions,
         panel=len(panel),
@@ -184,6 +190,29 @@ def on_quality(new: Measures, old: Measures, fewest_readers: int) -> Iterator[Ef
             trend = _trend(new[score], old[score])
             trend = trend if trend == _trend(new[score] * old[baseline], old[score] * new[baseline]) else ""
         yield Effect(name, meaning, new[score], old.get(score), "{:.3f}", trend)
+
+
+def on_clicks(home: Home, new: Release, live: Release | None) -> Iterator[Effect]:
+    """How both releases rank the latest impressions. Only the newest build still has those."""
+    with home.state.read() as db:
+        record = load_records(db).get(LIVE_RANKER)
+    if not (record and record.result.hash == new.manifest.facts["versions"].get(LIVE_RANKER.asset)):
+        return
+    if (part := record.result.parts.get("latest_impressions")) and part.rows:
+        latest = home.lake.read(part)
+        ours, theirs = clicks_in_order(latest), clicks_in_order(latest, live.settings) if live else None
+        lists = latest["list"].n_unique()
+        meaning = f"How often the clicked item outranks another, in the latest {lists:,} lists."
+        is_clear = theirs is not None and abs(ours - theirs) > 1 / lists**0.5  # Two standard errors, at the most.
+        trend = ("better" if theirs is not None and ours > theirs else "worse") if is_clear else ""
+        yield Effect("Clicks", meaning, ours, theirs, "{:.0%}", trend)
+
+
+def on_read_next(new: ReadNext, old: ReadNext | None) -> Iterator[Effect]:
+    if new.pages > 1:
+        shares = 1 - new.sameness, 1 - old.sameness if old and old.pages > 1 else None
+        meaning = "The share of “Read next” that differs between articles."
+        yield Effect("Page to page", meaning, *shares, "{:.0%}", _trend(*shares))
 
 
 def on_exposure(new: Exposure, old: Exposure | None) -> Iterator[Effect]:

@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from suggestry.data.tables import ANYONE
 from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.query import Query
 from suggestry.recommend.request import Request, SearchResult
-from suggestry.recommend.routes import RECOMMENDATIONS
+from suggestry.recommend.routes import LATEST, RECOMMENDATIONS
 from suggestry.recommend.stages import make_page
 from suggestry.releases.validation.measures import sameness
 from suggestry.releases.validation.pairing import regular_readers
@@ -27,6 +27,8 @@ from suggestry.storage.eventlog.entries import Erase
 
 LIST_LENGTH = 10
 _PANEL, _MEMBERS, _NEWCOMERS, _READ_NEXT = 200, 8, 2, 3
+_PAGES, _FEWEST_PAGES, _READ_NEXT_LENGTH = 50, 20, 4
+"""On a site with fewer articles than the fewest, any list must repeat itself."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,32 @@ class Exposure:
         )
 
 
+@dataclass(frozen=True)
+class ReadNext:
+    """How much a new visitor's "read next" differs from one article's page to another's."""
+
+    pages: int
+    sameness: float
+    warning: str | None
+
+    @classmethod
+    def of(cls, preview: Preview, item_ids: list[str]) -> "ReadNext":
+        known = [each for each in item_ids if preview.release.item_ids.find(each) is not None]
+        lists = preview.first_pages([replace(_query(ANYONE, each), limit=_READ_NEXT_LENGTH) for each in known])
+        counts, warning = Counter((each.item_id, each.title) for page in lists for each in page), None
+        for (_, title), count in counts.most_common(1):
+            if count > len(lists) / 2 and len(lists) >= _FEWEST_PAGES:
+                warning = (
+                    f"“{title}” is in “Read next” under {count} of the {len(lists)} newest articles. "
+                    "A higher `relatedness` for the client keeps more places for articles on each page's subject."
+                )
+        return cls(len(lists), sameness(np.fromiter(counts.values(), np.int64), sum(map(bool, lists))), warning)
+
+
+def newest_articles(preview: Preview) -> list[str]:
+    return [each.id for each in make_page(LATEST, preview.request(Query(limit=_PAGES))).entries]
+
+
 def choose_panel(candidate: Release, live: Release | None, erased: Collection[str]) -> list[str]:
     """The regular readers whose ids hash lowest, so that a reviewer meets the same ones build after build.
 
@@ -165,7 +193,7 @@ def _samples(
 
 
 def _query(user_id: str, *item_ids: str) -> Query:
-    return Query(limit=LIST_LENGTH, user_id=user_id or None, item_ids=item_ids)
+    return Query(limit=LIST_LENGTH, user_id=user_id or None, item_ids=item_ids, is_under_article=bool(item_ids))
 
 
 def _lowest(count: int, user_ids: pl.Series, erased: Collection[str]) -> list[str]:

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suggestry.core.arrays import Mask, with_room
+from suggestry.core.arrays import Indices, Mask, Scores, with_room
 from suggestry.core.text import key_of
 from suggestry.data.languages import filed_under, sought_under
-from suggestry.ranking.kernels import in_groups
+from suggestry.ranking.kernels import in_groups, shared_groups
 
 _NAMED = ("source", "authors", "categories")
 GROUPS = (*_NAMED, "language")
@@ -93,6 +93,10 @@ class Groups:
     def has_any(self, items: NDArray[np.int32], names: Iterable[str]) -> Mask:
         wanted = np.array([group_code(name) for name in names], np.uint64)
         return in_groups(items, self._starts, self._counts, self._codes, wanted)
+
+    def shared_with(self, items: Indices, history: Indices) -> Scores:
+        """Two rows: whether each item shares a group with the history's newest item, and with what share of all."""
+        return shared_groups(items, history, self._starts, self._counts, self._codes)
 
     def put(self, item: int, codes: list[int]) -> None:
         self._starts, self._counts = with_room(self._starts, item + 1), with_room(self._counts, item + 1)

@@ -26,6 +26,11 @@ _MIN_USERS = 20
 _Trainer = tuple[str, Callable[[], Ranker]]
 
 
+def blend_of(weights: Mapping[str, float]) -> Blend:
+    """The ranker that needs no training: the models' scores, each with its model's weight."""
+    return Blend(weights={f"{model}.score/best": weight for model, weight in weights.items()})
+
+
 def _trainers(examples: Sequence[Examples], sources: FittedModels, weights: dict[str, float]) -> Iterator[_Trainer]:
     """A way to train each ranker that the site's data and models allow.
 
@@ -34,7 +39,7 @@ def _trainers(examples: Sequence[Examples], sources: FittedModels, weights: dict
     baseline, counter = sources.provider("baseline"), sources.provider("readers")
     likelihoods = sources.snapshot.catalogue["tags"].count() and sources.provider("likelihoods")
     tag_likelihood = f"{likelihoods}.tag_likelihood"
-    yield BLEND, lambda: Blend(weights={f"{model}.score/best": weight for model, weight in weights.items()})
+    yield BLEND, lambda: blend_of(weights)
     yield BASELINE, lambda: Blend(weights={f"{baseline}.score/best" if baseline else f"{counter}.readers": 1})
     if likelihoods:
         yield "tag likelihood", lambda: Blend(weights={tag_likelihood: 1})

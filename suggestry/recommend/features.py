@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from suggestry.core.arrays import Floats, Indices, Scores
 from suggestry.core.matrices.approximations import exp2, log
+from suggestry.core.times import DAY
+from suggestry.ranking.click_model import CLICK_RATE
 from suggestry.ranking.facts import group_code
 from suggestry.recommend.activity.heat import (
     ENDORSEMENTS,
     FIRST_READ,
+    FOLLOW_ONS,
     HALF_LIVES,
     HEATS,
     LAST_READ,
@@ -27,10 +30,16 @@ _POOLER = Pooler(SOURCES)
 _NAMES = (
     *(f"heat_{half_life}{form}" for half_life in HALF_LIVES for form in ("", "/best")),
     *("readers", "endorsed", "age", "idle", "is_new_to_reader", "is_newer_than_last", "age_gap"),
-    *("like_last", "like_history", "language", "foreign"),
+    *("like_last", "like_history", "follow_ons", "age_in_weeks", "language", "foreign"),
     *("away", "history", "news", "last_age", "last_readers", "last_heat", "release_age"),
 )
-FEATURES = (*_POOLER.names, *meaning.FEATURES, *_NAMES)
+_WHILE_UNCERTAIN = ("finish_rate", "heat_2d/best", "age_in_weeks")
+"""What hints at an item's appeal until its own click rate is known. Each is multiplied by that rate's variance."""
+RATES = (CLICK_RATE, "click_rate_variance", "finish_rate", *(f"uncertain_{name}" for name in _WHILE_UNCERTAIN))
+"""These come from impressions and finishes, and only the click model learns from them."""
+FEATURES = (*_POOLER.names, *meaning.FEATURES, "same_section", "usual_section", *RATES, *_NAMES)
+_MEANING, _SECTIONS, _RATES = map(FEATURES.index, (meaning.FEATURES[0], "same_section", CLICK_RATE))
+_HINTS = np.array([FEATURES.index(name) for name in _WHILE_UNCERTAIN])
 _LANGUAGE, _AWAY = _NAMES.index("language"), _NAMES.index("away")
 _COLDEST, _NEGLIGIBLE = np.float32(-7), np.float32(-14)
 _LONGEST = 3e7
@@ -54,7 +63,7 @@ def _fill_in(request: Request, pool: Pool) -> None:
     """Fill in the features that no source gives."""
     live, history, now, items = request.live, request.history, request.now, pool.items
     facts, stated, features = live.catalogue.facts, request.stated("language"), pool.features[-len(_NAMES) :]
-    heat, languages = live.activity.heat.of(items, now, request.muted), facts.groups["language"].firsts
+    heat, languages = live.activity.heat.unaided(items, now, request.muted), facts.groups["language"].firsts
     _describe(
         features,
         items,
@@ -62,14 +71,18 @@ def _fill_in(request: Request, pool: Pool) -> None:
         live.catalogue.headlines.cosines(request.taste, items),
         facts.appeared,
         history,
-        live.activity.heat.of(history[:1], now),
+        live.activity.heat.unaided(history[:1], now),
         len(request.new_reads),
         now,
         now if request.viewed else request.user.last_time,
         live.release.now or np.nan,
     )
     _compare_languages(features, languages, items, history, np.uint64(group_code(stated) if stated else 0))
-    meaning.describe(request, items, pool.features[len(_POOLER.names) : -len(_NAMES)])
+    meaning.describe(request, items, pool.features[_MEANING:_SECTIONS])
+    pool.features[_SECTIONS:_RATES] = facts.groups["categories"].shared_with(items, history)
+    rates = pool.features[_RATES : -len(_NAMES)]
+    rates[:3] = live.rates.of(items)
+    rates[3:] = rates[1] * pool.features[_HINTS]
 
 
 @njit(cache=True, forceinline=True)
@@ -109,6 +122,8 @@ def _describe(
         own[2, at], own[3, at] = _span(now - since), _span(now - heat[at, LAST_READ])
         own[4, at], own[5, at], own[6, at] = since > last_time, since > last_appeared, _span(abs(since - last_appeared))
         own[7, at], own[8, at] = np.sqrt(cosines[at, 0]), np.sqrt(cosines[at, 1])
+        own[9, at] = (heat[at, FOLLOW_ONS] + 1) / (heat[at, READERS] + 2)
+        own[10, at] = min(own[2, at] / (7 * DAY), 2)
     for row in (0, 2, 3, 6):
         amounts = own[row]
         for at in range(len(items)):

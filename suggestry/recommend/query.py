@@ -62,6 +62,8 @@ class Query:
     discipline: str | None = None
     item_ids: Sequence[str] = ()
     """What is being looked at, oldest first."""
+    is_under_article: bool = False
+    """Whether the list stands under the last of `item_ids`, and so keeps to its language and partly to its subject."""
     words: str = ""
     """What is searched for."""
     traced: bool = True
@@ -71,6 +73,11 @@ class Query:
     """Checked rules for this request alone, beside the saved ones. Each replaces any saved rule with its id."""
     settings: ClientSettings | None = None
     """For this request alone, in place of its client's."""
+
+    @property
+    def depth(self) -> int:
+        """How many items the list has, up to the end of this page."""
+        return self.limit + (len(self.cursor.served) if self.cursor else 0)
 
     @property
     def is_narrow(self) -> bool:

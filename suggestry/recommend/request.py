@@ -10,8 +10,10 @@ import numpy as np
 
 from suggestry.bundle.parts.readers import Reader
 from suggestry.core.arrays import Indices, Mask
+from suggestry.data.languages import ANY_LANGUAGE, language_alone
 from suggestry.data.opinions import is_liked
 from suggestry.data.tables import ANYONE
+from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.live.state import LiveState, Matches
 from suggestry.recommend.query import Query
 from suggestry.recommend.rules.policy import Policy
@@ -80,6 +82,9 @@ class Request:
         """Whether the list lacks a source of its own, which labels it a fallback."""
         self.viewed = live.catalogue.works_of(query.item_ids)
         """The items that the query says are being looked at, oldest first."""
+        self.page = self.viewed[-1] if query.is_under_article and self.viewed else None
+        """The article that the list stands under."""
+        self.filters = self._filters()
         self.stored_list = None if self.reader.row is None else live.release.lists.get(query.user_id or ANYONE)
         """The reader's nightly list. A release has none for those who came once or have been away for months."""
         since, history = self._reading()
@@ -98,7 +103,7 @@ class Request:
         """For each item, whether this list may show it. It is kept, so do not read it before an `await`."""
         if self._eligible is None:
             live, query = self.live, self.query
-            mask = live.eligibility.mask(query.filters, self.now)
+            mask = live.eligibility.mask(self.filters, self.now)
             mask = mask & self._allowed(self.policy) if self.policy else mask.copy()
             mask.put(live.seen_or_written(query.user_id or ANYONE, self.reader, self.user), False)
             if passed := [*live.catalogue.works_of(query.exclude), *self.viewed] if query.exclude else self.viewed:
@@ -109,7 +114,7 @@ class Request:
     @property
     def records(self) -> Indices | None:
         """For each item, the record that shows it, which is the one that rules judge. None if each shows itself."""
-        return self.live.eligibility.records(self.query.filters, self.now)
+        return self.live.eligibility.records(self.filters, self.now)
 
     def shown_as(self, items: Indices) -> Indices:
         return items if (records := self.records) is None else records.take(items)
@@ -137,6 +142,15 @@ class Request:
     def seed(self) -> str:
         """The seed of the request's random choices, which therefore stay the same throughout a visit."""
         return f"{self.query.user_id or ''} {' '.join(self.query.item_ids)} {self.query.client} {self.visit}"
+
+    def _filters(self) -> Filters:
+        """The query's filters. Under an article, and unless they name a language, they take that article's."""
+        filters = self.query.filters
+        if ANY_LANGUAGE in filters.languages:
+            return filters._replace(languages=())
+        if self.page is None or filters.languages or not (tag := self.live.catalogue.language(self.query.item_ids[-1])):
+            return filters
+        return filters._replace(languages=(language_alone(tag),), or_no_language=True)
 
     def _reading(self) -> tuple[list[int], Indices]:
         """What the reader has liked or is looking at since the release, and the same with what they liked before."""

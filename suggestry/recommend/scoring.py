@@ -1,4 +1,4 @@
-"""The live ranker: one model over every source's candidates."""
+"""The live ranker: the next-read model scores every source's candidates, and the click model corrects it."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.recommend.candidates import Candidates
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
+from suggestry.recommend.goals import for_the_goal
 from suggestry.recommend.pooling import Pool
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources import interests
@@ -41,7 +42,8 @@ def _relevance(request: Request, pool: Pool) -> Scores:
         request.degraded |= not pool.features[_PERSONAL].any()
     # The log cannot teach what a profile is worth, since it does not say when one was filled in.
     ranker = None if request.has_only_a_new_profile else request.live.ranker
-    return _learnt_relevance(ranker, pool.features) if ranker else fixed_relevance(request, pool.features)
+    next_read = _learnt_relevance(ranker, pool.features) if ranker else fixed_relevance(request, pool.features)
+    return for_the_goal(request, pool, next_read)
 
 
 def _in_order(request: Request, pool: Pool, scores: Scores) -> Candidates:

@@ -10,17 +10,26 @@ from numpy.typing import NDArray
 from suggestry.core.arrays import Indices, Mask, Scores, with_room
 from suggestry.core.matrices.prefetching import prefetch
 from suggestry.core.matrices.tallies import gather, insert, largest, new_table
-from suggestry.core.text import code_of, language_of, telling_terms
+from suggestry.core.text import ENGLISH, code_of, language_of, stem, telling_words
 
 Profile = tuple[Indices, Scores]
 """Terms, and a row of weights for each: in the newest of some items, and in all of them."""
 
 _MOST_TERMS, _TERMS_FOLLOWED, _VISITS_PER_POSTING = 40, 120, 8
+_FUNCTION_WORDS = frozenset(
+    """after all any are be because been before between but can could d did do does don had has have he her here him his
+    how i if into it its just ll m may me might more most much must my no not now only our out over re s she should so
+    some t than that their them then there these they this those too up ve very was we were what when where which while
+    who why will without would you your""".split()  # noqa: SIM905 (a list would take a line for each)
+)
+"""English words that are common in headlines and say nothing of their subject. Other stop lists have their like."""
 
 
 def headline_codes(item: Mapping[str, Any]) -> list[int]:
     """The terms of an item's title and tags, and its authors, each once."""
-    terms = telling_terms(" ".join([item["title"] or "", *(item["tags"] or ())]), language_of(item["language"]))
+    language = language_of(item["language"])
+    words = telling_words(" ".join([item["title"] or "", *(item["tags"] or ())]), language)
+    terms = [stem(word, language) for word in words if language != ENGLISH or word not in _FUNCTION_WORDS]
     return sorted({code_of(term) for term in (*terms[:_MOST_TERMS], *(item["authors"] or ())[:5])})
 
 
@@ -74,6 +83,10 @@ class TermIndex:
         """A row for each item: its cosine with the profile's newest item, and with their sum."""
         return _cosines(self._spans, self._cells, self._scratch, *profile, items)
 
+    def pair_cosines(self, items: Indices, others: Indices) -> Scores:
+        """The cosine of each item with the other at its place."""
+        return _pair_cosines(self._spans, self._cells, items, others)
+
     def nearest(self, profile: Profile, eligible: Mask, count: int, postings: int) -> Indices:
         """Eligible items near a profile, from about so many postings of its weightiest terms."""
         return _nearest(self._postings, self._heads, *profile, eligible, count, postings)
@@ -123,6 +136,16 @@ def _cosines(
         found[each, 0], found[each, 1] = newest, summed
     for term in terms:
         scratch[term, 0] = scratch[term, 1] = 0
+    return found
+
+
+@njit(cache=True)
+def _pair_cosines(spans: NDArray[np.int64], cells: Indices, items: Indices, others: Indices) -> Scores:
+    values, found = cells.view(np.float32), np.zeros(len(items), np.float32)
+    for each in range(len(items)):
+        for cell in range(spans[items[each], 0], spans[items[each], 1]):
+            for other in range(spans[others[each], 0], spans[others[each], 1]):
+                found[each] += values[cell, 1] * values[other, 1] * (cells[cell, 0] == cells[other, 0])
     return found
 
 

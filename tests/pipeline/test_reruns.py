@@ -18,6 +18,7 @@ from tests.helpers.site import PROJECT, Site, computed
 DAY = date(2025, 12, 10)
 THAT_DAY = {f"raw_events[{DAY}]", f"filtered_events[{DAY}]"}
 TRAINING = [f"train-{date(2025, 12, 15) - timedelta(weeks=weeks)}" for weeks in range(12)]
+EXAMPLES = ("training_examples", "read_examples", "impression_examples")
 HOLDING_OUT = ["eval", *TRAINING]
 LAST_STEPS = {"ranker", "evaluation", "live_ranker", "ranked_recommendations", "validated_recommendations"}
 
@@ -27,15 +28,11 @@ def on(cuts, *assets):
 
 
 def all_of(*cuts):
-    return (
-        (on(cuts, "snapshots", *BUILT_IN, "training_examples") - on(["serve"], "training_examples"))
-        | LAST_STEPS
-        | {"who_to_follow"}
-    )
+    return (on(cuts, "snapshots", *BUILT_IN, *EXAMPLES) - on(["serve"], *EXAMPLES)) | LAST_STEPS | {"who_to_follow"}
 
 
 def following(model):
-    return on(["serve", *HOLDING_OUT], model) | on(HOLDING_OUT, "training_examples") | LAST_STEPS
+    return on(["serve", *HOLDING_OUT], model) | on(HOLDING_OUT, *EXAMPLES) | LAST_STEPS
 
 
 # The day is held out by the cut of 8 December, and comes before those after it. The ten earlier cuts stay.
@@ -123,7 +120,7 @@ def test_a_new_address_stops_at_the_filter(built, history):
 def test_a_new_user_leaves_the_training_cuts_alone(built):
     built.load("users", "user_id\nnewcomer\n")
     assert computed(built.run()) == {"raw_users", "filtered_users"} | on(HOLDING_OUT, "snapshots") | (
-        all_of("serve") - {"ranker"}
+        all_of("serve") - {"ranker", "live_ranker"}
     )
 
 
@@ -185,8 +182,7 @@ def test_a_helper_of_a_helper_of_one_model(built):
     built.configure('[models.mine]\nimport_path = "mine:Mine"')
     assert computed(built.run()) == following("mine")
     (built.path / "numbers_helper.py").write_text("DEPTH = 80\n")
-    # Whether the rankers come out any different decides whether `live_ranker` follows.
-    assert computed(built.in_new_process("run", "--json").json) | {"live_ranker"} == following("mine")
+    assert computed(built.in_new_process("run", "--json").json) == following("mine")
 
 
 @pytest.mark.slow

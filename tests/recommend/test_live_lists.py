@@ -84,17 +84,30 @@ def test_latest_is_in_order_of_publication_within_the_filters(service):
     assert service.ids("latest", category="a") == ["new", "old"]
 
 
-@pytest.mark.parametrize("interests", [[], ["swim"]])
-def test_a_new_item_gets_a_small_share_of_showings_until_it_has_readers(service, interests):
-    def share():
-        return sum("fresh" in service.mine(f"visitor{number}") for number in range(100)) / 100
+def test_related_has_only_the_pages_subject_and_read_next_keeps_a_share_for_it(service):
+    def under(page, name, **options):
+        body = {"item_id": page, "lists": [{"list": name, "limit": 4, **options}]}
+        (found,) = service.client.post("/v1/lists", json=body).raise_for_status().json()["lists"]
+        return [each["resource"]["id"] for each in found["recommendations"]]
 
-    for number in range(100 if interests else 0):
-        service.set("users", f"visitor{number}", interests=interests)
-    service.set("items", "fresh", title="A volcano erupts")
-    assert 0.1 < share() < 0.4
-    service.now += 3 * 86_400
-    assert share() == 0
+    titles = {
+        "page": "What does a volcano do to a K2 glacier",
+        "near": "Volcano melts glacier",
+        "far": "Volcano tours",
+        "absurd": "What does coffee do to you",
+        "twin": "What does a volcano do to a K2 glacier?",
+    }
+    for name, title in titles.items():
+        service.set("items", name, title=title, language="en")
+    service.set("items", "foreign", title="Subir o K2", language="pt")
+    service.set("items", "unknown", title="Glacier walks")
+    assert under("page", "related") == ["near", "unknown", "far"]
+    assert under("page", "related", language=["pt"]) == ["foreign"]
+    assert "foreign" in under("page", "related", language=["*"])
+    assert under("absurd", "related") == under("no such", "related") == []
+    assert sum(item in ("near", "unknown", "far") for item in under("page", "read-next")) >= 2
+    listed = service.get("users/stranger/recommendations", item_id="bees1", limit=30)["recommendations"]
+    assert {each["resource"]["language"] for each in listed} <= {"pt", None}
 
 
 def test_read_next_follows_the_item_on_the_screen(service):
@@ -143,7 +156,7 @@ def test_an_item_is_called_much_read_only_while_it_is(service):
 
 
 def test_it_takes_two_readers_to_say_that_readers_of_one_item_read_another(service):
-    crowd_reads(service, "bees85", 5)  # Or being the most read would be the reason.
+    crowd_reads(service, "bees86", 5)  # Or being the most read would be the reason.
     service.post("alice", ["bees80", "stars82"])
     assert "Readers" not in reasons(service, "users/a/recommendations", item_id="bees80", limit=100)["stars82"]
     service.post("bob", ["bees80", "stars82"])

@@ -9,7 +9,7 @@ import pytest
 
 from suggestry.analytics.evaluation import load_evaluation
 from suggestry.recommend import scoring
-from suggestry.recommend.replay import training
+from suggestry.recommend.replay import read_examples
 from tests.helpers.service import in_process
 from tests.helpers.site import Site
 
@@ -51,10 +51,10 @@ def recording(module, patch):
     found, featured = {}, scoring.featured
 
     def record(requests):
-        (pool,), (request,) = featured(requests), requests
-        ids = [request.live.catalogue.id_and_card(item)[0] for item in pool.items.tolist()]
-        found.setdefault((request.query.user_id, request.now), dict(zip(ids, pool.features.T.copy(), strict=True)))
-        return [pool]
+        for request, pool in zip(requests, pools := featured(requests), strict=True):
+            ids = [request.live.catalogue.id_and_card(item)[0] for item in pool.items.tolist()]
+            found.setdefault((request.query.user_id, request.now), dict(zip(ids, pool.features.T.copy(), strict=True)))
+        return pools
 
     patch.setattr(module, "featured", record)
     return found
@@ -63,7 +63,7 @@ def recording(module, patch):
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        features = recording(training, patch)
+        features = recording(read_examples, patch)
         site = build(tmp_path_factory.mktemp("whole"), *news_site())
     site.features = features
     return site

@@ -9,7 +9,7 @@ from suggestry.recommend.routes import MOST_READ, RECOMMENDATIONS, VISIT
 from suggestry.recommend.rules.actions import Boost
 from suggestry.recommend.stages import Route
 
-_VISIT_SETTINGS = ("dithering", "discounting", "visit_minutes")
+_VISIT_SETTINGS = ("goal", "relatedness", "dithering", "discounting", "visit_minutes")
 """The settings that also affect a visit's lists. The others affect only a user's recommendations."""
 
 

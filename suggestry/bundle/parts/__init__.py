@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from suggestry.bundle.part import Contents
-from suggestry.bundle.parts import headlines, items, lists, online, people, readers, search, sign_ins, vectors
+from suggestry.bundle.parts import feedback, headlines, items, lists, online, people, readers, search, sign_ins, vectors
 
-PARTS = [module.PART for module in (lists, items, headlines, readers, online, search, people, sign_ins, vectors)]
+PARTS = [
+    module.PART for module in (lists, items, headlines, readers, online, search, people, feedback, sign_ins, vectors)
+]
 
 
 class BuiltTables(Mapping[str, pl.DataFrame]):

@@ -21,4 +21,4 @@ def _from_format_1(old: Tables) -> Tables:
     return {"headlines": _headlines(pl.DataFrame(old["items"])).to_arrow()}
 
 
-PART = Part(("headlines",), _build, erase=None, from_format_1=_from_format_1)
+PART = Part(("headlines",), _build, erase=None, upgrade=_from_format_1)

@@ -18,4 +18,4 @@ def _from_format_1(old: Tables) -> Tables:
     return {"online": pa.table({"settings": [json.dumps(settings)]})}
 
 
-PART = Part(("online",), _build, erase=None, from_format_1=_from_format_1)
+PART = Part(("online",), _build, erase=None, upgrade=_from_format_1)

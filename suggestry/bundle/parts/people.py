@@ -59,4 +59,4 @@ def _without_users(people: pl.DataFrame, erased: pl.Expr, numbers: list[int]) ->
     )
 
 
-PART = Part(("people", "people_reasons", "recent", "recent_follows"), _build, _erase, from_format_1=None)
+PART = Part(("people", "people_reasons", "recent", "recent_follows"), _build, _erase, upgrade=None)

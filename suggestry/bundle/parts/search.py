@@ -2,4 +2,4 @@
 
 from suggestry.bundle.part import Part
 
-PART = Part(("search",), lambda contents: [contents.search], erase=None, from_format_1=None)
+PART = Part(("search",), lambda contents: [contents.search], erase=None, upgrade=None)

@@ -26,4 +26,4 @@ def read_vectors(tables: Tables) -> tuple[Scores, Whitening]:
     return vectors.reshape(-1, len(centre)), Whitening(centre, matrix.reshape(-1, len(centre)))
 
 
-PART = Part(_TABLES, _build, erase=None, from_format_1=_from_format_1)
+PART = Part(_TABLES, _build, erase=None, upgrade=_from_format_1)

@@ -10,6 +10,7 @@ from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.loading import with_embeddings
 from suggestry.pipeline.sources import load_provided
+from suggestry.ranking.click_model import ClickModel
 from suggestry.ranking.rankers import Network
 from suggestry.storage.artifacts.nodes import EVALUATION, LIVE_RANKER, RANKED, SEARCH, SNAPSHOTS, WHO_TO_FOLLOW, Node
 from suggestry.storage.artifacts.results import Inputs, Output
@@ -18,14 +19,15 @@ from suggestry.storage.artifacts.results import Inputs, Output
 def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str, Any]) -> Output:
     provided = load_provided(inputs, SERVE, models)
     discount, middle = inputs.results[RANKED].facts["discount"], provided.snapshot.summary["middle_rating"].item()
-    ranker = (stored := inputs.read(LIVE_RANKER).item()) and Network.model_validate_json(stored)
+    ranker, click_model = inputs.read(LIVE_RANKER).row(0)
     unlisted = inputs.results[Node(SNAPSHOTS, SERVE)].facts.get("unlisted")
     half_life = inputs.results[LIVE_RANKER].facts["served"]["half_life_minutes"]
     settings = OnlineSettings(
         **online,
         discount=discount,
         middle_rating=middle,
-        ranker=ranker,
+        ranker=ranker and Network.model_validate_json(ranker),
+        click_model=ClickModel.model_validate_json(click_model),
         most_read_minutes=half_life,
         only_listed=unlisted is not None,
     )

@@ -1,85 +1,60 @@
-"""Each cut's models, and the log after it -> the live ranker, and how its lists would have done."""
+"""The replayed examples -> the live ranker's two models, and how its lists would have done."""
 
 from collections.abc import Sequence
-from functools import partial
 
-import numpy as np
 import polars as pl
 
-from suggestry.bundle.part import Contents
-from suggestry.bundle.release import Release
-from suggestry.bundle.settings import DEFAULT_CLIENT, ClientSettings, LiveSettings, NotificationSettings, OnlineSettings
-from suggestry.data.audience import gets_a_list
-from suggestry.data.cuts import SERVE, Cut
-from suggestry.data.filters import FILTERED
-from suggestry.data.history import without_retries
+from suggestry.bundle.settings import LiveSettings
 from suggestry.models.base import ChosenModel
-from suggestry.pipeline.loading import load_snapshot, with_embeddings
-from suggestry.pipeline.memory import release_unused
-from suggestry.pipeline.sources import load_models, provided_by
-from suggestry.ranking.evaluation.served import served_quality
-from suggestry.ranking.list_builder import ListBuilder
+from suggestry.pipeline.loading import load_snapshot
+from suggestry.pipeline.steps.live_examples import forget_replay, load_period, period_events
+from suggestry.ranking.evaluation.served import TRIALS, served_quality
 from suggestry.ranking.rankers import parse_rankers
 from suggestry.ranking.rules import RuleSettings
-from suggestry.recommend.replay.training import train
-from suggestry.recommend.replay.trials import MOST_EVENTS, Period, with_trials
-from suggestry.storage.artifacts.nodes import RANKER, SNAPSHOTS, Node, filtered
+from suggestry.recommend.replay import training
+from suggestry.recommend.replay.read_examples import with_read_trials
+from suggestry.storage.artifacts.nodes import IMPRESSION_EXAMPLES, RANKER, READ_EXAMPLES, Node
 from suggestry.storage.artifacts.results import Inputs, Output
 
-_MANY_ROWS = 1_000_000
+_MOST_SCORED = 3_000
+_LEARNT_FIRST = 0.6
+"""The share of the latest period's trials that is learnt and not scored, if earlier periods have too few."""
 
 
 def train_live_ranker(
-    inputs: Inputs, *, cuts: Sequence[Cut], models: dict[str, ChosenModel], rules: RuleSettings, live: LiveSettings
+    inputs: Inputs, *, cuts: Sequence[str], models: dict[str, ChosenModel], rules: RuleSettings, live: LiveSettings
 ) -> Output:
-    """`cuts` are those that hold out a period, latest first."""
-    found = train([partial(load_period, inputs, cut, models, rules, live) for cut in cuts], learn=live.enabled)
-    _forget_replays(inputs)
-    ranker = pl.DataFrame({"ranker": [found.ranker and found.ranker.model_dump_json()]}, {"ranker": pl.String})
-    served = {"groups": served_quality(found.trials), "half_life_minutes": found.half_life_minutes}
+    """`cuts` come latest first. That one is scored by a ranker and a baseline that are chosen on earlier reads."""
+    reads = training.latest_lists(inputs.read(Node(READ_EXAMPLES, cut)) for cut in cuts)
+    places = pl.concat(inputs.read(Node(READ_EXAMPLES, cut), "baseline") for cut in cuts)
+    events = with_read_trials(period_events(inputs, cuts[0]), load_snapshot(inputs, cuts[0]), _MOST_SCORED)
+    trials, half_life = TRIALS.to_frame(), training.best_half_life(places)
+    if len(times := events.drop_nulls("trial")["timestamp"].dt.epoch("us") / 1e6):
+        has_enough = reads.filter(pl.col("moment") < times[0])["list"].n_unique() >= training.FEWEST_LISTS
+        since = times[0 if has_enough else int(_LEARNT_FIRST * (len(times) - 1))]
+        is_earlier = pl.col("moment") < since
+        half_life = training.best_half_life(places.filter(is_earlier))
+        nightly = parse_rankers(inputs.read(RANKER, "before_eval"))
+        period = load_period(inputs, cuts[0], events, models, rules, live, nightly)
+        period.release.settings.ranker = training.fit_next_read(reads.filter(is_earlier))
+        period.release.settings.most_read_minutes = half_life
+        trials = training.served_trials(period, since)
+        del period
+        forget_replay(inputs, cuts[0])
+
+    ranker = training.fit_next_read(reads)
+    shown = training.latest_lists(inputs.read(Node(IMPRESSION_EXAMPLES, cut)) for cut in cuts)
+    click_model, latest = training.fit_clicks(shown, ranker)
+    fitted = {"ranker": [ranker and ranker.model_dump_json()], "click_model": [click_model.model_dump_json()]}
     return Output(
-        {"ranker.parquet": ranker, "trials.parquet": found.trials},
-        {"learnt_from": found.lists if found.ranker else 0, "served": served},
+        {
+            "ranker.parquet": pl.DataFrame(fitted, dict.fromkeys(fitted, pl.String)),
+            "trials.parquet": trials,
+            "latest_impressions.arrow": latest,
+        },
+        {
+            "learnt_from": reads["list"].n_unique() if ranker else 0,
+            "lists_with_a_click": shown["list"].n_unique(),
+            "served": {"groups": served_quality(trials), "half_life_minutes": half_life},
+        },
     )
-
-
-def load_period(
-    inputs: Inputs, cut: Cut, models: dict[str, ChosenModel], rules: RuleSettings, live: LiveSettings
-) -> Period:
-    """Readers who have trials get the list that a release would store, by rankers that have not learnt from `eval`."""
-    _forget_replays(inputs)
-    snapshot = load_snapshot(inputs, cut.name)
-    events = with_trials(_held_out(inputs, cut), snapshot)
-    users = snapshot.user_numbers(events.filter("is_trial")["user_id"]).drop_nulls().to_numpy()
-    users = np.union1d(users[(snapshot.has_history & gets_a_list(snapshot))[users]], [0]).astype(np.int32)
-    fitted = load_models(inputs, cut.name, models)
-    lists = ListBuilder(snapshot, rules).lists(fitted, users, parse_rankers(inputs.read(RANKER, "before_eval")))
-    provided = provided_by(fitted, models)
-    del fitted  # Packing needs the room.
-    release_unused()
-    settings = OnlineSettings(
-        middle_rating=snapshot.summary["middle_rating"].item(),
-        rules=rules,
-        live=live,
-        notifications=NotificationSettings(enabled=False),
-        clients={DEFAULT_CLIENT: ClientSettings(dithering=1, vary_visits=False)},
-        only_listed="unlisted" in inputs.results[Node(SNAPSHOTS, SERVE)].facts,
-    )
-    embedded = with_embeddings(snapshot.catalogue, inputs)
-    contents = Contents(snapshot, [lists], provided.charts, provided.neighbours, settings, embedded=embedded)
-    release = Release.in_memory(contents)
-    return Period(release, events, with_embeddings(inputs.read(Node(filtered("items"))), inputs))
-
-
-def _forget_replays(inputs: Inputs) -> None:
-    """A replay's state has cycles, and holds a whole release. On a small site that is not worth the search for them."""
-    release_unused(cycles=sum(part.rows for part in inputs.results[Node(SNAPSHOTS, SERVE)].parts.values()) > _MANY_ROWS)
-
-
-def _held_out(inputs: Inputs, cut: Cut) -> pl.DataFrame:
-    """From the days that the period touches, until there are enough events to replay."""
-    found = [FILTERED["events"].to_frame()]
-    for day in sorted(inputs.partitions_of(filtered("events")), key=lambda each: -len(each.facts["days"])):
-        if any(map(cut.touches, day.facts["days"])) and sum(map(len, found)) < MOST_EVENTS:
-            found.append(cut.divide(inputs.lake.read(day.main))[1])
-    return without_retries(pl.concat(found))

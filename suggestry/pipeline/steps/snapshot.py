@@ -11,6 +11,7 @@ from suggestry.data.filters import FILTERED
 from suggestry.data.holdout import hold_out
 from suggestry.data.kinds import INTEREST, describe_counts
 from suggestry.data.listed import has_catalogue, known_ids, unlisted
+from suggestry.data.periods import period_events, period_items
 from suggestry.data.snapshot import RatingScale
 from suggestry.data.urls import by_item
 from suggestry.pipeline.loading import SNAPSHOT_PARTS, forget_snapshot
@@ -30,14 +31,18 @@ def take(
     snapshot = held.snapshot
     if cut.name == SERVE and snapshot.liked.is_empty():
         raise SuggestryError(_why_there_is_no_interest(inputs, tables["events"]))
+    period = period_events(cut, tables["events"], snapshot)
     parts = {name: getattr(snapshot, name) for name in SNAPSHOT_PARTS} | {
         "audience": held.audience,
         "labels": held.labels,
+        "period_events": period,
+        "period_items": period_items(tables["items"], period, snapshot),
     }
     facts: dict[str, object] = {
         "now": snapshot.now and snapshot.now.isoformat(),
         "audience": held.audience.height,
         "held_out": cut.held_out,
+        "only_listed": only_listed,
     }
     if cut.name == SERVE and only_listed:
         ids = unlisted(tables["events"]["item_id"].drop_nulls(), known_ids(tables["items"]))

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from suggestry.core.arrays import Floats, Indices, Mask, Scores, with_room
 from suggestry.core.matrices.prefetching import prefetch
 from suggestry.core.matrices.tallies import gather, in_loops, insert, largest, new_table
+from suggestry.core.times import VISIT_SECONDS
+from suggestry.recommend.activity.heat import Interactions
 from suggestry.recommend.activity.pull import NOBODY, Pull, pull_of
 
 Ring = NDArray[np.int32]
@@ -18,16 +20,14 @@ Scored = tuple[Indices, Scores, Indices]
 """Items, a row of scores for each, and for each a seed from which two other readers went to it, or -1."""
 
 NO_READ = -1
-_USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER = range(7)
-"""The ring's columns. A link is the distance to the other read, or 0."""
 _COLUMNS = 8
-"""One column is spare, so that a row does not straddle two cache lines."""
+_USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER, _IS_CAUSED = range(_COLUMNS)
+"""The ring's columns. A link is the distance to the other read, or 0."""
 _EPOCH, _UNDATED = 1_500_000_000, -(2**31)
 """Times are whole seconds from `_EPOCH`, which 32 bits hold from 1949 to 2085."""
 
 _SLOW, _FAST = 20 * 86_400.0, 3 * 3600.0
 """Half-lives, in seconds."""
-_VISIT_SECONDS = 1800
 _READS_OF_SEED, _READERS_OF_SEED = np.array([100, 25, 25, 15, 15], np.int32), np.array([100, *[40] * 7], np.int32)
 _STEPS_ON, _STEPS_BACK = 8, 4
 _NEIGHBOURS, _STEPS_AROUND = np.array([50, 8])  # Numba would compile a kernel again for each plain int.
@@ -45,18 +45,20 @@ class Reads:
     def make_room(self, items: int) -> None:
         self._latest = with_room(self._latest, items, NO_READ)
 
-    def add(self, users: Indices, items: Indices, times: Floats, is_first: Mask, earlier: NDArray[np.int64]) -> None:
+    def add(self, reads: Interactions, earlier: NDArray[np.int64]) -> None:
         """Reads are numbered from `count` on, and `earlier` gives the number of each one's reader's read before it."""
-        if len(self._ring) < min(self.count + len(users), self._capacity):
-            ring = _new_ring(min(2 * (self.count + len(users)), self._capacity))
+        if len(self._ring) < min(self.count + len(earlier), self._capacity):
+            ring = _new_ring(min(2 * (self.count + len(earlier)), self._capacity))
             ring[: len(self._ring)], self._ring = self._ring, ring
-        _append(self._ring, self.count, self._latest, users, items, times, is_first, earlier)
-        self.count += len(users)
+        _append(self._ring, self.count, self._latest, reads, earlier)
+        self.count += len(earlier)
 
-    def items_of(self, reads: NDArray[np.int64]) -> Indices:
-        """The item of each read, by its number, or -1 for a read that the ring does not hold."""
-        is_kept = reads >= max(self.count - len(self._ring), 0)
-        return np.where(is_kept, self._ring[reads % len(self._ring), _ITEM], np.int32(-1))
+    def look_up(self, reads: NDArray[np.int64]) -> tuple[Indices, Floats]:
+        """The item and time of each read, by its number. They are -1 and NaN for a read that the ring does not hold."""
+        is_kept, rows = reads >= max(self.count - len(self._ring), 0), self._ring[reads % len(self._ring)]
+        return np.where(is_kept, rows[:, _ITEM], np.int32(-1)), np.where(
+            is_kept, rows[:, _TIME] + float(_EPOCH), np.nan
+        )
 
     def read_next(self, seeds: Indices, eligible: Mask, pull: Pull, now: float, reader: int) -> Scored:
         """What other readers opened just after or before the seeds, which are one reader's items, newest first.
@@ -81,17 +83,15 @@ def _append(
     ring: Ring,
     count: int,
     latest: NDArray[np.int64],
-    users: Indices,
-    items: Indices,
-    times: Floats,
-    is_first: Mask,
+    reads: Interactions,
     earlier: NDArray[np.int64],
 ) -> None:
-    size = len(ring)
+    size, (users, items, times, is_first, _, is_caused) = len(ring), reads
     for each in range(len(users)):
         number, item = count + each, items[each]
         read, oldest = ring[number % size], max(number - size + 1, 0)
         read[_USER], read[_ITEM], read[_IS_FIRST], read[_LATER] = users[each], item, is_first[each], 0
+        read[_IS_CAUSED] = is_caused[each]
         read[_TIME] = _UNDATED if np.isnan(times[each]) else max(times[each] - _EPOCH, _UNDATED)
         read[_EARLIER] = number - earlier[each] if earlier[each] >= oldest else 0
         read[_ITEMS_EARLIER] = number - latest[item] if latest[item] >= oldest else 0
@@ -152,7 +152,7 @@ def _around(
 ) -> Indices:
     """The reads that each start's reader made within some steps of it, with a row of each: its row, start and step.
 
-    Reads of items that are not eligible, and the muted reader's unconfirmed reads, are left out.
+    It leaves out items that are not eligible, reads that our lists caused, and the muted reader's unconfirmed reads.
     """
     reached, found, newest = np.empty((len(starts) * steps + 1, 3), np.int32), np.uint64(0), (count - 1) % len(ring)
     rows, owners, going = np.empty(len(starts), np.int32), np.empty(len(starts), np.int32), len(starts)
@@ -168,8 +168,10 @@ def _around(
         going = len(rows[:still])
         for each in range(going):
             reached[found, 0], reached[found, 1], reached[found, 2] = rows[each], owners[each], step
-            item, user = np.uint32(ring[np.uint32(rows[each]), _ITEM]), ring[np.uint32(rows[each]), _USER]
-            found += np.uint64(eligible[item] and not (user == muted and pull.unconfirmed_by[item] == muted))
+            at = np.uint32(rows[each])
+            item = np.uint32(ring[at, _ITEM])
+            is_unconfirmed = ring[at, _USER] == muted and pull.unconfirmed_by[item] == muted
+            found += np.uint64(eligible[item] and not ring[at, _IS_CAUSED] and not is_unconfirmed)
     return reached[:found]
 
 
@@ -227,7 +229,7 @@ def _read_next(
                     _begin(scores, witnesses, at)
                     found = size
                 _witness(witnesses, at, ring[row, _USER], seeds[place])
-                in_one_visit = abs(np.int64(time) - ring[np.uint32(start), _TIME]) < _VISIT_SECONDS * step
+                in_one_visit = abs(np.int64(time) - ring[np.uint32(start), _TIME]) < VISIT_SECONDS * step
                 closeness = (1.0 if in_one_visit else 0.3) * (1.0 if ring[row, _IS_FIRST] else 0.3) / step
                 weight = closeness * _faded(time, now, _SLOW)
                 scores[at, 0] += weight * ((1.0 if link == _LATER else 0.5) / (place + 1))

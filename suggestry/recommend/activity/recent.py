@@ -1,13 +1,12 @@
 """A site's recent activity, in the three forms that lists draw on: in order, as heat, and as a graph."""
 
-from typing import Any
-
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import NO_ITEMS, Floats, Indices, Mask
 from suggestry.core.matrices.tallies import in_loops
+from suggestry.core.times import VISIT_SECONDS
 from suggestry.data.kinds import ENDORSEMENTS, INTEREST, PUBLIC_CODES
 from suggestry.graph.live_graph import LiveGraph
 from suggestry.recommend.activity.heat import Heat, Interactions
@@ -17,6 +16,7 @@ _SEGMENT = 1 << 18
 _SLOTS = 1 << 23
 _IS_PUBLIC = np.isin(np.arange(len(INTEREST)), PUBLIC_CODES)
 _ENDORSES = np.isin(INTEREST, ENDORSEMENTS)
+_PENDING = (np.int32, np.int32, np.float64, np.bool_, np.bool_, np.bool_, np.uint8, np.bool_, np.int64)
 
 
 class Activity:
@@ -33,50 +33,63 @@ class Activity:
         self.reads.make_room(items)
         self.heat.make_room(items)
 
-    def recall(self, users: Indices, items: Indices, kinds: NDArray[Any], times: Floats) -> NDArray[np.int64]:
-        """Begin with interactions from before the release, oldest first. Gives each one's read, or `NO_READ`."""
-        pairs, by_user = users.astype(np.int64) << 32 | items, users.argsort(kind="stable")
-        is_first, endorses = _firsts(pairs), _ENDORSES[kinds]
-        endorses[endorses] = _firsts(pairs[endorses])
+    def recall(self, acts: Interactions, kinds: NDArray[np.uint8]) -> NDArray[np.int64]:
+        """Begin with interactions from before the release. It gives each one's number as a read, or `NO_READ`."""
+        users = acts.users
+        pairs, by_user = _pairs(users, acts.items), users.argsort(kind="stable")
         is_read = np.ones(len(users), np.bool_)
         is_read[by_user[1:]] = np.diff(pairs[by_user]) != 0
         numbers = np.where(is_read, is_read.cumsum() - 1, NO_READ)
         chain, earlier = by_user[is_read[by_user]], np.full(len(users), NO_READ)
         earlier[chain[1:]] = np.where(np.diff(users[chain]) == 0, numbers[chain[:-1]], NO_READ)
-        self._add(users, items, kinds, times, is_first, endorses, is_read, earlier, live=False)
+        self._add(acts, kinds, is_read, earlier, live=False)
         self.may_have_acted_publicly(NO_ITEMS, NO_ITEMS)  # So that no request waits for the compiler.
         self._next_read = self.reads.count
         return numbers
 
-    def record(
-        self, user: int, item: int, kind: int, time: float, earlier: int, *, is_first: bool, endorses: bool, moves: bool
-    ) -> int:
-        """Queue an interaction until `flush`. It is a read if it `moves` the user on from the item that they were at.
+    def record(self, act: tuple[int, int, float, bool, bool, bool], kind: int, earlier: int, *, moves: bool) -> int:
+        """Queue a row of `Interactions` until `flush`. It is a read if it `moves` the user on to another item.
 
-        `earlier` is the number of their last read, and so is the result.
+        `earlier` is the number of the user's last read before it, and the result that of their last read after it.
         """
-        self._pending.append((user, item, kind, time, is_first, endorses, moves, earlier))
+        self._pending.append((*act, kind, moves, earlier))
         self._next_read += moves
         return self._next_read - 1 if moves else earlier
 
     def flush(self) -> None:
         if self._pending:
             columns, self._pending = np.array(self._pending).T, []
-            kinds = (np.int32, np.int32, np.uint8, np.float64, np.bool_, np.bool_, np.bool_, np.int64)
-            self._add(*(column.astype(kind) for column, kind in zip(columns, kinds, strict=True)), live=True)
+            *acts, kinds, is_read, earlier = (each.astype(kind) for each, kind in zip(columns, _PENDING, strict=True))
+            self._add(Interactions._make(acts), kinds, is_read, earlier, live=True)
 
     def may_have_acted_publicly(self, users: Indices, items: Indices) -> Indices:
         """Those of the users who may have, on any of the items. Usually none, and far cheaper than asking the graph."""
         return _with_a_mark(self._maybe_public, users, items)
 
-    def _add(self, *columns: NDArray[Any], live: bool) -> None:
-        users, items, kinds, times, is_first, endorses, is_read, earlier = columns
-        self.reads.add(users[is_read], items[is_read], times[is_read], is_first[is_read], earlier[is_read])
-        self.heat.add(Interactions(users, items, times, is_first, endorses), self.reads.items_of(earlier), live=live)
+    def _add(
+        self, acts: Interactions, kinds: NDArray[np.uint8], is_read: Mask, earlier: NDArray[np.int64], *, live: bool
+    ) -> None:
+        self.reads.add(Interactions._make(column[is_read] for column in acts), earlier[is_read])
+        left, left_at = self.reads.look_up(earlier)
+        self.heat.add(acts, left, acts.times - left_at < VISIT_SECONDS, live=live)
         public = _IS_PUBLIC[kinds]
-        edges = is_first | public  # One reader coming back again and again must not draw walks to an item.
-        self.graph.add(users[edges], items[edges], kinds[edges])
-        _mark(self._maybe_public, users[public], items[public])
+        edges = acts.is_first | public  # One reader coming back again and again must not draw walks to an item.
+        self.graph.add(acts.users[edges], acts.items[edges], kinds[edges])
+        _mark(self._maybe_public, acts.users[public], acts.items[public])
+
+
+def interactions_of(
+    users: Indices, items: Indices, kinds: NDArray[np.uint8], times: Floats, caused: tuple[Indices, Indices]
+) -> Interactions:
+    """Some stored interactions, oldest first. `caused` has the users and items of the reads that our lists led to."""
+    pairs, endorses = _pairs(users, items), _ENDORSES[kinds]
+    is_first = _firsts(pairs)
+    endorses[endorses] = _firsts(pairs[endorses])
+    return Interactions(users, items, times, is_first, endorses, is_first & np.isin(pairs, _pairs(*caused)))
+
+
+def _pairs(users: Indices, items: Indices) -> NDArray[np.int64]:
+    return users.astype(np.int64) << 32 | items
 
 
 def _firsts(values: NDArray[np.int64]) -> Mask:

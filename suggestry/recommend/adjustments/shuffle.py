@@ -7,6 +7,9 @@ from suggestry.ranking.dithering import dither
 from suggestry.recommend.candidates import Candidates
 from suggestry.recommend.request import Request
 
+_USUAL_DITHERING = 1.5
+"""For a client that sets none. It fades as clicks are counted, since the draws of click rates then vary the lists."""
+
 
 def discount_and_dither(request: Request, found: Candidates) -> Candidates:
     """An item's place depends on no other's discount, so later pages keep their order."""
@@ -19,4 +22,5 @@ def discount_and_dither(request: Request, found: Candidates) -> Candidates:
             factor = request.live.release.settings.discount.factor(times, np.maximum(request.now - last, 0) / DAY)
             lowered = found.scores[places] * factor**client.discounting
             ranks[places] = np.maximum(np.searchsorted(-found.scores, -lowered) + 0.5, ranks[places])
-    return found.reordered(dither(ranks, client.dithering, request.seed))
+    epsilon = client.dithering or _USUAL_DITHERING ** (1 - request.live.rates.exploration)
+    return found.reordered(dither(ranks, epsilon, request.seed))

@@ -31,6 +31,13 @@ _FEWEST_READERS = 3
 """Where there is no catalogue, a new id is taken for an item once this many have read it."""
 
 
+class _Language(msgspec.Struct):
+    language: str | None = None
+
+
+_decode_language = msgspec.json.Decoder(_Language).decode
+
+
 class UnknownItemError(SuggestryError):
     def __init__(self) -> None:
         super().__init__("There is no such item.")
@@ -246,6 +253,11 @@ class Catalogue:
         """The card is JSON."""
         item = self._changed.get(number)
         return (item["item_id"], item["card"]) if item else self._in_release(number)
+
+    def language(self, item_id: str) -> str | None:
+        """The language of the very record that an id or a URL means, which may be a translation."""
+        number = self.number(self.meant_by(item_id))
+        return None if number is None else _decode_language(self.id_and_card(number)[1]).language
 
     def quotable_title(self, number: int) -> str | None:
         if item := self._changed.get(number):

@@ -22,6 +22,8 @@ class Filters(NamedTuple):
     max_age_days: float | None = None
     archive: bool = False
     """Whether it may be older than `rules.max_age_days`."""
+    or_no_language: bool = False
+    """Whether an item whose language is not known passes the filter on languages."""
 
 
 class _Cached(NamedTuple):
@@ -97,7 +99,9 @@ class Eligibility:
         if filters.categories:
             keep &= facts.groups["categories"].has_any(records, filters.categories)
         if filters.languages:
-            keep &= facts.groups["language"].has_any(records, language_keys(filters.languages))
+            languages = facts.groups["language"]
+            is_unknown = filters.or_no_language & (languages.firsts[records] == 0)
+            keep &= is_unknown | languages.has_any(records, language_keys(filters.languages))
         if filters.max_age_days:
             keep &= ~np.isnan(appeared)
         days = min(filters.max_age_days or inf, inf if filters.archive else self._rules.max_age_days or inf)

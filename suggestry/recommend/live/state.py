@@ -11,15 +11,28 @@ import numpy as np
 from suggestry.bundle.parts.readers import Reader
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices
-from suggestry.data.kinds import ABOUT_AN_ITEM, IMPRESSIONS, INTEREST, PUBLIC_CODES, READS, SHARED_DEVICE, meanings
+from suggestry.core.text import code_of
+from suggestry.core.times import VISIT_SECONDS
+from suggestry.data.kinds import (
+    ABOUT_AN_ITEM,
+    CLICK,
+    FINISH,
+    IMPRESSIONS,
+    INTEREST,
+    PUBLIC_CODES,
+    READS,
+    SHARED_DEVICE,
+    meanings,
+)
 from suggestry.data.languages import language_alone
 from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
 from suggestry.graph.magic_recs import MagicRecs, Trigger
 from suggestry.ranking.compiled import CompiledNetwork
-from suggestry.recommend.activity.recent import Activity
+from suggestry.recommend.activity.recent import Activity, interactions_of
 from suggestry.recommend.live.catalogue import Catalogue
 from suggestry.recommend.live.eligibility import Eligibility
 from suggestry.recommend.live.follow_graph import FollowGraph
+from suggestry.recommend.live.rates import CLICKED, FINISHED, OPENED, SHOWN, Rates
 from suggestry.recommend.live.sign_ins import SignIns
 from suggestry.recommend.live.users import UserActivity, Users
 from suggestry.storage.databases import Direct
@@ -77,6 +90,7 @@ class LiveState:
         self.catalogue, self.people = Catalogue(release), FollowGraph(release)
         self.eligibility = Eligibility(self.catalogue, settings.rules)
         self.activity = Activity(self.catalogue.room, settings.live.segments)
+        self.rates = Rates(self.catalogue)
         self.ranker = CompiledNetwork(settings.ranker) if settings.ranker and settings.live.enabled else None
         self.matches: dict[str, Matches] = {}
         """Of the interests that requests have had lately."""
@@ -89,7 +103,12 @@ class LiveState:
         users, items, kinds, times = (np.array(column) for column in release.parts["recent"].columns)
         times = np.minimum(times, time.time())  # A read from a fast clock would otherwise outweigh all others.
         kept = slice(None if settings.live.enabled else 0)
-        reads = self.activity.recall(users[kept], items[kept], kinds[kept], times[kept])
+        feedback = release.parts["feedback"][kept]
+        caused = feedback.filter(feedback["is_click"].to_numpy() & feedback["is_traced"].to_numpy())
+        pairs = np.array(caused["user"]), np.array(caused["item"])
+        acts = interactions_of(users[kept], items[kept], kinds[kept], times[kept], pairs)
+        reads = self.activity.recall(acts, kinds[kept])
+        self.rates.recall(acts, kinds[kept] == _CODES[FINISH], feedback)
         self.sign_ins = SignIns(release)
         self.users = Users(self.people, users[kept], reads, times[kept])
         followers, followed, follow_times = (np.array(column) for column in release.parts["recent_follows"].columns)
@@ -119,7 +138,7 @@ class LiveState:
             case Event():
                 self._apply_event(entry, received)
             case Update(table="items"):
-                self.catalogue.update(entry.id, entry.columns, received)
+                self._update_item(entry.id, entry.columns, received)
             case Update():
                 profile = {name: value for name, value in entry.columns.items() if name in _PROFILE}
                 self.users.admit(entry.id, received, is_member=True).profile.update(profile)
@@ -130,9 +149,9 @@ class LiveState:
                     self.people.set_follow(user, followed, present=not entry.removed)
                     self._tell(user, (USER, entry.followed_id), entry.timestamp / 1e6, stands=not entry.removed)
             case Takedown():
-                self.catalogue.update(entry.item_id, {"hidden": entry.hidden}, received)
+                self._update_item(entry.item_id, {"hidden": entry.hidden}, received)
             case ImportedItem():
-                self.catalogue.update(entry.item_id, entry.columns, received)
+                self._update_item(entry.item_id, entry.columns, received)
             case ControlChanged():
                 self.controls_offset = self.offset
             case Erase() if entry.user_id:
@@ -148,6 +167,7 @@ class LiveState:
         """Bring the site's activity up to the entries that have been applied, all at once."""
         self.activity.make_room(self.catalogue.room)
         self.activity.flush()
+        self.rates.flush()
 
     def seen_or_written(self, user_id: str, released: Reader, since: UserActivity) -> Indices:
         """The items that are no news to a user."""
@@ -177,6 +197,10 @@ class LiveState:
         since = self.users.get(user_id).public_since_withdrawal.get(item)
         return since is None or (bool(since) if kind is None else kind in since)
 
+    def _update_item(self, item_id: str, columns: dict[str, Any], received: float) -> None:
+        self.rates.flush()  # Earlier impressions are judged by the item as it was, however the log is batched.
+        self.catalogue.update(item_id, columns, received)
+
     def _apply_event(self, event: Event, received: float) -> None:
         kind, catalogue = self._kinds.get(event.event.lower()), self.catalogue
         if event.visitor_id and kind == SHARED_DEVICE:
@@ -197,6 +221,11 @@ class LiveState:
         if kind in IMPRESSIONS:
             for each in filter(None, (user, device)):
                 self.users.show(each, work, moment, event.trace_token or int(moment))
+            if self.release.settings.live.enabled and not event.over_quota:
+                page = next(reversed(user.seen), -1) if moment - user.last_time <= VISIT_SECONDS else -1
+                self.rates.record(
+                    SHOWN, user.number, work, moment, page, event.position or 0, code_of(event.client or "")
+                )
             return
         moves = next(reversed(user.seen), None) != work
         is_up_to_date = work in user.seen or user.number >= self.people.released_users
@@ -218,8 +247,11 @@ class LiveState:
             self._tell(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=False)
         elif is_liked(opinion):  # Neither an undoing, nor a withdrawal that came late and has been overruled.
             if self.release.settings.live.enabled:
-                news = {"is_first": before == UNSEEN, "endorses": before <= NO_OPINION < opinion, "moves": moves}
-                user.last_read = self.activity.record(user.number, work, _CODES[kind], moment, user.last_read, **news)
+                is_first, is_traced = before == UNSEEN, event.trace_token is not None
+                act = user.number, work, moment, is_first, before <= NO_OPINION < opinion, is_first and is_traced
+                user.last_read = self.activity.record(act, _CODES[kind], user.last_read, moves=moves)
+                rated = OPENED * is_first + CLICKED * (is_traced or kind == CLICK) + FINISHED * (kind == FINISH)
+                self.rates.record(rated, user.number, work, moment)
                 user.last_time = moment
             if _CODES[kind] in PUBLIC_CODES:
                 user.public_since_withdrawal.get(work, set()).add(_CODES[kind])

@@ -54,6 +54,13 @@ def near_item(request: Request, item: int) -> Candidates:
     return with_reason(items[keep], cosines[keep] ** 2, _SIMILAR, item)
 
 
+def likeness(request: Request, item: int, others: Indices) -> Scores:
+    """The others' likeness to an item, on the scale of `near_item`. It is zero if the release has no vectors."""
+    if not (embeddings := embeddings_of(request.live)):
+        return np.zeros(len(others), np.float32)
+    return np.maximum(embeddings.cosines(others, embeddings.of(np.array([item], np.int32))[0]), 0) ** 2
+
+
 def _newest_near(
     request: Request, embeddings: Embeddings, vector: Scores, count: int, scanned: int
 ) -> tuple[Indices, Scores]:

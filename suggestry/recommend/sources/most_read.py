@@ -24,7 +24,7 @@ def most_read(request: Request) -> Candidates:
 def by_each_half_life(request: Request) -> list[Candidates]:
     """The list at each of `HALF_LIFE_MINUTES`. Reads with no time never fade."""
     live, query = request.live, request.query
-    heat, count = live.activity.heat, query.limit + len(query.cursor.served if query.cursor else ()) + _SPARE
+    heat, count = live.activity.heat, query.depth + _SPARE
     hottest, _ = heat.hottest(request.eligible, count)
     chart = charts.stored(live.release.charts.get("popular"))
     chart = chart.take(request.eligible[chart.items])

@@ -6,6 +6,8 @@ from suggestry.data.tables import WHOLE
 
 SNAPSHOTS, EXAMPLES = "snapshots", "training_examples"
 """These assets, and the models, are partitioned by cut."""
+READ_EXAMPLES, IMPRESSION_EXAMPLES = "read_examples", "impression_examples"
+"""What the live ranker learns from. They are partitioned by cut too."""
 
 SPARSE = "sparse"
 """The partition of raw and filtered events that days with few rows share."""

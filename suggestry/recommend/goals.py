@@ -1,0 +1,61 @@
+"""Rank for the client's goal: the chance of a click or of a finish, with exploration where that is uncertain.
+
+An item's click rate is drawn from what is known of it (Thompson sampling). So an item that has been shown little gets
+its turn, and the exploration fades as the evidence grows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from suggestry.core.arrays import Scores
+from suggestry.core.matrices.memos import once_each
+from suggestry.core.text import code_of
+from suggestry.core.times import DAY
+from suggestry.data.kinds import FINISH
+from suggestry.ranking.click_model import CLICK_RATE
+from suggestry.ranking.kernels import noise_of
+from suggestry.recommend.features import FEATURES
+from suggestry.recommend.live.rates import PRIOR_CLICKS
+from suggestry.recommend.live.state import LiveState
+from suggestry.recommend.pooling import Pool
+from suggestry.recommend.request import Request
+
+_RATE, _VARIANCE, _FINISH_RATE = map(FEATURES.index, (CLICK_RATE, "click_rate_variance", "finish_rate"))
+_NEW_SPREAD, _OLDER_SPREAD = 0.3, 0.15
+"""How far draws vary, in standard deviations of the rate. Articles age too soon to repay a whole one."""
+_NEW_FOR, _FIRST_PAGE = 2 * DAY, 10
+_LEAST = np.float32(1e-30)
+
+
+def for_the_goal(request: Request, pool: Pool, next_read: Scores) -> Scores:
+    """Each candidate's relevance, from the next-read model's. With no impressions and no other goal, it is that."""
+    live, features, wants_finishes = request.live, pool.features, request.client.goal == FINISH
+    if not ((live.rates.has_impressions or wants_finishes) and len(next_read)):
+        return next_read
+    scores = _scorer_of(live)(np.log(np.maximum(next_read, _LEAST)), features)
+    if exploration := live.rates.exploration:
+        scores = _explored(request, pool, scores, exploration)
+    if wants_finishes:
+        scores += features[_FINISH_RATE]
+    relevance: Scores = np.maximum(np.exp(scores - scores.max()), _LEAST)
+    return relevance
+
+
+def _explored(request: Request, pool: Pool, scores: Scores, exploration: float) -> Scores:
+    """The scores with a draw for each click rate. The draws vary most for new items, which have longest to repay it.
+
+    That a new item has no readers says little, so it also starts level with the end of a first page. That floor sinks
+    as the item is shown, and the faster if it is passed over.
+    """
+    ages = (request.now - request.live.catalogue.facts.appeared[pool.items]).astype(np.float32)
+    variances, place, is_new = pool.features[_VARIANCE], max(len(scores) - _FIRST_PAGE, 0), ages < _NEW_FOR
+    floor = np.partition(scores, place)[place] + np.log(exploration * PRIOR_CLICKS * variances) + pool.features[_RATE]
+    noise = noise_of(pool.items, code_of(f"{request.seed} rates")) * np.sqrt(variances) * exploration
+    drawn: Scores = np.where(is_new, np.maximum(scores, floor) + _NEW_SPREAD * noise, scores + _OLDER_SPREAD * noise)
+    return drawn
+
+
+@once_each
+def _scorer_of(live: LiveState) -> Callable[[Scores, Scores], Scores]:
+    return live.release.settings.click_model.scorer(FEATURES)
