@@ -3,7 +3,7 @@
 import polars as pl
 
 from suggestry.data.kinds import ABOUT_AN_ITEM, CONVERT, SIGN_IN, kind_of_event
-from suggestry.data.tables import EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, OVER_QUOTA, USERS
+from suggestry.data.tables import EARLIER_URLS, EVENTS, FOLLOWS, ITEMS, METADATA_PREFIX, OVER_QUOTA, USERS
 from suggestry.data.visitors import about_devices
 
 
@@ -31,7 +31,8 @@ def filter_items(raw: pl.DataFrame) -> pl.DataFrame:
     raw = raw.remove(is_bare & ~pl.col("hidden"))
     own = {name.removeprefix(METADATA_PREFIX): raw[name] for name in raw.columns if name.startswith(METADATA_PREFIX)}
     metadata = pl.DataFrame(own).to_struct().struct.json_encode() if own else pl.lit(None, pl.String)
-    return raw.select(*ITEMS.columns, metadata=metadata).with_columns(pl.col("hidden").fill_null(False))
+    earlier = pl.col(EARLIER_URLS) if EARLIER_URLS in raw else pl.lit(None, pl.List(pl.String)).alias(EARLIER_URLS)
+    return raw.select(*ITEMS.columns, earlier, metadata=metadata).with_columns(pl.col("hidden").fill_null(False))
 
 
 def filter_users(raw: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,7 @@ import httpx
 import msgspec
 from lxml import etree
 
-from suggestry.data.urls import host_of, without_tracking
+from suggestry.data.urls import host_of, page_of, without_tracking
 from suggestry.ingest.feeds.documents import NO_FEED, Element, FeedError, Fields, as_text, as_tree, text_of
 from suggestry.ingest.feeds.fetching import without_secrets
 from suggestry.ingest.feeds.fields import (
@@ -62,6 +62,21 @@ def parse_feed(content: bytes, url: str = "", post_types: Collection[str] = ()) 
     if nameless := sum("item_id" not in each for each in articles):
         feed.warnings.append(f"Entries with neither an id nor a link were left out: {nameless:,}.")
     return Feed([each for each in articles if "item_id" in each], feed.warnings, _web_address(url, feed.next_page))
+
+
+def distinct(articles: Iterable[Article]) -> list[Article]:
+    """Each article once, under an id of its own. An article that repeats another's guid gets a suffix to it."""
+    found: dict[str, Article] = {}
+    ids: dict[tuple[object, ...], str] = {}
+    for article in articles:
+        guid, url, post_id = article["item_id"], article.get("url"), article.get("post_id")
+        mark = post_id or (page_of(url) if url else article.get("title", ""))
+        keys = [(guid, mark), (post_id, url or guid, article.get("title"), article.get("published"))]
+        item_id = ids.get(keys[0]) or ids.get(keys[1]) or (f"{guid}#{mark}" if guid in found else guid)
+        if item_id not in found or WITHHELD in found[item_id]:
+            found[item_id] = article | {"item_id": item_id}
+        ids |= dict.fromkeys(keys, item_id)
+    return list(found.values())
 
 
 def _tidied(article: Article, base: str) -> Article:

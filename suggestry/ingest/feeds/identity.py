@@ -1,8 +1,5 @@
 """Which item an article is. It stays that item when its guid or its link changes."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import polars as pl
 
 from suggestry.data.urls import page_of
@@ -12,21 +9,6 @@ GIVEN_ID = "given_id"
 _CONTENT = ["source", "title", "published", "text"]
 _SAME_ID, _SAME_PAGE, _SAME_TITLE, _SAME_CONTENT = 3, 2, 2, 1
 """The weights of evidence. An id outweighs a page, but not a page and a title, since posts may share a guid."""
-
-
-def distinct(articles: Iterable[dict[str, Any]], withheld: str) -> list[dict[str, Any]]:
-    """Each article once, under an id of its own. An article that repeats another's guid gets a suffix to it."""
-    found: dict[str, dict[str, Any]] = {}
-    ids: dict[tuple[object, ...], str] = {}
-    for article in articles:
-        guid, url, post_id = article["item_id"], article.get("url"), article.get("post_id")
-        mark = post_id or (page_of(url) if url else article.get("title", ""))
-        keys = [(guid, mark), (post_id, url or guid, article.get("title"), article.get("published"))]
-        item_id = ids.get(keys[0]) or ids.get(keys[1]) or (f"{guid}#{mark}" if guid in found else guid)
-        if item_id not in found or withheld in found[item_id]:
-            found[item_id] = article | {"item_id": item_id}
-        ids |= dict.fromkeys(keys, item_id)
-    return list(found.values())
 
 
 def item_ids(articles: pl.DataFrame, items: pl.DataFrame, given: pl.DataFrame) -> pl.Series:

@@ -17,9 +17,9 @@ from suggestry.data.urls import host_of, page_of
 from suggestry.ingest.current import current_rows
 from suggestry.ingest.feeds.documents import FeedError, as_text, is_web_page
 from suggestry.ingest.feeds.fetching import Download, DownloadError, Guard, download, without_secrets
-from suggestry.ingest.feeds.formats import Article, Feed, parse_feed
-from suggestry.ingest.feeds.identity import distinct, pages
-from suggestry.ingest.feeds.merging import SOURCE, WITHHELD
+from suggestry.ingest.feeds.formats import Article, Feed, distinct, parse_feed
+from suggestry.ingest.feeds.identity import pages
+from suggestry.ingest.feeds.merging import SOURCE
 from suggestry.ingest.files.importing import Imported, ImportOptions, import_files
 from suggestry.ingest.formats.parts import Opener
 from suggestry.ingest.pages.crawler import Crawler
@@ -213,7 +213,7 @@ def _as_file(feed: Feed, source: str, scratch: Path) -> Path:
     name, key = (
         (urlsplit(source).hostname, {SOURCE: hash_value(source)}) if _is_url(source) else (Path(source).name, {})
     )
-    articles = [article | key for article in distinct(feed.articles, WITHHELD)]
+    articles = [article | key for article in distinct(feed.articles)]
     return _write(scratch, f"{name}.jsonl", msgspec.json.Encoder().encode_lines(articles))
 
 
