@@ -10,7 +10,6 @@ from suggestry.pipeline.build import Build
 from suggestry.pipeline.lifecycle import pending_work
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.code import forget_code
-from suggestry.storage.artifacts.nodes import raw
 
 _LATEST = dg.RunConfig(ops={"bring_up_to_date": BuildConfig(latest=True)})
 
@@ -18,7 +17,7 @@ _LATEST = dg.RunConfig(ops={"bring_up_to_date": BuildConfig(latest=True)})
 def _out_of_date(home: Home) -> list[object]:
     forget_code()
     build = Build(home)
-    return pending_work(build) if build.partitions(raw("events")) else []
+    return pending_work(build) if build.has_data else []
 
 
 build_when_out_of_date = polling_sensor(
@@ -27,7 +26,7 @@ build_when_out_of_date = polling_sensor(
     _out_of_date,
     job_name=BUILD_JOB,
     seconds=30,
-    idle="Everything is up to date, or there are no events yet.",
+    idle="Everything is up to date, or there is no data yet.",
 )
 import_inbox = polling_sensor(
     f"import_{INBOX.name}",

@@ -30,7 +30,7 @@ def take(
     held = hold_out(cut, tables, rating_scale, max_age_days, only_listed=only_listed)
     snapshot = held.snapshot
     if cut.name == SERVE and snapshot.liked.is_empty():
-        raise SuggestryError(_why_there_is_no_interest(inputs, tables["events"]))
+        _require_items_alone(inputs, tables)
     period = period_events(cut, tables["events"], snapshot)
     parts = {name: getattr(snapshot, name) for name in SNAPSHOT_PARTS} | {
         "audience": held.audience,
@@ -61,13 +61,18 @@ def _read(inputs: Inputs, table: str) -> pl.DataFrame:
         return pl.concat([FILTERED[table].to_frame(), *pool.map(read, files)])
 
 
-def _why_there_is_no_interest(inputs: Inputs, events: pl.DataFrame) -> str:
-    found = Counter(dict(events["event"].value_counts().iter_rows()))
+def _require_items_alone(inputs: Inputs, tables: dict[str, pl.DataFrame]) -> None:
+    """Items make a release though nobody has read one, unless the reading may be there under names that we lack."""
+    unknown = Counter[str]()
     for day in inputs.partitions_of(filtered("events")):
-        found.update(day.facts["unknown_events"])
-    if not found:
-        return "There are no events yet. Start with `suggestry import events FILE`."
-    return (
+        unknown.update(day.facts["unknown_events"])
+    if not (unknown or tables["items"]["hidden"].all()):
+        return
+    if not (found := unknown + Counter(dict(tables["events"]["event"].value_counts().iter_rows()))):
+        raise SuggestryError(
+            "There are no events yet, and no items to show. Start with `suggestry init URL`, or `suggestry import`."
+        )
+    raise SuggestryError(
         f"No event shows interest in an item. The kinds found are {describe_counts(found)}. "
         f"Under [events.names] in suggestry.toml, map your names onto {', '.join(INTEREST)}."
     )
