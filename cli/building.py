@@ -73,7 +73,7 @@ def run(
     from suggestry.pipeline.lifecycle import left_in_log
     from suggestry.site.home import Home
 
-    current, computed = _bring_up_to_date(home := Home(), latest=latest, verbose=verbose)
+    current, computed = bring_up_to_date(home := Home(), latest=latest, verbose=verbose)
     if waiting := left_in_log(home):
         warn(waiting)
     if as_json:
@@ -97,7 +97,7 @@ def run(
         raise typer.Exit(BLOCKED)
 
 
-def _bring_up_to_date(home: "Home", *, latest: bool, verbose: bool) -> tuple["GateState", list["Node"]]:
+def bring_up_to_date(home: "Home", *, latest: bool, verbose: bool) -> tuple["GateState", list["Node"]]:
     from suggestry.pipeline.build import Build
     from suggestry.pipeline.lifecycle import begin_build, conclude, pending_work
     from suggestry.storage.notices import notify

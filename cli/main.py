@@ -14,6 +14,7 @@ from cli import (
     evaluation,
     experiments,
     importing,
+    init,
     mail,
     releases,
     reporting,
@@ -25,7 +26,19 @@ from cli import (
 from cli.output import BLOCKED, FAILED, WarningHandler, print_json, say, warn
 from suggestry.core.errors import BlockedError, SuggestryError
 
-_WORK_WITHOUT_A_HOME = {"demo", "import", "run", "restore", "serve", "ui", "up", "stream", "keys create", "rules set"}
+_WORK_WITHOUT_A_HOME = {
+    "demo",
+    "init",
+    "import",
+    "run",
+    "restore",
+    "serve",
+    "ui",
+    "up",
+    "stream",
+    "keys create",
+    "rules set",
+}
 
 
 class _Command(TyperCommand):
@@ -40,7 +53,7 @@ class _Command(TyperCommand):
         if ctx.command_path.partition(" ")[2] not in _WORK_WITHOUT_A_HOME and not (home := Home()).exists():
             raise SuggestryError(
                 f"There is no site in {home.path}. Set {HOME_VARIABLE} to the right folder, or start a site there "
-                "with `suggestry import`."
+                "with `suggestry init URL` or `suggestry import`."
             )
         return super().invoke(ctx)
 
@@ -76,7 +89,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for heading, modules in {
-    "Getting started": (demo, importing),
+    "Getting started": (init, demo, importing),
     "Building and releasing": (building, evaluation, releases),
     "Serving": (servers, rules, experiments, streaming, mail, reporting),
     "Safekeeping": (safekeeping,),

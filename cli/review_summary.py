@@ -21,14 +21,19 @@ def print_review(review: Review, *, everything: bool) -> None:
     _heading(f"Most shown, on the first pages of {count(review.panel, 'reader')}")
     rows = [(each.title, f"{each.candidate:.0%}", _share(each.live)) for each in review.most_shown[:depth]]
     print_table(["Item", "Candidate", "Live"], rows, wrap=["Item"])
-    *users, visitor = review.samples
+    users = review.samples[:-1]
     for sample in users if everything else users[:1]:
         _print_sample(f"User {sample.user_id}", sample, depth, with_history=True)
-    _print_sample("A new visitor", visitor, depth)
-    for sample in review.read_next if everything else review.read_next[:1]:
-        _print_sample(f"Read next, under “{sample.history[0].title}”", sample, depth)
+    print_public_samples(review, depth, pages=None if everything else 1)
     if not everything:
         say_wrapped("\n`suggestry review --all` prints every check and sample.")
+
+
+def print_public_samples(review: Review, depth: int, pages: int | None = None) -> None:
+    """Print what a new visitor gets on the front page, and under some articles."""
+    _print_sample("A new visitor", review.samples[-1], depth)
+    for sample in review.read_next[:pages]:
+        _print_sample(f"Read next, under “{sample.history[0].title}”", sample, depth)
 
 
 def _print_choices(review: Review) -> None:

@@ -91,6 +91,8 @@ class Crawler:
             raise
 
     def _require_own(self, url: str) -> None:
+        if not _host_of(url):
+            raise OffLimitsError(url, "not a web address")
         if not self.is_own(url):
             raise OffLimitsError(url, ON_ANOTHER_HOST)
 

@@ -6,25 +6,31 @@ from itertools import islice
 from urllib.parse import urljoin
 
 from suggestry.core.errors import SuggestryError
-from suggestry.ingest.feeds.documents import FeedError, is_web_page
+from suggestry.ingest.feeds.documents import FeedError
 from suggestry.ingest.feeds.fetching import MAX_DOWNLOAD_BYTES, Download, DownloadError, without_secrets
 from suggestry.ingest.feeds.formats import parse_feed
 from suggestry.ingest.pages.articles import Page
-from suggestry.ingest.pages.crawler import Crawler, OffLimitsError, OutOfTimeError
+from suggestry.ingest.pages.crawler import ON_ANOTHER_HOST, Crawler, OffLimitsError, OutOfTimeError
 from suggestry.ingest.pages.sitemaps import is_sitemap
 
 _USUAL_FEEDS = ("feed/", "rss.xml", "feed.xml", "atom.xml", "index.xml")
 _USUAL_SITEMAPS = ("sitemap.xml", "sitemap_index.xml", "wp-sitemap.xml")
 _MOST_SITEMAPS = 4
+_ALLOW = "Let Suggestry in there, with the lines `User-agent: Suggestry` and `Allow: /`."
 
 
-def find_sources(url: str, first: Download, crawler: Crawler) -> list[str]:
-    """The addresses to import and poll, on the site's own host: its feed, and then its sitemaps.
+def find_sources(url: str, crawler: Crawler) -> tuple[str, list[str]]:
+    """Where `url` leads, and the addresses on its host to import and poll: its feed, and then its sitemaps.
 
-    `first` was downloaded from `url`. If it is a feed or a sitemap itself, it is the only source.
+    If `url` is a feed or a sitemap itself, it is the only source.
     """
-    if is_sitemap(first.content) or not is_web_page(first.content):
-        return [url]
+    try:
+        first = crawler.get(url, MAX_DOWNLOAD_BYTES)
+    except OffLimitsError as error:
+        advice = "If the site is there now, give that address." if error.reason == ON_ANOTHER_HOST else _ALLOW
+        raise SuggestryError(f"{error} {advice}") from None
+    if is_sitemap(first.content) or _is_feed(first):
+        return first.url, [url]
     page, problems = Page(first.content, first.url, first.headers), list[str]()
 
     def those_that(is_wanted: Callable[[Download], bool], addresses: Iterable[str]) -> Iterator[str]:
@@ -43,19 +49,21 @@ def find_sources(url: str, first: Download, crawler: Crawler) -> list[str]:
         return [urljoin(first.url, folder + name) for folder in ("", "/") for name in names]
 
     sitemaps, feeds = list[str](), list[str]()
-    with suppress(OutOfTimeError):
+    try:
         named = [urljoin(first.url, each) for each in crawler.robots(first.url).sitemaps] + page.sitemaps
         sitemaps += islice(those_that(_is_sitemap, named), _MOST_SITEMAPS)
         sitemaps += islice(those_that(_is_sitemap, usual(_USUAL_SITEMAPS)), 0 if sitemaps else 1)
         linked = [each for each in page.feeds if "comment" not in each.lower()]
         feeds += islice(those_that(_is_feed, linked + ([] if sitemaps else usual(_USUAL_FEEDS))), 1)
+    except OutOfTimeError as error:
+        problems.insert(0, str(error))
     if not (feeds or sitemaps):
         raise SuggestryError(
             f"{without_secrets(url)}: there is no feed or sitemap in the page, in robots.txt or at the usual places. "
             + "".join(f"{each} " for each in problems[:3])
             + "Give the address of one, or import an export with `suggestry import items FILE`."
         )
-    return feeds + sitemaps
+    return first.url, feeds + sitemaps
 
 
 def _is_sitemap(found: Download) -> bool:
