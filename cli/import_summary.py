@@ -41,7 +41,7 @@ def _facts(imported: "Imported") -> dict[str, str]:
         "Kinds": ", ".join(f"{kind} ({rows:,})" for kind, rows in kinds),
         "In catalogue": count(matched, "event") + f", {by_url:,} by URL" * bool(by_url) if matched else "",
         "Not in it": describe_counts(imported.commonest_unlisted),
-        "Also served": ", ".join(imported.served_columns),
+        "Also kept" if imported.users else "Also served": ", ".join(imported.served_columns),
         "Filtered out": ", ".join(f"{count(rows, 'row')} {reason}" for reason, rows in imported.filtered_out.items()),
         "Left out": f"{count(imported.erased_rows, 'row')} of erased users" if imported.erased_rows else "",
     }

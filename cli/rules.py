@@ -37,7 +37,12 @@ def set_(
     position: Annotated[int | None, typer.Option(help="To pin: its rank.", show_default="1")] = None,
     column: Annotated[str | None, typer.Option(help="To cap: the column to count by.")] = None,
     most: Annotated[int | None, typer.Option(help="To cap: how many items may share a value.")] = None,
-    client: Annotated[str | None, typer.Option(help="Only this client's lists.", show_default="all")] = None,
+    client: Annotated[
+        str | None, typer.Option(help="Only this client's lists, or a family's, such as 'daily-*'.", show_default="all")
+    ] = None,
+    readers: Annotated[
+        str | None, typer.Option(help="Only for the readers who meet this DuckDB condition.", show_default="all")
+    ] = None,
     since: Annotated[str | None, typer.Option("--from", help=_TIME, show_default="now")] = None,
     until: Annotated[str | None, typer.Option(help=_TIME, show_default="never")] = None,
     seen: Seen = None,
@@ -52,7 +57,7 @@ def set_(
     from suggestry.site.home import Home
 
     given = {"action": action, "where": where, "factor": factor, "item_id": item_id, "position": position}
-    given |= {"by": column, "most": most, "client": client, "from": since, "until": until}
+    given |= {"by": column, "most": most, "client": client, "readers": readers, "from": since, "until": until}
     rule = rule_of({name: value for name, value in given.items() if value is not None})
     with closing(Worker(Home())) as worker:
         worker.refresh()

@@ -142,13 +142,19 @@ def create(
             "--origin", help="A site on which a browser's key works, such as https://example.org. Repeatable."
         ),
     ] = None,
+    client: Annotated[
+        str | None, typer.Option(help="Hold an editor's key to the rules of one client, or a family such as 'daily-*'.")
+    ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""
+    from suggestry.recommend.rules.actions import check_family
     from suggestry.site.home import Home
     from suggestry.storage.keys import Scope, create_key
 
+    if client is not None:
+        check_family(client)
     with Home().state.write() as db:
-        key = create_key(db, Scope(scope), name, origins or ())
+        key = create_key(db, Scope(scope), name, origins or (), client)
     print(key)
 
 
@@ -164,10 +170,17 @@ def list_(as_json: AsJson = False) -> None:
         print_json({"keys": found})
     else:
         rows = [
-            (each["id"], each["scope"], each["at"], "revoked" * each["revoked"], each["name"], each["origins"] or "")
+            (
+                each["id"],
+                each["scope"],
+                each["at"],
+                "revoked" * each["revoked"],
+                each["name"],
+                each["origins"] or each["client"] or "",
+            )
             for each in found
         ]
-        print_table(["Key", "Scope", "Made (UTC)", "", "Name", "Origins"], rows, wrap=["Name", "Origins"])
+        print_table(["Key", "Scope", "Made (UTC)", "", "Name", "Held to"], rows, wrap=["Name", "Held to"])
 
 
 @keys.command()

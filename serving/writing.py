@@ -87,7 +87,9 @@ async def item(request: AnyRequest, item_id: FromPath[str], data: JSONBody[dict[
 
 @route("/users/{user_id:str}", summary="Set a user (PUT), or some of their columns (PATCH)", **_UPDATE)
 async def user(request: AnyRequest, user_id: FromPath[str], data: JSONBody[dict[str, Any]]) -> None:
-    """The columns are `discipline`, `interests`, `language` and `email`. `PUT` empties those that it leaves out."""
+    """The standard columns are `discipline`, `interests`, `language` and `email`. `PUT` empties those that it leaves
+    out. Others, such as `tier`, are kept as text for rules' `readers` conditions, and never reach a browser.
+    """
     await worker_of(request).post(checked_update(USERS, decode_id(user_id), data, whole=request.method == "PUT"))
 
 

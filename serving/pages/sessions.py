@@ -12,7 +12,7 @@ from serving.pages.responses import url
 from suggestry.delivery.portal.links import is_unrevoked
 from suggestry.delivery.portal.tokens import BadTokenError, Claim, Pass, Showing, Subscription
 from suggestry.ingest.posts.writing import checked_id
-from suggestry.storage.keys import holder_of, scopes_by_digest
+from suggestry.storage.keys import family_of, holder_of, scopes_by_digest
 from suggestry.storage.schema import ended_sessions
 from suggestry.storage.state import replace_row
 
@@ -79,6 +79,8 @@ class Staff:
     """As the record of a change gives it."""
     is_admin: bool
     csrf_token: str
+    family: str | None = None
+    """The client, or the family of clients, whose rules alone an editor may change."""
 
 
 async def claim_of(request: AnyRequest, kind: type[C], token: str) -> C:
@@ -124,9 +126,10 @@ def check_csrf_token(expected: str, given: str) -> None:
 async def staff_if_any(request: AnyRequest) -> Staff | None:
     if not (sign_in := await sign_in_if_any(request)) or sign_in.user_id is not None:
         return None
-    key = sign_in.key_digest
-    name = await worker_of(request).read(lambda db: holder_of(db, key)) if key else "an admin's link"
-    return Staff(name, not sign_in.is_editor, sign_in.id)
+    if not (key := sign_in.key_digest):
+        return Staff("an admin's link", not sign_in.is_editor, sign_in.id)
+    name, family = await worker_of(request).read(lambda db: (holder_of(db, key), family_of(db, key)))
+    return Staff(name, not sign_in.is_editor, sign_in.id, family)
 
 
 async def form_of(request: AnyRequest) -> dict[str, str]:

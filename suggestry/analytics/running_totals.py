@@ -127,7 +127,8 @@ def _add(db: Connection, counts: pl.DataFrame, clients: Collection[str]) -> None
 
 def configured_clients(db: Connection, in_settings: Iterable[str]) -> set[str]:
     """Suggestry's own clients, and those that the settings or a rule names. A request may name any other."""
-    return {*_OWN_CLIENTS, *in_settings, *(rule.client for _, rule in load_rules(db) if rule.client)}
+    in_rules = {rule.client for _, rule in load_rules(db) if rule.client and not rule.client.endswith("*")}
+    return {*_OWN_CLIENTS, *in_settings, *in_rules}
 
 
 def _clients_without_room(db: Connection, day: int, names: set[str], in_settings: Collection[str]) -> list[str]:

@@ -29,15 +29,20 @@ def filter_items(raw: pl.DataFrame) -> pl.DataFrame:
     """
     is_bare = pl.all_horizontal(pl.exclude("item_id", "hidden").is_null())
     raw = raw.remove(is_bare & ~pl.col("hidden"))
-    own = {name.removeprefix(METADATA_PREFIX): raw[name] for name in raw.columns if name.startswith(METADATA_PREFIX)}
-    metadata = pl.DataFrame(own).to_struct().struct.json_encode() if own else pl.lit(None, pl.String)
     earlier = pl.col(EARLIER_URLS) if EARLIER_URLS in raw else pl.lit(None, pl.List(pl.String)).alias(EARLIER_URLS)
-    return raw.select(*ITEMS.columns, earlier, metadata=metadata).with_columns(pl.col("hidden").fill_null(False))
+    return raw.select(*ITEMS.columns, earlier, metadata=_own_columns(raw)).with_columns(
+        pl.col("hidden").fill_null(False)
+    )
 
 
 def filter_users(raw: pl.DataFrame) -> pl.DataFrame:
-    """Profiles without e-mail addresses."""
-    return raw.drop("email")
+    """Profiles without e-mail addresses, with the site's own columns as one JSON object."""
+    return raw.select(*USERS.columns, metadata=_own_columns(raw)).drop("email")
+
+
+def _own_columns(raw: pl.DataFrame) -> pl.Series | pl.Expr:
+    own = {name.removeprefix(METADATA_PREFIX): raw[name] for name in raw.columns if name.startswith(METADATA_PREFIX)}
+    return pl.DataFrame(own).to_struct().struct.json_encode() if own else pl.lit(None, pl.String)
 
 
 def filter_follows(raw: pl.DataFrame) -> pl.DataFrame:

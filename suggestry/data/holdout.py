@@ -56,7 +56,7 @@ def hold_out(
     follows = tables["follows"].filter(~since(cut.start))
     # Only the evaluation has a use for users who first appear in the held-out part.
     known = (pl.concat([past, future]) if cut.name == EVAL else past).select("user_id").unique()
-    users = known.join(tables["users"], on="user_id", how="left")
+    users = known.join(tables["users"].drop("metadata", strict=False), on="user_id", how="left")
     snapshot = Snapshot.of(
         rating_scale=scale,
         max_age_days=max_age_days,

@@ -7,7 +7,7 @@ import polars as pl
 
 TIME = pl.Datetime("us", "UTC")
 METADATA_PREFIX = "metadata."
-"""Marks, in raw items, the columns that are the site's own."""
+"""Marks, in raw items and users, the columns that are the site's own."""
 
 UNMENTIONED = "unmentioned"
 """In a batch of items or users, the column that lists the fields which a row leaves unchanged."""
@@ -74,6 +74,8 @@ class Table:
     columns: dict[str, Cell]
     unstored: tuple[str, ...] = ()
     """The columns that are read, and then dropped."""
+    keeps_others: bool = False
+    """Whether any other columns are kept, as the site's own."""
 
     @property
     def schema(self) -> pl.Schema:
@@ -124,6 +126,7 @@ ITEMS = Table(
         "image": Cell.TEXT,
         "embedding": Cell.VECTOR,
     },
+    keeps_others=True,
 )
 USERS = Table(
     "users",
@@ -135,6 +138,7 @@ USERS = Table(
         "language": Cell.TEXT,
         "email": Cell.TEXT,
     },
+    keeps_others=True,
 )
 FOLLOWS = Table(
     "follows",

@@ -58,7 +58,8 @@ async def request_to_inspect(worker: Worker, query: Query) -> Request:
 
 async def _request(worker: Worker, serving: Serving, query: Query) -> Request:
     rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
-    return Request(serving.live, query, now, await rulebook.policy(now, query.client, query.where, query.rules))
+    policy = await rulebook.policy(now, query.client, query.where, query.rules, query.user_id)
+    return Request(serving.live, query, now, policy)
 
 
 def _trace_of(trace_id: int, request: Request, page: Page, variant: str | None, experiment: int | None) -> Trace:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Table, select
 
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
-from suggestry.data.tables import FOLLOWS, ITEMS, USERS
+from suggestry.data.tables import FOLLOWS, ITEMS, METADATA_PREFIX, USERS
 from suggestry.data.visitors import by_reader, sign_ins
 from suggestry.ingest.current import current_events, current_rows
 from suggestry.privacy.devices import device_events
@@ -24,9 +24,10 @@ def data_about(home: Home, user_id: str) -> dict[str, Any]:
     devices = sign_ins(device_events(home)).filter(owner=user_id)
     events = pl.concat(by_reader(day, devices).filter(theirs) for day in current_events(home))
     written = current_rows(home, ITEMS).filter(pl.col("author_ids").list.contains(user_id))
+    profile = current_rows(home, USERS).filter(theirs).drop("user_id")
     found = {
         "user_id": user_id,
-        "profile": next(current_rows(home, USERS).filter(theirs).drop("user_id").iter_rows(named=True), None),
+        "profile": _with_metadata(profile.row(0, named=True)) if profile.height else None,
         "events": events.drop("user_id", "kind").unique().sort("timestamp", "item_id", "event").to_dicts(),
         "visitor_ids": devices["id"].to_list(),
         "follows": current_rows(home, FOLLOWS).filter(theirs).drop("user_id").to_dicts(),
@@ -46,6 +47,12 @@ def data_about(home: Home, user_id: str) -> dict[str, Any]:
             "mail_refused": next((row["at"] for row in _rows(db, bounces, user_id)), None),
             "links_revoked": next((row["at"] for row in _rows(db, link_revocations, user_id)), None),
         }
+
+
+def _with_metadata(row: dict[str, Any]) -> dict[str, Any]:
+    """A profile with the site's own columns, if there are any, as the object `metadata`."""
+    own = {name.removeprefix(METADATA_PREFIX): row[name] for name in row if name.startswith(METADATA_PREFIX)}
+    return {name: row[name] for name in row if name in USERS.columns} | ({"metadata": own} if own else {})
 
 
 def _recommendations(home: Home, user_id: str) -> list[dict[str, str]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from contextlib import closing
 
 import polars as pl
@@ -10,12 +11,12 @@ import polars.selectors as cs
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.packing import unpack
 from suggestry.bundle.release import Release
-from suggestry.core.arrays import Mask
 from suggestry.core.errors import SuggestryError
 from suggestry.core.matrices.rows import places
 from suggestry.data.tables import ANYONE, FOLLOWS
 from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.live.state import LiveState
+from suggestry.recommend.rules.policy import Policy
 from suggestry.recommend.rules.rulebook import rulebook_of
 from suggestry.releases.history import live_release
 from suggestry.site.home import Home
@@ -76,27 +77,39 @@ def of_users(home: Home, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_withheld(home: Home, manifest: Result, rows: pl.DataFrame) -> pl.DataFrame:
-    """Lists without the items that no list may show now: taken down, unlisted, embargoed, or excluded by a rule."""
-    withheld = _withheld_ids(home, Release(home.lake, manifest), time.time()).implode()
-    items = cs.by_name("item_id", "similar_id", require_all=False)
-    return _ranked(rows.remove(pl.any_horizontal(items.is_in(withheld))))
-
-
-def _withheld_ids(home: Home, release: Release, now: float) -> pl.Series:
+    """Lists without the items that they may not show now: taken down, unlisted, embargoed, or excluded by a rule."""
+    release, now = Release(home.lake, manifest), time.time()
     live = LiveState(release)
     with home.state.read() as db:
         for entry in read_entries(db, release.log_offset, end_of_log(db)):
             if not isinstance(entry, Event | Follow):  # These are most of the log, and withhold nothing.
                 live.apply(entry, now)
 
-    async def allowed() -> Mask:
-        with closing(Transactions(home.state)) as database:
-            policy = await (await rulebook_of(live, database)).policy(now, _CLIENT)
-        return live.eligibility.mask(Filters(archive=True), now) & (policy.allowed if policy else True)
-
+    reader = pl.col("user_id") if "user_id" in rows else pl.lit(ANYONE)
+    user_ids = rows.select(reader.unique()).to_series()
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        is_allowed = runner.run(allowed())
-    items = pl.DataFrame(release.parts["items"].select(["item_id", "hidden"]))
+        groups = runner.run(_users_by_policy(home, live, user_ids, now))
+    items = cs.by_name("item_id", "similar_id", require_all=False)
+    for policy, users in groups.items():
+        is_withheld = pl.any_horizontal(items.is_in(_withheld_ids(live, policy, now).implode()))
+        rows = rows.remove(reader.is_in(users) & is_withheld)
+    return _ranked(rows)
+
+
+async def _users_by_policy(
+    home: Home, live: LiveState, user_ids: pl.Series, now: float
+) -> dict[Policy | None, list[str]]:
+    with closing(Transactions(home.state)) as database:
+        rulebook = await rulebook_of(live, database)
+    groups = defaultdict(list)
+    for user_id in user_ids:
+        groups[await rulebook.policy(now, _CLIENT, user_id=user_id)].append(user_id)
+    return groups
+
+
+def _withheld_ids(live: LiveState, policy: Policy | None, now: float) -> pl.Series:
+    is_allowed = live.eligibility.mask(Filters(archive=True), now) & (policy.allowed if policy else True)
+    items = pl.DataFrame(live.release.parts["items"].select(["item_id", "hidden"]))
     is_hidden = items["hidden"].to_numpy(writable=True)
     for number, item in live.catalogue.changed_items().items():
         if number < items.height:

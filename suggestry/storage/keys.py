@@ -34,12 +34,16 @@ _SCOPES = tuple(Scope)
 _ORIGIN = re.compile(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", re.IGNORECASE)
 
 
-def create_key(db: Connection, scope: Scope, name: str = "", origins: Sequence[str] = ()) -> str:
+def create_key(
+    db: Connection, scope: Scope, name: str = "", origins: Sequence[str] = (), client: str | None = None
+) -> str:
+    if client is not None and scope is not Scope.EDITOR:
+        raise SuggestryError("Only an editor's key can be held to a --client.")
     if (scope is Scope.BROWSER) != bool(origins):
         raise SuggestryError("A browser's key needs an --origin, such as https://example.org, and no other takes one.")
     allowed = " ".join(dict.fromkeys(map(_as_browsers_send, origins))) or None
     key = "sgy_" + secrets.token_urlsafe(32)
-    db.execute(api_keys.insert(), {"digest": digest(key), "scope": scope, "name": name, "origins": allowed})
+    db.execute(api_keys.insert().values(digest=digest(key), scope=scope, name=name, origins=allowed, client=client))
     return key
 
 
@@ -68,6 +72,12 @@ def holder_of(db: Connection, key_digest: str) -> str:
     """A key's name and number, as the record of a change gives them."""
     key = db.execute(select(api_keys).filter_by(digest=key_digest)).one()
     return f"{key.name} (key {key.id})" if key.name else f"key {key.id}"
+
+
+def family_of(db: Connection, key_digest: str) -> str | None:
+    """The client, or the family of clients, that an editor's key is held to."""
+    family: str | None = db.scalar(select(api_keys.c.client).filter_by(digest=key_digest))
+    return family
 
 
 def list_keys(db: Connection) -> list[dict[str, Any]]:

@@ -141,6 +141,7 @@ api_keys = Table(
     Column("name", Text, nullable=False),
     Column("revoked", Boolean, nullable=False, default=False),
     Column("origins", Text),  # Of a browser's key, separated by spaces.
+    Column("client", Text),  # The client, or the family of clients, that an editor's key is held to.
     _time_of_insert(),
 )
 signing_secrets = Table(

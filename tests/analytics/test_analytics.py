@@ -274,7 +274,7 @@ def test_sql_sees_posts_and_files_in_the_order_in_which_they_came(released, traf
     released.load("users", "user_id,discipline,language\nada,imported,fr\n")
     asyncio.run(traffic.worker.post(Update("users", "ada", {"language": "de"})))
     (ada,) = released("sql", "FROM users WHERE user_id = 'ada'", "--json").json
-    assert ada == {"user_id": "ada", "discipline": "imported", "interests": None, "language": "de"}
+    assert ada == {"user_id": "ada", "discipline": "imported", "interests": None, "language": "de", "metadata": None}
     assert select(released, "SELECT followed_id FROM follows WHERE user_id = 'ada'") == [("bo",)]
 
 

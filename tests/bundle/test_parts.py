@@ -49,6 +49,12 @@ def test_no_table_names_a_user_after_each_part_has_erased_them(contents):
     assert naming_her(tables | changed) == set()
 
 
+def test_a_release_from_before_users_had_their_own_columns_opens(contents):
+    new = Release.in_memory(contents)
+    old = Release(new.parts | {"readers": new.parts["readers"].drop_columns("metadata")}, new.manifest)
+    assert (old.own_columns("ada"), old.profiles) == ({}, new.profiles)
+
+
 def test_a_release_in_memory_opens_with_its_absent_parts_empty(contents):
     live = LiveState(release := Release.in_memory(contents))
     listed = release.lists.get("ada")

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from suggestry.data.tables import METADATA_PREFIX
 from suggestry.delivery.lists import serve
 from suggestry.delivery.worker import Worker
+from suggestry.privacy.disclosure import data_about
 from suggestry.recommend import routes
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import with_cards
@@ -34,6 +35,12 @@ CONDITIONS = {
     "item_id NOT LIKE '%3'": lambda item: not item["id"].endswith("3"),
     "language = 'de'": lambda item: item["language"] == "de",
 }
+READERS = {
+    "tier IS DISTINCT FROM 'paid'": lambda user: user.get("tier") != "paid",
+    "tier = 'trial'": lambda user: user.get("tier") == "trial",
+    "tier = 'paid' AND language IS NULL": lambda user: user.get("tier") == "paid" and "language" not in user,
+}
+COVER_HOME = {"home": True, "ho*": True, "h*": True, "*": True, "other": False, "home-*": False, "ho": False}
 RANKED = ["users/u1/recommendations", "users/new/recommendations", "recommendations", "items/a1/similar"]
 RANKED += ["popular", "trending", "latest", "search"]
 NO_ADS = {"action": "exclude", "where": "sponsored = 'true'"}
@@ -62,6 +69,7 @@ def built(tmp_path_factory):
     site.load("items", pl.DataFrame([{"item_id": f"de{n}", **translation(n, 3 * n + 1)} for n in range(0, 40, 2)]))
     reads = [(f"u{user}", f"a{number}") for user in range(30) for number in chance.sample(range(40), 6)]
     site.load("events", pl.DataFrame(reads, ["user_id", "item_id"], orient="row"))
+    site.load("users", "user_id,tier,language\nu1,paid,\nu2,paid,en-GB\nu3,free,\n")
     site.release()
     return site
 
@@ -112,11 +120,12 @@ def traced(service, path, **query):
 
 
 def rules_of(action, **fields):
-    clients = {"client": st.sampled_from(["home", "other"])}
-    return st.fixed_dictionaries({"action": st.just(action), **fields}, optional=clients)
+    scope = {"client": st.sampled_from(list(COVER_HOME)), "readers": st.sampled_from(list(READERS))}
+    return st.fixed_dictionaries({"action": st.just(action), **fields}, optional=scope)
 
 
 WHERE = st.sampled_from(list(CONDITIONS))
+TIER = st.sampled_from([None, "trial", "paid"])
 RULES = st.tuples(
     st.lists(rules_of("exclude", where=WHERE) | rules_of("require", where=WHERE), max_size=2),
     st.lists(rules_of("boost", where=WHERE, factor=st.sampled_from([0.1, 50])), max_size=1),
@@ -132,10 +141,8 @@ RULES = st.tuples(
 
 
 @settings(max_examples=25)
-@given(RULES, st.none() | WHERE, st.integers(4, 11), st.integers(0, 44), st.integers(100, 200), st.booleans())
-def test_no_list_on_any_route_breaks_a_rule_across_pages(busy, rules, where, limit, changed, version, in_german):
-    for rule in busy.get("rules")["rules"]:
-        busy.client.delete(f"/v1/rules/{rule['id']}").raise_for_status()
+@given(RULES, st.none() | WHERE, st.integers(4, 11), st.integers(0, 44), st.integers(100, 200), st.booleans(), TIER)
+def test_no_list_on_any_route_breaks_a_rule_across_pages(busy, rules, where, limit, changed, version, in_german, tier):
     for number, rule in enumerate(rules):
         busy.set("rules", f"rule{number}", **rule)
     language = {"language": "de"} if in_german else {}
@@ -143,8 +150,23 @@ def test_no_list_on_any_route_breaks_a_rule_across_pages(busy, rules, where, lim
     busy.get("popular", **query)
     busy.set("items", f"a{changed}", **article(version) | {"title": article(changed)["title"]})
     busy.set("items", f"de{changed}", **translation(changed, version + 1))
-    rules = [rule for rule in rules if rule.get("client") != "other"]
+    for user in ("new", "fan"):
+        busy.set("users", user, "PATCH", tier=tier)
+    users = {"u1": {"tier": "paid"}, "new": {"tier": tier}, "fan": {"tier": tier}}
+    served = {route: whole_list(busy, route, limit=limit, **query) for route in [*RANKED, "users/fan/notifications"]}
+    for number in range(len(rules)):
+        busy.client.delete(f"/v1/rules/rule{number}").raise_for_status()
+
+    rules = [rule for rule in rules if COVER_HOME[rule.get("client", "*")]]
     rules += [{"action": "require", "where": where}] if where else []
+    for route, items in served.items():
+        user = users[route.split("/")[1]] if route.startswith("users/") else {}
+        theirs = [rule for rule in rules if "readers" not in rule or READERS[rule["readers"]](user)]
+        unruled = whole_list(busy, route, limit=100, **language)
+        assert_obeys(items, theirs, unruled, in_german=in_german, takes_pins=route in RANKED)
+
+
+def assert_obeys(items, rules, unruled, *, in_german, takes_pins):
     pins = {rule["item_id"]: rule["position"] for rule in rules if rule["action"] == "pin"}
     pins = {item_id.replace("a", "de") if in_german else item_id: position for item_id, position in pins.items()}
 
@@ -155,20 +177,45 @@ def test_no_list_on_any_route_breaks_a_rule_across_pages(busy, rules, where, lim
     def values(item, column):
         return item["categories"] if column == "categories" else [(item | item["metadata"])[column]]
 
-    for route in [*RANKED, "users/fan/notifications"]:
-        items, caps = whole_list(busy, route, limit=limit, **query), [rule for rule in rules if "most" in rule]
-        assert len(set(ids(items))) == len(items)
-        assert all(map(is_allowed, items))
-        for cap in caps:
-            counts = Counter(value for item in items for value in values(item, cap["by"]))
-            pinned = Counter(value for item in items if item["id"] in pins for value in values(item, cap["by"]))
-            assert all(count <= max(cap["most"], pinned[value]) for value, count in counts.items())
-        allowed = set(ids(filter(is_allowed, whole_list(busy, route, limit=100, client="unruled", **language))))
-        if route in RANKED:
-            for item_id in allowed & pins.keys():
-                rank = ids(items).index(item_id) + 1
-                assert rank == pins[item_id] or (rank < pins[item_id] and pins.keys() >= set(ids(items[rank:])))
-        assert caps or allowed <= set(ids(items))
+    assert len(set(ids(items))) == len(items)
+    assert all(map(is_allowed, items))
+    for cap in (caps := [rule for rule in rules if "most" in rule]):
+        counts = Counter(value for item in items for value in values(item, cap["by"]))
+        pinned = Counter(value for item in items if item["id"] in pins for value in values(item, cap["by"]))
+        assert all(count <= max(cap["most"], pinned[value]) for value, count in counts.items())
+    allowed = set(ids(filter(is_allowed, unruled)))
+    for item_id in allowed & pins.keys() if takes_pins else ():
+        rank = ids(items).index(item_id) + 1
+        assert rank == pins[item_id] or (rank < pins[item_id] and pins.keys() >= set(ids(items[rank:])))
+    assert caps or allowed <= set(ids(items))
+
+
+def test_a_rule_for_some_readers_follows_their_columns_and_costs_a_request_no_query(site, service):
+    service.set("rules", "no-ads", **NO_ADS, readers="tier IS DISTINCT FROM 'paid'")
+
+    def get_adverts(*users):
+        return [any(int(each[1:]) % 5 == 0 for each in service.mine(user, limit=100)) for user in users]
+
+    assert get_adverts("u1", "u2", "u3", "u4", "visitor") == [True, True, False, False, False]
+    site("export", "recommendations", exported := site.home.path / "lists.csv")
+    adverts = pl.read_csv(exported).filter(pl.col("item_id").str.slice(1).cast(int) % 5 == 0)
+    assert set(adverts["user_id"]) == {"u1", "u2"}
+
+    service.set("users", "u1", "PATCH", tier=None)
+    service.set("users", "u2", interests=["report"])
+    service.set("users", "u3", "PATCH", metadata={"tier": "paid"})
+    service.set("users", "ada", tier="paid", nickname="COUNTESS")
+    with patch("suggestry.recommend.rules.readers.evaluate", wraps=evaluate) as queries:
+        assert get_adverts("u1", "u2", "u3", "ada", "u4", "visitor") == [False, True, True, True, False, False]
+    assert queries.call_count == 1
+
+    assert data_about(site.home, "ada")["profile"]["metadata"] == {"tier": "paid", "nickname": "COUNTESS"}
+    assert "COUNTESS" not in service.client.get(site("link", "ada").out.strip()).raise_for_status().text
+    for user in ("u2", "ada"):
+        service.client.delete(f"/v1/users/{user}").raise_for_status()
+    assert get_adverts("u2", "ada") == [False, False]
+    site("erase", "ada")
+    assert not places_with(site, "COUNTESS")
 
 
 def test_a_rule_holds_for_items_that_are_put_later_however_many(service):
@@ -235,6 +282,10 @@ def test_an_erasure_takes_the_reasons_that_quote_a_reader(site, service):
         (NO_ADS | {"factor": 2}, "factor"),
         (NO_ADS | {"from": "2027-01-02T00:00:00Z", "until": "2027-01-01T00:00:00Z"}, "later than"),
         ({"action": "cap", "by": "category", "most": 2}, "the nearest is 'categories'"),
+        (NO_ADS | {"readers": "teir = 'paid'"}, "the nearest is 'tier'"),
+        (NO_ADS | {"readers": "email LIKE '%.org'"}, "unknown column 'email'"),
+        (NO_ADS | {"readers": "tier::INTEGER > 1"}, "Could not convert"),
+        (NO_ADS | {"client": "*-home"}, "a final *"),
         ({"action": "bury"}, "action"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -49,6 +50,10 @@ class ReaderIndex:
         self._lists = [ListColumn(table[name]) for name in _LISTS]
         self._languages = TextColumn(table["language"])
         self._interests = TextListColumn(table["interests"])
+        if "metadata" not in table.column_names:  # Before format 4, users had no columns of their own.
+            table = table.append_column("metadata", pa.nulls(len(table), pa.large_string()))
+        self.profiles = table.select(["discipline", "interests", "language", "metadata"])
+        self._metadata = TextColumn(table["metadata"])
 
     def reader(self, user_id: str) -> Reader:
         if (row := self.ids.find(user_id)) is None:
@@ -59,6 +64,10 @@ class ReaderIndex:
     def interests(self, reader: Reader) -> list[str]:
         return [] if reader.row is None else self._interests[reader.row]
 
+    def own_columns(self, user_id: str) -> dict[str, str | None]:
+        row = self.ids.find(user_id)
+        return msgspec.json.decode((row is not None and self._metadata[row]) or b"{}", type=dict[str, str | None])
+
 
 def _build(contents: Contents) -> list[pl.DataFrame]:
     snapshot = contents.snapshot
@@ -67,7 +76,7 @@ def _build(contents: Contents) -> list[pl.DataFrame]:
     seen = seen.join(snapshot.dismissals.group_by("user").agg("otherwise", dismissed="item"), "user", "left")
     written = snapshot.catalogue.select("work", user_id="author_ids").explode("user_id").drop_nulls()
     readers = (
-        snapshot.profiles.select("user_id", "discipline", "language", "interests")
+        snapshot.profiles.select("user_id", "discipline", "language", "interests", "metadata")
         .join(seen.select(snapshot.user_ids.gather(seen["user"]), pl.exclude("user")), "user_id", "left")
         .join(written.group_by("user_id").agg(own="work"), "user_id", "full", coalesce=True)
         .with_columns(pl.col(*_LISTS, "interests").fill_null([]), pl.col("discipline", "language").fill_null(""))

@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from suggestry.core.errors import SuggestryError
-from suggestry.data.tables import ITEMS, METADATA_PREFIX, UNMENTIONED, Table
+from suggestry.data.tables import ITEMS, METADATA_PREFIX, UNMENTIONED, USERS, Table
 from suggestry.ingest.formats.sheets import Sheet, UnreadableError
 from suggestry.ingest.formats.typed import as_text, frame_of_records
 from suggestry.ingest.posts.writing import BadPostError
+from suggestry.ingest.rows.columns import misspelt_column
 from suggestry.ingest.rows.parsing import parse_sheet
 from suggestry.storage.eventlog.entries import Update
 
@@ -48,11 +49,11 @@ def _updates(table: Table, bodies: list[Body], *, whole: bool) -> list[Update]:
     for position, body in enumerate(bodies):
         # What `GET` returned can be put back.
         record = {name: value for name, value in body.items() if name not in ("id", "href")}
-        metadata.append(record.pop("metadata") if table is ITEMS and isinstance(record.get("metadata"), dict) else {})
+        metadata.append(record.pop("metadata") if isinstance(record.get("metadata"), dict) else {})
         if type(record.setdefault(key, body.get("id"))) not in (str, int):
             raise _BadBodyError(position, f"An item needs an `{key}`")
         if len(record) + len(metadata[-1]) > MAX_METADATA + len(table.columns):
-            raise _BadBodyError(position, f"An item may have {MAX_METADATA} columns of the site's own")
+            raise _BadBodyError(position, f"An item or a user may have {MAX_METADATA} columns of the site's own")
         alike[frozenset(record)][position] = record
     updates = {}
     for records in alike.values():
@@ -74,8 +75,11 @@ def _parsed(table: Table, records: dict[int, Body], *, whole: bool) -> list[Body
         raise _BadBodyError(first, f"The body cannot be used: {error}") from error
     for position, column, cause in parsed.bad.select("line", "column", "cause").iter_rows():
         raise _BadBodyError(position, f"`{column}`: {cause}")
-    for column in parsed.ignored_columns:
-        raise _BadBodyError(first, f"{table.name} have no {column!r}. They have: {', '.join(table.columns)}.")
+    own = [name.removeprefix(METADATA_PREFIX) for name in parsed.rows.columns if name.startswith(METADATA_PREFIX)]
+    for name in own if table is USERS else ():
+        if meant := misspelt_column(name, USERS.columns):
+            advice = "If it is a column of your own, send it inside `metadata`."
+            raise _BadBodyError(first, f"Users have no {name!r}, and the nearest column is `{meant}`. {advice}")
     rows = table.complete(parsed.rows) if whole else parsed.rows
     rows = rows.with_columns(pl.col(pl.Datetime).dt.to_string("iso:strict"))
     others = (key, UNMENTIONED, METADATA_PREFIX)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -110,7 +110,7 @@ def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-_COLUMNS = {letters(name): name for name in EVENTS.columns if name not in ("visitor_id", "over_quota", "user_agent")}
+_COLUMNS = [name for name in EVENTS.columns if name not in ("visitor_id", "over_quota", "user_agent")]
 """The columns that a key may be a typo for. Clients' own `userAgent` or `visitorId` keys do no harm."""
 
 
@@ -138,6 +138,11 @@ def _complaint(filled: Collection[str], others: dict[str, str | None]) -> str | 
 
 
 def _column_meant(key: str) -> str | None:
-    if alike := get_close_matches(letters(key[:100]), _COLUMNS, n=1, cutoff=_ALIKE):
-        return _COLUMNS[alike[0]]
-    return next(iter(likely_columns([key], ["event", "timestamp"])), None)
+    return misspelt_column(key, _COLUMNS) or next(iter(likely_columns([key], ["event", "timestamp"])), None)
+
+
+def misspelt_column(key: str, columns: Iterable[str]) -> str | None:
+    """The column that a key is a typo for, if any."""
+    by_letters = {letters(name): name for name in columns}
+    alike = get_close_matches(letters(key[:100]), by_letters, n=1, cutoff=_ALIKE)
+    return by_letters[alike[0]] if alike else None

@@ -73,7 +73,7 @@ def parse_sheet(
     if table in (EVENTS, FOLLOWS):
         sheet = one_row_for_each(sheet, theirs[table.required[1]], theirs.get("event_id"))
     nesting = _nesting(sheet, table, theirs)
-    if table is ITEMS:
+    if table.keeps_others:
         theirs |= {METADATA_PREFIX + name: name for name in unmatched}
 
     kinds = {ours: table.columns.get(ours, Cell.TEXT) for ours in theirs if ours not in table.unstored}
@@ -99,7 +99,7 @@ def parse_sheet(
     return Parsed(
         good,
         pl.concat([bad, broken]).sort("line"),
-        [] if table is ITEMS else unmatched,
+        [] if table.keeps_others else unmatched,
         absent,
         filtered_out=filtered_out,
         absent_keys=sheet.absent_keys,

@@ -26,6 +26,7 @@ from suggestry.data.kinds import (
 )
 from suggestry.data.languages import language_alone
 from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
+from suggestry.data.tables import METADATA_PREFIX
 from suggestry.graph.magic_recs import MagicRecs, Trigger
 from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.recommend.activity.recent import Activity, interactions_of
@@ -54,7 +55,6 @@ Target = tuple[str, str]
 """What a notification is about: `ITEM` or `USER`, and its id."""
 
 _CODES = {kind: code for code, kind in enumerate(INTEREST)}
-_PROFILE = ("discipline", "interests", "language")
 _ENTRIES_AT_A_TIME = 20_000
 _NO_READER = Reader()
 
@@ -140,8 +140,7 @@ class LiveState:
             case Update(table="items"):
                 self._update_item(entry.id, entry.columns, received)
             case Update():
-                profile = {name: value for name, value in entry.columns.items() if name in _PROFILE}
-                self.users.admit(entry.id, received, is_member=True).profile.update(profile)
+                self.users.edit_profile(entry.id, entry.columns, received)
             case Follow():
                 ends = (entry.user_id, entry.followed_id)
                 user, followed = (self.users.admit(each, received, is_member=True).number for each in ends)
@@ -191,6 +190,12 @@ class LiveState:
             "discipline": self.stated(*user, "discipline") or None,
             "interests": self.stated(*user, "interests") or [],
         }
+
+    def own_columns(self, user_id: str) -> dict[str, str | None]:
+        """A user's values in the site's own columns. They are no part of `profile`, which readers' pages show."""
+        edits = self.users.get(user_id).profile
+        own = {name.removeprefix(METADATA_PREFIX): edits[name] for name in edits if name.startswith(METADATA_PREFIX)}
+        return self.release.own_columns(user_id) | own
 
     def stands(self, user_id: str, item: int, kind: int | None = None) -> bool:
         """Whether a user's public act on an item, of this kind or of any, has not been taken back."""

@@ -1,6 +1,7 @@
 """What each user has done since the release. Visitors are forgotten in the end, so that memory levels off."""
 
 from collections import OrderedDict
+from itertools import takewhile
 from math import nan
 from typing import Any
 
@@ -13,6 +14,7 @@ from suggestry.core.arrays import Floats, Indices
 from suggestry.core.times import DAY
 from suggestry.data.kinds import DISMISS, SAVING, UNDISMISS
 from suggestry.data.opinions import UNSEEN, in_favour, is_liked
+from suggestry.data.tables import METADATA_PREFIX
 from suggestry.recommend.activity.pull import NOBODY
 from suggestry.recommend.activity.reads import NO_READ
 from suggestry.recommend.live.follow_graph import FollowGraph
@@ -20,6 +22,8 @@ from suggestry.recommend.live.follow_graph import FollowGraph
 MOST_VISITORS, IDLE_DAYS = 100_000, 14
 MOST_SHOWINGS, _MOST_SHOWN = 1_000_000, 300
 """The showings that are remembered: in all, at about 160 bytes each, and for one user."""
+PROFILE_COLUMNS = ("discipline", "interests", "language")
+"""The standard columns of a user that the service holds. It also holds the site's own."""
 
 
 class Dismissal(msgspec.Struct, gc=False):
@@ -63,6 +67,7 @@ class UserActivity(msgspec.Struct, gc=False):
     saves: dict[int, int] = {}
     """The opinion of their latest `save` or `remove` of each."""
     profile: dict[str, Any] = {}
+    """The columns that have been put or patched. The site's own have `METADATA_PREFIX`."""
 
     @property
     def has_acted(self) -> bool:
@@ -168,6 +173,10 @@ class Users:
         self._shown = OrderedDict[int, tuple[UserActivity, int]]()
         """By number, those who have been shown something, and how much. The longest ago first."""
         self._showings = 0
+        self.edits = 0
+        """How many edits of profiles there have been."""
+        self._last_edits: dict[str, int] = {}
+        """The number of each user's last edit, in order."""
         self._last_reads, self._last_times = (
             np.full(people.released_users, NO_READ),
             np.full(people.released_users, nan),
@@ -197,9 +206,24 @@ class Users:
             self._forget_idle(now)
         return user
 
+    def edit_profile(self, user_id: str, columns: dict[str, Any], now: float) -> None:
+        held = (name for name in columns if name in PROFILE_COLUMNS or name.startswith(METADATA_PREFIX))
+        self.admit(user_id, now, is_member=True).profile.update({name: columns[name] for name in held})
+        self.edits += 1
+        self._last_edits.pop(user_id, None)
+        self._last_edits[user_id] = self.edits
+
+    def last_edit_of(self, user_id: str) -> int:
+        """Its number, or 0 if their profile is as the release has it."""
+        return self._last_edits.get(user_id, 0)
+
+    def edited_since(self, edit: int) -> list[str]:
+        return list(takewhile(lambda user_id: self._last_edits[user_id] > edit, reversed(self._last_edits)))
+
     def forget(self, user_id: str) -> None:
         """Their reads stay in the site's activity, but nothing leads from those to an id."""
         self._people.forget(user_id)
+        self._last_edits.pop(user_id, None)
         for user in filter(None, (self._members.pop(user_id, None), self._visitors.pop(user_id, None))):
             self._uncount(user)
 

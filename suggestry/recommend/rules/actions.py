@@ -15,6 +15,8 @@ _EARLIEST, _LATEST = datetime.fromtimestamp(0, UTC), datetime.max.replace(tzinfo
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
 _Time = Annotated[datetime, Meta(tz=True)]
 _Where = Annotated[str, Meta(description="A DuckDB condition on an item's columns.")]
+_Readers = Annotated[str, Meta(description="A DuckDB condition on the reader's columns, which a visitor has as NULL.")]
+_Client = Annotated[_Name, Meta(description="A client, or a family of them, such as `daily-*`.")]
 
 
 class BadRuleError(SuggestryError):
@@ -30,7 +32,8 @@ class _Rule(
     omit_defaults=True,
     forbid_unknown_fields=True,
 ):
-    client: _Name | None = None
+    client: _Client | None = None
+    readers: _Readers | None = None
     since: _Time | None = msgspec.field(default=None, name="from")
     until: _Time | None = None
 
@@ -95,6 +98,22 @@ Conditional = Exclude | Require | Boost
 Rule = Exclude | Require | Boost | Pin | Cap
 NamedRules = tuple[tuple[str, Rule], ...]
 """Rules with their ids, oldest first."""
+
+
+def covers(family: str | None, client: str | None) -> bool:
+    """Whether a client, or a whole family of them, is within a family. None stands for every client.
+
+    >>> covers("daily-*", "daily-home"), covers("daily-*", "daily-a*"), covers("daily-*", None), covers("home", "ho*")
+    (True, True, False, False)
+    """
+    if family is None or family.endswith("*"):
+        return (client or "").startswith((family or "").removesuffix("*"))
+    return client == family
+
+
+def check_family(family: str) -> None:
+    if "*" in family[:-1] or not family.strip():
+        raise BadRuleError(f"Give a client's name, or its beginning and a final *, as in daily-*, not “{family}”.")
 
 
 def rule_of(document: Any) -> Rule:

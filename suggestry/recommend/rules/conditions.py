@@ -1,4 +1,4 @@
-"""Conditions on items: what one may say, and how a confined DuckDB evaluates it."""
+"""Conditions on items or readers: what one may say, and how a confined DuckDB evaluates it."""
 
 import atexit
 import re
@@ -63,8 +63,8 @@ class Condition(NamedTuple):
 
 
 @lru_cache(maxsize=2_000)
-def parse_condition(text: str) -> Condition:
-    """Refuse whatever is not one expression about one item."""
+def parse_condition(text: str, standard_columns: tuple[str, ...] = STANDARD_COLUMNS) -> Condition:
+    """Refuse whatever is not one expression about one row. Names that are not standard are the site's own columns."""
     if not text.strip() or len(text) > MAX_CHARACTERS:
         raise BadRuleError(f"A condition has from 1 to {MAX_CHARACTERS:,} characters.")
     # Text that parses both bare and in brackets can neither close the brackets nor add a clause.
@@ -72,7 +72,7 @@ def parse_condition(text: str) -> Condition:
     (expression,) = _syntax_tree(f"{_OPENING}{text}\n)")["select_list"]
     uses = set(_names_in(expression, 0, None))
     names = {name for _, name in uses}
-    standard = {name.lower() for name in names}.intersection(STANDARD_COLUMNS)
+    standard = {name.lower() for name in names}.intersection(standard_columns)
     clock = {name for name in names if name.lower() in _CLOCK}
     own = {name for name in names - clock if name.lower() not in standard}
     sql = text.encode()

@@ -42,14 +42,14 @@ class Judge:
     async def judgements(self, conditions: Collection[Condition], now: float) -> dict[str, Judgement]:
         """Each condition's judgement, by its text. One is reused for as long as any policy holds it."""
         async with self._judging:
-            found = {each.text: known for each in conditions if (known := self._in_use.get(_key(each, now)))}
+            found = {each.text: known for each in conditions if (known := self._in_use.get(key_of(each, now)))}
             missing = [each for each in conditions if each.text not in found]
             return found | (await self._judge_all(missing, now, strict=False) if missing else {})
 
     async def checked(self, condition: Condition, now: float) -> Judgement:
         """Refuse a condition that names an unknown column, fails on any item, or is slow."""
         async with self._checking:
-            if known := self._in_use.get(_key(condition, now)):
+            if known := self._in_use.get(key_of(condition, now)):
                 return known
             await self.require_columns(condition.own_columns, STANDARD_COLUMNS)
             return (await self._judge_all([condition], now, strict=True))[condition.text]
@@ -99,7 +99,7 @@ class Judge:
 
         found = {}
         for condition, verdicts in zip(conditions, await asyncio.to_thread(judge), strict=True):
-            found[condition.text] = self._in_use[_key(condition, now)] = Judgement(condition, verdicts, revision)
+            found[condition.text] = self._in_use[key_of(condition, now)] = Judgement(condition, verdicts, revision)
         return found
 
     @cached_property
@@ -114,7 +114,8 @@ def tick_of(now: float) -> float:
     return now // TICK_SECONDS * TICK_SECONDS
 
 
-def _key(condition: Condition, now: float) -> tuple[str, float]:
+def key_of(condition: Condition, now: float) -> tuple[str, float]:
+    """What a condition's verdicts depend on, besides the rows."""
     return condition.text, tick_of(now) if condition.uses_clock else 0
 
 

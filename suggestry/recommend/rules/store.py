@@ -4,6 +4,8 @@ A rule's version is the number of its changes. A change that gives `seen`, the v
 is refused if the rule has changed since.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from suggestry.core.errors import SuggestryError
-from suggestry.recommend.rules.actions import BadRuleError, NamedRules, Rule
+from suggestry.recommend.rules.actions import BadRuleError, NamedRules, Rule, covers
 from suggestry.storage.eventlog.controls import Change, changes_to, current_controls, record_change, versions
 
 MAX_RULES, MAX_ID_CHARACTERS = 1_000, 200
@@ -27,6 +29,10 @@ class UnknownRuleError(SuggestryError):
 
 class RuleConflictError(BadRuleError):
     """The rule is not as the maker of a change last saw it."""
+
+
+class OtherClientError(BadRuleError):
+    """The rule is for clients that the maker of a change may not touch."""
 
 
 class Version(NamedTuple):
@@ -73,6 +79,21 @@ def get_rule(db: Connection, rule_id: str) -> Version:
     if not (latest := rule_history(db, rule_id)[0]).rule:
         raise UnknownRuleError
     return latest
+
+
+@contextmanager
+def held_to(db: Connection, family: str | None, rule_id: str) -> Iterator[None]:
+    """Refuse the block's change to a rule unless, both before and after, the rule is for a family's clients alone."""
+
+    def check() -> None:
+        last = next(filter(None, (each.rule for each in find_versions(db, rule_id))), None)
+        if last and not covers(family, last.client):
+            theirs = f"“{last.client}”" if last.client else "every client"
+            raise OtherClientError(f"You may change only the rules for “{family}”, and “{rule_id}” is for {theirs}.")
+
+    check()
+    yield
+    check()
 
 
 def save_rule(db: Connection, rule_id: str, rule: Rule, who: str, now: float, seen: int | None = None) -> Version:

@@ -16,6 +16,7 @@ def upgrade() -> None:
     _merge_feedback()
     _add_goals()
     _create_crawled()
+    op.add_column("api_keys", sa.Column("client", sa.Text))
     op.add_column("imports", sa.Column("waits", sa.Boolean, nullable=False, server_default=sa.false()))
 
 
