@@ -80,8 +80,12 @@ def list_(as_json: AsJson = False) -> None:
     if as_json:
         print_json({"experiments": msgspec.to_builtins(found)})
     else:
-        rows = [(each.id, each.client, each.started, each.started_by, each.stopped or "running") for each in found]
-        print_table(["Id", "Client", "Started (UTC)", "By", "Stopped"], rows)
+        rows = [
+            (each.id, each.client, each.started, each.started_by, each.stopped or "running", adopted)
+            for each in found
+            for adopted in [each.adopted.variant if each.adopted else ""]
+        ]
+        print_table(["Id", "Client", "Started (UTC)", "By", "Stopped", "Adopted"], rows)
 
 
 @experiments.command()
@@ -92,7 +96,34 @@ def stop(experiment_id: ExperimentId, who: Who) -> None:
 
     with Home().state.write() as db:
         stopped = stop_experiment(db, experiment_id, who, time.time())
-    say(f"The experiment is stopped. The client {stopped.experiment.client} has its usual lists again.")
+    say("The experiment is stopped.")
+    if not stopped.adopted:
+        say(f"The client {stopped.experiment.client} has its usual lists again, whichever variant won.")
+        say("To give every reader a variant instead, use `suggestry experiments adopt`.")
+
+
+@experiments.command()
+def adopt(
+    experiment_id: ExperimentId, variant: Annotated[str, typer.Argument(help="The variant's name.")], who: Who
+) -> None:
+    """End an experiment, and give one variant to all of its client's readers."""
+    from suggestry.analytics.experiments.store import adopt_variant
+    from suggestry.site.home import Home
+
+    with Home().state.write() as db:
+        adopted = adopt_variant(db, experiment_id, variant, who, time.time())
+    say(f"Every reader of the client {adopted.experiment.client} now gets {variant}.")
+
+
+@experiments.command()
+def undo(experiment_id: ExperimentId, who: Who) -> None:
+    """Undo the adoption of an experiment's variant."""
+    from suggestry.analytics.experiments.store import undo_adoption
+    from suggestry.site.home import Home
+
+    with Home().state.write() as db:
+        undone = undo_adoption(db, experiment_id, who, time.time())
+    say(f"No variant of {undone.id} is adopted now.")
 
 
 @experiments.command()
@@ -138,5 +169,7 @@ def _print_report(found: "ExperimentReport") -> None:
     headings = [*(rate.replace("_", " ").capitalize() for rate in rates), f"Lift in {counted} (95% interval)"]
     print_table(["Variant", "Readers", *headings], rows, wrap=headings)
     say_wrapped(f"\n{found.verdict}")
+    if found.adopted:
+        say(f"{found.adopted.variant} was adopted by {found.adopted.who}.")
     for warning in found.warnings:
         warn(warning)

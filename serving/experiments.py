@@ -1,5 +1,6 @@
 """The routes for experiments. A 2xx means that the change is on disk, and in every worker's next list."""
 
+import msgspec
 from litestar import delete, get, post, put
 from litestar.params import FromPath, JSONBody
 
@@ -14,6 +15,10 @@ from suggestry.storage.keys import Scope
 
 _EXPERIMENT = "/v1/experiments/{experiment_id:str}"
 _ADMIN = needs(Scope.ADMIN)
+
+
+class AdoptedVariant(msgspec.Struct, forbid_unknown_fields=True):
+    variant: str
 
 
 @get("/v1/experiments", summary="Every experiment, with those that are running first", **_ADMIN)
@@ -40,10 +45,24 @@ async def stop(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentS
     return ExperimentSummary.of(stopped)
 
 
+@post(f"{_EXPERIMENT}/adopt", summary="End an experiment, and give one variant to everyone", status_code=200, **_ADMIN)
+async def adopt(request: AnyRequest, experiment_id: FromPath[str], data: JSONBody[AdoptedVariant]) -> ExperimentSummary:
+    worker, who, named = worker_of(request), await caller(request), decode_id(experiment_id)
+    adopted = await worker.write(lambda db: store.adopt_variant(db, named, data.variant, who, worker.clock()))
+    return ExperimentSummary.of(adopted)
+
+
+@post(f"{_EXPERIMENT}/undo", summary="Undo the adoption of an experiment's variant", status_code=200, **_ADMIN)
+async def undo(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentSummary:
+    worker, who = worker_of(request), await caller(request)
+    undone = await worker.write(lambda db: store.undo_adoption(db, decode_id(experiment_id), who, worker.clock()))
+    return ExperimentSummary.of(undone)
+
+
 @delete(_EXPERIMENT, summary="Delete an experiment and its result", **_ADMIN)
 async def remove(request: AnyRequest, experiment_id: FromPath[str]) -> None:
     worker, who = worker_of(request), await caller(request)
     await worker.write(lambda db: store.delete_experiment(db, decode_id(experiment_id), who, worker.clock()))
 
 
-HANDLERS = [experiments, experiment, begin, stop, remove]
+HANDLERS = [experiments, experiment, begin, stop, adopt, undo, remove]

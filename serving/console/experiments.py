@@ -1,4 +1,4 @@
-"""The experiments' pages: see results, and start, stop and delete one."""
+"""The experiments' pages: see results, start, stop and delete one, and adopt a variant."""
 
 import json
 from collections.abc import Mapping
@@ -36,14 +36,14 @@ class IntervalPlot(NamedTuple):
 
 @get(_PAGE)
 async def experiments(request: AnyRequest) -> HtmlResponse:
-    """The results of those that are running, or of the one that `id` names."""
+    """The results of those that are running or adopted, or of the one that `id` names."""
     worker, named = worker_of(request), request.query_params.get("id")
     found = await worker.read(lambda db: [store.get_experiment(db, named)] if named else store.list_experiments(db))
     return render(
         request,
         "experiments",
-        reports=[await report(worker, each) for each in found if named or not each.stopped],
-        stopped=[each for each in found if each.stopped and not named],
+        reports=[await report(worker, each) for each in found if named or each.adopted or not each.stopped],
+        stopped=[each for each in found if each.stopped and not (named or each.adopted)],
         named=named,
         goals=GOALS,
         describe_lift=describe_lift,
@@ -72,7 +72,22 @@ async def begin(request: AnyRequest) -> HtmlResponse:
 async def stop(request: AnyRequest) -> HtmlResponse:
     worker, who, named = worker_of(request), staff_of(request).name, (await form_of(request)).get("id", "")
     await worker.write(lambda db: store.stop_experiment(db, named, who, worker.clock()))
-    return done(url(_PAGE, id=named), "The experiment is stopped, and its client has its usual lists again.")
+    return done(url(_PAGE, id=named), "The experiment is stopped.")
+
+
+@post(f"{_PAGE}/adopt")
+async def adopt(request: AnyRequest) -> HtmlResponse:
+    worker, who, form = worker_of(request), staff_of(request).name, await form_of(request)
+    named, variant = form.get("id", ""), form.get("variant", "")
+    await worker.write(lambda db: store.adopt_variant(db, named, variant, who, worker.clock()))
+    return done(url(_PAGE, id=named), f"Every reader now gets “{variant}”.")
+
+
+@post(f"{_PAGE}/undo")
+async def undo(request: AnyRequest) -> HtmlResponse:
+    worker, who, named = worker_of(request), staff_of(request).name, (await form_of(request)).get("id", "")
+    await worker.write(lambda db: store.undo_adoption(db, named, who, worker.clock()))
+    return done(url(_PAGE, id=named), "The adoption is undone.")
 
 
 @post(f"{_PAGE}/delete")
@@ -92,7 +107,7 @@ def _described(variant: VariantReport) -> list[str]:
     """What sets a variant apart, a phrase for each thing."""
     rules = msgspec.to_builtins(list(variant.rules.values()) if isinstance(variant.rules, dict) else variant.rules)
     return [
-        "Most read" if variant.baseline else "The usual lists",
+        "Most read" if variant.baseline else "Personal lists",
         *(f"{name} = {json.dumps(value)}" for name, value in variant.settings.items()),
         *(", ".join([rule.pop("action"), *(f"{name} {value}" for name, value in rule.items())]) for rule in rules),
     ]
@@ -117,4 +132,4 @@ def _plots(found: ExperimentReport) -> dict[str, IntervalPlot]:
     }
 
 
-HANDLERS = [experiments, new, begin, stop, remove]
+HANDLERS = [experiments, new, begin, stop, adopt, undo, remove]

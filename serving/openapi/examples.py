@@ -63,6 +63,7 @@ _BODIES: dict[str, dict[str, Any]] = {
         "Require a section": {"client": "sport", "action": "require", "where": "list_contains(categories, 'Sport')"},
         "Cap each category": {"client": "home", "action": "cap", "by": "categories", "most": 2},
     },
+    "post /v1/experiments/{experiment_id}/adopt": {"The winner": {"variant": "control"}},
     "put /v1/experiments/{experiment_id}": {
         "Personal lists against the most read": {
             "client": "home",

@@ -29,6 +29,7 @@ def running(released_once, tmp_path_factory):
 def service(running):
     yield running
     for each in running.get("experiments")["experiments"]:
+        running.client.post(f"/v1/experiments/{each['id']}/undo").raise_for_status()
         running.client.delete(f"/v1/experiments/{each['id']}").raise_for_status()
 
 
@@ -75,6 +76,49 @@ def test_a_better_variant_wins_and_the_result_outlasts_a_stop(service):
     assert (personal["click_rate"], personal["save_rate"], personal["lift"]["high"]) == (0.2, 0, None)
     assert personal["lift"]["low"] > 0
     assert "The winner is personal" in service.site("experiments", "show", "test").out
+
+
+def adopt(service, variant, name="test"):
+    return service.client.post(f"/v1/experiments/{name}/adopt", json={"variant": variant})
+
+
+def sources(answer):
+    return {each["reason"]["source"] for each in answer["recommendations"]}
+
+
+def test_a_winner_that_is_adopted_goes_to_everyone_until_that_is_undone(service):
+    start(service)
+    visit(service, [f"a{n}" for n in range(90)], clicks_in=["control"])
+    reader = reader_in(service, "personal")
+    service.client.post("/v1/experiments/test/stop")
+    assert "do not get the winner, control" in service.get("experiments/test")["warnings"][0]
+    assert adopt(service, "contorl").status_code == 400
+    assert adopt(service, "control").json() == adopt(service, "control").json()
+    assert ("baseline" in sources(answer := home(service, reader)), "variant" in answer) == (True, False)
+    assert "baseline" not in sources(service.get(f"users/{reader}/recommendations"))
+    assert service.client.delete("/v1/experiments/test").status_code == 409
+    service.site("experiments", "undo", "test")
+    assert "baseline" not in sources(home(service, reader))
+    service.site("experiments", "adopt", "test", "control")
+    assert "baseline" in sources(home(service, reader))
+
+
+def test_later_experiments_build_on_an_adopted_variant(service):
+    first, second = service.ids("latest", limit=30)[-2:]
+
+    def pinning(item_id, position):
+        pin = {"action": "pin", "item_id": item_id, "position": position}
+        return {"plain": {"share": 0.5}, "pinned": {"share": 0.5, "rules": [pin]}}
+
+    start(service, pinning(first, 1))
+    assert adopt(service, "pinned").json()["stopped"]
+    start(service, pinning(second, 2), name="next")
+    assert {ids(home(service, f"new-{n}"))[0] for n in range(8)} == {first}
+    assert adopt(service, "plain").status_code == 409
+    adopt(service, "pinned", "next")
+    assert service.ids("latest", client="home")[:2] == [first, second]
+    service.client.post("/v1/experiments/next/undo")
+    assert {first, second} & set(service.ids("latest", client="home")) == {first}
 
 
 def test_only_the_clients_lists_of_items_for_a_known_reader_take_part(service):

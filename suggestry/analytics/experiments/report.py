@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from suggestry.analytics.experiments.definition import GOALS, Goal
 from suggestry.analytics.experiments.results import LiftInterval, Result, VariantResult
-from suggestry.analytics.experiments.store import StartedExperiment
+from suggestry.analytics.experiments.store import Adoption, StartedExperiment
 from suggestry.recommend.rules.actions import Rule
 
 
@@ -27,11 +27,12 @@ class ExperimentSummary(msgspec.Struct, frozen=True):
     started_by: str
     stopped: datetime | None
     stopped_by: str | None
+    adopted: Adoption | None
 
     @classmethod
     def of(cls, each: StartedExperiment) -> Self:
         client, goal = each.experiment.client, each.experiment.goal
-        return cls(each.id, client, goal, each.started, each.started_by, each.stopped, each.stopped_by)
+        return cls(each.id, client, goal, each.started, each.started_by, each.stopped, each.stopped_by, each.adopted)
 
 
 class ExperimentReport(ExperimentSummary, frozen=True):
@@ -101,6 +102,10 @@ def _warnings(started: StartedExperiment, result: Result) -> list[str]:
             f"The split is broken: {'; '.join(found)}. That is beyond chance, so one variant's lists are failing, "
             "being cached or going unrecorded, and the rates cannot be compared."
         )
+    if started.stopped and result.winner and not started.adopted:
+        winner = started.experiment.variants[result.winner]
+        if winner.baseline or winner.settings or winner.rules:
+            warnings.append(f"Readers do not get the winner, {result.winner}, until it is adopted.")
     if started.final and not started.stopped:
         warnings.append(
             f"Counting ended on {result.counted_at:%Y-%m-%d}, when the first traces were about to expire. "

@@ -73,7 +73,7 @@ def test_an_admin_reads_a_result_and_starts_and_stops_an_experiment(released):
     with served(released) as service, console_page(service) as page:
         page.goto("/console")
         page.get_by_role("link", name=EXPERIMENT).click()
-        row = page.get_by_role("row").filter(has_text="The usual lists")
+        row = page.get_by_role("row").filter(has_text="Personal lists")
         expect(row).to_contain_text(f"{result['click_rate']:.2%}")
         expect(row).to_contain_text(f"{result['lift']['low']:+.1%}")
         assert_fits_a_phone(page)
