@@ -14,6 +14,7 @@ from assets.verdicts import data_version
 from resources.home import HomeResource
 from suggestry.data.tables import TABLES
 from suggestry.ingest.ledger import Import, list_imports
+from suggestry.pipeline.notices import announce
 from suggestry.releases.gate import Status, gate_state
 from suggestry.releases.publishing import publish
 from suggestry.storage.artifacts.nodes import PUBLISHED, VALIDATED, Node, filtered, raw
@@ -42,6 +43,7 @@ def make_live(context: dg.OpExecutionContext, home: HomeResource) -> None:
             context.log.info(f"Nothing was published. {current.summary}")
             return
         live = publish(opened)
+        announce(opened)
     shown = {"release": live.candidate, **_lineage(context.instance, live.manifest, imports)}
     shown |= result_metadata(published_release.metadata, live.manifest)
     context.log_event(dg.AssetMaterialization(PUBLISHED.asset, metadata=shown, tags={DATA_VERSION: live.manifest.hash}))

@@ -7,7 +7,8 @@ import dagster as dg
 from assets.metadata import DATA_VERSION, gate_links
 from resources.dagster_internals import check_target, shown_checks
 from suggestry.data.cuts import SERVE
-from suggestry.releases.gate import GateState, Status, announce, gate_state
+from suggestry.pipeline.notices import announce
+from suggestry.releases.gate import GateState, Status, gate_state
 from suggestry.releases.validation.verdicts import Verdict
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
@@ -56,11 +57,11 @@ def show_gate(home: Home, instance: dg.DagsterInstance) -> None:
     with home.state.read() as db:
         current = gate_state(db, home.settings)
     show_verdicts(instance, current)
-    announce(home, current)
+    announce(home)
 
 
-def show_verdicts(instance: dg.DagsterInstance, current: GateState) -> bool:
-    """Report each of the candidate's verdicts that the UI does not show yet. Returns whether there were any."""
+def show_verdicts(instance: dg.DagsterInstance, current: GateState) -> None:
+    """Report each of the candidate's verdicts that the UI does not show yet."""
     versions = {VALIDATED.asset: current.manifest.hash, **current.manifest.facts["made_from"]["models"]}
     wanted = []
     for asset, verdicts in groupby([gate_verdict(current), *current.verdicts], lambda verdict: verdict.asset):
@@ -74,7 +75,6 @@ def show_verdicts(instance: dg.DagsterInstance, current: GateState) -> bool:
     unshown = [each for each in wanted if shown.get(each.asset_check_key) != _visible(each)]
     for each in unshown:
         instance.report_runless_asset_event(each)
-    return bool(unshown)
 
 
 def _visible(result: dg.AssetCheckEvaluation) -> object:

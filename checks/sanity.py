@@ -8,7 +8,8 @@ from assets.verdicts import GATE, evaluation, gate_verdict, latest_materializati
 from resources.home import HomeResource
 from suggestry.data.cuts import SERVE
 from suggestry.pipeline.checking import inspect, stored_verdicts
-from suggestry.releases.gate import announce, gate_state, required_checks
+from suggestry.pipeline.notices import announce
+from suggestry.releases.gate import gate_state, required_checks
 from suggestry.releases.validation.checks import CHECKS
 from suggestry.site.settings import Settings
 from suggestry.storage.artifacts.nodes import VALIDATED, WHO_TO_FOLLOW, Node
@@ -47,7 +48,7 @@ def _checks_on(node: Node, names: list[str]) -> dg.AssetChecksDefinition:
             if GATE in context.selected_asset_check_keys:
                 with build.home.state.read() as db:
                     current = gate_state(db, build.home.settings)
-                announce(build.home, current)
+                announce(build.home)
                 verdicts.append(gate_verdict(current))
         yield from (evaluation(verdict, target) for verdict in verdicts)
 

@@ -1,11 +1,12 @@
-"""Publish what has been approved, and keep the UI's checks in step with the gate."""
+"""Publish what has been approved, and keep the UI's checks and the team in step with the gate."""
 
 import dagster as dg
 
 from assets.release import publish_job
 from assets.verdicts import show_verdicts
 from resources.home import HomeResource
-from suggestry.releases.gate import Status, announce, current_candidate, gate_state
+from suggestry.pipeline.notices import announce
+from suggestry.releases.gate import Status, current_candidate, gate_state
 from suggestry.releases.history import History
 from suggestry.storage.artifacts.code import forget_code
 
@@ -34,5 +35,13 @@ def show_checks(context: dg.SensorEvaluationContext, home: HomeResource) -> None
             if opened.is_locked() or not current_candidate(db):
                 return
             current = gate_state(db, opened.settings)
-        if show_verdicts(context.instance, current):
-            announce(opened, current)
+        show_verdicts(context.instance, current)
+
+
+@dg.sensor(minimum_interval_seconds=120, default_status=dg.DefaultSensorStatus.RUNNING)
+def send_notices(home: HomeResource) -> None:
+    """Sends the notices of releases that no run has sent: reminders, and those that the webhook did not take."""
+    forget_code()
+    with home.open() as opened:
+        if not opened.is_locked():
+            announce(opened)

@@ -6,8 +6,7 @@ from assets.click_through import click_through_job
 from assets.runner import BUILD_JOB, BuildConfig
 from sensors.polling import polling_sensor
 from suggestry.ingest.files.inbox import INBOX
-from suggestry.pipeline.build import Build
-from suggestry.pipeline.lifecycle import pending_work
+from suggestry.pipeline.lifecycle import urgent_work
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.code import forget_code
 
@@ -16,17 +15,17 @@ _LATEST = dg.RunConfig(ops={"bring_up_to_date": BuildConfig(latest=True)})
 
 def _out_of_date(home: Home) -> list[object]:
     forget_code()
-    build = Build(home)
-    return pending_work(build) if build.has_data else []
+    return urgent_work(home)
 
 
 build_when_out_of_date = polling_sensor(
     "build_when_out_of_date",
-    "Starts a build after an import, or a change to the settings, the code or an asset.",
+    "Starts a build after an import, or a change to the settings, the code or an asset. "
+    "Articles from polled feeds wait for the daily build.",
     _out_of_date,
     job_name=BUILD_JOB,
     seconds=30,
-    idle="Everything is up to date, or there is no data yet.",
+    idle="Nothing needs a build before the daily one, or there is no data yet.",
 )
 import_inbox = polling_sensor(
     f"import_{INBOX.name}",

@@ -67,7 +67,7 @@ def connector_definitions(connector: Connector, seconds: int) -> dg.Definitions:
 
     sensor = polling_sensor(
         f"import_{name}",
-        f"Imports what is new from {name}. A build follows, as after any import.",
+        f"Imports what is new from {name}.",
         connector.pending,
         job_name=job.name,
         seconds=seconds,

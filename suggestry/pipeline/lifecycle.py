@@ -10,11 +10,13 @@ from suggestry.bundle.manifests import candidate_id
 from suggestry.core.errors import DamagedError
 from suggestry.ingest.files.inbox import empty_inbox
 from suggestry.ingest.firehose.importing import take_deliveries
+from suggestry.ingest.ledger import hidden_by_waiting_imports
 from suggestry.ingest.posts.imports import take_in
 from suggestry.pipeline.build import Build
+from suggestry.pipeline.notices import announce
 from suggestry.pipeline.pruning import prune
 from suggestry.privacy.scrubbing import finish_erasures
-from suggestry.releases.gate import GateState, Status, announce, current_candidate, gate_state, verdict_key
+from suggestry.releases.gate import GateState, Status, current_candidate, gate_state, verdict_key
 from suggestry.releases.history import History
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.planner import fingerprint
@@ -101,6 +103,20 @@ def pending_work(build: Build) -> list[object]:
     return [verdict_key(asset, [current.candidate], current.live, settings) for asset in unchecked]
 
 
+def urgent_work(home: Home) -> list[object]:
+    """The pending work that should not wait for the daily build: all but what routine arrivals alone would cause.
+
+    Arrivals do not wait if there is no candidate yet, or if they hide an item, which would keep the candidate from
+    being approved.
+    """
+    with home.state.read() as db:
+        status = gate_state(db, home.settings).status if current_candidate(db) else None
+        is_under_review = status not in (None, Status.PUBLISHED, Status.REJECTED)
+        with_waiting = status is None or (is_under_review and bool(hidden_by_waiting_imports(db, home.lake)))
+    build = Build(home, with_waiting=with_waiting)
+    return pending_work(build) if build.has_data else []
+
+
 def conclude(build: Build) -> GateState:
     """Keep the daily totals, prune, and tell the team where the candidate stands if they have not heard yet."""
     _update_totals(build.home)
@@ -108,7 +124,7 @@ def conclude(build: Build) -> GateState:
     with build.home.state.write() as db:
         current = gate_state(db, build.home.settings)
         finish_build(db, current.status)
-    announce(build.home, current)
+    announce(build.home)
     return current
 
 

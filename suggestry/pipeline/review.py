@@ -81,17 +81,17 @@ class Review:
     read_next: list[Sample]
 
 
-def review(home: Home, candidate: str | None = None) -> Review:
-    """The review of a candidate, by default the current one."""
+def review(home: Home, candidate: str | None = None, compared_with: str | None = None) -> Review:
+    """The review of a candidate, by default the current one, beside a release, by default the live one."""
     with home.state.read() as db:
         current, history = gate_state(db, home.settings), History.load(db)
-        candidate = candidate or current.candidate
+        candidate, compared_with = candidate or current.candidate, compared_with or current.live
         new = Release(home.lake, load_manifest(db, candidate))
         decisions, erased = list_decisions(db, candidate=candidate), set(not_yet_scrubbed(db))
         warnings, live = [], None
         try:
-            if current.live and current.live != candidate:
-                live = Release(home.lake, load_manifest(db, current.live))
+            if compared_with and compared_with != candidate:
+                live = Release(home.lake, load_manifest(db, compared_with))
         except SuggestryError as error:  # A damaged live release must not stop the review of its replacement.
             warnings.append(f"The live release cannot be shown: {error}")
         status: Status | None = current.status
@@ -110,7 +110,8 @@ def review(home: Home, candidate: str | None = None) -> Review:
         warnings.append(describe_unlisted(**unlisted))
 
     def measured(check: str) -> tuple[Measures, Measures]:
-        return _measures(verdicts, check), _measures(history.live.verdicts if live and history.live else [], check)
+        published = history.publication(live.id) if live else None
+        return _measures(verdicts, check), _measures(published.verdicts if published else [], check)
 
     # Both releases are served at the same moment, so that items' ages and the dithering are alike.
     now = max((each.now for each in (new, live) if each and each.now), default=time.time())
@@ -165,8 +166,8 @@ def _measures(verdicts: list[Verdict], check: str) -> Measures:
 
 
 def change_since_build(home: Home) -> str | None:
-    """A warning if a new build would differ. The candidate may still be published, since it was reviewed."""
-    due = next((each for each in Build(home).plan() if each.ready), None)
+    """A warning if a new build would differ by more than routine arrivals. The candidate may still be published."""
+    due = next((each for each in Build(home, with_waiting=False).plan() if each.ready), None)
     return f"A new build would differ, starting at {due.node}: {due.why}. `suggestry run` makes one." if due else None
 
 

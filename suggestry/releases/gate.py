@@ -1,4 +1,4 @@
-"""The release gate: the current candidate's status, from its verdicts and decisions, and the notice of it."""
+"""The release gate: the current candidate's status, from its verdicts and decisions."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -14,13 +14,11 @@ from suggestry.releases.history import Decision, History, list_decisions
 from suggestry.releases.validation import checks, pairing
 from suggestry.releases.validation.measures import NO_EVENTS
 from suggestry.releases.validation.verdicts import Verdict, load_verdicts
-from suggestry.site.home import Home
 from suggestry.site.settings import Settings
 from suggestry.storage.artifacts.code import hash_code
 from suggestry.storage.artifacts.nodes import EVALUATION, SNAPSHOTS, VALIDATED
 from suggestry.storage.artifacts.records import load_records
 from suggestry.storage.artifacts.results import Result
-from suggestry.storage.notices import notify
 
 _NOT_RUN = "Not run against the live release with the present thresholds. `suggestry run` does that."
 
@@ -135,12 +133,3 @@ def _can_be_used(decision: Decision, history: History) -> bool:
     """An approval is used once, and only while the release that the reviewer compared with is live."""
     unused = all(switch.decision_id != decision.id for switch in history.switches)
     return decision.approved and unused and decision.compared_with == history.live_id
-
-
-def announce(home: Home, current: GateState) -> None:
-    """Tell the team that a candidate is blocked or awaits approval, unless the same notice has been sent."""
-    still_checking = any(verdict.missing for verdict in current.verdicts)
-    if current.status in (Status.BLOCKED, Status.AWAITING_APPROVAL) and not still_checking:
-        settings = home.settings.notices
-        text = f"{current.summary}\nReview it at {settings.ui_url.rstrip('/')}/review/{current.candidate}"
-        notify(home.state, settings, hash_value([current.summary, current.live]), text)

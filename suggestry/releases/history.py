@@ -13,6 +13,9 @@ from suggestry.releases.validation.verdicts import Verdict
 from suggestry.site.home import Home
 from suggestry.storage.schema import decisions, switches
 
+AUTOMATIC = "automatic"
+"""Who approved a release that went live by itself."""
+
 
 @dataclass(frozen=True)
 class Switch:

@@ -11,7 +11,7 @@ from suggestry.core.errors import BlockedError, SuggestryError
 from suggestry.core.section import unknown
 from suggestry.ingest.ledger import hidden_items
 from suggestry.releases.gate import GateState, Status, blocking, describe_block, describe_pass, gate_state
-from suggestry.releases.history import Decision, History, list_decisions, record_decision, switch_to
+from suggestry.releases.history import AUTOMATIC, Decision, History, list_decisions, record_decision, switch_to
 from suggestry.site.home import Home
 from suggestry.storage.artifacts.results import Result
 
@@ -79,7 +79,7 @@ def _switch(home: Home, *, verified: bool) -> GateState:
         require_publishable(db, home, current.manifest)
         why = f"It {describe_pass(current.verdicts)}."
         approval = current.approval or record_decision(
-            db, current.candidate, approved=True, compared_with=current.live, who="automatic", why=why
+            db, current.candidate, approved=True, compared_with=current.live, who=AUTOMATIC, why=why
         )
         switch_to(db, current.candidate, current.verdicts, who=approval.who, why=approval.why, decision_id=approval.id)
         return gate_state(db, home.settings)

@@ -214,29 +214,6 @@ def test_a_damaged_candidate_is_not_published(waiting):
     assert waiting.run()["status"] == "published"
 
 
-def test_the_team_hears_once_of_each_block_and_each_wait(waiting, webhook):
-    waiting.configure(webhook.setting + TOO_STRICT)
-    waiting.run(status=3)
-    waiting.run(status=3)
-    waiting.configure(webhook.setting)
-    waiting.run()
-    blocked, awaiting = webhook.texts
-    assert "enough_recommendations" in blocked
-    assert "awaits approval" in awaiting
-    assert f"/review/{waiting.second}" in awaiting
-
-
-def test_a_notice_that_was_not_delivered_is_sent_by_the_next_run(waiting, webhook, caplog):
-    waiting.configure(webhook.setting)
-    webhook.status = 500
-    waiting.run()
-    assert "status 500" in caplog.text
-    assert "a-secret" not in caplog.text
-    webhook.status = 200
-    waiting.run()
-    assert len(webhook.texts) == 1
-
-
 def test_a_failed_run_is_reported_and_a_sites_text_stays_text(site, webhook):
     site.configure(webhook.setting)
     site.load("events", "user_id,item_id,event\nu,x,<!channel>\n")

@@ -14,6 +14,8 @@ class ReleaseSettings(Section):
     """With "automatic", a candidate that no check blocks goes live by itself."""
     keep: int = Field(5, ge=1)
     """How many earlier releases stay available for a rollback."""
+    remind_after_hours: float = Field(48, gt=0, le=24 * 365)
+    """How long candidates may wait for a decision before the team gets a reminder."""
 
 
 class Thresholds(Section):
