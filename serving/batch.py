@@ -28,6 +28,7 @@ from suggestry.core.times import DAY
 from suggestry.delivery.lists import serve
 from suggestry.delivery.worker import Worker
 from suggestry.recommend import routes
+from suggestry.recommend.activity.windows import Window
 from suggestry.recommend.live.catalogue import UnknownItemError
 from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.query import MAX_LIMIT, Query
@@ -55,10 +56,11 @@ class ListRequest(msgspec.Struct, forbid_unknown_fields=True):
     language: Names = []
     max_age_days: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
     where: Annotated[str, msgspec.Meta(description="A condition, as in a rule. Not for a browser's key.")] | None = None
+    window: Annotated[Window, msgspec.Meta(description="For `popular`: count only this last period.")] | None = None
 
-    @property
-    def filters(self) -> Filters:
-        return Filters(tuple(self.category), tuple(self.language), self.max_age_days)
+    def __post_init__(self) -> None:
+        if self.window and self.name != "popular":
+            raise ValueError("Only the list `popular` takes a `window`")
 
 
 class BatchRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -110,7 +112,9 @@ async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
     data.item_id = await _public_id(worker, data.item_id) if data.item_id else None
     # A list that can get no feedback is not traced, or it would lower every click rate.
     traces: list[Trace] = []
-    served = await _serve_each(worker, data, traces.append if reader else None)
+    # A site that has no URLs, or gives a browser none, makes its own links from ids.
+    linkable = "url" in gate.settings.columns and bool(worker.current().live.catalogue.linkable.any())
+    served = await _serve_each(worker, data, traces.append if reader else None, linkable=linkable)
     for place, trace in enumerate(traces):
         if trace.client and not gate.client_names.admits(address_of(request), trace.client):
             trace = traces[place] = trace._replace(client=data.lists[place].name)
@@ -165,8 +169,10 @@ async def _public_id(worker: Worker, page: str) -> str | None:
     return None if is_embargoed or (policy and not policy.allowed[item]) else live.catalogue.id_and_card(item)[0]
 
 
-async def _serve_each(worker: Worker, data: BatchRequest, record: Callable[[Trace], None] | None) -> list[ServedList]:
-    """Without `record`, the lists are not traced."""
+async def _serve_each(
+    worker: Worker, data: BatchRequest, record: Callable[[Trace], None] | None, *, linkable: bool = False
+) -> list[ServedList]:
+    """Without `record`, the lists are not traced. With `linkable`, they have only items with a title and a URL."""
     on_screen = [data.item_id] if data.item_id else []
     personal = routes.RECOMMENDATIONS if data.user_id else routes.VISIT
     taken, served = [*data.exclude, *on_screen], []
@@ -179,7 +185,8 @@ async def _serve_each(worker: Worker, data: BatchRequest, record: Callable[[Trac
             device=data.device,
             user_id=data.user_id,
             exclude=tuple(taken),
-            filters=wanted.filters,
+            filters=Filters(tuple(wanted.category), tuple(wanted.language), wanted.max_age_days, linkable=linkable),
+            window=wanted.window,
             where=wanted.where or None,
             item_ids=on_screen if follows_page else (),
             is_under_article=is_under_article,

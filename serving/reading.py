@@ -17,6 +17,7 @@ from serving.queries import ListOperation, ReadNextOperation, query_of, refuse_p
 from suggestry.bundle.cards import Card, WholeItem
 from suggestry.delivery import lists
 from suggestry.recommend import people, routes
+from suggestry.recommend.activity.windows import Window
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import ListOf, Person
 from suggestry.storage.keys import Scope
@@ -62,8 +63,11 @@ async def similar(request: AnyRequest, item_id: FromPath[str]) -> ASGIResponse:
 
 
 @get("/popular", summary="The most read items", **_LIST)
-async def popular(request: AnyRequest) -> ASGIResponse:
-    return await _reply(request, routes.POPULAR, query_of(request))
+async def popular(
+    request: AnyRequest,
+    window: Annotated[Window | None, QueryParameter(description="Count only the reads of this last period.")] = None,
+) -> ASGIResponse:
+    return await _reply(request, routes.POPULAR, replace(query_of(request, own=("window",)), window=window))
 
 
 @get("/trending", summary="Items that are read much more than before", **_LIST)

@@ -47,4 +47,9 @@ def _access(operation: dict[str, Any]) -> str:
 
 
 def _successes(operation: dict[str, Any]) -> dict[str, Any]:
-    return {status: response for status, response in operation["responses"].items() if int(status) < 400}
+    successes = {status: response for status, response in operation["responses"].items() if int(status) < 400}
+    for response in successes.values():
+        for content in response.get("content", {}).values():
+            if "oneOf" in content.get("schema", {}):  # An answer with no lists in it fits each of its forms.
+                content["schema"]["anyOf"] = content["schema"].pop("oneOf")
+    return successes

@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 
 from suggestry.bundle.settings import ClientSettings
 from suggestry.core.errors import SuggestryError
+from suggestry.recommend.activity.windows import Window
 from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.rules.actions import NamedRules
 
@@ -60,6 +61,8 @@ class Query:
     exclude: Sequence[str] = ()
     filters: Filters = Filters()
     discipline: str | None = None
+    window: Window | None = None
+    """For the popular items: count only the reads of the last hour, day, week or month."""
     item_ids: Sequence[str] = ()
     """What is being looked at, oldest first."""
     is_under_article: bool = False

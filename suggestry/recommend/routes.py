@@ -10,7 +10,13 @@ from suggestry.storage.eventlog.traces import PERSONAL
 
 RECOMMENDATIONS = Route(
     PERSONAL,
-    adjustments=(streams.rerank, discount_and_dither, keep_to_the_subject, show_interests, streams.lead),
+    adjustments=(
+        streams.rerank,
+        discount_and_dither,
+        keep_to_the_subject,
+        show_interests,
+        streams.lead,
+    ),
     filling=charts.filling,
     searches=interests.searches,
     is_personal=True,
@@ -23,7 +29,7 @@ VISIT = Route(
 )
 RELATED = Route("related", related.closely_related)
 SIMILAR = Route("similar", similar.to_item, filling=charts.filling)
-POPULAR = Route("popular", charts.popular, filling=charts.filling)
+POPULAR = Route("popular", charts.popular, filling=charts.filling_of_popular)
 TRENDING = Route("trending", charts.trending, filling=charts.filling)
 LATEST = Route("latest", latest.in_time_order, filling=charts.filling, takes_boosts=False)
 SEARCH = Route("search", search.matches, filling=search.if_it_failed, searches=search.searches, repeats_titles=True)

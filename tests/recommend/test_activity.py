@@ -14,6 +14,7 @@ from suggestry.recommend.activity.heat import READERS, THREE_HOURS, Heat, Intera
 from suggestry.recommend.activity.pull import NOBODY, Pull
 from suggestry.recommend.activity.reads import NO_READ, Reads
 from suggestry.recommend.activity.recent import Activity
+from suggestry.recommend.activity.windows import WindowCounts
 
 ITEMS, NOW = 12, 1.7e9
 EVERY, NO_PULL = np.ones(ITEMS, np.bool_), Pull.empty().with_room_for(ITEMS)
@@ -99,3 +100,20 @@ def test_recalling_reads_is_the_same_as_following_them_and_survives_pickling(log
     ):
         np.testing.assert_array_equal(ours, theirs)
     assert followed.graph.view().edges_of(Side.USER, 1)[0].tolist() == items[users == 1].tolist()
+
+
+@given(
+    st.lists(st.tuples(st.integers(-5, 45), st.integers(0, ITEMS - 1), st.integers(0, 150), st.booleans()), max_size=40)
+)
+def test_a_window_counts_exactly_the_first_reads_in_it(steps):
+    """The clock mostly moves on, and reads arrive late by any amount."""
+    reads, now, firsts = Reads(64), NOW, []
+    reads.make_room(ITEMS)
+    window = WindowCounts(reads, seconds=100)
+    for pause, item, delay, is_first in steps:
+        now += pause
+        row = np.int32(0), np.int32(item), now - delay, is_first, False, False
+        reads.add(Interactions._make(np.array([each]) for each in row), np.array([NO_READ]))
+        firsts += [(item, now - delay)] * is_first
+        expected = [sum(each == item and time > now - 100 for each, time in firsts) for item in range(ITEMS)]
+        assert window.counts(ITEMS, now).tolist() == expected

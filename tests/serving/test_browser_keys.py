@@ -294,7 +294,7 @@ def test_a_crowd_at_one_address_has_its_own_histories_but_moves_others_lists_no_
 
 
 def test_one_address_has_three_impressions_of_an_item_that_bear_on_others_each_with_its_click(browser):
-    browser.service.set("items", "rated", title="Rated", published="2025-12-01T00:00:00Z", categories=["Rated"])
+    browser.service.set("items", "rated", title="Rated", url="/rated", published="2025-12-01", categories=["Rated"])
     wanted = {"lists": [{"list": "latest", "category": ["Rated"]}], "visitor_token": browser.visit()["visitor_token"]}
     tokens = [first_token(browser.visit(**wanted)) for _ in range(6)]
     for token in tokens:
@@ -356,11 +356,24 @@ def test_each_address_has_a_rate_limit(browser):
     assert ask("192.0.2.1", 1).is_success
 
 
+def test_an_item_with_no_link_takes_no_place_in_a_browsers_list(browser):
+    urls = {"no-url": None, "script": "javascript:x()", "relative": "/a:b", "whole": "HTTPS://example.org/whole"}
+    for day, (item_id, url) in enumerate(urls.items()):
+        browser.service.set(
+            "items", item_id, title=item_id, url=url, categories=["L"], published=f"2025-01-{9 - day:02}"
+        )
+    wanted = [{"list": "latest", "limit": 2, "category": ["L"]}]
+    assert ids(browser.ask(lists=wanted).json()) == ["relative", "whole"]
+    assert ids(browser.service.client.post("/v1/lists", json={"lists": wanted}).json()) == ["no-url", "script"]
+    browser.service.set("items", "no-url", "PATCH", url="https://example.org/at-last")
+    assert ids(browser.ask(lists=wanted).json()) == ["no-url", "relative"]
+
+
 def test_the_key_gets_and_probes_no_column_that_is_not_listed(browser):
     header, *rows = (Path(__file__).parents[1] / "ingest/cases/draft-status/items.csv").read_text().split("\n")[:4]
     for row in rows:
         item = dict(zip(header.split(","), row.split(","), strict=True))
-        browser.service.set("items", item.pop("item_id"), published="2026-01-01T00:00:30Z", **item)
+        browser.service.set("items", item.pop("item_id"), url="/post", published="2026-01-01T00:00:30Z", **item)
     latest = {"list": "latest", "limit": 3}
     assert "post_password" in browser.service.client.post("/v1/lists", json={"lists": [latest]}).text
     answer = browser.ask(lists=[latest])
@@ -376,6 +389,27 @@ def test_the_key_gets_and_probes_no_column_that_is_not_listed(browser):
     cards = [each["resource"] for each in browser.ask(lists=[latest]).json()["lists"][0]["recommendations"]]
     assert {"id": "3", "title": "Members only", "metadata": {"post_status": "publish"}} in cards
     assert browser.ask(lists=[latest | {"category": ["Sport"]}]).status_code == 403
+
+
+def test_most_read_can_have_a_window(released):
+    with worker_for(released) as browser:
+        service = browser.service
+        service.now += 40 * DAY
+        first, second, third = service.ids("popular", limit=3)
+        for item_id, readers, hours in [(second, 4, 30), (third, 3, 5), (first, 2, 0)]:
+            for reader in range(readers):
+                service.post(f"reader-of-{item_id}-{reader}", [item_id, item_id])
+            service.now += hours * 3600
+        charts = {"hour": [first], "day": [third, first], "week": [second, third, first]}
+        for window, chart in charts.items():
+            assert service.ids("popular", window=window) == chart
+            assert ids(browser.ask(lists=[{"list": "popular", "window": window}]).json()) == chart
+        service.now += 3600
+        assert service.ids("popular", window="hour") == []
+        assert "takes a `window`" in browser.ask(lists=[{"list": "latest", "window": "day"}]).json()["detail"]
+        assert {
+            service.client.get(f"/v1/{path}").status_code for path in ("popular?window=x", "latest?window=day")
+        } == {400}
 
 
 def test_scripts_are_served_zipped_or_plain_and_no_other_file_is(browser):

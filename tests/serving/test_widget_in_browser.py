@@ -331,3 +331,14 @@ def test_lists_wait_for_a_pending_member_but_not_for_ever(service, publisher, pa
     open_pending()
     token = service.api.post("/v1/users/late/token").json()["token"]
     assert asked_after(f"document.documentElement.dataset.suggestryMember = '{token}'")["member_token"] == token
+
+
+def test_an_empty_list_keeps_no_room_and_most_read_takes_a_window(service, publisher, page):
+    read = publisher.items.filter(hidden=False).row(-1, named=True)
+    views = [{"user_id": f"today-{each}", "item_id": read["item_id"], "event": "view"} for each in range(20)]
+    service.api.post("/v1/events", json=views).raise_for_status()
+    lists = '<suggestry-list list="related"></suggestry-list><suggestry-list list="popular" window="hour">'
+    open_with(page, publisher, lists)
+    expect(links(page, 1).first).to_have_text(read["title"])
+    expect(page.locator("[list=related][state=empty]")).to_be_attached()
+    assert page.locator("[list=related]").bounding_box() is None

@@ -336,6 +336,8 @@
       reportConversion();
     }
     due.forEach((list, place) => list.show(answer?.lists[place].recommendations ?? [], item));
+    const empty = answer ? due.filter((list) => !list.itemIds.length) : [];
+    if (empty.length) console.info("Suggestry: No article that has a `title` and a `url` fits this list.", ...empty);
     if (due.length === listsPerRequest || (due.length && !answer)) update();
   }
 
@@ -351,7 +353,7 @@
   }
 
   class SuggestryList extends HTMLElement {
-    static observedAttributes = ["list", "limit", "client", "category", "language", "max-age-days", "window-hours"];
+    static observedAttributes = ["list", "limit", "client", "category", "language", "max-age-days", "window"];
     #root = this.attachShadow({ mode: "open" });
     itemIds = [];
     loadedFor = null;
@@ -387,7 +389,7 @@
         category: all("category"),
         language: all("language"),
         max_age_days: number("max-age-days") || undefined,
-        window_hours: number("window-hours"),
+        window: text("window"),
       };
     }
 
@@ -410,7 +412,6 @@
 
     show(entries, pageItem) {
       const shown = entries.filter(({ resource }) => resource.title && webUrl(resource.url));
-      if (shown.length < entries.length) warn(new Error("Items that have no `title` or no `url` are left out."));
       const cards = shown.map((entry) => cardOf(entry, this.#layout !== "numbered"));
       const heading = this.#heading && element("h2", "heading", {}, this.#heading);
       // Safari takes the role from a list that has no markers.

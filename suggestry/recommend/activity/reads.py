@@ -60,6 +60,13 @@ class Reads:
             is_kept, rows[:, _TIME] + float(_EPOCH), np.nan
         )
 
+    def first_reads(self, since: int, after: float) -> tuple[Indices, Floats]:
+        """The items and times of readers' first reads of an item, from the read numbered `since` and after a time."""
+        wants_all = since <= max(self.count - len(self._ring), 0)
+        rows = self._ring[: self.count] if wants_all else self._ring[np.arange(since, self.count) % len(self._ring)]
+        kept = (rows[:, _IS_FIRST] != 0) & (rows[:, _TIME] > after - _EPOCH)
+        return rows[kept, _ITEM], rows[kept, _TIME] + float(_EPOCH)
+
     def read_next(self, seeds: Indices, eligible: Mask, pull: Pull, now: float, reader: int) -> Scored:
         """What other readers opened just after or before the seeds, which are one reader's items, newest first.
 

@@ -11,6 +11,7 @@ from suggestry.data.kinds import ENDORSEMENTS, INTEREST, PUBLIC_CODES
 from suggestry.graph.live_graph import LiveGraph
 from suggestry.recommend.activity.heat import Heat, Interactions
 from suggestry.recommend.activity.reads import NO_READ, Reads
+from suggestry.recommend.activity.windows import WINDOW_SECONDS, WindowCounts
 
 _SEGMENT = 1 << 18
 _SLOTS = 1 << 23
@@ -24,6 +25,7 @@ class Activity:
 
     def __init__(self, items: int, segments: int) -> None:
         self.reads, self.heat, self.graph = Reads(segments * _SEGMENT), Heat(), LiveGraph(_SEGMENT, segments)
+        self.windows = {name: WindowCounts(self.reads, seconds) for name, seconds in WINDOW_SECONDS.items()}
         self._maybe_public = np.zeros(_SLOTS // 8, np.uint8)
         self._pending: list[tuple[float, ...]] = []
         self._next_read = 0

@@ -1,5 +1,6 @@
 """The release's items, with every change since."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ import polars as pl
 
 from suggestry.bundle.cards import Card
 from suggestry.bundle.release import Item, Release
-from suggestry.core.arrays import Indices
+from suggestry.core.arrays import Indices, with_room
 from suggestry.core.errors import SuggestryError
 from suggestry.core.text import key_of
 from suggestry.data.snapshot import SHOWABLE
@@ -26,6 +27,9 @@ from suggestry.search.terms import SEARCHED, item_terms
 from suggestry.search.titles import Title, title_of
 
 _HEADLINE = ("title", "tags")
+_WEB_ADDRESS = r"(?i)^(https?:|[^:/?#]*[/?#]|[^:]+$)"
+"""An http(s) URL, or a relative one."""
+_LINKABLE = ((pl.col("title") != "") & pl.col("url").str.contains(_WEB_ADDRESS)).fill_null(False)
 _MOST_UNLISTED = 50_000
 _FEWEST_READERS = 3
 """Where there is no catalogue, a new id is taken for an item once this many have read it."""
@@ -61,6 +65,9 @@ class Catalogue:
         # The release's own `recommendable` leaves out the archive, which search may show. `Eligibility` sees to age.
         showable = pl.DataFrame(release.parts["items"].select(["listed", "hidden", "work"])).select(SHOWABLE)
         self.facts = ItemFacts(pl.DataFrame(release.parts["facts"]).with_columns(recommendable=showable.to_series()))
+        links = pl.DataFrame(release.parts["items"].select(["title", "url"]))
+        self.linkable = links.select(_LINKABLE).to_series().to_numpy(writable=True)
+        """For each record, whether a page can show it as a link."""
         self._pages = LivePages(release)
         records = pl.DataFrame(release.parts["items"].select(["hidden", "work", "language"])).with_row_index()
         records = records.filter(~pl.col("hidden"), pl.col("work") != pl.col("index"), pl.col("language").is_not_null())
@@ -280,6 +287,8 @@ class Catalogue:
         self._changed[number] = item | {"card": msgspec.json.encode(Card.of(item))}
         showable = item["listed"] and not item["hidden"] and item["work"] == number
         self.facts.put(number, facts_of(item | {"recommendable": showable}))
+        self.linkable = with_room(self.linkable, self.room)
+        self.linkable[number] = bool(item["title"] and re.match(_WEB_ADDRESS, item["url"] or ""))
         self.headlines.make_room(self.room)
         if showable:
             self._redated.add(number)

@@ -24,6 +24,8 @@ class Filters(NamedTuple):
     """Whether it may be older than `rules.max_age_days`."""
     or_no_language: bool = False
     """Whether an item whose language is not known passes the filter on languages."""
+    linkable: bool = False
+    """Whether it must have a title and a URL that a page can link to."""
 
 
 class _Cached(NamedTuple):
@@ -102,6 +104,8 @@ class Eligibility:
             languages = facts.groups["language"]
             is_unknown = filters.or_no_language & (languages.firsts[records] == 0)
             keep &= is_unknown | languages.has_any(records, language_keys(filters.languages))
+        if filters.linkable:
+            keep &= self._catalogue.linkable[records]
         if filters.max_age_days:
             keep &= ~np.isnan(appeared)
         days = min(filters.max_age_days or inf, inf if filters.archive else self._rules.max_age_days or inf)

@@ -6,8 +6,10 @@ import numpy as np
 
 from suggestry.bundle.parts.lists import StoredList
 from suggestry.core.arrays import Floats, Indices
+from suggestry.core.matrices.tallies import largest
 from suggestry.core.times import DAY
 from suggestry.recommend.activity.heat import LIVE_READERS, TEN_DAYS, TWO_DAYS, UNDATED_READERS
+from suggestry.recommend.activity.windows import Window
 from suggestry.recommend.candidates import NO_CANDIDATES, Candidates, joined, with_reason
 from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.reasons import STORED, reason_code
@@ -18,14 +20,18 @@ _POPULAR, _RISING = reason_code("popular", "popular"), reason_code("trending", "
 _FEWEST_READERS = 3
 """Since the release, for an item to climb a chart."""
 _LEAST_UPLIFT = 2
+_SPARE = 200
+"""Candidates beyond the page, for boosts, caps and a discipline."""
 
 
 def popular(request: Request) -> Candidates:
     """Readers, halved every ten days. Reads do not say a reader's discipline, so its chart is the release's."""
     live, discipline = request.live, request.query.discipline
+    if request.query.window and request.is_live:
+        return within_discipline(request, _most_read_in(request, request.query.window))
     if chart := of_discipline(live, discipline):
         return stored(chart)
-    request.degraded |= bool(discipline)
+    request.degraded |= bool(discipline or request.query.window)
     released, (items, rows) = stored(live.release.charts.get("popular")), _read_since(request)
     readers = _readers(rows)
     if len(items) and len(released.items):  # The chart's scores are relative, so readers set their scale.
@@ -55,6 +61,11 @@ def filling(request: Request) -> Iterator[Candidates]:
     yield with_reason(newest, np.ones(len(newest)), _IN_CATALOGUE)
 
 
+def filling_of_popular(request: Request) -> Iterator[Candidates]:
+    """A window's chart has only what was read in it."""
+    return iter(()) if request.query.window and request.is_live else filling(request)
+
+
 def within_discipline(request: Request, found: Candidates) -> Candidates:
     """Those that the readers in the query's discipline read, if it names one."""
     if not (discipline := request.query.discipline):
@@ -68,6 +79,13 @@ def of_discipline(live: LiveState, discipline: str | None) -> StoredList | None:
 
 def stored(found: StoredList | None) -> Candidates:
     return with_reason(found.items, found.scores, STORED, found.reasons) if found else NO_CANDIDATES
+
+
+def _most_read_in(request: Request, window: Window) -> Candidates:
+    eligible = request.eligible
+    readers = request.live.activity.windows[window].counts(len(eligible), request.now) * eligible
+    items = largest(readers, min(request.query.depth + _SPARE, int(np.count_nonzero(readers))))
+    return with_reason(items, readers[items], _POPULAR)
 
 
 def _read_since(request: Request) -> tuple[Indices, Floats]:
