@@ -46,8 +46,9 @@ class _Visit:
         query = Query(limit, None, client, device_of(request), reader, traced=not session.holder.is_admin)
         return cls(worker_of(request), session, links, query, request.query_params.get("cursor"))
 
-    async def served(self, route: lists.AnyRoute) -> Suggestions:
-        query = replace(self.query, cursor=Cursor.decode(self.cursor) if self.cursor else None)
+    async def served(self, route: lists.AnyRoute, new_interest: str | None = None) -> Suggestions:
+        cursor = Cursor.decode(self.cursor) if self.cursor else None
+        query = replace(self.query, cursor=cursor, new_interest=new_interest)
         return Suggestions.of(self.worker, query, await lists.serve(self.worker, route, query, count_list))
 
     def page(self, name: str, suggestions: Suggestions, **values: Any) -> HtmlResponse:
@@ -72,9 +73,10 @@ class _Visit:
 async def portal(request: AnyRequest) -> HtmlResponse:
     if not (visit := await _Visit.of(request, "portal", limit=12)):
         return redirect(_PICKER)
-    suggestions = await visit.served(routes.RECOMMENDATIONS)
+    form = InterestsForm.of(request, visit.links.user_id)
+    suggestions = await visit.served(routes.RECOMMENDATIONS, new_interest=form.added)
     idle = IdleInterests() if visit.cursor else await IdleInterests.of(visit.worker, visit.query)
-    return visit.page("portal", suggestions, form=InterestsForm.of(request, visit.links.user_id), idle=idle)
+    return visit.page("portal", suggestions, form=form, idle=idle)
 
 
 @get("/newsfeed")

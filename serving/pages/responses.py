@@ -10,6 +10,7 @@ from litestar import Response
 from serving.context import AnyRequest
 from serving.problems import as_problem
 from serving.static_files import static_url
+from suggestry.delivery.portal.tokens import BadTokenError
 
 HtmlResponse = Response[str]
 
@@ -60,6 +61,8 @@ def redirect(location: str) -> HtmlResponse:
 
 
 def as_page(request: AnyRequest, error: Exception) -> HtmlResponse:
+    if isinstance(error, BadTokenError) and "token" in request.path_params:
+        return page("refused_link", HTTPStatus.FORBIDDEN, detail=str(error))
     return problem_page(request, as_problem(request, error).content)
 
 

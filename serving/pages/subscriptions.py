@@ -1,13 +1,17 @@
 """Stopping and restarting digests. The token is the only credential, since a mail program posts with no cookie."""
 
-from litestar import get, post
+from http import HTTPStatus
+
+from litestar import Router, get, post
 from litestar.params import FromPath
 
 from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse, page
 from serving.pages.sessions import claim_of
+from suggestry.core.addresses import parse_address
 from suggestry.delivery.mail import ledger
-from suggestry.delivery.portal.tokens import Subscription
+from suggestry.delivery.portal.tokens import BadTokenError, Subscription
+from suggestry.site.settings.mail import MailSettings
 
 
 @get("/unsubscribe/{token:str}")
@@ -36,4 +40,13 @@ async def _subscriber(request: AnyRequest, token: str) -> str:
     return (await claim_of(request, Subscription, token)).user_id
 
 
-HANDLERS = [subscription, unsubscribe, resubscribe]
+def _refusal(request: AnyRequest, error: BadTokenError) -> HtmlResponse:
+    """The page for a link that does not work, which says how else to stop the mail."""
+    sender = worker_of(request).home.section("mail", MailSettings).sender
+    address = parse_address(sender).addr_spec if sender else None
+    return page("refused_subscription", HTTPStatus.FORBIDDEN, detail=str(error), sender=address)
+
+
+HANDLERS = [
+    Router("/", route_handlers=[subscription, unsubscribe, resubscribe], exception_handlers={BadTokenError: _refusal})
+]

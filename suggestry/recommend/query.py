@@ -69,6 +69,8 @@ class Query:
     """Whether the list stands under the last of `item_ids`, and so keeps to its language and partly to its subject."""
     words: str = ""
     """What is searched for."""
+    new_interest: str | None = None
+    """One of the reader's interests that they have just added, whose matches lead the first page."""
     traced: bool = True
     where: str | None = None
     """A condition that every item must meet."""

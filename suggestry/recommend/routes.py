@@ -1,7 +1,7 @@
 """Every list of items that the service gives."""
 
 from suggestry.recommend.adjustments import streams
-from suggestry.recommend.adjustments.interests import show_interests
+from suggestry.recommend.adjustments.interests import lead_with_new_interest, show_interests
 from suggestry.recommend.adjustments.relatedness import keep_to_the_subject
 from suggestry.recommend.adjustments.shuffle import discount_and_dither
 from suggestry.recommend.sources import charts, interests, latest, most_read, related, search, similar
@@ -15,6 +15,7 @@ RECOMMENDATIONS = Route(
         discount_and_dither,
         keep_to_the_subject,
         show_interests,
+        lead_with_new_interest,
         streams.lead,
     ),
     filling=charts.filling,

@@ -204,6 +204,21 @@ def test_a_notification_stays_while_enough_others_have_acted(service):
     assert found["paper"]["text"].startswith("4 people you follow")
 
 
+def test_a_notification_names_the_act_and_counts_later_people(service):
+    follow(service, "me", "ann", "bo", "cy", "di")
+    for users, event, text in [
+        (["ann", "bo"], "share", "2 people you follow shared this"),
+        (["ann"], "like", "2 people you follow shared this"),
+        (["cy", "stranger"], "share", "3 people you follow shared this"),
+        (["di"], "like", "4 people you follow liked or shared this"),
+    ]:
+        act(service, users, "paper", event)
+        assert notified(service, "me")["paper"]["text"] == text
+    for user in ("ann", "bo", "cy"):
+        follow(service, user, "star")
+    assert notified(service, "me")["star"]["text"] == "3 people you follow started following them"
+
+
 def test_a_notification_passes_the_filters_of_a_list(service):
     follow(service, "me", "ann", "bo")
     act(service, ["me"], "preprint", "view")

@@ -151,7 +151,12 @@ def test_every_notification_can_be_seen_with_its_names(service, page):
     page.goto(service.link("lou", "--newsfeed"))
     expect(page.get_by_role("complementary").get_by_text("mo and nat, whom you follow")).to_have_count(3)
     page.get_by_role("link", name="See all notifications").click()
-    expect(page.get_by_text("mo and nat, whom you follow, liked, shared or commented on this")).to_have_count(4)
+    expect(page.get_by_text("mo and nat, whom you follow, liked this")).to_have_count(4)
+    service.put("/v1/users/lou/follows/pia")
+    service.api.post("/v1/events", json=[{"user_id": "pia", "item_id": popular[0], "event": "share"}])
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.reload()
+    expect(page.get_by_text("mo, nat and pia, whom you follow, liked or shared this")).to_be_visible()
     expect(page.get_by_text("mo and nat, whom you follow, started following them")).to_be_visible()
     page.get_by_role("button", name="Follow oz").click()
     expect(page.get_by_role("status")).to_have_text("You now follow oz.")
@@ -174,6 +179,35 @@ def test_interests_say_when_nothing_matches_and_when_there_are_ten(service, page
     expect(box).to_be_enabled()
     page.get_by_role("button", name="Undo").click()
     expect(page.get_by_role("button", name="Remove")).to_have_count(9)
+
+
+@pytest.mark.parametrize("width", [1400, 390])
+def test_a_new_interests_matches_come_first_on_the_page_that_confirms_it(service, page, width):
+    titles = {"Basalt from a young volcano", "Volcano monitoring by satellite", "How a volcano cools the planet"}
+    for number, title in enumerate(sorted(titles)):
+        service.put(f"/v1/items/volcano-{number}", title=title, published="2020-01-01")
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(service.link(f"reader-00{width // 100 + 20}"))
+    page.get_by_label("Add an interest").fill("volcano")
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_text("Added “volcano”")).to_be_visible()
+    expect(headings := page.locator("article h2")).to_have_count(12)
+    assert set(headings.all_inner_texts()[:3]) == titles
+
+
+@pytest.mark.parametrize("width", [1400, 390])
+def test_a_refused_link_says_what_to_do_instead(service, page, width):
+    service.site.configure(f'[mail]\npublic_url = "{service.url}"\nsender = "The Library <post@example.org>"')
+    old = Links.of(service.site.home, lambda: time.time() - 400 * 86_400).for_reader("reader-0009")
+    page.set_viewport_size({"width": width, "height": 800})
+    for link in (old.portal, old.portal_from_mail[:-20], f"{service.url}/read/cut-short"):
+        assert page.goto(link).status == 403
+        expect(page.get_by_text("For one that works, open your latest e-mail")).to_be_visible()
+    assert page.goto(old.unsubscribe).status == 403
+    expect(page.get_by_text("Use the Unsubscribe link")).to_be_visible()
+    address = page.get_by_role("link", name="post@example.org")
+    expect(address).to_have_attribute("href", "mailto:post@example.org?subject=Unsubscribe")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_an_admin_only_looks(service, page):

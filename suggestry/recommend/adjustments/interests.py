@@ -1,7 +1,9 @@
 """Each interest that a reader states gets a place on their first page, if anything matches it."""
 
-from suggestry.core.matrices.tallies import first_among
-from suggestry.recommend.candidates import Candidates, moved
+import numpy as np
+
+from suggestry.core.matrices.tallies import first_among, first_eligible
+from suggestry.recommend.candidates import Candidates, inserted, moved, with_reason
 from suggestry.recommend.request import Request
 from suggestry.recommend.sources.interests import INTEREST
 
@@ -19,4 +21,16 @@ def show_interests(request: Request, found: Candidates) -> Candidates:
     for turn, position in enumerate(sorted(chosen)):
         found.reasons[position], found.evidence[position] = INTEREST, chosen[position]
         found = moved(found, position, max(min(2 * turn + 2, page - len(chosen) + turn), turn))
+    return found
+
+
+def lead_with_new_interest(request: Request, found: Candidates) -> Candidates:
+    """The best matches of an interest that the reader has just added come first, in up to half of the page."""
+    query = request.query
+    if query.cursor or not request.matches or query.new_interest not in request.interests:
+        return found
+    matches = request.matches[interest := request.interests.index(query.new_interest)]
+    with_the_words = matches.best_first[: len(matches.ascending)]
+    for place, item in enumerate(first_eligible(with_the_words, request.eligible, query.limit // 2)):
+        found = inserted(found, with_reason(np.array([item]), np.ones(1), INTEREST, interest), place)
     return found

@@ -165,10 +165,15 @@ class Notification(NamedTuple):
     id: str
     actors: int
     people: list[str]
+    acts: list[str]
+    """The kinds of event: one that all of the actors made, or else each that any did. Empty if that is not known."""
 
 
 def revalidate(live: LiveState, row: Row[Any], now: float) -> Notification | None:
-    """The notification, less those who have since withdrawn or been unfollowed. None if it is no longer news."""
+    """The notification as it stands now. None if it is no longer news.
+
+    It gains those who have acted since it was stored, and loses those who have withdrawn or been unfollowed.
+    """
     if not is_news(live, row.user_id, (row.kind, row.target), now):
         return None
     people, item = live.people, live.catalogue.number(row.target) if row.kind == ITEM else None
@@ -179,23 +184,27 @@ def revalidate(live: LiveState, row: Row[Any], now: float) -> Notification | Non
 
     acted = [each for each in row.people if (follows(each, row.target) if item is None else live.stands(each, item))]
     named = [each for each in acted if follows(row.user_id, each)]
-    actors, needed = row.actors - len(row.people) + len(named), live.release.settings.notifications.people
-    if actors < needed:  # A row has only those who acted before it was stored. Others may have acted since.
-        others = sorted(each for each in _actors_now(live, row, item) - set(named) if follows(row.user_id, each))
-        actors, named = max(actors, len(named) + len(others)), [*named, *others][:MOST_NAMED]
-    return Notification(row.user_id, row.kind, row.target, actors, named) if actors >= needed else None
+    by_act = _actors_now(live, row, item)
+    known = set[str]().union(*by_act.values())
+    everyone = [*named, *sorted(known.difference(named))]
+    actors = max(len(everyone), row.actors - len(row.people) + len(named))
+    if actors < live.release.settings.notifications.people:
+        return None
+    common = [act for act, actors_of in by_act.items() if actors_of == known]
+    acts = (sorted(common)[-1:] or sorted(by_act)) if len(known) == actors else []
+    return Notification(row.user_id, row.kind, row.target, actors, everyone[:MOST_NAMED], acts)
 
 
-def _actors_now(live: LiveState, row: Row[Any], item: int | None) -> set[str]:
-    """Of the people whom the notified user follows, those who have acted on the item or follow the account."""
+def _actors_now(live: LiveState, row: Row[Any], item: int | None) -> dict[str, set[str]]:
+    """By act, the people whom the notified user follows who have acted on the item or follow the account."""
     people = live.people
     if (user := people.number(row.user_id)) is None:
-        return set()
+        return {}
     if item is not None:
-        return set().union(*public_actors(live, people.follows[user], [item]).get(0, {}).values())
+        return public_actors(live, people.follows[user], [item]).get(0, {})
     account = people.number(row.target)
     both = [] if account is None else np.intersect1d(people.follows[user], people.followers[account]).tolist()
-    return set(map(people.user_id, both))
+    return {"follow": set(map(people.user_id, both))}
 
 
 def is_news(live: LiveState, user_id: str, target: Target, now: float) -> bool:
