@@ -5,9 +5,11 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 from benchmarks.timing import race
 from suggestry.analytics.counting import count_all
+from suggestry.analytics.dimensions import DayRange
 from suggestry.analytics.overview import SiteOverview, load_overview
 from suggestry.core.times import DAY
 from suggestry.site.home import Home
@@ -47,6 +49,7 @@ def add_traffic(home: Home, count: int, end: int) -> None:
 
 def main(count: int = 10_000_000) -> None:
     end = (int(time.time()) // DAY + 1) * DAY
+    last_day = datetime.fromtimestamp(end - 1, UTC).date()
     with tempfile.TemporaryDirectory() as folder:
         add_traffic(home := Home(folder), count, end)
         start = time.process_time()
@@ -55,7 +58,7 @@ def main(count: int = 10_000_000) -> None:
 
         def overview() -> SiteOverview:
             with home.state.read() as db:
-                return load_overview(db, end - 1, DAYS)
+                return load_overview(db, end - 1, DayRange(last_day - timedelta(DAYS - 1), last_day))
 
         def scan() -> None:
             with home.state.read() as db:

@@ -108,8 +108,11 @@ def _titled(home: "Home", groups: "pl.DataFrame") -> "pl.DataFrame":
 
 def _print_report(home: "Home", totals: "pl.DataFrame", crossed: list[str]) -> None:
     from suggestry.analytics.totals import rates, short_table
+    from suggestry.bundle.settings import DEFAULT_CLIENT
     from suggestry.storage.eventlog.traces import NAMING_PEOPLE
 
+    if "client" in totals.columns:
+        totals = totals.with_columns(totals["client"].fill_null(DEFAULT_CLIENT))
     if ITEM in crossed:
         groups = rates(totals, crossed)
         _print_rates(_titled(home, groups.head(_TABLE_OF_ITEMS)), [*crossed, "title"])

@@ -9,9 +9,10 @@ from typing import NamedTuple, Self
 import polars as pl
 from sqlalchemy import Connection, func, select
 
+from suggestry.analytics.dimensions import DayRange
 from suggestry.analytics.running_totals import MEASURES, load_cursor, top_items, totals_by_day
 from suggestry.bundle.manifests import candidate_id
-from suggestry.core.times import DAY
+from suggestry.bundle.settings import DEFAULT_CLIENT
 from suggestry.releases.history import History, Switch, list_decisions
 from suggestry.storage.artifacts.nodes import VALIDATED
 from suggestry.storage.artifacts.records import load_records
@@ -22,6 +23,20 @@ _TOP_ITEMS, _MOST_NAMES, _FEWEST_DAYS = 10, 20, 7
 _RANKED_BY = ("clicks", "finishes", "conversions")
 _BEHIND_SECONDS = 60
 _SYNTHETIC_FILE = "synthetic-events.parquet"
+_SOURCE_GROUPS = {
+    "Read by similar readers": ("user_cf", "ease", "live_graph", "stream"),
+    "Like what the reader has read": ("content", "hybrid", "likelihood", "semantic", "similar_items"),
+    "On the page's subject": ("related",),
+    "Most read and trending": ("baseline", "live_popular", "most_read", "popular", "trending"),
+    "Newest": ("latest",),
+    "The reader's interests": ("interests",),
+    "People the reader follows": ("circle_of_trust", "real_graph"),
+    "Pinned by editors": ("pin",),
+    "Search results": ("search",),
+    "Filling a short list": ("catalogue",),
+}
+_GROUP_OF = {source: group for group, sources in _SOURCE_GROUPS.items() for source in sources}
+"""Each source in an editor's words. A site's own model keeps its name."""
 
 
 class Counts(NamedTuple):
@@ -74,7 +89,7 @@ class Breakdown:
     @classmethod
     def of(cls, totals: pl.DataFrame, days: list[date]) -> Self:
         names = totals.group_by("name").agg(pl.sum("served")).sort(-pl.col("served"), "name")["name"]
-        series = [Series.of(name or "(none)", totals.filter(name=name), days) for name in names.head(_MOST_NAMES)]
+        series = [Series.of(name, totals.filter(name=name), days) for name in names.head(_MOST_NAMES)]
         return cls(series, len(names) - len(series))
 
 
@@ -86,9 +101,10 @@ class WaitingCandidate(NamedTuple):
 @dataclass(frozen=True)
 class SiteOverview:
     days: list[date]
-    """The days shown, ending with today. Empty days at the start of the period are left out."""
+    """The days shown. Empty days at the start of the period are left out."""
     everything: Series
     clients: Breakdown
+    source_groups: Breakdown
     sources: Breakdown
     top_items: dict[str, dict[str, Counts]]
     """The items with the most `clicks`, `finishes` and `conversions`, for each of those that there are any of."""
@@ -103,12 +119,14 @@ class SiteOverview:
     """Whether the site is the demo, whose first import is a generated file."""
 
 
-def load_overview(db: Connection, now: float, span_days: int) -> SiteOverview:
-    moment, history = datetime.fromtimestamp(now, UTC), History.load(db)
-    span = range(int(now // DAY) + 1 - span_days, int(now // DAY) + 1)
+def load_overview(db: Connection, now: float, period: DayRange) -> SiteOverview:
+    history, epoch = History.load(db), date(1970, 1, 1)
+    span = range((period.first - epoch).days, (period.last - epoch).days + 1)
     clients, sources = totals_by_day(db, "client", span), totals_by_day(db, "source", span)
-    first = min([moment.date() - timedelta(_FEWEST_DAYS - 1), *clients["day"].unique()])
-    days = [day for ago in reversed(range(span_days)) if (day := moment.date() - timedelta(ago)) >= first]
+    clients = clients.with_columns(pl.col("name").replace("", DEFAULT_CLIENT))
+    days = [epoch + timedelta(number) for number in span]
+    first = min([*days[-_FEWEST_DAYS:], *clients["day"].unique()])
+    days = days[days.index(first) :]
     top = {name: top_items(db, name, span, _TOP_ITEMS) for name in _RANKED_BY if clients[name].sum()}
     newest = db.scalar(select(func.max(traces.c.id)))
     files = db.scalar(select(imports.c.files).order_by(imports.c.id).limit(1)) or []
@@ -116,6 +134,7 @@ def load_overview(db: Connection, now: float, span_days: int) -> SiteOverview:
         days,
         Series.of("All", clients, days),
         Breakdown.of(clients, days),
+        Breakdown.of(sources.with_columns(pl.col("name").replace(_GROUP_OF)), days),
         Breakdown.of(sources, days),
         {name: {item_id: Counts(*counts) for item_id, counts in items.items()} for name, items in top.items()},
         datetime.fromtimestamp(time_of(newest), UTC) if newest else None,

@@ -1,6 +1,9 @@
 """The console's overview, and the record of releases that it sums up."""
 
+from datetime import UTC, datetime, timedelta
+
 from suggestry.analytics.counting import count_all
+from suggestry.analytics.dimensions import DayRange
 from suggestry.analytics.overview import load_overview
 from suggestry.core.times import DAY
 from suggestry.storage.eventlog.traces import Trace, Tracer
@@ -11,9 +14,10 @@ from tests.helpers.site import eventually
 NOW = 20_000 * DAY + 3600
 
 
-def overview(site, days=30):
+def overview(site, days=30, ago=0):
+    last = datetime.fromtimestamp(NOW - ago * DAY, UTC).date()
     with site.home.state.read() as db:
-        return load_overview(db, NOW, days)
+        return load_overview(db, NOW, DayRange(last - timedelta(days - 1), last))
 
 
 def test_the_service_alone_keeps_the_overview_up_with_lists_and_clicks(waiting):
@@ -36,7 +40,8 @@ def test_the_service_alone_keeps_the_overview_up_with_lists_and_clicks(waiting):
         assert f'href="https://pipeline.example.org/review/{waiting.second}"' in page
         assert waiting.first in page
         assert "Synthetic" not in page
-        assert admin.get("/console", days=10**9).status_code == 400
+        for wrong in ({"days": 10**9}, {"since": "soon"}, {"since": "0001-01-01"}, {"until": "0001-01-01"}):
+            assert admin.get("/console", **wrong).status_code == 400
         editor = signed_in(service, waiting.key("write"))
         assert [editor.get(path).status_code for path in ("/console", "/console/why")] == [403, 403]
 
@@ -64,6 +69,7 @@ def test_the_period_has_every_day_since_its_first_list_and_says_when_it_is_not_y
     assert not overview(site).is_behind
     assert [each.lists for each in overview(site).everything.by_day] == [2, *[0] * 8, 1]
     assert [overview(site, days).everything.total.lists for days in (7, 30, 90)] == [1, 3, 4]
+    assert [(each.name, each.total.lists) for each in overview(site, 1, ago=9).clients.series] == [("default", 2)]
 
 
 def test_the_demos_home_is_labelled_and_a_site_with_no_release_is_told_what_to_do(site, library):
