@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from suggestry.core.times import VISIT_SECONDS
-from suggestry.data.kinds import CLICK, DISMISS, IMPRESSIONS, INTEREST, SAVING, UNDISMISS, WITHDRAWALS
+from suggestry.data.kinds import DISMISS, IMPRESSIONS, INTEREST, IS_CLICK, IS_IMPRESSION, SAVING, UNDISMISS, WITHDRAWALS
 from suggestry.data.opinions import UNSEEN, is_liked, opinion_of_each_event
 from suggestry.data.tables import TIME
 
@@ -125,19 +125,24 @@ def impressions(log: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def list_feedback(log: pl.DataFrame) -> pl.DataFrame:
-    """The latest impressions and clicks, oldest first. A read that has a trace token counts as a click.
+    """The latest impressions and clicks, oldest first.
 
     An impression has its `position` and `client`, and the `page`: the item that its reader was at, if any.
     """
     log = log.remove("over_quota").drop_nulls("timestamp")
-    is_read = pl.col("event").is_in(INTEREST)
-    is_click = is_read & (pl.col("is_traced") | (pl.col("event") == CLICK))
-    rows = log.filter(is_click | pl.col("event").is_in(IMPRESSIONS)).select(
-        "timestamp", is_click.alias("is_click"), "user", "position", "item", "client", "is_traced"
+    rows = log.filter(IS_CLICK | IS_IMPRESSION).select(
+        "timestamp",
+        IS_CLICK.alias("is_click"),
+        "user",
+        "position",
+        "item",
+        "client",
+        is_traced=pl.col("trace_token").is_not_null(),
     )
-    latest = pl.int_range(pl.len(), 0, -1).over("is_click") <= _MOST_FEEDBACK
-    rows = rows.sort(pl.all()).filter(latest)
-    pages = log.filter(is_read & ~pl.col("is_traced")).join(rows.remove("is_click"), "user", "semi")
-    pages = pages.select("timestamp", "user", page="item").sort(pl.all())
+    rows = rows.sort(pl.all()).filter(pl.int_range(pl.len(), 0, -1).over("is_click") <= _MOST_FEEDBACK)
+    pages = log.filter(pl.col("event").is_in(INTEREST)).join(rows.remove("is_click"), "user", "semi")
+    # A click at the very moment of an impression came after it.
+    opened = pl.col("timestamp") + pl.duration(microseconds=IS_CLICK.cast(pl.Int64))
+    pages = pages.select(opened, "user", page="item").sort(pl.all())
     visit = timedelta(seconds=VISIT_SECONDS)
     return rows.join_asof(pages, on="timestamp", by="user", tolerance=visit, check_sortedness=False)

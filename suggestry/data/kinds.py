@@ -31,6 +31,9 @@ KINDS = (*ABOUT_AN_ITEM, *ABOUT_A_LIST, CONVERT, SIGN_IN, SHARED_DEVICE)
 OF_A_PERSON = "person:"
 """A prefix of an event's name, which says that its `item_id` is a user's id. Only click-through uses such events."""
 _EVENT = pl.col("event")
+IS_IMPRESSION = _EVENT.is_in(IMPRESSIONS)
+IS_CLICK = _EVENT.is_in(INTEREST) & (pl.col("trace_token").is_not_null() | (_EVENT == CLICK))
+"""To click rates, any read that has a list's trace token is a click."""
 
 
 class EventSettings(Section):

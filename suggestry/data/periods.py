@@ -4,12 +4,11 @@ import polars as pl
 
 from suggestry.data.cuts import Cut
 from suggestry.data.history import without_retries
-from suggestry.data.kinds import ABOUT_AN_ITEM, IMPRESSIONS
+from suggestry.data.kinds import ABOUT_AN_ITEM, IS_CLICK, IS_IMPRESSION
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import TIME
 from suggestry.data.visitors import about_devices, by_reader
 
-IS_IMPRESSION = pl.col("event").is_in(IMPRESSIONS)
 _MOST_IMPRESSIONS, _MOST_OTHERS = 1_000_000, 400_000
 """A busy site replays only the start of a period, which is also when a release is served."""
 _DESCRIBING = ("title", "authors", "author_ids", "canonical_id", "tags", "categories", "source", "language")
@@ -19,9 +18,9 @@ def period_events(cut: Cut, events: pl.DataFrame, before: Snapshot) -> pl.DataFr
     """The period's events in order. Of those at one moment, the page comes first, then its lists, then the click."""
     held_out = without_retries(cut.divide(events)[1] if cut.start else events.clear())
     held_out = held_out.filter(pl.col("event").is_in(ABOUT_AN_ITEM) | about_devices(pl.col("event")))
-    turn = pl.when(IS_IMPRESSION).then(1).when(pl.col("trace_token").is_not_null()).then(2).otherwise(0)
+    turn = pl.when(IS_IMPRESSION).then(1).when(IS_CLICK).then(2).otherwise(0)
     most = pl.when(IS_IMPRESSION).then(_MOST_IMPRESSIONS).otherwise(_MOST_OTHERS)
-    in_order = held_out.sort("timestamp", turn, "position", maintain_order=True)
+    in_order = held_out.sort("timestamp", turn, "position", pl.exclude("timestamp", "position"))
     return by_reader(in_order.filter(pl.int_range(pl.len()).over(IS_IMPRESSION) < most), before.sign_ins)
 
 

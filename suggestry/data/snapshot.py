@@ -97,13 +97,13 @@ class Snapshot:
             "rating",
             "position",
             "client",
+            "trace_token",
             OVER_QUOTA,
-            is_traced=pl.col("trace_token").is_not_null(),
             user=_positions(events["user_id"], user_ids),
             item=works.gather(_positions(events["item_id"], item_ids)),
         )
         feedback = history.list_feedback(log)
-        log = history.without_undone(log.drop("position", "client", "is_traced"))
+        log = history.without_undone(log.drop("position", "client", "trace_token"))
         scale = rating_scale or history.range_of_ratings(log["rating"])
         middle = sum(scale) / 2 if scale else None
         pairs, dismissals, impressions, interactions = history.summarise(log, middle)

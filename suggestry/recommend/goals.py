@@ -21,7 +21,9 @@ from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.pooling import Pool
 from suggestry.recommend.request import Request
 
-_RATE, _VARIANCE, _FINISH_RATE = map(FEATURES.index, (CLICK_RATE, "click_rate_variance", "finish_rate"))
+_RATE, _VARIANCE, _FINISH_RATE, _FOREIGN = map(
+    FEATURES.index, (CLICK_RATE, "click_rate_variance", "finish_rate", "foreign")
+)
 _NEW_SPREAD, _OLDER_SPREAD = 0.3, 0.15
 """How far draws vary, in standard deviations of the rate. Articles age too soon to repay a whole one."""
 _NEW_FOR, _FIRST_PAGE = 2 * DAY, 10
@@ -45,11 +47,12 @@ def for_the_goal(request: Request, pool: Pool, next_read: Scores) -> Scores:
 def _explored(request: Request, pool: Pool, scores: Scores, exploration: float) -> Scores:
     """The scores with a draw for each click rate. The draws vary most for new items, which have longest to repay it.
 
-    That a new item has no readers says little, so it also starts level with the end of a first page. That floor sinks
-    as the item is shown, and the faster if it is passed over.
+    That a new item has no readers says little, so in the reader's language it starts level with the end of the page.
+    That floor sinks as the item is shown, and the faster if it is passed over.
     """
     ages = (request.now - request.live.catalogue.facts.appeared[pool.items]).astype(np.float32)
-    variances, place, is_new = pool.features[_VARIANCE], max(len(scores) - _FIRST_PAGE, 0), ages < _NEW_FOR
+    variances, place = pool.features[_VARIANCE], max(len(scores) - min(request.query.limit, _FIRST_PAGE), 0)
+    is_new = (ages < _NEW_FOR) & (pool.features[_FOREIGN] == 0)
     floor = np.partition(scores, place)[place] + np.log(exploration * PRIOR_CLICKS * variances) + pool.features[_RATE]
     noise = noise_of(pool.items, code_of(f"{request.seed} rates")) * np.sqrt(variances) * exploration
     drawn: Scores = np.where(is_new, np.maximum(scores, floor) + _NEW_SPREAD * noise, scores + _OLDER_SPREAD * noise)

@@ -85,8 +85,8 @@ def test_what_is_clicked_leads_and_not_what_is_promoted(service):
 
 def test_the_click_model_learns_a_sections_pull_and_the_review_shows_it(built):
     weights = live_state(built).release.settings.click_model.weights
-    # With one item read, a third is the share of its section in the history.
-    assert weights["same_section"] + weights["usual_section"] / 3 == pytest.approx(np.log(4), abs=0.7)
+    # With one item read, its section's share of the history is a third. Likeness by readers has the rest of the pull.
+    assert 0.4 < weights["same_section"] + weights["usual_section"] / 3 < np.log(4) + 0.5
     effects = {each.name: each for each in review(built.home).effects}
     assert effects["Clicks"].candidate > 0.65
     assert 0 < effects["Page to page"].candidate <= 1

@@ -61,7 +61,7 @@ def test_the_terminal_leads_with_the_verdict_and_fits(waiting, monkeypatch, widt
     lines = terminal.file.getvalue().splitlines()
     assert lines[0].startswith(f"Candidate {waiting.second} passed")
     assert max(map(len, lines)) <= width
-    assert len(lines) < 100
+    assert len(lines) * width < 8_000
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from suggestry.bundle.part import Contents
 from suggestry.bundle.release import Release
 from suggestry.bundle.settings import DEFAULT_CLIENT, ClientSettings, LiveSettings, NotificationSettings, OnlineSettings
 from suggestry.data.audience import gets_a_list
-from suggestry.data.periods import IS_IMPRESSION
+from suggestry.data.kinds import IS_IMPRESSION
 from suggestry.models.base import ChosenModel
 from suggestry.pipeline.loading import load_snapshot, with_embeddings
 from suggestry.pipeline.memory import release_unused

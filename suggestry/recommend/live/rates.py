@@ -175,12 +175,12 @@ def _add(
         note = notes[slot]
         if pairs[slot] != pair:
             pairs[slot], note[0] = pair, 0
-        new = kinds & ~note[0]
+        new, note[0] = kinds & ~note[0], note[0] | kinds
         if new & SHOWN:
             for factor in range(_FACTORS):
                 note[1 + factor] = bins[each, factor]
             _count_impression(row, factors, bins[each])
-        if new & CLICKED and note[0] & SHOWN:
+        if new & (SHOWN | CLICKED) and note[0] & SHOWN and note[0] & CLICKED:  # They may come in either order.
             row[_CLICKS] += 1
             site[2] += 1
             for factor in range(_FACTORS):
@@ -188,7 +188,6 @@ def _add(
         if new & FINISHED:
             row[_FINISHES] += 1
             site[0] += 1
-        note[0] |= kinds
 
 
 @njit(cache=True)

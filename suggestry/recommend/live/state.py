@@ -12,7 +12,6 @@ from suggestry.bundle.parts.readers import Reader
 from suggestry.bundle.release import Release
 from suggestry.core.arrays import Indices
 from suggestry.core.text import code_of
-from suggestry.core.times import VISIT_SECONDS
 from suggestry.data.kinds import (
     ABOUT_AN_ITEM,
     CLICK,
@@ -227,10 +226,8 @@ class LiveState:
             for each in filter(None, (user, device)):
                 self.users.show(each, work, moment, event.trace_token or int(moment))
             if self.release.settings.live.enabled and not event.over_quota:
-                page = next(reversed(user.seen), -1) if moment - user.last_time <= VISIT_SECONDS else -1
-                self.rates.record(
-                    SHOWN, user.number, work, moment, page, event.position or 0, code_of(event.client or "")
-                )
+                place = user.page_at(moment), event.position or 0, code_of(event.client or "")
+                self.rates.record(SHOWN, user.number, work, moment, *place)
             return
         moves = next(reversed(user.seen), None) != work
         is_up_to_date = work in user.seen or user.number >= self.people.released_users

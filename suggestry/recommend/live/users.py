@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from suggestry.bundle.parts.readers import Reader
 from suggestry.core.arrays import Floats, Indices
-from suggestry.core.times import DAY
+from suggestry.core.times import DAY, VISIT_SECONDS
 from suggestry.data.kinds import DISMISS, SAVING, UNDISMISS
 from suggestry.data.opinions import UNSEEN, in_favour, is_liked
 from suggestry.data.tables import METADATA_PREFIX
@@ -72,6 +72,10 @@ class UserActivity(msgspec.Struct, gc=False):
     @property
     def has_acted(self) -> bool:
         return bool(self.seen or self.dismissals)
+
+    def page_at(self, moment: float) -> int:
+        """The item that they were last at, or -1 if their visit had ended by then."""
+        return next(reversed(self.seen), -1) if moment - self.last_time <= VISIT_SECONDS else -1
 
     def note(self, released: Reader, item: int, kind: str, opinion: int) -> tuple[int, int]:
         """Take in an event, and give their verdict before and after. An item that is in `seen` needs no `released`."""

@@ -1,17 +1,18 @@
 """What the click model learns from: the items of each list that got a click, as they stood when it was shown."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
 from suggestry.core.times import VISIT_SECONDS
-from suggestry.data.kinds import CLICK, INTEREST
-from suggestry.data.periods import IS_IMPRESSION
+from suggestry.data.kinds import IS_CLICK, IS_IMPRESSION
 from suggestry.data.tables import OVER_QUOTA
 from suggestry.recommend.features import FEATURES, featured
 from suggestry.recommend.fixed_ranker import fixed_relevance
 from suggestry.recommend.replay.trials import Period, replay
+from suggestry.recommend.request import Request
 
 IMPRESSION_EXAMPLES = pl.Schema(
     {"list": pl.Int32, "position": pl.Int32, "client": pl.String, "clicked": pl.Boolean, "fixed": pl.Float32}
@@ -32,8 +33,7 @@ def clicked_lists(events: pl.DataFrame) -> pl.DataFrame:
     events = events.with_row_index("row").remove(OVER_QUOTA)
     occasion = pl.coalesce("trace_token", pl.col("timestamp").cast(pl.String))
     shown = events.filter(IS_IMPRESSION).with_columns(list=pl.min("row").over("user_id", occasion))
-    is_click = pl.col("event").is_in(INTEREST) & (pl.col("trace_token").is_not_null() | (pl.col("event") == CLICK))
-    clicks = events.filter(is_click).join_asof(
+    clicks = events.filter(IS_CLICK).join_asof(
         shown.select("user_id", "item_id", "timestamp", "list"),
         on="timestamp",
         by=["user_id", "item_id"],
@@ -64,7 +64,8 @@ def gather_impressions(period: Period, lists: pl.DataFrame) -> pl.DataFrame:
     """A period's `IMPRESSION_EXAMPLES`. An item that no source proposes is left out, as the model would not see it."""
     shown = {number: rest for number, *rest in lists.with_row_index().group_by("list").agg("index", "item_id").rows()}
     rows, values = list[int](), [np.zeros((0, 1 + len(FEATURES)), np.float32)]
-    for number, request, _ in replay(period):
+    for number, asked, _ in replay(period):
+        request = _under_the_readers_page(asked)
         (pool,) = featured([request])
         place_of = {item: place for place, item in enumerate(pool.items.tolist())}
         places = {
@@ -81,3 +82,11 @@ def gather_impressions(period: Period, lists: pl.DataFrame) -> pl.DataFrame:
         pl.col("clicked").n_unique().over("list") > 1
     )
     return examples.select(IMPRESSION_EXAMPLES.names()).cast(IMPRESSION_EXAMPLES)
+
+
+def _under_the_readers_page(request: Request) -> Request:
+    """The log does not say where a list stood, so it is taken to be under the article that its reader was at."""
+    if (page := request.user.page_at(request.now)) < 0:
+        return request
+    item_id, _ = request.live.catalogue.id_and_card(page)
+    return Request(request.live, replace(request.query, item_ids=[item_id], is_under_article=True), request.now)

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from suggestry.data.kinds import INTEREST
-from suggestry.data.periods import IS_IMPRESSION
+from suggestry.data.kinds import INTEREST, IS_IMPRESSION
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import OVER_QUOTA
 from suggestry.ranking.evaluation.served import TOP
