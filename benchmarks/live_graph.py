@@ -7,19 +7,20 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from benchmarks.timing import race
-from suggestry.graph.kernels import Vertices, _mix, _uniform
+from suggestry.core.arrays import Indices
 from suggestry.graph.live_graph import LiveGraph, Side, warm_up
-from suggestry.graph.scoring import most_visited
+from suggestry.graph.segments import _mix, _uniform
+from suggestry.graph.view import most_visited
 
 SEGMENTS, BATCH = 8, 10_000
 EDGES_A_USER, EDGES_AN_ITEM = 20, 40
 QUERIES, STEPS, RESET, COUNT = 100, 10_000, 0.3, 100
 
-Lists = tuple[Vertices, Vertices]
+Lists = tuple[Indices, Indices]
 """CSR's `indptr` and `indices`."""
 
 
-def power_law(random: np.random.Generator, vertices: int, edges: int, exponent: float) -> Vertices:
+def power_law(random: np.random.Generator, vertices: int, edges: int, exponent: float) -> Indices:
     """Each edge's vertex, such that the degree falls as `rank ** -exponent` and numbers say nothing of rank."""
     ranks = (vertices * random.random(edges) ** (1 / (1 - exponent))).astype(np.int32)
     return random.permutation(vertices).astype(np.int32)[ranks]
@@ -38,8 +39,8 @@ def static_neighbour(lists: Lists, vertex: int, chance: float) -> int:
 
 
 @njit(nogil=True)
-def static_walk(by_user: Lists, by_item: Lists, start: int, seed: int) -> tuple[Vertices, Vertices]:
-    """`kernels.walk` from one user, with the same random numbers, taking its steps one after another."""
+def static_walk(by_user: Lists, by_item: Lists, start: int, seed: int) -> tuple[Indices, Indices]:
+    """`segments.walk` from one user, with the same random numbers."""
     visits, via, stream = np.empty(STEPS, np.int32), np.empty(STEPS, np.int32), _mix(np.uint64(seed))
     item, near_seed = 0, False
     for step in range(STEPS):
@@ -51,7 +52,7 @@ def static_walk(by_user: Lists, by_item: Lists, start: int, seed: int) -> tuple[
     return visits, via
 
 
-def race_inserts(users: Vertices, items: Vertices, kinds: NDArray[np.uint8]) -> tuple[LiveGraph, Lists, Lists]:
+def race_inserts(users: Indices, items: Indices, kinds: NDArray[np.uint8]) -> tuple[LiveGraph, Lists, Lists]:
     edges, graph, ones = len(users), LiveGraph(), np.ones(len(users), np.int32)
     matrices: list[sparse.csr_array] = []
 

@@ -4,11 +4,14 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
-from suggestry.graph import kernels, scoring
-from suggestry.graph.kernels import Indexes, Kinds, Numbers, Vertices, Weights
-from suggestry.graph.segments import Segment
+from suggestry.core.arrays import Floats, Indices, Mask, Scores
+from suggestry.core.matrices.selection import largest_keys, sort_key, split_key
+from suggestry.core.matrices.tallies import find, insert, new_table
+from suggestry.graph import segments
+from suggestry.graph.segments import Index, Kinds, Numbers
 
 _SEED_BITS = (1 << 63) - 1
 _LEAST_FAN_OUT = 8
@@ -16,8 +19,8 @@ _LEAST_FAN_OUT = 8
 
 
 class Side(IntEnum):
-    USER = kernels.USER
-    ITEM = kernels.ITEM
+    USER = 0
+    ITEM = 1
 
     @property
     def other(self) -> "Side":
@@ -27,32 +30,31 @@ class Side(IntEnum):
 class Found(NamedTuple):
     """Vertices, best first, with ties in order of number. Only `salsa` fills `via`; elsewhere it is -1."""
 
-    vertices: Vertices
-    scores: NDArray[np.float32]
-    via: Vertices
+    vertices: Indices
+    scores: Scores
+    via: Indices
 
 
-class View:
+class View(NamedTuple):
     """The graph as it was after one `add`, for any thread. It keeps its segments in memory while it lives.
 
     A look-up costs one hash probe in each segment. Repeated edges all count. An unknown vertex has no edges.
     """
 
-    __slots__ = ("_directory", "_edges", "_segments", "_visible")
-
-    def __init__(self, segments: tuple[Segment, ...], directory: Indexes, edges: int) -> None:
-        self._segments, self._directory, self._edges = segments, directory, edges
-        self._visible = segments[-1].edges
+    by_user: Index
+    by_item: Index
+    visible: int
+    """How many edges the open segment had."""
 
     @property
     def edges(self) -> int:
-        return self._edges
+        return self.by_user.others[:-1].size + self.visible
 
     def degree(self, side: Side, vertex: int) -> int:
         """The number of a vertex's edges. It costs one look-up."""
         return int(self._degrees(side, np.array([vertex], np.int64))[0])
 
-    def edges_of(self, side: Side, vertex: int, newest: int | None = None) -> tuple[Vertices, Kinds]:
+    def edges_of(self, side: Side, vertex: int, newest: int | None = None) -> tuple[Indices, Kinds]:
         """The neighbours and kinds of a vertex's edges, or of only the `newest`, oldest first.
 
         The cost is linear in those.
@@ -61,7 +63,7 @@ class View:
         counts = self._degrees(side, vertices)
         return self._gather(side, vertices, counts if newest is None else np.minimum(counts, _size(newest)))
 
-    def sample(self, side: Side, vertex: int, count: int, seed: int) -> tuple[Vertices, Kinds]:
+    def sample(self, side: Side, vertex: int, count: int, seed: int) -> tuple[Indices, Kinds]:
         """`count` of a vertex's edges, drawn uniformly with replacement, or none if it has none."""
         vertices = np.array([vertex], np.int64)
         drawn = self._degrees(side, vertices) > 0
@@ -78,10 +80,8 @@ class View:
         result: never the result itself, and -1 if there was none.
         """
         seeds, weights = _weighted(seeds, weights)
-        visits, via = kernels.walk(
-            self._directory, self._visible, _row(side), seeds, weights, _size(steps), float(reset), _seed(seed)
-        )
-        return Found(*scoring.most_visited(visits, via, _size(count)))
+        visits, via = segments.walk(*self, side == Side.ITEM, seeds, weights, _size(steps), float(reset), _seed(seed))
+        return Found(*most_visited(visits, via, _size(count)))
 
     def subgraph_salsa(
         self, users: ArrayLike, weights: ArrayLike, *, count: int, rounds: int = 3, most_edges: int = 100
@@ -136,18 +136,19 @@ class View:
         edges = zip(what.tolist(), who.tolist(), kinds.tolist(), strict=True)
         return sorted({(listed.index(item), user, kind) for item, user, kind in edges if kinds_mask >> kind & 1})
 
+    def _index(self, side: Side) -> Index:
+        return self.by_user if side == Side.USER else self.by_item
+
     def _degrees(self, side: Side, vertices: Numbers) -> Numbers:
-        return kernels.degrees(self._directory, self._visible, _row(side), vertices)
+        return segments.degrees(self._index(side), self.visible, vertices)
 
     def _gather(
-        self, side: Side, vertices: Numbers, counts: Numbers, drawn: NDArray[np.bool_] | None = None, seed: int = 0
-    ) -> tuple[Vertices, Kinds]:
+        self, side: Side, vertices: Numbers, counts: Numbers, drawn: Mask | None = None, seed: int = 0
+    ) -> tuple[Indices, Kinds]:
         drawn = np.zeros(len(vertices), np.bool_) if drawn is None else drawn
-        return kernels.gather(self._directory, self._visible, _row(side), vertices, counts, drawn, _seed(seed))
+        return segments.gather(self._index(side), self.visible, vertices, counts, drawn, _seed(seed))
 
-    def _spread(
-        self, side: Side, vertices: Numbers, weights: Weights, most: int, seed: int
-    ) -> tuple[Vertices, Weights]:
+    def _spread(self, side: Side, vertices: Numbers, weights: Floats, most: int, seed: int) -> tuple[Indices, Floats]:
         """Each vertex's neighbours, or a sample of `most`, with its weight scaled up to make good the sampling."""
         degrees = self._degrees(side, vertices)
         counts = np.minimum(degrees, most)
@@ -159,12 +160,31 @@ class View:
     ) -> tuple[NDArray[Any], NDArray[Any], Kinds]:
         """Both ends and the kind of every edge from `vertices` to `wanted`, which ascends."""
         others, kinds = self._gather(side, vertices, degrees)
-        places = scoring.places_among(others, wanted)
+        places = np.flatnonzero(wanted.take(wanted.searchsorted(others), mode="clip") == others)
         owners = vertices[degrees.cumsum().searchsorted(places, "right")]
         return owners, others[places], kinds[places]
 
 
-def _best(vertices: Vertices, scores: NDArray[np.floating[Any]], count: int) -> Found:
+@njit(cache=True)
+def most_visited(visits: Indices, via: Indices, count: int) -> tuple[Indices, Scores, Indices]:
+    """The `count` most visited items, each with its share of the visits and its last `via` that is not -1."""
+    table, items = new_table(len(visits))
+    tallies, sources, found = np.zeros(len(visits), np.uint32), np.full(len(visits), -1, np.int32), 0
+    for step, item in enumerate(visits):
+        at, found = insert(table, items, found, item)
+        tallies[at] += 1
+        sources[at] = via[step] if via[step] >= 0 else sources[at]
+    keys, count = np.empty(found, np.uint64), min(count, found)
+    for row in range(found):
+        keys[row] = sort_key(tallies[row], items[row])
+    best, shares, best_via = np.empty(count, np.int32), np.empty(count, np.float32), np.empty(count, np.int32)
+    for rank, key in enumerate(largest_keys(keys, count, count)[::-1]):
+        tally, best[rank] = split_key(key)
+        shares[rank], best_via[rank] = tally / len(visits), sources[find(table, items, best[rank])]
+    return best, shares, best_via
+
+
+def _best(vertices: Indices, scores: NDArray[np.floating[Any]], count: int) -> Found:
     """The `count` vertices with the highest scores. `vertices` must ascend."""
     rounded = scores.astype(np.float32)
     best = np.argsort(-rounded, kind="stable")[: _size(count)]
@@ -179,7 +199,7 @@ def as_numbers(values: ArrayLike) -> Numbers:
     return array.astype(np.int64)
 
 
-def _weighted(seeds: ArrayLike, weights: ArrayLike) -> tuple[Numbers, Weights]:
+def _weighted(seeds: ArrayLike, weights: ArrayLike) -> tuple[Numbers, Floats]:
     seeds, weights = as_numbers(seeds), np.array(weights, np.float64)
     if seeds.shape != weights.shape:
         raise ValueError("Each seed needs one weight.")
@@ -190,11 +210,6 @@ def _size(number: int) -> int:
     if number < 0:
         raise ValueError(f"A count cannot be negative, and {number} is.")
     return int(number)
-
-
-def _row(side: Side) -> int:
-    """A side's row in the directory, as the plain integer that Numba dispatches on fastest."""
-    return kernels.USER if side == Side.USER else kernels.ITEM
 
 
 def _seed(seed: int) -> int:

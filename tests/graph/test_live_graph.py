@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from suggestry.graph import kernels, scoring
+from suggestry.graph import segments as kernels
+from suggestry.graph import view as reading
 from suggestry.graph.live_graph import LiveGraph, Side, warm_up
 
 VERTICES = [0, 1, 2, 3, 1 << 14, 1 << 30, 2**31 - 1]
@@ -88,11 +89,11 @@ def test_social_proof_equals_a_scan(batches, users, items, mask):
     assert graph_of(edges).view().social_proof(users, items, mask) == sorted(expected)
 
 
-@pytest.mark.parametrize("degree", [1, 2, 3, 4, 8, 512])
+@pytest.mark.parametrize("degree", [1, 2, 3, 5, 9, 257, 512])
 def test_a_segment_has_room_for_any_spread_of_degrees(degree):
     owners = np.arange(512) // degree
     graph = graph_of(np.column_stack([owners, owners, owners % 8]), segment_edges=512)
-    assert graph._open.sides["pooled"].max() <= 512 * 5 // 2
+    assert graph.view().by_item.pool[0] < len(graph.view().by_item.pool)
     assert [graph.view().degree(Side.ITEM, owner) for owner in np.unique(owners)] == np.bincount(owners).tolist()
 
 
@@ -141,7 +142,7 @@ def test_via_is_a_seed_item_or_a_seed_users_item(side, start, via):
 def test_visits_are_tallied_as_by_a_counter(steps, count):
     tallies, sources = Counter(item for item, _ in steps), {item: left for item, left in steps if left >= 0}
     best = sorted(tallies, key=lambda item: (-tallies[item], item))[:count]
-    found = scoring.most_visited(*np.array(steps, np.int32).reshape(-1, 2).T.copy(), count)
+    found = reading.most_visited(*np.array(steps, np.int32).reshape(-1, 2).T.copy(), count)
     assert pairs(found) == [(item, np.float32(tallies[item] / len(steps)), sources.get(item, -1)) for item in best]
 
 
@@ -218,7 +219,7 @@ def test_bad_sizes_are_refused(edges):
 
 def test_nothing_compiles_after_the_warm_up(edges):
     def compiled():
-        return [len(getattr(each, "signatures", ())) for module in (kernels, scoring) for each in vars(module).values()]
+        return [len(getattr(each, "signatures", ())) for module in (kernels, reading) for each in vars(module).values()]
 
     warm_up()
     before, frozen = compiled(), edges.astype(np.int32)

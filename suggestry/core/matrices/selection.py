@@ -76,33 +76,41 @@ def _add_rows(left: Rows, row: int, right: Rows, sums: _Sums) -> int:
 
 @njit(cache=True, nogil=True)
 def _take_top(sums: _Sums, touched: int, columns: Positions, scores: Scores) -> int:
-    """Move the highest totals into `columns` and `scores`, lowest first, and clear the rest. Returns their number.
-
-    A key is a total's bits above its column's complement. Positive floats order as their bits do, so keys order by
-    total, and then by lowest column.
-    """
+    """Move the highest totals into `columns` and `scores`, lowest first, and clear the rest. Returns their number."""
     bits, keys = sums.totals.view(np.uint32), sums.keys
     count, floor, room = np.uint64(0), _LOW_BITS, np.uint64(len(keys))
     for column in sums.touched[:touched]:
-        keys[count] = key = np.uint64(bits[column]) << np.uint64(32) | _LOW_BITS - np.uint64(column)
+        keys[count] = key = sort_key(bits[column], column)
         count += np.uint64(key > floor)
         bits[column] = 0
         # The buffer is full: keep its top, and from now on accept only keys that beat the lowest of those.
         if count == room:
             count = np.uint64(len(columns) + 1)
             # Assigning to a slice would take Numba two seconds to compile.
-            for place, key in enumerate(_largest(keys, len(columns) + 1, np.int64(1))):
+            for place, key in enumerate(largest_keys(keys, len(columns) + 1, np.int64(1))):
                 keys[place] = key
             floor = keys[0]
-    top = _largest(keys[:count], len(columns), len(columns))
+    top = largest_keys(keys[:count], len(columns), len(columns))
     score_bits = scores.view(np.uint32)
     for place, key in enumerate(top):
-        columns[place], score_bits[place] = _LOW_BITS - (key & _LOW_BITS), key >> np.uint64(32)
+        score_bits[place], columns[place] = split_key(key)
     return len(top)
 
 
+@njit(cache=True, nogil=True, forceinline=True)
+def sort_key(bits: np.uint32, column: int) -> np.uint64:
+    """A key that orders by score, and then by lowest column. Positive floats order as their bits do."""
+    return np.uint64(bits) << np.uint64(32) | _LOW_BITS - np.uint64(column)
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def split_key(key: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """The score's bits and the column that a `sort_key` was made from."""
+    return key >> np.uint64(32), _LOW_BITS - (key & _LOW_BITS)
+
+
 @njit(cache=True, nogil=True)
-def _largest(keys: Keys, wanted: int, in_order: int | np.int64) -> Keys:
+def largest_keys(keys: Keys, wanted: int, in_order: int | np.int64) -> Keys:
     """Partial quicksort: the `wanted` largest of distinct keys. The `in_order` smallest of them come first, sorted."""
     first = max(len(keys) - wanted, 0)
     unsorted = [(0, len(keys))]

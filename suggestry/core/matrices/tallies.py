@@ -1,29 +1,24 @@
 """Compiled helpers for summing scores by item within one request, at a cost that is independent of the catalogue."""
 
-from typing import Any, TypeVar, cast
-
 import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Indices, Mask, Order, Scores
 
-Kernel = TypeVar("Kernel")
-_UNCOUNTED: dict[str, Any] = {"_nrt": False}
+in_loops = njit(cache=True, forceinline=True, error_model="numpy")
+"""Compiles a helper that inner loops call. Its last use of each array must not be within a branch.
+
+Otherwise Numba counts references to the array at every call, which takes ten times as long as a look-up.
+"""
 
 
-def in_loops(helper: Kernel) -> Kernel:
-    """Compile a helper that inner loops call. It allocates nothing, so it need not count references to its arrays."""
-    compiled: Kernel = njit(cache=True, forceinline=True, **_UNCOUNTED)(cast(Any, helper))
-    return compiled
-
-
-@njit(cache=True, forceinline=True)
+@in_loops
 def new_table(most_keys: int) -> tuple[Indices, Indices]:
     """An empty hash table, and the array that will list its keys in order of arrival."""
     size = 16
     while size < 3 * most_keys:
         size *= 2
-    return np.zeros(size, np.int32), np.empty(most_keys, np.int32)
+    return np.zeros(size, np.int32), np.empty(max(most_keys, 1), np.int32)
 
 
 @in_loops
@@ -31,7 +26,7 @@ def _slot(table: Indices, keys: Indices, key: int) -> np.uint64:
     """The hash table's slot for a key. It is unsigned, so that Numba skips its check for negative indices."""
     last = np.uint64(len(table) - 1)
     slot = np.uint64(key * 0x9E3779B1 >> 12) & last
-    while table[slot] and keys[np.uint64(table[slot] - 1)] != key:
+    while (table[slot] != 0) & (keys[table[slot] - 1] != key):
         slot = (slot + np.uint64(1)) & last
     return slot
 
@@ -47,10 +42,11 @@ def insert(table: Indices, keys: Indices, count: int, key: int) -> tuple[np.uint
     """Add a key unless it is present. Returns its row, and the new number of keys."""
     slot = _slot(table, keys, key)
     if not table[slot]:
-        keys[count] = key
         count += 1
         table[slot] = count
-    return np.uint64(table[slot] - 1), count
+    row = np.uint64(table[slot] - 1)
+    keys[row] = key
+    return row, count
 
 
 @njit(cache=True)

@@ -53,7 +53,8 @@ def set_unconfirmed(pull: Pull, item: int, user: int) -> None:
 @in_loops
 def is_muted(pull: Pull, item: int, muted: Muted) -> bool:
     """Whether an item's last read is left out."""
-    return bool(pull.unconfirmed_by[item] != NOBODY and pull.unconfirmed_by[item] in muted)
+    reader = pull.unconfirmed_by[item]
+    return bool(reader != NOBODY and reader in muted)
 
 
 @in_loops
