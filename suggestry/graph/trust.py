@@ -1,7 +1,6 @@
 """The circle of trust, and SALSA on it: Who To Follow's two steps (Gupta and others, 2013).
 
-Numba's cache is not invalidated by changes to other files, so these call no compiled function from elsewhere. They use
-explicit loops, which compile many times faster than NumPy's array operations.
+They use explicit loops, which Numba compiles many times faster than NumPy's array operations.
 """
 
 from typing import Any, NamedTuple
@@ -11,12 +10,11 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Scores
-from suggestry.core.matrices.prefetching import prefetch
+from suggestry.core.matrices.selection import largest_keys, sort_key, split_key
 
 RESET = 0.3
 STEPS, CIRCLE = 2_000, 200
 _MIN_WALKS_PER_EDGE = 0.5
-_AHEAD = 4
 _ROUNDS = 3
 _EDGES_PER_HUB = 300
 
@@ -74,13 +72,6 @@ def circles(graph: Graph, first_hops: Graph, seeds: NDArray[np.uint32], steps: i
         while first != end:
             vertex = frontier.queue[first]
             first = _after(first, frontier)
-            if first + 2 * _AHEAD < end:
-                prefetch(graph.starts, frontier.queue[first + 2 * _AHEAD])
-                soon = frontier.queue[first + _AHEAD]
-                prefetch(visits, soon)
-                prefetch(graph.targets, graph.starts[soon])
-                prefetch(graph.reach, graph.starts[soon])
-                prefetch(graph.reach, graph.starts[soon + 1] - 1)
             walks, frontier.waiting[vertex] = frontier.waiting[vertex], 0
             touched[count] = vertex
             count += visits[vertex] == 0
@@ -113,11 +104,8 @@ def salsa(graph: Graph, circle: VertexLists, size: int) -> tuple[VertexLists, Ve
         edges, count, follows = 0, 1, np.empty(len(members), np.float32)
         for place, member in enumerate(members):
             follows[place] = max(len(_followed(graph, member)), 1)
-            prefetch(graph.targets, graph.starts[member])
-        for place, member in enumerate(members):
             for target in _followed(graph, member):
                 sources[edges], targets[edges] = place, target
-                prefetch(number_of, target)
                 edges += 1
         for edge in range(edges):
             target = targets[edge]
@@ -217,31 +205,10 @@ def _empty_rows(rows: int, size: int) -> VertexLists:
 @njit(cache=True, nogil=True)
 def _keep_best(found: VertexLists, row: int, vertices: Indices, scores: Scores, size: int) -> None:
     """Append the vertices with the highest scores, lower numbers first among equals."""
-    # Positive floats order as their bits do.
-    keys, bits = np.empty(len(vertices), np.int64), scores.view(np.int32)
+    keys, bits = np.empty(len(vertices), np.uint64), scores.view(np.uint32)
     for place in range(len(keys)):
-        keys[place] = vertices[place] - (np.int64(bits[place]) << 32)
-    _sort_first(keys, size)
-    best, start = keys[:size], found.starts[row]
-    found.starts[row + 1] = start + len(best)
-    bits = found.scores.view(np.int32)
+        keys[place] = sort_key(bits[place], vertices[place])
+    best, bits = largest_keys(keys, size, size), found.scores.view(np.uint32)
+    found.starts[row + 1] = end = found.starts[row] + len(best)
     for place, key in enumerate(best):
-        found.vertices[start + place], bits[start + place] = key & 0xFFFFFFFF, -(key >> 32)
-
-
-@njit(cache=True, nogil=True)
-def _sort_first(keys: NDArray[np.int64], count: int) -> None:
-    """Partial quicksort of the `count` smallest distinct keys. Numba's own sort is slowed by mispredicted branches."""
-    unsorted = [(0, len(keys))]
-    while unsorted:
-        low, high = unsorted.pop()
-        while high - low > 1 and low < count:
-            middle, split = (low + high) // 2, np.uint64(low)
-            pivot, keys[middle] = keys[middle], keys[high - 1]
-            for position in range(np.uint64(low), np.uint64(high - 1)):
-                key = keys[position]
-                keys[position], keys[split] = keys[split], key
-                split += np.uint64(key < pivot)
-            keys[high - 1], keys[split] = keys[split], pivot
-            unsorted.append((int(np.int64(split)) + 1, high))
-            high = int(np.int64(split))
+        bits[end - 1 - place], found.vertices[end - 1 - place] = split_key(key)

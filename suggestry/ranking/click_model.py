@@ -44,7 +44,8 @@ class ClickModel(BaseModel):
         """A function from log next-read relevance, and a row for each of these features, to log relevance."""
         weights = np.array([self.weights.get(name, 0) for name in names], np.float32)
         low, high = np.array([self.ranges.get(name, (-np.inf, np.inf)) for name in names], np.float32).T[:, :, None]
-        return lambda next_read, features: self.next_read * next_read + weights @ np.clip(features, low, high)
+        # `np.clip` would take twice as long.
+        return lambda next_read, rows: self.next_read * next_read + weights @ np.minimum(np.maximum(rows, low), high)
 
     def scores(self, next_read: Scores, features: pl.DataFrame) -> Scores:
         return self.scorer(features.columns)(next_read, _matrix(features).T)

@@ -4,10 +4,10 @@ import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Scores
-from suggestry.core.matrices.approximations import exp2
 from suggestry.ranking.rankers import Network
 
-_LOG2_E, _LEAST = np.float32(1 / np.log(2)), np.float32(-115)
+_LEAST = np.float32(-80)
+"""The lowest logarithm of a relevance, which keeps it above zero in 32 bits."""
 
 
 class CompiledNetwork:
@@ -69,5 +69,5 @@ def _relevance(features: Scores, inputs: Scores, weights: Scores, units: Scores)
     for item in range(size):
         best = max(best, scores[item])
     for item in range(size):
-        scores[item] = exp2(max((scores[item] - best) * _LOG2_E, _LEAST))
+        scores[item] = np.exp(max(scores[item] - best, _LEAST))
     return scores

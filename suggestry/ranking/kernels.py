@@ -7,7 +7,6 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Floats, Indices, Mask, Order, Scores
-from suggestry.core.matrices.approximations import log
 from suggestry.core.matrices.tallies import descending, find, insert, new_table
 
 _NORMAL = np.array([NormalDist().inv_cdf((step + 0.5) / 1024) for step in range(1024)])
@@ -81,7 +80,7 @@ def noisy_order(ranks: Floats, deviation: float, seed: int) -> Order:
     """The order that is ascending in ln(rank) + N(0, deviation)."""
     keys = np.empty(len(ranks), np.float32)
     for place in range(len(ranks)):
-        keys[place] = -log(np.float32(ranks[place])) - deviation * _normal(seed, place)
+        keys[place] = -np.log(np.float32(ranks[place])) - deviation * _normal(seed, place)
     return descending(keys)
 
 

@@ -7,7 +7,6 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Floats, Indices, Scores
-from suggestry.core.matrices.approximations import exp2, log
 from suggestry.core.times import DAY
 from suggestry.ranking.click_model import CLICK_RATE
 from suggestry.ranking.facts import group_code
@@ -111,8 +110,8 @@ def _describe(
             level[at], best = heat[at, column], max(best, heat[at, column])
         highest = np.float32(np.logaddexp2(best, 1.0))  # Two more readers, so that a lone one is never all the heat.
         for at in range(len(items)):
-            below = max(level[at] - highest, _NEGLIGIBLE)
-            level[at], share[at] = max(level[at], _COLDEST), exp2(below) * np.float32(below > _NEGLIGIBLE)
+            below = level[at] - highest
+            level[at], share[at] = max(level[at], _COLDEST), np.exp2(below) if below > _NEGLIGIBLE else np.float32(0)
 
     last_appeared = np.fmin(appeared[history[0]], last[0, FIRST_READ]) if len(history) else np.nan
     own = features[2 * HEATS :]
@@ -127,16 +126,16 @@ def _describe(
     for row in (0, 2, 3, 6):
         amounts = own[row]
         for at in range(len(items)):
-            amounts[at] = log(amounts[at])
+            amounts[at] = np.log(amounts[at])
 
     of_reader = (
-        log(_span(now - last_time)),
-        log(np.float32(1 + len(history))),
-        log(np.float32(1 + new_reads)),
-        log(_span(now - last_appeared)),
-        log(np.float32(1 + last[0, READERS] if len(history) else 1)),
+        np.log(_span(now - last_time)),
+        np.log(np.float32(1 + len(history))),
+        np.log(np.float32(1 + new_reads)),
+        np.log(_span(now - last_appeared)),
+        np.log(np.float32(1 + last[0, READERS] if len(history) else 1)),
         np.float32(max(last[0, THREE_HOURS], _COLDEST) if len(history) else _COLDEST),
-        log(_span(now - built)),
+        np.log(_span(now - built)),
     )
     for row, value in enumerate(of_reader):
         same = features[_AWAY + row]

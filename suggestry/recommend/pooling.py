@@ -7,7 +7,6 @@ import numpy as np
 from numba import njit
 
 from suggestry.core.arrays import Floats, Indices, Scores
-from suggestry.core.matrices.approximations import log
 from suggestry.core.matrices.tallies import find, insert, largest, new_table
 from suggestry.recommend.sources.base import Retrieved, Source
 
@@ -79,4 +78,5 @@ def _in_two_forms(signal: Scores, share: Scores, smoothing: float) -> None:
     best += np.float32(smoothing + 1e-20)
     for item in range(len(signal)):
         share[item] = signal[item] / best
-        signal[item] = log(np.float32(1) + signal[item] / _FLOOR)
+        if signal[item]:  # Most are zero, and a logarithm is slow.
+            signal[item] = np.log(np.float32(1) + signal[item] / _FLOOR)

@@ -8,7 +8,6 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Indices, Mask, Scores, with_room
-from suggestry.core.matrices.prefetching import prefetch
 from suggestry.core.matrices.tallies import gather, insert, largest, new_table
 from suggestry.core.text import ENGLISH, code_of, language_of, stem, telling_words
 
@@ -123,9 +122,6 @@ def _cosines(
     spans: NDArray[np.int64], cells: Indices, scratch: Scores, terms: Indices, weights: Scores, items: Indices
 ) -> Scores:
     values, found = cells.view(np.float32), np.zeros((len(items), 2), np.float32)
-    for item in items:
-        prefetch(cells, 2 * spans[item, 0])
-        prefetch(cells, 2 * spans[item, 1] - 1)
     for at, term in enumerate(terms):
         scratch[term, 0], scratch[term, 1] = weights[at, 0], weights[at, 1]
     for each in range(len(items) if len(terms) else 0):
@@ -154,9 +150,8 @@ def _nearest(
     postings: Indices, heads: Indices, terms: Indices, weights: Scores, eligible: Mask, count: int, budget: int
 ) -> Indices:
     values, both = postings.view(np.float32), np.empty(len(terms), np.float32)
-    for at, term in enumerate(terms):
+    for at in range(len(terms)):
         both[at] = weights[at, 0] * np.float32(0.2) + weights[at, 1]
-        prefetch(postings, 3 * heads[term])
     followed = largest(both, min(budget // 12, _TERMS_FOLLOWED))
     table, items = new_table(budget)
     scores, found = np.zeros(budget, np.float32), 0

@@ -38,15 +38,9 @@ class RatingScale:
         before its own rating.
         """
         found = _standardise(self._known, self._is_stated, ratings)
-        found[4] = _unstandardise(predict(found[0]), found[1], found[2], found[3], found[4])
+        standard, mean, spread, low, high = found[:5]
+        found[4] = np.minimum(np.maximum(mean + spread * predict(standard), low), high)
         return found[4:]
-
-
-@njit(cache=True, nogil=True)
-def _unstandardise(standard: Floats, mean: Floats, spread: Floats, low: Floats, high: Floats) -> Floats:
-    for step in range(len(standard)):
-        standard[step] = min(max(mean[step] + spread[step] * standard[step], low[step]), high[step])
-    return standard
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

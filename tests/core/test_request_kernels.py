@@ -1,11 +1,9 @@
 """The small kernels of a request, against numpy."""
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from suggestry.core.matrices.approximations import exp2, log
 from suggestry.core.matrices.tallies import descending, first_among, largest
 
 
@@ -21,10 +19,3 @@ def test_orders_are_those_of_a_stable_sort(values, count):
 def test_the_first_item_among_others_is_found(items, others):
     expected = next((position for position, item in enumerate(items) if item in others), -1)
     assert first_among(np.array(items, np.int32), np.array(sorted(others), np.int32)) == expected
-
-
-def test_approximations_have_five_digits():
-    for x in np.geomspace(1e-3, 1e12, 500, dtype=np.float32):
-        assert log(x) == pytest.approx(np.log(float(x)), abs=1e-5)
-    for x in np.linspace(-120, 5, 777, dtype=np.float32):
-        assert exp2(x) == pytest.approx(2 ** float(x), rel=1e-5, abs=0)

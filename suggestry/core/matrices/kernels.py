@@ -10,13 +10,11 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Scores
-from suggestry.core.matrices.prefetching import prefetch
 
 Positions = NDArray[np.uint32]  # Unsigned, so that Numba skips its check for negative indices.
 
 _LOW_BITS = np.uint64(0xFFFFFFFF)
 _SWEEPS = 3
-_AHEAD, _CELLS_PER_LINE = 5, 16
 
 
 class Rows(NamedTuple):
@@ -60,7 +58,6 @@ def cells_of_product(left: Rows, right: Rows, pairs: Rows) -> Scores:
     for row in range(len(left.starts) - 1):
         _clear_row(dense, pairs, row)
         for outer in range(left.starts[row], left.starts[row + 1]):
-            _prefetch_rows(right, left.columns, outer)
             _add_row(dense, right, left.columns[outer], left.values[outer])
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
             found[place] = dense[pairs.columns[place]]
@@ -81,7 +78,6 @@ def strongest_of_dots(left: Rows, right: Rows, pairs: Rows) -> Positions:
         for outer in range(left.starts[row], left.starts[row + 1]):
             tie_break[left.columns[outer]] = _LOW_BITS - outer
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
-            _prefetch_rows(right, pairs.columns, place)
             best, other = np.uint64(0), pairs.columns[place]
             for cell in range(right.starts[other], right.starts[other + 1]):
                 term[0] = dense[right.columns[cell]] * right.values[cell]
@@ -99,7 +95,6 @@ def dot_products(left: Rows, right: Rows, pairs: Rows) -> Scores:
     for row in range(len(left.starts) - 1):
         _add_row(dense, left, row, np.float32(1))
         for place in range(pairs.starts[row], pairs.starts[row + 1]):
-            _prefetch_rows(right, pairs.columns, place)
             dots[place] = _dot(dense, right, pairs.columns[place])
         _clear_row(dense, left, row)
     return dots
@@ -134,18 +129,6 @@ def ridge_weights(targets: Rows, vectors: Rows, squares: Scores, near: Rows, pen
 
 
 # LLVM inlines the helpers below. Numba's own inlining would count references to their arguments, which is slow.
-@njit(cache=True, nogil=True, forceinline=True)
-def _prefetch_rows(matrix: Rows, wanted: Positions, place: int) -> None:
-    """Prefetch the rows that come soon after `wanted[place]`."""
-    if place + 2 * _AHEAD < len(wanted):
-        prefetch(matrix.starts, wanted[np.int64(place) + 2 * _AHEAD])
-        row = wanted[np.int64(place) + _AHEAD]
-        start = np.int64(matrix.starts[row])
-        for cell in range(start, min(matrix.starts[row + 1], start + 4 * _CELLS_PER_LINE), _CELLS_PER_LINE):
-            prefetch(matrix.columns, cell)
-            prefetch(matrix.values, cell)
-
-
 @njit(cache=True, nogil=True, forceinline=True, fastmath={"reassoc", "contract"})
 def _dot(dense: Scores, matrix: Rows, row: int) -> np.float32:
     columns, values, total = matrix.columns, matrix.values, np.float32(0)

@@ -9,7 +9,6 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Floats, Indices, Mask, Scores, with_room
-from suggestry.core.matrices.prefetching import prefetch
 from suggestry.core.matrices.tallies import gather, in_loops, insert, largest, new_table
 from suggestry.core.times import VISIT_SECONDS
 from suggestry.recommend.activity.heat import Interactions
@@ -81,6 +80,7 @@ class Reads:
 
 
 def _new_ring(rows: int) -> Ring:
+    """Zeros, aligned so that no row spans two cache lines."""
     cells = np.zeros((rows + 1) * _COLUMNS, np.int32)
     return cells[-cells.ctypes.data // 4 % _COLUMNS :][: rows * _COLUMNS].reshape(rows, _COLUMNS)
 
@@ -110,11 +110,11 @@ def _append(
 @in_loops
 def _follow(ring: Ring, newest: int, row: int, link: int) -> int:
     """The row that a link leads to, or -1 if there is none or it has been overwritten."""
-    distance = ring[np.uint64(row), link]
+    distance, size = ring[np.uint64(row), link], len(ring)
     if link == _LATER:
-        return -1 if not distance else row + distance - len(ring) * (row + distance >= len(ring))
-    age = newest - row + len(ring) * (row > newest)
-    return -1 if not distance or age + distance >= len(ring) else row - distance + len(ring) * (row < distance)
+        return -1 if not distance else row + distance - size * (row + distance >= size)
+    age = newest - row + size * (row > newest)
+    return -1 if not distance or age + distance >= size else row - distance + size * (row < distance)
 
 
 @njit(cache=True)
@@ -169,7 +169,6 @@ def _around(
         still = np.uint64(0)
         for each in range(going):
             row = _follow(ring, newest, rows[each], link)
-            prefetch(ring, row * _COLUMNS + _ITEM)
             rows[still], owners[still] = row, owners[each]
             still += np.uint64(row >= 0)
         going = len(rows[:still])
@@ -192,9 +191,9 @@ def _faded(time: int, now: float, half_life: float) -> float:
 @in_loops
 def _begin(scores: Scores, witnesses: Indices, at: np.uint64) -> None:
     """Clear the row of an item that has just been found. Most rows are never used."""
+    witnesses[0, at] = witnesses[1, at] = witnesses[2, at] = -1
     for column in range(scores.shape[1]):
         scores[at, column] = 0
-    witnesses[0, at] = witnesses[1, at] = witnesses[2, at] = -1
 
 
 @in_loops
@@ -261,12 +260,8 @@ def _of_neighbours(
     reads, sizes = _others_reads(ring, count, latest, seeds, _READERS_OF_SEED, reader)
     muted, most = _dominant_reader(ring, reads, sizes, pull, now), sizes.sum()
     table, users = new_table(most)
-    likeness, anchors, counted, found = (
-        np.zeros(most, np.float32),
-        np.empty(most, np.int32),
-        np.zeros(most, np.int32),
-        0,
-    )
+    likeness, anchors = np.zeros(most, np.float32), np.empty(most, np.int32)
+    counted, found = np.zeros(most, np.int32), 0
     for place in range(len(sizes)):
         weight = (place + 1) ** -0.7
         for row in reads[place][: sizes[place]]:
