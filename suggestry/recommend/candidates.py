@@ -18,7 +18,7 @@ class Candidates(NamedTuple):
 
     items: Indices
     scores: NDArray[Any]
-    """Above zero, and falling."""
+    """The scores are above zero, and in descending order."""
     reasons: Indices
     """Codes from `reasons.reason_code`, which say the source and the kind of reason."""
     evidence: Indices
@@ -30,11 +30,11 @@ class Candidates(NamedTuple):
         )
 
     def rows(self) -> Iterator[Row]:
-        """One by one, since most pages need only the first few."""
+        """The candidates as lazy rows, since most pages need only the first few."""
         return zip(self.items.data, self.reasons.data, self.evidence.data, strict=True)
 
     def reordered(self, order: NDArray[Any]) -> "Candidates":
-        """The scores stay with their places, so that they still fall."""
+        """The candidates in another order. The scores keep their positions, so that they still descend."""
         return Candidates(self.items[order], self.scores, self.reasons[order], self.evidence[order])
 
 
@@ -49,7 +49,7 @@ def with_reason(items: Indices, scores: NDArray[Any], reason: int, evidence: Arr
 
 
 def best_first(scores: Mapping[int, float], reason: int) -> Candidates:
-    """Of equals the newest comes first, since a later item has a higher number."""
+    """Candidates from scores by item. Ties go to the newest item, which has the highest number."""
     items = sorted(scores, key=lambda item: (-scores[item], -item))
     return with_reason(np.array(items, np.int32), np.array([scores[item] for item in items]), reason)
 
@@ -59,7 +59,7 @@ def joined(*lists: Candidates) -> Candidates:
 
 
 def inserted(found: Candidates, one: Candidates, place: int) -> Candidates:
-    """With one item put at a place, whose score it takes, and no longer anywhere else."""
+    """The candidates with one item put at a position, whose score it takes, and removed from any other."""
     found = found.take(found.items != one.items[0])
     if len(found.items):
         one = one._replace(scores=found.scores[min(place, len(found.items) - 1), None])
@@ -67,7 +67,7 @@ def inserted(found: Candidates, one: Candidates, place: int) -> Candidates:
 
 
 def moved(found: Candidates, position: int, place: int) -> Candidates:
-    """With the item at a position moved up to a place."""
+    """The candidates with the item at `position` moved up to `place`."""
     if position <= place:
         return found
     order = np.arange(len(found.items))

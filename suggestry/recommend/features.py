@@ -47,7 +47,7 @@ _STATED_LANGUAGE = 5
 
 
 def featured(requests: Sequence[Request]) -> list[Pool]:
-    """For each request, every source's candidates with their `FEATURES`. All requests take each step in a row."""
+    """For each request, every source's candidates with their `FEATURES`. The requests go through each step together."""
     by_source = [list(map(source.candidates, requests)) for source in SOURCES]
     pools = [
         _POOLER.pool(retrieved, len(FEATURES), live_last=request.max_share < 1)
@@ -86,7 +86,7 @@ def _fill_in(request: Request, pool: Pool) -> None:
 
 @njit(cache=True, forceinline=True)
 def _span(seconds: float) -> np.float32:
-    """At least a minute. An unknown span counts as long."""
+    """A span of time plus a minute. An unknown span counts as long."""
     return np.float32(60 + (_LONGEST if np.isnan(seconds) else min(max(seconds, 0), _LONGEST)))
 
 

@@ -21,7 +21,7 @@ _WITH_NEW_READS = _WITH_HEAT + _weights({"near/best": 1.5, "after/best": 1, "nei
 
 
 def fixed_relevance(request: Request, features: Scores, *, live: bool = True) -> Scores:
-    """Above zero. Without `live`, it leaves out what is being read.
+    """Each candidate's relevance, which is above zero. Without `live`, current reading does not count.
 
     The reader's own list counts for less, and what is like their last items for more, where those items are on the
     screen or are all that is known of them.

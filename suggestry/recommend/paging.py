@@ -45,7 +45,7 @@ def fill_page(
 
 
 def _eligible(request: Request, rows: Iterable[Row], placed: set[int]) -> Iterator[Row]:
-    """Each item once."""
+    """The eligible rows, with each item once."""
     is_eligible, passed = request.eligible.data, set(placed)
     for row in rows:
         if is_eligible[item := row[0]] and item not in passed:
@@ -70,7 +70,7 @@ def _put_back(page: list[Row], reserved: dict[Row, int]) -> None:
 
 
 def _unlike(request: Request, before: Sequence[str], page: list[Row], pins: dict[int, int], size: int) -> list[Row]:
-    """Pins are the same at every visit, so only the rest is compared."""
+    """Vary a page that would repeat the last visit's. Pins never change, so only the other rows are compared."""
     catalogue = request.live.catalogue
     if pins:
         pinned = {catalogue.id_and_card(item)[0] for item in pins}

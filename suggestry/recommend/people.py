@@ -20,7 +20,7 @@ _Suggested = tuple[int, str, str]
 
 
 async def who_to_follow(request: Request) -> Page:
-    """New followers first. For someone who followed nobody at the release, SALSA is run now."""
+    """People to follow, with new followers first. For someone who followed nobody at the release, SALSA is run now."""
     people, user = request.live.people, request.user.number
     own: list[_Suggested] = []
     passed = set()
@@ -37,7 +37,7 @@ async def who_to_follow(request: Request) -> Page:
 
 
 async def similar_users(request: Request) -> Page:
-    """By whom they follow and then, from the live graph, by what they have read lately."""
+    """Users who are similar by whom they follow, and then those who are by what they have read lately."""
     live, user, found = request.live, request.user.number, []
     if user != NOBODY:
         hubs = (await _salsa_if_new(request, user))[0]
@@ -57,7 +57,7 @@ async def _salsa_if_new(request: Request, user: int) -> tuple[list[int], list[in
 
 
 def _reading_alike(live: LiveState, user: int) -> list[int]:
-    """By cosine, among those with several items in common. With just one, the list would say who has read that item."""
+    """Similar readers with several items in common. With just one, the list would say who has read that item."""
     graph = live.activity.graph.view()
 
     def read_by(reader: int) -> set[int]:

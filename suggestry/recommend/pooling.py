@@ -33,7 +33,7 @@ class Pooler:
         self._live_last[[each.is_live for each in sources], 3] *= 1e-6
 
     def pool(self, retrieved: Sequence[Retrieved], width: int, *, live_last: bool) -> Pool:
-        """An item has the reason of the source that placed it best: with `live_last`, a live one only if no other."""
+        """Merge the sources' items. The source that ranks one best gives its reason, live ones last if `live_last`."""
         items, signals, evidence = zip(*retrieved, strict=True)
         return Pool._make(_pool(items, signals, evidence, self._live_last if live_last else self._table, width))
 

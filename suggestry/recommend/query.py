@@ -27,10 +27,10 @@ class BadCursorError(SuggestryError):
 
 @dataclass(frozen=True, slots=True)
 class Cursor:
-    """It names what has been served, so that pages neither repeat nor skip when the list changes under them."""
+    """A record of what has been served, so that pages neither repeat nor skip when the list changes under them."""
 
     visit: int
-    """When it began, in epoch seconds."""
+    """When the visit began, in epoch seconds."""
     served: tuple[int, ...]
     """`key_of` each id, which means the same in the next release."""
 
@@ -57,7 +57,7 @@ class Query:
     client: str | None = None
     device: str | None = None
     user_id: str | None = None
-    """Whose reading and own items are left out."""
+    """The user whose reading and own items are left out."""
     exclude: Sequence[str] = ()
     filters: Filters = Filters()
     discipline: str | None = None
@@ -77,7 +77,7 @@ class Query:
     rules: NamedRules = ()
     """Checked rules for this request alone, beside the saved ones. Each replaces any saved rule with its id."""
     settings: ClientSettings | None = None
-    """For this request alone, in place of its client's."""
+    """Settings for this request alone, in place of its client's."""
 
     @property
     def depth(self) -> int:
@@ -90,7 +90,7 @@ class Query:
         return bool(filters.categories or filters.languages or filters.max_age_days or self.discipline or self.where)
 
     def next_page(self, keyed: Iterable[tuple[int, T]]) -> tuple[dict[int, T], int, bool]:
-        """By key, what the page holds and then one more if there is any; the page's size; and whether one follows."""
+        """The next page's entries by key, with one spare if there is any; its size; and whether a page follows."""
         passed = set(self.cursor.served if self.cursor else ())
         size = min(self.limit, MAX_DEPTH - len(passed))
         found: dict[int, T] = {}

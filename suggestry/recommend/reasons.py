@@ -16,11 +16,11 @@ from suggestry.recommend.responses import Reason
 
 _MEANINGS: list[tuple[str, str]] = []
 _SEVERAL = 3
-"""Readers, for an item to be called popular or much read."""
+"""The readers that an item needs to be called popular or much read."""
 _ABOUT_SEVERAL = _SEVERAL - 0.5
 _NEW_FOR = 7 * DAY
 LEAST_COSINE = 0.2
-"""Of two headlines, for one item to be called similar to the other."""
+"""The cosine that two headlines need for their items to be called similar."""
 
 
 @cache
@@ -55,7 +55,7 @@ def put_in_words(request: Request, item: int, code: int, evidence: int) -> Reaso
         case "new" if not live.catalogue.facts.appeared[item] > request.now - _NEW_FOR:
             kind = "catalogue"
         case "read_together" if code != STORED and evidence == NO_EVIDENCE:
-            kind = None  # One person's reading is their own affair.
+            kind = None  # The reason would disclose one person's reading.
         case "alike":
             kind, evidence = _nearest_read(request, item)
     if kind in ABOUT_AN_ITEM and evidence != NO_EVIDENCE:

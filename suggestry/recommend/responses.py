@@ -44,7 +44,7 @@ class PageEntry(msgspec.Struct, gc=False):
 
     @property
     def key(self) -> int:
-        """What a cursor knows it by. A person and an item may have the same id."""
+        """The entry's key in a cursor. A person and an item may have the same id."""
         return key_of(self.id) ^ self.is_person
 
 

@@ -45,8 +45,8 @@ def test_idle_visitors_are_forgotten_and_members_are_not(released, library, monk
     assert [bool(live.users.get(user).seen) for user in (USER, "saver", "visitor")] == [True, True, False]
 
 
-def test_the_oldest_showings_are_forgotten_even_of_members(released, library, monkeypatch):
-    monkeypatch.setattr("suggestry.recommend.live.users.MOST_SHOWINGS", 100)
+def test_the_oldest_impressions_are_forgotten_even_of_members(released, library, monkeypatch):
+    monkeypatch.setattr("suggestry.recommend.live.users.MOST_IMPRESSIONS", 100)
     with released.home.state.read() as db:
         live = LiveState(Release(released.home.lake, load_manifest(db, released.live())))
     readers = [USER, "first", "second", "third"]

@@ -18,7 +18,7 @@ from suggestry.recommend.activity.pull import NOBODY, NONE_MUTED, Muted, Pull, i
 
 HALF_LIFE_MINUTES = (4, 20, 60, 180, 720, 2_880, 14_400)
 HALF_LIVES = ("4m", "20m", "1h", "3h", "12h", "2d", "10d", "8_turns", "50_turns", "400_turns")
-"""The heats' names. The last three fade by the site's own pace, so that a quiet night does not age the evening's news.
+"""The heats' names. The last three fade by the site's own pace, so that a quiet night does not age the evening's items.
 
 A turn is an unbroken run of first reads by one user, so that nobody can hurry that pace alone.
 """
@@ -57,7 +57,7 @@ class Interactions(NamedTuple):
 
 
 class Heat:
-    """It takes 416 bytes an item."""
+    """Every item's heat and counts of readers, at 416 bytes an item."""
 
     def __init__(self) -> None:
         self._rows = np.zeros((0, 3, _WIDTH))
@@ -71,7 +71,7 @@ class Heat:
         self.pull = self.pull.with_room_for(items)
 
     def add(self, acts: Interactions, left: Indices, follows_on: Mask, *, live: bool) -> None:
-        """`left` has the item that each user was at before, or -1. `live` acts are those since the release."""
+        """Add acts, which are `live` if since the release. `left` has the item that each user was at before, or -1."""
         _add(self._rows, self.pull, self._hottest, self._pace, acts, left, follows_on, live)
 
     def dominant_readers(self, now: float) -> Muted:

@@ -33,7 +33,7 @@ _NEIGHBOURS, _STEPS_AROUND = np.array([50, 8])  # Numba would compile a kernel a
 
 
 class Reads:
-    """It holds the last `capacity` reads, at 32 bytes each, and 8 bytes for each item."""
+    """The last `capacity` reads, at 32 bytes each, and 8 bytes for each item."""
 
     def __init__(self, capacity: int) -> None:
         self.count, self._capacity = 0, capacity

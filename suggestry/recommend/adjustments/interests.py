@@ -9,7 +9,7 @@ from suggestry.recommend.sources.interests import INTEREST
 
 
 def show_interests(request: Request, found: Candidates) -> Candidates:
-    """The best-ranked match of each moves up, to the third, fifth and seventh place and so on, or closer together."""
+    """Move each interest's best match up: to the third, fifth and seventh place and so on, or closer together."""
     if request.query.cursor or not request.matches:
         return found
     chosen: dict[int, int] = {}
@@ -18,9 +18,9 @@ def show_interests(request: Request, found: Candidates) -> Candidates:
         if (position := first_among(items, matches.ascending)) >= 0:
             chosen[position], items[position] = interest, -1
     page = min(request.query.limit, 10)
-    for turn, position in enumerate(sorted(chosen)):
+    for number, position in enumerate(sorted(chosen)):
         found.reasons[position], found.evidence[position] = INTEREST, chosen[position]
-        found = moved(found, position, max(min(2 * turn + 2, page - len(chosen) + turn), turn))
+        found = moved(found, position, max(min(2 * number + 2, page - len(chosen) + number), number))
     return found
 
 

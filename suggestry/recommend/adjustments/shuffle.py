@@ -12,7 +12,7 @@ _USUAL_DITHERING = 1.5
 
 
 def discount_and_dither(request: Request, found: Candidates) -> Candidates:
-    """An item's place depends on no other's discount, so later pages keep their order."""
+    """Lower the items that the reader has passed over, and add noise. Later pages keep their order."""
     client, shown = request.client, request.user.shown
     ranks = np.arange(1.0, len(found.items) + 1)
     if shown and client.discounting:

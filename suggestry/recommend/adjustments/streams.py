@@ -23,7 +23,7 @@ def lead(request: Request, found: Candidates) -> Candidates:
 
 
 def rerank(request: Request, found: Candidates) -> Candidates:
-    """By a weighted mean of each item's two places: in the list, and in order of predicted rating."""
+    """Order items by a weighted mean of their position in the list and their position by predicted rating."""
     if not (rating_of := request.fetched.rating_of):
         return found
     ratings = [rating_of(request.live.catalogue.id_and_card(item)[0]) for item in found.items.tolist()]

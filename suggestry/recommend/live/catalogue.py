@@ -48,19 +48,19 @@ class UnknownItemError(SuggestryError):
 
 
 class Catalogue:
-    """An item that the release does not have gets the next number."""
+    """Every item, by number. An item that the release does not have gets the next number."""
 
     def __init__(self, release: Release) -> None:
         self._release = release
         self._numbers: dict[str, int] = {}
         self._new_by_key: dict[int, int] = {}
         self._readers: dict[int, set[int]] = defaultdict(set)
-        """Of the ids that have too few to be listed."""
+        """The readers of each new id that still has too few to be listed."""
         self._unlisted_works: dict[str, int] = {}
-        """By a `canonical_id` that was no item's id when it was first given."""
+        """The work of each `canonical_id` that was no item's id when it was first given."""
         self._changed: dict[int, Item] = {}
         self._unlisted = 0
-        """How many of those are not listed."""
+        """How many of the changed items are not listed."""
         self._make_caches()
         # The release's own `recommendable` leaves out the archive, which search may show. `Eligibility` sees to age.
         showable = pl.DataFrame(release.parts["items"].select(["listed", "hidden", "work"])).select(SHOWABLE)
@@ -76,7 +76,7 @@ class Catalogue:
         for record, work in records.select("index", "work").iter_rows():
             self._translations[work].add(record)
         self.revision = 0
-        """It rises with each change to an item."""
+        """A count of the changes to items."""
         self._journal = deque[int](maxlen=1_000)
         self.fresh = FreshIndex()
         self._by_age, self._redated = np.argsort(-self.facts.appeared, kind="stable").astype(np.int32), set[int]()
@@ -100,12 +100,12 @@ class Catalogue:
 
     @property
     def room(self) -> int:
-        """More than any item's number."""
+        """The length of the arrays by item, which is more than any item's number."""
         return len(self.facts.work)
 
     @property
     def newest_first(self) -> Indices:
-        """By when they appeared. Those with no time come last."""
+        """All items, by when they appeared. Those with no time come last."""
         if self._redated:
             ages, moved, self._redated = -self.facts.appeared, np.fromiter(self._redated, np.int32), set()
             kept, moved = self._by_age[~np.isin(self._by_age, moved)], moved[np.lexsort((-moved, ages[moved]))]
@@ -158,7 +158,7 @@ class Catalogue:
         return {self.facts.work.item(each) for each in released | new}
 
     def admit(self, item_id: str, moment: float) -> int:
-        """The item's number, which is new if this is the first that has been heard of it."""
+        """The item's number. An unknown id gets a new one."""
         if (number := self.number(item_id)) is None:
             number = self._numbers[item_id] = len(self._release.item_ids) + len(self._numbers)
             self._new_by_key[key_of(item_id)] = number
@@ -214,7 +214,7 @@ class Catalogue:
             self._store(read_early, self.item(read_early) | {"work": item["work"]})
 
     def forget_author(self, user_id: str, works: Iterable[int], moment: float) -> None:
-        """`works` are those that the release has them down for."""
+        """Remove a user from items' `author_ids`. `works` are the items that the release says they wrote."""
         theirs = np.isin(
             self.facts.work[: len(self._release.item_ids) + len(self._numbers)],
             [*works, *self.written_by.get(user_id, ())],
@@ -249,7 +249,7 @@ class Catalogue:
         return {number: score for item_id, score in hits if (number := self.number(item_id)) is not None}
 
     def changed_since(self, revision: int) -> Indices | None:
-        """None if there have been too many changes to say."""
+        """The items that have changed since a revision, or None if there have been too many changes to say."""
         count = self.revision - revision
         return np.fromiter(reversed(self._journal), np.int32, count) if count <= len(self._journal) else None
 
@@ -257,7 +257,7 @@ class Catalogue:
         return number >= len(self._release.item_ids)
 
     def id_and_card(self, number: int) -> tuple[str, bytes]:
-        """The card is JSON."""
+        """An item's id, and its card as JSON."""
         item = self._changed.get(number)
         return (item["item_id"], item["card"]) if item else self._in_release(number)
 

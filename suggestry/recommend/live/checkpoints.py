@@ -1,6 +1,6 @@
 """Checkpoints of the live state, so that a worker's start costs the same however long the log has grown.
 
-They are this host's cache and no stored format: one is used only by the code that wrote it, and any doubt drops it.
+They are a cache and no stored format: each is used only by the code that wrote it, and a faulty one is deleted.
 Each is a zip file for the sake of its checksum. Its one member, a pickle, is named after the log that it came from.
 """
 

@@ -38,14 +38,14 @@ class _Cached(NamedTuple):
 
 
 class Eligibility:
-    """It keeps the masks of recent filters, and mends them as items change, so a request costs no pass over items."""
+    """A cache of recent filters' masks. They are updated as items change, so no request scans the catalogue."""
 
     def __init__(self, catalogue: Catalogue, rules: RuleSettings) -> None:
         self._catalogue, self._rules = catalogue, rules
         self._cached: dict[Filters, _Cached] = {}
 
     def mask(self, filters: Filters, now: float) -> Mask:
-        """For anyone who has seen nothing. The caller must not change it, or keep it while the catalogue changes."""
+        """The items that a new reader may be shown. Do not change the mask, or keep it while the catalogue changes."""
         return self._current(filters, now).mask
 
     def records(self, filters: Filters, now: float) -> Indices | None:

@@ -49,7 +49,7 @@ class _Edges:
         return others
 
     def has(self, user: int, other: int) -> bool:
-        """Unlike the whole list, this costs no merge."""
+        """Whether an edge exists. Unlike reading the whole list, this does not merge the changes."""
         if (present := self._changes.get(user, {}).get(other)) is not None:
             return present
         return other in self._merged.get(user, self.released(user))
@@ -97,7 +97,7 @@ class FollowGraph:
             del self._new_ids[self._new_numbers.pop(user_id)]
 
     def user_id(self, user: int) -> str:
-        """Empty for someone who has been forgotten."""
+        """A user's id, which is empty if they have been forgotten."""
         if user >= self.released_users or user in self._erased:
             return self._new_ids.get(user, "")
         return self._released.ids.text(user)
@@ -115,7 +115,7 @@ class FollowGraph:
         return list(self._released.of("similar", user).tolist())
 
     def hubs_and_authorities(self, follows: Indices, user_id: str) -> tuple[list[int], list[int]]:
-        """SALSA for someone who follows these. It reads only the release, so any thread may call it."""
+        """SALSA for someone who follows these users. It reads only the release, so any thread may call it."""
         graph, known = self._released.graph, follows[follows < self.released_users]
         first_hops = trust.graph_of(np.array([0, len(known)]), known, np.arange(1, len(known) + 1))
         circle = trust.circles(graph, first_hops, np.array([code_of(user_id)], np.uint32), trust.STEPS, trust.CIRCLE)

@@ -13,7 +13,7 @@ class _Known(NamedTuple):
     owner: str = ""
     shared_from: int = ALWAYS
     first_id: str = ""
-    """Only an account has one."""
+    """The id under which an account was first seen. It is empty for a device."""
 
 
 class SignIns:
@@ -23,7 +23,7 @@ class SignIns:
         self._devices: dict[str, list[str]] = defaultdict(list)
 
     def reader_of(self, user_id: str, timestamp: int) -> str:
-        """Whose reading it is that was done under an id, at a time in epoch microseconds."""
+        """The reader whom an id stood for at a time, in epoch microseconds."""
         known = self._find(user_id)
         return known.owner if known and timestamp < known.shared_from else user_id
 
@@ -33,7 +33,7 @@ class SignIns:
         return (known and known.first_id) or user_id
 
     def sign_in(self, user_id: str, visitor_id: str, timestamp: int, *, has_read: bool) -> bool:
-        """Whether this makes the device the account's."""
+        """Record a sign-in, and return whether it makes the device the account's."""
         account, device = self._find(user_id), self._find(visitor_id)
         if not (account and account.first_id):
             self._since[user_id] = _Known(first_id=user_id if has_read or device else visitor_id)
@@ -49,7 +49,7 @@ class SignIns:
         self._since[visitor_id] = device._replace(shared_from=min(device.shared_from, timestamp))
 
     def forget(self, user_id: str) -> list[str]:
-        """Gives the devices that were the user's."""
+        """Forget a user and their own devices, and return those devices."""
         released = pl.DataFrame(self._release.parts["sign_ins"].select(["id", "owner"])).filter(owner=user_id)
         devices = [*released["id"], *self._devices.pop(user_id, ())]
         devices = [each for each in devices if (known := self._find(each)) and known.owner == user_id]

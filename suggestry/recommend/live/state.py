@@ -66,24 +66,24 @@ class Matches(NamedTuple):
     best_first: Indices
     ascending: Indices
     released: Indices
-    """Those that the release's index gave."""
+    """The matches that the release's index gave."""
     revision: int
-    """Of the new items' index."""
+    """The revision of the new items' index when the matches were found."""
 
     def has_the_words(self, item: int) -> bool:
-        """The others in `best_first` are only near it in meaning."""
+        """Whether an item has the interest's words. The others in `best_first` are only near it in meaning."""
         at = bisect_left(worded := self.ascending.data, item)
         return at < len(worded) and worded[at] == item
 
 
 class LiveState:
-    """For one thread at a time. It follows from the release and the log alone, so every worker's is the same."""
+    """What a worker serves from, for one thread at a time. It depends only on the release and the log."""
 
     def __init__(self, release: Release) -> None:
         self.release, settings = release, release.settings
         self.offset, self.notified_until = release.log_offset, 0
         self.controls_offset = 0
-        """Of the last change to an editor's rule or an experiment."""
+        """The offset of the last change to an editor's rule or an experiment."""
         self.last_blank = 0
         """The offset of the last entry that an erasure or a withdrawal had blanked by the time it was read."""
         self.catalogue, self.people = Catalogue(release), FollowGraph(release)
@@ -92,10 +92,10 @@ class LiveState:
         self.rates = Rates(self.catalogue)
         self.ranker = CompiledNetwork(settings.ranker) if settings.ranker and settings.live.enabled else None
         self.matches: dict[str, Matches] = {}
-        """Of the interests that requests have had lately."""
+        """The matching items of each interest that a recent request had."""
         self.erased: list[str] = []
         self.triggers: deque[tuple[int, Trigger[Target]]] = deque(maxlen=20_000)
-        """With their offsets, until the notifier takes them."""
+        """MagicRecs' triggers with their log offsets, until the notifier takes them."""
         self._kinds, window = meanings(settings.event_names), settings.notifications.window_hours * 3600
         self._magic = MagicRecs[Target](self.people.followers.__getitem__, settings.notifications.people, window)
 
@@ -132,7 +132,7 @@ class LiveState:
             self.settle()
 
     def apply(self, entry: Entry, received: float) -> None:
-        """No request may be made until `settle`."""
+        """Apply one entry of the log. No request may be made until `settle` has been called."""
         match entry:
             case Event():
                 self._apply_event(entry, received)
@@ -143,9 +143,11 @@ class LiveState:
             case Follow():
                 ends = (entry.user_id, entry.followed_id)
                 user, followed = (self.users.admit(each, received, is_member=True).number for each in ends)
-                if self.people.follows.has(user, followed) == entry.removed:  # Saying it again is no news.
+                if self.people.follows.has(user, followed) == entry.removed:  # A repeated follow changes nothing.
                     self.people.set_follow(user, followed, present=not entry.removed)
-                    self._tell(user, (USER, entry.followed_id), entry.timestamp / 1e6, stands=not entry.removed)
+                    self._update_magic_recs(
+                        user, (USER, entry.followed_id), entry.timestamp / 1e6, stands=not entry.removed
+                    )
             case Takedown():
                 self._update_item(entry.item_id, {"hidden": entry.hidden}, received)
             case ImportedItem():
@@ -168,7 +170,7 @@ class LiveState:
         self.rates.flush()
 
     def seen_or_written(self, user_id: str, released: Reader, since: UserActivity) -> Indices:
-        """The items that are no news to a user."""
+        """The items that a user has seen or written."""
         records, others = since.still_seen(released), [*since.seen, *self.catalogue.written_by.get(user_id, ())]
         if others or len(released.own):
             records = np.concatenate([records, released.own, np.array(others, np.int32)])
@@ -246,7 +248,7 @@ class LiveState:
             before, moves = UNSEEN, True
         catalogue.count_reader(work, user.number, likes=(likes := is_liked(after)))
         if not likes:
-            self._tell(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=False)
+            self._update_magic_recs(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=False)
         elif is_liked(opinion):  # Neither an undoing, nor a withdrawal that came late and has been overruled.
             if self.release.settings.live.enabled:
                 is_first, is_traced = before == UNSEEN, event.trace_token is not None
@@ -257,7 +259,7 @@ class LiveState:
                 user.last_time = moment
             if _CODES[kind] in PUBLIC_CODES:
                 user.public_since_withdrawal.get(work, set()).add(_CODES[kind])
-                self._tell(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=True)
+                self._update_magic_recs(user.number, (ITEM, catalogue.id_and_card(work)[0]), moment, stands=True)
 
     def _sign_in(self, user_id: str, visitor_id: str, timestamp: int, received: float) -> None:
         released = self.release.reader(user_id)
@@ -266,7 +268,7 @@ class LiveState:
             user = self.users.admit(user_id, received, is_member=True)
             user.take_over(released, self.users.get(visitor_id), self.release.reader(visitor_id))
 
-    def _tell(self, actor: int, target: Target, moment: float, *, stands: bool) -> None:
+    def _update_magic_recs(self, actor: int, target: Target, moment: float, *, stands: bool) -> None:
         if not stands:
             self._magic.retract(actor, target)
         elif self.offset <= self.notified_until:

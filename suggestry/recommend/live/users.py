@@ -20,8 +20,8 @@ from suggestry.recommend.activity.reads import NO_READ
 from suggestry.recommend.live.follow_graph import FollowGraph
 
 MOST_VISITORS, IDLE_DAYS = 100_000, 14
-MOST_SHOWINGS, _MOST_SHOWN = 1_000_000, 300
-"""The showings that are remembered: in all, at about 160 bytes each, and for one user."""
+MOST_IMPRESSIONS, _MOST_SHOWN = 1_000_000, 300
+"""The impressions that are remembered: in all, at about 160 bytes each, and for one user."""
 PROFILE_COLUMNS = ("discipline", "interests", "language")
 """The standard columns of a user that the service holds. It also holds the site's own."""
 
@@ -51,21 +51,21 @@ class UserActivity(msgspec.Struct, gc=False):
     number: int = NOBODY
     last_read: int = NO_READ
     last_time: float = nan
-    """Of their latest interaction, which may be from before the release."""
-    heard: float = 0
-    """When the log last named them."""
+    """The time of the user's latest interaction, which may be from before the release."""
+    last_logged: float = 0
+    """When the log last had an entry about the user."""
     seen: dict[int, int] = {}
-    """Their opinion of each, counting what the release knows. Oldest first."""
+    """The user's opinion of each item, including what the release knows of it. Oldest first."""
     over_quota: set[int] = set()
     """The items in `seen` that they have read only in events that were over quota."""
     shown: dict[int, tuple[int, float, object]] = {}
-    """How many times each was shown to them, when it last was, and on what occasion."""
+    """For each item: its number of impressions, the time of the last, and the list that the last was in."""
     public_since_withdrawal: dict[int, set[int]] = {}
     """For an item that they have withdrawn from, the public kinds of act since. Earlier ones no longer stand."""
     dismissals: dict[int, Dismissal] = {}
     """An item that is here and not in `seen` is unseen, whatever the release says."""
     saves: dict[int, int] = {}
-    """The opinion of their latest `save` or `remove` of each."""
+    """For each item, the opinion that the user's latest `save` or `remove` of it gave."""
     profile: dict[str, Any] = {}
     """The columns that have been put or patched. The site's own have `METADATA_PREFIX`."""
 
@@ -97,7 +97,7 @@ class UserActivity(msgspec.Struct, gc=False):
         return before, after
 
     def still_seen(self, released: Reader) -> Indices:
-        """What the release has them down for, less the items of which it knows only a dismissal, now undone."""
+        """The items that the release says the user has seen, less those with only a dismissal that is now undone."""
         if not (len(released.dismissed) and self.dismissals):
             return released.seen
         return released.seen[~np.isin(released.seen, list(self.dismissals.keys() - self.seen.keys()))]
@@ -137,7 +137,7 @@ class UserActivity(msgspec.Struct, gc=False):
         return released.opinion(item) if len(released.seen) else UNSEEN
 
     def _dismissal(self, released: Reader, item: int) -> Dismissal:
-        """As things stand. For an item that they have never dismissed, it holds just their opinion."""
+        """The user's current `Dismissal` of an item. If they have never dismissed it, that holds just their opinion."""
         if item in self.dismissals:
             return self.dismissals[item]
         if _dismissed_in(released, item):
@@ -173,10 +173,10 @@ class Users:
         self._people = people
         self._members: dict[str, UserActivity] = {}
         self._visitors = OrderedDict[str, UserActivity]()
-        """The longest idle first."""
+        """The visitors, starting with the one who has been idle longest."""
         self._shown = OrderedDict[int, tuple[UserActivity, int]]()
-        """By number, those who have been shown something, and how much. The longest ago first."""
-        self._showings = 0
+        """The users who have impressions, each with their number of items. The least recently shown come first."""
+        self._impressions = 0
         self.edits = 0
         """How many edits of profiles there have been."""
         self._last_edits: dict[str, int] = {}
@@ -189,7 +189,7 @@ class Users:
         np.fmax.at(self._last_times, users, times)
 
     def get(self, user_id: str) -> UserActivity:
-        """To look at. Someone who has done nothing is not stored."""
+        """A user's activity, for reading only. Someone who has done nothing gets a blank that is not stored."""
         if found := self._members.get(user_id) or self._visitors.get(user_id):
             return found
         number = self._people.number(user_id) if user_id else None
@@ -198,11 +198,11 @@ class Users:
         return UserActivity(number, self._last_reads.item(number), self._last_times.item(number))
 
     def admit(self, user_id: str, now: float, *, is_member: bool) -> UserActivity:
-        """To change. Once a member, someone stays one."""
+        """A user's stored activity, which the caller may change. A member never becomes a visitor again."""
         if user := self._members.get(user_id):
             return user
         user = self._visitors.pop(user_id, None) or self.get(user_id)
-        user.number, user.heard = self._people.admit(user_id) if user.number == NOBODY else user.number, now
+        user.number, user.last_logged = self._people.admit(user_id) if user.number == NOBODY else user.number, now
         if is_member or user.number < self._people.released_users:
             self._members[user_id] = user
         else:
@@ -225,32 +225,32 @@ class Users:
         return list(takewhile(lambda user_id: self._last_edits[user_id] > edit, reversed(self._last_edits)))
 
     def forget(self, user_id: str) -> None:
-        """Their reads stay in the site's activity, but nothing leads from those to an id."""
+        """Forget a user. Their reads stay in the site's activity, but nothing leads from those to an id."""
         self._people.forget(user_id)
         self._last_edits.pop(user_id, None)
         for user in filter(None, (self._members.pop(user_id, None), self._visitors.pop(user_id, None))):
             self._uncount(user)
 
     def show(self, user: UserActivity, item: int, moment: float, occasion: object) -> None:
-        """`displayed` and `in_view` on one occasion are one showing. The oldest showings make room for it."""
+        """`displayed` and `in_view` of one list are one impression. The oldest impressions make room for it."""
         times, last, before = user.shown.pop(item, (0, moment, None))
         user.shown[item] = (times + (occasion != before), max(last, moment), occasion)
         if len(user.shown) > _MOST_SHOWN:
             del user.shown[next(iter(user.shown))]
         self._uncount(user)
         self._shown[user.number] = user, len(user.shown)
-        self._showings += len(user.shown)
-        while self._showings > MOST_SHOWINGS:
+        self._impressions += len(user.shown)
+        while self._impressions > MOST_IMPRESSIONS:
             idlest, _ = next(iter(self._shown.values()))
             self._uncount(idlest)
             idlest.shown = {}
 
     def _uncount(self, user: UserActivity) -> None:
-        self._showings -= self._shown.pop(user.number, (user, 0))[1]
+        self._impressions -= self._shown.pop(user.number, (user, 0))[1]
 
     def _forget_idle(self, now: float) -> None:
         while True:
             user_id, idlest = next(iter(self._visitors.items()))
-            if len(self._visitors) <= MOST_VISITORS and idlest.heard >= now - IDLE_DAYS * DAY:
+            if len(self._visitors) <= MOST_VISITORS and idlest.last_logged >= now - IDLE_DAYS * DAY:
                 return
             self.forget(user_id)

@@ -15,7 +15,7 @@ class Retrieved(NamedTuple):
 
     items: Indices
     signals: Scores
-    """Zero or more. The first column says which items are the source's best."""
+    """The signals are zero or more. The first column says which items are the source's best."""
     evidence: Indices
 
 
@@ -40,7 +40,7 @@ class Source:
     """Whether it draws on what is being read, and so counts toward `live.max_share`."""
 
     def candidates(self, request: Request) -> Retrieved:
-        """What it retrieves. A live source has nothing if live reading is off, or if it fails."""
+        """The source's items. A live source has nothing if live reading is off, or if it fails."""
         if self.is_live:
             return request.from_graph(self.retrieve, request) or NOTHING
         return self.retrieve(request)

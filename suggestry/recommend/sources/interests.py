@@ -15,7 +15,7 @@ _EACH, _EACH_FOR_A_NEWCOMER = 4, 40
 
 
 def searches(request: Request) -> list[Search]:
-    """An interest is searched for once, however many readers state it."""
+    """The interests to search for. Each is searched for once, however many readers state it."""
     return [
         Search(each, _HITS, _NEAR, is_interest=True) for each in request.interests if each not in request.live.matches
     ]
@@ -49,7 +49,7 @@ def _matches(request: Request, interest: str) -> Matches:
 
 
 def _retrieve(request: Request) -> Retrieved:
-    """They have a signal only for someone whose profile is all there is, and is new. For others, room is made."""
+    """Each interest's matches. They get a signal only if a new profile is all that is known of the reader."""
     if not request.matches:
         return NOTHING
     is_newcomer = request.has_only_a_new_profile

@@ -45,7 +45,7 @@ def describe(request: Request, items: Indices, features: Scores) -> None:
 
 
 def near_item(request: Request, item: int) -> Candidates:
-    """Embeddings give higher cosines than words or readers do, so these are squared."""
+    """Items near one in meaning. Cosines are squared, since embeddings give higher ones than words or readers."""
     if not (embeddings := embeddings_of(request.live)):
         return NO_CANDIDATES
     (vector,) = embeddings.of(np.array([item], np.int32))

@@ -16,7 +16,7 @@ _MOST_HALVINGS = 500
 
 
 def most_read(request: Request) -> Candidates:
-    """At the half-life that did best when the log was replayed. With live reading off, it is the release's chart."""
+    """The most read items, at the half-life that did best in the replay. With live reading off, the stored chart."""
     minutes = request.live.release.settings.most_read_minutes
     return by_each_half_life(request)[np.abs(np.log(np.divide(HALF_LIFE_MINUTES, minutes))).argmin()]
 

@@ -15,11 +15,11 @@ from suggestry.recommend.sources.charts import of_discipline
 
 _DEEPEST = 2_000
 _WHERE_DATED = 40
-"""Of a list's items, where reads have times and live sources have a free hand: they have better ones than the rest."""
+"""How many of a list's items to take where reads have times and `live.max_share` is 1. Live sources beat the rest."""
 
 
 def _own(request: Request) -> Retrieved:
-    """For someone who has no list, or has only now named a discipline, that discipline's chart."""
+    """The reader's stored list or, if they have none or have only now named a discipline, that discipline's chart."""
     release, user, listed = request.live.release, request.user, request.stored_list
     if not listed or ("discipline" in user.profile and not len(request.reader.seen)):
         listed = of_discipline(request.live, request.stated("discipline")) or listed
@@ -48,7 +48,7 @@ def _eligible(request: Request, listed: StoredList | None) -> Retrieved:
 
 @njit(cache=True)
 def _first(items: Indices, reasons: NDArray[np.uint32], eligible: Mask, count: int) -> tuple[Indices, Scores, Indices]:
-    """Each keeps the signal of its place in the whole list."""
+    """A list's first eligible items, each with the signal of its position in the whole list."""
     places = first_where(items[:_DEEPEST], eligible, count)
     signals = np.empty((len(places), 1), np.float32)
     for at, place in enumerate(places):

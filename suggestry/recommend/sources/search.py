@@ -11,7 +11,7 @@ from suggestry.recommend.sources import charts
 _MATCHES = reason_code("search", "search")
 _HITS, _HITS_WHEN_NARROW = MAX_DEPTH + 100, 5_000
 _LEAST_SHARE = 0.2
-"""Of the terms, which an item that was put since the release must have."""
+"""The share of a query's terms that an item must have, if it was put since the release."""
 _TREND_BOOST = 0.25
 """How much a hit gains, at most, for being new or popular, and again for trending."""
 
@@ -41,5 +41,5 @@ def matches(request: Request) -> Candidates:
 
 
 def if_it_failed(request: Request) -> Iterator[Candidates]:
-    """Otherwise a search has only what matches, so its list may be short."""
+    """The charts, if the search has failed. Otherwise it has only what matches, so its list may be short."""
     return charts.filling(request) if request.degraded else iter(())

@@ -17,7 +17,7 @@ _SEEDS = 5
 
 
 def _to_new_reads(request: Request) -> Retrieved:
-    """The release's own list already allows for what the reader read before it."""
+    """Items like those read since the release. The stored list already covers earlier reading."""
     if not (seeds := request.new_reads[:_SEEDS]):
         return NOTHING
     is_new = request.live.catalogue.is_new
@@ -43,7 +43,7 @@ SIMILAR = Source(_to_new_reads, _SIMILAR, count=30, signals=("similar",), reason
 
 
 def to_item(request: Request) -> Candidates:
-    """For the one item that the query names. All four kinds of likeness are cosines."""
+    """Items like the one that the query names. All four kinds of likeness are cosines."""
     live = request.live
     live.catalogue.visible(*request.query.item_ids)
     (item,) = request.viewed
@@ -57,7 +57,7 @@ def to_item(request: Request) -> Candidates:
 
 
 def _by_headline(request: Request, item: int, count: int) -> tuple[Indices, Scores]:
-    """For items that the release has no lists of. Headlines are short, so their cosine counts for less."""
+    """Items with similar headlines, for items that the release lacks. Headlines are short, so they count for less."""
     headlines = request.live.catalogue.headlines
     profile = headlines.profile(np.array([item], np.int32))
     near = headlines.nearest(profile, request.eligible, count, 10 * count)
@@ -67,7 +67,7 @@ def _by_headline(request: Request, item: int, count: int) -> tuple[Indices, Scor
 
 
 def _by_readers(request: Request, item: int) -> Candidates:
-    """Each common reader adds one at most, so a score above that has at least two."""
+    """Items with at least two readers in common with this one. Each adds at most 1 to a score."""
     activity, seed = request.live.activity, np.array([item], np.int32)
     near, scores, _ = activity.reads.of_neighbours(seed, request.eligible, activity.heat.pull, request.now, NOBODY)
     rows, (own,) = activity.heat.of(near, request.now), activity.heat.of(seed, request.now)

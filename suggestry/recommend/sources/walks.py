@@ -13,7 +13,7 @@ _STEPS = 100
 
 
 def _walk(request: Request) -> Retrieved:
-    """For a reader who has done nothing since the release, its models and the other sources have been there."""
+    """The items that walks visit. There are none for a reader who has done nothing since the release."""
     if not (request.new_reads and (request.user.seen or request.viewed)):
         return NOTHING
     activity, seeds = request.live.activity, request.history[: len(_WEIGHTS)]
