@@ -2,25 +2,30 @@
 
 import json
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgspec
 from litestar import get, post
 
 from serving.console import experiment_form
 from serving.console.access import staff_of
+from serving.console.drafts import held_back
+from serving.console.fields import BadFieldError, fingerprint
 from serving.console.rendering import done, render
 from serving.context import AnyRequest, worker_of
 from serving.pages.responses import HtmlResponse, url
 from serving.pages.sessions import form_of
 from suggestry.analytics.experiments import store
-from suggestry.analytics.experiments.definition import GOALS, BadExperimentError
+from suggestry.analytics.experiments.definition import GOALS, BadExperimentError, Experiment
 from suggestry.analytics.experiments.report import ExperimentReport, VariantReport, describe_lift
-from suggestry.delivery.console.experiments import report, start
-from suggestry.delivery.console.lookups import known_clients
+from suggestry.delivery.console.experiments import check_experiment, report, start
+from suggestry.delivery.console.lookups import common_values, known_clients
+from suggestry.delivery.console.previews import ListName, Preview, preview_variants
 from suggestry.recommend.rules.actions import BadRuleError
 
 _PAGE = "/console/experiments"
+_PREVIEW = f"{_PAGE}/preview"
+_MISTAKES = BadFieldError, BadExperimentError, BadRuleError, store.ExperimentConflictError
 _MARGIN = 3
 """Percent of a plot's width."""
 
@@ -57,13 +62,30 @@ async def new(request: AnyRequest) -> HtmlResponse:
     return await _form(request, experiment_form.DEFAULTS)
 
 
-@post(f"{_PAGE}/new")
-async def begin(request: AnyRequest) -> HtmlResponse:
-    form = await form_of(request)
+@get(_PREVIEW)
+async def preview(request: AnyRequest) -> HtmlResponse:
+    form = dict(request.query_params.items())
     try:
-        experiment = experiment_form.experiment_in(form)
-        await start(worker_of(request), form.get("id", "").strip(), experiment, staff_of(request).name)
-    except (BadExperimentError, BadRuleError, store.ExperimentConflictError) as error:
+        experiment, previews = await _previews(request, form)
+    except _MISTAKES as error:
+        return await _form(request, form, str(error))
+    return await _form(request, form | {"previewed": fingerprint(experiment)}, experiment=experiment, previews=previews)
+
+
+@post(f"{_PAGE}/new", opt={"preview": _PREVIEW})
+async def begin(request: AnyRequest) -> HtmlResponse:
+    """An experiment that has a warning starts only once its preview has shown that."""
+    worker, form = worker_of(request), await form_of(request)
+    try:
+        experiment, previews = await _previews(request, form)
+    except _MISTAKES:
+        return held_back(request)  # The preview's page names the mistake.
+    is_doubtful = experiment.client not in await known_clients(worker) or any(p.warnings for p in previews.values())
+    if is_doubtful and form.get("previewed") != fingerprint(experiment):
+        return held_back(request)
+    try:
+        await start(worker, form["id"].strip(), experiment, staff_of(request).name)
+    except _MISTAKES as error:
         return await _form(request, form, str(error))
     return done(_PAGE, "The experiment has started.")
 
@@ -97,10 +119,26 @@ async def remove(request: AnyRequest) -> HtmlResponse:
     return done(_PAGE, "The experiment is deleted.")
 
 
-async def _form(request: AnyRequest, form: Mapping[str, str], mistake: str | None = None) -> HtmlResponse:
-    clients = await known_clients(worker_of(request))
-    values = {"form": form, "mistake": mistake, "clients": clients, "variants": experiment_form.VARIANTS}
-    return render(request, "experiment_form", 400 if mistake else 200, **values)
+async def _previews(request: AnyRequest, form: Mapping[str, str]) -> tuple[Experiment, dict[str, Preview]]:
+    worker, experiment = worker_of(request), experiment_form.experiment_in(form)
+    await check_experiment(worker, experiment)
+    shown: ListName = next((each for each in get_args(ListName) if each == form.get("shown_list")), "recommendations")
+    return experiment, await preview_variants(worker, experiment, shown)
+
+
+async def _form(
+    request: AnyRequest, form: Mapping[str, str], mistake: str | None = None, **outcome: object
+) -> HtmlResponse:
+    worker = worker_of(request)
+    offered = {
+        "form": form,
+        "mistake": mistake,
+        "clients": await known_clients(worker),
+        "sections": common_values(worker.current().live.catalogue).get("categories", []),
+        "variants": experiment_form.VARIANTS,
+        "previews": None,
+    }
+    return render(request, "experiment_form", 400 if mistake else 200, **offered | outcome)
 
 
 def _described(variant: VariantReport) -> list[str]:
@@ -132,4 +170,4 @@ def _plots(found: ExperimentReport) -> dict[str, IntervalPlot]:
     }
 
 
-HANDLERS = [experiments, new, begin, stop, adopt, undo, remove]
+HANDLERS = [experiments, new, preview, begin, stop, adopt, undo, remove]

@@ -74,7 +74,9 @@ def done(path: str, notice: str) -> HtmlResponse:
 
 def as_console_page(request: AnyRequest, error: Exception) -> HtmlResponse:
     """A refusal, inside the frame for anyone who is signed in to the console."""
-    problem = as_problem(request, error).content
+    problem, draft = as_problem(request, error).content, request.state.get("draft")
+    if draft and problem["status"] == HTTPStatus.UNAUTHORIZED:
+        return redirect(draft)  # That page asks for a sign-in, which then leads back to it.
     if problem["status"] == HTTPStatus.UNAUTHORIZED or "staff" not in request.state:
         return problem_page(request, problem)
-    return render(request, "problem", problem["status"], **explained(problem))
+    return render(request, "problem", problem["status"], draft=draft, **explained(problem))

@@ -4,6 +4,7 @@ from litestar import Router
 
 from serving.console import experiments, overview, readers, rules, streams, why
 from serving.console.access import guard
+from serving.console.drafts import keep_draft
 from serving.console.rendering import as_console_page
 
 
@@ -12,7 +13,7 @@ def console_router() -> Router:
     return Router(
         "/",
         route_handlers=[handler for module in modules for handler in module.HANDLERS],
-        guards=[guard],
+        guards=[keep_draft, guard],
         exception_handlers={Exception: as_console_page},
         include_in_schema=False,
     )

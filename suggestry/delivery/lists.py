@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
+from suggestry.analytics.experiments.assignment import Treatment
 from suggestry.delivery.fetching import fetch
 from suggestry.delivery.switching import Serving
 from suggestry.delivery.worker import Worker
@@ -27,13 +28,19 @@ async def serve(
     query: Query,
     on_page: Callable[[Page], None] | None = None,
     hold: Callable[[Trace], None] | None = None,
+    treatment: Treatment | None = None,
 ) -> ServedList:
-    """`hold` takes the trace in the tracer's place, as for a list that is to be recorded only once it is delivered."""
+    """`hold` takes the trace in the tracer's place, as for a list that is to be recorded only once it is delivered.
+
+    `treatment` takes the place of what the client's experiments would do, as for the preview of a variant.
+    """
     serving = await worker.current_together(None)
     variant = experiment = None
-    if isinstance(route, Route) and (treatment := await serving.experiments.treatment_of(query, worker.transactions)):
-        route, query = treatment.apply(route, query)
-        variant, experiment = treatment.variant, treatment.counted_in(route, query)
+    if isinstance(route, Route):
+        treatment = treatment or await serving.experiments.treatment_of(query, worker.transactions)
+        if treatment:
+            route, query = treatment.apply(route, query)
+            variant, experiment = treatment.variant, treatment.counted_in(route, query)
     request = await _request(worker, serving, query)
     if isinstance(route, Route):
         await fetch(route, request, serving.searcher, worker.streams)
@@ -50,7 +57,10 @@ async def serve(
 
 async def request_to_inspect(worker: Worker, query: Query) -> Request:
     """A request as the live ranker's sources would get it, for a page that shows what they find."""
-    request = await _request(worker, serving := worker.current(), query)
+    serving = worker.current()
+    if treatment := await serving.experiments.treatment_of(query, worker.transactions):
+        _, query = treatment.apply(VISIT, query)
+    request = await _request(worker, serving, query)
     await fetch(VISIT, request, serving.searcher, worker.streams)
     interests.look_up(request)
     return request

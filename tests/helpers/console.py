@@ -4,7 +4,7 @@ with in_process(site) as service:
     admin = signed_in(service, site.key("admin"))
     admin.post("/console/...", name="value")
 
-with served(site) as service, console_page(service) as page:
+with served(site) as service, browser_page() as blank, console_page(blank.context.browser, service) as page:
     page.goto("/console/rules")
     assert_fits_a_phone(page)
 """
@@ -14,7 +14,6 @@ from dataclasses import dataclass
 
 import httpx
 
-from tests.helpers.browser import browser_page
 from tests.helpers.readers import attributes
 
 
@@ -39,14 +38,13 @@ def signed_in(service, key):
 
 
 @contextmanager
-def console_page(service, key=None, **options):
+def console_page(browser, service, key=None, **options):
     """A page that is signed in to a `served` site, with an admin's key unless given another. `goto` takes a path.
 
     It must ask no other host for anything, and break neither its scripts nor its security policy.
     """
     problems, key = [], key or service.site.key("admin")
-    with browser_page() as blank:
-        context = blank.context.browser.new_context(base_url=service.url, viewport=blank.viewport_size, **options)
+    with browser.new_context(base_url=service.url, viewport={"width": 1400, "height": 1000}, **options) as context:
         context.set_default_timeout(60_000)
         assert context.request.post("/sign-in", form={"key": key}, max_redirects=0).status == 303
         page = context.new_page()

@@ -13,7 +13,13 @@ from suggestry.site.settings.streams import StreamSettings
 
 
 async def start(worker: Worker, experiment_id: str, experiment: Experiment, who: str) -> StartedExperiment:
-    """Refuse variants that do not fit the site. Once this returns, every worker's next list is in the experiment."""
+    """Once this returns, every worker's next list is in the experiment."""
+    await check_experiment(worker, experiment)
+    return await worker.write(lambda db: start_experiment(db, experiment_id, experiment, who, worker.clock()))
+
+
+async def check_experiment(worker: Worker, experiment: Experiment) -> None:
+    """Raise `BadExperimentError` unless the variants fit the site."""
     worker.current()
     for name, variant in experiment.variants.items():
         for query in filter(None, map(variant.settings.get, ("stream", "rerank_by"))):
@@ -24,7 +30,6 @@ async def start(worker: Worker, experiment_id: str, experiment: Experiment, who:
                 await check_rule(worker, rule)
             except BadRuleError as error:
                 raise BadExperimentError(f"The variant {name!r} has a rule that cannot be used. {error}") from error
-    return await worker.write(lambda db: start_experiment(db, experiment_id, experiment, who, worker.clock()))
 
 
 async def report(worker: Worker, started: StartedExperiment) -> ExperimentReport:

@@ -1,12 +1,14 @@
-"""What an editor looks up to write a rule: items by their titles, the values that columns have, and clients."""
+"""What an editor looks up: items by their titles, the values that columns have, and clients."""
 
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
+from anyascii import anyascii
 from sqlalchemy import Connection, select
 
 from suggestry.analytics.running_totals import configured_clients
@@ -19,7 +21,9 @@ from suggestry.recommend.rules.actions import CAPPED_COLUMNS
 from suggestry.storage.schema import traces
 
 _MOST_WORDS, _ITEMS_SAMPLED, _TRACES_SAMPLED = 20, 2_000, 5_000
-_MOST_VALUES, _LONGEST_VALUE = 200, 100
+_MOST_FOUND, _MOST_VALUES, _LONGEST_VALUE = 8, 200, 100
+_IN_ASCII = {each: anyascii(each).lower() for each in map(chr, [*range(0xDF, 0x250), *range(0x2010, 0x2020)])}
+"""Latin letters such as ł and ß, which have no accent to take off, and dashes and quotation marks."""
 
 
 def card_of(catalogue: Catalogue, item_id: str) -> Card | None:
@@ -36,25 +40,43 @@ def newest(catalogue: Catalogue, among: Indices, most: int) -> list[Card]:
     return _cards(catalogue, among[np.argsort(-catalogue.facts.appeared[among], kind="stable")[:most]].tolist())
 
 
-async def find_items(live: LiveState, typed: str, most: int) -> list[Card]:
-    """The item with this id or URL, or else the newest whose titles have all of these words.
+class FoundItems(NamedTuple):
+    cards: list[Card]
+    meant: Card | None
+    """The one that is plainly meant: the only one found, or the only one with the whole title that was typed."""
+
+
+async def find_items(live: LiveState, typed: str) -> FoundItems:
+    """The item with this id or URL, or else the newest whose titles have all of these words, a whole title first.
 
     It scans the titles and not the search index, which knows no parts of words and no item before it is published.
     """
-    catalogue, words = live.catalogue, typed.lower().split()[:_MOST_WORDS]
-    if not words:
-        return []
+    catalogue, changed = live.catalogue, live.catalogue.changed_items()
     if card := card_of(catalogue, typed.strip()):
-        return [card]
-    changed = catalogue.changed_items()
+        return FoundItems([card], card)
+    plain: str = pl.select(_plain(pl.lit(typed))).item()
+    if not (words := plain.split()[:_MOST_WORDS]):
+        return FoundItems([], None)
 
-    def scan() -> list[int]:
-        titles = pl.DataFrame(live.release.parts["items"].select(["title"])).with_row_index()
-        found = titles.filter(pl.col("title").str.to_lowercase().str.contains(word, literal=True) for word in words)
-        put = [number for number, item in changed.items() if all(w in (item["title"] or "").lower() for w in words)]
-        return [*(number for number in found["index"] if number not in changed), *put]
+    def scan() -> pl.DataFrame:
+        released = pl.DataFrame(live.release.parts["items"].select(["title"])).with_row_index()
+        put = pl.DataFrame([(number, item["title"]) for number, item in changed.items()], released.schema, orient="row")
+        titles = pl.concat([released.join(put, "index", "anti"), put]).with_columns(_plain(pl.col("title")))
+        return titles.filter(pl.col("title").str.contains(word, literal=True) for word in words)
 
-    return newest(catalogue, np.array(await asyncio.to_thread(scan), np.int32), most)
+    found = (await asyncio.to_thread(scan)).cast({"index": pl.Int32})
+    whole, partly = (
+        newest(catalogue, rows["index"].to_numpy(), _MOST_FOUND)
+        for rows in (found.filter(title=plain), found.remove(title=plain))
+    )
+    best = whole or partly
+    return FoundItems([*whole, *partly][:_MOST_FOUND], best[0] if len(best) == 1 else None)
+
+
+def _plain(text: pl.Expr) -> pl.Expr:
+    """Text in lower case, without accents, curly quotes or runs of spaces."""
+    unaccented = text.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"\p{Mn}", "")
+    return unaccented.str.replace_many(_IN_ASCII).str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def common_values(catalogue: Catalogue) -> dict[str, list[str]]:

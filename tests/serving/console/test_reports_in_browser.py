@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.helpers.browser import browser_page
 from tests.helpers.console import assert_fits_a_phone, console_page
 from tests.helpers.readers import served
 from tests.helpers.site import eventually
@@ -12,7 +13,7 @@ READER = "reader-0001"
 
 
 def test_an_admin_sees_that_it_works_and_follows_an_item_back_to_its_approver(waiting):
-    with served(waiting) as service, console_page(service) as page:
+    with served(waiting) as service, browser_page() as blank, console_page(blank.context.browser, service) as page:
         for client, limit in (("app", 2), ("a-client-with-a-long-name-" * 4, 3), ("home", 5)):
             listed = service.api.get(f"/v1/users/{READER}/recommendations?client={client}&limit={limit}").json()
         card, reason = (listed["recommendations"][1][name] for name in ("resource", "reason"))

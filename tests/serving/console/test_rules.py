@@ -30,7 +30,7 @@ def service(running):
 
 
 def preview(service, **form):
-    return service.editor.post("/console/rules/preview", **{"id": "mine", "client": "home"} | form)
+    return service.editor.get("/console/rules/preview", **{"id": "mine", "client": "home"} | form)
 
 
 def save(service, **form):
@@ -78,7 +78,7 @@ def test_a_changed_pin_is_previewed_as_the_later_rule(service):
 
 def test_an_article_is_found_by_parts_of_its_title_even_before_it_is_published(service):
     def found(words):
-        return attributes(service.editor.post("/console/rules/find", action="pin", words=words), 'name="item_id" value')
+        return attributes(service.editor.get("/console/rules/find", action="pin", words=words), 'name="item_id" value')
 
     released = served(service)[0]
     assert released["id"] in found(released["title"].upper()[2:-2])
@@ -87,6 +87,41 @@ def test_an_article_is_found_by_parts_of_its_title_even_before_it_is_published(s
     service.set("items", "gone", title="Quokkas: 100% ready", hidden=True)
     assert (found("100% quokk"), found("quokk.s"), found(" ")) == (["soon"], [], [])
     assert "cannot show the article now" in preview(service, action="pin", item_id="soon").text
+    service.set("items", "whole", title="Łódź\N{RIGHT SINGLE QUOTATION MARK}s Café", published="2001-01-01")
+    service.set("items", "longer", title="Lodz's cafe closes")
+    assert found("lodz's  cafe") == found("ŁÓDŹ'S CAFÉ") == ["whole", "longer"]
+
+
+def test_the_list_says_why_a_pin_cannot_show(service):
+    kept_out = served(service)[0]
+    service.set("items", "embargoed", title="Later", published="2030-01-01")
+    service.set("rules", "none", action="exclude", client="home", where=f"item_id = '{kept_out['id']}'")
+    service.set("rules", "fine", action="pin", client="app", item_id=kept_out["id"])
+    assert "Cannot show now" not in service.editor.get("/console/rules").text
+    for item_id, why in (("embargoed", "not published yet"), ("nowhere", "unknown"), (kept_out["id"], "Another rule")):
+        service.set("rules", "stuck", action="pin", client="home", item_id=item_id)
+        assert why in service.editor.get("/console/rules").text
+
+
+def test_the_lists_under_an_article_are_previewed(service):
+    top = served(service)[0]
+    for name in ("related", "read-next"):
+        page = preview(service, action="cap", shown_list=name)
+        assert f"under the most read article, “{top['title']}”" in unescape(page.text)
+        assert titles(page, "Without it")
+        assert top["title"] not in titles(page)
+
+
+def test_any_change_is_undone_unless_the_page_is_stale(service):
+    for most in (1, 2, 3):
+        service.set("rules", "changed", action="cap", by="source", most=most)
+
+    def undo(change, version):
+        return service.editor.post("/console/rules/undo", id="changed", change=change, version=version).status_code
+
+    assert [undo(2, 3), undo(2, 3), undo(3, 3), undo(9, 4)] == [200, 200, 409, 400]
+    assert [each["most"] for each in service.get("rules/changed/history")["changes"]] == [1, 3, 2, 1]
+    assert (undo(1, 4), service.get("rules")["rules"]) == (200, [])
 
 
 def test_a_slip_is_warned_of_and_only_what_was_previewed_is_saved(service):
@@ -106,11 +141,13 @@ def test_a_slip_is_warned_of_and_only_what_was_previewed_is_saved(service):
         ({"action": "exclude", "values": "a\0"}, "NUL"),
         ({"action": "exclude", "column": "", "where": "sorce = 'a'"}, "unknown column"),
         ({"action": "boost", "values": "a", "factor": "lots"}, "must be a number"),
-        ({"action": "boost", "values": "a", "factor": "nan"}, "factor"),
+        ({"action": "boost", "values": "a", "factor": "0"}, "The factor must be a number from 0.000001 to 1,000,000."),
+        ({"action": "cap", "most": "1.5"}, "must be a whole number"),
+        ({"action": "cap", "readers": "teir = 'paid'"}, "unknown column"),
         ({"action": "cap", "until": "soon"}, "is not a time"),
         ({"action": "cap", "until": "9999-12-31T23:59-05:00"}, "years 1970 to 9999"),
         ({"action": "cap", "since": "2027-01-02T00:00", "until": "2027-01-01T00:00"}, "must be later"),
-        ({"action": "cap", "id": " "}, "printable characters"),
+        ({"action": "cap", "id": " "}, "name is missing"),
     ],
 )
 def test_a_mistake_is_named_and_the_form_is_kept(service, form, message):
@@ -131,7 +168,7 @@ def test_what_is_typed_stays_text(service):
 def test_nobodys_rule_is_overwritten_unseen(service):
     service.set("rules", "taken", action="cap", by="source", most=1)
     assert "Choose another name" in save(service, action="cap", id="taken").text
-    (version,) = attributes(service.editor.get("/console/rules/edit", id="taken"), 'name="version" value')
+    (version,) = set(attributes(service.editor.get("/console/rules/edit", id="taken"), 'name="version" value'))
     service.set("rules", "taken", action="cap", by="source", most=3)
     assert "since you saw it" in save(service, action="cap", id="taken", version=version).text
     assert service.get("rules/taken")["most"] == 3
@@ -139,7 +176,7 @@ def test_nobodys_rule_is_overwritten_unseen(service):
 
 def test_a_stale_page_changes_no_rule_that_a_colleague_has_changed_or_deleted(service):
     service.set("rules", "shared", action="cap", by="source", most=1)
-    (version,) = attributes(service.editor.get("/console/rules/edit", id="shared"), 'name="version" value')
+    (version,) = set(attributes(service.editor.get("/console/rules/edit", id="shared"), 'name="version" value'))
     service.set("rules", "shared", action="cap", by="source", most=2)
 
     def refusals(what):
@@ -176,7 +213,38 @@ def test_a_rule_is_ended_deleted_and_brought_back_however_often_a_button_is_pres
 
 def test_a_post_without_the_sessions_token_or_with_nonsense_is_refused(service):
     service.set("rules", "kept", action="cap", by="source", most=1)
-    for verb in ("find", "preview", "save", "end", "delete", "restore"):
+    for verb in ("save", "end", "delete", "restore", "undo"):
         assert service.editor.post(f"/console/rules/{verb}", id="kept", csrf_token="x").status_code == 403
         assert service.editor.post(f"/console/rules/{verb}", id="\0", action="x").status_code in (400, 404)
     assert len(service.get("rules/kept/history")["changes"]) == 1
+
+
+def test_an_editor_who_is_held_to_a_family_changes_only_its_rules(service):
+    for rule_id, clients in (("ours", ["weekly-home", "daily-home"]), ("others", ["daily-home", "weekly-home"])):
+        for client in clients:
+            service.set("rules", rule_id, action="cap", by="source", most=1, client=client)
+    own_session = dict(service.client.cookies)
+    held = signed_in(service, service.site("keys", "create", "--scope", "editor", "--client", "daily-*").out.strip())
+
+    def save_as_held(rule_id, client):
+        form = {"action": "cap", "id": rule_id, "client": client, "version": 0 if rule_id == "new" else 2}
+        (previewed,) = attributes(held.get("/console/rules/preview", **form), 'name="previewed" value')
+        return held.post("/console/rules/save", **form, previewed=previewed).status_code
+
+    try:
+        refused = [("others", "daily-home"), ("ours", "weekly-home"), ("ours", ""), ("new", "d*")]
+        assert [save_as_held(*each) for each in refused] == [403] * 4
+        for verb, rule_id, change in [
+            ("end", "others", 0),
+            ("delete", "others", 0),
+            ("undo", "others", 1),
+            ("undo", "others", 2),
+            ("undo", "ours", 2),
+        ]:
+            assert held.post(f"/console/rules/{verb}", id=rule_id, change=change).status_code == 403
+        assert {each["version"] for each in service.get("rules")["rules"]} == {2}
+        assert attributes(held.get("/console/rules"), 'name="id" value') == ["ours"]
+        assert attributes(held.get("/console/rules/new"), 'name="client" value') == ["daily-*"]
+        assert [save_as_held("new", "daily-*"), held.post("/console/rules/delete", id="ours").status_code] == [200, 200]
+    finally:
+        service.client.cookies = own_session

@@ -72,10 +72,11 @@ def test_what_was_not_served_or_has_been_erased_is_not_found(service, waiting):
     token, first = listed["trace_token"], listed["recommendations"][0]
     item = first["resource"]["id"]
     assert first["resource"]["title"] in service.why(reader=READER)
+    assert "As it was served" in service.why(reader=READER, item=first["resource"]["title"].upper())
+    assert "No article has that address" in service.why(reader=READER, item="%\0")
     assert "Give a reader" in service.why(item=item)
     for asked in (
-        {"reader": READER, "item": item[:-1]},
-        {"reader": "<script>\0" * 500, "item": "%"},
+        {"reader": "<script>\0" * 500, "item": item},
         {"reader": "bo", "trace": token},
         {"trace": "not a tökèn"},
     ):
