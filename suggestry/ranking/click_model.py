@@ -27,7 +27,18 @@ _NEXT_READ_DEVIATION, _RATE_DEVIATION, _POSITION_DEVIATION = 0.5, 0.2, 0.5
 """The prior's standard deviations."""
 _MAIN_DEVIATION, _DEVIATION = 0.3, 0.02
 """The same for one standard deviation of a main feature, and of any other. The others need far more clicks to count."""
-_MAIN = ("click_", "like_", "meaning", "same_section", "usual_section", "foreign", "age", "readers", "uncertain_")
+_MAIN = (
+    "click_",
+    "like_",
+    "meaning",
+    "same_section",
+    "usual_section",
+    "foreign",
+    "age",
+    "readers",
+    "heat_12h",
+    "uncertain_",
+)
 """The beginnings of the main features' names: how near an item is to the page and the reader, its age and its reach."""
 _LEAST_NEXT_READ = 0.2
 """Clicks say nothing of items that are never shown, so the next-read model must keep the worst of those down."""

@@ -24,7 +24,7 @@ from suggestry.recommend.request import Request
 _RATE, _VARIANCE, _FINISH_RATE, _FOREIGN = map(
     FEATURES.index, (CLICK_RATE, "click_rate_variance", "finish_rate", "foreign")
 )
-_NEW_SPREAD, _OLDER_SPREAD = 0.3, 0.15
+_NEW_SPREAD, _OLDER_SPREAD = 0.25, 0.1
 """How far draws vary, in standard deviations of the rate. Articles age too soon to repay a whole one."""
 _NEW_FOR, _FIRST_PAGE = 2 * DAY, 10
 _LEAST = np.float32(1e-30)

@@ -75,7 +75,8 @@ class Activity:
         left, left_at = self.reads.look_up(earlier)
         self.heat.add(acts, left, acts.times - left_at < VISIT_SECONDS, live=live)
         public = _IS_PUBLIC[kinds]
-        edges = acts.is_first | public  # One reader coming back again and again must not draw walks to an item.
+        # Walks must not be drawn to an item by one reader who keeps coming back, nor by our own lists.
+        edges = acts.is_first & ~acts.is_caused | public
         self.graph.add(acts.users[edges], acts.items[edges], kinds[edges])
         _mark(self._maybe_public, acts.users[public], acts.items[public])
 
