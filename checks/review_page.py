@@ -21,6 +21,7 @@ from suggestry.pipeline.lifecycle import left_in_log
 from suggestry.pipeline.review import Review, review
 from suggestry.releases.history import list_decisions
 from suggestry.site.home import Home
+from suggestry.site.settings.sign_on import SignOnSettings
 from suggestry.storage.artifacts.code import forget_code
 
 _HEADERS = {
@@ -34,10 +35,11 @@ _MOST_FORM_BYTES = 100_000
 def pages(instance: dg.DagsterInstance) -> list[Route]:
     async def submit(request: Request) -> Response:
         form = QueryParams(await request.body())
-        return await run_in_threadpool(_submit, instance, request.path_params["candidate"], form)
+        return await run_in_threadpool(_submit, instance, request, form)
 
     def show_review(request: Request) -> Response:
-        return _page(lambda home: render_review(review(home, request.path_params["candidate"])))
+        candidate = request.path_params["candidate"]
+        return _page(lambda home: render_review(review(home, candidate), person=_sign_on().person_in(request.scope)))
 
     def show_evaluation(request: Request) -> Response:
         return _page(lambda home: render_report(load_evaluation(home), left_in_log(home)))
@@ -49,18 +51,27 @@ def pages(instance: dg.DagsterInstance) -> list[Route]:
     ]
 
 
-def render_review(found: Review, refusal: str = "", form: QueryParams | None = None) -> str:
-    """After a refusal, the form is filled in as it was sent."""
-    return render("review.html", review=found, refusal=refusal, form=form or QueryParams())
+def render_review(found: Review, refusal: str = "", form: QueryParams | None = None, person: str | None = None) -> str:
+    """After a refusal, the form is filled in as it was sent. `person` is the reviewer, if a proxy has named them."""
+    return render("review.html", review=found, refusal=refusal, form=form or QueryParams(), person=person)
 
 
-def _submit(instance: dg.DagsterInstance, candidate: str, form: QueryParams) -> Response:
+def _sign_on() -> SignOnSettings:
+    return Home().section("sign_on", SignOnSettings)
+
+
+def _submit(instance: dg.DagsterInstance, request: Request, form: QueryParams) -> Response:
     """Record the form's decision. It starts no Dagster run, since two runs in one process can deadlock."""
     fields: dict[str, Any] = {name: form.get(name, "").strip() for name in ("decision", "reviewer", "why")}
     fields |= {"waive": form.getlist("waive"), "compared_with": form.get("compared_with")}
     fields |= {"last_decision": form.get("last_decision", 0)}
+    candidate, person = request.path_params["candidate"], None
     forget_code()
     try:
+        if person := (sign_on := _sign_on()).person_in(request.scope):
+            if not sign_on.is_admin(person):
+                return PlainTextResponse(f"Only admins decide, and [sign_on] does not name {person} as one.", 403)
+            fields["reviewer"] = person
         _decide_once(Home(), instance, DecisionConfig(candidate=candidate, **fields))
     except ValidationError:
         refusal = "Choose whether to approve or reject."
@@ -68,7 +79,7 @@ def _submit(instance: dg.DagsterInstance, candidate: str, form: QueryParams) -> 
         refusal = str(error)
     else:
         return RedirectResponse(review_page(candidate), status_code=303)
-    return _page(lambda home: render_review(review(home, candidate), refusal, form), status=422)
+    return _page(lambda home: render_review(review(home, candidate), refusal, form, person), status=422)
 
 
 def _decide_once(home: Home, instance: dg.DagsterInstance, config: DecisionConfig) -> None:

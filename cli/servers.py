@@ -64,6 +64,7 @@ def serve(
 
     from cli.processes import require_free_port
     from serving.logs import LOGGING
+    from serving.proxies import TRUSTED_VARIABLE
     from suggestry.site.home import HOME_VARIABLE, Home
 
     require_free_port(host, port)
@@ -75,8 +76,9 @@ def serve(
         options: dict[str, Any] = {"access_log": False, "log_config": LOGGING, "timeout_worker_healthcheck": 60}
         options["timeout_keep_alive"] = keep_alive
         if proxies:
-            options["forwarded_allow_ips"] = [LOOPBACK, *map(str, proxies)]
-        uvicorn.run("serving.app:create_app", factory=True, host=host, port=port, workers=workers, **options)
+            os.environ[TRUSTED_VARIABLE] = ",".join([LOOPBACK, *map(str, proxies)])
+        app = "serving.app:create_app_behind_proxies"
+        uvicorn.run(app, factory=True, proxy_headers=False, host=host, port=port, workers=workers, **options)
 
 
 def _check_queries(home: "Home") -> None:

@@ -12,6 +12,7 @@ from cli.origins import OwnOriginOnly
 from cli.processes import interrupt_on_signals
 from resources.dagster_internals import web_app
 from resources.instance import PROJECT, open_instance
+from serving.proxies import BehindProxies
 from suggestry.site.home import HOME_VARIABLE, Home
 
 
@@ -30,5 +31,7 @@ def serve_ui(home: Home, host: str, port: int, on_start: Callable[[], None]) -> 
     ):
         app.router.routes[:0] = pages(instance)
         on_start()
-        guarded = OwnOriginOnly(app, host, settings.notices)
-        uvicorn.run(guarded, host=host, port=port, log_level="warning", timeout_graceful_shutdown=2)
+        guarded = BehindProxies(OwnOriginOnly(app, host, settings.notices))
+        uvicorn.run(
+            guarded, host=host, port=port, proxy_headers=False, log_level="warning", timeout_graceful_shutdown=2
+        )

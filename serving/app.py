@@ -19,6 +19,7 @@ from serving.pages import feedback as page_feedback
 from serving.pages import lists, profile, sign_in, subscriptions
 from serving.pages.responses import as_page, as_page_or_problem
 from serving.protocol import MAX_BODY_BYTES, LimitedRequest, route_on_raw_path
+from serving.proxies import BehindProxies
 from serving.static_files import static_file
 from suggestry.delivery.upkeep import running
 from suggestry.delivery.worker import Worker
@@ -63,3 +64,8 @@ def create_app(home: Home | None = None, clock: Callable[[], float] = time.time)
         logging_config=None,
     )
     return timed(route_on_raw_path(with_cors(app, gate)))
+
+
+def create_app_behind_proxies() -> BehindProxies:
+    """The app for a server that leaves `X-Forwarded-For` to it."""
+    return BehindProxies(create_app())

@@ -1,6 +1,8 @@
 """Browser sessions. The cookie holds a signed `SignIn`, so the service stores only those that were signed out of."""
 
+import asyncio
 import hmac
+import logging
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,9 +11,11 @@ from sqlalchemy import Connection, select
 
 from serving.context import AnyRequest, links_of, worker_of
 from serving.pages.responses import url
+from suggestry.core.errors import SuggestryError
 from suggestry.delivery.portal.links import is_unrevoked
 from suggestry.delivery.portal.tokens import BadTokenError, Claim, Pass, Showing, Subscription
 from suggestry.ingest.posts.writing import checked_id
+from suggestry.site.settings.sign_on import SignOnSettings
 from suggestry.storage.keys import family_of, holder_of, scopes_by_digest
 from suggestry.storage.schema import ended_sessions
 from suggestry.storage.state import replace_row
@@ -19,6 +23,8 @@ from suggestry.storage.state import replace_row
 COOKIE = "suggestry_pass"
 
 C = TypeVar("C", Pass, Showing, Subscription)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,8 @@ class Staff:
     csrf_token: str
     family: str | None = None
     """The client, or the family of clients, whose rules alone an editor may change."""
+    is_proxied: bool = False
+    """Whether a proxy has signed them in, so that only the proxy can sign them out."""
 
 
 async def claim_of(request: AnyRequest, kind: type[C], token: str) -> C:
@@ -101,6 +109,8 @@ async def sign_in_if_any(request: AnyRequest) -> SignIn | None:
 
 async def session_if_any(request: AnyRequest) -> BrowserSession | None:
     """The session of a reader or an admin."""
+    if "reader" in request.query_params and (staff := await _named_by_proxy(request)) and staff.is_admin:
+        return BrowserSession(Pass(None), staff.csrf_token)
     sign_in = await sign_in_if_any(request)
     return BrowserSession(sign_in.holder, sign_in.id) if sign_in and not sign_in.is_editor else None
 
@@ -124,12 +134,30 @@ def check_csrf_token(expected: str, given: str) -> None:
 
 
 async def staff_if_any(request: AnyRequest) -> Staff | None:
+    if staff := await _named_by_proxy(request):
+        return staff
     if not (sign_in := await sign_in_if_any(request)) or sign_in.user_id is not None:
         return None
     if not (key := sign_in.key_digest):
         return Staff("an admin's link", not sign_in.is_editor, sign_in.id)
     name, family = await worker_of(request).read(lambda db: (holder_of(db, key), family_of(db, key)))
     return Staff(name, not sign_in.is_editor, sign_in.id, family)
+
+
+async def _named_by_proxy(request: AnyRequest) -> Staff | None:
+    """The settings are read each time, so that a person who is taken off them is out at once."""
+    try:
+        settings = await asyncio.to_thread(worker_of(request).home.section, "sign_on", SignOnSettings)
+    except (SuggestryError, OSError) as error:
+        logger.warning("Single sign-on is off until the settings can be read. %s", error)
+        return None
+    if not (person := settings.person_in(request.scope)):
+        return None
+    is_admin, family = settings.is_admin(person), settings.family_of(person)
+    if not (is_admin or family):
+        return None
+    csrf_token = (await links_of(request)).signer.seal(f"sign-on {person}")
+    return Staff(person, is_admin, csrf_token, None if is_admin or family == "*" else family, is_proxied=True)
 
 
 async def form_of(request: AnyRequest) -> dict[str, str]:

@@ -11,7 +11,9 @@ from starlette.applications import Starlette
 from checks.review_page import pages
 from cli.processes import free_port
 from resources.instance import open_instance
+from serving.proxies import BehindProxies
 from suggestry.pipeline.review import review
+from suggestry.releases.history import list_decisions
 from tests.helpers.site import eventually
 
 
@@ -40,7 +42,13 @@ def browser(waiting, monkeypatch):
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120) as client,
     ):
         server = uvicorn.Server(
-            uvicorn.Config(Starlette(routes=pages(instance)), port=port, log_config=None, ws="none")
+            uvicorn.Config(
+                BehindProxies(Starlette(routes=pages(instance))),
+                port=port,
+                proxy_headers=False,
+                log_config=None,
+                ws="none",
+            )
         )
         pool.submit(server.run)
         try:
@@ -80,3 +88,17 @@ def test_nothing_is_promised_while_a_build_may_replace_the_candidate(waiting, br
     assert "goes live in a moment" in browser.page()
     with waiting.home.lock():
         assert "goes live in a moment" not in browser.page()
+
+
+def test_a_decision_is_recorded_under_the_name_that_the_named_proxy_gives(waiting, browser):
+    browser.client.headers.update({"X-Forwarded-Email": "ada@example.org", "X-Forwarded-For": "192.0.2.7"})
+    for proxy, admin, decision, status in (
+        ("192.0.2.7", "ada", "reject", 303),
+        ("127.0.0.1", "bo", "approve", 403),
+        ("127.0.0.1", "ada", "approve", 303),
+    ):
+        waiting.configure(f'[sign_on]\nproxies = ["{proxy}"]\nadmins = ["{admin}@example.org"]')
+        assert ("ada@example.org" in browser.page()) == (proxy == "127.0.0.1")
+        assert browser.open()(decision, "Typed").status_code == status
+    with waiting.home.state.read() as db:
+        assert [each.who for each in list_decisions(db, candidate=waiting.second)] == ["ada@example.org", "Typed"]

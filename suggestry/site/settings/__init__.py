@@ -24,6 +24,7 @@ from suggestry.site.settings.compute import ComputeSettings
 from suggestry.site.settings.ingest import FeedSettings, FirehoseSettings, InboxSettings
 from suggestry.site.settings.mail import MailSettings
 from suggestry.site.settings.releases import ReleaseSettings, Thresholds
+from suggestry.site.settings.sign_on import SignOnSettings
 from suggestry.site.settings.streams import StreamSettings
 from suggestry.storage.notices import NoticeSettings
 from suggestry.storage.settings import StorageSettings
@@ -41,6 +42,7 @@ class Settings(Section):
     rules: RuleSettings = RuleSettings()
     clients: dict[str, ClientSettings] = Field(default_factory=dict)
     browser: BrowserSettings = BrowserSettings()
+    sign_on: SignOnSettings = SignOnSettings()
     traces: TraceSettings = TraceSettings()
     live: LiveSettings = LiveSettings()
     notifications: NotificationSettings = NotificationSettings()
