@@ -89,7 +89,7 @@ _ANSWER: Any = Batch | BrowserBatch
     responses={200: ResponseSpec(_ANSWER, generate_examples=False, description="The lists, in order.")},
     **needs(Scope.BROWSER),
 )
-async def lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIResponse:
+async def get_lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIResponse:
     """A back end's key gets whole lists. A browser's gets the public columns, and tokens for `POST /v1/feedback`."""
     found = await (_for_browser if request.state.is_browser else _for_back_end)(request, data)
     return JsonReply(found)
@@ -109,7 +109,7 @@ async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
     is_followed = data.consent and request.headers.get("sec-gpc") != "1"
     reader = await identify(request, data.visitor_token, data.member_token) if is_followed else None
     data.user_id, data.device = reader.id if reader else None, device_of(request)
-    data.item_id = await _public_id(worker, data.item_id) if data.item_id else None
+    data.item_id = await _public_id(worker, data.item_id, data.user_id) if data.item_id else None
     # A list that can get no feedback is not traced, or it would lower every click rate.
     traces: list[Trace] = []
     # A site that has no URLs, or gives a browser none, makes its own links from ids.
@@ -156,10 +156,10 @@ def _refuse_what_is_private(data: BatchRequest, columns: tuple[str, ...]) -> Non
             raise PermissionDeniedException(f"`{name}` needs {column!r} among the `columns` of [browser].")
 
 
-async def _public_id(worker: Worker, page: str) -> str | None:
+async def _public_id(worker: Worker, page: str, user_id: str | None) -> str | None:
     """The id of a page's item. An item that is embargoed, or that the rules keep from every client, is unknown."""
     live, now = worker.current().live, worker.clock()
-    policy = await (await rulebook_of(live, worker.transactions)).policy(now, _NO_CLIENT)
+    policy = await (await rulebook_of(live, worker.transactions)).policy(now, _NO_CLIENT, user_id=user_id)
     try:
         item = live.catalogue.visible(page)
     except UnknownItemError:
@@ -197,4 +197,4 @@ async def _serve_each(
     return served
 
 
-HANDLERS = [lists]
+HANDLERS = [get_lists]

@@ -22,47 +22,59 @@ class AdoptedVariant(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @get("/v1/experiments", summary="Every experiment, with those that are running first", **_ADMIN)
-async def experiments(request: AnyRequest) -> dict[str, list[ExperimentSummary]]:
+async def list_experiments(request: AnyRequest) -> dict[str, list[ExperimentSummary]]:
     return {"experiments": list(map(ExperimentSummary.of, await worker_of(request).read(store.list_experiments)))}
 
 
 @get(_EXPERIMENT, summary="An experiment, and its result so far", **_ADMIN)
-async def experiment(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentReport:
+async def get_experiment(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentReport:
     worker = worker_of(request)
     return await report(worker, await worker.read(lambda db: store.get_experiment(db, decode_id(experiment_id))))
 
 
 @put(_EXPERIMENT, summary="Start an experiment", **_ADMIN)
-async def begin(request: AnyRequest, experiment_id: FromPath[str], data: JSONBody[Experiment]) -> ExperimentReport:
+async def start_experiment(
+    request: AnyRequest, experiment_id: FromPath[str], data: JSONBody[Experiment]
+) -> ExperimentReport:
     worker = worker_of(request)
     return await report(worker, await start(worker, decode_id(experiment_id), data, await caller(request)))
 
 
 @post(f"{_EXPERIMENT}/stop", summary="Stop an experiment, and keep its result", status_code=200, **_ADMIN)
-async def stop(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentSummary:
+async def stop_experiment(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentSummary:
     worker, who = worker_of(request), await caller(request)
     stopped = await worker.write(lambda db: store.stop_experiment(db, decode_id(experiment_id), who, worker.clock()))
     return ExperimentSummary.of(stopped)
 
 
 @post(f"{_EXPERIMENT}/adopt", summary="End an experiment, and give one variant to everyone", status_code=200, **_ADMIN)
-async def adopt(request: AnyRequest, experiment_id: FromPath[str], data: JSONBody[AdoptedVariant]) -> ExperimentSummary:
+async def adopt_variant(
+    request: AnyRequest, experiment_id: FromPath[str], data: JSONBody[AdoptedVariant]
+) -> ExperimentSummary:
     worker, who, named = worker_of(request), await caller(request), decode_id(experiment_id)
     adopted = await worker.write(lambda db: store.adopt_variant(db, named, data.variant, who, worker.clock()))
     return ExperimentSummary.of(adopted)
 
 
 @post(f"{_EXPERIMENT}/undo", summary="Undo the adoption of an experiment's variant", status_code=200, **_ADMIN)
-async def undo(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentSummary:
+async def undo_adoption(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentSummary:
     worker, who = worker_of(request), await caller(request)
     undone = await worker.write(lambda db: store.undo_adoption(db, decode_id(experiment_id), who, worker.clock()))
     return ExperimentSummary.of(undone)
 
 
 @delete(_EXPERIMENT, summary="Delete an experiment and its result", **_ADMIN)
-async def remove(request: AnyRequest, experiment_id: FromPath[str]) -> None:
+async def delete_experiment(request: AnyRequest, experiment_id: FromPath[str]) -> None:
     worker, who = worker_of(request), await caller(request)
     await worker.write(lambda db: store.delete_experiment(db, decode_id(experiment_id), who, worker.clock()))
 
 
-HANDLERS = [experiments, experiment, begin, stop, adopt, undo, remove]
+HANDLERS = [
+    list_experiments,
+    get_experiment,
+    start_experiment,
+    stop_experiment,
+    adopt_variant,
+    undo_adoption,
+    delete_experiment,
+]

@@ -32,7 +32,7 @@ class MemberToken(msgspec.Struct):
 
 
 @post(_LINKS, summary="Links that sign a user in to the portal and the newsfeed", **_POST)
-async def reader_links(request: AnyRequest, user_id: FromPath[str]) -> ReaderLinks:
+async def create_reader_links(request: AnyRequest, user_id: FromPath[str]) -> ReaderLinks:
     own = await _links_for(request, user_id)
     return ReaderLinks(own.portal, own.newsfeed, int(own.links.seconds))
 
@@ -42,7 +42,7 @@ async def reader_links(request: AnyRequest, user_id: FromPath[str]) -> ReaderLin
     summary="A short-lived token with which the widget shows a member their own lists",
     **_POST,
 )
-async def member_token(request: AnyRequest, user_id: FromPath[str]) -> MemberToken:
+async def create_member_token(request: AnyRequest, user_id: FromPath[str]) -> MemberToken:
     return MemberToken((await _links_for(request, user_id)).member_token, MEMBER_SECONDS)
 
 
@@ -58,4 +58,4 @@ async def _links_for(request: AnyRequest, user_id: str) -> PersonalLinks:
         raise HTTPException(str(error), status_code=410) from error
 
 
-HANDLERS = [reader_links, member_token, revoke_reader_links]
+HANDLERS = [create_reader_links, create_member_token, revoke_reader_links]

@@ -41,29 +41,29 @@ class Visit(msgspec.Struct):
 
 
 @get("/users/{user_id:str}/recommendations", summary="A user's recommendations", **_READ_NEXT)
-async def recommendations(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
+async def get_recommendations(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
     """The id may be a member's, a cookie's or a stranger's. Send the `trace_token` back with the reader's clicks."""
     return await _reply(request, routes.RECOMMENDATIONS, query_of(request, decode_id(user_id), own=("item_id",)))
 
 
 @post("/recommendations", summary="Recommendations for an anonymous visit", status_code=200, **_LIST)
-async def visit(request: AnyRequest, data: JSONBody[Visit]) -> ASGIResponse:
+async def get_visit_recommendations(request: AnyRequest, data: JSONBody[Visit]) -> ASGIResponse:
     return await _reply(request, routes.VISIT, replace(query_of(request), item_ids=list(map(str, data.item_ids))))
 
 
 @get("/items/{item_id:str}", summary="An item", **_READ)
-async def item(request: AnyRequest, item_id: FromPath[str]) -> WholeItem:
+async def get_item(request: AnyRequest, item_id: FromPath[str]) -> WholeItem:
     refuse_parameters(request)
     return worker_of(request).item(decode_id(item_id))
 
 
 @get("/items/{item_id:str}/similar", summary="Items like this one", **_LIST)
-async def similar(request: AnyRequest, item_id: FromPath[str]) -> ASGIResponse:
+async def get_similar_items(request: AnyRequest, item_id: FromPath[str]) -> ASGIResponse:
     return await _reply(request, routes.SIMILAR, replace(query_of(request), item_ids=[decode_id(item_id)]))
 
 
 @get("/popular", summary="The most read items", **_LIST)
-async def popular(
+async def get_popular(
     request: AnyRequest,
     window: Annotated[Window | None, QueryParameter(description="Count only the reads of this last period.")] = None,
 ) -> ASGIResponse:
@@ -71,34 +71,37 @@ async def popular(
 
 
 @get("/trending", summary="Items that are read much more than before", **_LIST)
-async def trending(request: AnyRequest) -> ASGIResponse:
+async def get_trending(request: AnyRequest) -> ASGIResponse:
     return await _reply(request, routes.TRENDING, query_of(request))
 
 
 @get("/latest", summary="The newest items", **_LIST)
-async def latest(request: AnyRequest) -> ASGIResponse:
+async def get_latest(request: AnyRequest) -> ASGIResponse:
     return await _reply(request, routes.LATEST, query_of(request))
 
 
 @get("/search", summary="Items that match some words", **_LIST)
-async def search(request: AnyRequest, q: Annotated[str, QueryParameter(min_length=1, max_length=1000)]) -> ASGIResponse:
+async def search_items(
+    request: AnyRequest, q: Annotated[str, QueryParameter(min_length=1, max_length=1000)]
+) -> ASGIResponse:
     query = query_of(request, own=("q",))
     return await _reply(request, routes.SEARCH, replace(query, words=q, filters=query.filters._replace(archive=True)))
 
 
-@get("/users/{user_id:str}", summary="A user's discipline and interests", **_READ)
-async def user(request: AnyRequest, user_id: FromPath[str]) -> dict[str, Any]:
+@get("/users/{user_id:str}", summary="A user's discipline, interests and any columns of the site's own", **_READ)
+async def get_user(request: AnyRequest, user_id: FromPath[str]) -> dict[str, Any]:
     refuse_parameters(request)
-    return {"id": decode_id(user_id), **worker_of(request).profile(decode_id(user_id))}
+    live, user_id = worker_of(request).current().live, decode_id(user_id)
+    return {"id": user_id, **live.profile(user_id)} | ({"metadata": own} if (own := live.own_columns(user_id)) else {})
 
 
 @get("/users/{user_id:str}/who-to-follow", summary="Whom a user might follow", **_list_of(Person))
-async def who_to_follow(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
+async def get_who_to_follow(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
     return await _reply(request, people.who_to_follow, query_of(request, decode_id(user_id)))
 
 
 @get("/users/{user_id:str}/similar", summary="Users like this one", **_list_of(Person))
-async def similar_users(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
+async def get_similar_users(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
     return await _reply(request, people.similar_users, query_of(request, decode_id(user_id)))
 
 
@@ -107,7 +110,7 @@ async def similar_users(request: AnyRequest, user_id: FromPath[str]) -> ASGIResp
     summary="The items and people that those whom a user follows have acted on",
     **_list_of(dict[str, Any]),
 )
-async def notifications(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
+async def get_notifications(request: AnyRequest, user_id: FromPath[str]) -> ASGIResponse:
     return await _reply(request, lists.notifications(worker_of(request)), query_of(request, decode_id(user_id)))
 
 
@@ -117,16 +120,16 @@ async def _reply(request: AnyRequest, route: lists.AnyRoute, query: Query) -> AS
 
 
 HANDLERS = [
-    recommendations,
-    visit,
-    item,
-    similar,
-    popular,
-    trending,
-    latest,
-    search,
-    user,
-    who_to_follow,
-    similar_users,
-    notifications,
+    get_recommendations,
+    get_visit_recommendations,
+    get_item,
+    get_similar_items,
+    get_popular,
+    get_trending,
+    get_latest,
+    search_items,
+    get_user,
+    get_who_to_follow,
+    get_similar_users,
+    get_notifications,
 ]

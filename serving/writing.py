@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 
 
 @post("/events", summary="Record events, all or none. Safe to retry", status_code=200, **_WRITE)
-async def events(request: AnyRequest, data: JSONBody[list[PostedEvent]]) -> Receipt:
+async def post_events(request: AnyRequest, data: JSONBody[list[PostedEvent]]) -> Receipt:
     """A row needs a `user_id` or a `visitor_id`. Its `timestamp` is ISO 8601 or an epoch, and is now by default.
 
     Give an event about a list's item that list's `trace_token`. The `event` is `view`, `click`, `finish`,
@@ -99,19 +99,19 @@ async def user(request: AnyRequest, user_id: FromPath[str], data: JSONBody[dict[
     status_code=204,
     **_WRITE,
 )
-async def join(request: AnyRequest, user_id: FromPath[str], visitor_id: FromPath[str]) -> None:
+async def join_visitor(request: AnyRequest, user_id: FromPath[str], visitor_id: FromPath[str]) -> None:
     worker = worker_of(request)
     await worker.post(checked_join(decode_id(user_id), decode_id(visitor_id), worker.clock()))
 
 
 @put(_FOLLOW, summary="Follow a user", status_code=204, **_WRITE)
-async def follow(request: AnyRequest, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
+async def follow_user(request: AnyRequest, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
     worker = worker_of(request)
     await worker.post(checked_follow(decode_id(user_id), decode_id(followed_id), worker.clock()))
 
 
 @delete(_FOLLOW, summary="Stop following a user", **_WRITE)
-async def unfollow(request: AnyRequest, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
+async def unfollow_user(request: AnyRequest, user_id: FromPath[str], followed_id: FromPath[str]) -> None:
     worker = worker_of(request)
     await worker.post(checked_follow(decode_id(user_id), decode_id(followed_id), worker.clock(), removed=True))
 
@@ -121,8 +121,8 @@ async def unfollow(request: AnyRequest, user_id: FromPath[str], followed_id: Fro
     summary="Erase a user: from responses at once, and from files by the next run",
     **needs(Scope.ADMIN),
 )
-async def erase(request: AnyRequest, user_id: FromPath[str]) -> None:
+async def erase_user(request: AnyRequest, user_id: FromPath[str]) -> None:
     await worker_of(request).write(partial(request_erasure, user_id=decode_id(user_id)))
 
 
-HANDLERS = [events, items, item, user, join, erase, follow, unfollow]
+HANDLERS = [post_events, items, item, user, join_visitor, erase_user, follow_user, unfollow_user]

@@ -42,7 +42,7 @@ class FeedbackBatch(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @post("/feedback", summary="Record what a browser's reader saw and clicked", status_code=200, **needs(Scope.BROWSER))
-async def feedback(request: AnyRequest, data: JSONBody[FeedbackBatch]) -> Receipt:
+async def post_feedback(request: AnyRequest, data: JSONBody[FeedbackBatch]) -> Receipt:
     worker, gate = worker_of(request), gate_of(request)
     if request.state.is_browser:
         gate.charge(request, max(cost_of(len(data.events)) - 1, 0))
@@ -108,4 +108,4 @@ def _applicant(event: Event, day: int) -> Applicant:
     return Applicant(f"readers {day} {event.item_id}", event.user_id)
 
 
-HANDLERS = [feedback]
+HANDLERS = [post_feedback]

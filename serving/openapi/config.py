@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 from litestar import Router
+from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
@@ -38,6 +39,11 @@ async def _reference_for_browsers(request: AnyRequest) -> HtmlResponse | None:
     return page
 
 
+def _operation_id(handler: HTTPRouteHandler, method: str, _path: object) -> str:
+    """A generated client's name for a route: its handler's, after the method if the handler takes several."""
+    return f"{method.lower()}_{handler.handler_name}" if len(handler.http_methods) > 1 else handler.handler_name
+
+
 def openapi_config() -> OpenAPIConfig:
     return OpenAPIConfig(
         title="Suggestry",
@@ -45,6 +51,7 @@ def openapi_config() -> OpenAPIConfig:
         description=(files("serving.openapi") / "introduction.md").read_text("utf-8"),
         components=Components(security_schemes={"key": _KEY}),
         use_handler_docstrings=True,
+        operation_id_creator=_operation_id,
         render_plugins=[_Document(path=["/", "/openapi.json"])],
         openapi_router=Router(
             _PATH,

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 import schemathesis
@@ -86,6 +87,42 @@ def test_programs_get_the_document_and_browsers_the_reference(api):
     addresses = re.findall(r'(?:src|href)="(.*?)"', page.text)
     assert addresses
     assert all(address.startswith("/") and api.client.get(address).is_success for address in addresses)
+
+
+def test_each_operation_is_named_for_what_it_does(api):
+    names = [operation["operationId"] for operation in api.operations.values()]
+    verbs = "get|list|search|post|put|patch|save|create|delete|erase|revoke|join|follow|unfollow|start|stop|adopt|undo"
+    assert [name for name in names if not re.fullmatch(rf"({verbs})(_[a-z]+)+", name)] == []
+
+
+def test_a_generated_client_gets_a_list_and_reports_a_click_with_the_key_that_the_reference_names(
+    api, tmp_path, monkeypatch
+):
+    (tmp_path / "openapi.json").write_text(json.dumps(api.document))
+    (tmp_path / "config.json").write_text('{"post_hooks": []}')
+    options = "generate --path openapi.json --config config.json --meta none --output-path generated --fail-on-warning"
+    command = [sys.executable, "-m", "openapi_python_client", *options.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    monkeypatch.syspath_prepend(tmp_path)
+    models, key = (
+        import_module("generated.models"),
+        api.site.key(re.findall(r"--scope (\w+)", api.document["info"]["description"])[0]),
+    )
+    client = import_module("generated").AuthenticatedClient("", key, raise_on_unexpected_status=True)
+    client.set_httpx_client(api.client)
+    monkeypatch.setitem(api.client.headers, "Authorization", f"Bearer {key}")
+
+    def call(operation, *arguments, **options):
+        return import_module(f"generated.api.{operation}").sync(*arguments, client=client, **options)
+
+    listed = call("lists.get_recommendations", "reader-0001", limit=3)
+    first = listed.recommendations[0].resource
+    assert call("items.get_item", first.id).title == first.title
+    click = models.PostedEvent(user_id="reader-0001", item_id=first.id, event="click", trace_token=listed.trace_token)
+    assert call("events.post_events", body=[click]).accepted == 1
+    call("rules.save_rule", "generated", body=models.Pin.from_dict({"action": "pin", "item_id": first.id}))
+    assert call("lists.get_popular").recommendations[0].resource.id == first.id
 
 
 def test_it_names_every_kind_of_event_and_every_column(api):
