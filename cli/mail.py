@@ -55,7 +55,7 @@ def email(
     if as_json:
         print_json(_counts(outcomes))
     else:
-        say(_summary(outcomes))
+        say(summary_of(outcomes))
     if outcomes[DigestOutcome.REFUSED] or outcomes[DigestOutcome.DEFERRED]:
         raise typer.Exit(FAILED)
 
@@ -98,13 +98,13 @@ def _show(preview: "Preview", html: Path | None, *, as_json: bool) -> None:
     else:
         say(digest.text)
         warn(f"\nThat is the digest of {preview.user_id}. Nothing was sent, and its links do not work.")
-        warn(_summary(preview.outcomes))
+        warn(summary_of(preview.outcomes))
 
 
 def _counts(outcomes: Mapping["DigestOutcome", int]) -> dict[str, int]:
     return dict.fromkeys(_WORDING, 0) | {outcome.value: readers for outcome, readers in outcomes.items()}
 
 
-def _summary(outcomes: Mapping["DigestOutcome", int]) -> str:
+def summary_of(outcomes: Mapping["DigestOutcome", int]) -> str:
     counts = _counts(outcomes).items()
     return "\n".join(f"{_WORDING[name]}: {count(readers, 'reader')}." for name, readers in counts if readers)

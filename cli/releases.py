@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from cli.building import running
+from cli.mail import summary_of
 from cli.output import AsJson, count, print_json, print_table, say, warn
 from suggestry.core.account import account_name
 
@@ -22,6 +23,7 @@ class Exportable(StrEnum):
     RECOMMENDATIONS = "recommendations"
     FOLLOWS = "follows"
     SIMILAR = "similar"
+    DIGESTS = "digests"
 
 
 @commands.command()
@@ -125,8 +127,26 @@ def export(
     what: Exportable,
     file: Annotated[Path, typer.Argument(help="Its name gives the format: .csv, .tsv, .jsonl, .parquet or .avro.")],
     candidate: Annotated[str | None, typer.Option(metavar="ID", help="In place of the live release.")] = None,
+    readers: Annotated[
+        str | None,
+        typer.Option(help="For digests: a condition on users' columns.", show_default="those who have an email"),
+    ] = None,
+    client: Annotated[
+        str | None, typer.Option(help="For digests: the client whose rules they follow.", show_default="email")
+    ] = None,
 ) -> None:
-    """Write every user's recommendations or people to follow, or every item's similar items, to a file."""
+    """Write recommendations, people to follow, similar items, or the digests that are due, to a file.
+
+    Exported digests count as sent.
+    """
+    if what is Exportable.DIGESTS:
+        if candidate:
+            raise typer.BadParameter("Digests come from the live release.", param_hint="--candidate")
+        _export_digests(file, readers, client)
+        return
+    if readers is not None or client is not None:
+        raise typer.BadParameter("--readers and --client go with `export digests`.")
+
     from suggestry.core.formats import write_file
     from suggestry.pipeline.whole_export import recommendations
     from suggestry.releases.export import follows, similar_items
@@ -135,3 +155,17 @@ def export(
     rows = {"recommendations": recommendations, "follows": follows, "similar": similar_items}[what](Home(), candidate)
     write_file(rows, file)
     say(f"Wrote {count(rows.height, 'row')} to {file}.")
+
+
+def _export_digests(file: Path, readers: str | None, client: str | None) -> None:
+    import asyncio
+
+    from suggestry.delivery.mail.exporting import export_digests
+    from suggestry.delivery.mail.ledger import DigestOutcome
+    from suggestry.site.home import Home
+    from suggestry.site.settings.mail import CLIENT
+
+    outcomes = asyncio.run(export_digests(Home(), file, readers, client or CLIENT))
+    say(f"Wrote {count(outcomes.pop(DigestOutcome.SENT, 0), 'digest')} to {file}.")
+    if outcomes:
+        say(summary_of(outcomes))

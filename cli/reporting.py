@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -56,11 +57,24 @@ def report(
 
 
 @commands.command()
-def sql(query: Annotated[str, typer.Argument(help="In DuckDB's dialect.")], as_json: AsJson = False) -> None:
+def sql(
+    query: Annotated[str, typer.Argument(help="In DuckDB's dialect.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save every row, as .csv, .tsv, .jsonl, .parquet or .avro.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Run SQL over events, items, users, follows, served, click_through and recommendations."""
-    from suggestry.analytics.queries import run_query
+    from suggestry.analytics.queries import run_query, save_query
     from suggestry.site.home import Home
 
+    if out:
+        saved = save_query(Home(), query, out)
+        if as_json:
+            print_json({"rows": saved})
+        else:
+            say(f"Wrote {count(saved, 'row')} to {out}.")
+        return
     answer = run_query(Home(), query, most_rows=None if as_json else _LONGEST_TABLE + 1)
     if as_json:
         print_json(answer.records())
@@ -68,7 +82,7 @@ def sql(query: Annotated[str, typer.Argument(help="In DuckDB's dialect.")], as_j
     cells = [["NULL" if value is None else str(value) for value in row] for row in answer.rows[:_LONGEST_TABLE]]
     print_table(answer.columns, cells, wrap=answer.columns)
     if len(answer.rows) > _LONGEST_TABLE:
-        warn(f"These are the first {_LONGEST_TABLE:,} rows. --json prints them all.")
+        warn(f"These are the first {_LONGEST_TABLE:,} rows. --json prints them all, and --out saves them.")
 
 
 def _dimensions(options: list[str]) -> list[str]:

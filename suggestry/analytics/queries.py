@@ -3,21 +3,24 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 from pyarrow import parquet
 
 from suggestry.analytics.dimensions import FEEDBACK
 from suggestry.analytics.totals import all_served_items, daily_totals
 from suggestry.core.duck import confined_duckdb
 from suggestry.core.errors import SuggestryError
+from suggestry.core.formats import format_of, write_file
 from suggestry.data.filters import filter_follows, filter_items, filter_users
 from suggestry.data.tables import FOLLOWS, ITEMS, USERS
 from suggestry.ingest.current import current_events, current_rows
@@ -28,6 +31,9 @@ from suggestry.storage.eventlog.tombstones import not_yet_scrubbed
 from suggestry.storage.eventlog.traces import NAMING_PEOPLE, token_of
 
 _MISSING_TABLE = re.compile(r"Table with name \"?(\w+)\"? does not exist")
+
+T = TypeVar("T")
+_Run = Callable[[duckdb.DuckDBPyConnection, duckdb.Statement], T]
 
 
 def _live_lists(home: Home) -> list[pl.DataFrame]:
@@ -77,27 +83,54 @@ class QueryResult:
 
 
 def run_query(home: Home, query: str, most_rows: int | None = None) -> QueryResult:
-    """The answer to the last of the query's statements."""
+    with _answered(home, query, lambda duck, statement: duck.execute(statement)) as duck:
+        columns = [name for name, *_ in duck.description]
+        return QueryResult(columns, duck.fetchall() if most_rows is None else duck.fetchmany(most_rows))
+
+
+def save_query(home: Home, query: str, path: Path) -> int:
+    """Write the answer to a file, in the format that its name gives, and say how many rows it has."""
+    format_of(path)
+    with _answered(home, query, lambda duck, statement: duck.sql(statement)) as answer:
+        table = answer.to_arrow_table()
+    for column in table.schema:
+        if pa.types.is_interval(column.type) or pa.types.is_binary(column.type):
+            raise SuggestryError(f"The column {column.name!r} is an interval or a blob. Cast it to text or a number.")
+    rows = pl.DataFrame(table.rename_columns(_distinct(table.column_names)))
+    # DuckDB's sums are decimals, which JSON would have as text and many loaders do not take.
+    decimals = {name: dtype.scale for name, dtype in rows.schema.items() if isinstance(dtype, pl.Decimal)}
+    write_file(rows.with_columns(_plain_number(rows[name], scale) for name, scale in decimals.items()), path)
+    return rows.height
+
+
+def _plain_number(decimals: pl.Series, scale: int) -> pl.Series:
+    whole = decimals.cast(pl.Int64, strict=False)
+    return whole if not scale and whole.count() == decimals.count() else decimals.cast(pl.Float64)
+
+
+@contextmanager
+def _answered(home: Home, query: str, run: _Run[T]) -> Iterator[T]:
+    """What `run` gives for the last of the query's statements, from which the block fetches its rows."""
     # The home is private and on a disk, whereas the system's temporary folder may be in memory.
     with TemporaryDirectory(dir=home.folder("scratch")) as scratch, confined_duckdb(Path(scratch)) as duck:
         try:
             if not (statements := duck.extract_statements(query)):
                 raise _mistake("The query is empty.")
             for statement in statements:
-                _execute(home, duck, Path(scratch), statement)
-            columns = [name for name, *_ in duck.description]
-            return QueryResult(columns, duck.fetchall() if most_rows is None else duck.fetchmany(most_rows))
+                answer = _execute(home, duck, Path(scratch), statement, run)
+            yield answer
         except duckdb.Error as error:
             raise _mistake(str(error)) from error
 
 
-def _execute(home: Home, duck: duckdb.DuckDBPyConnection, scratch: Path, statement: duckdb.Statement) -> None:
+def _execute(
+    home: Home, duck: duckdb.DuckDBPyConnection, scratch: Path, statement: duckdb.Statement, run: _Run[T]
+) -> T:
     """Run a statement, loading each view when DuckDB misses it, since `served` is both a view and a column."""
     unloaded = dict(VIEWS)
     while True:
         try:
-            duck.execute(statement)
-            return
+            return run(duck, statement)
         except duckdb.CatalogException as error:
             if not (missing := _MISSING_TABLE.search(str(error))):
                 raise

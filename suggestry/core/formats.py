@@ -3,6 +3,7 @@
 import gzip
 import logging
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import IO, cast
 
 import polars as pl
+import polars.selectors as cs
 
 from suggestry.core.errors import SuggestryError
 
@@ -96,8 +98,31 @@ _OTHER_SEPARATORS = {Format.CSV: ";\t", Format.TSV: ";,\t"}
 def write_file(rows: pl.DataFrame, path: Path) -> None:
     """Write rows to a file, in the format that its name gives."""
     others = _OTHER_SEPARATORS.get(file_format := format_of(path))
-    with replacing(path) as file:
-        write_rows(_without_formulas(rows, others) if others else rows, file, file_format)
+    try:
+        if others:
+            rows = _without_formulas(_flat(rows), others)
+        with replacing(path) as file:
+            write_rows(_for_avro(rows) if file_format is Format.AVRO else rows, file, file_format)
+    except pl.exceptions.PolarsError as error:
+        raise SuggestryError(f"{path}: these rows do not fit the format: {error}") from error
+
+
+def _flat(rows: pl.DataFrame) -> pl.DataFrame:
+    """With lists and objects as JSON text."""
+    for name in rows.select(cs.nested()).columns:
+        wrapped = pl.struct(value=pl.col(name)).struct.json_encode()
+        text = wrapped.str.strip_prefix('{"value":').str.strip_suffix("}")
+        rows = rows.with_columns(pl.when(pl.col(name).is_not_null()).then(text).alias(name))
+    return rows
+
+
+def _for_avro(rows: pl.DataFrame) -> pl.DataFrame:
+    """With the names that Avro allows, and the types that polars can write to it. Times are in UTC."""
+    return rows.with_columns(
+        cs.datetime().dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us"),
+        (cs.integer() - cs.by_dtype(pl.Int32)).cast(pl.Int64),
+        (cs.categorical() | cs.enum() | cs.by_dtype(pl.Null)).cast(pl.String),
+    ).rename(lambda name: re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII))
 
 
 def _without_formulas(rows: pl.DataFrame, separators: str) -> pl.DataFrame:

@@ -14,6 +14,9 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
 from functools import partial
+from itertools import chain
+
+from more_itertools import chunked
 
 from suggestry.core.rendering import render
 from suggestry.delivery.lists import serve
@@ -34,6 +37,7 @@ from suggestry.delivery.portal.links import ErasedReaderError, Links
 from suggestry.delivery.portal.suggestions import Suggestions
 from suggestry.delivery.portal.tokens import Signer
 from suggestry.delivery.worker import Worker
+from suggestry.ingest.posts.writing import MAX_EVENTS, PostedEvent
 from suggestry.recommend import routes
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import ServedList
@@ -83,9 +87,8 @@ async def send_digests(
     retry_bounced: bool = False,
 ) -> Counter[DigestOutcome]:
     with closing(MailServer(home.settings.mail)) as server, closing(Worker(home, clock)) as worker:
-        mailing = _Mailing(worker, Links.of(home, clock), retry_bounced=retry_bounced)
-        if not mailing.settings.base_url.startswith("https:"):
-            logger.warning("mail.public_url is not https, so mail programs will not offer one-click unsubscribing.")
+        mailing = Mailing(worker, Links.of(home, clock), retry_bounced=retry_bounced)
+        mailing.warn_of_plain_links()
         return await _Delivery(mailing, server, sleep).send_all(recipients(home, only))
 
 
@@ -93,7 +96,7 @@ async def preview_digests(home: Home, only: Sequence[str] = (), *, retry_bounced
     """Count who is due a digest, and write the first. Its links lead nowhere, so that following one records nothing."""
     with closing(Worker(home)) as worker:
         links = Links(Signer(secrets.token_bytes()), home.settings.mail, home.state)
-        mailing = _Mailing(worker, links, retry_bounced=retry_bounced)
+        mailing = Mailing(worker, links, retry_bounced=retry_bounced)
         outcomes = {
             user_id: mailing.skip_reason(user_id, address) or DigestOutcome.DUE
             for user_id, address in recipients(home, only).items()
@@ -102,16 +105,20 @@ async def preview_digests(home: Home, only: Sequence[str] = (), *, retry_bounced
         return Preview(Counter(outcomes.values()), first, mailing.digest(await mailing.suggest(first, traced=False)))
 
 
-class _Mailing:
+class Mailing:
     """Who is due a digest, and what it says."""
 
-    def __init__(self, worker: Worker, links: Links, *, retry_bounced: bool) -> None:
+    def __init__(self, worker: Worker, links: Links, *, retry_bounced: bool = False, client: str = CLIENT) -> None:
         self.worker, self.links, self.settings, self.state = worker, links, links.settings, worker.home.state
-        self._retry_bounced = retry_bounced
+        self._retry_bounced, self._client = retry_bounced, client
         self.unsent: dict[str, ServedList] = {}
         """Each reader's list, kept for another try until their digest is sent or given up."""
         self.traces: dict[str, Trace] = {}
         """The traces of those lists. Each is recorded on delivery, so reports count no digest that nobody got."""
+
+    def warn_of_plain_links(self) -> None:
+        if not self.settings.base_url.startswith("https:"):
+            logger.warning("mail.public_url is not https, so mail programs will not offer one-click unsubscribing.")
 
     def skip_reason(self, user_id: str, address: Address | None) -> DigestOutcome | None:
         with self.state.read() as db:
@@ -125,7 +132,7 @@ class _Mailing:
         self.worker.refresh()  # A long run must stop sending a release that is rolled back.
         with self.state.read() as db:
             mailed = ledger.mailed_items(db, user_id)
-        query = Query(self.settings.items, client=CLIENT, user_id=user_id, exclude=mailed, traced=traced)
+        query = Query(self.settings.items, client=self._client, user_id=user_id, exclude=mailed, traced=traced)
         release = self.worker.release
         if not (release and user_id in self.unsent and self.unsent[user_id].release == release.id):
             hold = partial(self.traces.__setitem__, user_id)
@@ -140,11 +147,23 @@ class _Mailing:
         text, html = render("digest.txt", **values), render("digest.html", **values)
         return Digest(subject, text, html, unsubscribe_url, [each.article.id for each in suggestions.articles])
 
+    async def record(self, delivered: Mapping[str, list[PostedEvent]]) -> None:
+        """Record the traces and the `delivery_events` of these readers' digests."""
+        for user_id in delivered:
+            self.worker.tracer.record(self.traces[user_id])
+        self.worker.tracer.flush()
+        for events in chunked(chain.from_iterable(delivered.values()), MAX_EVENTS):
+            await self.worker.post_events(events)
+
+
+def delivery_events(suggestions: Suggestions) -> list[PostedEvent]:
+    return [suggestions.showing.event("received"), *(each.showing.event("displayed") for each in suggestions.articles)]
+
 
 class _Delivery:
     """One run of sending, with its retries and its rate limit."""
 
-    def __init__(self, mailing: _Mailing, server: MailServer, sleep: Sleep) -> None:
+    def __init__(self, mailing: Mailing, server: MailServer, sleep: Sleep) -> None:
         self._mailing, self._server, self._sleep = mailing, server, sleep
         self._worker, self._state = mailing.worker, mailing.state
         self._limiter = RateLimiter(mailing.settings.max_per_second, mailing.worker.clock, sleep)
@@ -185,10 +204,7 @@ class _Delivery:
         except ErasedReaderError:
             return DigestOutcome.UNSUBSCRIBED
         if outcome is DigestOutcome.SENT:
-            self._worker.tracer.record(self._mailing.traces[user_id])
-            self._worker.tracer.flush()
-            shown = [each.showing.event("displayed") for each in suggestions.articles]
-            await self._worker.post_events([suggestions.showing.event("received"), *shown])
+            await self._mailing.record({user_id: delivery_events(suggestions)})
         return outcome
 
     def _deliver_once(self, user_id: str, address: Address, digest: Digest) -> DigestOutcome:

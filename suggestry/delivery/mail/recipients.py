@@ -28,7 +28,9 @@ def recipients(home: Home, only: Sequence[str]) -> dict[str, Address | None]:
     if missing := [user_id for user_id in only if user_id not in known]:
         raise SuggestryError(f"The users table has no `email` for {', '.join(missing)}.")
     if not known:
-        raise SuggestryError("Nobody in the users table has an `email`.")
+        raise SuggestryError(
+            "Nobody in the users table has an `email`. `suggestry export digests --readers` needs none."
+        )
     return {user_id: _usable(user_id, known[user_id]) for user_id in only or known}
 
 

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import msgspec
 import polars as pl
 
+from suggestry.core.arrays import Mask
 from suggestry.core.section import unknown
 from suggestry.data.tables import USERS
 from suggestry.recommend.live.state import LiveState
@@ -39,6 +40,18 @@ def parse_readers(text: str) -> Condition:
     return parse_condition(text, PROFILE_COLUMNS)
 
 
+def who_meet(condition: Condition, profiles: pl.DataFrame, now: float) -> Mask:
+    """Whether each profile meets a condition, which is refused if it names an unknown column or fails on any."""
+    table = profiles.to_arrow()
+    if missing := condition.own_columns - (own := own_columns_in(table)):
+        raise BadRuleError(
+            f"For readers, there is an {unknown('column', min(missing)[:100], [*PROFILE_COLUMNS, *own])}. "
+            "A rule can use an imported column once its release is live."
+        )
+    is_met: Mask = evaluate([condition], table, tick_of(now), strict=True)[0] == MET
+    return is_met
+
+
 class ReaderJudge:
     """Evaluates conditions on the users of a live state. Every query runs in a thread."""
 
@@ -50,17 +63,7 @@ class ReaderJudge:
     async def check(self, condition: Condition, now: float) -> None:
         """Refuse a condition that names an unknown column, fails on any user, or is slow."""
         edited = self._profiles(self._users.edited_since(0))
-
-        def check() -> None:
-            everyone = pl.concat([self._released, edited]).to_arrow()
-            if missing := condition.own_columns - (own := own_columns_in(everyone)):
-                raise BadRuleError(
-                    f"For readers, there is an {unknown('column', min(missing)[:100], [*PROFILE_COLUMNS, *own])}. "
-                    "An imported column counts once its release is live."
-                )
-            evaluate([condition], everyone, tick_of(now), strict=True)
-
-        await asyncio.to_thread(check)
+        await asyncio.to_thread(lambda: who_meet(condition, pl.concat([self._released, edited]), now))
 
     async def audiences(self, conditions: Collection[Condition], now: float) -> list[Audience]:
         """Each condition's audience. One is reused for as long as any caller holds it."""

@@ -67,7 +67,7 @@ class Notifier:
         """Post to the webhook what no worker has. Rows are claimed first, so a crash loses them and repeats none."""
         if time.monotonic() < self._next_try:
             return
-        policy = await (await rulebook_of(live, self._db)).policy(now)
+        rulebook = await rulebook_of(live, self._db)
         # Only what this worker has caught up with, since it must judge whether each still holds.
         waiting = select(notifications).filter_by(delivered=False).where(notifications.c.offset <= live.offset)
         if not await self._db.read(lambda db: db.execute(waiting.limit(1)).first()):
@@ -82,11 +82,12 @@ class Notifier:
         if not url:
             return
 
-        def is_allowed(row: Row[Any]) -> bool:
+        async def is_allowed(row: Row[Any]) -> bool:
+            policy = await rulebook.policy(now, user_id=row.user_id)
             item = live.catalogue.number(row.target) if row.kind == ITEM else None
             return not policy or item is None or bool(policy.allowed[item])
 
-        recent = (row for row in rows if now - row.moment < DAY and is_allowed(row))
+        recent = [row async for row in _in_turns(rows) if now - row.moment < DAY and await is_allowed(row)]
         fresh = [found._asdict() async for row in _in_turns(recent) if (found := revalidate(live, row, now))]
         problem = await asyncio.to_thread(post_json, url, {"notifications": fresh}) if fresh else None
         if problem not in (None, NO_REPLY):
