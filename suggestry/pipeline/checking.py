@@ -17,6 +17,8 @@ from suggestry.pipeline.build import Build
 from suggestry.pipeline.changes import recipe_of
 from suggestry.pipeline.loading import load_snapshot, snapshot_in
 from suggestry.pipeline.progress import report
+from suggestry.ranking.list_builder import ACTIVE
+from suggestry.ranking.selection import BLEND
 from suggestry.releases.gate import latest_key, verdict_key
 from suggestry.releases.history import History
 from suggestry.releases.validation.checks import CHECKS
@@ -83,6 +85,7 @@ def _lists(build: Build, inputs: Inputs, node: Node, live: str | None) -> ListSt
             pairing=_beside_live(home, inputs.results[node], live, snapshot) if live else None,
             recipe=recipe_of(build.records),
             ended_days=ended_days,
+            is_blended=facts["chosen"][ACTIVE] == BLEND,
         )
         return ListStatistics(_served(inputs, snapshot), snapshot, snapshot.available, candidate, gets_a_list(snapshot))
     if node == WHO_TO_FOLLOW:

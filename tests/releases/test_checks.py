@@ -104,6 +104,30 @@ def test_nine_of_ten_alike_fail_only_where_enough_readers_had_personal_lists(rea
     assert failures(sharing(9)) == failures(sharing(9), sharing(9)) == set()
 
 
+@pytest.mark.parametrize(
+    ("days", "known", "was_blended", "outcome"),
+    [
+        pytest.param(6, {}, False, warnings, id="a new site"),
+        pytest.param(6, {"ended_days": ["2024-01-01"]}, True, failures, id="a log from files"),
+        pytest.param(30, {}, True, warnings, id="its first ranker"),
+        pytest.param(30, {}, False, failures, id="a settled site"),
+    ],
+)
+def test_lists_may_grow_alike_while_a_site_with_no_log_first_learns(days, known, was_blended, outcome):
+    users = [str(user) for user in range(30)]
+    times = [datetime(2024, 1, 1 + user % days, tzinfo=UTC) for user in range(30)]
+    snapshot = Snapshot.of(
+        events=pl.DataFrame({"user_id": users, "item_id": "read", "timestamp": times}),
+        items=pl.DataFrame({"item_id": users}),
+    )
+    personal = pl.DataFrame({"user_id": users, "item_id": users, "score": 1.0})
+    live = lists_of(snapshot, personal, is_blended=was_blended)
+    assert outcome(lists_of(snapshot, personal.with_columns(item_id=pl.lit("0")), **known), live) == {
+        "sameness",
+        "coverage",
+    }
+
+
 def volume(*events_per_day, ended=False):
     """Lists over a log that starts on a Monday. If `ended`, every day was over when its file was imported."""
     start = datetime(2024, 1, 1, tzinfo=UTC)

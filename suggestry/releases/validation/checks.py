@@ -76,23 +76,38 @@ class _Measured(NamedTuple):
 
 
 def _of_lists(
-    description: str, advice: str, measure: Callable[[ListStatistics, Measures, Thresholds], _Measured]
+    description: str,
+    advice: str,
+    measure: Callable[[ListStatistics, Measures, Thresholds], _Measured],
+    *,
+    of_variety: bool = False,
 ) -> Check:
-    """A check of the users' lists. A change blocks only the final lists, and only if enough readers were compared."""
+    """A check of the users' lists. A change blocks only the final lists, and not if a new site's growth explains it."""
 
     def judge(lists: ListStatistics, live: Measures, limits: Thresholds) -> Finding:
         if not lists.snapshot.likes.nnz:
             return Finding(True, NO_EVENTS, {})
         detail, measures, changed, short = measure(lists, live, limits)
         measures |= {"readers": lists.readers} | ({"is_partial": True} if lists.is_partial else {})
-        pairing = lists.candidate and lists.candidate.pairing
-        compared = pairing.readers if pairing and pairing.live["users"] else live.get("readers", math.inf)
-        if changed and compared < limits.min_compared_readers:
-            detail += f" Fewer than {limits.min_compared_readers:,} readers could be compared, so that may be chance."
-        is_beyond_doubt = changed and bool(lists.candidate) and compared >= limits.min_compared_readers
-        return Finding.of(detail, measures, blocks=short or is_beyond_doubt, warns=changed)
+        measures |= {"is_blended": True} if lists.candidate and lists.candidate.is_blended else {}
+        excuse = _excuse(lists.candidate, live, limits, of_variety) if changed and lists.candidate else ""
+        blocks = short or (changed and bool(lists.candidate) and not excuse)
+        return Finding.of(f"{detail} {excuse}".rstrip(), measures, blocks=blocks, warns=changed)
 
     return Check(description, advice, judge)
+
+
+def _excuse(candidate: Candidate, live: Measures, limits: Thresholds, of_variety: bool) -> str:
+    """Why a large change from the live release is to be expected, if it is."""
+    pairing, now = candidate.pairing, candidate.snapshot.now
+    compared = pairing.readers if pairing and pairing.live["users"] else live.get("readers", math.inf)
+    if compared < limits.min_compared_readers:
+        return f"Fewer than {limits.min_compared_readers:,} readers could be compared, so that may be chance."
+    if of_variety and now and candidate.is_settling_on(now.date()):
+        return "That is usual in a site's first two weeks."
+    if of_variety and candidate.has_only_posts and live.get("is_blended") and not candidate.is_blended:
+        return "That is usual when a ranker first takes over from the fixed blend."
+    return ""
 
 
 def _enough_recommendations(lists: ListStatistics, live: Measures, limits: Thresholds) -> _Measured:
@@ -142,8 +157,12 @@ CHECKS = {
     "nothing_hidden": _integrity("No hidden item is recommended.", "hidden", "are hidden"),
     "nothing_unknown": _integrity("Every user and item exists.", "unknown", "name an unknown user or item"),
     "finite_scores": _integrity("Every score is a finite number.", "not_finite", "have no finite score"),
-    "coverage": _of_lists("The lists draw on about as many items as the live ones.", _LOOK_AT_LISTS, _coverage),
-    "sameness": _of_lists("The lists are about as personal as the live ones.", _LOOK_AT_LISTS, _sameness),
+    "coverage": _of_lists(
+        "The lists draw on about as many items as the live ones.", _LOOK_AT_LISTS, _coverage, of_variety=True
+    ),
+    "sameness": _of_lists(
+        "The lists are about as personal as the live ones.", _LOOK_AT_LISTS, _sameness, of_variety=True
+    ),
     "input_volume": _of_candidate(
         "No table and no day has far fewer rows than it should.",
         "Look at `suggestry imports` for a missing or cut-off file, and at filtered_events for unknown event names.",

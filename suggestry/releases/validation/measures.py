@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,8 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.releases.validation.verdicts import Measures
 
 TOP = 10
+_SETTLING = timedelta(weeks=2)
+"""A new site has no usual day until each weekday has come twice: its launch may be busy, and its weekend quiet."""
 NO_EVENTS = "The check stands aside, since the site has no events that show interest yet."
 
 
@@ -46,6 +49,18 @@ class Candidate:
     """The `settings` and the `code` that it was built with."""
     ended_days: Collection[str] = ()
     """The days, in ISO format, that were already over when their file was imported."""
+    is_blended: bool = False
+    """Whether the fixed blend ranks the nightly lists, for want of a ranker that is learnt or does better."""
+
+    @property
+    def has_only_posts(self) -> bool:
+        """Whether the site began with no log: all of its events are dated, and no file of past days is among them."""
+        events: int = self.snapshot.summary["events"].item()
+        return not self.ended_days and self.snapshot.days["events"].sum() == events > 0
+
+    def is_settling_on(self, day: date) -> bool:
+        """Whether a day is in the first weeks of a site that began with no log."""
+        return self.has_only_posts and day - self.snapshot.days["day"][0] < _SETTLING
 
 
 class ListStatistics:

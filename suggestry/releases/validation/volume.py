@@ -12,8 +12,6 @@ from suggestry.site.settings.releases import Thresholds
 
 _DAY = timedelta(days=1)
 _DAYS_REMEMBERED = 60
-_SETTLING = timedelta(weeks=2)
-"""A new site has no usual day until each weekday has come twice: its launch may be busy, and its weekend quiet."""
 _STRAY_EVENTS, _STRAY_SHARE = 20, 0.1
 
 
@@ -45,11 +43,10 @@ def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Fi
         "recipe": candidate.recipe,
     }
     had = live.get("days", {})
-    is_new_site = not candidate.ended_days and all(
-        day - volume.first_day < _SETTLING and volume.events.get(day, 0) >= had.get(day.isoformat(), 0)
-        for day in short_days
+    is_only_quiet = all(
+        candidate.is_settling_on(day) and volume.events.get(day, 0) >= had.get(day.isoformat(), 0) for day in short_days
     )
-    return Finding.of(detail, measures, blocks=bool(shrunk or (short_days and not is_new_site)), warns=bool(falls))
+    return Finding.of(detail, measures, blocks=bool(shrunk) or not is_only_quiet, warns=bool(falls))
 
 
 def _short_days(
