@@ -49,7 +49,7 @@ class Page:
 
     @property
     def canonical(self) -> str | None:
-        return self._link(next(iter(self._select("//link[@rel='canonical']/@href")), None))
+        return self.resolve(next(iter(self._select("//link[@rel='canonical']/@href")), None))
 
     @property
     def feeds(self) -> list[str]:
@@ -92,7 +92,7 @@ class Page:
             "source": document.sitename,
             "language": document.language,
             "published": self._published and self._published.isoformat(),
-            "image": self._link(document.image),
+            "image": self.resolve(document.image),
         }
         return {name: value for name, value in columns.items() if value}
 
@@ -145,9 +145,10 @@ class Page:
         return list(self._tree.xpath(xpath))
 
     def _links(self, elements: Iterable[Any]) -> list[str]:
-        return [url for element in elements if (url := self._link(element.get("href")))]
+        return [url for element in elements if (url := self.resolve(element.get("href")))]
 
-    def _link(self, href: str | None) -> str | None:
+    def resolve(self, href: str | None) -> str | None:
+        """The web address that a link on the page leads to, if it is one."""
         with suppress(ValueError):
             if href and is_url(url := urldefrag(urljoin(self.url, href.strip())).url):
                 return url

@@ -60,7 +60,7 @@ class Crawler:
     def guard(self, url: str) -> None:
         """Refuse an address, or wait until it may be requested. `download` calls this before each request."""
         self.require_allowed(url)
-        self._wait(max(self.robots(url).crawl_delay(_AGENT) or 0, PAUSE_SECONDS))
+        self._wait(max(PAUSE_SECONDS, self.robots(url).crawl_delay(_AGENT) or 0))
 
     def require_allowed(self, url: str) -> None:
         self._require_own(url)

@@ -50,7 +50,7 @@ def find_sources(url: str, crawler: Crawler) -> tuple[str, list[str]]:
 
     sitemaps, feeds = list[str](), list[str]()
     try:
-        named = [urljoin(first.url, each) for each in crawler.robots(first.url).sitemaps] + page.sitemaps
+        named = [*filter(None, map(page.resolve, crawler.robots(first.url).sitemaps)), *page.sitemaps]
         sitemaps += islice(those_that(_is_sitemap, named), _MOST_SITEMAPS)
         sitemaps += islice(those_that(_is_sitemap, usual(_USUAL_SITEMAPS)), 0 if sitemaps else 1)
         linked = [each for each in page.feeds if "comment" not in each.lower()]
