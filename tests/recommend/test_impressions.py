@@ -67,9 +67,9 @@ def live_state(site):
         return LiveState(Release(site.home.lake, load_manifest(db, site.live())))
 
 
-def share(service, item, **query):
+def share(service, item, visitors=40, **query):
     """Of new visitors' first pages."""
-    return np.mean([item in service.mine(f"stranger{number}", **query) for number in range(40)])
+    return np.mean([item in service.mine(f"stranger{number}", **query) for number in range(visitors)])
 
 
 def post(service, rows):
@@ -100,7 +100,7 @@ def test_an_article_that_visitors_pass_over_sinks_at_once(service):
 
 def test_a_new_article_is_tried_until_it_has_been_passed_over(service):
     service.set("items", "fresh", title="A volcano erupts")
-    assert 0.1 < share(service, "fresh") < 0.9
+    assert 0.1 < share(service, "fresh", visitors=400) < 0.9
     post(service, [{"user_id": f"v{n}", "item_id": "fresh", "event": "displayed", "position": 1} for n in range(100)])
     assert share(service, "fresh") == 0
 
