@@ -29,16 +29,24 @@ def fit_logistic(features: pl.DataFrame, read: pl.Series) -> Network:
 
 
 def fit_network(
-    features: pl.DataFrame, read: pl.Series, list_numbers: pl.Series, units: int = 64, prior: float = 0
+    features: pl.DataFrame,
+    read: pl.Series,
+    list_numbers: pl.Series,
+    units: int = 64,
+    prior: float = 0,
+    log_weights: Scores | None = None,
 ) -> Network:
     """One hidden layer, by AdamW on the softmax cross-entropy of each list: only the order within a list counts.
 
     The weight decay is `prior` / the number of lists, if that is more than the least. Fewer lists make fewer steps,
     so a fixed decay would restrain the weights least where the evidence is thinnest.
+
+    If the rows were sampled unevenly, `log_weights` says how many candidates each stands for.
     """
     scaling, random = Scaling.of(features), np.random.default_rng(0)
     (x, step), y, width = _packed(features, scaling), read.to_numpy().astype(np.float32), len(scaling.names)
     sizes = list_numbers.rle().struct.field("len").to_numpy().astype(np.int64)
+    offsets = np.zeros_like(y) if log_weights is None else log_weights
     rows_of_list = np.split(np.arange(len(y)), sizes.cumsum()[:-1])
 
     hidden = random.standard_normal((width, units), np.float32) / np.float32(width**0.5)
@@ -50,7 +58,7 @@ def fit_network(
     optimiser = _AdamW(weights, len(batches), max(prior / len(sizes), _LEAST_DECAY))
     for lists in batches:
         rows = np.concatenate([rows_of_list[number] for number in lists])
-        optimiser.step(_gradients(weights, x.take(rows, axis=0) * step, y[rows], sizes[lists]))
+        optimiser.step(_gradients(weights, x.take(rows, axis=0) * step, offsets[rows], y[rows], sizes[lists]))
     hidden, bias, output, linear = (each.tolist() for each in weights)
     return Network(scaling=scaling, hidden=hidden, bias=bias, output=output, linear=linear)
 
@@ -66,7 +74,9 @@ def _packed(features: pl.DataFrame, scaling: Scaling) -> tuple[NDArray[np.int16]
     return packed, step
 
 
-def _gradients(weights: list[Scores], x: Scores, read: Scores, sizes: NDArray[np.int64]) -> list[NDArray[Any]]:
+def _gradients(
+    weights: list[Scores], x: Scores, offsets: Scores, read: Scores, sizes: NDArray[np.int64]
+) -> list[NDArray[Any]]:
     hidden, bias, output, linear = weights
     starts = sizes.cumsum() - sizes
 
@@ -74,7 +84,7 @@ def _gradients(weights: list[Scores], x: Scores, read: Scores, sizes: NDArray[np
         return reduce.reduceat(values, starts).repeat(sizes)
 
     units = np.maximum(x @ hidden + bias, 0)
-    score = units @ output + x @ linear
+    score = units @ output + x @ linear + offsets
     odds, hits = np.exp(score - per_list(np.maximum, score)), per_list(np.add, read)
     # A list with many hits counts for more than one with few, but not in proportion.
     slope = (odds / per_list(np.add, odds) * hits - read) / np.sqrt(hits) / len(sizes)

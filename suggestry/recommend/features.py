@@ -121,7 +121,7 @@ def _describe(
         own[2, at], own[3, at] = _span(now - since), _span(now - heat[at, LAST_READ])
         own[4, at], own[5, at], own[6, at] = since > last_time, since > last_appeared, _span(abs(since - last_appeared))
         own[7, at], own[8, at] = np.sqrt(cosines[at, 0]), np.sqrt(cosines[at, 1])
-        own[9, at] = (heat[at, FOLLOW_ONS] + 1) / (heat[at, READERS] + 2)
+        own[9, at] = heat[at, FOLLOW_ONS]
         own[10, at] = min(own[2, at] / (7 * DAY), 2)
     for row in (0, 2, 3, 6):
         amounts = own[row]

@@ -27,16 +27,18 @@ HEATS = len(HALF_LIVES)
 READERS, UNDATED_READERS, LIVE_READERS, FOLLOW_ONS, ENDORSEMENTS, FIRST_READ, LAST_READ = range(HEATS, HEATS + 7)
 """The further columns of an item's row.
 
-Live readers are those who came after the release, and follow-ons those who had read something else in the same visit.
+Live readers are those who came after the release. `FOLLOW_ONS` is the share of the latest readers who had already read
+something in the same visit.
 """
 
 _SECONDS, _TURNS = 60.0 * np.array(HALF_LIFE_MINUTES), np.array([8, 50, 400])
-_BLANK = np.array([*[-np.inf] * HEATS, 0, 0, 0, 0, 0, np.nan, np.nan])
+_BLANK = np.array([*[-np.inf] * HEATS, 0, 0, 0, 0.5, 0, np.nan, np.nan])
 _WIDTH = len(_BLANK)
 _ALL, _UNAIDED, _BEFORE_LAST_READER = range(3)
 """The versions of an item's row. The last is the unaided one as it was before its last reader came."""
 _RANKED = (TWENTY_MINUTES, THREE_HOURS, TWO_DAYS, TEN_DAYS)
 """The heats by which the hottest items are kept in order."""
+_FOLLOW_ON_READERS = 50
 _KEPT, _WATCHED = 256, 20
 """How many of the hottest items are kept in order, and how many of those are searched for dominant readers."""
 
@@ -133,7 +135,9 @@ def _add(
             row[READERS] += is_first
             row[UNDATED_READERS] += is_first and not is_dated
             row[LIVE_READERS] += is_first and live
-            row[FOLLOW_ONS] += is_first and follows_on[each]
+            row[FOLLOW_ONS] += (
+                is_first * (follows_on[each] - row[FOLLOW_ONS]) / min(row[READERS] + 2, _FOLLOW_ON_READERS)
+            )
             row[ENDORSEMENTS] += endorses
             if is_first and is_dated:
                 row[FIRST_READ], row[LAST_READ] = np.fmin(row[FIRST_READ], time), np.fmax(row[LAST_READ], time)

@@ -25,11 +25,11 @@ _USER, _ITEM, _TIME, _IS_FIRST, _EARLIER, _LATER, _ITEMS_EARLIER, _IS_CAUSED = r
 _EPOCH, _UNDATED = 1_500_000_000, -(2**31)
 """Times are whole seconds from `_EPOCH`, which 32 bits hold from 1949 to 2085."""
 
-_SLOW, _FAST = 20 * 86_400.0, 3 * 3600.0
+_SLOW, _FAST, _FASTEST = 20 * 86_400.0, 3 * 3600.0, 900.0
 """Half-lives, in seconds."""
-_READS_OF_SEED, _READERS_OF_SEED = np.array([100, 25, 25, 15, 15], np.int32), np.array([100, *[40] * 7], np.int32)
+_READS_OF_SEED, _READERS_OF_SEED = np.array([300, 40, 25, 15, 15], np.int32), np.array([150, *[40] * 14], np.int32)
 _STEPS_ON, _STEPS_BACK = 8, 4
-_NEIGHBOURS, _STEPS_AROUND = np.array([50, 8])  # Numba would compile a kernel again for each plain int.
+_NEIGHBOURS, _STEPS_AROUND = np.array([120, 8])  # Numba would compile a kernel again for each plain int.
 
 
 class Reads:
@@ -69,8 +69,8 @@ class Reads:
     def read_next(self, seeds: Indices, eligible: Mask, pull: Pull, now: float, reader: int) -> Scored:
         """What other readers opened just after or before the seeds, which are one reader's items, newest first.
 
-        Each transition counts 1 / the steps between. The columns are: all of them; those on from the newest seed; the
-        same, fading within hours; those back from it; and those in one step.
+        Each transition counts 1 / the steps between. The first column sums all of them. The others are for the newest
+        seed alone: onward; either way, fading within hours; backward; in one step; and onward, fading within minutes.
         """
         return _read_next(self._ring, self.count, self._latest, seeds, eligible, pull, now - _EPOCH, reader)
 
@@ -220,7 +220,7 @@ def _read_next(
     reads, sizes = _others_reads(ring, count, latest, seeds, _READS_OF_SEED, reader)
     muted, most = _dominant_reader(ring, reads, sizes, pull, now), sizes.sum() * (_STEPS_ON + _STEPS_BACK)
     table, items = new_table(most)
-    scores, witnesses, found = np.empty((most, 5), np.float32), np.empty((3, most), np.int32), 0
+    scores, witnesses, found = np.empty((most, 6), np.float32), np.empty((3, most), np.int32), 0
     for place in range(len(sizes)):
         starts = reads[place][: sizes[place]]
         for link, steps in ((_LATER, _STEPS_ON), (_EARLIER, _STEPS_BACK)):
@@ -243,6 +243,7 @@ def _read_next(
                     scores[at, 1 if link == _LATER else 3] += weight
                     scores[at, 2] += closeness * _faded(time, now, _FAST)
                     scores[at, 4] += weight * (step == 1 and link == _LATER)
+                    scores[at, 5] += closeness * _faded(time, now, _FASTEST) * (link == _LATER)
     return items[:found], scores[:found], witnesses[2][:found]
 
 

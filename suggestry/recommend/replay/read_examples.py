@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from suggestry.core.arrays import Mask, Scores
 from suggestry.data.kinds import INTEREST, IS_IMPRESSION
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import OVER_QUOTA
@@ -17,17 +19,23 @@ from suggestry.recommend.request import Request
 from suggestry.recommend.sources.most_read import by_each_half_life
 
 READ_FEATURES = [name for name in FEATURES if name not in RATES]
-READ_EXAMPLES = pl.Schema({"list": pl.Int32, "moment": pl.Float64, **dict.fromkeys(READ_FEATURES, pl.Float16)})
-"""The first row of each list is the item that was read, and the others are a sample of the other candidates."""
+READ_EXAMPLES = pl.Schema(
+    {"list": pl.Int32, "moment": pl.Float64, **dict.fromkeys(["log_weight", *READ_FEATURES], pl.Float16)}
+)
+"""The first row of each list is the item that was read, and the others are a sample of the other candidates.
+
+`log_weight` is the logarithm of the number of candidates that a row stands for.
+"""
 BASELINE_PLACES = pl.Schema({"moment": pl.Float64, **dict.fromkeys(map(str, HALF_LIFE_MINUTES), pl.Int32)})
 """For some reads, `baseline_places`."""
 
 _MOST_OPENINGS, _FEWEST_OPENINGS = 0.2, 50
 """The trials that may be someone's very first read, as a share of the others and at least."""
-_UNREAD_KEPT, _BASELINE_TRIALS = 32, 1_000
+_HOTTEST, _SAMPLED, _BASELINE_TRIALS = 16, 20, 1_000
 _AS_VISITOR = 0.25
 """The share of members' reads that are also learnt as a stranger's, since a site's log may have no strangers."""
 _ROWS = [FEATURES.index(name) for name in READ_FEATURES]
+_HEAT = FEATURES.index("heat_50_turns")
 
 
 def with_read_trials(events: pl.DataFrame, before: Snapshot, most: int) -> pl.DataFrame:
@@ -68,13 +76,20 @@ def gather_reads(period: Period) -> tuple[pl.DataFrame, pl.DataFrame]:
             requests.append(_as_visitor(request, int(chance.integers(1, 4))))
         for pool in featured(requests):
             if (is_read := pool.items == read).any() and len(is_read) > 1:
-                kept = (chance.random(len(is_read)) - is_read).argsort()[: 1 + _UNREAD_KEPT]
-                lists.append(pool.features.T[kept][:, _ROWS].astype(np.float16))
+                lists.append(_sampled(pool.features, is_read, chance))
                 moments.append(request.now)
     sizes = [len(each) for each in lists]
-    features = np.concatenate([np.zeros((0, len(_ROWS)), np.float16), *lists])
+    features = np.concatenate([np.zeros((0, 1 + len(_ROWS)), np.float16), *lists])
     columns = [np.arange(len(lists)).repeat(sizes), np.repeat(moments, sizes), *features.T]
     return pl.DataFrame(columns, READ_EXAMPLES, orient="col"), pl.DataFrame(places, BASELINE_PLACES, orient="row")
+
+
+def _sampled(features: Scores, is_read: Mask, chance: np.random.Generator) -> NDArray[np.float16]:
+    """The rows of one list. The hottest candidates are the hardest to tell from the one read, so all are kept."""
+    is_hot = (-features[_HEAT]).argsort(kind="stable").argsort() < _HOTTEST
+    kept = (chance.random(len(is_read)) - is_hot - 2 * is_read).argsort()[: _HOTTEST + _SAMPLED]
+    weights = np.where(is_hot[kept], 1, max((~is_hot).sum() / _SAMPLED, 1))
+    return np.column_stack([np.log(weights), features.T[kept][:, _ROWS]]).astype(np.float16)
 
 
 def baseline_places(request: Request, read: int) -> list[int]:

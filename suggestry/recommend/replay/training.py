@@ -38,7 +38,8 @@ def fit_next_read(examples: pl.DataFrame) -> Network | None:
     """None if there is too little to learn from."""
     if (numbers := examples["list"]).n_unique() < FEWEST_LISTS:
         return None
-    return fit_network(examples.select(READ_FEATURES), numbers.is_first_distinct(), numbers, _HIDDEN_UNITS)
+    features, log_weights = examples.select(READ_FEATURES), examples["log_weight"].cast(pl.Float32).to_numpy()
+    return fit_network(features, numbers.is_first_distinct(), numbers, _HIDDEN_UNITS, log_weights=log_weights)
 
 
 def best_half_life(places: pl.DataFrame) -> int:

@@ -16,7 +16,7 @@ READ_NEXT = Source(
     _read_next,
     reason_code("live_graph", "read_together"),
     count=40,
-    signals=("near", "after", "near_lately", "before", "next"),
+    signals=("near", "after", "near_lately", "before", "next", "after_now"),
     smoothing=1,
     is_live=True,
 )
