@@ -101,6 +101,15 @@ def test_an_editor_signs_in_pins_an_article_in_their_own_time_zone_and_ends_the_
         assert listed(service, "home")[15] == article
 
 
+def test_the_list_marks_a_pin_that_cannot_show(service, browser):
+    service.put("/v1/items/embargoed", title="Under embargo", published="2099-01-01")
+    service.put("/v1/rules/early", action="pin", client="weekly-*", readers="discipline IS NULL", item_id="embargoed")
+    with console_page(browser, service, service.site.key("editor")) as page:
+        page.goto("/console/rules")
+        expect(page.get_by_role("listitem", name="early")).to_contain_text("Cannot show now It is not published yet.")
+        assert_fits_a_phone(page)
+
+
 def test_a_draft_outlasts_the_back_button_and_an_expired_sign_in(service, browser):
     with console_page(browser, service, key := service.site.key("editor")) as page:
         page.goto("/console/rules/new?action=cap")

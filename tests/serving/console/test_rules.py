@@ -217,6 +217,9 @@ def test_a_post_without_the_sessions_token_or_with_nonsense_is_refused(service):
         assert service.editor.post(f"/console/rules/{verb}", id="kept", csrf_token="x").status_code == 403
         assert service.editor.post(f"/console/rules/{verb}", id="\0", action="x").status_code in (400, 404)
     assert len(service.get("rules/kept/history")["changes"]) == 1
+    stale = service.editor.post("/console/rules/save", action="cap", id="typed", csrf_token="x")
+    (draft,) = (link for link in attributes(stale, "href") if "/preview?" in link)
+    assert attributes(service.editor.get(draft), 'name="id" value') == ["typed"]
 
 
 def test_an_editor_who_is_held_to_a_family_changes_only_its_rules(service):
