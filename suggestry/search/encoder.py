@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -91,12 +92,17 @@ def _folder(model: str) -> Path:
     """The model's folder. A host that has it whole never asks the hub again, so its vectors stay comparable."""
     if Path(model).is_absolute():
         return Path(model)
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import LocalEntryNotFoundError
+    from huggingface_hub import get_cached_repo_tree, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError, RemoteEntryNotFoundError
 
-    # The hub's list of the model's files tells a file that does not exist from one that failed to arrive.
-    files = [_TOKENIZER, _WEIGHTS, _POOLING]
-    try:
-        return Path(snapshot_download(model, allow_patterns=files, local_files_only=True))
-    except LocalEntryNotFoundError:
-        return Path(snapshot_download(model, allow_patterns=files))
+    cached = try_to_load_from_cache(model, _TOKENIZER)
+    folder = Path(cached if isinstance(cached, str) else hf_hub_download(model, _TOKENIZER)).parent
+    commit, wanted = folder.name, {_WEIGHTS, _POOLING}
+    with suppress(CachedRepoTreeNotFoundError):  # `hf download` leaves a list of the files that the model has.
+        wanted &= {file.path for file in get_cached_repo_tree(model, revision=commit)}
+    for name in wanted:
+        # The cache also remembers the hub's answer that a file does not exist. Any other failure is raised.
+        if try_to_load_from_cache(model, name, revision=commit) is None:
+            with suppress(RemoteEntryNotFoundError):
+                hf_hub_download(model, name, revision=commit)
+    return folder

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import polars as pl
 import pytest
+from huggingface_hub import hf_hub_download, snapshot_download
 
 from suggestry.core.errors import SuggestryError
 from suggestry.pipeline.build import Build, catch_up
@@ -130,7 +131,7 @@ def test_an_unknown_pooling_is_refused(tmp_path):
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    """A hub on loopback with one model. It fails to send the files that are named in its `failing`."""
+    """A hub on loopback with one model. It lacks the files in its `absent`, and fails to send those in `failing`."""
     write_model(model := tmp_path / "model")
     write_pooling(model, {"pooling_mode_cls_token": True})
     files, commit = {str(each.relative_to(model)): each.read_bytes() for each in model.rglob("*.*")}, "0" * 40
@@ -139,9 +140,12 @@ def hub(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             name = self.path.partition("/resolve/")[2].partition("/")[2]
-            listing = tree if "/tree/" in self.path else {"id": "acme/tiny", "sha": commit}
+            present = [each for each in tree if each["path"] not in server.absent]
+            listing = present if "/tree/" in self.path else {"id": "acme/tiny", "sha": commit}
             body = files[name] if name else json.dumps(listing).encode()
-            self.send_response(400 if name in server.failing else 200)
+            self.send_response(400 if name in server.failing else 404 if name in server.absent else 200)
+            if name in server.absent:
+                self.send_header("X-Error-Code", "EntryNotFound")
             for header, value in {"X-Repo-Commit": commit, "ETag": len(body), "Content-Length": len(body)}.items():
                 self.send_header(header, value)
             self.end_headers()
@@ -157,17 +161,32 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(
             f"{constants}.HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}"
         )
+        server.failing = server.absent = ()
+        load_encoder.cache_clear()
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         yield server
         server.shutdown()
 
 
-def test_a_failed_download_of_the_pooling_file_is_an_error_and_is_tried_again(hub):
+@pytest.mark.parametrize("cached", [[], ["tokenizer.json"], ["tokenizer.json", "onnx/model.onnx"]])
+def test_a_failed_download_of_the_pooling_file_is_an_error_and_is_tried_again(hub, cached):
+    for name in cached:
+        hf_hub_download("acme/tiny", name)
     hub.failing = {"1_Pooling/config.json"}
     with pytest.raises(SuggestryError, match="cannot be loaded"):
         load_encoder("acme/tiny")
     hub.failing = set()
     assert load_encoder("acme/tiny").embed(["bee tax"]).tolist() == [[0, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("download", [load_encoder, snapshot_download])
+@pytest.mark.parametrize(("absent", "pooling"), [([], "cls"), (["1_Pooling/config.json"], "mean")])
+def test_a_whole_model_in_the_cache_works_offline(hub, monkeypatch, download, absent, pooling):
+    hub.absent = absent
+    download("acme/tiny")
+    load_encoder.cache_clear()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert load_encoder("acme/tiny").pooling == pooling
 
 
 @pytest.fixture(scope="module")
