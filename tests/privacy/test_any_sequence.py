@@ -1,4 +1,4 @@
-"""Whatever happens to a site, a worker agrees with one that starts from nothing, and an erased user stays erased."""
+"""Whatever happens to a site, a worker agrees with one that starts from nothing, and what was removed stays so."""
 
 import asyncio
 import shutil
@@ -57,6 +57,7 @@ class SiteUnderChange(RuleBasedStateMachine):
         self.site, self.releases, self.items = site, releases, items
         self.now, self.loop = 1_767_225_660, asyncio.new_event_loop()
         self.backups, self.pending, self.erased = [], set(), set()
+        self.withdrawn, self.backups_before_loss = set(), 0
         self.worker = self.start()
 
     def start(self):
@@ -93,10 +94,13 @@ class SiteUnderChange(RuleBasedStateMachine):
 
     @rule(age=st.integers(0, 3))
     def withdraw(self, age):
-        with self.site.home.state.read() as db:
-            posts = list(recent_posts(db))
-        if age < len(posts):
+        if age < len(posts := self.posts()):
             withdraw_posts(self.site.home, [posts[age].id])
+            self.withdrawn.add(posts[age].at)
+
+    def posts(self):
+        with self.site.home.state.read() as db:
+            return list(recent_posts(db))
 
     @rule(user=users, scrubbed=st.sampled_from(["during a replay", "at once", "later"]))
     def erase(self, user, scrubbed):
@@ -148,7 +152,10 @@ class SiteUnderChange(RuleBasedStateMachine):
             self.worker.close()
             lose_database(self.site)
             self.pending.clear()
-        restore(self.site.home, self.backups[number % len(self.backups)], force=True)
+            self.backups_before_loss = len(self.backups)
+        if (number := number % len(self.backups)) < self.backups_before_loss:
+            self.withdrawn.clear()  # A lost database's backup has another log, which replaces the withdrawals in this.
+        restore(self.site.home, self.backups[number], force=True)
         self.scrub()
         if lost:
             self.worker = self.start()
@@ -159,6 +166,7 @@ class SiteUnderChange(RuleBasedStateMachine):
         serving = self.worker.switcher.serving
         serving.checkpoints.save_if_due(serving.live, self.worker.db)
         self.assert_unknown(self.answers(self.worker))
+        assert self.withdrawn.isdisjoint(post.at for post in self.posts())
         if self.erased:
             assert places_with(self.site, *self.erased - self.pending) == set()
 

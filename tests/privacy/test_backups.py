@@ -81,6 +81,20 @@ def test_a_restore_keeps_a_post_withdrawn_and_an_experiment_counted(released, li
     assert len(released("sql", posters, "--json").json) == 3
 
 
+@pytest.mark.parametrize(("given_back", "restored", "left"), [(False, ["before", "after"], 1), (True, ["after"], 2)])
+def test_a_post_stays_withdrawn_or_given_back_through_restores(site, tmp_path, given_back, restored, left):
+    for name, now in (("before", 1.7e9), ("after", 1.8e9)):
+        with site.home.state.write() as db:
+            Batch.of([PostedEvent(name, item, "view") for item in "xy"], {}, now).write(db)
+        site("backup", tmp_path / name)
+    done = site("withdraw-post", site("posts", "--json").json["posts"][0]["id"], "--json").json
+    if given_back:
+        site("undo-import", "--redo", done["import_id"])
+    for name in restored:
+        site("restore", tmp_path / name, "--force")
+    assert len(site("posts", "--json").json["posts"]) == left
+
+
 def test_an_erasure_outlives_the_database_even_if_the_backup_was_never_told(site, tmp_path):
     site.load("events", "user_id,item_id\nada,x\nbo,x\n")
     site("backup", tmp_path / "backup")

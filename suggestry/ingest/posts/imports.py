@@ -132,13 +132,26 @@ def withdraw_posts(home: Home, numbers: Sequence[int]) -> Withdrawal:
 def repeat_withdrawals(home: Home, earlier: State) -> None:
     """Withdraw from an earlier copy of the home's database the posts that the home has withdrawn since."""
     with home.state.read() as db, earlier.read() as earlier_db:
-        names = db.scalars(select(imports.c.files).filter_by(posted=True, undone=True))
-        numbers = sorted({int(name.removeprefix(_WITHDRAWN)) for files in names for name in files})
-        # Once a lost database has been restored, a number may be another post's in the earlier copy.
-        numbers = [each for each in numbers if _received(db, each) in (None, _received(earlier_db, each))]
-        posts = [post for number in numbers if (post := _post_at(earlier_db, number))]
-    if posts:
+        # A withdrawal leaves an undone import, which a restore may discard, and blank entries, which are pruned.
+        offsets = _posts_in_imports(db, undone=True) | _first_blanks(db)
+        # Once a lost database has been restored, an offset may be another post's in the earlier copy.
+        offsets = {each for each in offsets if _received(db, each) in (None, _received(earlier_db, each))}
+        found = {min(post): post for offset in sorted(offsets) if (post := _post_at(earlier_db, offset))}
+        given_back = _posts_in_imports(db, undone=False)
+    if posts := [post for post in found.values() if given_back.isdisjoint(post)]:
         _withdraw(earlier, home.lake, posts)
+
+
+def _posts_in_imports(db: Connection, *, undone: bool) -> set[int]:
+    """The numbers of withdrawn posts whose imports are still undone, or else have been redone."""
+    names = db.scalars(select(imports.c.files).filter_by(posted=True, undone=undone))
+    return {int(name.removeprefix(_WITHDRAWN)) for files in names for name in files}
+
+
+def _first_blanks(db: Connection) -> set[int]:
+    """The first offset of each run of blank entries that were received together."""
+    blanks = {(row.id, row.received) for row in db.execute(_ENTRIES.filter_by(entry=BLANK))}
+    return {offset for offset, received in blanks if (offset - 1, received) not in blanks}
 
 
 def _withdraw(state: State, lake: Lake, posts: list[PostEvents]) -> Withdrawal:
