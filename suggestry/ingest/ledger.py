@@ -6,7 +6,7 @@ Batches are only ever added. Replacing and undoing change which of them count.
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import polars as pl
 from sqlalchemy import Connection, select
@@ -44,6 +44,19 @@ class Batches:
     current: list[Stored] = field(default_factory=list)
     posted: set[Stored] = field(default_factory=set)
     log_offsets: dict[Stored, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class EventFiles:
+    """The imported files of events that are not undone."""
+
+    count: int = 0
+    imported: dict[date, datetime] = field(default_factory=dict)
+    """For each day, when a file with events of that day was last imported."""
+
+    @property
+    def have_past_days(self) -> bool:
+        return any(day < at.astimezone(UTC).date() for day, at in self.imported.items())
 
 
 def by_partition(table: Table, files: list[pl.DataFrame]) -> dict[str, list[pl.DataFrame]]:
@@ -119,11 +132,11 @@ def batches_by_partition(db: Connection, table: str, *, with_waiting: bool = Tru
     return dict(sorted(partitions.items()))
 
 
-def days_imported_after_their_end(db: Connection) -> set[str]:
-    """The days of events that were already over when a file with events of theirs was imported."""
+def event_files(db: Connection) -> EventFiles:
     from_files = imports.c.table == "events", ~imports.c.posted, ~imports.c.undone
-    rows = db.execute(select(batches.c.partition, imports.c.at).join(imports).where(*from_files))
-    return {day for day, at in rows if day < at.astimezone(UTC).date().isoformat()}
+    names = db.scalars(select(imports.c.files).where(*from_files)).all()
+    days = db.execute(select(batches.c.partition, imports.c.at).join(imports).where(*from_files).order_by(imports.c.id))
+    return EventFiles(sum(map(len, names)), {date.fromisoformat(day): at for day, at in days if day != UNDATED})
 
 
 def hidden_items(db: Connection, lake: Lake) -> set[str]:

@@ -12,7 +12,7 @@ from suggestry.core.errors import SuggestryError
 from suggestry.data.audience import gets_a_list, gets_people
 from suggestry.data.cuts import SERVE
 from suggestry.data.snapshot import Snapshot
-from suggestry.ingest.ledger import days_imported_after_their_end
+from suggestry.ingest.ledger import event_files
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.changes import recipe_of
 from suggestry.pipeline.loading import load_snapshot, snapshot_in
@@ -76,7 +76,7 @@ def _lists(build: Build, inputs: Inputs, node: Node, live: str | None) -> ListSt
     if node == VALIDATED:
         facts, home = inputs.results[EVALUATION].facts, build.home
         with home.state.read() as db:
-            ended_days = days_imported_after_their_end(db)
+            files = event_files(db)
         candidate = Candidate(
             snapshot,
             facts["headline"],
@@ -84,7 +84,7 @@ def _lists(build: Build, inputs: Inputs, node: Node, live: str | None) -> ListSt
             follows_reading=Release(home.lake, inputs.results[node]).settings.live.enabled,
             pairing=_beside_live(home, inputs.results[node], live, snapshot) if live else None,
             recipe=recipe_of(build.records),
-            ended_days=ended_days,
+            files=files,
             is_blended=facts["chosen"][ACTIVE] == BLEND,
         )
         return ListStatistics(_served(inputs, snapshot), snapshot, snapshot.available, candidate, gets_a_list(snapshot))

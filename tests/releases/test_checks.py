@@ -1,9 +1,11 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from itertools import accumulate
 
 import polars as pl
 import pytest
 
 from suggestry.data.snapshot import Snapshot
+from suggestry.ingest.ledger import EventFiles
 from suggestry.models.popular import Popular
 from suggestry.models.user_cf import UserCF
 from suggestry.releases.validation.checks import CHECKS
@@ -108,7 +110,7 @@ def test_nine_of_ten_alike_fail_only_where_enough_readers_had_personal_lists(rea
     ("days", "known", "was_blended", "outcome"),
     [
         pytest.param(6, {}, False, warnings, id="a new site"),
-        pytest.param(6, {"ended_days": ["2024-01-01"]}, True, failures, id="a log from files"),
+        pytest.param(6, {"files": EventFiles(1, {date(2024, 1, 1): datetime.now(UTC)})}, True, failures, id="a log from files"),
         pytest.param(30, {}, True, warnings, id="its first ranker"),
         pytest.param(30, {}, False, failures, id="a settled site"),
     ],
@@ -128,13 +130,41 @@ def test_lists_may_grow_alike_while_a_site_with_no_log_first_learns(days, known,
     }
 
 
-def volume(*events_per_day, ended=False):
-    """Lists over a log that starts on a Monday. If `ended`, every day was over when its file was imported."""
-    start = datetime(2024, 1, 1, tzinfo=UTC)
-    times = [start + timedelta(day, second) for day, events in enumerate(events_per_day) for second in range(events)]
+MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
+
+
+def reading_at(times, **known):
     snapshot = Snapshot.of(events=pl.DataFrame({"user_id": "u", "item_id": "x", "timestamp": times}))
-    ended_days = {time.date().isoformat() for time in times if ended}
-    return lists_of(snapshot, Popular(snapshot).recommend(), ended_days=ended_days)
+    return lists_of(snapshot, Popular(snapshot).recommend(), **known)
+
+
+def volume(*events_per_day):
+    """Lists over a log that starts on a Monday."""
+    return reading_at([MONDAY + timedelta(day, n) for day, events in enumerate(events_per_day) for n in range(events)])
+
+
+def nightly(*files, zone, delay):
+    """Lists over a file for each local day, imported `delay` hours after its last event or else years later.
+
+    A file is a number of events that are spread over its day, or a slice of a day of 500.
+    """
+    times, imported = [], {}
+    for day, file in enumerate(files):
+        events, kept = (500, file) if isinstance(file, slice) else (file, slice(None))
+        spread = [MONDAY + timedelta(day + n / events, hours=-zone) for n in range(events)]
+        times += spread[kept]
+        at = spread[-1] + timedelta(hours=delay) if delay else datetime.now(UTC)
+        imported |= {time.date(): at for time in spread[kept]}
+    return reading_at(times, files=EventFiles(len(files), imported))
+
+
+def passes_in_turn(*builds):
+    """Whether each build's volume passes, given that the one before it went live."""
+    measures, passed = {}, []
+    for lists in builds:
+        found = CHECKS["input_volume"].judge(lists, measures, Thresholds())
+        measures, passed = found.measures, [*passed, found.passed]
+    return passed[1:]
 
 
 WEEK = (500, 500, 500, 500, 500, 60, 60)
@@ -165,30 +195,42 @@ def test_input_volume(live, now, blocked):
     assert failures(volume(*now), volume(*live)) == ({"input_volume"} if blocked else set())
 
 
+CUT_OFF = slice(83)
+
+
+@pytest.mark.parametrize(("zone", "delay"), [(0, 2), (-5, 2), (9, 2), (-8, None)])
 @pytest.mark.parametrize(
-    ("live", "now", "blocked"),
+    ("live", "nights", "passed"),
     [
-        pytest.param(WEEK * 2, (*WEEK * 2, 83), True, id="a sixth of yesterday's file"),
-        pytest.param(WEEK[:3], (*WEEK[:3], 83), True, id="in a log's first week"),
-        pytest.param(WEEK * 2, (*WEEK * 2, 25), True, id="a twentieth of it"),
-        pytest.param((*WEEK * 2, 2), (*WEEK * 2, 83), True, id="after a file that ran past midnight"),
-        pytest.param(WEEK * 2, (*WEEK * 2, 450), False, id="a whole file"),
-        pytest.param(WEEK + WEEK[:5], WEEK + WEEK[:6], False, id="a Saturday"),
-        pytest.param(WEEK * 2, (*WEEK * 2, 1), False, id="a test event"),
-        pytest.param((*WEEK * 2, 100), (*WEEK * 2, 500, 90), False, id="files that end at five in the morning"),
-        pytest.param((*WEEK * 2, 200), (*WEEK * 2, 500, 33), True, id="a sixth of such a file"),
+        pytest.param(WEEK * 2, [[450], [500], []], [True] * 3, id="whole files and then only new settings"),
+        pytest.param(WEEK + WEEK[:5], [[60], [60], [500]], [True] * 3, id="a weekend"),
+        pytest.param(WEEK * 2, [[500, 500, 500]], [True], id="three whole files"),
+        pytest.param((30,), [[100], [300], [900]], [True] * 3, id="a new site that grows"),
+        pytest.param(WEEK * 2, [[slice(1)]], [True], id="a test event"),
+        pytest.param(WEEK * 2, [[83], [], [83]], [False, True, False], id="thinned and again after a waiver"),
+        pytest.param(WEEK * 2, [[CUT_OFF], [], [CUT_OFF]], [False, True, False], id="cut off and again after a waiver"),
+        pytest.param(WEEK * 2, [[83], [500]], [False, True], id="a thinned file is waived once"),
+        pytest.param(WEEK * 2, [[CUT_OFF], [500]], [False, True], id="a cut-off file is waived once"),
+        pytest.param(WEEK * 2, [[500, CUT_OFF]], [False], id="the second of two files"),
+        pytest.param(WEEK[:3], [[CUT_OFF]], [False], id="in a log's first week"),
     ],
 )
-def test_the_newest_day_is_judged_if_it_was_over_when_its_file_came(live, now, blocked):
-    assert failures(volume(*now, ended=True), volume(*live, ended=True)) == ({"input_volume"} if blocked else set())
+def test_a_nightly_file_should_fill_its_day_in_any_time_zone(zone, delay, live, nights, passed):
+    builds = (nightly(*files, zone=zone, delay=delay) for files in accumulate(map(tuple, nights), initial=live))
+    assert passes_in_turn(*builds) == passed
 
 
-def test_a_short_day_is_waived_once():
-    measures, passed = {}, []
-    for days in (WEEK * 2, (*WEEK * 2, 83), (*WEEK * 2, 83, 500)):
-        found = CHECKS["input_volume"].judge(volume(*days, ended=True), measures, Thresholds())
-        measures, passed = found.measures, [*passed, found.passed]
-    assert passed == [True, False, True]
+def test_a_small_late_file_need_not_fill_a_day():
+    builds = (nightly(*WEEK * 2, file, zone=-5, delay=None) for file in (slice(470), 500))
+    assert passes_in_turn(*builds) == [True]
+
+
+def test_files_that_come_through_the_day_need_not_fill_it():
+    def until(hours):
+        times = [MONDAY + timedelta(minutes=minute) for minute in range(0, hours * 60, 3)]
+        return reading_at(times, files=EventFiles(hours, {time.date(): times[-1] for time in times}))
+
+    assert passes_in_turn(*map(until, (48, 52, 58, 76, 104))) == [True] * 4
 
 
 def figures(final, baseline, users=500, doubt=0.01):

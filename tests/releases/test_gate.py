@@ -183,7 +183,7 @@ def test_lost_input_blocks_and_says_what_to_look_at(released, library):
 def test_yesterdays_file_with_five_sixths_missing_blocks(released, library):
     last_day = library.events.filter(pl.col("timestamp").dt.date() == pl.col("timestamp").dt.date().max())
     released.load("events", last_day[::6].with_columns(pl.col("timestamp") + timedelta(days=1)))
-    assert "input_volume: The input has shrunk: 2026-01-01 has" in released.run(status=3)["summary"]
+    assert "input_volume: The input has shrunk: the day to 2026-01-01 " in released.run(status=3)["summary"]
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """Measurements of a set of lists, and what else the checks are given."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from suggestry.core.arrays import Indices, Mask
 from suggestry.core.matrices.rows import places, row_of_each_cell
 from suggestry.data.snapshot import Snapshot
+from suggestry.ingest.ledger import EventFiles
 from suggestry.releases.validation.verdicts import Measures
 
 TOP = 10
@@ -47,8 +48,7 @@ class Candidate:
     """None if no release is live, or if its files cannot be read."""
     recipe: Measures = field(default_factory=dict)
     """The `settings` and the `code` that it was built with."""
-    ended_days: Collection[str] = ()
-    """The days, in ISO format, that were already over when their file was imported."""
+    files: EventFiles = field(default_factory=EventFiles)
     is_blended: bool = False
     """Whether the fixed blend ranks the nightly lists, for want of a ranker that is learnt or does better."""
 
@@ -56,7 +56,7 @@ class Candidate:
     def has_only_posts(self) -> bool:
         """Whether the site began with no log: all of its events are dated, and no file of past days is among them."""
         events: int = self.snapshot.summary["events"].item()
-        return not self.ended_days and self.snapshot.days["events"].sum() == events > 0
+        return not self.files.have_past_days and self.snapshot.days["events"].sum() == events > 0
 
     def is_settling_on(self, day: date) -> bool:
         """Whether a day is in the first weeks of a site that began with no log."""

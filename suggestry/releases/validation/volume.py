@@ -1,8 +1,9 @@
 """The check that no input has been lost: neither a part of a table, nor a day."""
 
-from collections.abc import Collection
+import math
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple
 
 from suggestry.data.activity import without_strays
 from suggestry.data.snapshot import Snapshot
@@ -13,6 +14,20 @@ from suggestry.site.settings.releases import Thresholds
 _DAY = timedelta(days=1)
 _DAYS_REMEMBERED = 60
 _STRAY_EVENTS, _STRAY_SHARE = 20, 0.1
+_LEEWAY = timedelta(hours=3)
+"""How much the time of day at which a site's files end may vary from one night to the next."""
+
+
+class _Day(NamedTuple):
+    day: date
+    events: int
+    usual: int
+    ends: datetime | None = None
+    """When a nightly file's 24 hours end. Its `day` is the date that most of them have."""
+
+    def __str__(self) -> str:
+        name = f"the day to {self.ends:%Y-%m-%d %H:%M} UTC" if self.ends else self.day
+        return f"{name} has {self.events:,} event{'s' * (self.events != 1)} where such a day has had at least {self.usual:,}"
 
 
 def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
@@ -24,11 +39,13 @@ def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Fi
     volume = DailyVolume.of(candidate.snapshot)
     kept = candidate.pairing.reading_kept if candidate.pairing else None
     shrunk = [table for table, size in sizes.items() if fell(size, live.get(table), limits.max_fall)]
-    short_days = _short_days(volume, candidate.ended_days, live, limits)
-    falls = [f"{table} fell from {live[table]:,} to {sizes[table]:,}" for table in shrunk]
-    for day, expected in short_days.items():
-        events = volume.events.get(day, 0)
-        falls.append(f"{day} has {events:,} event{'s' * (events != 1)} where such a day has had at least {expected:,}")
+    files_end = _end_of_files(candidate, volume)
+    short_days = [
+        each
+        for each in (*_days_to_judge(volume, live, limits), *_last_night(candidate, volume, files_end, live))
+        if each.usual >= limits.min_daily_events and fell(each.events, each.usual, limits.max_daily_fall)
+    ]
+    falls = [f"{table} fell from {live[table]:,} to {sizes[table]:,}" for table in shrunk] + list(map(str, short_days))
     detail = f"The input has {', '.join(f'{size:,} {table}' for table, size in sizes.items())}."
     if falls:
         detail = f"The input has shrunk: {'; '.join(falls[:5])}."
@@ -39,40 +56,57 @@ def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Fi
     measures = sizes | {
         "last_complete_day": volume.last_complete_day and volume.last_complete_day.isoformat(),
         "days": {day.isoformat(): events for day, events in list(volume.events.items())[-_DAYS_REMEMBERED:]},
-        "short_days": [day.isoformat() for day in short_days][-_DAYS_REMEMBERED:],
+        "short_days": [each.day.isoformat() for each in short_days][-_DAYS_REMEMBERED:],
+        "files": candidate.files.count,
+        "files_end": files_end and files_end.isoformat(),
         "recipe": candidate.recipe,
     }
     had = live.get("days", {})
     is_only_quiet = all(
-        candidate.is_settling_on(day) and volume.events.get(day, 0) >= had.get(day.isoformat(), 0) for day in short_days
+        candidate.is_settling_on(each.day) and each.events >= had.get(each.day.isoformat(), 0) for each in short_days
     )
     return Finding.of(detail, measures, blocks=bool(shrunk) or not is_only_quiet, warns=bool(falls))
 
 
-def _short_days(
-    volume: "DailyVolume", ended_days: Collection[str], live: Measures, limits: Thresholds
-) -> dict[date, int]:
-    """The days that have far fewer events than they should, each with the number expected.
-
-    A day is judged when it is new and complete, or when it has lost events since the live release. The newest day is
-    judged too if it was over when its file came, and should then be as full as the live release's newest day was.
-    """
+def _days_to_judge(volume: "DailyVolume", live: Measures, limits: Thresholds) -> list[_Day]:
+    """The days that are new and complete, and those that have lost events since the live release."""
     had = {date.fromisoformat(day): events for day, events in live.get("days", {}).items()}
     busy = {day: events for day, events in had.items() if events >= limits.min_daily_events and day > volume.first_day}
-    shrunk = (day for day, events in busy.items() if fell(volume.events.get(day, 0), events, limits.max_daily_fall))
-    expected = {day: volume.usual(day) for day in shrunk}
+    days = {day for day, events in busy.items() if fell(volume.events.get(day, 0), events, limits.max_daily_fall)}
     if live.get("last_complete_day"):
-        checked_until = date.fromisoformat(live["last_complete_day"])
-        new = {day: volume.usual(day) for day in volume.complete_days_after(checked_until)}
-        if (newest := volume.newest_day()) and newest > checked_until and newest.isoformat() in ended_days:
-            new.setdefault(newest, round(volume.usual(newest) * replace(volume, events=had).share_of_newest_day()))
-        waived = live.get("short_days", ())
-        expected |= {day: events for day, events in new.items() if day.isoformat() not in waived}
-    return {
-        day: events
-        for day, events in sorted(expected.items())
-        if events >= limits.min_daily_events and fell(volume.events.get(day, 0), events, limits.max_daily_fall)
-    }
+        new = volume.complete_days_after(date.fromisoformat(live["last_complete_day"]))
+        days |= {day for day in new if day.isoformat() not in live.get("short_days", ())}
+    return [_Day(day, volume.events.get(day, 0), volume.usual(day)) for day in sorted(days)]
+
+
+def _end_of_files(candidate: Candidate, volume: "DailyVolume") -> datetime | None:
+    """The newest event of the newest day that came in a file, apart from strays."""
+    newest_day = volume.newest_day() or date.min
+    days = candidate.snapshot.days.select("day", "newest").iter_rows()
+    return max((newest for day, newest in days if day <= newest_day and day in candidate.files.imported), default=None)
+
+
+def _last_night(candidate: Candidate, volume: "DailyVolume", end: datetime | None, live: Measures) -> list[_Day]:
+    """The 24 hours that the newest file should fill, if they were over when it came.
+
+    Nightly files end at about the same time of day, in whichever time zone. So each new file should reach a day further
+    than the live release's files did, even if it has been cut off and its events `end` sooner.
+    """
+    if not (end and live.get("files_end")) or end <= (live_end := datetime.fromisoformat(live["files_end"])):
+        return []
+    added = volume.events[end.date()] - live["days"].get(end.date().isoformat(), 0)
+    if end.date() == live_end.date() and added <= _STRAY_SHARE * volume.usual(end.date()):
+        return []  # A few events have come late.
+    nights = min(candidate.files.count - live["files"], math.ceil((end - _LEEWAY - live_end) / _DAY))
+    due = max(end, live_end + max(nights, 1) * _DAY)
+    if candidate.files.imported[end.date()] < due - _LEEWAY:
+        return []
+    # Times are shifted so that every day ends at the time of day that is due.
+    day = (due - _DAY / 2).date()
+    times = candidate.snapshot.interactions["timestamp"].drop_nulls() + (datetime.combine(day, time.max, UTC) - due)
+    events = dict(times.dt.date().value_counts().iter_rows())
+    shifted = replace(volume, events=events, first_day=max(volume.first_day, min(events, default=day)))
+    return [_Day(day, events.get(day, 0), shifted.usual(day), due)]
 
 
 @dataclass(frozen=True)
@@ -102,11 +136,6 @@ class DailyVolume:
         """The last day that has more than a few stray or test events."""
         few = ((day, min(_STRAY_EVENTS, _STRAY_SHARE * self.usual(day))) for day in sorted(self.events, reverse=True))
         return next((day for day, strays in few if self.events[day] > strays), None)
-
-    def share_of_newest_day(self) -> float:
-        """The newest day's events as a share of the usual. It is below 1 if a site's files do not end at 00:00 UTC."""
-        day = self.newest_day()
-        return min(self.events[day] / usual, 1) if day and (usual := self.usual(day)) else 1
 
     def complete_days_after(self, day: date) -> list[date]:
         last = self.last_complete_day or day
