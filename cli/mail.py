@@ -76,12 +76,11 @@ def link(
     if user is None:
         print(Links.of(Home()).for_admin())
     elif revoke:
-        from suggestry.privacy.disclosure import data_about
+        from suggestry.privacy.disclosure import check_reader_is_known
 
         with (home := Home()).state.write() as db:
             revoke_links(db, user)  # Even for an unknown id, since links can be made for any.
-        if not any(found for name, found in data_about(home, user).items() if name not in ("user_id", "links_revoked")):
-            raise SuggestryError(f"The site knows no reader {user!r}. Check the id: nobody else's links have ended.")
+        check_reader_is_known(home, user)
         say(f"The links of {user} are revoked, and they are signed out. New links will work.")
     else:
         links = Links.of(Home()).for_reader(user)

@@ -12,6 +12,7 @@ from serving.auth import needs
 from serving.context import AnyRequest, links_of, worker_of
 from serving.protocol import decode_id
 from suggestry.delivery.portal.links import MEMBER_SECONDS, ErasedReaderError, PersonalLinks, revoke_links
+from suggestry.privacy.disclosure import check_reader_is_known
 from suggestry.storage.keys import Scope
 
 _LINKS = "/v1/users/{user_id:str}/links"
@@ -48,7 +49,9 @@ async def create_member_token(request: AnyRequest, user_id: FromPath[str]) -> Me
 
 @delete(_LINKS, summary="Revoke every link that a user has been given", **needs(Scope.WRITE))
 async def revoke_reader_links(request: AnyRequest, user_id: FromPath[str]) -> None:
-    await worker_of(request).write(lambda db: revoke_links(db, decode_id(user_id)))
+    worker, reader = worker_of(request), decode_id(user_id)
+    await worker.write(lambda db: revoke_links(db, reader))  # Even for an unknown id, since links can be made for any.
+    await asyncio.to_thread(check_reader_is_known, worker.home, reader)
 
 
 async def _links_for(request: AnyRequest, user_id: str) -> PersonalLinks:

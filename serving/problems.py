@@ -16,6 +16,7 @@ from suggestry.core.errors import StorageError
 from suggestry.delivery.portal.tokens import BadTokenError
 from suggestry.delivery.worker import NotReadyError
 from suggestry.ingest.posts.writing import BadPostError, ErasedError
+from suggestry.privacy.disclosure import UnknownReaderError
 from suggestry.recommend.live.catalogue import UnknownItemError
 from suggestry.recommend.query import BadCursorError
 from suggestry.recommend.rules.actions import BadRuleError
@@ -30,6 +31,7 @@ _REFUSALS = {
     BadTokenError: 403,
     UnknownRuleError: 404,
     UnknownItemError: 404,
+    UnknownReaderError: 404,
     UnknownExperimentError: 404,
     ExperimentConflictError: 409,
     ErasedError: 410,

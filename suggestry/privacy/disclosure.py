@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Table, select
 
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
+from suggestry.core.errors import SuggestryError
 from suggestry.data.tables import FOLLOWS, ITEMS, METADATA_PREFIX, USERS
 from suggestry.data.visitors import by_reader, sign_ins
 from suggestry.ingest.current import current_events, current_rows
@@ -16,6 +17,10 @@ from suggestry.releases.history import live_release
 from suggestry.site.home import Home
 from suggestry.storage.eventlog.traces import decode_served, time_of, token_of
 from suggestry.storage.schema import bounces, digests, link_revocations, notifications, traces, unsubscribed
+
+
+class UnknownReaderError(SuggestryError):
+    pass
 
 
 def data_about(home: Home, user_id: str) -> dict[str, Any]:
@@ -47,6 +52,15 @@ def data_about(home: Home, user_id: str) -> dict[str, Any]:
             "mail_refused": next((row["at"] for row in _rows(db, bounces, user_id)), None),
             "links_revoked": next((row["at"] for row in _rows(db, link_revocations, user_id)), None),
         }
+
+
+def check_reader_is_known(home: Home, user_id: str) -> None:
+    """Raise if nothing is stored under an id, apart from the revocation of its links."""
+    with home.state.read() as db:
+        if db.scalar(select(traces.c.id).filter_by(user_id=user_id).limit(1)):
+            return  # Most readers have been served a list lately, which spares a search of every event.
+    if not any(found for name, found in data_about(home, user_id).items() if name not in ("user_id", "links_revoked")):
+        raise UnknownReaderError(f"The site knows no reader {user_id!r}. Check the id: nobody else's links have ended.")
 
 
 def _with_metadata(row: dict[str, Any]) -> dict[str, Any]:

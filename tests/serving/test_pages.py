@@ -119,8 +119,8 @@ def test_every_link_of_a_reader_ends_with_revocation_or_erasure(service, visit, 
     card, path = attributes(page, "data-showing")[1], f"/v1/users/{user_id}"
     links = [own.portal, own.portal_from_mail, own.unsubscribe, f"/read/{card}"]
     assert not any(visit().get(link).is_error for link in links)
+    service.put(path, interests=["bees"])
     if how == "command":
-        service.put(path, interests=["bees"])
         service.site("link", user_id, "--revoke")
     else:
         service.api.delete(path + "/links" * (how == "api")).raise_for_status()
@@ -310,8 +310,15 @@ def test_an_expired_link_reaches_its_article_and_records_nothing(service, visit)
     assert visit().post(link).status_code == 204
     assert report(visitor, visitor.get("/portal"), "save", link.rpartition("/")[2]).status_code == 403
     assert not events(service.site, "ida")
-    service.api.delete("/v1/users/ida/links").raise_for_status()
+    eventually(lambda: service.api.delete("/v1/users/ida/links").status_code == 204, seconds=20)  # Known by her trace.
     assert visit().get(link).status_code == 403
+
+
+def test_revoking_an_unknown_id_ends_its_links_and_says_that_it_is_unknown(service, visit):
+    link = service.api.post("/v1/users/mistyped/links").json()["portal"]
+    refused = service.api.delete("/v1/users/mistyped/links")
+    assert (refused.status_code, visit().get(link).status_code) == (404, 403)
+    assert "knows no reader 'mistyped'" in refused.json()["detail"]
 
 
 def test_a_sites_text_is_only_text(service, visit):
