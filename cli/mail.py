@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.output import FAILED, AsJson, count, print_json, say, warn
-from suggestry.core.errors import SuggestryError
 
 if TYPE_CHECKING:
     from suggestry.delivery.mail.digests import Preview

@@ -110,7 +110,9 @@ def test_nine_of_ten_alike_fail_only_where_enough_readers_had_personal_lists(rea
     ("days", "known", "was_blended", "outcome"),
     [
         pytest.param(6, {}, False, warnings, id="a new site"),
-        pytest.param(6, {"files": EventFiles(1, {date(2024, 1, 1): datetime.now(UTC)})}, True, failures, id="a log from files"),
+        pytest.param(
+            6, {"files": EventFiles(1, {date(2024, 1, 1): datetime.now(UTC)})}, True, failures, id="a log from files"
+        ),
         pytest.param(30, {}, True, warnings, id="its first ranker"),
         pytest.param(30, {}, False, failures, id="a settled site"),
     ],
@@ -198,7 +200,7 @@ def test_input_volume(live, now, blocked):
 CUT_OFF = slice(83)
 
 
-@pytest.mark.parametrize(("zone", "delay"), [(0, 2), (-5, 2), (9, 2), (-8, None)])
+@pytest.mark.parametrize(("zone", "delay"), [(0, None), (-8, None), (9, 2)])
 @pytest.mark.parametrize(
     ("live", "nights", "passed"),
     [

@@ -27,7 +27,8 @@ class _Day(NamedTuple):
 
     def __str__(self) -> str:
         name = f"the day to {self.ends:%Y-%m-%d %H:%M} UTC" if self.ends else self.day
-        return f"{name} has {self.events:,} event{'s' * (self.events != 1)} where such a day has had at least {self.usual:,}"
+        events = f"{self.events:,} event{'s' * (self.events != 1)}"
+        return f"{name} has {events} where such a day has had at least {self.usual:,}"
 
 
 def input_volume(candidate: Candidate, live: Measures, limits: Thresholds) -> Finding:
@@ -80,10 +81,18 @@ def _days_to_judge(volume: "DailyVolume", live: Measures, limits: Thresholds) ->
 
 
 def _end_of_files(candidate: Candidate, volume: "DailyVolume") -> datetime | None:
-    """The newest event of the newest day that came in a file, apart from strays."""
-    newest_day = volume.newest_day() or date.min
+    """The newest event of the days that came in files, apart from strays that follow a long gap."""
+    newest_day, imported = volume.newest_day() or date.min, candidate.files.imported
     days = candidate.snapshot.days.select("day", "newest").iter_rows()
-    return max((newest for day, newest in days if day <= newest_day and day in candidate.files.imported), default=None)
+    end: datetime | None = max((newest for day, newest in days if day <= newest_day and day in imported), default=None)
+    if end is None:
+        return None
+    times = candidate.snapshot.interactions["timestamp"]
+    for later in times.filter(times > end):  # A quiet night's file may have only a few events after 00:00 UTC.
+        if later - end > _LEEWAY or later.date() not in imported:
+            break
+        end = later
+    return end
 
 
 def _last_night(candidate: Candidate, volume: "DailyVolume", end: datetime | None, live: Measures) -> list[_Day]:
@@ -94,17 +103,18 @@ def _last_night(candidate: Candidate, volume: "DailyVolume", end: datetime | Non
     """
     if not (end and live.get("files_end")) or end <= (live_end := datetime.fromisoformat(live["files_end"])):
         return []
-    added = volume.events[end.date()] - live["days"].get(end.date().isoformat(), 0)
-    if end.date() == live_end.date() and added <= _STRAY_SHARE * volume.usual(end.date()):
-        return []  # A few events have come late.
+    times = candidate.snapshot.interactions["timestamp"].drop_nulls()
+    added, few = times.is_between(live_end, end, "right").sum(), _STRAY_SHARE * volume.usual(end.date())
+    if added <= few and (added <= _STRAY_EVENTS or end.date() == live_end.date()):
+        return []  # These are late or stray events, and no night's file.
     nights = min(candidate.files.count - live["files"], math.ceil((end - _LEEWAY - live_end) / _DAY))
     due = max(end, live_end + max(nights, 1) * _DAY)
     if candidate.files.imported[end.date()] < due - _LEEWAY:
         return []
     # Times are shifted so that every day ends at the time of day that is due.
     day = (due - _DAY / 2).date()
-    times = candidate.snapshot.interactions["timestamp"].drop_nulls() + (datetime.combine(day, time.max, UTC) - due)
-    events = dict(times.dt.date().value_counts().iter_rows())
+    shift = datetime.combine(day, time.max, UTC) - due
+    events = dict((times + shift).dt.date().value_counts().iter_rows())
     shifted = replace(volume, events=events, first_day=max(volume.first_day, min(events, default=day)))
     return [_Day(day, events.get(day, 0), shifted.usual(day), due)]
 
