@@ -10,7 +10,7 @@ from suggestry.core.arrays import Scores
 from suggestry.core.matrices.blas import one_blas_thread
 from suggestry.ranking.rankers import Network, Scaling
 
-_EPOCHS, _LISTS_PER_STEP = 6, 32
+_LISTS_PER_STEP = 32
 _LEARNING_RATE, _WARM_UP_STEPS, _LEAST_DECAY = 0.005, 20, 0.1
 _MOST_LOGISTIC_ROWS = 200_000
 
@@ -34,6 +34,7 @@ def fit_network(
     list_numbers: pl.Series,
     units: int = 64,
     prior: float = 0,
+    epochs: int = 6,
     log_weights: Scores | None = None,
 ) -> Network:
     """One hidden layer, by AdamW on the softmax cross-entropy of each list: only the order within a list counts.
@@ -53,7 +54,7 @@ def fit_network(
     weights = [hidden, *(np.zeros(size, np.float32) for size in (units, units, width))]
     steps_per_epoch = -(-len(sizes) // _LISTS_PER_STEP)
     batches = [
-        lists for _ in range(_EPOCHS) for lists in np.array_split(random.permutation(len(sizes)), steps_per_epoch)
+        lists for _ in range(epochs) for lists in np.array_split(random.permutation(len(sizes)), steps_per_epoch)
     ]
     optimiser = _AdamW(weights, len(batches), max(prior / len(sizes), _LEAST_DECAY))
     for lists in batches:

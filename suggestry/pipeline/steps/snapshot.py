@@ -70,7 +70,7 @@ def _require_items_alone(inputs: Inputs, tables: dict[str, pl.DataFrame]) -> Non
         return
     if not (found := unknown + Counter(dict(tables["events"]["event"].value_counts().iter_rows()))):
         raise SuggestryError(
-            "There are no events yet, and no items to show. Start with `suggestry init URL`, or `suggestry import`."
+            "There are no items or events yet. Start with `suggestry init URL`, or `suggestry import`."
         )
     raise SuggestryError(
         f"No event shows interest in an item. The kinds found are {describe_counts(found)}. "

@@ -19,7 +19,7 @@ from suggestry.recommend.routes import RECOMMENDATIONS
 from suggestry.recommend.stages import make_page
 
 FEWEST_LISTS, ENOUGH_LISTS = 500, 30_000
-_HIDDEN_UNITS = 32
+_HIDDEN_UNITS, _EPOCHS = 48, 10
 _USUAL_HALF_LIFE = 720
 _FEWEST_CLICKED_LISTS, _HELD_OUT = 100, 0.25
 
@@ -39,7 +39,9 @@ def fit_next_read(examples: pl.DataFrame) -> Network | None:
     if (numbers := examples["list"]).n_unique() < FEWEST_LISTS:
         return None
     features, log_weights = examples.select(READ_FEATURES), examples["log_weight"].cast(pl.Float32).to_numpy()
-    return fit_network(features, numbers.is_first_distinct(), numbers, _HIDDEN_UNITS, log_weights=log_weights)
+    return fit_network(
+        features, numbers.is_first_distinct(), numbers, _HIDDEN_UNITS, epochs=_EPOCHS, log_weights=log_weights
+    )
 
 
 def best_half_life(places: pl.DataFrame) -> int:
