@@ -1,6 +1,7 @@
 """Why an item is in a list. A reason is a code and a number until the page is made, and only then words.
 
 What a reason claims is checked at that moment, and one that no longer holds gives way to a plainer one.
+The sentences themselves are in `models.reasons`, since a release stores some of them.
 """
 
 from functools import cache

@@ -47,7 +47,7 @@ class FoundItems(NamedTuple):
 
 
 async def find_items(live: LiveState, typed: str) -> FoundItems:
-    """The item with this id or URL, or else the newest whose titles have all of these words, a whole title first.
+    """The item with this id or URL, or else the newest items whose titles have every word, exact titles first.
 
     It scans the titles and not the search index, which knows no parts of words and no item before it is published.
     """

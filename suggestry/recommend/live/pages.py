@@ -40,7 +40,7 @@ class LivePages:
 
     @cached_property
     def _unmatched(self) -> dict[str, dict[str, int]]:
-        """The URLs that were read and are no item's, with their numbers, by path."""
+        """URLs that were read but match no item: by path, each URL with the item number that it was recorded under."""
         found: dict[str, dict[str, int]] = defaultdict(dict)
         urls = self._released().filter(~pl.col("is_item"), are_urls("item_id"))
         for number, url in urls.select("index", "item_id").iter_rows():

@@ -48,7 +48,7 @@ def _sample(readers: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True)
 class _Renumbered:
-    """A release, with each of its items mapped to the number of its work in the candidate's snapshot."""
+    """A release whose items are numbered as in the candidate's snapshot, so that the two can be compared."""
 
     release: Release
     works: Indices
