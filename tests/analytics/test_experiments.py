@@ -86,21 +86,22 @@ def sources(answer):
     return {each["reason"]["source"] for each in answer["recommendations"]}
 
 
-def test_a_winner_that_is_adopted_goes_to_everyone_until_that_is_undone(service):
-    start(service)
-    visit(service, [f"a{n}" for n in range(90)], clicks_in=["control"])
-    reader = reader_in(service, "personal")
-    service.client.post("/v1/experiments/test/stop")
-    assert "do not get the winner, control" in service.get("experiments/test")["warnings"][0]
-    assert adopt(service, "contorl").status_code == 400
-    assert adopt(service, "control").json() == adopt(service, "control").json()
-    assert ("baseline" in sources(answer := home(service, reader)), "variant" in answer) == (True, False)
-    assert "baseline" not in sources(service.get(f"users/{reader}/recommendations"))
-    assert service.client.delete("/v1/experiments/test").status_code == 409
-    service.site("experiments", "undo", "test")
-    assert "baseline" not in sources(home(service, reader))
-    service.site("experiments", "adopt", "test", "control")
-    assert "baseline" in sources(home(service, reader))
+def test_a_winner_that_is_adopted_goes_to_everyone_until_that_is_undone(released):
+    with in_process(released) as service:
+        start(service)
+        visit(service, [f"a{n}" for n in range(90)], clicks_in=["control"])
+        reader = reader_in(service, "personal")
+        service.client.post("/v1/experiments/test/stop")
+        assert "do not get the winner, control" in service.get("experiments/test")["warnings"][0]
+        assert adopt(service, "contorl").status_code == 400
+        assert adopt(service, "control").json() == adopt(service, "control").json()
+        assert ("baseline" in sources(answer := home(service, reader)), "variant" in answer) == (True, False)
+        assert "baseline" not in sources(service.get(f"users/{reader}/recommendations"))
+        assert service.client.delete("/v1/experiments/test").status_code == 409
+        released("experiments", "undo", "test")
+        assert "baseline" not in sources(home(service, reader))
+        released("experiments", "adopt", "test", "control")
+        assert "baseline" in sources(home(service, reader))
 
 
 def test_later_experiments_build_on_an_adopted_variant(service):
