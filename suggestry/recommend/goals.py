@@ -54,7 +54,8 @@ def _explored(request: Request, pool: Pool, scores: Scores, exploration: float) 
     variances, place = pool.features[_VARIANCE], max(len(scores) - min(request.query.limit, _FIRST_PAGE), 0)
     is_new = (ages < _NEW_FOR) & (pool.features[_FOREIGN] == 0)
     floor = np.partition(scores, place)[place] + np.log(exploration * PRIOR_CLICKS * variances) + pool.features[_RATE]
-    noise = noise_of(pool.items, code_of(f"{request.seed} rates")) * np.sqrt(variances) * exploration
+    seed = code_of(f"{request.query.user_id} {request.page} {request.visit}")
+    noise = noise_of(pool.items, seed) * np.sqrt(variances) * exploration
     drawn: Scores = np.where(is_new, np.maximum(scores, floor) + _NEW_SPREAD * noise, scores + _OLDER_SPREAD * noise)
     return drawn
 
