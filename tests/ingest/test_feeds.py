@@ -322,6 +322,27 @@ def test_a_gap_is_reported(site, web, webhook, monkeypatch, href, said):
     assert ("/2" in web.asked) == (href == "/2")
 
 
+def test_a_poll_goes_on_after_a_next_page_that_failed(site, web, monkeypatch):
+    def publish(newest):
+        for page, first in enumerate(range(newest, 0, -2), 1):
+            web.pages[f"/{page}"] = numbered(first, first - 1, head=next_page(f"/{page + 1}"))
+
+    site.configure(f'[feeds]\nurls = ["{web.url}/1"]')
+    now = time.time()
+    monkeypatch.setattr("time.time", lambda: now)
+    publish(6)
+    for reply in ((503, {}, []), (429, {"Retry-After": "3600"}, [])):
+        web.pages["/2"] = reply
+        assert changed_feeds(site.home)
+        assert "not read past page 1" in take_feeds(site.home).warnings[0]
+    web.asked.clear()
+    assert (changed_feeds(site.home), web.asked) == ([], [])
+    publish(8)
+    now += 3601
+    assert take_feeds(site.home).warnings == []
+    assert (len(columns(site, "item_id")), changed_feeds(site.home)) == (8, [])
+
+
 def test_polls_are_conditional_and_wait_as_long_as_the_server_asks(site, web, monkeypatch):
     def feed(headers):
         conditions.append((headers["If-None-Match"], headers["If-Modified-Since"]))

@@ -4,15 +4,17 @@ import gzip
 import json
 import threading
 import time
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
 
 from suggestry.data.tables import ITEMS
-from suggestry.ingest.current import current_rows
+from suggestry.ingest.current import current_rows, imported_items
 from suggestry.ingest.feeds.polling import changed_feeds, take_feeds
 from suggestry.ingest.pages.articles import Page
+from suggestry.ingest.pages.visits import load_visits, save_visits
 from tests.helpers.website import page, website
 
 TEXT = "<p>The nets came in heavy this morning, and the whole quay turned out to help with the sorting.</p>" * 3
@@ -43,6 +45,11 @@ def poll(site, web):
     if changed_feeds(site.home):
         assert not take_feeds(site.home).refusals
     return [path for path in web.take_requests() if path != "/sitemap.xml"]
+
+
+def let_pass(site, web, **duration):
+    visits = load_visits(site.home, source := f"{web.origin}/sitemap.xml").values()
+    save_visits(site.home, source, [replace(each, at=each.at - timedelta(**duration)) for each in visits], [])
 
 
 def titles(site):
@@ -119,6 +126,69 @@ def test_a_poll_fetches_only_what_is_new_or_changed_and_hides_what_is_gone(site,
     web.publish("/deleted", "Restored")
     assert poll(site, web) == ["/deleted"]
     assert "Restored" in titles(site)
+
+
+def test_a_missing_page_is_soon_fetched_again_and_an_unchanged_one_is_not_stored_again(site, web):
+    for name in ("nets", "rope"):
+        web.publish(f"/{name}", name.title())
+    web.pages["/sitemap.xml"] = web.sitemap({"/posts.xml": "2026-01-01"}, index=True)
+    web.pages["/posts.xml"] = lambda _: web.sitemap(web.listed)
+    poll(site, web)
+    nets, web.pages["/nets"] = web.pages["/nets"], (404, {}, "")
+    for hours, is_fetched in ((31 * 24, True), (0, False), (2, True), (2, False), (23, True)):
+        let_pass(site, web, hours=hours)
+        assert (("/nets" in poll(site, web)), titles(site)) == (is_fetched, ["Rope"])
+    web.pages["/nets"] = nets
+    load(site, web)
+    assert titles(site) == ["Nets", "Rope"]
+    assert sum(batch.height for batch in imported_items(site.home) if "title" in batch) == 2
+
+
+def test_a_firewall_stops_a_crawl_and_an_import_retries_what_gave_no_article(site, web):
+    web.publish("/nets", "Nets")
+    web.listed |= {"/draft": "2026-02-01"} | {f"/{number}": "2026-01-01" for number in range(12)}
+    web.pages |= {"/draft": page("Soon", "")} | {f"/{number}": (403, {}, "") for number in range(12)}
+    assert "Left for the next import or poll: 2." in load(site, web)
+    for path in ("/draft", "/0"):
+        web.publish(path, path, at=web.listed[path])
+    load(site, web)
+    assert titles(site) == ["/0", "/draft", "Nets"]
+
+
+def test_an_article_that_redirects_to_a_section_or_a_successor_is_hidden(site, web):
+    for name in ("dropped", "outdated", "successor"):
+        web.publish(f"/{name}", name.title())
+    load(site, web)
+    web.pages["/section"] = page("Section", TEASERS)
+    web.pages |= {"/dropped": (301, {"Location": "/section"}, ""), "/outdated": (301, {"Location": "/successor"}, "")}
+    del web.listed["/dropped"], web.listed["/outdated"]
+    poll(site, web)
+    assert titles(site) == ["Successor"]
+
+
+def test_a_teaser_and_a_day_leave_a_full_text_and_a_time_alone(site, web):
+    full, at = "All of the story. " * 200 + "The end.", datetime(2026, 3, 1, 16, 15, tzinfo=UTC)
+    site("import", "items", site.file(f"item_id,url,text,published\n1,{web.origin}/nets,{full},{at}", "items.csv"))
+    for title in ("Nets", "Mended nets"):
+        web.publish("/nets", title, at="2026-03-01")
+        load(site, web, "/nets")
+        assert current_rows(site.home, ITEMS).select("title", "text", "published").rows() == [(title, full, at)]
+
+
+def test_a_known_sitemap_or_page_keeps_to_its_host_though_it_looks_like_a_feed(site, web):
+    web.publish("/story?p=1", "Nets")
+    web.pages["/map.xml"] = web.sitemap(web.listed)
+    load(site, web, "/map.xml")
+    site.configure(f'[feeds]\nurls = ["{web.origin}/map.xml"]')
+    with website() as other:
+        web.pages |= dict.fromkeys(["/map.xml", "/story?p=1", "/feed/"], (302, {"Location": f"{other.origin}/f"}, ""))
+        assert "on another host" in take_feeds(site.home).refusals[0]
+        for path in ("/map.xml", "/story?p=1"):
+            assert "on another host" in load(site, web, path, status=1)
+        assert other.asked == []
+        other.pages["/f"] = "<rss><channel><item><guid>1</guid><title>Rope</title></item></channel></rss>"
+        load(site, web, "/feed/")
+    assert titles(site) == ["Nets", "Rope"]
 
 
 def test_an_import_that_was_undone_can_be_made_again(site, web):

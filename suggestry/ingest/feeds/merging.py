@@ -63,13 +63,15 @@ def merge_articles(
     `batches` are those of earlier files of items, and `withheld_by` has the origin that withholds each item so far.
     """
     columns = ITEMS.schema | {SAID_BY: pl.String, GIVEN_ID: pl.String}
-    said, merged, fitted = pl.concat([pl.DataFrame(schema=columns), *batches], how="diagonal"), items, []
+    said, merged = pl.concat([pl.DataFrame(schema=columns), *batches], how="diagonal"), items
+    identified, stored = [], []
     for file in files:
         file = _identified(file, merged, said.select("item_id", GIVEN_ID).drop_nulls(), withheld_by)
         rows = _with_only_changes(file, merged.clear() if replacing else merged, said.clear() if replacing else said)
-        fitted.append(replace(file, published=rows))
+        identified.append(file)
+        stored.append(rows)
         said, merged = pl.concat([said, rows], how="diagonal"), merge_batches(ITEMS, [merged, rows])
-    return [file.published for file in fitted], _changes_of_visibility(fitted, items, withheld_by)
+    return stored, _changes_of_visibility(identified, items, withheld_by)
 
 
 def _identified(file: Articles, items: pl.DataFrame, given: pl.DataFrame, withheld_by: dict[str, str]) -> Articles:
@@ -89,23 +91,36 @@ def _with_only_changes(file: Articles, items: pl.DataFrame, said: pl.DataFrame) 
     """The file's batch, which overwrites neither a correction with old news, nor a full text with a summary."""
     summary = METADATA_PREFIX + SUMMARY
     rows = file.published.drop(summary, strict=False)
-    known = rows.select("item_id").join(items, "item_id", "left", maintain_order="left")
+    last = said.filter(pl.col(SAID_BY) == file.source).unique("item_id", keep="last")
+    fields = [name for name in rows.columns if name != UNMENTIONED]
+    if file.origin == PAGE and set(fields) <= set(
+        last.columns
+    ):  # Pages are rechecked for ever, and most are unchanged.
+        rows = rows.join(last, fields, "anti", nulls_equal=True, maintain_order="left")
+    known, own = (rows.select("item_id").join(each, "item_id", "left", maintain_order="left") for each in (items, last))
     if file.origin == FEED:
         rows = rows.with_columns(_sorted_labels(rows, known))
-    repeated = _repeated(rows, said.join(rows, "item_id", "semi"), file)
+    repeated = _repeated(rows, last, said.join(rows, "item_id", "semi"), file)
     kept = {name: is_old & rows[name].ne_missing(known[name]) for name, is_old in repeated.items() if name in known}
-    if "text" in kept and summary in file.published:
+    # A page may show only a teaser, or only the day. Either may replace what the page gave, but not what others did.
+    if "text" in kept and (file.origin == PAGE or summary in file.published):
         is_shorter = rows["text"].str.len_chars() < known["text"].str.len_chars() * _NEARLY_AS_LONG
-        kept["text"] |= is_shorter.fill_null(False) & file.published[summary].is_not_null()
+        is_summary = (
+            known["text"].ne_missing(own["text"]) if file.origin == PAGE else file.published[summary].is_not_null()
+        )
+        kept["text"] |= is_shorter.fill_null(False) & is_summary
+    if "published" in kept and file.origin == PAGE:
+        is_a_day = rows["published"] == rows["published"].dt.truncate("1d")
+        is_from_others = known["published"].is_not_null() & known["published"].ne_missing(own["published"])
+        kept["published"] |= is_a_day.fill_null(False) & is_from_others
     absent = pl.col(UNMENTIONED) if UNMENTIONED in rows else pl.lit([], pl.List(pl.String))
     names = pl.concat_list(absent, *(pl.when(is_kept).then(pl.lit(name)) for name, is_kept in kept.items()))
     return rows.with_columns(names.list.drop_nulls().alias(UNMENTIONED), pl.lit(file.source).alias(SAID_BY))
 
 
-def _repeated(rows: pl.DataFrame, said: pl.DataFrame, file: Articles) -> dict[str, pl.Series]:
+def _repeated(rows: pl.DataFrame, last: pl.DataFrame, said: pl.DataFrame, file: Articles) -> dict[str, pl.Series]:
     """For each field, the rows that repeat what their source said last or, if it is new to the item, what any said."""
-    last = said.filter(pl.col(SAID_BY) == file.source).unique("item_id", keep="last")
-    earlier = pl.concat([last, said.join(last, "item_id", "anti")])
+    earlier = pl.concat([last.join(rows, "item_id", "semi"), said.join(last, "item_id", "anti")])
     if file.origin == FEED and all(name in rows for name in _LABELS):  # To a feed, tags and categories are one list.
         labels = pl.concat_list(pl.col(name).fill_null([]) for name in _LABELS).list.unique().list.sort()
         rows, earlier = (each.with_columns(labels.alias(name) for name in _LABELS) for each in (rows, earlier))

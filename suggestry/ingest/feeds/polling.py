@@ -36,6 +36,8 @@ class Status(msgspec.Struct, frozen=True):
     problem: str | None = None
     is_reported: bool = False
     retry_at: float | None = None
+    pages_before_gap: int = 0
+    """As in `PagedFeed`. It is 0 unless one of the feed's next pages failed."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,11 @@ def take_feeds(home: Home) -> Polled:
             if look.page and is_sitemap(look.page.content):
                 status = Status(retry_at=_crawl(home, look.url, look.page, polled))
             elif look.page:
-                _import(home, look.url, articles_at(home, look.page), polled)
+                feed = articles_at(home, look.page, pages_before_gap=status.pages_before_gap)
+                _import(home, look.url, feed, polled)
+                status = Status(status.version, status.validators)
+                if feed.pages_before_gap:  # With no version or validators, the next poll takes the feed as changed.
+                    status = Status(retry_at=feed.retry_at, pages_before_gap=feed.pages_before_gap)
         except (StorageError, DamagedError):
             raise  # No fault of the feed's, so it is tried again.
         except SuggestryError as error:
@@ -114,19 +120,21 @@ def _news(home: Home) -> list[Look]:
 def _look(home: Home, url: str, before: Status) -> Look:
     if before.retry_at and time.time() < before.retry_at:
         return Look(url, before)
-    crawler = Crawler(url)
+    crawler, visits = Crawler(url), load_visits(home, url)
+    guard = crawler.guard if visits or names_a_sitemap(url) else None  # A feed may redirect to another host.
     try:
-        page = download(url, validators=before.validators, guard=crawler.guard if names_a_sitemap(url) else None)
+        page = download(url, validators=before.validators, guard=guard)
         if is_sitemap(page.content):  # It keeps no validators, since its pages may be due though it is unchanged.
             crawler.require_allowed(page.url)
-            return Look(url, Status(), page if Listing(load_visits(home, url)).has_news(page, crawler) else None)
+            return Look(url, Status(), page if Listing(visits).has_news(page, crawler) else None)
         if page.unchanged:
             return Look(url, Status(before.version, before.validators))
         articles = read_feed(page.content, without_secrets(url), page.url).articles
     except SuggestryError as error:
         retry_at = error.retry_at if isinstance(error, DownloadError) else None
         return Look(url, msgspec.structs.replace(before, problem=str(error), retry_at=retry_at))
-    status = Status(hashlib.sha256(msgspec.json.encode(articles)).hexdigest(), page.validators)
+    version = hashlib.sha256(msgspec.json.encode(articles)).hexdigest()
+    status = Status(version, page.validators, pages_before_gap=before.pages_before_gap)
     return Look(url, status, page if articles and status.version != before.version else None)
 
 

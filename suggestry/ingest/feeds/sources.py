@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from urllib.parse import urlsplit
@@ -22,7 +22,7 @@ from suggestry.ingest.feeds.identity import pages
 from suggestry.ingest.feeds.merging import SOURCE
 from suggestry.ingest.files.importing import Imported, ImportOptions, import_files
 from suggestry.ingest.formats.parts import Opener
-from suggestry.ingest.pages.crawler import Crawler
+from suggestry.ingest.pages.crawler import PAUSE_SECONDS, Crawler, is_lasting
 from suggestry.ingest.pages.crawling import Crawl, Progress
 from suggestry.ingest.pages.sitemaps import is_sitemap, names_a_sitemap
 from suggestry.site.home import Home
@@ -34,6 +34,15 @@ _TABLE_NAME = re.compile(r"\w[\w.-]{0,200}\.(csv|tsv|txt|dat|jsonl?|ndjson|parqu
 _FEED_ADDRESS = re.compile(r"(?i)//(feeds?|rss)\.|/(feeds?|rss2?|atom)(/|$)|\.(xml|rss|atom|rdf|wxr)$|\?")
 _JSON_FEED = re.compile(r'"version"\s*:\s*"https?:[\\/]+jsonfeed\.org')
 _MAX_JSON_FEED_BYTES = 50 * 2**20
+
+
+@dataclass
+class PagedFeed(Feed):
+    """The articles of a feed's pages and, if a page failed that may work later, what a poll needs to go on."""
+
+    pages_before_gap: int = 0
+    """How many pages of articles that the site now has may stand before those that it missed."""
+    retry_at: float | None = None
 
 
 def import_sources(
@@ -91,11 +100,14 @@ def read_feed(content: bytes, name: str, url: str = "", post_types: Sequence[str
         raise SuggestryError(f"{name}: {error}.") from error
 
 
-def articles_at(home: Home, first: Download, post_types: Sequence[str] = ()) -> Feed:
-    """The articles of a downloaded feed, and of its next pages up to the first whose oldest article the site has."""
+def articles_at(home: Home, first: Download, post_types: Sequence[str] = (), pages_before_gap: int = 0) -> PagedFeed:
+    """The articles of a downloaded feed, and of its next pages up to the first whose oldest article the site has.
+
+    It goes on past `pages_before_gap` such pages. A count stays right when new articles push older ones to later pages.
+    """
     name = without_secrets(first.url)
     page = read_feed(first.content, name, first.url, post_types)
-    feed = Feed(list(page.articles), list(page.warnings))
+    feed = PagedFeed(list(page.articles), list(page.warnings))
     items = current_rows(home, ITEMS) if home.path.exists() else ITEMS.schema.to_frame()
     known = {*items["item_id"], *pages(items).drop_nulls()}
 
@@ -103,14 +115,22 @@ def articles_at(home: Home, first: Download, post_types: Sequence[str] = ()) -> 
         return article["item_id"] in known or page_of(article.get("url", "")) in known
 
     deadline, size, count = time.monotonic() + MAX_PAGING_SECONDS, 0, 1
-    while (url := page.next_page) and page.articles and not is_known(_oldest(page.articles)):
+    known_pages = pages_with_news = 0
+    while (url := page.next_page) and page.articles:
+        known_pages += is_known(_oldest(page.articles))
+        pages_with_news += not all(map(is_known, page.articles))
+        if known_pages > pages_before_gap:
+            break
         try:
             if count >= MAX_PAGES or size > MAX_PAGING_BYTES or time.monotonic() > deadline:
                 limits = f"{MAX_PAGES} pages, {MAX_PAGING_BYTES // 2**20} MB or {MAX_PAGING_SECONDS} seconds"
                 raise SuggestryError(f"one import reads up to {limits}.")
+            time.sleep(PAUSE_SECONDS)
             following = download(url, guard=_keeping_to(first.url))
             page = read_feed(following.content, name, following.url, post_types)
         except SuggestryError as error:
+            if isinstance(error, DownloadError) and not is_lasting(error):
+                feed.pages_before_gap, feed.retry_at = pages_before_gap + pages_with_news, error.retry_at
             if not (isinstance(error, DownloadError) and error.status == 404):  # That is how WordPress's pages end.
                 cause = str(error).removeprefix(f"{without_secrets(url)}: ")
                 feed.warnings.append(f"{name} was not read past page {count}: {cause} To go on, import the next page.")
@@ -152,21 +172,21 @@ def _download(
     """The articles of a sitemap, a page or a feed, or else a file for the ordinary readers."""
     name, crawler = url.partition("?")[0].partition("#")[0].rpartition("/")[2], Crawler(url, options.minutes)
     may_be_pages = table is ITEMS and not (options.is_feed or options.text.suffix)
-    # Feeds and files often redirect to another host, and are no business of robots.txt. Only the address can tell.
-    is_guarded = may_be_pages and (
-        names_a_sitemap(url) or not (_FEED_ADDRESS.search(url) or _TABLE_NAME.fullmatch(name))
+    crawl = Crawl(home, url, crawler) if may_be_pages else None
+    # Feeds and files often redirect to another host, and robots.txt is not for them. A new address goes by its look.
+    is_guarded = crawl and (
+        crawl.is_known_source or names_a_sitemap(url) or not (_FEED_ADDRESS.search(url) or _TABLE_NAME.fullmatch(name))
     )
     try:
         found = download(url, guard=crawler.guard if is_guarded else None)
     except DownloadError as error:
-        if not may_be_pages:
+        if not crawl:
             raise
-        (crawl := Crawl(home, url, crawler)).read_page(error)
+        crawl.read_page(error)
         return crawl
     is_table = _TABLE_NAME.fullmatch(name) and not (name.endswith(".json") and _is_json_feed(found.content))
-    if may_be_pages and (is_sitemap(found.content) or (not is_table and is_web_page(found.content))):
+    if crawl and (is_sitemap(found.content) or (not is_table and is_web_page(found.content))):
         crawler.require_allowed(found.url)
-        crawl = Crawl(home, url, crawler)
         if is_sitemap(found.content):
             crawl.mistrust_visits(entirely=options.replace)
             crawl.read_sitemap(found, on_progress)

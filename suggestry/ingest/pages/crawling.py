@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import httpx
 
@@ -16,9 +16,9 @@ from suggestry.ingest.current import current_rows
 from suggestry.ingest.feeds.fetching import Download, DownloadError, without_secrets
 from suggestry.ingest.feeds.formats import Article
 from suggestry.ingest.feeds.merging import ORIGIN, PAGE, WITHHELD
-from suggestry.ingest.pages.crawler import Crawler, OffLimitsError, OutOfTimeError, is_gone, is_lasting
+from suggestry.ingest.pages.crawler import Crawler, OffLimitsError, OutOfTimeError, is_gone
 from suggestry.ingest.pages.listing import Listing
-from suggestry.ingest.pages.visits import Visit, load_visits, save_visits
+from suggestry.ingest.pages.visits import STILL_MISSING_DELAY, Visit, load_visits, save_visits
 from suggestry.ingest.rows.markup import MAX_TAGS
 from suggestry.site.home import Home
 
@@ -38,6 +38,7 @@ class Crawl:
         self._home, self._source, self._crawler = home, source, crawler
         items = current_rows(home, ITEMS) if home.path.exists() else ITEMS.schema.to_frame()
         self._item_ids, self._pages = set(items["item_id"]), Pages.of(items)
+        self._visible = set(items.remove(hidden=True)["item_id"])
         self._listing = Listing(load_visits(home, source))
         self._listed: dict[str, str] = {}
         """The address that the sitemaps give for each canonical page."""
@@ -57,6 +58,11 @@ class Crawl:
         return any(each.item_id for each in self._listing.earlier.values())
 
     @property
+    def is_known_source(self) -> bool:
+        """Whether `source` was a sitemap when it was last read, or is an item's page."""
+        return bool(self._listing.earlier or self._item_at(self._source))
+
+    @property
     def summary(self) -> str:
         fetched = f"Pages that were new or due: {len(self._due):,}."
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in (+self._left_out).most_common())
@@ -65,10 +71,12 @@ class Crawl:
     def mistrust_visits(self, *, entirely: bool) -> None:
         """Make due what a person would expect an import to fetch, and a poll leaves for later.
 
-        That is the pages that failed, that have no `lastmod`, or whose item is missing, as after an undo.
+        That is the pages that failed, that have no `lastmod`, or that have no visible item, as after an undo.
         """
+        sitemaps = {visit.sitemap for visit in self._listing.earlier.values()}
         for url, visit in self._listing.earlier.items():
-            if entirely or visit.failed or not visit.modified or (visit.item_id and not self._is_an_item(visit)):
+            lacks_an_item = url not in sitemaps and self._item_at(visit.item_id) not in self._visible
+            if entirely or visit.failed or not visit.modified or lacks_an_item:
                 self._listing.forced |= {url, visit.sitemap}
 
     def read_sitemap(self, first: Download, on_progress: Progress = lambda done, due: None) -> None:
@@ -93,9 +101,7 @@ class Crawl:
 
     def read_page(self, fetched: Download | DownloadError) -> None:
         """Take in the one page at `source`. It is an error unless that gives an article to import or to hide."""
-        self._due = [page := Visit(self._source, "", None)]
-        if self._is_an_item(page):
-            page = replace(page, item_id=self._pages.item_id(page.url))
+        self._due = [page := Visit(self._source, "", None, self._item_at(self._source))]
         if isinstance(fetched, Download):
             self._read(page, fetched)
         elif is_gone(fetched) and page.item_id:
@@ -112,10 +118,10 @@ class Crawl:
         """Record what was fetched, so that the next crawl of the sitemap goes on from there."""
         if not (listing := self._listing).sitemaps:
             return
-        unfinished = {page.sitemap for page in self._due if page.url not in self._done or self._done[page.url].failed}
+        unfinished = {page.sitemap for page in self._due if page.url not in self._done}
         finished = [each for each in listing.sitemaps.values() if each.url not in unfinished]
         unlisted = [self._done.get(each.url, each) for each in listing.unlisted]
-        settled = [each.url for each in unlisted if not each.failed and (each.url in self._done or not each.item_id)]
+        settled = [each.url for each in unlisted if not each.item_id or (each.url in self._done and not each.failed)]
         visits = {each.url: each for each in [*listing.moved, *self._done.values(), *finished]}
         save_visits(self._home, self._source, visits.values(), forgotten=[*settled, *unfinished])
 
@@ -125,12 +131,9 @@ class Crawl:
         except OffLimitsError as error:
             self._leave_out(page, error.reason)
         except DownloadError as error:
-            if is_gone(error):
-                self._hide(page, "gone")
-            elif is_lasting(error):
-                self._leave_out(page, f"refused with status {error.status}")
-            else:
+            if not is_gone(error):
                 raise
+            self._hide(page, "gone")
 
     def _read(self, page: Visit, fetched: Download) -> None:
         from suggestry.ingest.pages.articles import Page, is_front_page  # Slow to load, and most imports read no page.
@@ -138,15 +141,16 @@ class Crawl:
         address = str(httpx.URL(fetched.url).copy_with(userinfo=b"", fragment=None))
         if len(fetched.content) > MAX_PAGE_BYTES or fetched.content.count(b"<") > MAX_TAGS:
             return self._leave_out(page, "too large")
-        if is_front_page(address) and not is_front_page(page.url):
-            return self._hide(page, "gone")
+        is_redirected = page_of(address) != page_of(page.url)
         if (parsed := Page(fetched.content, address, fetched.headers)).is_noindex:
             return self._hide(page, "marked noindex")
         if not parsed.is_article:
-            return self._leave_out(page, "with no article")
+            return self._hide(page, "gone") if is_redirected else self._leave_out(page, "with no article")
         # A mistake in a template can make the front page the canonical address of every page.
         if parsed.canonical and self._crawler.is_own(parsed.canonical) and not is_front_page(parsed.canonical):
             address = parsed.canonical
+        if is_redirected and self._is_of_another_item(page, address):
+            return self._hide(page, "gone")
         if self._is_a_copy(page, address):
             return self._leave_out(page, "with another page's article")
         columns = {name: _as_html(value) if name in _PROSE else value for name, value in parsed.columns.items()}
@@ -159,21 +163,32 @@ class Crawl:
         own = self._listed.get(page_of(address), page.url)
         return page_of(own) != page_of(page.url) and (not page.item_id or own in self._listing.earlier)
 
-    def _is_an_item(self, page: Visit) -> bool:
-        return any(self._pages.item_id(name) in self._item_ids for name in (page.item_id, page.url) if name)
+    def _is_of_another_item(self, page: Visit, address: str) -> bool:
+        """Whether a page is an item's, and `address` is already another's, if only since this crawl."""
+        taken_by = self._articles.get(page_of(address), {}).get("item_id")
+        own, other = self._item_at(page.item_id, page.url), self._item_at(address, taken_by) or taken_by
+        return bool(own and other and own != other)
+
+    def _item_at(self, *names: str | None) -> str | None:
+        """The item that has the first of these ids or addresses that any has."""
+        found = (self._pages.item_id(name) for name in names if name)
+        return next((item_id for item_id in found if item_id in self._item_ids), None)
 
     def _hide(self, page: Visit, reason: str) -> None:
-        if self._is_an_item(page):
+        """Hide a page's item. While the page is listed, it is fetched again after an hour, and then daily."""
+        if self._item_at(page.item_id, page.url):
             article = {ORIGIN: PAGE, WITHHELD: True, "item_id": page.item_id or page.url, "url": page.url}
             self._articles.setdefault(page_of(page.url), article)
-        self._leave_out(page, reason)
+        self._left_out[reason] += 1
+        delay = STILL_MISSING_DELAY if self._listing.earlier.get(page.url, page).failed else timedelta()
+        self._record(page, failed=page.url in self._listing.pages, delay=delay)
 
     def _leave_out(self, page: Visit, reason: str, *, failed: bool = False) -> None:
         self._left_out[reason] += 1
         self._record(page, failed=failed)
 
-    def _record(self, page: Visit, *, failed: bool = False) -> None:
-        self._done[page.url] = replace(page, failed=failed, at=datetime.now(UTC))
+    def _record(self, page: Visit, *, failed: bool = False, delay: timedelta = timedelta()) -> None:
+        self._done[page.url] = replace(page, failed=failed, at=datetime.now(UTC) + delay)
 
     def _stop(self, why: str) -> None:
         done, left = len(self._done), len(self._due) - len(self._done)

@@ -94,7 +94,10 @@ class Listing:
             self.warnings.append(f"{sitemap.url} is cut off at {MAX_ENTRIES:,} addresses, the limit for a sitemap.")
         if parsed.is_index:
             self.indexed.update(each.url for each in entries)
-            return self._in_order(each for each in entries if self._is_due(each) or _may_be_growing(each))
+            retried = {each.sitemap for each in self.earlier.values() if each.failed and self._is_due(each)}
+            return self._in_order(
+                each for each in entries if self._is_due(each) or _may_be_growing(each) or each.url in retried
+            )
         self.sitemaps[sitemap.url] = sitemap
         for page in entries:
             self.pages.setdefault(page.url, page)

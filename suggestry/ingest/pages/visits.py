@@ -13,6 +13,8 @@ from suggestry.storage.schema import crawled
 
 _AFTER_FAILURE, _WITHOUT_LASTMOD, _WITH_LASTMOD = timedelta(hours=1), timedelta(days=7), timedelta(days=30)
 """How long until an address is fetched again though its sitemap shows no change. Not every change moves `lastmod`."""
+STILL_MISSING_DELAY = timedelta(days=1) - _AFTER_FAILURE
+"""How much longer a page waits if it is missing twice in a row."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Visit:
     item_id: str | None = None
     """The article that the page is or was."""
     failed: bool = False
+    """Whether the site did not give a page that it lists. It may be back soon, even after a 404 or a `noindex`."""
     at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """When the wait for the next fetch begins."""
 
     def is_stale(self, modified: datetime | None) -> bool:
         """Whether the address is due again, now that its sitemap gives this `lastmod`."""
