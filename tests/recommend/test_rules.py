@@ -284,7 +284,7 @@ def test_an_erasure_takes_the_reasons_that_quote_a_reader(site, service):
         ({"action": "cap", "by": "category", "most": 2}, "the nearest is 'categories'"),
         (NO_ADS | {"readers": "teir = 'paid'"}, "the nearest is 'tier'"),
         (NO_ADS | {"readers": "email LIKE '%.org'"}, "unknown column 'email'"),
-        (NO_ADS | {"readers": "tier::INTEGER > 1"}, "Could not convert"),
+        (NO_ADS | {"readers": "tier > 1"}, "Cannot compare"),
         (NO_ADS | {"client": "*-home"}, "a final *"),
         ({"action": "bury"}, "action"),
     ],
@@ -293,6 +293,13 @@ def test_a_bad_rule_is_refused_with_its_cause(busy, rule, cause):
     reply = busy.client.put("/v1/rules/bad", json=rule)
     assert (reply.status_code, cause in reply.json()["detail"]) == (400, True), reply.text
     assert busy.client.get("/v1/rules/bad").status_code == 404
+
+
+@pytest.mark.parametrize("readers", ["tier::INTEGER > 1", "strptime(tier, '%Y') < now()", "json_contains(tier, '1')"])
+def test_a_condition_that_fails_on_a_reader_is_refused_without_their_value(busy, readers):
+    reply = busy.client.put("/v1/rules/bad", json=NO_ADS | {"readers": readers})
+    assert (reply.status_code, "fails on some reader's values" in reply.json()["detail"]) == (400, True), reply.text
+    assert not any(tier in reply.text for tier in ("paid", "trial", "free"))
 
 
 def test_a_bad_where_is_refused_and_the_routes_are_described(busy):

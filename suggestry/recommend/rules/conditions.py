@@ -47,6 +47,10 @@ _FUNCTIONS = frozenset(_ALLOWED.split())
 Verdicts = NDArray[np.int8]
 
 
+class BadValueError(BadRuleError):
+    """A condition failed on a row. The message is DuckDB's, and may quote the row's values."""
+
+
 class _TooCostlyError(BadRuleError):
     """A query ran out of time or memory."""
 
@@ -225,7 +229,8 @@ def _session(seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection
         except duckdb.OutOfMemoryException:
             raise _TooCostlyError("The condition runs out of memory.") from None
         except duckdb.Error as error:
-            raise BadRuleError(f"The condition fails: {str(error).splitlines()[0]}") from None
+            kind = BadRuleError if isinstance(error, duckdb.BinderException) else BadValueError
+            raise kind(f"The condition fails: {str(error).splitlines()[0]}") from None
         finally:
             timer.cancel()
 

@@ -16,7 +16,15 @@ from suggestry.data.tables import USERS
 from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.live.users import PROFILE_COLUMNS
 from suggestry.recommend.rules.actions import BadRuleError
-from suggestry.recommend.rules.conditions import MET, Condition, Verdicts, evaluate, own_columns_in, parse_condition
+from suggestry.recommend.rules.conditions import (
+    MET,
+    BadValueError,
+    Condition,
+    Verdicts,
+    evaluate,
+    own_columns_in,
+    parse_condition,
+)
 from suggestry.recommend.rules.judging import key_of, tick_of
 
 _SCHEMA = pl.Schema({name: USERS.schema[name] for name in PROFILE_COLUMNS} | {"metadata": pl.String()})
@@ -48,7 +56,12 @@ def who_meet(condition: Condition, profiles: pl.DataFrame, now: float) -> Mask:
             f"For readers, there is an {unknown('column', min(missing)[:100], [*PROFILE_COLUMNS, *own])}. "
             "A rule can use an imported column once its release is live."
         )
-    is_met: Mask = evaluate([condition], table, tick_of(now), strict=True)[0] == MET
+    try:
+        is_met: Mask = evaluate([condition], table, tick_of(now), strict=True)[0] == MET
+    except BadValueError:  # Its message may quote a reader's value, which an editor must not see.
+        raise BadRuleError(
+            "The condition on readers fails on some reader's values. If it has a cast, use TRY_CAST."
+        ) from None
     return is_met
 
 
