@@ -41,8 +41,6 @@ from suggestry.storage.quotas import Applicant, admit, known_verdicts
 MAX_LISTS = 12
 _ROUTES = {"related": routes.RELATED, "popular": routes.POPULAR, "trending": routes.TRENDING, "latest": routes.LATEST}
 _COLUMN_OF_FILTER = {"category": "categories", "language": "language", "max_age_days": "published"}
-_NO_CLIENT = "\0"
-"""A client that no rule names, so only the rules for all clients apply to it."""
 
 Names = Annotated[list[Name], msgspec.Meta(max_length=50)]
 LongText = Annotated[str, msgspec.Meta(max_length=10_000)]
@@ -109,7 +107,7 @@ async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
     is_followed = data.consent and request.headers.get("sec-gpc") != "1"
     reader = await identify(request, data.visitor_token, data.member_token) if is_followed else None
     data.user_id, data.device = reader.id if reader else None, device_of(request)
-    data.item_id = await _public_id(worker, data.item_id, data.user_id) if data.item_id else None
+    data.item_id = await _public_id(worker, data.item_id) if data.item_id else None
     # A list that can get no feedback is not traced, or it would lower every click rate.
     traces: list[Trace] = []
     # A site that has no URLs, or gives a browser none, makes its own links from ids.
@@ -156,10 +154,10 @@ def _refuse_what_is_private(data: BatchRequest, columns: tuple[str, ...]) -> Non
             raise PermissionDeniedException(f"`{name}` needs {column!r} among the `columns` of [browser].")
 
 
-async def _public_id(worker: Worker, page: str, user_id: str | None) -> str | None:
-    """The id of a page's item. An item that is embargoed, or that the rules keep from every client, is unknown."""
+async def _public_id(worker: Worker, page: str) -> str | None:
+    """The id of a page's item. An item that is embargoed, or that the rules keep from everyone, is unknown."""
     live, now = worker.current().live, worker.clock()
-    policy = await (await rulebook_of(live, worker.transactions)).policy(now, _NO_CLIENT, user_id=user_id)
+    policy = await (await rulebook_of(live, worker.transactions)).common_policy(now)
     try:
         item = live.catalogue.visible(page)
     except UnknownItemError:

@@ -217,15 +217,18 @@ def test_the_service_fills_in_positions_and_takes_one_finish_and_a_conversion(br
 def test_an_embargoed_or_excluded_page_looks_like_an_unknown_one(browser):
     service, lists = browser.service, [{"list": "read-next"}]
     title = service.get("popular", limit=40)["recommendations"][-1]["resource"]["title"]
-    for name, year in (("embargoed", 2099), ("excluded", 2025), ("excluded-at-home", 2025)):
+    for name, year in (("embargoed", 2099), ("excluded", 2025), ("excluded-at-home", 2025), ("paywalled", 2025)):
         service.set("items", name, title=title, url=f"{ORIGIN}/{name}", published=f"{year}-01-01T00:00:00Z")
     service.set("rules", "drafts", action="exclude", where="item_id = 'excluded'")
     service.set("rules", "home", action="exclude", where="item_id = 'excluded-at-home'", client="default")
+    service.set("rules", "paywall", action="exclude", where="item_id = 'paywalled'", readers="discipline IS NULL")
     unknown = browser.ask(lists=lists, item_id=f"{ORIGIN}/unknown").json()
     for name in ("embargoed", "excluded"):
         assert browser.visit(item_id=f"{ORIGIN}/{name}")["view_token"] is None
         assert browser.ask(lists=lists, item_id=f"{ORIGIN}/{name}").json() == unknown
-    assert browser.visit(item_id=f"{ORIGIN}/excluded-at-home")["view_token"]
+    for name in ("excluded-at-home", "paywalled"):
+        assert browser.visit(item_id=f"{ORIGIN}/{name}")["view_token"]
+    service.client.delete("/v1/rules/paywall").raise_for_status()
 
 
 @pytest.mark.parametrize(("consent", "headers"), [(False, {}), (True, {"Sec-GPC": "1"})])

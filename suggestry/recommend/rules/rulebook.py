@@ -117,6 +117,12 @@ class Rulebook:
             await cached.policy.judge_changes()
         return cached.policy
 
+    async def common_policy(self, now: float) -> Policy | None:
+        """What holds for every client and every reader, or None if nothing does."""
+        if policy := (await self._current(_Key(self.saved.value.narrowest("*"), None, ()), now)).policy:
+            await policy.judge_changes()
+        return policy
+
     async def _current(self, key: _Key, now: float) -> _Cached:
         cached = self._cached.get(key)
         if not (cached and cached.saved is self.saved.value.rules and cached.since <= now < cached.until):
