@@ -45,12 +45,15 @@ def test_the_recipe_gives_digests_that_follow_rules_count_clicks_and_repeat_noth
     assert (click.item_id, click.trace_token, click.client) == ("lead", first["trace_token"][0], "daily-email")
     assert released("report", "--json").json["total"]["served"] == 10
 
-    assert "Wrote 0 digests" in released("export", "digests", path, *TWO).out
-    assert [pl.read_ndjson(each).height for each in released.folder.glob("before-*-digests.jsonl")] == [10]
     assert released("email", "--preview", "--json").json["already_sent"] == 1
+    assert "Wrote 1 digest " in released("export", "digests", path, "--readers", "newsletter = 'weekly'").out
+    assert "Wrote 0 digests" in released("export", "digests", path, *TWO).out
+    assert [pl.read_ndjson(each).height for each in sorted(released.folder.glob("before-*-digests.jsonl"))] == [10, 5]
 
     released.configure("[mail]\nmin_days_between = 1e-9")
-    released("export", "digests", path := released.folder / "next.csv", *TWO)
+    (path := released.folder / "next.csv").write_text("An old file")
+    released("export", "digests", path, *TWO)
+    assert not list(released.folder.glob("before-*-next.csv"))
     assert (second := pl.read_csv(path))["user_id"].to_list() == ["reader-0001"] * 5
     assert second.join(first, ["user_id", "item_id"]).is_empty()
 

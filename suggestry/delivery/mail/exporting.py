@@ -16,6 +16,7 @@ from more_itertools import chunked
 from sqlalchemy import Row
 
 from suggestry.core.formats import format_of, write_file
+from suggestry.core.times import DAY
 from suggestry.data.filters import filter_users
 from suggestry.data.tables import ITEMS, USERS
 from suggestry.delivery.mail import ledger
@@ -124,7 +125,7 @@ def _write(
                     outcomes[each.user_id] = ledger.claim(db, each.user_id, item_ids, now, days)
             earlier |= {user_id: last for user_id, last in before.items() if not outcomes[user_id]}
         claimed = [each for each in digests if each.user_id in earlier]
-        if path.is_file() and {DigestOutcome.ALREADY_SENT, DigestOutcome.UNCONFIRMED} & set(outcomes.values()):
+        if path.is_file() and time.time() - path.stat().st_mtime < days * DAY:
             kept = path.rename(path.with_name(f"before-{time.time_ns()}-{path.name}"))
             logger.warning("The earlier file may have digests that you have yet to send, so it is kept as %s.", kept)
         write_file(pl.DataFrame([row for each in claimed for row in each.rows], _COLUMNS), path)
