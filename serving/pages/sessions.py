@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
@@ -134,8 +134,14 @@ def check_csrf_token(expected: str, given: str) -> None:
 
 
 async def staff_if_any(request: AnyRequest) -> Staff | None:
-    if staff := await _named_by_proxy(request):
-        return staff
+    """The person whom the proxy names, or else whoever signed in. An editor who signs in as an admin is one."""
+    proxied, signed_in = await _named_by_proxy(request), await _named_by_cookie(request)
+    if proxied and not proxied.is_admin and signed_in and signed_in.is_admin:
+        return replace(signed_in, name=proxied.name)
+    return proxied or signed_in
+
+
+async def _named_by_cookie(request: AnyRequest) -> Staff | None:
     if not (sign_in := await sign_in_if_any(request)) or sign_in.user_id is not None:
         return None
     if not (key := sign_in.key_digest):

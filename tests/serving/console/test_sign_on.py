@@ -41,4 +41,9 @@ def test_the_console_takes_the_person_from_the_named_proxy_alone(released):
         editor = Console(client, attributes(client.get("/console/rules"), 'name="csrf_token" value')[0])
         assert Console(client, "stale").post("/console/rules/delete", id="lead").status_code == 403
         editor.post("/console/rules/delete", id="lead").raise_for_status()
+
+        for scope, expected in (("editor", 403), ("admin", 200)):
+            client.post("/sign-in", data={"key": released.key(scope)}).raise_for_status()
+            assert status("bo@daily.example") == expected
+        assert "bo@daily.example" in client.get("/console").text
     assert released("rules", "history", "lead", "--json").json["changes"][0]["who"] == "bo@daily.example"
