@@ -122,8 +122,11 @@ def undo(experiment_id: ExperimentId, who: Who) -> None:
     from suggestry.site.home import Home
 
     with Home().state.write() as db:
-        undone = undo_adoption(db, experiment_id, who, time.time())
-    say(f"No variant of {undone.id} is adopted now.")
+        undone = undo_adoption(db, experiment_id, None, who, time.time())
+    if undone.adopted:
+        say(f"Every reader of the client {undone.experiment.client} gets {undone.adopted.variant} again.")
+    else:
+        say(f"No variant of {undone.id} is adopted now.")
 
 
 @experiments.command()

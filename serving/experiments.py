@@ -2,7 +2,7 @@
 
 import msgspec
 from litestar import delete, get, post, put
-from litestar.params import FromPath, JSONBody
+from litestar.params import FromPath, FromQuery, JSONBody
 
 from serving.auth import caller, needs
 from serving.context import AnyRequest, worker_of
@@ -14,7 +14,7 @@ from suggestry.delivery.console.experiments import report, start
 from suggestry.storage.keys import Scope
 
 _EXPERIMENT = "/v1/experiments/{experiment_id:str}"
-_ADMIN = needs(Scope.ADMIN)
+_ADMIN, _UNDO = needs(Scope.ADMIN), needs(Scope.ADMIN, "variant")
 
 
 class AdoptedVariant(msgspec.Struct, forbid_unknown_fields=True):
@@ -56,10 +56,13 @@ async def adopt_variant(
     return ExperimentSummary.of(adopted)
 
 
-@post(f"{_EXPERIMENT}/undo", summary="Undo the adoption of an experiment's variant", status_code=200, **_ADMIN)
-async def undo_adoption(request: AnyRequest, experiment_id: FromPath[str]) -> ExperimentSummary:
-    worker, who = worker_of(request), await caller(request)
-    undone = await worker.write(lambda db: store.undo_adoption(db, decode_id(experiment_id), who, worker.clock()))
+@post(f"{_EXPERIMENT}/undo", summary="Undo the adoption of an experiment's variant", status_code=200, **_UNDO)
+async def undo_adoption(
+    request: AnyRequest, experiment_id: FromPath[str], variant: FromQuery[str | None] = None
+) -> ExperimentSummary:
+    """With `variant`, it is refused if another is adopted by now, so a retry is safe."""
+    worker, who, named = worker_of(request), await caller(request), decode_id(experiment_id)
+    undone = await worker.write(lambda db: store.undo_adoption(db, named, variant, who, worker.clock()))
     return ExperimentSummary.of(undone)
 
 

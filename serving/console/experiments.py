@@ -107,8 +107,9 @@ async def adopt(request: AnyRequest) -> HtmlResponse:
 
 @post(f"{_PAGE}/undo")
 async def undo(request: AnyRequest) -> HtmlResponse:
-    worker, who, named = worker_of(request), staff_of(request).name, (await form_of(request)).get("id", "")
-    await worker.write(lambda db: store.undo_adoption(db, named, who, worker.clock()))
+    worker, who, form = worker_of(request), staff_of(request).name, await form_of(request)
+    named, shown = form.get("id", ""), form.get("variant")
+    await worker.write(lambda db: store.undo_adoption(db, named, shown, who, worker.clock()))
     return done(url(_PAGE, id=named), "The adoption is undone.")
 
 

@@ -52,7 +52,9 @@ def of_operation(method: str, path: str, operation: dict[str, Any]) -> dict[str,
         401: scope is not None,
         403: scope is not None,
         404: "{" in path,
-        409: (path.startswith("/v1/experiments/") and (method in ("put", "delete") or path.endswith("/adopt")))
+        409: (
+            path.startswith("/v1/experiments/") and (method in ("put", "delete") or path.endswith(("/adopt", "/undo")))
+        )
         or (path.startswith("/v1/rules/") and method != "get"),
         410: "{user_id}" in path and method in ("put", "patch", "post"),
         413: "requestBody" in operation,

@@ -102,6 +102,10 @@ def test_a_winner_that_is_adopted_goes_to_everyone_until_that_is_undone(released
         assert "baseline" not in sources(home(service, reader))
         released("experiments", "adopt", "test", "control")
         assert "baseline" in sources(home(service, reader))
+        adopt(service, "personal").raise_for_status()
+        assert service.client.post("/v1/experiments/test/undo?variant=control").status_code == 409
+        assert "gets control again" in released("experiments", "undo", "test").out
+        assert "baseline" in sources(home(service, reader))
 
 
 def test_later_experiments_build_on_an_adopted_variant(service):
@@ -115,7 +119,7 @@ def test_later_experiments_build_on_an_adopted_variant(service):
     assert adopt(service, "pinned").json()["stopped"]
     start(service, pinning(second, 2), name="next")
     assert {ids(home(service, f"new-{n}"))[0] for n in range(8)} == {first}
-    assert adopt(service, "plain").status_code == 409
+    assert adopt(service, "plain").status_code == service.client.post("/v1/experiments/test/undo").status_code == 409
     adopt(service, "pinned", "next")
     assert service.ids("latest", client="home")[:2] == [first, second]
     service.client.post("/v1/experiments/next/undo")
@@ -190,8 +194,8 @@ def test_the_baseline_follows_live_reading_within_the_filters_and_rules(service)
     start(service)
     reader = reader_in(service, "control")
     first, second = ids(home(service, reader, limit=60))[-2:]
-    for n in range(60):
-        service.post(f"crowd-{n}", [first, second][: 1 + (n < 45)])
+    for n in range(150):
+        service.post(f"crowd-{n}", [first, second][: 1 + (n < 120)])
     assert ids(home(service, reader))[:2] == [first, second]
     assert {each["reason"]["source"] for each in home(service, reader)["recommendations"]} == {"baseline"}
     assert ids(home(service, reader, exclude=first))[0] == second

@@ -44,7 +44,12 @@ class StartedExperiment(msgspec.Struct, frozen=True):
     stopped_by: str | None = None
     final: Result | None = None
     """The result, once counting has ended."""
-    adopted: Adoption | None = None
+    adoptions: tuple[Adoption, ...] = ()
+    """Those that have not been undone, oldest first. Only the last one holds."""
+
+    @property
+    def adopted(self) -> Adoption | None:
+        return self.adoptions[-1] if self.adoptions else None
 
 
 _decode = msgspec.json.Decoder(StartedExperiment).decode
@@ -107,13 +112,20 @@ def adopt_variant(db: Connection, experiment_id: str, variant: str, who: str, no
         _require_none_running(list_experiments(db), found.experiment.client)
     else:
         found = replace(found, stopped=_time(now), stopped_by=who)
-    return _save(db, replace(found, adopted=Adoption(variant, _time(now), who)), who, now)
+    return _save(db, replace(found, adoptions=(*found.adoptions, Adoption(variant, _time(now), who))), who, now)
 
 
-def undo_adoption(db: Connection, experiment_id: str, who: str, now: float) -> StartedExperiment:
-    """Give the client the lists that it would have had without this experiment, which stays stopped."""
+def undo_adoption(db: Connection, experiment_id: str, variant: str | None, who: str, now: float) -> StartedExperiment:
+    """Go back to the variant that was adopted before, or to none. Refused if `variant` is not the adopted one."""
     found = get_experiment(db, experiment_id)
-    return _save(db, replace(found, adopted=None), who, now) if found.adopted else found
+    if not (adopted := found.adopted):
+        return found
+    if variant not in (None, adopted.variant):
+        raise ExperimentConflictError(
+            f"Nothing was undone, because the adopted variant is now {adopted.variant!r}, which {adopted.who} chose."
+        )
+    _require_none_running(list_experiments(db), found.experiment.client)
+    return _save(db, replace(found, adoptions=found.adoptions[:-1]), who, now)
 
 
 def delete_experiment(db: Connection, experiment_id: str, who: str, now: float) -> None:

@@ -38,10 +38,13 @@ def test_the_form_makes_settings_and_a_rule_and_keeps_text_as_text(service, admi
     assert other["settings"] == {"dithering": 3}
     assert other["rules"] == [{"action": "boost", "where": "list_contains(categories, 'Editor''s <i>')", "factor": 2}]
     assert "Stop that first" in admin.post("/console/experiments/new", **FORM | changes | {"id": "second"}).text
-    admin.post("/console/experiments/adopt", id=FORM["id"], variant="other")
+    page = admin.post("/console/experiments/adopt", id=FORM["id"], variant="other")
+    assert attributes(page, 'type="hidden" name="variant" value') == ["other"]
+    stale = admin.post("/console/experiments/undo", id=FORM["id"], variant="control")
+    assert (stale.status_code, "Nothing was undone" in stale.text) == (409, True)
     assert "home took <b>other</b>" in admin.get("/console").text
     assert "Editor&#39;s &lt;i&gt;" in admin.get("/console/rules").text.partition("From the experiment")[2]
-    admin.post("/console/experiments/undo", id=FORM["id"])
+    admin.post("/console/experiments/undo", id=FORM["id"], variant="other")
     assert "No experiment is running" in admin.post("/console/experiments/delete", id=FORM["id"]).text
 
 
