@@ -1,3 +1,4 @@
+import gc
 import shutil
 import sqlite3
 import tracemalloc
@@ -281,6 +282,7 @@ def test_ten_retention_periods_of_one_off_visitors_level_off(service, site):
         tokens = [service.get(f"users/{period}-{visitor}/recommendations")["trace_token"] for visitor in range(40)]
         service.get(f"traces/{tokens[-1]}")
         eventually(lambda: stored()[0] == 40, seconds=10)
+        gc.collect()  # It also empties the free lists, whose tuples would count as ours.
         ours = tracemalloc.take_snapshot().filter_traces(filters)
         sizes.append((stored()[1], sum(trace.size for trace in ours.traces)))
     tracemalloc.stop()
