@@ -103,6 +103,8 @@ def _last_night(candidate: Candidate, volume: "DailyVolume", end: datetime | Non
     """
     if not (end and live.get("files_end")) or end <= (live_end := datetime.fromisoformat(live["files_end"])):
         return []
+    if candidate.files.count == live["files"]:
+        return []  # The newer events were posted, on a day that also has a file.
     times = candidate.snapshot.interactions["timestamp"].drop_nulls()
     added, few = times.is_between(live_end, end, "right").sum(), _STRAY_SHARE * volume.usual(end.date())
     if added <= few and (added <= _STRAY_EVENTS or end.date() == live_end.date()):
