@@ -26,6 +26,8 @@ _RATE, _VARIANCE, _FINISH_RATE, _FOREIGN = map(
 )
 _NEW_SPREAD, _OLDER_SPREAD = 0.25, 0.1
 """How far draws vary, in standard deviations of the rate. Articles age too soon to repay a whole one."""
+_LIKE_LAST, _NEAR_GAIN = FEATURES.index("like_last"), 3
+"""A new item starts higher, by this times its squared cosine with the reader's last."""
 _NEW_FOR, _FIRST_PAGE = 2 * DAY, 10
 _LEAST = np.float32(1e-30)
 
@@ -54,6 +56,7 @@ def _explored(request: Request, pool: Pool, scores: Scores, exploration: float) 
     variances, place = pool.features[_VARIANCE], max(len(scores) - min(request.query.limit, _FIRST_PAGE), 0)
     is_new = (ages < _NEW_FOR) & (pool.features[_FOREIGN] == 0)
     floor = np.partition(scores, place)[place] + np.log(exploration * PRIOR_CLICKS * variances) + pool.features[_RATE]
+    floor += _NEAR_GAIN * pool.features[_LIKE_LAST] ** 4  # The feature is the square root of a cosine.
     seed = code_of(f"{request.query.user_id} {request.page} {request.visit}")
     noise = noise_of(pool.items, seed) * np.sqrt(variances) * exploration
     drawn: Scores = np.where(is_new, np.maximum(scores, floor) + _NEW_SPREAD * noise, scores + _OLDER_SPREAD * noise)
