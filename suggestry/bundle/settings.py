@@ -19,7 +19,7 @@ class ClientSettings(Section):
     relatedness: float = Field(0.5, ge=0, le=1)
     """The least share of "read next" that is on the page's subject, where such articles exist."""
     dithering: float | None = Field(None, ge=1, le=1000)
-    """Epsilon. 1 turns dithering off. By default it is 1.5, and fades to 1 as clicks are counted."""
+    """How much noise reorders a list (epsilon), where 1 is none. By default 1.5, fading to 1 as clicks are counted."""
     discounting: float = Field(1, ge=0, le=10)
     """How hard to discount what has been shown since the release, beside the fitted discount. 0 turns that off."""
     visit_minutes: float = Field(30, gt=0)
@@ -31,28 +31,32 @@ class ClientSettings(Section):
     rerank_by: str | None = None
     """The continuous query whose predicted ratings reorder the release's list."""
     rerank_weight: float = Field(0.5, ge=0, le=1)
-    """Of the predicted order, against the release's."""
+    """The weight of that query's order, against the usual one."""
 
 
 class TraceSettings(Section):
     retention_days: float = Field(30, gt=0, le=3650)
+    """How long the record of each served list is kept. Reports keep daily totals after that."""
 
 
 class LiveSettings(Section):
     enabled: bool = True
-    """Whether lists follow what is being read. If not, they keep to the release's."""
+    """With `false`, nothing that others read changes a list or a chart until the next release."""
     max_share: float = Field(1, gt=0, le=1)
-    """Of a list's places, for items that only live reading has proposed."""
+    """The share of a list's places that the live ranker fills. The rest follow the release's own list."""
     segments: int = Field(8, ge=2, le=1024)
     """A worker holds this many times 262,144 reads, and then drops the oldest."""
 
 
 class NotificationSettings(Section):
     enabled: bool = True
+    """Whether readers are notified."""
     people: int = Field(2, ge=1, le=100)
     """How many of those whom a user follows must act."""
     window_hours: float = Field(24, gt=0, le=24 * 28)
+    """The time within which those people must act."""
     daily_cap: int = Field(5, ge=1)
+    """The most notifications that one user gets in 24 hours."""
 
 
 class EmbeddingSettings(Section):

@@ -18,7 +18,9 @@ _STEPS_PER_ITEM = 60
 
 class EaseSettings(Section):
     neighbours: int = Field(150, ge=1, le=2_000)
+    """How many of its nearest items each item is regressed on."""
     penalty: float = Field(3, gt=0)
+    """The regression's L2 penalty."""
 
 
 class Ease(ProductModel[EaseSettings]):

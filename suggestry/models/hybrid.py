@@ -15,7 +15,9 @@ from suggestry.models.product import ProductModel, keys_of
 
 class HybridSettings(Section):
     neighbours: int = Field(100, ge=1, le=2_000)
+    """How many of its nearest items each item is regressed on."""
     penalty: float = Field(1.5, gt=0)
+    """The regression's L2 penalty."""
 
 
 class Hybrid(ProductModel[HybridSettings]):

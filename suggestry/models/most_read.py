@@ -20,6 +20,7 @@ Ages = NDArray[np.float64]
 
 class MostReadSettings(Section):
     half_life_days: float = Field(1, gt=0)
+    """The age at which a read counts half."""
 
 
 class MostRead(Chart[MostReadSettings]):

@@ -21,6 +21,7 @@ _CATEGORIES = 3
 
 class PopularSettings(Section):
     half_life_days: float = Field(10, gt=0)
+    """The age at which a read counts half."""
 
 
 class Popular(ProductModel[PopularSettings]):

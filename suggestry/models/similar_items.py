@@ -15,6 +15,7 @@ from suggestry.models.product import ProductModel, keys_of
 
 class SimilarItemsSettings(Section):
     neighbours: int = Field(100, ge=1, le=2_000)
+    """How many similar items are kept for each item."""
 
 
 class SimilarItems(ProductModel[SimilarItemsSettings]):

@@ -13,9 +13,11 @@ from suggestry.models.product import keys_of
 
 class TrendingSettings(Section):
     recent_days: float = Field(2, gt=0)
+    """The period whose new readers are counted."""
     usual_days: float = Field(14, gt=0)
     """How far before the recent days the usual rate is measured."""
     min_uplift: float = Field(2, gt=0)
+    """The least `(recent - usual) / sqrt(usual + 3)` that is a trend."""
 
 
 class Trending(Chart[TrendingSettings]):

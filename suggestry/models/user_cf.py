@@ -30,6 +30,7 @@ from suggestry.models.recency import faded_likes, lacks_times
 
 class UserCFSettings(Section):
     neighbours: int = Field(100, ge=1, le=10_000)
+    """How many similar readers a user's candidates come from."""
     max_readers: int = Field(2_000, ge=1)
     """The most readers of one item that are considered as neighbours.
 

@@ -7,7 +7,8 @@ from suggestry.core.section import Section
 
 class RuleSettings(Section):
     max_age_days: float | None = Field(None, gt=0, le=365_000)
-    """Since an item was published or, if that is unknown, first read."""
+    """Leave out older items. Age counts from when an item was published or, if that is unknown, first read."""
     max_per_source: int | None = Field(None, ge=1)
+    """A list's further items from one source go below all of its others."""
     max_per_author: int | None = Field(None, ge=1)
-    """A list's further items from one source or author go below all of its others."""
+    """A list's further items by one author go below all of its others."""

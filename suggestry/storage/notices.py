@@ -16,10 +16,11 @@ logger = logging.getLogger(__name__)
 
 class NoticeSettings(Section):
     webhook_url: Secret[HttpUrl] | None = None
+    """Where the team's notices are posted as `{"text": "..."}`, which Slack's incoming webhooks take."""
     readers_webhook_url: Secret[HttpUrl] | None = None
     """Where the service posts the notifications that are meant for readers."""
     ui_url: str = "http://127.0.0.1:3000"
-    """Where the team reaches `suggestry ui`, for the links in notices."""
+    """Where the team reaches `suggestry ui`. Notices link to it, and the UI answers to this name behind a proxy."""
 
 
 def is_wanted(state: State, settings: NoticeSettings, key: str) -> bool:

@@ -32,30 +32,39 @@ from suggestry.storage.settings import StorageSettings
 
 class ScheduleSettings(Section):
     hour: int = Field(3, ge=0, le=23)
-    """When the daily build starts, in UTC."""
+    """When the daily build starts, in UTC. After changing it, reload the definitions in the Dagster UI."""
 
 
 class Settings(Section):
     events: EventSettings = EventSettings()
     models: dict[str, InstanceOf[ChosenModel]] = Field(default_factory=dict, validate_default=True)
+    """Each model's table also takes `enabled = false`, and an `import_path` that names a class in its place."""
     embeddings: EmbeddingSettings = EmbeddingSettings()
     rules: RuleSettings = RuleSettings()
+    """Limits on every list. Editors' rules are not settings: they are saved in the console or by `suggestry rules`."""
     clients: dict[str, ClientSettings] = Field(default_factory=dict)
+    """One table for each client that needs its own settings. Other clients use `[clients.default]`."""
     browser: BrowserSettings = BrowserSettings()
+    """What a browser's key may see and do."""
     sign_on: SignOnSettings = SignOnSettings()
+    """Single sign-on for the console and the review page."""
     traces: TraceSettings = TraceSettings()
     live: LiveSettings = LiveSettings()
     notifications: NotificationSettings = NotificationSettings()
+    """When readers are told what the people whom they follow are doing."""
     streams: StreamSettings = StreamSettings()
     checks: Thresholds = Thresholds()
+    """The limits of the sanity checks. Minimums are capped at what the site's data allows."""
     releases: ReleaseSettings = ReleaseSettings()
     notices: NoticeSettings = NoticeSettings()
     mail: MailSettings = MailSettings()
+    """To send digests, set `public_url`, `sender` and `host`."""
     feeds: FeedSettings = FeedSettings()
     inbox: InboxSettings = InboxSettings()
     firehose: FirehoseSettings = FirehoseSettings()
     storage: StorageSettings = StorageSettings()
     compute: ComputeSettings = ComputeSettings()
+    """Where a build's work is done. None of this changes the result."""
     schedule: ScheduleSettings = ScheduleSettings()
 
     @field_validator("models", mode="before")

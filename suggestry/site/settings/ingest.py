@@ -13,8 +13,9 @@ MAX_FEEDS = 100
 
 class FeedSettings(Section):
     urls: tuple[str, ...] = Field((), max_length=MAX_FEEDS)
+    """The addresses of the feeds and sitemaps to poll."""
     every_minutes: int = Field(15, ge=1)
-    """How often the feeds are polled. A change in a feed's articles starts a build."""
+    """How often they are polled."""
 
     @field_validator("urls")
     @classmethod
@@ -28,21 +29,32 @@ class RowSettings(Section):
     """The options of `suggestry import` that apply to rows in any format."""
 
     where: str | None = None
+    """A DuckDB condition. Only the rows that meet it are imported."""
     sql: str | None = None
+    """A DuckDB query that reshapes each file, which is the table `file`."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """How to read a date such as 03/04/2024."""
 
 
 class InboxTableSettings(RowSettings):
     """The options of `suggestry import`, for the files in one table's folder."""
 
     skip_bad_rows: bool = False
+    """Import the good rows, and write the bad ones to `bad-rows/`."""
     list_separator: str | None = Field(None, min_length=1)
+    """What lies between a cell's authors or tags."""
     encoding: str = "utf-8-sig"
+    """Such as `cp1252` or `utf-16`. The default is UTF-8, with or without a byte-order mark."""
     separator: str | None = Field(None, pattern=r'^[^"\r\n]+$')
+    """What lies between a row's values. By default it is found from the file."""
     skip_rows: int | None = Field(None, ge=0)
+    """How many lines to pass over above the header."""
     columns: tuple[str, ...] = ()
+    """The columns of files that have no header."""
     backslashes: bool = False
+    """Whether a quotation mark in a value is escaped with a backslash."""
     sheet: str | None = None
+    """Which sheet of a workbook to read."""
 
     @field_validator("encoding")
     @classmethod
@@ -60,7 +72,7 @@ class InboxSettings(Section):
     users: InboxTableSettings = InboxTableSettings()
     follows: InboxTableSettings = InboxTableSettings()
     map: dict[str, dict[str, str]] = Field(default_factory=dict)
-    """For each table, the name that the site's files use for each of our columns."""
+    """For each table, the files' name for each of our columns, such as `events = { user_id = "personId" }`."""
 
     @field_validator("map")
     @classmethod

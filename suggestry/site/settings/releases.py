@@ -40,12 +40,9 @@ class Thresholds(Section):
     min_daily_events: int = Field(20, ge=0)
     """Days that usually have fewer events than this are too noisy to compare."""
     max_loss_to_baseline: Share = 0.05
-    """The largest significant loss to "most read".
-
-    More blocks a release for nightly lists, and warns for served lists.
-    """
+    """The largest significant loss to "most read". Past it, the nightly lists block and the served lists warn."""
     max_served_loss: Share = 0.25
-    """The largest significant loss in the served lists' MRR to the best live "most read"."""
+    """The largest significant loss in the served lists' MRR to the best live "most read". Past it, they block."""
     max_quality_fall: Share = 0.2
     """The largest significant fall in MRR or NDCG from the live release's own result."""
     min_held_out_users: int = Field(50, ge=1)

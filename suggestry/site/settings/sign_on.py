@@ -20,8 +20,9 @@ class SignOnSettings(Section):
     proxies: tuple[IPvAnyNetwork, ...] = ()
     """The addresses or networks from which the header is believed. With none, single sign-on is off."""
     header: str = Field("X-Forwarded-Email", pattern=r"^[A-Za-z0-9-]+$")
+    """The header in which the proxy names the person."""
     admins: tuple[str, ...] = ()
-    """Names, or patterns such as `*@example.org`."""
+    """The admins' names, or patterns such as `*@example.org`."""
     editors: dict[str, str] = Field(default_factory=dict)
     """By name or pattern, the client or family whose rules the editor may change. The first match counts."""
 
