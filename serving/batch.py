@@ -1,8 +1,6 @@
 """All of a page's lists in one request, with no item twice, for a back end or a browser."""
 
-from collections.abc import Callable
 from functools import partial
-from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -16,7 +14,7 @@ from serving.auth import needs
 from serving.browser.exposure import BrowserBatch, Exposure
 from serving.browser.gate import address_of
 from serving.browser.limits import cost_of
-from serving.browser.readers import identify
+from serving.browser.readers import BrowserReader, identify
 from serving.context import AnyRequest, gate_of, links_of, worker_of
 from serving.metrics import count_list
 from serving.pages.sessions import device_of
@@ -25,12 +23,14 @@ from serving.queries import MAX_EXCLUDED, Name
 from suggestry.bundle.cards import Card
 from suggestry.core.errors import StorageError
 from suggestry.core.times import DAY
-from suggestry.delivery.lists import serve
+from suggestry.delivery.lists import Answer, answer
+from suggestry.delivery.switching import Serving
 from suggestry.delivery.worker import Worker
 from suggestry.recommend import routes
 from suggestry.recommend.activity.windows import Window
 from suggestry.recommend.live.catalogue import UnknownItemError
 from suggestry.recommend.live.eligibility import Filters
+from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.query import MAX_LIMIT, Query
 from suggestry.recommend.responses import ListOf, ServedList
 from suggestry.recommend.rules.rulebook import rulebook_of
@@ -96,8 +96,12 @@ async def get_lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIRe
 async def _for_back_end(request: AnyRequest, data: BatchRequest) -> dict[str, list[ServedList]]:
     if data.consent or data.visitor_token or data.member_token:
         raise ValidationException("Consent and tokens go with a browser's key. A back end sends `user_id`.")
-    worker = worker_of(request)
-    return {"lists": await _serve_each(worker, data, worker.tracer.record)}
+    worker, served = worker_of(request), []
+    for found in await _answer_each(worker, await worker.current_together(None), data):
+        count_list(found.page)
+        worker.tracer.record(trace := found.trace(worker.tracer.new_id(worker.clock())))
+        served.append(found.as_list(trace.id))
+    return {"lists": served}
 
 
 async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
@@ -106,21 +110,32 @@ async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
     _refuse_what_is_private(data, gate.settings.columns)
     is_followed = data.consent and request.headers.get("sec-gpc") != "1"
     reader = await identify(request, data.visitor_token, data.member_token) if is_followed else None
-    data.user_id, data.device = reader.id if reader else None, device_of(request)
-    data.item_id = await _public_id(worker, data.item_id) if data.item_id else None
-    # A list that can get no feedback is not traced, or it would lower every click rate.
-    traces: list[Trace] = []
+    data.user_id, data.device = (reader.id, device_of(request)) if reader else (None, None)
+    serving = await worker.current_together(None)
+    data.item_id = await _public_id(worker, serving.live, data.item_id) if data.item_id else None
     # A site that has no URLs, or gives a browser none, makes its own links from ids.
-    linkable = "url" in gate.settings.columns and bool(worker.current().live.catalogue.linkable.any())
-    served = await _serve_each(worker, data, traces.append if reader else None, linkable=linkable)
-    for place, trace in enumerate(traces):
-        if trace.client and not gate.client_names.admits(address_of(request), trace.client):
-            trace = traces[place] = trace._replace(client=data.lists[place].name)
-        if reader and reader.visitor and trace.experiment and not await _enrol(request, reader.id, trace.experiment):
-            trace = trace._replace(experiment=None)
-        worker.tracer.record(trace)
+    linkable = "url" in gate.settings.columns and serving.live.catalogue.has_links
+    answers = await _answer_each(worker, serving, data, linkable=linkable)
     exposure = Exposure(gate.settings.columns, (await links_of(request)).signer, reader, data.device)
-    return exposure.of_page([exposure.of_list(*each) for each in zip_longest(served, traces)], data.item_id)
+    # A list that can get no feedback is not traced, or it would lower every click rate.
+    lists = [
+        exposure.of_list(found, await _record(request, reader, wanted, found) if reader else None)
+        for wanted, found in zip(data.lists, answers, strict=True)
+    ]
+    return exposure.of_page(lists, data.item_id)
+
+
+async def _record(request: AnyRequest, reader: BrowserReader, wanted: ListRequest, found: Answer) -> Trace:
+    """Trace a browser's list, within its address's limits on clients' names and on visitors in an experiment."""
+    worker = worker_of(request)
+    trace = found.trace(worker.tracer.new_id(worker.clock()))
+    if trace.client and not gate_of(request).client_names.admits(address_of(request), trace.client):
+        trace = trace._replace(client=wanted.name)
+    if reader.visitor and trace.experiment and not await _enrol(request, reader.id, trace.experiment):
+        trace = trace._replace(experiment=None)
+    count_list(found.page)
+    worker.tracer.record(trace)
+    return trace
 
 
 async def _enrol(request: AnyRequest, visitor_id: str, experiment: int) -> bool:
@@ -154,26 +169,24 @@ def _refuse_what_is_private(data: BatchRequest, columns: tuple[str, ...]) -> Non
             raise PermissionDeniedException(f"`{name}` needs {column!r} among the `columns` of [browser].")
 
 
-async def _public_id(worker: Worker, page: str) -> str | None:
+async def _public_id(worker: Worker, live: LiveState, page: str) -> str | None:
     """The id of a page's item. An item that is embargoed, or that the rules keep from everyone, is unknown."""
-    live, now = worker.current().live, worker.clock()
+    now = worker.clock()
     policy = await (await rulebook_of(live, worker.transactions)).common_policy(now)
     try:
         item = live.catalogue.visible(page)
     except UnknownItemError:
         return None
     facts = live.catalogue.facts
-    is_embargoed = (facts.published[[item, facts.work[item]]] > now).any()
+    is_embargoed = facts.published.item(item) > now or facts.published.item(facts.work.item(item)) > now
     return None if is_embargoed or (policy and not policy.allowed[item]) else live.catalogue.id_and_card(item)[0]
 
 
-async def _serve_each(
-    worker: Worker, data: BatchRequest, record: Callable[[Trace], None] | None, *, linkable: bool = False
-) -> list[ServedList]:
-    """Without `record`, the lists are not traced. With `linkable`, they have only items with a title and a URL."""
+async def _answer_each(worker: Worker, serving: Serving, data: BatchRequest, *, linkable: bool = False) -> list[Answer]:
+    """With `linkable`, the lists have only items with a title and a URL."""
     on_screen = [data.item_id] if data.item_id else []
     personal = routes.RECOMMENDATIONS if data.user_id else routes.VISIT
-    taken, served = [*data.exclude, *on_screen], []
+    taken, answers = [*data.exclude, *on_screen], []
     for wanted in data.lists:
         is_under_article = wanted.name in ("read-next", "related")
         follows_page = is_under_article or (wanted.name == "for-you" and not data.user_id)
@@ -188,11 +201,10 @@ async def _serve_each(
             where=wanted.where or None,
             item_ids=on_screen if follows_page else (),
             is_under_article=is_under_article,
-            traced=record is not None,
         )
-        served.append(found := await serve(worker, _ROUTES.get(wanted.name, personal), query, count_list, record))
-        taken += [msgspec.json.decode(each.resource)["id"] for each in found.recommendations]
-    return served
+        answers.append(found := await answer(worker, serving, _ROUTES.get(wanted.name, personal), query))
+        taken += [entry.id for entry in found.page.entries]
+    return answers
 
 
 HANDLERS = [get_lists]

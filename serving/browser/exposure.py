@@ -1,18 +1,18 @@
 """What a browser gets of a page's lists: the columns that the settings name, and the tokens with which it reports."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from serving.browser.readers import BrowserReader
 from suggestry.core.times import DAY
+from suggestry.delivery.lists import Answer
 from suggestry.delivery.portal.tokens import Signer, WidgetPass
-from suggestry.recommend.responses import ServedList
 from suggestry.site.settings.browser import OWN
-from suggestry.storage.eventlog.traces import Trace
+from suggestry.storage.eventlog.traces import Trace, token_of
 
 _REPORTING_SECONDS = 7 * DAY
 _VISITOR_SECONDS = 390 * DAY
@@ -44,11 +44,11 @@ class BrowserBatch(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Exposure:
-    columns: Sequence[str]
+    columns: tuple[str, ...]
     signer: Signer
     reader: BrowserReader | None
     """None without consent, and there are then no tokens."""
-    device: str
+    device: str | None
 
     def of_page(self, lists: list[BrowserList], item_id: str | None) -> BrowserBatch:
         if not self.reader:
@@ -62,14 +62,13 @@ class Exposure:
             convert_token=token,
         )
 
-    def of_list(self, served: ServedList, trace: Trace | None) -> BrowserList:
+    def of_list(self, found: Answer, trace: Trace | None = None) -> BrowserList:
         """Only a list on which the variants differ names its variant, since only such a list enrols its reader."""
-        items = []
-        for entry in served.recommendations:
-            card = self._public_columns(msgspec.json.decode(entry.resource))
-            token = self._token(card["id"], served.trace_token, trace.client, entry.rank) if trace else None
-            items.append(BrowserItem(entry.rank, card, token))
-        return BrowserList(items, served.variant if trace and trace.experiment is not None else None)
+        items, trace_token = [], token_of(trace.id) if trace else None
+        for rank, entry in enumerate(found.page.entries, found.first_rank):
+            token = self._token(entry.id, trace_token, trace.client, rank) if trace else None
+            items.append(BrowserItem(rank, _public_columns(entry.card, self.columns), token))
+        return BrowserList(items, found.variant if trace and trace.experiment is not None else None)
 
     def _token(
         self, item_id: str | None, trace_token: str | None = None, client: str | None = None, rank: int | None = None
@@ -80,6 +79,9 @@ class Exposure:
         claim = WidgetPass(*shown, self.reader.revocations, rank, is_visitor=bool(visitor), issued=issued)
         return self.signer.sign(claim, _REPORTING_SECONDS)
 
-    def _public_columns(self, card: dict[str, Any]) -> dict[str, Any]:
-        own = {name: value for name, value in card["metadata"].items() if OWN + name in self.columns}
-        return {name: value for name, value in card.items() if name == "id" or name in self.columns} | {"metadata": own}
+
+@lru_cache(maxsize=5_000)
+def _public_columns(card: bytes, columns: tuple[str, ...]) -> dict[str, Any]:
+    whole = msgspec.json.decode(card)
+    own = {name: value for name, value in whole["metadata"].items() if OWN + name in columns}
+    return {name: value for name, value in whole.items() if name == "id" or name in columns} | {"metadata": own}

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import IPv6Address, ip_address, ip_network
 
 from cachetools import TTLCache
@@ -16,6 +17,7 @@ _CLIENTS_PER_ADDRESS = 30
 _ROWS_PER_REQUEST = 10
 
 
+@lru_cache(maxsize=256)  # One request asks several times, and parsing an address is slow.
 def subscriber_of(host: str) -> str:
     """An address, or for IPv6 the block that one subscriber is given.
 
@@ -52,7 +54,10 @@ class RateLimit:
     def spend(self, address: str, requests: int, most: int) -> int:
         """The seconds to wait, which is 0 within the limit."""
         now = self._clock()
-        window = self._windows.setdefault(address, _Window(now + _MINUTE))
+        try:
+            window = self._windows[address]
+        except KeyError:
+            window = self._windows[address] = _Window(now + _MINUTE)
         window.spent += requests
         return math.ceil(window.ends - now) if window.spent > most else 0
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from serving.context import AnyRequest, links_of, worker_of
-from suggestry.delivery.portal.links import is_unrevoked
 from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, Visitor
 from suggestry.delivery.worker import Worker
 from suggestry.ingest.posts.writing import ErasedError, checked_join
@@ -48,6 +47,6 @@ async def identify(request: AnyRequest, visitor_token: str | None, member_token:
 async def _member(request: AnyRequest, signer: Signer, token: str) -> Member:
     with suppress(BadTokenError):
         member = signer.read(Member, token)
-        if await worker_of(request).read(lambda db: is_unrevoked(db, member)):
+        if await worker_of(request).count_revocations(member.user_id) == member.revocations:
             return member
     raise BadTokenError("The member's token has expired, has been revoked or is not valid.")

@@ -1,17 +1,21 @@
 """Serve a list: make a request's context, run its route, and trace what comes of it."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
 from suggestry.analytics.experiments.assignment import Treatment
 from suggestry.delivery.fetching import fetch
+from suggestry.delivery.shared_lists import MadePage, fingerprint
 from suggestry.delivery.switching import Serving
 from suggestry.delivery.worker import Worker
 from suggestry.recommend.query import Cursor, Query
 from suggestry.recommend.request import Request
 from suggestry.recommend.responses import ListOf, Page, Recommendation, ServedList
 from suggestry.recommend.routes import VISIT
+from suggestry.recommend.rules.policy import Policy
 from suggestry.recommend.rules.rulebook import rulebook_of
 from suggestry.recommend.sources import interests
 from suggestry.recommend.stages import Route
@@ -20,6 +24,41 @@ from suggestry.stream.notifications.listing import notified
 
 AnyRoute = Route | Callable[[Request], Awaitable[Page]]
 """A list of items, or a function that makes a list with people in it."""
+
+
+class Answer(NamedTuple):
+    """A page of a list, with what its trace and its cursor need. The page may be shared, so do not change it."""
+
+    query: Query
+    release: str
+    page: Page
+    visit: int
+    variant: str | None
+    experiment: int | None
+    """The number of the experiment toward which the list counts."""
+
+    @property
+    def first_rank(self) -> int:
+        return len(self.query.cursor.served) + 1 if self.query.cursor else 1
+
+    def trace(self, trace_id: int) -> Trace:
+        query, page = self.query, self.page
+        served = encode_served(
+            [ServedEntry(each.id, each.reason.source, each.reason.text, each.rule) for each in page.entries]
+        )
+        asked, made = (query.user_id, query.client, query.device), (page.route, self.release, page.fallback)
+        return Trace(trace_id, *asked, *made, self.first_rank, served, self.variant, self.experiment)
+
+    def as_list(self, trace_id: int) -> ServedList:
+        page, earlier = self.page, self.query.cursor.served if self.query.cursor else ()
+        cursor = (
+            Cursor(self.visit, (*earlier, *[each.key for each in page.entries])).encode() if page.has_more else None
+        )
+        ranked = [
+            Recommendation(rank, msgspec.Raw(each.card), each.reason)
+            for rank, each in enumerate(page.entries, self.first_rank)
+        ]
+        return ListOf(token_of(trace_id), self.release, page.fallback, cursor, ranked, self.variant)
 
 
 async def serve(
@@ -34,25 +73,30 @@ async def serve(
 
     `treatment` takes the place of what the client's experiments would do, as for the preview of a variant.
     """
-    serving = await worker.current_together(None)
-    variant = experiment = None
-    if isinstance(route, Route):
-        treatment = treatment or await serving.experiments.treatment_of(query, worker.transactions)
-        if treatment:
-            route, query = treatment.apply(route, query)
-            variant, experiment = treatment.variant, treatment.counted_in(route, query)
-    request = await _request(worker, serving, query)
-    if isinstance(route, Route):
-        await fetch(route, request, serving.searcher, worker.streams)
-        page = await worker.make_page((route, request))
-    else:
-        page = await route(request)
-    trace = _trace_of(worker.tracer.new_id(request.now), request, page, variant, experiment)
+    found = await answer(worker, await worker.current_together(None), route, query, treatment)
+    trace_id = worker.tracer.new_id(worker.clock())
     if query.traced:
         if on_page:
-            on_page(page)
-        (hold or worker.tracer.record)(trace)
-    return _list_of(request, page, trace)
+            on_page(found.page)
+        (hold or worker.tracer.record)(found.trace(trace_id))
+    return found.as_list(trace_id)
+
+
+async def answer(
+    worker: Worker, serving: Serving, route: AnyRoute, query: Query, treatment: Treatment | None = None
+) -> Answer:
+    """A list that has not been traced yet."""
+    variant = experiment = asked = None
+    if isinstance(route, Route):
+        asked = None if treatment else fingerprint(query)
+        if treatment := treatment or await serving.experiments.treatment_of(query, worker.transactions):
+            route, query = treatment.apply(route, query)
+            variant, experiment = treatment.variant, treatment.counted_in(route, query)
+    # A rule may begin or lapse at any moment, and the policy is then another object.
+    policy = await _policy(worker, serving, query)
+    make = partial(_make_page, worker, serving, route, query, policy)
+    made = await (serving.shared_lists.get((route, asked, policy), make) if asked else make())
+    return Answer(query, serving.live.release.id, *made, variant, experiment)
 
 
 async def request_to_inspect(worker: Worker, query: Query) -> Request:
@@ -60,34 +104,26 @@ async def request_to_inspect(worker: Worker, query: Query) -> Request:
     serving = worker.current()
     if treatment := await serving.experiments.treatment_of(query, worker.transactions):
         _, query = treatment.apply(VISIT, query)
-    request = await _request(worker, serving, query)
+    policy = await _policy(worker, serving, query)
+    request = Request(serving.live, query, worker.clock(), policy)
     await fetch(VISIT, request, serving.searcher, worker.streams)
     interests.look_up(request)
     return request
 
 
-async def _request(worker: Worker, serving: Serving, query: Query) -> Request:
-    rulebook, now = await rulebook_of(serving.live, worker.transactions), worker.clock()
-    policy = await rulebook.policy(now, query.client, query.where, query.rules, query.user_id)
-    return Request(serving.live, query, now, policy)
+async def _policy(worker: Worker, serving: Serving, query: Query) -> Policy | None:
+    rulebook = await rulebook_of(serving.live, worker.transactions)
+    return await rulebook.policy(worker.clock(), query.client, query.where, query.rules, query.user_id)
 
 
-def _trace_of(trace_id: int, request: Request, page: Page, variant: str | None, experiment: int | None) -> Trace:
-    query, release = request.query, request.live.release.id
-    served = encode_served(
-        [ServedEntry(each.id, each.reason.source, each.reason.text, each.rule) for each in page.entries]
-    )
-    first_rank, asked = len(query.cursor.served) + 1 if query.cursor else 1, (query.user_id, query.client, query.device)
-    return Trace(trace_id, *asked, page.route, release, page.fallback, first_rank, served, variant, experiment)
-
-
-def _list_of(request: Request, page: Page, trace: Trace) -> ServedList:
-    earlier, entries = request.query.cursor.served if request.query.cursor else (), page.entries
-    cursor = Cursor(request.visit, (*earlier, *[each.key for each in entries])).encode() if page.has_more else None
-    ranked = [
-        Recommendation(rank, msgspec.Raw(each.card), each.reason) for rank, each in enumerate(entries, trace.first_rank)
-    ]
-    return ListOf(token_of(trace.id), trace.release, page.fallback, cursor, ranked, trace.variant)
+async def _make_page(
+    worker: Worker, serving: Serving, route: AnyRoute, query: Query, policy: Policy | None
+) -> MadePage:
+    request = Request(serving.live, query, worker.clock(), policy)
+    if not isinstance(route, Route):
+        return MadePage(await route(request), request.visit)
+    await fetch(route, request, serving.searcher, worker.streams)
+    return MadePage(await worker.make_page((route, request)), request.visit)
 
 
 def notifications(worker: Worker) -> AnyRoute:

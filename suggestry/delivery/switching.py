@@ -12,6 +12,7 @@ from suggestry.bundle.release import Release
 from suggestry.core.arrays import NO_ITEMS
 from suggestry.core.errors import StorageError, SuggestryError
 from suggestry.delivery.searcher import Searcher
+from suggestry.delivery.shared_lists import SharedLists
 from suggestry.graph import live_graph
 from suggestry.ranking import kernels
 from suggestry.recommend import scoring
@@ -38,6 +39,7 @@ class Serving:
     searcher: Searcher
     checkpoints: Checkpoints
     experiments: RunningExperiments
+    shared_lists: SharedLists
     replayed_until: int
     """The state's log offset when it was loaded."""
 
@@ -94,7 +96,9 @@ class Switcher:
                 checkpoints.save_if_due(live, own)
         searcher = Searcher(live, home.folder("cache", "search"))
         self._warm_up(live, searcher)
-        return Serving(live, searcher, checkpoints, RunningExperiments(live), live.offset)
+        return Serving(
+            live, searcher, checkpoints, RunningExperiments(live), SharedLists(live, self._clock), live.offset
+        )
 
     def _warm_up(self, live: LiveState, searcher: Searcher) -> None:
         """Load the kernels and the search index, so that no reader waits for them."""

@@ -1,5 +1,6 @@
 """A worker: the live state, the database and the traces of one process, as requests use them."""
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -13,6 +14,7 @@ from suggestry.bundle.release import Release
 from suggestry.core.batching import Batcher
 from suggestry.core.errors import SuggestryError
 from suggestry.delivery.fetching import fetch_last_visits
+from suggestry.delivery.portal.links import revocations_by_user
 from suggestry.delivery.streams import Stream
 from suggestry.delivery.switching import Serving, Switcher
 from suggestry.ingest.posts.writing import Batch, PostedEvent, Receipt, write_change
@@ -51,6 +53,7 @@ class Worker:
         self.current_together = Batcher[None, Serving](lambda asked: [self.current()] * len(asked))
         """As `current`, with one look at the log for all of the requests that have arrived together."""
         self.make_page = Batcher(self._make_pages)
+        self._revocations_together = Batcher(self._start_reading_revocations)
         self._scopes: dict[str, Scope] = {}
 
     def current(self) -> Serving:
@@ -92,6 +95,14 @@ class Worker:
         """Do some work in a transaction. When this returns, it is on disk."""
         async with self.transactions.deadline():
             return await self.transactions.write(work)
+
+    async def count_revocations(self, user_id: str) -> int | None:
+        """How often a reader's tokens have been revoked, or None if they are erased. One read serves many requests."""
+        reading = await self._revocations_together(user_id)
+        return (await asyncio.shield(reading)).get(user_id)
+
+    def _start_reading_revocations(self, user_ids: Sequence[str]) -> list[asyncio.Task[dict[str, int]]]:
+        return [asyncio.create_task(self.read(lambda db: revocations_by_user(db, user_ids)))] * len(user_ids)
 
     async def post_events(self, rows: list[PostedEvent]) -> Receipt:
         names = self.release.settings.event_names if self.release else {}

@@ -21,7 +21,7 @@ Adjustment = Callable[[Request, Candidates], Candidates]
 _EDITORS_CHOICE = Reason("pin", "Chosen by the editors")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Route:
     """What one kind of list is made of."""
 

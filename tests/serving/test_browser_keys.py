@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from ipaddress import ip_network
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.core.times import DAY
+from suggestry.delivery import shared_lists
 from suggestry.delivery.portal.tokens import Signer, Visitor, stored_secret
 from suggestry.storage import schema
 from suggestry.storage.eventlog.entries import Event
@@ -422,3 +424,45 @@ def test_scripts_are_served_zipped_or_plain_and_no_other_file_is(browser):
         assert [each.headers.get("Content-Encoding") for each in (zipped, plain)] == ["gzip", None]
         assert (zipped.content, zipped.headers["Content-Type"].split(";")[0]) == (plain.content, "text/javascript")
     assert get("/static/..%2Fapp.py").status_code == 404
+
+
+def test_a_busy_worker_reuses_strangers_lists_until_something_must_change(released, monkeypatch):
+    monkeypatch.setattr(shared_lists, "FRESH_A_SECOND", 0)
+    with worker_for(released) as browser:
+        service = browser.service
+
+        def page(**body):
+            return ids(browser.ask(lists=[{"list": "popular", "window": "hour", "limit": 5}], **body).json())
+
+        def read(item, readers):
+            for number in range(readers):
+                service.post(f"reader of {item} {number}", [item])
+
+        items = [f"story{number}" for number in range(8)]
+        for item in items:
+            service.set("items", item, title=item, url=f"{ORIGIN}/{item}")
+        for place, item in enumerate(items[:6]):
+            read(item, 12 - place)
+        assert page() == items[:5]
+
+        read(items[6], 20)
+        assert page() == items[:5]
+        assert page(exclude=[items[0]]) == [items[6], *items[1:5]]
+        member = browser.token_of(f"reader of {items[1]} 0")
+        assert page(consent=True, member_token=member) == [items[6], items[0], *items[2:5]]
+        service.now += shared_lists.KEPT_SECONDS
+        assert page() == [items[6], *items[:4]]
+
+        service.set("items", items[6], "PATCH", hidden=True)
+        assert page() == items[:5]
+        service.set("rules", "now", action="exclude", where=f"item_id = '{items[0]}'")
+        soon = datetime.fromtimestamp(service.now + 1, UTC).isoformat()
+        service.set("rules", "soon", action="exclude", where=f"item_id = '{items[1]}'", **{"from": soon})
+        assert page() == items[1:6]
+        service.now += 1
+        assert page()[:4] == items[2:6]
+
+        read(items[7], 20)
+        assert page()[:4] == items[2:6]
+        service.client.delete("/v1/users/somebody").raise_for_status()
+        assert page() == [items[7], *items[2:6]]

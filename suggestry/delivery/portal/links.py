@@ -1,7 +1,7 @@
 """The signed links that readers and admins are given, and the revocation of a reader's."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,6 +22,7 @@ from suggestry.delivery.portal.tokens import (
 from suggestry.ingest.posts.writing import checked_id
 from suggestry.site.home import Home
 from suggestry.site.settings.mail import MailSettings
+from suggestry.storage.bulk import among
 from suggestry.storage.eventlog.tombstones import look_up_erased
 from suggestry.storage.schema import link_revocations
 from suggestry.storage.state import State, replace_row
@@ -104,9 +105,16 @@ class PersonalLinks:
 
 def count_revocations(db: Connection, user_id: str) -> int | None:
     """The count that the reader's links must name. None for an erased reader, so that none holds."""
-    if look_up_erased(db, [user_id]):
-        return None
-    return db.scalar(select(link_revocations.c["count"]).filter_by(user_id=user_id)) or 0
+    return revocations_by_user(db, [user_id]).get(user_id)
+
+
+def revocations_by_user(db: Connection, user_ids: Collection[str]) -> dict[str, int]:
+    """How often each of these readers' links have been revoked. Erased readers are left out."""
+    counts = dict.fromkeys(set(user_ids) - look_up_erased(db, user_ids), 0)
+    query = select(link_revocations.c.user_id, link_revocations.c["count"])
+    for is_theirs in among(link_revocations.c.user_id, list(counts)):
+        counts.update(db.execute(query.where(is_theirs)).all())
+    return counts
 
 
 def revoke_links(db: Connection, user_id: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
-from itsdangerous import BadData, URLSafeSerializer
+from itsdangerous import BadData, URLSafeSerializer, base64_encode
 from sqlalchemy import select
 
 from suggestry.core.errors import SuggestryError
@@ -38,8 +38,9 @@ class Signer:
         self._clock = clock
 
     def sign(self, claim: Claim, seconds: float) -> str:
-        expires = int(self._clock() + seconds)
-        return self._serializer.dumps([expires, *msgspec.structs.astuple(claim)], salt=type(claim).__name__)
+        """A page has a token for each item, so this skips the serializer's attempt to compress, which is slow."""
+        payload = msgspec.json.encode([int(self._clock() + seconds), *msgspec.structs.astuple(claim)])
+        return self._serializer.make_signer(type(claim).__name__).sign(base64_encode(payload)).decode()
 
     def read(self, kind: type[C], token: str, *, even_if_expired: bool = False) -> C:
         try:

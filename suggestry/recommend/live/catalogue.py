@@ -144,6 +144,10 @@ class Catalogue:
         return np.where([record in self._translations.get(work, ()) for record, work in pairs], works, records)
 
     @property
+    def has_links(self) -> bool:
+        return bool(self.linkable.item(self.linkable.argmax()))  # Unlike `any`, it stops at the first.
+
+    @property
     def has_translations(self) -> bool:
         return bool(self._translations)
 
@@ -234,6 +238,8 @@ class Catalogue:
     def visible(self, item_id: str) -> int:
         """The number of an item that may be looked at."""
         if (number := self.number(self.meant_by(item_id))) is not None:
+            if self.facts.recommendable.item(number):  # This spares most requests the reading of whole rows.
+                return number
             record, work = self.item(number), self.item(int(self.facts.work[number]))
             if work["listed"] and not (record["hidden"] or work["hidden"]):
                 return number

@@ -84,6 +84,8 @@ class LiveState:
         self.offset, self.notified_until = release.log_offset, 0
         self.controls_offset = 0
         """The offset of the last change to an editor's rule or an experiment."""
+        self.last_edit = 0
+        """The offset of the last change to an item or a control, or of the last erasure."""
         self.last_blank = 0
         """The offset of the last entry that an erasure or a withdrawal had blanked by the time it was read."""
         self.catalogue, self.people = Catalogue(release), FollowGraph(release)
@@ -153,8 +155,9 @@ class LiveState:
             case ImportedItem():
                 self._update_item(entry.item_id, entry.columns, received)
             case ControlChanged():
-                self.controls_offset = self.offset
+                self.controls_offset = self.last_edit = self.offset
             case Erase() if entry.user_id:
+                self.last_edit = self.offset
                 self.catalogue.forget_author(entry.user_id, self.release.reader(entry.user_id).own.tolist(), received)
                 for each in (entry.user_id, *self.sign_ins.forget(entry.user_id)):
                     self.release.forget(each)
@@ -205,6 +208,7 @@ class LiveState:
 
     def _update_item(self, item_id: str, columns: dict[str, Any], received: float) -> None:
         self.rates.flush()  # Earlier impressions are judged by the item as it was, however the log is batched.
+        self.last_edit = self.offset
         self.catalogue.update(item_id, columns, received)
 
     def _apply_event(self, event: Event, received: float) -> None:
