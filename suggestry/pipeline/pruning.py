@@ -1,4 +1,4 @@
-"""Delete what nothing needs any more. docs/safekeeping.md states the rules."""
+"""Delete what nothing needs any more. docs/reference/safekeeping.md states the rules."""
 
 import time
 

@@ -41,7 +41,7 @@ def test_every_row_is_saved_in_each_format(site):
         assert cause in site("sql", query, "--out", site.folder / "a.parquet", status=1).err
     assert pl.read_parquet(site.folder / "a.parquet").height == 1500
 
-    (recipe,) = (each for each in blocks("recipes.md", "sh") if each.startswith("suggestry sql"))
+    (recipe,) = (each for each in blocks("reference/recipes.md", "sh") if each.startswith("suggestry sql"))
     with chdir(site.folder):
         site(*shlex.split(recipe)[1:])
     assert "trace_token" in pl.read_parquet(site.folder / "served.parquet")

@@ -1,4 +1,4 @@
-"""Simulated experiments, with heavy clickers and a look every day. `docs/experiments.md` quotes these figures."""
+"""Simulated experiments, with heavy clickers and a daily look. docs/reference/experiments.md quotes the figures."""
 
 from datetime import UTC, datetime
 

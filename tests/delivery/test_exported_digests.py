@@ -24,7 +24,7 @@ def subscribe(site):
 
 def test_the_recipe_gives_digests_that_follow_rules_count_clicks_and_repeat_nothing(released):
     subscribe(released)
-    (recipe,) = (each for each in blocks("recipes.md", "sh") if "export digests" in each)
+    (recipe,) = (each for each in blocks("reference/recipes.md", "sh") if "export digests" in each)
     command, _, script = recipe.partition("\n")
     with in_process(released) as service, chdir(released.folder):
         service.now = time.time()

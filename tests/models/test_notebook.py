@@ -10,7 +10,7 @@ from tests.helpers.manual import blocks
 
 
 def test_the_notebook_example_gives_what_the_page_says():
-    *statements, shown = blocks("models.md", "python")[-1].splitlines()
+    *statements, shown = blocks("reference/models.md", "python")[-1].splitlines()
     exec("\n".join(statements), names := {})
     found = eval(shown, names)
     assert found.columns == ["user_id", "item_id", "score", "reason", "evidence"]

@@ -40,7 +40,7 @@ def exports():
     return {
         "wordpress.xml": '<?xml version="1.0"?><rss version="2.0" xmlns:wp="http://wordpress.org/export/1.2/">'
         f"<channel><title>Blog</title><wp:wxr_version>1.2</wp:wxr_version>{posts}</channel></rss>",
-        "views.csv": blocks("recipes.md", "csv")[0] + "".join(views) + f"{NOON},c1,{BLOG}/,{BROWSER}\n",
+        "views.csv": blocks("reference/recipes.md", "csv")[0] + "".join(views) + f"{NOON},c1,{BLOG}/,{BROWSER}\n",
         "ga4.jsonl": "\n".join(
             json.dumps(ga4 | {"event_name": "page_view", "event_params": [session, location]} | other)
             for other in ({}, {"event_name": "scroll"}, {"user_pseudo_id": None})
@@ -72,7 +72,7 @@ def built(tmp_path_factory):
     for name, content in exports().items():
         (site.folder / name).parent.mkdir(parents=True, exist_ok=True)
         site.file(content, name)
-    scripts = [each for each in blocks("recipes.md", "sh") if each.startswith("suggestry import")]
+    scripts = [each for each in blocks("reference/recipes.md", "sh") if each.startswith("suggestry import")]
     commands = "".join(scripts).replace("\\\n", "").split("suggestry ")[1:]
     with chdir(site.folder):
         site.said = [site(*shlex.split(command)).out for command in commands]

@@ -248,7 +248,8 @@ def test_the_manuals_query_runs(site):
     )
     site.file("user_id,timestamp\n3,2011-04-01\n", "requests.csv")
     planted(500).write_parquet(site.folder / "ratings.parquet")
-    assert site("stream", site.file(blocks("streams.md", "toml")[0], "q.toml"), "--json").json["events"] == 500
+    query = site.file(blocks("reference/streams.md", "toml")[0], "q.toml")
+    assert site("stream", query, "--json").json["events"] == 500
     listed = pl.read_csv(site.folder / "lists.csv")
     assert listed.height > 0
     assert (listed["item_id"] % 2 == 0).all()
