@@ -20,8 +20,6 @@ _POLL_SECONDS = 1
 _SILENT_SECONDS = 900
 """A healthy daemon writes a heartbeat about every 30 seconds."""
 _LONGEST_PAUSE_SECONDS = 60
-# Dagster replaces its code server every minute, and logs a warning each time.
-_QUIET = ("--log-level", "warning", "--code-server-log-level", "error")
 
 logger = logging.getLogger(__name__)
 
@@ -29,16 +27,18 @@ logger = logging.getLogger(__name__)
 def watched_daemon(home: Home, instance: "dg.DagsterInstance", workspace: Path) -> AbstractContextManager[None]:
     from resources.dagster_internals import DAEMON_MODULE
 
-    command = (DAEMON_MODULE, "run", "--workspace", str(workspace), *_QUIET)
-    return _watched(home, "Dagster's daemon", command, lambda: is_silent(instance))
+    command = (DAEMON_MODULE, "run", "--workspace", str(workspace), "--log-level", "warning")
+    return watched(home, "Dagster's daemon", command, lambda: is_silent(instance))
 
 
 def watched_ui(home: Home, host: str, port: int) -> AbstractContextManager[None]:
-    return _watched(home, "The Dagster UI", ("cli", "ui", "--host", host, "--port", str(port)), lambda: False)
+    return watched(home, "The Dagster UI", ("cli", "ui", "--host", host, "--port", str(port)))
 
 
 @contextmanager
-def _watched(home: Home, name: str, command: Sequence[str], is_hung: Callable[[], bool]) -> Iterator[None]:
+def watched(
+    home: Home, name: str, command: Sequence[str], is_hung: Callable[[], bool] = lambda: False
+) -> Iterator[None]:
     """Run a module until the block ends. If it stops or hangs, tell the team and start it again."""
     ending = threading.Event()
 

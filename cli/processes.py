@@ -1,5 +1,6 @@
 """Child processes and ports, for the commands that run servers."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -20,16 +21,24 @@ def interrupt_on_signals() -> None:
 
 @contextmanager
 def python_module(module: str, *arguments: object, **options: object) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a module until the block ends. It gets its own session, so that Ctrl-C reaches it only once, through us."""
+    """Run a module until the block ends, and then stop it and its own children as Ctrl-C would.
+
+    It gets its own session, so that Ctrl-C reaches it only once, through us.
+    """
     command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
     with subprocess.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL, **options) as child:  # type: ignore[call-overload]
         try:
             yield child
         finally:
-            child.send_signal(signal.SIGINT)
+            _signal_group(child.pid, signal.SIGINT)
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_SECONDS_TO_STOP)
-            child.kill()
+            _signal_group(child.pid, signal.SIGKILL)
+
+
+def _signal_group(leader: int, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # The group has ended. macOS reports that as the latter.
+        os.killpg(leader, number)
 
 
 def require_free_port(host: str, port: int, options: str = "--port or --host") -> None:

@@ -42,5 +42,5 @@ def web_app(instance: dg.DagsterInstance, workspace: Path) -> Iterator[Starlette
     from dagster_webserver.app import create_app_from_workspace_process_context
 
     target = WorkspaceFileTarget([str(workspace)])
-    with WorkspaceProcessContext(instance, target, version=dg.__version__, code_server_log_level="error") as context:
+    with WorkspaceProcessContext(instance, target, version=dg.__version__) as context:
         yield create_app_from_workspace_process_context(context)

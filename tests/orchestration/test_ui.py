@@ -1,3 +1,5 @@
+import time
+
 import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -66,6 +68,36 @@ def test_the_ui_refuses_other_sites_and_outlives_its_daemon(site, webhook):
         (second,) = eventually(daemons, seconds=30)
         assert (second.pid != first.pid, "daemon stopped" in webhook.texts[0]) == (True, True)
     assert not second.is_running()
+
+
+def test_the_one_code_server_follows_a_model_and_the_settings_and_is_replaced_if_it_dies(site):
+    def write_model(field):
+        model = f"class Mine(Popular):\n    class Settings(Popular.Settings):\n        {field}: int = 0"
+        (site.home.folder() / "mine.py").write_text(f"from suggestry.models.popular import Popular\n{model}")
+
+    def daily_build():
+        time.sleep(1)
+        query = "{ repositoriesOrError { ... on RepositoryConnection { nodes { schedules { name cronSchedule } } } } }"
+        found = ui.post("/graphql", json={"query": query}).json()["data"]["repositoriesOrError"].get("nodes", [])
+        return [each["cronSchedule"] for node in found for each in node["schedules"] if each["name"] == "daily_build"]
+
+    def code_servers():
+        return [each for each in psutil.Process(ui.process.pid).children(True) if "grpc" in each.cmdline()]
+
+    write_model("old")
+    site.configure('[models.mine]\nimport_path = "mine:Mine"')
+    with site.server("ui", probe="/server_info") as ui:
+        assert daily_build() == ["0 3 * * *"]
+        (first,) = code_servers()
+        first.kill()
+        eventually(lambda: not daily_build(), seconds=120)
+        eventually(daily_build, seconds=180)
+
+        write_model("new")
+        site.configure('[models.mine]\nimport_path = "mine:Mine"\nnew = 1\n[schedule]\nhour = 5')
+        eventually(lambda: daily_build() == ["0 5 * * *"], seconds=180)
+        family = psutil.Process(ui.process.pid).children(True)
+    eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in family), seconds=10)
 
 
 def test_a_daemon_that_hangs_is_replaced(site, webhook, monkeypatch):
