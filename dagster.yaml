@@ -12,6 +12,13 @@ run_coordinator:
   config:
     dequeue_interval_seconds: 2
 
+# Suggestry uses neither, and each would poll all day.
+auto_materialize:
+  enabled: false
+  use_sensors: false
+freshness:
+  enabled: false
+
 # Otherwise every event of a run is printed where `suggestry ui` runs. The UI shows them all either way.
 python_logs:
   python_log_level: INFO

@@ -22,7 +22,7 @@ from suggestry.pipeline.review import Review, review
 from suggestry.releases.history import list_decisions
 from suggestry.site.home import Home
 from suggestry.site.settings.sign_on import SignOnSettings
-from suggestry.storage.artifacts.code import forget_code
+from suggestry.storage.artifacts.code import forget_changed_code
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; "
@@ -66,7 +66,7 @@ def _submit(instance: dg.DagsterInstance, request: Request, form: QueryParams) -
     fields |= {"waive": form.getlist("waive"), "compared_with": form.get("compared_with")}
     fields |= {"last_decision": form.get("last_decision", 0)}
     candidate, person = request.path_params["candidate"], None
-    forget_code()
+    forget_changed_code()
     try:
         if person := (sign_on := _sign_on()).person_in(request.scope):
             if not sign_on.is_admin(person):
@@ -95,7 +95,7 @@ def _decide_once(home: Home, instance: dg.DagsterInstance, config: DecisionConfi
 
 
 def _page(make: Callable[[Home], str], status: int = 200) -> Response:
-    forget_code()
+    forget_changed_code()
     try:
         return HTMLResponse(make(Home()), status, _HEADERS)
     except SuggestryError as error:

@@ -8,13 +8,13 @@ from resources.home import HomeResource
 from suggestry.pipeline.notices import announce
 from suggestry.releases.gate import Status, current_candidate, gate_state
 from suggestry.releases.history import History
-from suggestry.storage.artifacts.code import forget_code
+from suggestry.storage.artifacts.code import forget_changed_code
 
 
-@dg.sensor(job=publish_job, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(job=publish_job, minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
 def publish_when_approved(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     """Publishes the current candidate once it has passed the gate."""
-    forget_code()
+    forget_changed_code()
     with home.open() as opened, opened.state.read() as db:
         if not current_candidate(db):
             return dg.SkipReason("There is no candidate yet.")
@@ -26,10 +26,10 @@ def publish_when_approved(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     return dg.RunRequest(run_key=f"{current.candidate}: approval {approval}")
 
 
-@dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
 def show_checks(context: dg.SensorEvaluationContext, home: HomeResource) -> None:
     """Keeps the Checks tabs as the review page has them, when verdicts change with no run, as after a rollback."""
-    forget_code()
+    forget_changed_code()
     with home.open() as opened:
         with opened.state.read() as db:
             if opened.is_locked() or not current_candidate(db):
@@ -41,7 +41,7 @@ def show_checks(context: dg.SensorEvaluationContext, home: HomeResource) -> None
 @dg.sensor(minimum_interval_seconds=120, default_status=dg.DefaultSensorStatus.RUNNING)
 def send_notices(home: HomeResource) -> None:
     """Sends the notices of releases that no run has sent: reminders, and those that the webhook did not take."""
-    forget_code()
+    forget_changed_code()
     with home.open() as opened:
         if not opened.is_locked():
             announce(opened)

@@ -8,13 +8,13 @@ from sensors.polling import polling_sensor
 from suggestry.ingest.files.inbox import INBOX
 from suggestry.pipeline.lifecycle import urgent_work
 from suggestry.site.home import Home
-from suggestry.storage.artifacts.code import forget_code
+from suggestry.storage.artifacts.code import forget_changed_code
 
 _LATEST = dg.RunConfig(ops={"bring_up_to_date": BuildConfig(latest=True)})
 
 
 def _out_of_date(home: Home) -> list[object]:
-    forget_code()
+    forget_changed_code()
     return urgent_work(home)
 
 
@@ -24,7 +24,7 @@ build_when_out_of_date = polling_sensor(
     "Articles from polled feeds wait for the daily build.",
     _out_of_date,
     job_name=BUILD_JOB,
-    seconds=30,
+    seconds=60,
     idle="Nothing needs a build before the daily one, or there is no data yet.",
 )
 import_inbox = polling_sensor(
@@ -32,7 +32,7 @@ import_inbox = polling_sensor(
     "Imports the files dropped in the home's inbox/events, items, users and follows, and then builds.",
     INBOX.pending,
     job_name=BUILD_JOB,
-    seconds=15,
+    seconds=30,
     idle="The inbox is empty.",
     run_config=_LATEST,
 )

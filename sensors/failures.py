@@ -11,7 +11,7 @@ from suggestry.storage.notices import is_wanted, notify
 _REPORTED_FOR = timedelta(days=1)
 
 
-@dg.sensor(default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
 def report_failures(context: dg.SensorEvaluationContext, home: HomeResource) -> None:
     """Sends the cause of a failed run to the webhook, and keeps trying for a day."""
     lately = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], updated_after=datetime.now(UTC) - _REPORTED_FOR)

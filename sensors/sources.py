@@ -53,7 +53,7 @@ report_inbox = polling_sensor(
     "Starts a report once the inbox has imported or refused a file, whichever run emptied it.",
     lambda home: [receipt.key for receipt in _receipts(home)],
     job_name=inbox_report.name,
-    seconds=15,
+    seconds=60,
     idle="Every file has been reported.",
 )
 

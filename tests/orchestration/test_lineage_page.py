@@ -96,7 +96,7 @@ def test_the_checks_tab_shows_verdicts_that_were_reused(ui, page):
         ui.configure(f"[models.user_cf]\nneighbours = 40\n[checks]\n{setting}")
         checks = {each["name"]: each for each in run(ui, status)["checks"]}
     key = dg.AssetCheckKey(dg.AssetKey("validated_recommendations"), "enough_recommendations")
-    eventually(lambda: ui.instance.get_latest_asset_check_evaluation_record(key).status.name == "FAILED", seconds=90)
+    eventually(lambda: ui.instance.get_latest_asset_check_evaluation_record(key).status.name == "FAILED", seconds=135)
     page.goto(f"{ui.url}/assets/validated_recommendations?view=checks&checkDetail=enough_recommendations")
     expect(page.get_by_text(checks["enough_recommendations"]["detail"].replace("`", "")).first).to_be_visible()
     expect(page.get_by_text("Not evaluated")).to_have_count(0)

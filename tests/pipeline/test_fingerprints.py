@@ -1,5 +1,6 @@
 """Which steps a change of code or of a library reaches."""
 
+import importlib
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 from suggestry.pipeline.graph import outline
 from suggestry.site.settings import Settings, load_settings
-from suggestry.storage.artifacts.code import forget_code
+from suggestry.storage.artifacts.code import forget_changed_code, forget_code, hash_code
 
 
 @pytest.fixture
@@ -38,6 +39,19 @@ def edit(ending):
 def test_a_comment_in_the_mail_settings_reaches_no_step(reached):
     assert reached(Settings(), *edit("settings/mail.py")) == set()
     assert "search_index" in reached(Settings(), *edit("search/index.py"))
+
+
+def test_a_long_lived_process_reads_code_again_only_after_an_edit(tmp_path, monkeypatch):
+    (tmp_path / "edited_later.py").write_text("SIZE = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("edited_later")
+    forget_changed_code()
+    before = hash_code("edited_later")
+    forget_changed_code()
+    assert hash_code("edited_later") is before
+    (tmp_path / "edited_later.py").write_text("SIZE = 2")
+    forget_changed_code()
+    assert hash_code("edited_later") != before
 
 
 def test_upgrading_lancedb_reaches_only_what_holds_the_search_index(reached):

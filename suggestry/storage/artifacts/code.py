@@ -2,6 +2,7 @@
 
 import ast
 import sys
+import sysconfig
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
@@ -11,6 +12,8 @@ from pathlib import Path
 from suggestry.core.hashing import hash_value
 
 _distributions = cache(metadata.packages_distributions)
+_change_times: dict[Path, int | None] = {}
+"""When each file that has been hashed had last changed, and likewise the folder of installed libraries."""
 
 
 @cache
@@ -33,10 +36,28 @@ def hash_code(*modules: str) -> str:
     return hash_value([sources, {name: _versions(name) for name in sorted(libraries)}])
 
 
+def forget_changed_code() -> None:
+    """Hash the code again if any of it has changed. This is for a process that plans work for newer processes."""
+    before = _change_times.copy()
+    if (now := {path: _change_time(path) for path in before}) != before:
+        _change_times.update(now)
+        forget_code()
+
+
 def forget_code() -> None:
-    """Look at the files again. This is for a process that plans work for other, newer processes."""
     for cached in (hash_code, _read, _versions, _distributions):
         cached.cache_clear()
+
+
+def _watch(path: Path) -> None:
+    _change_times.setdefault(path, _change_time(path))
+
+
+def _change_time(path: Path) -> int | None:
+    try:
+        return path.stat().st_ctime_ns
+    except OSError:
+        return None
 
 
 def _root(module: str) -> Path:
@@ -59,6 +80,7 @@ def _find(module: str, root: Path) -> Path | None:
 @cache
 def _read(module: str, path: Path) -> tuple[str, list[str]]:
     """A source file's hash, and every name in it that may be a module."""
+    _watch(path)
     source = path.read_bytes()
     package = module if path.stem == "__init__" else module.rpartition(".")[0]
     return hash_value(source.hex()), list(_imports(ast.parse(source), package))
@@ -77,4 +99,5 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
 @cache
 def _versions(package: str) -> dict[str, str]:
     """The version of each installed distribution that holds a top-level package."""
+    _watch(Path(sysconfig.get_path("purelib")))
     return {name: metadata.version(name) for name in _distributions().get(package, ())}
