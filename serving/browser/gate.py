@@ -47,8 +47,8 @@ class BrowserGate:
 
     def running(self) -> AbstractAsyncContextManager[None]:
         return running_periodically(
-            PeriodicTask("Reading the settings for browsers", self._load_settings),
-            PeriodicTask("Expiring quotas", lambda: delete_expired(self._worker.home.state, self._worker.clock())),
+            PeriodicTask("Reading the settings for browsers", self._load_settings, seconds=0.5),
+            PeriodicTask("Expiring quotas", self._expire_quotas, seconds=5),
         )
 
     def knows(self, origin: str) -> bool:
@@ -72,6 +72,9 @@ class BrowserGate:
 
     def _load_settings(self) -> None:
         self._settings = self._worker.home.section("browser", BrowserSettings)
+
+    def _expire_quotas(self) -> bool:
+        return delete_expired(self._worker.home.state, self._worker.clock())
 
     def _load_origins(self) -> None:
         """Add new keys. None needs removing, since origins never change and the worker refuses revoked keys."""

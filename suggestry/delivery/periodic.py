@@ -16,7 +16,11 @@ logger = logging.getLogger(__name__)
 class PeriodicTask:
     """A coroutine runs on the event loop, and other work in its own thread. A failure that recurs is logged once."""
 
-    def __init__(self, name: str, work: Callable[[], object], *, at_start: bool = True) -> None:
+    def __init__(
+        self, name: str, work: Callable[[], object], *, seconds: float = POLL_SECONDS, at_start: bool = True
+    ) -> None:
+        """It pauses for `seconds` between rounds, or only briefly if `work` returns True because more is waiting."""
+        self._seconds = self._pause = seconds
         self.at_start = at_start
         """Whether the worker waits for a first round before it serves."""
         self._name, self._work, self._thread = name, work, ThreadPoolExecutor(1)
@@ -25,10 +29,10 @@ class PeriodicTask:
     async def do(self) -> None:
         try:
             if inspect.iscoroutinefunction(self._work):
-                await self._work()
+                has_more = await self._work()
             else:
-                await asyncio.wrap_future(self._thread.submit(self._work))
-            self._last_problem = None
+                has_more = await asyncio.wrap_future(self._thread.submit(self._work))
+            self._pause, self._last_problem = POLL_SECONDS if has_more else self._seconds, None
         except Exception as error:
             if (problem := str(error) or type(error).__name__) != self._last_problem:
                 logger.error("%s failed: %s", self._name, problem)
@@ -36,7 +40,7 @@ class PeriodicTask:
 
     async def repeat(self, until: asyncio.Event) -> None:
         with self._thread:
-            while not await _is_set_soon(until):
+            while not await _is_set_within(until, self._pause):
                 await self.do()
 
 
@@ -56,7 +60,8 @@ async def running_periodically(*periodic_tasks: PeriodicTask) -> AsyncIterator[N
             await asyncio.wait_for(rounds, _STOP_SECONDS)
 
 
-async def _is_set_soon(event: asyncio.Event) -> bool:
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
     with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), POLL_SECONDS)
+        async with asyncio.timeout(seconds):
+            await event.wait()
     return event.is_set()

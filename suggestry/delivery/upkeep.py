@@ -16,15 +16,15 @@ async def running(worker: Worker) -> AsyncIterator[None]:
     """Run the worker's periodic tasks and continuous queries until the block ends, and then close it."""
     upkeep = _Upkeep(worker)
     periodic_tasks = [
-        PeriodicTask("Switching to the live release", worker.refresh),
+        PeriodicTask("Switching to the live release", worker.refresh, seconds=0.5),
         PeriodicTask("Following the log", upkeep.follow_log),
         PeriodicTask("Embedding new items", upkeep.embed),
-        PeriodicTask("Keeping a checkpoint", upkeep.keep_checkpoint),
-        PeriodicTask("Loading the keys", worker.load_keys),
+        PeriodicTask("Keeping a checkpoint", upkeep.keep_checkpoint, seconds=1),
+        PeriodicTask("Loading the keys", worker.load_keys, seconds=0.5),
         PeriodicTask("Writing traces", worker.tracer.flush),
         PeriodicTask("Expiring traces", upkeep.expire_traces, at_start=False),
         PeriodicTask("Keeping the running totals", upkeep.keep_totals),
-        PeriodicTask("Notifying readers", upkeep.notify),
+        PeriodicTask("Notifying readers", upkeep.notify, seconds=1),
     ]
     with closing(worker):
         async with running_periodically(*periodic_tasks):
@@ -56,10 +56,11 @@ class _Upkeep:
             finally:
                 self._next_checkpoint = start + 100 * (time.monotonic() - start)
 
-    async def notify(self) -> None:
-        if serving := self._switcher.serving:
-            await self._worker.notifier.record(serving.live, self._worker.clock())
-            await self._worker.notifier.deliver(serving.live, self._worker.clock())
+    async def notify(self) -> bool:
+        if not (serving := self._switcher.serving):
+            return False
+        await self._worker.notifier.record(serving.live, self._worker.clock())
+        return await self._worker.notifier.deliver(serving.live, self._worker.clock())
 
     def keep_totals(self) -> None:
         if release := self._worker.release:

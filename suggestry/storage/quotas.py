@@ -63,10 +63,11 @@ def admit(
     return verdicts
 
 
-def delete_expired(state: State, now: float) -> None:
-    """Delete some of the expired rows: few enough that posts are not held up."""
+def delete_expired(state: State, now: float) -> bool:
+    """Delete some of the expired rows, few enough that posts are not held up. Returns whether there were any."""
     with state.read() as db:
         keys = db.scalars(select(quotas.c.key).where(quotas.c.expires <= int(now)).limit(_EXPIRED_AT_A_TIME)).all()
     if keys:
         with state.write() as db:
             db.execute(quotas.delete().where(quotas.c.key.in_(keys), quotas.c.expires <= int(now)))
+    return bool(keys)

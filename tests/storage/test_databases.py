@@ -92,7 +92,7 @@ def test_lists_go_on_and_posts_are_refused_while_postgresql_is_stalled(released,
         service.set("items", hidden := service.ids("popular")[0], "PATCH", hidden=True)
         assert hidden not in service.mine("ada")
         eventually(lambda: "suggestry_database_up 1" in client.get("/metrics").text, seconds=10)
-        time.sleep(0.6)  # For the worker to load the new key.
+        time.sleep(1.2)  # For the worker to load the new key.
         with postgres.stalled():
             rows = [{"user_id": "ada", "item_id": "x"}]
             refused = [pool.submit(client.post, "/v1/events", json=rows) for _ in range(10)]

@@ -127,6 +127,7 @@ class Tracer:
         old = select(traces).where(traces.c.id < first_id_at(now - retention_days * DAY)).order_by(traces.c.id)
         with self._state.read() as db:
             if db.execute(old.limit(1)).first() is None:
+                self._expired_at = now
                 return
         with self._state.write() as db:
             if batch := [_without_reader(Trace(*row)) for row in db.execute(old.limit(_EXPIRED_AT_A_TIME))]:

@@ -63,15 +63,18 @@ class Notifier:
                         live.triggers.popleft()
                 await self._db.write(partial(_note_progress, offset=batch[-1][0]))
 
-    async def deliver(self, live: LiveState, now: float) -> None:
-        """Post to the webhook what no worker has. Rows are claimed first, so a crash loses them and repeats none."""
+    async def deliver(self, live: LiveState, now: float) -> bool:
+        """Post to the webhook some of what no worker has, and return whether there was any.
+
+        Rows are claimed first, so a crash loses them and repeats none.
+        """
         if time.monotonic() < self._next_try:
-            return
+            return False
         rulebook = await rulebook_of(live, self._db)
         # Only what this worker has caught up with, since it must judge whether each still holds.
         waiting = select(notifications).filter_by(delivered=False).where(notifications.c.offset <= live.offset)
         if not await self._db.read(lambda db: db.execute(waiting.limit(1)).first()):
-            return
+            return False
         url = self._settings.readers_webhook_url
 
         def claim(db: Connection) -> Sequence[Row[Any]]:
@@ -80,7 +83,7 @@ class Notifier:
 
         rows = await self._db.write(claim)
         if not url:
-            return
+            return True
 
         async def is_allowed(row: Row[Any]) -> bool:
             policy = await rulebook.policy(now, user_id=row.user_id)
@@ -94,6 +97,7 @@ class Notifier:
             await self._db.write(partial(_mark, rows=rows, delivered=False))
             self._next_try = time.monotonic() + _RETRY_SECONDS
             raise ConnectionError(f"The readers' webhook did not take notifications ({problem}).")
+        return True
 
     def close(self) -> None:
         self._db.close()
