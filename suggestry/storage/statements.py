@@ -24,10 +24,13 @@ def insert_rows(
     """
     names = ", ".join(map(db.dialect.identifier_preparer.quote, columns))
     row = "({})".format(", ".join(["?" if db.dialect.positional else "%s"] * len(columns)))
+    # By default SQLite copies each page that a statement changes, to be able to undo that statement alone. An error
+    # here ends the whole transaction, so that is wasted.
+    insert = "INSERT OR FAIL" if db.dialect.name == "sqlite" else "INSERT"
     start = written = 0
     while left := len(rows) - start:
         size = min(2 ** (left.bit_length() - 1), _MOST_ROWS)
-        statement = f"INSERT INTO {table.name} ({names}) VALUES {', '.join([row] * size)} ON CONFLICT {on_conflict}"
+        statement = f"{insert} INTO {table.name} ({names}) VALUES {', '.join([row] * size)} ON CONFLICT {on_conflict}"
         written += db.exec_driver_sql(statement, tuple(chain.from_iterable(rows[start : start + size]))).rowcount
         start += size
     return written

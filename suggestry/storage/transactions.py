@@ -1,11 +1,12 @@
 """The state database's transactions, for code on the event loop."""
 
 import asyncio
-import threading
+from collections import deque
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection
 
@@ -13,6 +14,16 @@ from suggestry.storage.databases import failure
 from suggestry.storage.state import State
 
 T = TypeVar("T")
+
+_MOST_IN_A_COMMIT = 16
+"""Other processes wait for the write lock meanwhile."""
+
+
+@dataclass
+class _Write(Generic[T]):
+    work: Callable[[Connection], T]
+    outcome: Future[T] = field(default_factory=Future)
+    is_abandoned: bool = False
 
 
 class Transactions:
@@ -22,6 +33,7 @@ class Transactions:
         self._state = state
         self._readers = ThreadPoolExecutor(4)
         self._writer = ThreadPoolExecutor(1)  # More writers would only wait for the write lock.
+        self._waiting = deque[_Write[Any]]()
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         def run() -> T:
@@ -31,20 +43,41 @@ class Transactions:
         return await asyncio.wrap_future(self._readers.submit(run))
 
     async def write(self, work: Callable[[Connection], T]) -> T:
-        """Run a write transaction. If it is cancelled before the commit has begun, nothing is written."""
-        abandoned = threading.Event()
+        """Do some work, all or none, and commit it. If it is cancelled before the commit has begun, nothing is written.
 
-        def commit() -> T:
-            with self._state.write() as db:
-                result = work(db)
-                if abandoned.is_set():
-                    raise asyncio.CancelledError
-                return result
-
+        Writes that are waiting share one transaction, since a commit costs more than most of them. If one fails, the
+        others are rolled back and done again, so `work` must be safe to repeat.
+        """
+        self._waiting.append(write := _Write(work))
+        self._writer.submit(self._commit_waiting)
         try:
-            return await asyncio.wrap_future(self._writer.submit(commit))
+            return await asyncio.wrap_future(write.outcome)
         finally:
-            abandoned.set()
+            write.is_abandoned = True
+
+    def _commit_waiting(self) -> None:
+        taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), _MOST_IN_A_COMMIT))]
+        group = [write for write in taken if write.outcome.set_running_or_notify_cancel()]
+        while group := [write for write in group if not write.outcome.done()]:
+            self._try_to_commit(group)
+
+    def _try_to_commit(self, group: list[_Write[Any]]) -> None:
+        """Give every write its result, or else roll back and give the error to the writes that it is about."""
+        at_fault, results = group, []
+        try:
+            with self._state.write() as db:
+                for write in group:
+                    at_fault = [write]
+                    results.append(write.work(db))
+                if at_fault := [write for write in group if write.is_abandoned]:
+                    raise asyncio.CancelledError
+                at_fault = group  # A commit that reports an error may have gone through, so it is never repeated.
+        except BaseException as error:
+            for write in at_fault:
+                write.outcome.set_exception(error)
+        else:
+            for write, result in zip(group, results, strict=True):
+                write.outcome.set_result(result)
 
     @asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
