@@ -48,6 +48,7 @@ class ReaderIndex:
     def __init__(self, table: pa.Table) -> None:
         self.ids, self._disciplines = IdColumn(table), TextColumn(table["discipline"])
         self._lists = [ListColumn(table[name]) for name in _LISTS]
+        self._seen = self._lists[_LISTS.index("seen")]
         self._languages = TextColumn(table["language"])
         self._interests = TextListColumn(table["interests"])
         if "metadata" not in table.column_names:  # Before format 4, users had no columns of their own.
@@ -60,6 +61,10 @@ class ReaderIndex:
             return Reader()
         profile = self._disciplines.text(row), self._languages.text(row)
         return Reader._make([*[each[row] for each in self._lists], *profile, row])
+
+    def has_seen(self, user_id: str, item: int) -> bool:
+        """Whether an item is in a user's `seen`. It is much quicker than `reader`."""
+        return (row := self.ids.find(user_id)) is not None and bool(np.count_nonzero(self._seen[row] == item))
 
     def interests(self, reader: Reader) -> list[str]:
         return [] if reader.row is None else self._interests[reader.row]

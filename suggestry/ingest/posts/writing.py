@@ -84,6 +84,8 @@ class Batch:
     """By the position of each event with neither id nor time, its identity in the period before this one."""
     untimed: set[int]
     """The positions of the events that came with no time."""
+    opinions: set[int]
+    """The positions of the events that give an opinion."""
     kinds: dict[str, str]
     now: float
     crawlers: int
@@ -103,27 +105,33 @@ class Batch:
             checked = list(compress(checked, ~are_crawlers(pl.Series(agents, dtype=pl.String))))
         events, identities, earlier = [event for event, _ in checked], [], {}
         untimed = {position for position, (_, is_untimed) in enumerate(checked) if is_untimed}
+        stances = {at: said for at, event in enumerate(events) if (said := stance(event, kinds)) is not None}
         ties: dict[object, tuple[Stance, int]] = {}
-        for position, event in enumerate(events):
-            if position not in untimed and (said := stance(event, kinds)) is not None:
+        for position, said in stances.items():
+            if position not in untimed:
+                event = events[position]
                 # Builds know order only by time, so a change of mind at one given time comes a microsecond later.
                 last, moment = ties.get(tie := (event.user_id, event.item_id, event.timestamp), (said, event.timestamp))
                 event.timestamp = moment + (said != last)
                 ties[tie] = said, event.timestamp
+        for position, event in enumerate(events):
+            if event.event_id:
+                identities.append(_identity(event.event_id))
+                continue
             what = (event.user_id, event.item_id, kinds.get(event.event.lower(), event.event))
             if event.visitor_id not in (None, event.user_id) and event.item_id is None:
                 what = (event.user_id, event.visitor_id, what[2])
-            if event.event_id:
-                identities.append(_identity(event.event_id))
-            elif position not in untimed:
+            if position not in untimed:
                 identities.append(_identity(*what, event.timestamp, *[event.rating] * (event.rating is not None)))
             else:
                 identities.append(_identity(*what, event.trace_token, event.rating, period))
                 earlier[position] = _identity(*what, event.trace_token, event.rating, period - 1)
-        return cls(events, identities, earlier, untimed, kinds, now, len(rows) - len(events))
+        return cls(events, identities, earlier, untimed, set(stances), kinds, now, len(rows) - len(events))
 
     def write(self, db: Connection) -> Receipt:
-        new = self._without_retries(db) if self.untimed else list(zip(self.events, self.identities, strict=True))
+        # The log's unique index refuses most retries. It cannot judge a guessed identity, or an opinion with no time.
+        is_doubtful = self.earlier_identities or not self.untimed.isdisjoint(self.opinions)
+        new = self._without_retries(db) if is_doubtful else list(zip(self.events, self.identities, strict=True))
         events = mark_feedback_on_people(db, [event for event, _ in new])
         left_out = len(self.events) - append(db, events, [each for _, each in new], self.now)
         gone = look_up_erased(db, (each.user_id for each in self.events)) if left_out else ()
@@ -146,7 +154,7 @@ class Batch:
         for position, event in enumerate(self.events):
             if equals[position] in withdrawn:
                 continue
-            if stance(event, self.kinds) is not None:
+            if position in self.opinions:
                 opinions[event.user_id, event.item_id].append(position)
             elif not equals[position]:
                 new[position] = event, self.identities[position]

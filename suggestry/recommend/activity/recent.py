@@ -27,7 +27,8 @@ class Activity:
         self.reads, self.heat, self.graph = Reads(segments * _SEGMENT), Heat(), LiveGraph(_SEGMENT, segments)
         self.windows = {name: WindowCounts(self.reads, seconds) for name, seconds in WINDOW_SECONDS.items()}
         self._maybe_public = np.zeros(_SLOTS // 8, np.uint8)
-        self._pending: list[tuple[float, ...]] = []
+        self._pending: list[float] = []
+        """The queued rows, end to end. NumPy converts a flat list faster than a list of rows."""
         self._next_read = 0
         self.make_room(items)
 
@@ -54,13 +55,14 @@ class Activity:
 
         `earlier` is the number of the user's last read before it, and the result that of their last read after it.
         """
-        self._pending.append((*act, kind, moves, earlier))
+        self._pending += (*act, kind, moves, earlier)
         self._next_read += moves
         return self._next_read - 1 if moves else earlier
 
     def flush(self) -> None:
         if self._pending:
-            columns, self._pending = np.array(self._pending).T, []
+            columns: Floats = np.fromiter(self._pending, np.float64).reshape(-1, len(_PENDING)).T
+            self._pending = []
             *acts, kinds, is_read, earlier = (each.astype(kind) for each, kind in zip(columns, _PENDING, strict=True))
             self._add(Interactions._make(acts), kinds, is_read, earlier, live=True)
 

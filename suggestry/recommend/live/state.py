@@ -236,9 +236,10 @@ class LiveState:
                 self.rates.record(SHOWN, user.number, work, moment, *place)
             return
         moves = next(reversed(user.seen), None) != work
-        is_up_to_date = work in user.seen or user.number >= self.people.released_users
+        is_released = user.number < self.people.released_users
+        needs_release = is_released and work not in user.seen and self.release.has_seen(reader_id, work)
         opinion = opinion_of(kind, event.rating, event.timestamp, self.release.settings.middle_rating)
-        before, after = user.note(_NO_READER if is_up_to_date else self.release.reader(reader_id), work, kind, opinion)
+        before, after = user.note(self.release.reader(reader_id) if needs_release else _NO_READER, work, kind, opinion)
         if device:
             device.note(_NO_READER, work, kind, opinion)
             device.last_time = moment
