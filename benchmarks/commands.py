@@ -36,15 +36,19 @@ def suggestry(home: Home, *arguments: object) -> bytes:
 def server(home: Home, *module_and_options: str) -> Iterator[Server]:
     """On loopback, from when it is ready."""
     port = free_port("127.0.0.1", 0)
-    with (
-        python_module(*module_and_options, "--port", port, env=environment(home), stderr=subprocess.DEVNULL) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as api,
-    ):
+    with python_module(
+        *module_and_options, "--port", port, env=environment(home), stderr=subprocess.DEVNULL
+    ) as process:
+        yield when_ready(process, port)
+
+
+def when_ready(process: "subprocess.Popen[bytes]", port: int) -> Server:
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as api:
         while not _is_ready(api):
             if process.poll() is not None:
-                sys.exit(f"{' '.join(module_and_options)} has stopped.")
+                sys.exit(f"The server has stopped: {process.args!r}")
             time.sleep(0.05)
-        yield Server(port, process.pid)
+    return Server(port, process.pid)
 
 
 def _is_ready(api: httpx.Client) -> bool:
