@@ -1,7 +1,7 @@
-"""The peer of the API's benchmark: a Litestar handler that does nothing."""
+"""The peer of the API's benchmark: Litestar handlers that do nothing."""
 
-from litestar import Litestar, get
-from litestar.params import FromPath
+from litestar import Litestar, get, post
+from litestar.params import FromPath, JSONBody
 
 
 @get("/v1/users/{user_id:str}/recommendations")
@@ -9,4 +9,9 @@ async def recommendations(user_id: FromPath[str]) -> dict[str, str]:
     return {"user_id": user_id}
 
 
-app = Litestar([recommendations], logging_config=None)
+@post("/v1/lists")
+async def lists(data: JSONBody[dict[str, object]]) -> dict[str, str]:
+    return {}
+
+
+app = Litestar([recommendations, lists], logging_config=None)

@@ -1,8 +1,10 @@
 """Load on a server on loopback, from wrk."""
 
+import json
 import re
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 _REPORT = """
@@ -44,6 +46,15 @@ function request()
   return wrk.format("GET", path, {{Authorization = "Bearer {key}"}})
 end
 {pause}
+"""
+
+
+def asking_for_pages(key: str, origin: str, pages: Sequence[object]) -> str:
+    """Each request is for one of these pages' lists, as from a browser."""
+    bodies = ",".join(f"[==[{json.dumps(page)}]==]" for page in pages)
+    return f"""
+local bodies, headers = {{{bodies}}}, {{Authorization = "Bearer {key}", Origin = "{origin}"}}
+function request() return wrk.format("POST", "/v1/lists", headers, bodies[math.random(#bodies)]) end
 """
 
 

@@ -13,6 +13,7 @@ from suggestry.core.arrays import Indices, Mask
 from suggestry.data.languages import ANY_LANGUAGE, language_alone
 from suggestry.data.opinions import is_liked
 from suggestry.data.tables import ANYONE
+from suggestry.recommend.activity.pull import Muted
 from suggestry.recommend.live.eligibility import Filters
 from suggestry.recommend.live.state import LiveState, Matches
 from suggestry.recommend.query import Query
@@ -70,8 +71,6 @@ class Request:
         """What the reader has done since the release."""
         self.user_number = self.user.number
         """The user whose own reads are no evidence of what other readers do."""
-        self.muted = live.activity.heat.dominant_readers(now)
-        """The readers whose unconfirmed reads are left out of the heat that the ranker sees. See `activity.pull`."""
         self.client = query.settings or live.release.settings.client(query.client)
         period = self.client.visit_minutes * 60
         self.visit = query.cursor.visit if query.cursor else int(now // period * period)
@@ -96,20 +95,25 @@ class Request:
         self.matches: list[Matches] = []
         """The items that match each of the reader's interests, once `sources.interests` has looked them up."""
         self._eligible: Mask | None = None
+        self._muted: Muted | None = None
         self._taste: Profile | None = None
+        self._subject: Profile | None = None
 
     @property
     def eligible(self) -> Mask:
         """For each item, whether this list may show it. It is kept, so do not read it before an `await`."""
         if self._eligible is None:
-            live, query = self.live, self.query
-            mask = live.eligibility.mask(self.filters, self.now)
-            mask = mask & self._allowed(self.policy) if self.policy else mask.copy()
+            live, query, mask = self.live, self.query, self.eligible_for_anyone()
             mask.put(live.seen_or_written(query.user_id or ANYONE, self.reader, self.user), False)
             if passed := [*live.catalogue.works_of(query.exclude), *self.viewed] if query.exclude else self.viewed:
                 mask[passed] = False
             self._eligible = mask
         return self._eligible
+
+    def eligible_for_anyone(self) -> Mask:
+        """A new mask of the items that pass the filters and the rules, whatever the reader has seen."""
+        mask = self.live.eligibility.mask(self.filters, self.now)
+        return mask & self._allowed(self.policy) if self.policy else mask.copy()
 
     @property
     def records(self) -> Indices | None:
@@ -137,6 +141,18 @@ class Request:
         """The headlines of the history, summed."""
         self._taste = self._taste or self.live.catalogue.headlines.profile(self.history)
         return self._taste
+
+    @property
+    def subject(self) -> Profile:
+        """The headline of the article that the list stands under."""
+        self._subject = self._subject or self.live.catalogue.headlines.profile(np.array([self.page], np.int32))
+        return self._subject
+
+    @property
+    def muted(self) -> Muted:
+        """The readers whose unconfirmed reads are left out of the heat that the ranker sees. See `activity.pull`."""
+        self._muted = self._muted or self.live.activity.heat.dominant_readers(self.now)
+        return self._muted
 
     @property
     def seed(self) -> str:

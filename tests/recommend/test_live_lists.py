@@ -74,6 +74,8 @@ def test_a_story_that_is_read_after_the_release_leads_the_charts_and_reaches_new
         assert service.ids(path)[0] == "story", path
     assert "story" in service.mine("bees-fan1")
     assert "story" not in service.ids("popular", category="news")
+    for chart in ("popular", "trending"):  # Readers share a chart, but what one has seen is theirs alone.
+        assert ["story" in service.ids(chart, user_id=user) for user in ("crowd1", "stranger")] == [False, True]
 
 
 def test_latest_is_in_order_of_publication_within_the_filters(service):

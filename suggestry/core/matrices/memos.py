@@ -22,7 +22,7 @@ def once_each(compute: Callable[[Owner, *Arguments], T]) -> Callable[[Owner, *Ar
 
     @wraps(compute)
     def remembered(owner: Owner, *arguments: *Arguments) -> T:
-        if arguments not in (known := answers.setdefault(owner, {})):
+        if arguments not in (known := answers.get(owner) or answers.setdefault(owner, {})):
             known[arguments] = compute(owner, *arguments)
         return known[arguments]
 

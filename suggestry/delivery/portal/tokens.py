@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 import msgspec
@@ -35,12 +36,13 @@ class ExpiredTokenError(BadTokenError):
 class Signer:
     def __init__(self, secret: bytes, clock: Callable[[], float] = time.time) -> None:
         self._serializer = URLSafeSerializer(secret, signer_kwargs={"digest_method": hashlib.sha256})
+        self._signer_for = cache(self._serializer.make_signer)
         self._clock = clock
 
     def sign(self, claim: Claim, seconds: float) -> str:
         """A page has a token for each item, so this skips the serializer's attempt to compress, which is slow."""
         payload = msgspec.json.encode([int(self._clock() + seconds), *msgspec.structs.astuple(claim)])
-        return self._serializer.make_signer(type(claim).__name__).sign(base64_encode(payload)).decode()
+        return self._signer_for(type(claim).__name__).sign(base64_encode(payload)).decode()
 
     def read(self, kind: type[C], token: str, *, even_if_expired: bool = False) -> C:
         try:
@@ -53,7 +55,7 @@ class Signer:
 
     def seal(self, text: str) -> str:
         """A value that only the secret's holder can derive from the text."""
-        return self._serializer.make_signer("seal").get_signature(text).decode()
+        return self._signer_for("seal").get_signature(text).decode()
 
 
 def stored_secret(state: State) -> bytes:

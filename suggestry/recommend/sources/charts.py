@@ -1,11 +1,13 @@
 """What is popular, and what is trending: the release's charts, with what has been read since."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
+from cachetools import FIFOCache
 
 from suggestry.bundle.parts.lists import StoredList
 from suggestry.core.arrays import Floats, Indices
+from suggestry.core.matrices.memos import once_each
 from suggestry.core.matrices.tallies import largest
 from suggestry.core.times import DAY
 from suggestry.recommend.activity.heat import LIVE_READERS, TEN_DAYS, TWO_DAYS, UNDATED_READERS
@@ -22,6 +24,7 @@ _FEWEST_READERS = 3
 _LEAST_UPLIFT = 2
 _SPARE = 200
 """Candidates beyond the page, for boosts, caps and a discipline."""
+_HOTTEST, _CHARTS_KEPT = 150, 32
 
 
 def popular(request: Request) -> Candidates:
@@ -32,6 +35,32 @@ def popular(request: Request) -> Candidates:
     if chart := of_discipline(live, discipline):
         return stored(chart)
     request.degraded |= bool(discipline or request.query.window)
+    return _shared(_most_read, request)
+
+
+def trending(request: Request) -> Candidates:
+    return within_discipline(request, _shared(_rising, request))
+
+
+def _shared(chart: Callable[[Request], Candidates], request: Request) -> Candidates:
+    """A chart, made once for all requests in one second, unless somebody reads or an item changes in between.
+
+    It takes no account of the reader, since paging passes over what they have seen.
+    """
+    live = request.live
+    moment = int(request.now), live.activity.reads.count, live.catalogue.revision
+    if (key := (chart, request.filters, request.policy, moment)) not in (latest := _latest_charts(live)):
+        latest[key] = chart(request)
+    return latest[key]
+
+
+@once_each
+def _latest_charts(live: LiveState) -> FIFOCache[Hashable, Candidates]:
+    return FIFOCache(_CHARTS_KEPT)
+
+
+def _most_read(request: Request) -> Candidates:
+    live = request.live
     released, (items, rows) = stored(live.release.charts.get("popular")), _read_since(request)
     readers = _readers(rows)
     if len(items) and len(released.items):  # The chart's scores are relative, so readers set their scale.
@@ -41,7 +70,7 @@ def popular(request: Request) -> Candidates:
     return _merged(released, with_reason(items, readers, _POPULAR))
 
 
-def trending(request: Request) -> Candidates:
+def _rising(request: Request) -> Candidates:
     """By uplift, as the `trending` model has it. What the release found halves every two days."""
     released, (items, rows) = stored(request.live.release.charts.get("trending")), _read_since(request)
     recent = np.exp2(rows[:, TWO_DAYS])
@@ -49,7 +78,7 @@ def trending(request: Request) -> Candidates:
     uplift = (recent - usual) / np.sqrt(usual + 3)
     fading = 0.5 ** min(max(request.now - (request.live.release.now or 0), 0) / (2 * DAY), 100)
     rising = with_reason(items, uplift, _RISING).take(uplift >= _LEAST_UPLIFT)
-    return within_discipline(request, _merged(released._replace(scores=released.scores * fading), rising))
+    return _merged(released._replace(scores=released.scores * fading), rising)
 
 
 def filling(request: Request) -> Iterator[Candidates]:
@@ -91,7 +120,7 @@ def _most_read_in(request: Request, window: Window) -> Candidates:
 def _read_since(request: Request) -> tuple[Indices, Floats]:
     """The hottest eligible items that several have read since the release, with their rows of heat."""
     heat = request.live.activity.heat
-    items, _ = heat.hottest(request.eligible, 100)
+    items, _ = heat.hottest(request.eligible_for_anyone(), _HOTTEST)
     rows = heat.of(items, request.now)
     keep = rows[:, LIVE_READERS] >= _FEWEST_READERS
     return items[keep], rows[keep]

@@ -25,8 +25,7 @@ _MOST_GAIN = 0.25
 
 def likeness(request: Request, page: int, items: Indices) -> Scores:
     """Each item's likeness to a page's article: the cosine of their headlines, plus their nearness in meaning."""
-    headlines = request.live.catalogue.headlines
-    by_words = headlines.cosines(headlines.profile(np.array([page], np.int32)), items)[:, 0]
+    by_words = request.live.catalogue.headlines.cosines(request.subject, items)[:, 0]
     return by_words + meaning.likeness(request, page, items)
 
 
@@ -45,11 +44,12 @@ def closely_related(request: Request) -> Candidates:
 
 def _nearest(request: Request, page: int, least: float) -> tuple[Indices, Scores]:
     headlines, count = request.live.catalogue.headlines, _COUNT + request.query.depth
-    items = headlines.nearest(headlines.profile(np.array([page], np.int32)), request.eligible, count, _POSTINGS)
+    items = headlines.nearest(request.subject, request.eligible, count, _POSTINGS)
     if len(by_meaning := meaning.near_item(request, page).items):
         items = np.union1d(items, by_meaning[:count])
     scores = likeness(request, page, items)
-    return items[scores >= least], scores[scores >= least]
+    is_near = scores >= least
+    return items[is_near], scores[is_near]
 
 
 def _retrieve(request: Request) -> Retrieved:
