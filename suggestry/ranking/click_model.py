@@ -25,7 +25,7 @@ CLICK_RATE = "click_rate"
 
 _NEXT_READ_DEVIATION, _RATE_DEVIATION, _POSITION_DEVIATION = 0.5, 0.2, 0.5
 """The prior's standard deviations."""
-_MAIN_DEVIATION, _DEVIATION = 0.3, 0.02
+_MAIN_DEVIATION, _DEVIATION = 0.12, 0.02
 """The same for one standard deviation of a main feature, and of any other. The others need far more clicks to count."""
 _MAIN = (
     "click_",

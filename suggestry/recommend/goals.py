@@ -24,7 +24,7 @@ from suggestry.recommend.request import Request
 _RATE, _VARIANCE, _FINISH_RATE, _FOREIGN = map(
     FEATURES.index, (CLICK_RATE, "click_rate_variance", "finish_rate", "foreign")
 )
-_NEW_SPREAD, _OLDER_SPREAD = 0.25, 0.1
+_SPREAD = 0.15
 """How far draws vary, in standard deviations of the rate. Articles age too soon to repay a whole one."""
 _LIKE_LAST, _NEAR_GAIN = FEATURES.index("like_last"), 3
 """A new item starts higher, by this times its squared cosine with the reader's last."""
@@ -38,29 +38,39 @@ def for_the_goal(request: Request, pool: Pool, next_read: Scores) -> Scores:
     if not ((live.rates.has_impressions or wants_finishes) and len(next_read)):
         return next_read
     scores = _scorer_of(live)(np.log(np.maximum(next_read, _LEAST)), features)
-    if exploration := live.rates.exploration:
-        scores = _explored(request, pool, scores, exploration)
     if wants_finishes:
         scores += features[_FINISH_RATE]
+    if exploration := live.rates.exploration:
+        scores = _explored(request, pool, scores, exploration)
     relevance: Scores = np.maximum(np.exp(scores - scores.max()), _LEAST)
     return relevance
 
 
 def _explored(request: Request, pool: Pool, scores: Scores, exploration: float) -> Scores:
-    """The scores with a draw for each click rate. The draws vary most for new items, which have longest to repay it.
+    """The scores with a draw for each click rate, and in some lists with a trial for new items.
 
-    That a new item has no readers says little, so in the reader's language it starts level with the end of the page.
+    The next-read model holds down an item that has no readers yet. So the share of the lists that give new items a
+    trial follows that model's weight in the click model, which falls once a build has learnt from clicks.
+    """
+    seed = code_of(f"{request.query.user_id} {request.page} {request.visit}")
+    if seed % 100 < 100 * exploration * request.live.release.settings.click_model.next_read:
+        scores = _with_trials(request, pool, scores)
+    drawn: Scores = scores + noise_of(pool.items, seed) * np.sqrt(pool.features[_VARIANCE]) * (_SPREAD * exploration)
+    return drawn
+
+
+def _with_trials(request: Request, pool: Pool, scores: Scores) -> Scores:
+    """The scores, with each new item in the reader's language at least level with the end of the page.
+
     That floor sinks as the item is shown, and the faster if it is passed over.
     """
-    ages = (request.now - request.live.catalogue.facts.appeared[pool.items]).astype(np.float32)
-    variances, place = pool.features[_VARIANCE], max(len(scores) - min(request.query.limit, _FIRST_PAGE), 0)
-    is_new = (ages < _NEW_FOR) & (pool.features[_FOREIGN] == 0)
-    floor = np.partition(scores, place)[place] + np.log(exploration * PRIOR_CLICKS * variances) + pool.features[_RATE]
-    floor += _NEAR_GAIN * pool.features[_LIKE_LAST] ** 4  # The feature is the square root of a cosine.
-    seed = code_of(f"{request.query.user_id} {request.page} {request.visit}")
-    noise = noise_of(pool.items, seed) * np.sqrt(variances) * exploration
-    drawn: Scores = np.where(is_new, np.maximum(scores, floor) + _NEW_SPREAD * noise, scores + _OLDER_SPREAD * noise)
-    return drawn
+    features, place = pool.features, max(len(scores) - min(request.query.limit, _FIRST_PAGE), 0)
+    is_new = (request.now - request.live.catalogue.facts.appeared[pool.items] < _NEW_FOR) & (features[_FOREIGN] == 0)
+    floor = np.partition(scores, place)[place] + np.log(PRIOR_CLICKS * features[_VARIANCE])
+    floor += features[_RATE] + _NEAR_GAIN * features[_LIKE_LAST] ** 4  # The feature is the square root of a cosine.
+    if request.client.goal == FINISH:
+        floor += features[_FINISH_RATE]
+    return np.where(is_new, np.maximum(scores, floor), scores)
 
 
 @once_each
