@@ -20,7 +20,6 @@ from suggestry.recommend.stages import make_page
 
 FEWEST_LISTS, ENOUGH_LISTS = 500, 30_000
 _HIDDEN_UNITS, _EPOCHS = 48, 10
-_USUAL_HALF_LIFE = 720
 _FEWEST_CLICKED_LISTS, _HELD_OUT = 100, 0.25
 
 
@@ -47,7 +46,7 @@ def fit_next_read(examples: pl.DataFrame) -> Network | None:
 def best_half_life(places: pl.DataFrame) -> int:
     """In minutes, the half-life at which "most read" has the highest mean reciprocal rank."""
     if places.is_empty():
-        return _USUAL_HALF_LIFE
+        return int(OnlineSettings.model_fields["most_read_minutes"].default)
     ranks = places.drop("moment").to_numpy()
     return HALF_LIFE_MINUTES[((ranks > 0) / np.maximum(ranks, 1)).sum(axis=0).argmax()]
 
