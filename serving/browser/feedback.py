@@ -1,5 +1,6 @@
 """What the widget reports. Each report has a signed token, so it is about something that this reader was served."""
 
+from math import ceil
 from typing import Annotated, Literal
 
 import msgspec
@@ -13,11 +14,12 @@ from serving.browser.limits import cost_of
 from serving.browser.readers import member_behind
 from serving.context import AnyRequest, gate_of, links_of, worker_of
 from suggestry.core.times import DAY
-from suggestry.data.kinds import CONVERT, FINISH
+from suggestry.data.kinds import CLICK, CONVERT, FINISH
 from suggestry.delivery.portal.links import is_revoked_since, is_unrevoked
 from suggestry.delivery.portal.tokens import BadTokenError, Member, Signer, Visitor, WidgetPass
 from suggestry.delivery.worker import Worker
 from suggestry.ingest.posts.writing import Batch, Receipt
+from suggestry.recommend.live.rates import HALF_LIFE
 from suggestry.storage.eventlog.entries import Event
 from suggestry.storage.keys import Scope
 from suggestry.storage.quotas import Applicant, admit
@@ -28,6 +30,7 @@ _WRONG_TOKEN = (
     "and other events an item's `token`."
 )
 _ABOUT_THE_PAGE = ("view", FINISH, CONVERT)
+_IMPRESSIONS_A_CLICK = 3
 
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
@@ -89,23 +92,33 @@ async def _refuse_revoked(worker: Worker, passes: list[WidgetPass]) -> None:
 
 
 def _mark_over_quota(db: Connection, batch: Batch, address: str, places: int) -> None:
-    """Mark visitors' events about an item, once the address has used up its quota for that item today."""
-    day = int(batch.now // DAY)
+    """Mark visitors' events about an item, once the address has used up its quota for that item.
+
+    A quota renews only when the item's rates have forgotten half of what it let in, so patience gains little.
+    """
+    midnight = (batch.now // DAY + 1) * DAY  # An exact expiry would tie an address's row to an event in the log.
+
+    def mark(events: list[Event], applicants: list[Applicant], places: int) -> None:
+        is_admitted = admit(db, address, applicants, places=places, expires=midnight, renews=midnight + HALF_LIFE)
+        for event, applicant in zip(events, applicants, strict=True):
+            event.over_quota = None if is_admitted[applicant] else True
+
     limited = [event for event in batch.events if event.visitor_id and event.event != CONVERT]
-    applicants = [_applicant(event, day) for event in limited]
-    is_admitted = admit(db, address, applicants, places=places, expires=(day + 1) * DAY)
-    for event, applicant in zip(limited, applicants, strict=True):
-        event.over_quota = None if is_admitted[applicant] else True
+    mark(limited, list(map(_applicant, limited)), places)
+    # Real readers click few of their impressions, so a smaller quota of clicks holds back only made-up ones.
+    if clicks := [event for event in limited if event.event == CLICK and not event.over_quota]:
+        applicants = [Applicant(f"clicks {each.item_id}", _applicant(each).id) for each in clicks]
+        mark(clicks, applicants, ceil(places / _IMPRESSIONS_A_CLICK))
 
 
-def _applicant(event: Event, day: int) -> Applicant:
+def _applicant(event: Event) -> Applicant:
     """A click shares the verdict of its impression, and a finish that of its view, so a quota biases neither rate.
 
     Impressions and readers have separate quotas, or the many who pass an item over would crowd out those who read it.
     """
     if event.trace_token:
-        return Applicant(f"impressions {day} {event.item_id}", event.trace_token)
-    return Applicant(f"readers {day} {event.item_id}", event.user_id)
+        return Applicant(f"impressions {event.item_id}", event.trace_token)
+    return Applicant(f"readers {event.item_id}", event.user_id)
 
 
 HANDLERS = [post_feedback]

@@ -21,7 +21,7 @@ from suggestry.storage.sqlite import Sqlite
 from suggestry.storage.state import REVISION, State, replace_row
 
 TABLES = [table for table in metadata.sorted_tables if table not in (site, quotas)]
-"""Each after those that it refers to. A site's id belongs with its lake, and quotas must not outlast their day."""
+"""Each after those that it refers to. A site's id belongs with its lake, and quotas must not outlast their expiry."""
 _ROWS_AT_A_TIME = 10_000
 
 logger = logging.getLogger(__name__)

@@ -26,7 +26,7 @@ class Applicant(NamedTuple):
     """One who asks for a place in an address's quota."""
 
     subject: str
-    """What the quota is for, such as one item's reads on one day."""
+    """What the quota is for, such as one item's reads."""
     id: str
 
 
@@ -45,21 +45,25 @@ def known_verdicts(db: Connection, applicants: Sequence[Applicant]) -> dict[Appl
 
 
 def admit(
-    db: Connection, address: str, applicants: Sequence[Applicant], *, places: int, expires: float
+    db: Connection, address: str, applicants: Sequence[Applicant], *, places: int, expires: float, renews: float = 0
 ) -> dict[Applicant, bool]:
     """Whether each applicant is among the address's first for their subject. `db` is a write transaction.
 
     A verdict is final until it `expires`, in epoch seconds, even if the applicant comes back from another address.
+    The address's places stay taken until its last admitted applicant's verdict expires, or until `renews` if later.
     """
     verdicts, bucket = known_verdicts(db, applicants), _hash(address) % _BUCKETS
     counters = {each: _hash(each.subject, bucket) for each in applicants if each not in verdicts}
-    rows = _load(db, list(counters.values()))
+    taken, rows = _load(db, list(counters.values())), dict[int, tuple[int, float]]()
     for applicant, counter in counters.items():
-        verdicts[applicant] = is_admitted = rows.get(counter, 0) < places
-        rows[counter] = rows.get(counter, 0) + is_admitted
-        rows[_hash(*applicant)] = int(is_admitted)
-    values = [(key, taken, int(expires)) for key, taken in sorted(rows.items())]
-    insert_rows(db, quotas, ("key", "taken", "expires"), values, "(key) DO UPDATE SET taken = excluded.taken")
+        verdicts[applicant] = is_admitted = taken.get(counter, 0) < places
+        rows[_hash(*applicant)] = int(is_admitted), expires
+        if is_admitted:
+            taken[counter] = taken.get(counter, 0) + 1
+            rows[counter] = taken[counter], max(expires, renews)
+    values = [(key, count, int(until)) for key, (count, until) in sorted(rows.items())]
+    on_conflict = "(key) DO UPDATE SET taken = excluded.taken, expires = excluded.expires"
+    insert_rows(db, quotas, ("key", "taken", "expires"), values, on_conflict)
     return verdicts
 
 

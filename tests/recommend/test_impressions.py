@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,10 @@ import pytest
 
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
+from suggestry.core.times import DAY
 from suggestry.pipeline.build import Build
 from suggestry.pipeline.review import review
+from suggestry.recommend.live.rates import HALF_LIFE
 from suggestry.recommend.live.state import LiveState
 from suggestry.storage.artifacts.nodes import Node
 from suggestry.storage.eventlog.entries import Event
@@ -86,7 +89,7 @@ def test_what_is_clicked_leads_and_not_what_is_promoted(service):
 def test_the_click_model_learns_a_sections_pull_and_the_review_shows_it(built):
     weights = live_state(built).release.settings.click_model.weights
     # With one item read, its section's share of the history is a third. Likeness by readers has the rest of the pull.
-    assert 0.4 < weights["same_section"] + weights["usual_section"] / 3 < np.log(4) + 0.5
+    assert 0.2 < weights["same_section"] + weights["usual_section"] / 3 < np.log(4) + 0.5
     effects = {each.name: each for each in review(built.home).effects}
     assert effects["Clicks"].candidate > 0.65
     assert 0 < effects["Page to page"].candidate <= 1
@@ -100,7 +103,7 @@ def test_an_article_that_visitors_pass_over_sinks_at_once(service):
 
 def test_a_new_article_is_tried_until_it_has_been_passed_over(service):
     service.set("items", "fresh", title="A volcano erupts")
-    assert 0.1 < share(service, "fresh", visitors=400) < 0.9
+    assert 0.04 < share(service, "fresh", visitors=400) < 0.5
     post(service, [{"user_id": f"v{n}", "item_id": "fresh", "event": "displayed", "position": 1} for n in range(100)])
     assert share(service, "fresh") == 0
 
@@ -117,21 +120,23 @@ def test_a_client_can_be_ranked_for_finishes(service):
     assert (share(service, skimmed, limit=3, client="deep"), share(service, finished, limit=3, client="deep")) == (0, 1)
 
 
-@pytest.mark.parametrize("kinds", [["displayed"], ["displayed", "click"]])
+@pytest.mark.parametrize("kinds", [["displayed"], ["displayed", "click"], ["view"], ["view", "finish"]], ids=" ".join)
 @pytest.mark.parametrize("item", ["story5", "never shown"])
-def test_one_address_cannot_raise_or_sink_a_rate(built, item, kinds):
-    """Past its first three visitors, an address's events are over quota. Each of those three tries 200 times."""
-    live = live_state(built)
-    number = np.array([live.catalogue.admit(item, 0)], np.int32)
-    live.settle()
-    before, now = live.rates.of(number)[0, 0], live.release.now
-    for attempt in range(600):
-        for user, over_quota in ((f"first{attempt % 3}", None), (f"later{attempt}", True)):
-            for kind in kinds:
-                shown = {"trace_token": str(attempt), "position": 10, "over_quota": over_quota}
-                live.apply(Event(user, item, kind, int(now * 1e6), **shown), now)
-    live.settle()
-    assert live.rates.of(number)[0, 0] == pytest.approx(before, abs=np.log(1.6))
+def test_one_address_cannot_raise_or_sink_a_rate_in_a_year(built, item, kinds):
+    """Whenever its quota renews, three new visitors and one's click are within it. Each visitor tries ten times."""
+    live, rates = live_state(built), []
+    number, start = np.array([live.catalogue.admit(item, 0)], np.int32), live.release.now
+    shown = {"trace_token": "list", "position": 10} if "displayed" in kinds else {}
+    for now in np.arange(start, start + 365 * DAY, HALF_LIFE).tolist():
+        for reader in range(300):  # A third of the site's other reads are finished.
+            kind = "view" if reader % 3 else "finish"
+            live.apply(Event(f"reader{reader} {now}", "story6", kind, int(now * 1e6)), now)
+        live.settle()
+        rates.append(live.rates.of(number)[[0, 2], 0])
+        for _, visitor, kind in product(range(10), range(10), kinds):
+            over_quota = visitor >= (1 if kind == "click" else 3)
+            live.apply(Event(f"fake{visitor} {now}", item, kind, int(now * 1e6), over_quota=over_quota, **shown), now)
+    assert 0 < np.abs(np.array(rates) - rates[0]).max() < np.log(1.4)
 
 
 def test_erasure_takes_a_readers_impressions_out_of_the_release(built, tmp_path):

@@ -260,7 +260,10 @@ def test_every_read_is_kept_but_one_address_has_a_quota_on_all_workers_together(
         assert [each.over_quota for each in posted(released, event="view")] == [
             each.over_quota for each in posted(released, event="finish")
         ]
-        restarted.service.now += DAY
+        restarted.service.now += 13 * DAY
+        eventually(lambda: len(stored(released, select(schema.quotas))) == 2, seconds=60)  # The two addresses' counts.
+        assert read(restarted, "2001:db8::9")
+        restarted.service.now += 2 * DAY
         eventually(lambda: not stored(released, select(schema.quotas)), seconds=60)
         assert not read(restarted, "2001:db8::9")
 
@@ -298,19 +301,19 @@ def test_a_crowd_at_one_address_has_its_own_histories_but_moves_others_lists_no_
         assert sum(moment >= browser.service.now for moment in recent["moment"].to_pylist()) == 6
 
 
-def test_one_address_has_three_impressions_of_an_item_that_bear_on_others_each_with_its_click(browser):
+def test_one_address_has_three_impressions_of_an_item_that_bear_on_others_and_one_of_their_clicks(browser):
     browser.service.set("items", "rated", title="Rated", url="/rated", published="2025-12-01", categories=["Rated"])
     wanted = {"lists": [{"list": "latest", "category": ["Rated"]}], "visitor_token": browser.visit()["visitor_token"]}
     tokens = [first_token(browser.visit(**wanted)) for _ in range(6)]
     for token in tokens:
         browser.report("displayed", token).raise_for_status()
-    for token in tokens[2:]:
+    for token in reversed(tokens):
         browser.report("click", token).raise_for_status()
     assert Counter((each.event, each.over_quota) for each in posted(browser.site, item_id="rated")) == {
         ("displayed", None): 3,
         ("displayed", True): 3,
         ("click", None): 1,
-        ("click", True): 3,
+        ("click", True): 5,
     }
 
 

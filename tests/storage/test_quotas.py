@@ -25,3 +25,15 @@ def test_workers_at_once_fill_a_quota_exactly_and_its_verdicts_hold_until_they_e
     delete_expired(states[0], now=100)
     with states[0].read() as db:
         assert db.execute(select(quotas)).all() == []
+
+
+def test_a_quota_renews_after_its_last_admission_however_often_the_address_tries(site, storage):
+    site.configure(storage())
+
+    def apply(day):
+        delete_expired(site.home.state, now=day)
+        applicant = Applicant("readers of bees", f"visitor-{day}")
+        with site.home.state.write() as db:
+            return admit(db, "192.0.2.1", [applicant], places=3, expires=day + 1, renews=day + 7)[applicant]
+
+    assert [day for day in range(20) if apply(day)] == [0, 1, 2, 9, 10, 11, 18, 19]

@@ -4,7 +4,8 @@ The chance of a click is taken to be a product of factors: one for the item, and
 impression, such as its position. Every factor is its clicks over the clicks that all the other factors led one to
 expect, with a Gamma prior around 1. So an item gains nothing from being shown first, or under articles like itself.
 
-A reader counts once for each item: their first impression of it, their first click and their first finish.
+A reader counts once for each item: their first impression of it, their first click and their first finish. An item's
+counts fade as newer ones come, so no trickle of made-up readers adds up to much.
 """
 
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from suggestry.core.arrays import Floats, Indices, Mask, Scores, with_room
+from suggestry.core.times import DAY
 from suggestry.recommend.activity.heat import Interactions
 from suggestry.recommend.live.catalogue import Catalogue
 
@@ -37,21 +39,27 @@ class Acts(NamedTuple):
     """The `code_of` each client's name."""
 
 
-_CLICKS, _EXPECTED_CLICKS, _FINISHES, _EXPECTED_FINISHES = range(4)
-"""The columns of an item's row. A factor's row has the first two."""
+_CLICKS, _FINISHES = range(2)
+"""An item's two tallies."""
+_GOT, _EXPECTED, _READERS, _LAST_TIME = range(4)
+"""The columns of a tally. A factor's tally has the first two, and so has the site's tally of finishes and openings."""
 PRIOR_CLICKS, _PRIOR_FINISHES, _CONTEXT_PRIOR = 3.0, 2.0, 20.0
 """The priors' strengths, in expected clicks or finishes."""
 _USUAL_CLICK_RATE = 0.03
 """Only a starting point, which the factor for the whole site corrects."""
 _MOST_RATE = 6.0
 """Clicks or finishes beyond this many times the expected ones wait for more evidence, so a few ids raise no item."""
+_FEW_READERS = 20
+"""A tally of this many readers has half its weight, and one of fewer has less, since they may all be one person."""
 _ITEM_MEMORY, _CONTEXT_MEMORY, _OPENINGS_REMEMBERED = 200.0, 1_000.0, 500.0
 """Counts are scaled down to stay within these, so that rates follow a change."""
+HALF_LIFE = 14 * DAY
+"""Of an item's counts, in seconds."""
 _CLICKS_TO_EXPLORE = 50
 
 _POSITIONS = np.array([1, 2, 3, 4, 5, 6, 8, 11, 16, 26])
 _COSINES = np.array([0.05, 0.15, 0.3])
-_AGES = 3600 * 2.0 ** np.arange(1, 12)
+_AGES = 3600 * 3.0 ** np.arange(2, 8)
 """The bounds of the bins."""
 _FACTORS, _BINS = 5, 64
 """The site, the client, the position, the likeness to the page, and the item's age."""
@@ -60,11 +68,11 @@ _SLOTS = 1 << 19
 
 
 class Rates:
-    """It takes 8 MB, and 32 bytes an item. It knows users by number alone."""
+    """It takes 8 MB, and 64 bytes an item. It knows users by number alone."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._items, self._factors = np.zeros((catalogue.room, 4)), np.zeros((_FACTORS, _BINS, 2))
+        self._items, self._factors = np.zeros((catalogue.room, 2, 4)), np.zeros((_FACTORS, _BINS, 2))
         self._site = np.zeros(3)
         """The site's recent finishes and openings, and all its counted clicks."""
         self._pairs, self._notes = np.zeros(_SLOTS, np.int64), np.zeros((_SLOTS, 8), np.uint8)
@@ -73,7 +81,7 @@ class Rates:
 
     @property
     def has_impressions(self) -> bool:
-        return bool(self._factors.item(0, 0, _EXPECTED_CLICKS))
+        return bool(self._factors.item(0, 0, _EXPECTED))
 
     @property
     def exploration(self) -> float:
@@ -140,17 +148,28 @@ def _bin(bounds: Floats, value: float) -> int:
 
 
 @njit(cache=True)
-def _rate(got: float, expected: float, prior: float) -> float:
-    return (prior + min(got, _MOST_RATE * expected)) / (prior + expected)
+def _rate(tally: Floats, prior: float) -> float:
+    weight, expected = tally[_READERS] / (tally[_READERS] + _FEW_READERS), tally[_EXPECTED]
+    return float((prior + weight * min(tally[_GOT], _MOST_RATE * expected)) / (prior + weight * expected))
 
 
 @njit(cache=True)
-def _expect(row: Floats, column: int, amount: float, memory: float) -> None:
-    """Add to an expected count. It and the count in the column before it fade together, once it is past the memory."""
-    row[column] += amount
-    if row[column] > memory:
-        row[column - 1] *= memory / row[column]
-        row[column] = memory
+def _expect(tally: Floats, amount: float, memory: float) -> None:
+    """Add to what is expected. Once that is past the memory, it and what was got are scaled down together."""
+    tally[_EXPECTED] += amount
+    if tally[_EXPECTED] > memory:
+        tally[_GOT] *= memory / tally[_EXPECTED]
+        tally[_EXPECTED] = memory
+
+
+@njit(cache=True)
+def _count_reader(tally: Floats, expected: float, time: float) -> None:
+    """Add a reader to an item's tally, whose counts first fade for the time since the last reader."""
+    if time > tally[_LAST_TIME]:
+        tally[:_LAST_TIME] *= 0.5 ** ((time - tally[_LAST_TIME]) / HALF_LIFE)
+        tally[_LAST_TIME] = time
+    tally[_READERS] += 1
+    _expect(tally, expected, _ITEM_MEMORY)
 
 
 @njit(cache=True)
@@ -164,10 +183,11 @@ def _add(
     bins: NDArray[np.uint8],
 ) -> None:
     for each, item in enumerate(acts.items):
-        row, kinds = items[item], acts.kinds[each]
+        kinds, time = acts.kinds[each], acts.times[each]
         if kinds & OPENED:
-            _expect(row, _EXPECTED_FINISHES, site[0] / (site[1] + 1), _ITEM_MEMORY)
-            _expect(site, 1, 1.0, _OPENINGS_REMEMBERED)
+            if site[_GOT]:  # Until the site reports finishes, an opening without one says nothing.
+                _count_reader(items[item, _FINISHES], site[_GOT] / (site[_EXPECTED] + 1), time)
+            _expect(site, 1.0, _OPENINGS_REMEMBERED)
         if not kinds & ~OPENED:
             continue
         pair = (np.int64(acts.users[each]) + 1) << 32 | item
@@ -179,39 +199,39 @@ def _add(
         if new & SHOWN:
             for factor in range(_FACTORS):
                 note[1 + factor] = bins[each, factor]
-            _count_impression(row, factors, bins[each])
+            _count_impression(items[item, _CLICKS], factors, bins[each], time)
         if new & (SHOWN | CLICKED) and note[0] & SHOWN and note[0] & CLICKED:  # They may come in either order.
-            row[_CLICKS] += 1
+            items[item, _CLICKS, _GOT] += 1
             site[2] += 1
             for factor in range(_FACTORS):
-                factors[factor, note[1 + factor], _CLICKS] += 1
+                factors[factor, note[1 + factor], _GOT] += 1
         if new & FINISHED:
-            row[_FINISHES] += 1
-            site[0] += 1
+            items[item, _FINISHES, _GOT] += 1
+            site[_GOT] += 1
 
 
 @njit(cache=True)
-def _count_impression(item: Floats, factors: Floats, bins: NDArray[np.uint8]) -> None:
+def _count_impression(clicks: Floats, factors: Floats, bins: NDArray[np.uint8], time: float) -> None:
     """Each factor expects the chance of a click that all the others give."""
-    own, rates = _rate(item[_CLICKS], item[_EXPECTED_CLICKS], PRIOR_CLICKS), np.empty(_FACTORS)
+    own, rates = _rate(clicks, PRIOR_CLICKS), np.empty(_FACTORS)
     chance = _USUAL_CLICK_RATE * own
     for factor in range(_FACTORS):
-        row = factors[factor, bins[factor]]
-        rates[factor] = (_CONTEXT_PRIOR + row[_CLICKS]) / (_CONTEXT_PRIOR + row[_EXPECTED_CLICKS])
+        tally = factors[factor, bins[factor]]
+        rates[factor] = (_CONTEXT_PRIOR + tally[_GOT]) / (_CONTEXT_PRIOR + tally[_EXPECTED])
         chance *= rates[factor]
-    _expect(item, _EXPECTED_CLICKS, chance / own, _ITEM_MEMORY)
+    _count_reader(clicks, chance / own, time)
     for factor in range(_FACTORS):
-        _expect(factors[factor, bins[factor]], _EXPECTED_CLICKS, chance / rates[factor], _CONTEXT_MEMORY)
+        _expect(factors[factor, bins[factor]], chance / rates[factor], _CONTEXT_MEMORY)
 
 
 @njit(cache=True)
-def _rates_of(rows: Floats, items: Indices) -> Scores:
+def _rates_of(tallies: Floats, items: Indices) -> Scores:
     found = np.zeros((3, len(items)), np.float32)
     for place, item in enumerate(items):
-        row = rows[item]
-        if row[_EXPECTED_CLICKS]:
-            found[0, place] = np.log(_rate(row[_CLICKS], row[_EXPECTED_CLICKS], PRIOR_CLICKS))
-        found[1, place] = 1 / (PRIOR_CLICKS + row[_EXPECTED_CLICKS])
-        if row[_EXPECTED_FINISHES]:
-            found[2, place] = np.log(_rate(row[_FINISHES], row[_EXPECTED_FINISHES], _PRIOR_FINISHES))
+        clicks, finishes = tallies[item, _CLICKS], tallies[item, _FINISHES]
+        if clicks[_EXPECTED]:
+            found[0, place] = np.log(_rate(clicks, PRIOR_CLICKS))
+        found[1, place] = 1 / (PRIOR_CLICKS + clicks[_EXPECTED])
+        if finishes[_EXPECTED]:
+            found[2, place] = np.log(_rate(finishes, _PRIOR_FINISHES))
     return found
