@@ -5,13 +5,6 @@ telemetry:
 nux:
   enabled: false
 
-# Suggestry's build lock makes runs take turns, so the queue can start them promptly.
-run_coordinator:
-  module: dagster.core.run_coordinator
-  class: QueuedRunCoordinator
-  config:
-    dequeue_interval_seconds: 2
-
 # Suggestry uses neither, and each would poll all day.
 auto_materialize:
   enabled: false

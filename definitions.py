@@ -12,7 +12,7 @@ from assets.streams import stream_definitions
 from checks.approval import decide_job
 from checks.sanity import sanity_checks
 from resources.home import HomeResource
-from sensors.approval import publish_when_approved, send_notices, show_checks
+from sensors.approval import publishing_sensor, send_notices, show_checks
 from sensors.builds import build_when_out_of_date, daily_build, daily_click_through, import_inbox
 from sensors.failures import report_failures
 from sensors.sources import source_definitions
@@ -38,9 +38,9 @@ def everything(home: Home) -> dg.Definitions:
         assets=[click_through],
         jobs=[build_job(assets), decide_job, publish_job, click_through_job],
         sensors=[
-            build_when_out_of_date,
-            import_inbox,
-            publish_when_approved,
+            build_when_out_of_date(home),
+            import_inbox(home),
+            publishing_sensor(home),
             show_checks,
             send_notices,
             report_failures,

@@ -18,24 +18,30 @@ def _out_of_date(home: Home) -> list[object]:
     return urgent_work(home)
 
 
-build_when_out_of_date = polling_sensor(
-    "build_when_out_of_date",
-    "Starts a build after an import, or a change to the settings, the code or an asset. "
-    "Articles from polled feeds wait for the daily build.",
-    _out_of_date,
-    job_name=BUILD_JOB,
-    seconds=60,
-    idle="Nothing needs a build before the daily one, or there is no data yet.",
-)
-import_inbox = polling_sensor(
-    f"import_{INBOX.name}",
-    "Imports the files dropped in the home's inbox/events, items, users and follows, and then builds.",
-    INBOX.pending,
-    job_name=BUILD_JOB,
-    seconds=30,
-    idle="The inbox is empty.",
-    run_config=_LATEST,
-)
+def build_when_out_of_date(home: Home) -> dg.SensorDefinition:
+    return polling_sensor(
+        home,
+        "build_when_out_of_date",
+        "Starts a build after an import, or a change to the settings, the code or an asset. "
+        "Articles from polled feeds wait for the daily build.",
+        _out_of_date,
+        job_name=BUILD_JOB,
+        seconds=60,
+        idle="Nothing needs a build before the daily one, or there is no data yet.",
+    )
+
+
+def import_inbox(home: Home) -> dg.SensorDefinition:
+    return polling_sensor(
+        home,
+        f"import_{INBOX.name}",
+        "Imports the files dropped in the home's inbox/events, items, users and follows, and then builds.",
+        INBOX.pending,
+        job_name=BUILD_JOB,
+        seconds=30,
+        idle="The inbox is empty.",
+        run_config=_LATEST,
+    )
 
 
 def daily_build(hour: int) -> dg.ScheduleDefinition:

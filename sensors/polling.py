@@ -12,6 +12,7 @@ from suggestry.site.home import Home
 
 
 def polling_sensor(
+    home: Home,
     name: str,
     description: str,
     pending: Callable[[Home], Sequence[object]],
@@ -22,7 +23,10 @@ def polling_sensor(
     run_config: dg.RunConfig | None = None,
     retry: bool = False,
 ) -> dg.SensorDefinition:
-    """A sensor that starts a run when work is pending: once for the same work or, with `retry`, until it is done."""
+    """A sensor that starts a run when work is pending: once for the same work or, with `retry`, until it is done.
+
+    It takes no resource, because Dagster would then open its databases at every tick, which costs more than a poll.
+    """
 
     @dg.sensor(
         name=name,
@@ -31,8 +35,8 @@ def polling_sensor(
         minimum_interval_seconds=seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def poll(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
-        with home.open() as opened:
+    def poll(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        with HomeResource(path=str(home.path)).open() as opened:
             if opened.is_locked():
                 return dg.SkipReason("An import or a build is under way.")
             work = pending(opened)
@@ -48,7 +52,7 @@ def polling_sensor(
     return poll
 
 
-def connector_definitions(connector: Connector, seconds: int) -> dg.Definitions:
+def connector_definitions(home: Home, connector: Connector, seconds: int) -> dg.Definitions:
     """The job `take_<name>`, and the sensor `import_<name>` that starts it."""
     name = connector.name
 
@@ -66,6 +70,7 @@ def connector_definitions(connector: Connector, seconds: int) -> dg.Definitions:
         take()
 
     sensor = polling_sensor(
+        home,
         f"import_{name}",
         f"Imports what is new from {name}.",
         connector.pending,

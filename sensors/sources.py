@@ -16,8 +16,8 @@ from suggestry.site.home import Home
 def source_definitions(home: Home) -> dg.Definitions:
     feeds, firehose = home.settings.feeds, home.settings.firehose
     return dg.Definitions.merge(
-        dg.Definitions(jobs=[inbox_report], sensors=[report_inbox]),
-        connector_definitions(FEEDS, feeds.every_minutes * 60) if feeds.urls else dg.Definitions(),
+        dg.Definitions(jobs=[inbox_report], sensors=[_report_inbox(home)]),
+        connector_definitions(home, FEEDS, feeds.every_minutes * 60) if feeds.urls else dg.Definitions(),
         _firehose(firehose.every_minutes * 60) if firehose.url else dg.Definitions(),
     )
 
@@ -48,14 +48,16 @@ def inbox_report() -> None:
     report_files()
 
 
-report_inbox = polling_sensor(
-    "report_inbox",
-    "Starts a report once the inbox has imported or refused a file, whichever run emptied it.",
-    lambda home: [receipt.key for receipt in _receipts(home)],
-    job_name=inbox_report.name,
-    seconds=60,
-    idle="Every file has been reported.",
-)
+def _report_inbox(home: Home) -> dg.SensorDefinition:
+    return polling_sensor(
+        home,
+        "report_inbox",
+        "Starts a report once the inbox has imported or refused a file, whichever run emptied it.",
+        lambda opened: [receipt.key for receipt in _receipts(opened)],
+        job_name=inbox_report.name,
+        seconds=60,
+        idle="Every file has been reported.",
+    )
 
 
 def _firehose(seconds: int) -> dg.Definitions:

@@ -11,7 +11,6 @@ from suggestry.analytics.feedback import count_feedback
 from suggestry.analytics.running_totals import count_lists, load_cursor, move_cursor
 from suggestry.site.home import Home
 
-_SECONDS_BETWEEN_PASSES = 2
 _SECONDS_AT_A_TIME = 0.03
 
 
@@ -19,18 +18,18 @@ class Counting:
     """A worker's share of the counting."""
 
     def __init__(self, home: Home) -> None:
-        self._home, self._next_pass = home, 0.0
-        self._steps: Iterator[None] = iter(())
+        self._home = home
+        self._unfinished: Iterator[None] | None = None
 
-    def advance(self, event_names: dict[str, str], clients: Collection[str]) -> None:
-        """Count for a moment, if there is anything to count. A backlog takes many calls."""
-        start = time.monotonic()
-        for _ in self._steps:
-            if time.monotonic() > start + _SECONDS_AT_A_TIME:
-                return
-        if start >= self._next_pass:
-            self._steps = _one_pass(self._home, event_names, clients)
-            self._next_pass = start + _SECONDS_BETWEEN_PASSES
+    def advance(self, event_names: dict[str, str], clients: Collection[str]) -> bool:
+        """Count for a moment, and return whether the pass is unfinished. A backlog takes many calls."""
+        end = time.monotonic() + _SECONDS_AT_A_TIME
+        steps, self._unfinished = self._unfinished or _one_pass(self._home, event_names, clients), None
+        for _ in steps:
+            if time.monotonic() > end:
+                self._unfinished = steps
+                return True
+        return False
 
 
 def count_all(home: Home) -> None:

@@ -52,12 +52,14 @@ class Searcher:
             with suppress(Exception):  # The list does without them, and the periodic task says what is wrong.
                 await asyncio.wait_for(self._embed_some(), _PATIENCE_SECONDS)
 
-    async def embed_waiting(self) -> None:
-        """For a second or so, so that a long queue holds up neither a worker's start nor its stop."""
+    async def embed_waiting(self) -> bool:
+        """For a second or so, so that a long queue holds up neither a start nor a stop. True if more may wait."""
         clock = asyncio.get_running_loop().time
         end = clock() + _PATIENCE_SECONDS
-        while await self._embed_some() and clock() < end:
-            pass
+        while await self._embed_some():
+            if clock() >= end:
+                return True
+        return False
 
     async def _embed_some(self) -> bool:
         async with self._embedding:

@@ -18,12 +18,12 @@ async def running(worker: Worker) -> AsyncIterator[None]:
     periodic_tasks = [
         PeriodicTask("Switching to the live release", worker.refresh, seconds=0.5),
         PeriodicTask("Following the log", upkeep.follow_log),
-        PeriodicTask("Embedding new items", upkeep.embed),
+        PeriodicTask("Embedding new items", upkeep.embed, seconds=1),
         PeriodicTask("Keeping a checkpoint", upkeep.keep_checkpoint, seconds=1),
         PeriodicTask("Loading the keys", worker.load_keys, seconds=0.5),
         PeriodicTask("Writing traces", worker.tracer.flush),
-        PeriodicTask("Expiring traces", upkeep.expire_traces, at_start=False),
-        PeriodicTask("Keeping the running totals", upkeep.keep_totals),
+        PeriodicTask("Expiring traces", upkeep.expire_traces, seconds=1, at_start=False),
+        PeriodicTask("Keeping the running totals", upkeep.keep_totals, seconds=2, at_start=False),
         PeriodicTask("Notifying readers", upkeep.notify, seconds=1),
     ]
     with closing(worker):
@@ -44,9 +44,10 @@ class _Upkeep:
         """Catch up, so that the first request after a quiet spell has little to do."""
         self._switcher.current(self._worker.db)
 
-    async def embed(self) -> None:
-        if serving := self._switcher.serving:
-            await serving.searcher.embed_waiting()
+    async def embed(self) -> bool:
+        if not (serving := self._switcher.serving):
+            return False
+        return await serving.searcher.embed_waiting()
 
     async def keep_checkpoint(self) -> None:
         """Saving holds up requests, so it may take a hundredth of the time at most."""
@@ -62,11 +63,13 @@ class _Upkeep:
         await self._worker.notifier.record(serving.live, self._worker.clock())
         return await self._worker.notifier.deliver(serving.live, self._worker.clock())
 
-    def keep_totals(self) -> None:
-        if release := self._worker.release:
-            self._counting.advance(release.settings.event_names, release.settings.clients)
+    def keep_totals(self) -> bool:
+        if not (release := self._worker.release):
+            return False
+        return self._counting.advance(release.settings.event_names, release.settings.clients)
 
-    def expire_traces(self) -> None:
-        if serving := self._switcher.serving:
-            self._worker.scoreboard.keep_final_results(serving.live, now := self._worker.clock())
-            self._worker.tracer.expire(serving.live.release.settings.traces.retention_days, now)
+    def expire_traces(self) -> bool:
+        if not (serving := self._switcher.serving):
+            return False
+        self._worker.scoreboard.keep_final_results(serving.live, now := self._worker.clock())
+        return self._worker.tracer.expire(serving.live.release.settings.traces.retention_days, now)

@@ -21,9 +21,9 @@ def test_a_connector_is_asked_for_until_each_version_is_taken(site):
 
     resources = {"home": HomeResource(path=str(site.home.path))}
     defs = dg.Definitions.merge(
-        connector_definitions(Connector("feed", pending, take), 60), dg.Definitions(resources=resources)
+        connector_definitions(site.home, Connector("feed", pending, take), 60), dg.Definitions(resources=resources)
     )
-    context = dg.build_sensor_context(resources=resources)
+    context = dg.build_sensor_context()
 
     def requests():
         return len(defs.resolve_sensor_def("import_feed").evaluate_tick(context).run_requests)
@@ -37,6 +37,8 @@ def test_a_connector_is_asked_for_until_each_version_is_taken(site):
 
 def test_without_retry_the_same_work_is_asked_for_once_until_it_comes_round_again(site):
     work = iter([["a"], ["a"], ["a", "b"], [], ["a", "b"]])
-    sensor = polling_sensor("poll", "Polls.", lambda home: next(work), job_name="build", seconds=1, idle="Nothing.")
-    context = dg.build_sensor_context(resources={"home": HomeResource(path=str(site.home.path))})
+    sensor = polling_sensor(
+        site.home, "poll", "Polls.", lambda home: next(work), job_name="build", seconds=1, idle="Nothing."
+    )
+    context = dg.build_sensor_context()
     assert [isinstance(sensor(context), dg.RunRequest) for _ in range(5)] == [True, False, True, False, True]

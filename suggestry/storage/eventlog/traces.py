@@ -120,21 +120,22 @@ class Tracer:
                     self._queue.extendleft(reversed(batch))
                     raise
 
-    def expire(self, retention_days: float, now: float) -> None:
-        """Set old traces aside for the daily totals. A little at a time, so that posts are not held up."""
+    def expire(self, retention_days: float, now: float) -> bool:
+        """Set old traces aside for the daily totals, few enough that posts are not held up. True if more may wait."""
         if abs(now - self._expired_at) < _SECONDS_BETWEEN_EXPIRIES:
-            return
+            return False
         old = select(traces).where(traces.c.id < first_id_at(now - retention_days * DAY)).order_by(traces.c.id)
         with self._state.read() as db:
             if db.execute(old.limit(1)).first() is None:
                 self._expired_at = now
-                return
+                return False
         with self._state.write() as db:
             if batch := [_without_reader(Trace(*row)) for row in db.execute(old.limit(_EXPIRED_AT_A_TIME))]:
                 set_aside(db, batch)
                 db.execute(traces.delete().where(traces.c.id <= batch[-1].id))
         if len(batch) < _EXPIRED_AT_A_TIME:
             self._expired_at = now
+        return len(batch) == _EXPIRED_AT_A_TIME
 
 
 def _note_late(db: Connection, batch: list[Trace]) -> None:
