@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from suggestry.core.arrays import Floats, Scores
+from suggestry.ranking.kernels import clipped_sums
 
 CLICK_RATE = "click_rate"
 """The feature that is the logarithm of an item's clicks over its expected clicks."""
@@ -53,13 +54,13 @@ class ClickModel(BaseModel):
 
     def scorer(self, names: Sequence[str]) -> Callable[[Scores, Scores], Scores]:
         """A function from log next-read relevance, and a row for each of these features, to log relevance."""
-        weights = np.array([self.weights.get(name, 0) for name in names], np.float32)
-        low, high = np.array([self.ranges.get(name, (-np.inf, np.inf)) for name in names], np.float32).T[:, :, None]
-        # `np.clip` would take twice as long.
-        return lambda next_read, rows: self.next_read * next_read + weights @ np.minimum(np.maximum(rows, low), high)
+        terms = np.array(
+            [(self.weights.get(name, 0), *self.ranges.get(name, (-np.inf, np.inf))) for name in names], np.float32
+        )
+        return lambda next_read, rows: self.next_read * next_read + clipped_sums(rows, terms)
 
     def scores(self, next_read: Scores, features: pl.DataFrame) -> Scores:
-        return self.scorer(features.columns)(next_read, _matrix(features).T)
+        return self.scorer(features.columns)(next_read, _matrix(features).T.copy())
 
 
 def fit_click_model(shown: pl.DataFrame, next_read: Scores, features: pl.DataFrame) -> tuple[ClickModel, Scores]:

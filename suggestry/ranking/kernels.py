@@ -57,6 +57,17 @@ def shared_groups(
     return shared
 
 
+@njit(cache=True, fastmath={"contract"})
+def clipped_sums(features: Scores, terms: Scores) -> Scores:
+    """Each column's weighted sum. `terms` has a row for each feature: its weight, and the range that it is held to."""
+    sums = np.zeros(features.shape[1], np.float32)
+    for row in range(len(features)):
+        values, weight, low, high = features[row], terms[row, 0], terms[row, 1], terms[row, 2]
+        for at in range(len(sums) if weight else 0):
+            sums[at] += weight * min(max(values[at], low), high)
+    return sums
+
+
 @njit(cache=True)
 def _normal(seed: int, key: int) -> float:
     """A draw from N(0, 1) that depends on the seed and the key alone, by SplitMix64."""
@@ -88,5 +99,6 @@ def warm_up() -> None:
     """Compile or load each kernel, so that no request pays for it."""
     items, sizes, codes = np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0, np.uint64)
     in_groups(items, sizes, sizes, codes, codes)
+    clipped_sums(np.zeros((1, 1), np.float32), np.zeros((1, 3), np.float32))
     noise_of(items, 0)
     noisy_order(np.zeros(0), 0.0, 0)

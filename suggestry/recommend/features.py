@@ -79,9 +79,17 @@ def _fill_in(request: Request, pool: Pool) -> None:
     _compare_languages(features, languages, items, history, np.uint64(group_code(stated) if stated else 0))
     meaning.describe(request, items, pool.features[_MEANING:_SECTIONS])
     pool.features[_SECTIONS:_RATES] = facts.groups["categories"].shared_with(items, history)
-    rates = pool.features[_RATES : -len(_NAMES)]
-    rates[:3] = live.rates.of(items)
-    rates[3:] = rates[1] * pool.features[_HINTS]
+    _add_rates(pool.features, live.rates.of(items))
+
+
+@njit(cache=True)
+def _add_rates(features: Scores, rates: Scores) -> None:
+    """Fill in `RATES`, from the three rows of `Rates.of`."""
+    for at in range(rates.shape[1]):
+        for row in range(len(rates)):
+            features[_RATES + row, at] = rates[row, at]
+        for row, hint in enumerate(_HINTS):
+            features[_RATES + len(rates) + row, at] = rates[1, at] * features[hint, at]
 
 
 @njit(cache=True, forceinline=True)
