@@ -48,8 +48,10 @@ def plan(as_json: AsJson = False) -> None:
         print_json(
             {"plan": [due.node._asdict() | {"why": due.why, "ready": due.ready} for due in found], "checks": checks_due}
         )
+    elif not found and checks_due:
+        say("Nothing needs computing, but the checks are due.")
     elif not found:
-        say("Nothing needs computing, but the checks are due." if checks_due else "Everything is up to date.")
+        say("Everything else is up to date." if waiting else "Everything is up to date.")
     else:
         alike: dict[tuple[str, str], list[Node]] = {}
         for due in found:

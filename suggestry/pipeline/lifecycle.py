@@ -89,7 +89,7 @@ def left_in_log(home: Home) -> str | None:
     with home.state.read() as db:
         posts, held = count_posts(db, after=pinned_offset(db)), awaits_a_fix(db, home)
     which = "They wait until the fix is made, or for `run --latest`." if held else "The next `run` takes them in."
-    return f"Changes posted to the API since the last build: {posts:,}. {which}" if posts else None
+    return f"Changes from the widget, polls and the API since the last build: {posts:,}. {which}" if posts else None
 
 
 def pending_work(build: Build) -> list[object]:

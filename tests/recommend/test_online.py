@@ -310,7 +310,7 @@ def test_the_next_build_learns_from_posts(service, site, library):
     service.set("users", "newcomer", email="n@example.org")
     service.client.put(f"/v1/users/newcomer/follows/{USER}").raise_for_status()
     service.client.delete(f"/v1/users/{follower}/follows/{followed}").raise_for_status()
-    assert "posted to the API since the last build: 8" in site("plan").err
+    assert "the API since the last build: 8" in site("plan").err
     site.release()
 
     assert "newcomer" in site.lists()["user_id"]

@@ -28,7 +28,7 @@
 
   const styles = new CSSStyleSheet();
   styles.replaceSync(`
-    :host { display: block; }
+    :host { display: block; margin-bottom: 1.5em; }
     :host([hidden]), :host([state=empty]) { display: none; }
     section { container-type: inline-size; display: flex; flex-direction: column;
       --rule: color-mix(in srgb, currentColor 16%, transparent); --tint: color-mix(in srgb, currentColor 5%, transparent); }
@@ -58,6 +58,7 @@
       .cards { grid-template-columns: repeat(auto-fit, minmax(var(--suggestry-card-width, 10em), 1fr)); gap: 1.8em 1.4em; }
       .cards .item { flex-direction: column; align-items: stretch; gap: .7em; max-width: 26em; padding: 0; border: 0; }
       .cards .image { order: 0; width: 100%; aspect-ratio: 3 / 2; }
+      .cards:not(:has(.image)) { align-content: start; }
       .cards .item:not(:has(.image)) { padding: 1em; background: var(--tint); border-radius: var(--suggestry-radius, 4px); }
     }`);
 
