@@ -26,6 +26,7 @@ from suggestry.site.settings import Settings
 from suggestry.storage.artifacts.nodes import (
     EMBEDDINGS,
     EVALUATION,
+    FOLLOW_RANKER,
     SEARCH,
     SNAPSHOTS,
     VALIDATED,
@@ -45,6 +46,7 @@ _GROUPS = {
     SNAPSHOTS: "snapshots",
     EMBEDDINGS.asset: "search",
     SEARCH.asset: "search",
+    FOLLOW_RANKER.asset: "who_to_follow",
     WHO_TO_FOLLOW.asset: "who_to_follow",
     VALIDATED.asset: "gate",
 }

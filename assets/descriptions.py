@@ -17,6 +17,7 @@ from suggestry.storage.artifacts.nodes import (
     EMBEDDINGS,
     EVALUATION,
     EXAMPLES,
+    FOLLOW_RANKER,
     IMPRESSION_EXAMPLES,
     LIVE_RANKER,
     RANKED,
@@ -24,6 +25,7 @@ from suggestry.storage.artifacts.nodes import (
     READ_EXAMPLES,
     SEARCH,
     SNAPSHOTS,
+    TRAINING_RANKERS,
     VALIDATED,
     WHO_TO_FOLLOW,
     filtered,
@@ -81,11 +83,18 @@ def descriptions(models: Mapping[str, ChosenModel]) -> Iterator[dg.AssetSpec]:
     proposed = {column: [(model, column) for model in models] for column in CANDIDATES}
     scored = [*proposed["score"], (RANKER.asset, "ranker")]
     packed = {"user_id": "user", "reasons": "reason", "items": "item", "scores": "score"}
+    by_segment, learnt = dict.fromkeys(["segment", "name", "ranker"], pl.String()), {"ranker": [(EXAMPLES, "read")]}
+    yield dg.AssetSpec(
+        TRAINING_RANKERS.asset,
+        description="One row per ranker that is learnt from the training cuts, to be tried on the `eval` cut.",
+        kinds={"parquet"},
+        metadata=columns(dict.fromkeys(["name", "ranker"], pl.String()), learnt),
+    )
     yield dg.AssetSpec(
         RANKER.asset,
         description="One row per segment of users, with the ranker that did best for it on the `eval` cut.",
         kinds={"parquet"},
-        metadata=columns(dict.fromkeys(["segment", "name", "ranker"], pl.String()), {"ranker": [(EXAMPLES, "read")]}),
+        metadata=columns(by_segment, learnt),
     )
     yield dg.AssetSpec(
         EVALUATION.asset,
@@ -124,6 +133,13 @@ def descriptions(models: Mapping[str, ChosenModel]) -> Iterator[dg.AssetSpec]:
         metadata=columns(LISTS, {column: [(RANKED.asset, source)] for column, source in packed.items()}),
     )
     people = [(SNAPSHOTS, "user")]
+    yield dg.AssetSpec(
+        FOLLOW_RANKER.asset,
+        description="One row per segment of users, with the ranker that best predicts whom they follow. It is learnt "
+        "from the latest training cut, so it is not learnt again every day.",
+        kinds={"parquet"},
+        metadata=columns(by_segment, {"ranker": people}),
+    )
     yield dg.AssetSpec(
         WHO_TO_FOLLOW.asset,
         description="One row per user and person to follow, in order: from follow-backs, friends of friends and SALSA "

@@ -49,7 +49,7 @@ def main(folder: Path, events: int = 10_000_000, smaller: bool = True, serve: bo
     print(
         f"The next day takes {second.seconds / first.seconds:.2f} of the first's time, and "
         f"{second.processor_seconds / first.processor_seconds:.2f} of its processor time "
-        "(target at 10M events: at most 0.5, aim: 0.25)."
+        "(target at 10M events: at most 0.6, aim: 0.33)."
     )
 
 

@@ -5,6 +5,7 @@ import polars as pl
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
+from suggestry.core.matrices.memos import once_per_block
 from suggestry.core.matrices.products import POSTINGS, dots, strongest, top
 from suggestry.core.matrices.rows import Matrix, from_cells, lengths, scaled, transposed, unit_rows
 from suggestry.core.section import Section
@@ -40,16 +41,19 @@ class Content(ProductModel[Section]):
         self._texts, self._tags = tf_idf(present), tf_idf(incidence(self.snapshot.catalogue["tags"])[0])
         self._recent_likes = recent_likes(self.snapshot)
         self._stated = _stated_terms(self.snapshot)
+        rows = np.arange(self._stated.height)
+        self._stated_rows = from_cells(self._stated["user"], rows, (self.snapshot.shape[0], len(rows)))
         self._interests, self._mentions, wanted = _stated_interests(self.snapshot, self._stated, present, names)
         self.index = strongest(transposed(sparse.hstack([self._texts, self._mentions], "csr")), POSTINGS)
         self.keys = pl.concat([names.drop("term"), keys_of("interest", wanted)])
 
     def query(self, users: Indices) -> Matrix:
-        return sparse.hstack([_profile(self.snapshot.likes[users], self._texts), self._interests[users]], "csr")
+        return sparse.hstack([self._reading(users), self._interests[users]], "csr")
 
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
         """The evidence of an interest is the phrase that the user typed, not the word of it that matched."""
-        stated = self._stated.select("user", "phrase", reason=pl.lit("interest"), evidence="term")
+        theirs = self._stated[self._stated_rows[users].indices]
+        stated = theirs.select("user", "phrase", reason=pl.lit("interest"), evidence="term")
         found = (
             super().propose(users, depth).join(stated, ["user", "reason", "evidence"], "left", maintain_order="left")
         )
@@ -60,12 +64,17 @@ class Content(ProductModel[Section]):
             return dots(_profile(likes[pairs.users], vectors), vectors, pairs.cells)
 
         stated = dots(self._interests[pairs.users], self._mentions, pairs.cells)
-        scores = {"score": likeness(self.snapshot.likes, self._texts) + stated}
+        scores = {"score": dots(self._reading(pairs.users), self._texts, pairs.cells) + stated}
         if self._tags.nnz:
             scores["tags"] = likeness(self.snapshot.likes, self._tags)
         if self._recent_likes is not None:
             scores["lately"] = likeness(self._recent_likes, self._texts)
         return scores
+
+    @once_per_block
+    def _reading(self, users: Indices) -> Matrix:
+        """These users by terms: the sum of the items that each likes."""
+        return _profile(self.snapshot.likes[users], self._texts)
 
 
 def _profile(likes: Matrix, vectors: Matrix) -> Matrix:

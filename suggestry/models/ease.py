@@ -13,7 +13,7 @@ from suggestry.models.item_vectors import by_readers
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
 
-_STEPS_PER_ITEM = 60
+_STEPS_PER_ITEM, _FIRST_HOP = 60, 200
 
 
 class EaseSettings(Section):
@@ -51,7 +51,10 @@ class Ease(ProductModel[EaseSettings]):
         del mutual
         sums = [readers @ index / readers + 0.01, closeness + 0.1, explained + 0.01]
         steps = strongest(scaled(index, 1 / (row_sums(index) + 1e-6)), _STEPS_PER_ITEM)
-        return {"index": index, "steps": steps, "sums": np.array(sums, np.float32)}
+        # The weights are stored in two parts, so that proposing needs no copy with only the recommendable items.
+        recommendable = self.snapshot.recommendable
+        index, withheld = scaled(index, columns=recommendable), scaled(index, columns=~recommendable)
+        return {"index": index, "withheld": withheld, "steps": steps, "sums": np.array(sums, np.float32)}
 
     def _regress(self) -> tuple[Matrix, Floats]:
         """Each item's regression weights, and the sum of its similarities to its neighbours."""
@@ -73,8 +76,10 @@ class Ease(ProductModel[EaseSettings]):
 
     def score(self, pairs: Pairs) -> Features:
         history = self.query(pairs.users)
-        first_hop = top(history, self.index, 200)
-        unread = top(sparse.eye_array(len(pairs.users), format="csr"), first_hop, 50, history)
+        each, first_hop = sparse.eye_array(len(pairs.users), format="csr"), top(history, self.index, _FIRST_HOP)
+        if (withheld := self.learned["withheld"]).nnz:  # An item that cannot be recommended still leads to others.
+            first_hop = top(each, first_hop + top(history, withheld, _FIRST_HOP), _FIRST_HOP)
+        unread = top(each, first_hop, 50, history)
         products = {
             "score": (history, self.index),
             "second_hop": (unread, self.index),

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suggestry.core.matrices.memos import once_each
 from suggestry.core.matrices.rows import Matrix, with_values
 from suggestry.data.snapshot import Snapshot
 
@@ -54,6 +55,7 @@ def bounded(users: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(weights * np.divide(allowed, totals, out=np.ones_like(totals), where=totals > allowed)[users])
 
 
+@once_each
 def recent_likes(snapshot: Snapshot) -> Matrix | None:
     """What each user has been reading lately, if the log has times."""
     return None if lacks_times(snapshot) else faded_likes(snapshot, 14, by="last")

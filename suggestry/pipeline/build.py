@@ -196,10 +196,11 @@ class Build:
             for node, task in self.tasks.items()
             if task.imported
         }
+        read = self.records[Node(SNAPSHOTS, SERVE)].fingerprint.inputs
         provenance = {
             "log_offset": pinned_offset(db),
             "run": run_id,
-            "inputs": self.records[Node(SNAPSHOTS, SERVE)].fingerprint.inputs,
+            "inputs": {name: version for name, version in read.items() if name != str(EMBEDDINGS)},
             "versions": {str(node): result.hash for node, result in results.items()},
             "imports": imports,
         }

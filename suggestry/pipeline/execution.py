@@ -57,7 +57,9 @@ class ShardedStep:
     inputs: Inputs
 
     def load(self) -> Callable[[range], Parts]:
-        return partial(self._compute, self.per_user.load(self.inputs))
+        work = self.per_user.load(self.inputs)
+        release_unused()
+        return partial(self._compute, work)
 
     def _compute(self, work: ShardWork, shard: range) -> Parts:
         """Compute and store one shard. A retry writes new files, and those that no record names are pruned."""
@@ -100,4 +102,6 @@ def in_process(job: ShardedStep, shards: Sequence[range]) -> Generator[Parts]:
     """Each shard's parts, in order."""
     release_unused()
     with one_blas_thread(), ThreadPoolExecutor(_AT_ONCE) as pool:
-        yield from pool.map(job.load(), shards)
+        for parts in pool.map(job.load(), shards):
+            release_unused()
+            yield parts

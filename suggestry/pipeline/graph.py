@@ -79,27 +79,32 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
     for cut in cuts:
         days = [Node(filtered("events"), name) for name, held in partitions.items() if any(map(cut.needs, held))]
         taken = Node(SNAPSHOTS, cut.name)
-        yield _task(taken, snapshot.take, days + tables, cut=cut, **read_by_snapshots)
+        yield _task(taken, snapshot.take, days + tables + embedded, cut=cut, **read_by_snapshots)
         for name, chosen in models.items():
-            needed = [taken, *(embedded if chosen.model.uses_embeddings else ())]
-            yield _task(Node(name, cut.name), model.propose, needed, models={name: chosen})
+            yield _task(Node(name, cut.name), model.propose, [taken], models={name: chosen})
         if cut.name not in (SERVE, REPLAY):
             yield _task(Node(EXAMPLES, cut.name), ranker.gather_examples, fitted(cut.name), models=models)
 
     examples = [Node(EXAMPLES, cut.name) for cut in cuts if cut.name not in (SERVE, REPLAY)]
-    yield _task(nodes.RANKER, ranker.choose_rankers, examples + fitted(EVAL), models=models, rules=rules)
+    training = [node for node in examples if node.partition != EVAL]
+    yield _task(nodes.TRAINING_RANKERS, ranker.train_rankers, training)
+    compared = [nodes.TRAINING_RANKERS, *examples, *fitted(EVAL)]
+    yield _task(nodes.RANKER, ranker.choose_rankers, compared, models=models, rules=rules)
     yield _task(nodes.RANKED, ranked_lists.rank, [nodes.RANKER, *fitted(SERVE)], models=models, rules=rules)
     yield _task(nodes.SEARCH, search_index.index, [Node(filtered("items")), *embedded])
     tied = providers(models, "ties")
-    yield _task(nodes.WHO_TO_FOLLOW, who_to_follow.suggest, fitted(SERVE, tied), models=tied)
+    # People are ranked by weights from the latest training period, which tomorrow's build reuses.
+    settled = next((cut.name for cut in cuts if cut.start and cut.name not in (EVAL, REPLAY)), SERVE)
+    yield _task(nodes.FOLLOW_RANKER, who_to_follow.train_ranker, fitted(settled, tied), cut=settled, models=tied)
+    yield _task(nodes.WHO_TO_FOLLOW, who_to_follow.suggest, [nodes.FOLLOW_RANKER, *fitted(SERVE, tied)], models=tied)
     periods = [cut.name for cut in cuts if cut.start] or [EVAL]
     replaying: dict[str, Any] = {"models": models, "rules": rules, "live": settings.live}
     replayed = {READ_EXAMPLES: live_examples.reads, IMPRESSION_EXAMPLES: live_examples.impressions}
     for period in periods:
         for asset, step in replayed.items():
-            yield _task(Node(asset, period), step, fitted(period) + embedded, cut=period, **replaying)
+            yield _task(Node(asset, period), step, fitted(period), cut=period, **replaying)
     learnt_from = [Node(asset, period) for asset in replayed for period in periods]
-    scored = [nodes.RANKER, *fitted(periods[0]), *embedded]
+    scored = [nodes.RANKER, *fitted(periods[0])]
     yield _task(nodes.LIVE_RANKER, live_ranker.train_live_ranker, learnt_from + scored, cuts=periods, **replaying)
     judged = [nodes.RANKER, nodes.LIVE_RANKER, Node(SNAPSHOTS, SERVE), *fitted(EVAL)]
     yield _task(nodes.EVALUATION, evaluation.evaluate, judged)
@@ -114,7 +119,7 @@ def tasks(settings: Settings, imports: Imports, records: Mapping[Node, Record]) 
         "notifications": settings.notifications,
     }
     contents = [nodes.RANKED, nodes.EVALUATION, nodes.SEARCH, nodes.WHO_TO_FOLLOW, nodes.LIVE_RANKER, *fitted(SERVE)]
-    yield _task(nodes.VALIDATED, candidate.assemble, contents + embedded, models=packed, online=online)
+    yield _task(nodes.VALIDATED, candidate.assemble, contents, models=packed, online=online)
 
 
 def outline(settings: Settings) -> list[Task]:

@@ -37,11 +37,12 @@ def forget_snapshot() -> None:
     _load.cache_clear()
 
 
-def with_embeddings(items: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
-    """The items with the model's vectors in place of the site's own, if a model's are among the inputs."""
-    if EMBEDDINGS not in inputs.results:
+def with_embeddings(items: pl.DataFrame, inputs: Inputs, cut: str) -> pl.DataFrame:
+    """Some of a cut's items, with the embedding model's vectors in place of the site's own, if there is a model."""
+    if EMBEDDINGS.asset not in inputs.results[taken := Node(SNAPSHOTS, cut)].parts:
         return items
-    found = items.select("item_id").join(inputs.read(EMBEDDINGS), "item_id", "left", maintain_order="left")
+    vectors = inputs.read(taken, EMBEDDINGS.asset)
+    found = items.select("item_id").join(vectors, "item_id", "left", maintain_order="left")
     return items.with_columns(found["embedding"])
 
 

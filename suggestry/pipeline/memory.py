@@ -2,11 +2,19 @@
 
 import ctypes
 import gc
+import os
 
 import pyarrow as pa
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-"""Only glibc has `malloc_trim`. Without the call, it keeps the memory that each thread has freed."""
+_M_ARENA_MAX = -8
+_libc = ctypes.CDLL(None)
+_IS_GLIBC = hasattr(_libc, "malloc_trim")
+
+# glibc spreads threads over eight heaps for each processor, and memory that is freed in one is not reused by another.
+# A build starts threads for every shard, so each heap would come to hold a whole block's features. One heap for each
+# processor is enough. The limit is set on import, since it has no effect once many threads exist.
+if _IS_GLIBC:
+    _libc.mallopt(_M_ARENA_MAX, os.cpu_count() or 1)
 
 
 def release_unused(*, cycles: bool = False) -> None:
@@ -14,5 +22,5 @@ def release_unused(*, cycles: bool = False) -> None:
     if cycles:
         gc.collect()
     pa.default_memory_pool().release_unused()
-    if _trim:
-        _trim(0)
+    if _IS_GLIBC:
+        _libc.malloc_trim(0)

@@ -104,12 +104,13 @@ class Network(BaseModel):
 Ranker = Blend | Network
 
 
-def rankers_frame(names: Mapping[str, str], rankers: Mapping[str, Ranker]) -> pl.DataFrame:
-    """Each `segment`, with its ranker's `name` and the `ranker` as JSON."""
-    rows = [(segment, names[segment], ranker.model_dump_json()) for segment, ranker in rankers.items()]
-    return pl.DataFrame(rows, ["segment", "name", "ranker"], orient="row")
+def rankers_frame(rankers: Mapping[str, Ranker], key: str) -> pl.DataFrame:
+    """Each key, in a column of the name `key`, and its `ranker` as JSON."""
+    rows = [(name, ranker.model_dump_json()) for name, ranker in rankers.items()]
+    return pl.DataFrame(rows, {key: pl.String, "ranker": pl.String}, orient="row")
 
 
 def parse_rankers(frame: pl.DataFrame) -> dict[str, Ranker]:
+    """The rankers of a `rankers_frame`, by the keys that they had."""
     parse = TypeAdapter[Ranker](Ranker).validate_json
-    return {segment: parse(ranker) for segment, ranker in frame["segment", "ranker"].iter_rows()}
+    return {key: parse(ranker) for key, ranker in frame.select(pl.first(), "ranker").iter_rows()}

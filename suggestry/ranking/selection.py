@@ -1,6 +1,6 @@
 """Choose the ranker. Each is judged by its final lists on held-out data, since a better classifier may rank worse."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,11 @@ from suggestry.ranking.examples import Examples
 from suggestry.ranking.learning import fit_logistic, fit_network
 from suggestry.ranking.list_builder import ACTIVE, SEGMENTS, ListBuilder, segments_of
 from suggestry.ranking.pool import FittedModels
-from suggestry.ranking.rankers import Blend, Network, Ranker
+from suggestry.ranking.rankers import Blend, Network, Ranker, rankers_frame
 from suggestry.ranking.rules import RuleSettings
 
 NETWORK, BLEND, BASELINE = "network", "blend", "most read lately"
+_LOGISTIC, _WORDPRESS = "logistic", "wordpress logistic"
 MIN_LISTS = 100
 """With fewer lists to learn from, no ranker is learnt."""
 _PRIOR = 2_500
@@ -23,75 +24,84 @@ _TRIAL_USERS = 5_000
 _MIN_USERS = 20
 """With fewer held-out users, a difference between rankers is put down to chance."""
 
-_Trainer = tuple[str, Callable[[], Ranker]]
-
 
 def blend_of(weights: Mapping[str, float]) -> Blend:
     """The ranker that needs no training: the models' scores, each with its model's weight."""
     return Blend(weights={f"{model}.score/best": weight for model, weight in weights.items()})
 
 
-def _trainers(examples: Sequence[Examples], sources: FittedModels, weights: dict[str, float]) -> Iterator[_Trainer]:
-    """A way to train each ranker that the site's data and models allow.
-
-    `weights` has each model's weight in the blend.
-    """
-    baseline, counter = sources.provider("baseline"), sources.provider("readers")
-    likelihoods = sources.snapshot.catalogue["tags"].count() and sources.provider("likelihoods")
-    tag_likelihood = f"{likelihoods}.tag_likelihood"
-    yield BLEND, lambda: blend_of(weights)
-    yield BASELINE, lambda: Blend(weights={f"{baseline}.score/best" if baseline else f"{counter}.readers": 1})
-    if likelihoods:
-        yield "tag likelihood", lambda: Blend(weights={tag_likelihood: 1})
-
+def learn_rankers(
+    examples: Sequence[Examples], names: Collection[str] = (NETWORK, _LOGISTIC, _WORDPRESS)
+) -> dict[str, Ranker]:
+    """Those of the named rankers that the examples are enough to train."""
     numbered = [each.lists.with_columns(cut=pl.repeat(cut, pl.len())) for cut, each in enumerate(examples)]
     lists = pl.concat(numbered, how="diagonal") if numbered else None
     if lists is None or lists.n_unique(["cut", "user"]) < MIN_LISTS or lists["read"].all():
-        return
-    features = lists.drop("cut", "user", "read")
-    numbers = lists.select(pl.struct("cut", "user").rle_id()).to_series()
-    yield NETWORK, lambda: fit_network(features, lists["read"], numbers, prior=_PRIOR)
-    yield "logistic", lambda: fit_logistic(features, lists["read"])
-    if likelihoods:
-        matched = pl.concat([each.matched for each in examples], how="diagonal")
-        seven, read, first = matched.drop("read"), matched["read"], {"requires": tag_likelihood}
-        if read.n_unique() > 1 and seven.n_unique() > 1:
-            yield "wordpress logistic", lambda: fit_logistic(seven, read).model_copy(update=first)
+        return {}
+    features, learnt = lists.drop("cut", "user", "read"), dict[str, Ranker]()
+    if NETWORK in names:
+        numbers = lists.select(pl.struct("cut", "user").rle_id()).to_series()
+        learnt[NETWORK] = fit_network(features, lists["read"], numbers, prior=_PRIOR)
+    if _LOGISTIC in names:
+        learnt[_LOGISTIC] = fit_logistic(features, lists["read"])
+    matched = pl.concat([each.matched for each in examples], how="diagonal")
+    seven, read = matched.drop("read"), matched["read"]
+    tag_likelihood = next((name for name in seven.columns if name.endswith(".tag_likelihood")), None)
+    if _WORDPRESS in names and tag_likelihood and read.n_unique() > 1 and seven.n_unique() > 1:
+        learnt[_WORDPRESS] = fit_logistic(seven, read).model_copy(update={"requires": tag_likelihood})
+    return learnt
+
+
+def _rivals(learnt: Mapping[str, Ranker], sources: FittedModels, weights: dict[str, float]) -> dict[str, Ranker]:
+    """The fixed and the learnt rankers that suit the site's data and models."""
+    baseline, counter = sources.provider("baseline"), sources.provider("readers")
+    most_read = Blend(weights={f"{baseline}.score/best" if baseline else f"{counter}.readers": 1})
+    fixed = {BLEND: blend_of(weights), BASELINE: most_read}
+    if likelihoods := sources.snapshot.catalogue["tags"].count() and sources.provider("likelihoods"):
+        return {**fixed, "tag likelihood": Blend(weights={f"{likelihoods}.tag_likelihood": 1}), **learnt}
+    return {**fixed, **{name: ranker for name, ranker in learnt.items() if name != _WORDPRESS}}
 
 
 @dataclass(frozen=True)
 class RankerSelection:
     chosen: dict[str, str]
-    shipped: dict[str, Ranker]
-    """`chosen` and `shipped` are keyed by segment of users."""
+    """The name of the ranker for each segment of users."""
+    retrained: dict[str, Ranker]
     tried: dict[str, Ranker]
     trials: dict[str, pl.DataFrame]
-    """`tried` and `trials` are keyed by ranker. A trial is that ranker's lists for the users in `labels`."""
+    """These three are keyed by ranker. A trial is that ranker's lists for the users in `labels`."""
     final: pl.DataFrame
     pool: pl.DataFrame
     labels: pl.DataFrame
 
+    def frame(self, rankers: Mapping[str, Ranker]) -> pl.DataFrame:
+        """Each `segment`, with the `name` of the ranker chosen for it and that `ranker`, of `tried` or `retrained`."""
+        by_segment = rankers_frame({segment: rankers[name] for segment, name in self.chosen.items()}, "segment")
+        return by_segment.insert_column(1, pl.Series("name", list(self.chosen.values())))
+
 
 def select_rankers(
-    training: Sequence[Examples],
-    latest: Examples,
+    learnt: Mapping[str, Ranker],
+    load_examples: Callable[[], Sequence[Examples]],
     sources: FittedModels,
     labels: pl.DataFrame,
     weights: dict[str, float],
     rules: RuleSettings,
 ) -> RankerSelection:
-    """Train each ranker, compare them on the evaluation cut, and retrain the winners with that cut's examples too.
+    """Compare the rankers on the evaluation cut, and retrain the winners with that cut's examples too.
 
-    `sources`, `labels` and `latest` all come from the evaluation cut.
+    `learnt` come from the training cuts, and `sources` and `labels` from the evaluation cut. `load_examples` gives
+    those of every cut. It is called after the comparison, so that the examples and the models need not share memory.
+    `weights` has each model's weight in the blend.
     """
     users = labels["user"].unique().sort()
     users = users.sample(min(len(users), _TRIAL_USERS), seed=0).sort()
     labels, segments = labels.filter(pl.col("user").is_in(users.implode())), segments_of(sources.snapshot)
 
-    tried = {name: fit() for name, fit in _trainers(training, sources, weights)}
+    tried = _rivals(learnt, sources, weights)
     trials, pool = ListBuilder(sources.snapshot, rules).trial(sources, users.to_numpy(), tried)
     chosen = choose(trials, labels, segments)
-    winners = {name: fit() for name, fit in _trainers([latest, *training], sources, weights) if name in chosen.values()}
+    winners = tried | learn_rankers(load_examples(), chosen.values())
     # Each half of the users is scored with the rankers that the other half chose, so that the choice does not inflate
     # the reported figure.
     halves = [labels.filter(pl.col("user").is_in(users.gather_every(2, half).implode())) for half in (0, 1)]
@@ -102,9 +112,7 @@ def select_rankers(
         for scored, others in (halves, halves[::-1])
         for segment, name in choose(trials, others, segments).items()
     )
-    return RankerSelection(
-        chosen, {segment: winners[name] for segment, name in chosen.items()}, tried, trials, final, pool, labels
-    )
+    return RankerSelection(chosen, winners, tried, trials, final, pool, labels)
 
 
 def feature_weights(rankers: Mapping[str, Ranker]) -> pl.DataFrame:

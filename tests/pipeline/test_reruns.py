@@ -28,11 +28,13 @@ def on(cuts, *assets):
 
 
 def all_of(*cuts):
-    return (on(cuts, "snapshots", *BUILT_IN, *EXAMPLES) - on(["serve"], *EXAMPLES)) | LAST_STEPS | {"who_to_follow"}
+    of_cuts = on(cuts, "snapshots", *BUILT_IN, *EXAMPLES) - on(["serve"], *EXAMPLES)
+    learnt = {"training_rankers", "who_to_follow_ranker"} if TRAINING[0] in cuts else set()
+    return of_cuts | learnt | LAST_STEPS | {"who_to_follow"}
 
 
 def following(model):
-    return on(["serve", *HOLDING_OUT], model) | on(HOLDING_OUT, *EXAMPLES) | LAST_STEPS
+    return on(["serve", *HOLDING_OUT], model) | on(HOLDING_OUT, *EXAMPLES) | {"training_rankers"} | LAST_STEPS
 
 
 # The day is held out by the cut of 8 December, and comes before those after it. The ten earlier cuts stay.
@@ -131,6 +133,13 @@ def test_tomorrows_build_reuses_the_training_cuts(built, that_day):
 
 
 @pytest.mark.slow
+def test_a_new_follow_is_ranked_at_once_by_the_same_ranker(built, history):
+    built.load("follows", f"user_id,followed_id,timestamp\nnewcomer,{history.users['user_id'][0]},2025-12-31\n")
+    assert "who_to_follow" in (again := computed(built.run()))
+    assert not again & {"who_to_follow_ranker", "training_rankers"}
+
+
+@pytest.mark.slow
 def test_a_clients_settings_rerun_only_the_last_step(built):
     built.configure("[clients.email]\ndithering = 1")
     assert computed(built.run()) == {"validated_recommendations"}
@@ -156,7 +165,8 @@ def test_thresholds_rerun_only_the_checks(built):
 def test_one_models_source(built, source):
     edit(source / "suggestry/models/user_cf.py", "** -0.25", "** -0.5")
     assert computed(built.in_new_process("run", "--json", PYTHONPATH=str(source)).json) == following("user_cf") | {
-        "who_to_follow"
+        "who_to_follow_ranker",
+        "who_to_follow",
     }
 
 

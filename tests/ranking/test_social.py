@@ -13,6 +13,8 @@ from suggestry.data.snapshot import Snapshot
 from suggestry.graph import trust
 from suggestry.graph.magic_recs import MagicRecs
 from suggestry.graph.real_graph import tie_strengths
+from suggestry.models.ease import Ease
+from suggestry.ranking.rankers import parse_rankers
 from suggestry.ranking.who_to_follow.suggester import People, Suggester, train
 
 END = datetime(2026, 1, 1, tzinfo=UTC)
@@ -132,9 +134,10 @@ def test_whom_to_follow():
         follows=pl.DataFrame(follows, ["user_id", "followed_id"], orient="row"),
         events=pl.DataFrame(reading, ["user_id", "item_id"], orient="row"),
     )
-    trained = train(people := People.of(site, tie_strengths(site)))
-    found, _ = Suggester(people, trained).suggest(np.arange(site.shape[0], dtype=np.int32))
-    lists = trained.snapshot.with_ids(found)
+    people = People.of(site, tie_strengths(site))
+    graph = people.as_items(people.follows)
+    suggester = Suggester(people, graph, Ease(graph).learned, parse_rankers(train(people)))
+    lists = graph.with_ids(suggester.suggest(np.arange(site.shape[0], dtype=np.int32))[0])
     assert lists.filter(user_id="me")["item_id", "reason"].rows()[:2] == [
         ("fan", "follows_you"),
         ("pals-pal", "followed_by"),

@@ -12,13 +12,14 @@ import pytest
 from huggingface_hub import hf_hub_download, snapshot_download
 
 from suggestry.core.errors import SuggestryError
+from suggestry.data.synthetic.site import generate_site
 from suggestry.pipeline.build import Build, catch_up
 from suggestry.search.encoder import load_encoder
 from suggestry.search.index import SearchIndex, build_index
 from suggestry.search.vectors import LEAST_LIKENESS, nearest_vectors, whitened_vectors
 from suggestry.storage.artifacts.nodes import EMBEDDINGS
 from tests.helpers.service import in_process
-from tests.helpers.site import Site
+from tests.helpers.site import Site, computed
 
 TOPICS = [["bee", "hive", "honey", "apiary", "drone"], ["tax", "levy", "duty", "tariff"], ["star", "comet", "nova"]]
 TITLES = ["bee", "hive", "honey", "tax", "levy", "star", "comet"]
@@ -80,6 +81,20 @@ def test_an_item_is_embedded_again_only_when_its_text_changes(embedded, tmp_path
     with (home := site.home).lock():
         result = list(catch_up(Build(home), EMBEDDINGS.__eq__, "run"))[-1][EMBEDDINGS]
     assert (result.facts, result.rows) == ({"embedded": 1}, len(TITLES))
+
+
+@pytest.mark.slow
+def test_a_new_article_leaves_the_training_cuts_alone(site):
+    site.configure('[embeddings]\nmodel = "tiny"\n')
+    write_model(site.path / "tiny")
+    history = generate_site(users=30, items=40, events=1000, days=40)
+    site.load("items", history.items)
+    site.load("events", history.events)
+    assert any(node.startswith("read_examples[train") for node in computed(site.run()))
+    site.load("items", "item_id,title,published\nnew,bee,2025-12-31\n")
+    again = computed(site.run())
+    assert "semantic[serve]" in again
+    assert {node.partition("[")[0] for node in again if "[train" in node} == {"snapshots"}
 
 
 @pytest.mark.slow

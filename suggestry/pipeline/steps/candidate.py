@@ -41,7 +41,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
         search=inputs.read(SEARCH),
         suggested_users=inputs.read_shards(WHO_TO_FOLLOW, "lists"),
         similar_users=inputs.read_shards(WHO_TO_FOLLOW, "similar"),
-        embedded=with_embeddings(provided.snapshot.catalogue, inputs),
+        embedded=with_embeddings(provided.snapshot.catalogue, inputs, SERVE),
     )
     fitted = {
         node.asset: result.hash

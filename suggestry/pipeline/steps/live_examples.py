@@ -95,9 +95,10 @@ def load_period(
         clients={DEFAULT_CLIENT: ClientSettings(dithering=1, vary_visits=False)},
         only_listed=inputs.results[taken].facts["only_listed"],
     )
-    embedded = with_embeddings(snapshot.catalogue, inputs)
+    embedded = with_embeddings(snapshot.catalogue, inputs, cut)
     contents = Contents(snapshot, [lists], provided.charts, provided.neighbours, settings, embedded=embedded)
-    return Period(Release.in_memory(contents), events, with_embeddings(inputs.read(taken, "period_items"), inputs))
+    new_items = with_embeddings(inputs.read(taken, "period_items"), inputs, cut)
+    return Period(Release.in_memory(contents), events, new_items)
 
 
 def forget_replay(inputs: Inputs, cut: str) -> None:

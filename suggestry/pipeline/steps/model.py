@@ -7,7 +7,6 @@ import polars as pl
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import CANDIDATES, ChosenModel
 from suggestry.pipeline.loading import learned_parts, load_snapshot, with_embeddings
-from suggestry.storage.artifacts.nodes import EMBEDDINGS
 from suggestry.storage.artifacts.results import Inputs, Output
 
 _PART = "candidates.parquet"
@@ -15,10 +14,10 @@ _PART = "candidates.parquet"
 
 def propose(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output:
     """Fit a model, and list candidates for a sample of users. For `serve`, only the checks read those."""
-    (node,), (chosen,) = inputs.results.keys() - {EMBEDDINGS}, models.values()
+    (node,), (chosen,) = inputs.results, models.values()
     snapshot = load_snapshot(inputs, node.partition)
-    if EMBEDDINGS in inputs.results:
-        snapshot = replace(snapshot, catalogue=with_embeddings(snapshot.catalogue, inputs))
+    if chosen.model.uses_embeddings:
+        snapshot = replace(snapshot, catalogue=with_embeddings(snapshot.catalogue, inputs, node.partition))
     if lacking := chosen.model.lacks(snapshot):
         return Output({_PART: CANDIDATES.to_frame()}, {"stands_aside": f"The site has no {lacking}."})
     model = chosen.model(snapshot, chosen.settings)

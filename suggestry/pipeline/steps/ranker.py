@@ -1,5 +1,7 @@
 """Each cut's models and labels -> examples -> the rankers that serve."""
 
+from functools import partial
+
 import polars as pl
 
 from suggestry.data.cuts import EVAL
@@ -8,10 +10,10 @@ from suggestry.pipeline.loading import load_snapshot
 from suggestry.pipeline.sources import DeferredModels, load_sources
 from suggestry.ranking.evaluation.curves import curves
 from suggestry.ranking.examples import Examples, list_examples, matched_examples
-from suggestry.ranking.rankers import rankers_frame
+from suggestry.ranking.rankers import parse_rankers, rankers_frame
 from suggestry.ranking.rules import RuleSettings
-from suggestry.ranking.selection import feature_weights, select_rankers
-from suggestry.storage.artifacts.nodes import EXAMPLES, SNAPSHOTS, Node
+from suggestry.ranking.selection import feature_weights, learn_rankers, select_rankers
+from suggestry.storage.artifacts.nodes import EXAMPLES, SNAPSHOTS, TRAINING_RANKERS, Node
 from suggestry.storage.artifacts.results import Inputs, Output
 
 
@@ -21,22 +23,25 @@ def gather_examples(inputs: Inputs, *, models: dict[str, ChosenModel]) -> Output
     return Output({"lists.arrow": list_examples(sources, labels), "matched.arrow": matched_examples(sources, labels)})
 
 
+def train_rankers(inputs: Inputs) -> Output:
+    """Learn from the training cuts alone, which tomorrow's build reuses."""
+    return Output({"rankers.parquet": rankers_frame(learn_rankers(_examples(inputs)), "name")})
+
+
+def _examples(inputs: Inputs) -> list[Examples]:
+    cuts = (node for node in inputs.results if node.asset == EXAMPLES)
+    return [Examples(inputs.read(node, "lists"), inputs.read(node, "matched")) for node in cuts]
+
+
 def choose_rankers(inputs: Inputs, *, models: dict[str, ChosenModel], rules: RuleSettings) -> Output:
-    examples = {
-        node.partition: Examples(inputs.read(node, "lists"), inputs.read(node, "matched"))
-        for node in inputs.results
-        if node.asset == EXAMPLES
-    }
     sources = DeferredModels(load_snapshot(inputs, EVAL), {}, inputs=inputs, cut=EVAL, chosen=models)
-    labels = inputs.read(Node(SNAPSHOTS, EVAL), "labels")
-    latest, weights = examples.pop(EVAL), {name: chosen.model.weight for name, chosen in models.items()}
-    found = select_rankers(list(examples.values()), latest, sources, labels, weights, rules)
+    labels, learnt = inputs.read(Node(SNAPSHOTS, EVAL), "labels"), parse_rankers(inputs.read(TRAINING_RANKERS))
+    weights = {name: chosen.model.weight for name, chosen in models.items()}
+    found = select_rankers(learnt, partial(_examples, inputs), sources, labels, weights, rules)
 
     parts = {
-        "rankers": rankers_frame(found.chosen, found.shipped),
-        "before_eval": rankers_frame(
-            found.chosen, {segment: found.tried[name] for segment, name in found.chosen.items()}
-        ),
+        "rankers": found.frame(found.retrained),
+        "before_eval": found.frame(found.tried),
         "trials": pl.concat(
             lists.select("user", "item", "rank", name=pl.lit(name)) for name, lists in found.trials.items()
         ),

@@ -15,7 +15,7 @@ from suggestry.data.periods import period_events, period_items
 from suggestry.data.snapshot import RatingScale
 from suggestry.data.urls import by_item
 from suggestry.pipeline.loading import SNAPSHOT_PARTS, forget_snapshot
-from suggestry.storage.artifacts.nodes import filtered
+from suggestry.storage.artifacts.nodes import EMBEDDINGS, filtered
 from suggestry.storage.artifacts.results import Inputs, Output
 from suggestry.storage.lake import Stored
 
@@ -47,7 +47,11 @@ def take(
     if cut.name == SERVE and only_listed:
         ids = unlisted(tables["events"]["item_id"].drop_nulls(), known_ids(tables["items"]))
         facts["unlisted"] = {"events": len(ids), "ids": ids.n_unique()}
-    return Output({f"{name}.parquet": rows for name, rows in parts.items()}, facts)
+    files = {f"{name}.parquet": rows for name, rows in parts.items()}
+    if EMBEDDINGS in inputs.results:  # Only this cut's own, so that a new item leaves the earlier cuts as they were.
+        own = pl.concat([snapshot.item_ids, parts["period_items"]["item_id"]]).implode()
+        files[f"{EMBEDDINGS.asset}.arrow"] = inputs.read(EMBEDDINGS).filter(pl.col("item_id").is_in(own))
+    return Output(files, facts)
 
 
 def _read(inputs: Inputs, table: str) -> pl.DataFrame:

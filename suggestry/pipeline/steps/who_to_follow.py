@@ -7,6 +7,7 @@ import polars as pl
 from suggestry.core.arrays import Indices
 from suggestry.data.audience import gets_people, numbers_in
 from suggestry.data.cuts import SERVE
+from suggestry.models.ease import Ease
 from suggestry.pipeline.loading import (
     SNAPSHOT_PARTS,
     forget_snapshot,
@@ -18,45 +19,47 @@ from suggestry.pipeline.loading import (
 from suggestry.pipeline.sources import Models, load_ties
 from suggestry.ranking.list_builder import RANKED
 from suggestry.ranking.rankers import parse_rankers, rankers_frame
-from suggestry.ranking.who_to_follow.suggester import SIMILAR, FollowRankers, People, Suggester, train
-from suggestry.storage.artifacts.nodes import WHO_TO_FOLLOW
+from suggestry.ranking.who_to_follow.suggester import SIMILAR, People, Suggester, train
+from suggestry.storage.artifacts.nodes import FOLLOW_RANKER, WHO_TO_FOLLOW
 from suggestry.storage.artifacts.results import Inputs, Output, PerUser, ShardWork, shard_name
 
-_LISTS, _SIMILAR = "lists.parquet", "similar.parquet"
+_LISTS, _SIMILAR, _RANKERS = "lists.parquet", "similar.parquet", "rankers.parquet"
+_MOST_GROWTH = 2
+"""A graph with more than this many times the follows that the ranker learnt from gets a ranker of its own."""
+
+
+def train_ranker(inputs: Inputs, *, cut: str, models: Models) -> Output:
+    """Learn to rank people from a cut's follows. The first part is empty if it has none."""
+    follows = load_snapshot(inputs, cut).follows.height
+    rankers = train(_load_people(inputs, cut, models)[0]) if follows else rankers_frame({}, "segment")
+    return Output({_RANKERS: rankers, "learnt_from.parquet": pl.DataFrame({"follows": [follows]})})
 
 
 def suggest(inputs: Inputs, *, models: Models) -> Output:
     if load_snapshot(inputs, SERVE).follows.is_empty():
         nothing = {shard_name(_LISTS, 0): RANKED.to_frame(), shard_name(_SIMILAR, 0): SIMILAR.to_frame()}
         return Output(nothing, {"stands_aside": "The site has no follows."})
-    people, users = _load_people(inputs, models)
-    trained = train(people)
-    parts = {
-        "rankers": rankers_frame(trained.chosen, trained.rankers),
-        "capacity": pl.DataFrame({"capacity": trained.snapshot.available}),
-        **{name: getattr(trained.snapshot, name) for name in SNAPSHOT_PARTS},
-    }
+    people, users = _load_people(inputs, SERVE, models)
+    is_outgrown = people.follows.height > _MOST_GROWTH * inputs.read(FOLLOW_RANKER, "learnt_from").item()
+    rankers, snapshot = train(people) if is_outgrown else inputs.read(FOLLOW_RANKER), people.as_items(people.follows)
+    tables = {f"{name}.parquet": getattr(snapshot, name) for name in SNAPSHOT_PARTS}
+    capacity = pl.DataFrame({"capacity": snapshot.available})
     return Output(
-        {f"{name}.parquet": rows for name, rows in parts.items()} | learned_parts(trained.ease),
-        {"chosen": trained.chosen},
+        {_RANKERS: rankers, "capacity.parquet": capacity, **tables, **learned_parts(Ease(snapshot).learned)},
+        {"chosen": dict(rankers["segment", "name"].iter_rows())},
         per_user=PerUser(len(users), partial(_suggester, models=models)),
     )
 
 
-def _load_people(inputs: Inputs, models: Models) -> tuple[People, Indices]:
+def _load_people(inputs: Inputs, cut: str, models: Models) -> tuple[People, Indices]:
     """The site's people, and the numbers of the users who get suggestions."""
-    site, ties = load_snapshot(inputs, SERVE), load_ties(inputs, SERVE, models)
+    site, ties = load_snapshot(inputs, cut), load_ties(inputs, cut, models)
     forget_snapshot()
     return People.of(site, ties), numbers_in(gets_people(site))
 
 
 def _suggester(inputs: Inputs, *, models: Models) -> ShardWork:
-    people, users = _load_people(inputs, models)
-    trained = FollowRankers(
-        snapshot_in(inputs, WHO_TO_FOLLOW),
-        load_learned(inputs, WHO_TO_FOLLOW),
-        inputs.results[WHO_TO_FOLLOW].facts["chosen"],
-        parse_rankers(inputs.read(WHO_TO_FOLLOW, "rankers")),
-    )
-    suggester = Suggester(people, trained)
+    people, users = _load_people(inputs, SERVE, models)
+    rankers = parse_rankers(inputs.read(WHO_TO_FOLLOW, "rankers"))
+    suggester = Suggester(people, snapshot_in(inputs, WHO_TO_FOLLOW), load_learned(inputs, WHO_TO_FOLLOW), rankers)
     return lambda places: dict(zip((_LISTS, _SIMILAR), suggester.suggest(users[places]), strict=True))

@@ -1,6 +1,6 @@
 """Train and run Who To Follow, by ranking a snapshot whose items are the users."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, cast
 
@@ -24,7 +24,7 @@ from suggestry.ranking.list_builder import ListBuilder
 from suggestry.ranking.pool import FittedModels
 from suggestry.ranking.rankers import Ranker
 from suggestry.ranking.rules import RuleSettings
-from suggestry.ranking.selection import RankerSelection, select_rankers
+from suggestry.ranking.selection import learn_rankers, select_rankers
 from suggestry.ranking.who_to_follow.sources import FollowBack, FriendsOfFriends, PeopleModel, SharedReading, TrustSalsa
 
 MODELS: dict[str, type[Model[Any]]] = {
@@ -40,16 +40,6 @@ SIMILAR = pl.Schema({"user": pl.Int32, "other": pl.Int32, "score": pl.Float32})
 """Each user's most similar other users, best first."""
 _REASONS = {"read_together": "followed_together", "popular": "much_followed", "discipline": "much_followed_in"}
 _SAMPLES = 4
-
-
-@dataclass(frozen=True)
-class FollowRankers:
-    snapshot: Snapshot
-    """Its item n is user n + 1."""
-    ease: Learned
-    chosen: dict[str, str]
-    rankers: dict[str, Ranker]
-    """`chosen` and `rankers` are keyed by segment of users."""
 
 
 @dataclass(frozen=True)
@@ -77,15 +67,11 @@ class People:
         return Snapshot.of(events=follows, users=self.profiles, items=items)
 
 
-def train(people: People) -> FollowRankers:
-    selection, snapshot = _select_rankers(people), people.as_items(people.follows)
-    return FollowRankers(snapshot, Ease(snapshot).learned, selection.chosen, selection.shipped)
-
-
 class Suggester:
-    def __init__(self, people: People, trained: FollowRankers) -> None:
-        self._sources = _sources(trained.snapshot, people.given, trained.ease)
-        self._builder, self._rankers = ListBuilder(trained.snapshot, RuleSettings()), trained.rankers
+    def __init__(self, people: People, snapshot: Snapshot, ease: Learned, rankers: Mapping[str, Ranker]) -> None:
+        """`snapshot` is the people `as_items`, `ease` is fitted to it, and `rankers` are keyed by segment of users."""
+        self._sources = _sources(snapshot, people.given, ease)
+        self._builder, self._rankers = ListBuilder(snapshot, RuleSettings()), rankers
 
     def suggest(self, users: Indices) -> tuple[pl.DataFrame, pl.DataFrame]:
         """`RANKED` rows, whose `item` n is user n + 1, and `SIMILAR` rows."""
@@ -108,10 +94,11 @@ class Suggester:
         return best_first(users, best).rename({"item": "other"})
 
 
-def _select_rankers(people: People) -> RankerSelection:
-    """Train on all samples of held-out follows but the last, and choose on the last.
+def train(people: People) -> pl.DataFrame:
+    """The ranker for each segment of users, as `RankerSelection.frame` gives them.
 
-    A large cut yields several samples.
+    They are trained on all samples of held-out follows but the last, and chosen on the last. A large cut yields
+    several samples.
     """
     examples: list[Examples] = []
     while True:
@@ -119,12 +106,16 @@ def _select_rankers(people: People) -> RankerSelection:
         kept, held = Cut("follows", share=share).divide(people.follows)
         sources = _sources(people.as_items(kept if kept.height else people.follows), people.given)
         for labels in _samples(sources.snapshot, held, seed=share):
-            latest = Examples(list_examples(sources, labels), matched_examples(sources, labels))
-            if len(examples) == _SAMPLES - 1:
-                weights = {name: model.weight for name, model in MODELS.items()}
-                return select_rankers(examples, latest, sources, labels, weights, RuleSettings())
-            examples.append(latest)
+            examples.append(Examples(list_examples(sources, labels), matched_examples(sources, labels)))
+            if len(examples) == _SAMPLES:
+                return _choose(examples[:-1], examples[-1], sources, labels)
         del sources  # Free the memory before the next cut's models are fitted.
+
+
+def _choose(training: list[Examples], latest: Examples, sources: FittedModels, labels: pl.DataFrame) -> pl.DataFrame:
+    learnt, weights = learn_rankers(training), {name: model.weight for name, model in MODELS.items()}
+    found = select_rankers(learnt, lambda: [latest, *training], sources, labels, weights, RuleSettings())
+    return found.frame(found.retrained)
 
 
 def _samples(snapshot: Snapshot, held: pl.DataFrame, seed: int) -> Iterator[pl.DataFrame]:
