@@ -32,7 +32,7 @@ from suggestry.storage.settings import StorageSettings
 
 class ScheduleSettings(Section):
     hour: int = Field(3, ge=0, le=23)
-    """When the daily build starts, in UTC. After changing it, reload the definitions in the Dagster UI."""
+    """When the daily build starts, in UTC."""
 
 
 class Settings(Section):
