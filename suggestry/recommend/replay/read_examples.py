@@ -1,6 +1,6 @@
 """What the next-read model learns from: the candidates just before a read, and which of them was then read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from suggestry.recommend.features import FEATURES, RATES, featured
 from suggestry.recommend.query import Query
 from suggestry.recommend.replay.trials import Period, replay
 from suggestry.recommend.request import Request
-from suggestry.recommend.sources.most_read import by_each_half_life
+from suggestry.recommend.sources.most_read import by_half_life
 
 READ_FEATURES = [name for name in FEATURES if name not in RATES]
 READ_EXAMPLES = pl.Schema(
@@ -70,7 +70,7 @@ def gather_reads(period: Period) -> tuple[pl.DataFrame, pl.DataFrame]:
     every = 1 + period.events["trial"].count() // _BASELINE_TRIALS
     for number, (request, read) in enumerate(reachable_reads(period)):
         if not number % every:
-            places.append((request.now, *baseline_places(request, read)))
+            places.append((request.now, *baseline_places(request, read, HALF_LIFE_MINUTES)))
         requests = [request] if request.is_live else []
         if requests and len(request.reader.seen) and chance.random() < _AS_VISITOR:
             requests.append(_as_visitor(request, int(chance.integers(1, 4))))
@@ -92,9 +92,9 @@ def _sampled(features: Scores, is_read: Mask, chance: np.random.Generator) -> ND
     return np.column_stack([np.log(weights), features.T[kept][:, _ROWS]]).astype(np.float16)
 
 
-def baseline_places(request: Request, read: int) -> list[int]:
+def baseline_places(request: Request, read: int, half_lives: Sequence[int]) -> list[int]:
     """An item's place in "most read" at each half-life, or 0 if it is not among the first ten."""
-    pages = (each.items[:TOP].tolist() for each in by_each_half_life(request))
+    pages = (each.items[:TOP].tolist() for each in by_half_life(request, half_lives))
     return [page.index(read) + 1 if read in page else 0 for page in pages]
 
 

@@ -54,7 +54,7 @@ def best_half_life(places: pl.DataFrame) -> int:
 def served_trials(period: Period, since: float) -> pl.DataFrame:
     """`TRIALS`: where the period's release and its baseline would have put each read after some moment."""
     scored, readers = [], dict[str | None, int]()
-    half_life = HALF_LIFE_MINUTES.index(period.release.settings.most_read_minutes)
+    half_life = period.release.settings.most_read_minutes
     for request, read in reachable_reads(period):
         if request.now >= since:
             listed = [entry.id for entry in make_page(RECOMMENDATIONS, request).entries]
@@ -62,7 +62,7 @@ def served_trials(period: Period, since: float) -> pl.DataFrame:
             group = "members" if len(request.reader.seen) else "visitors"
             reader = readers.setdefault(request.query.user_id, len(readers))
             place = listed.index(item_id) + 1 if item_id in listed else 0
-            scored.append((group, reader, place, baseline_places(request, read)[half_life]))
+            scored.append((group, reader, place, *baseline_places(request, read, [half_life])))
     return pl.DataFrame(scored, TRIALS, orient="row")
 
 

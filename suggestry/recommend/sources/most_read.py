@@ -1,5 +1,7 @@
 """The most read items: the baseline of experiments and of the gate. It follows every read."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from suggestry.core.arrays import Floats, Indices
@@ -18,22 +20,23 @@ _MOST_HALVINGS = 500
 def most_read(request: Request) -> Candidates:
     """The most read items, at the half-life that did best in the replay. With live reading off, the stored chart."""
     minutes = request.live.release.settings.most_read_minutes
-    return by_each_half_life(request)[np.abs(np.log(np.divide(HALF_LIFE_MINUTES, minutes))).argmin()]
+    nearest = HALF_LIFE_MINUTES[np.abs(np.log(np.divide(HALF_LIFE_MINUTES, minutes))).argmin()]
+    return by_half_life(request, [nearest])[0]
 
 
-def by_each_half_life(request: Request) -> list[Candidates]:
-    """The list at each of `HALF_LIFE_MINUTES`. Reads with no time never fade."""
+def by_half_life(request: Request, half_lives: Sequence[int]) -> list[Candidates]:
+    """The list at each of these `HALF_LIFE_MINUTES`. Reads with no time never fade."""
     live, query = request.live, request.query
     heat, count = live.activity.heat, query.depth + _SPARE
     hottest, _ = heat.hottest(request.eligible, count)
     chart = charts.stored(live.release.charts.get("popular"))
     chart = chart.take(request.eligible[chart.items])
     if not len(hottest):
-        return [chart] * len(HALF_LIFE_MINUTES)
+        return [chart] * len(half_lives)
     items = np.union1d(hottest, chart.items[:count]).astype(np.int32)
-    rows = heat.of(items, request.now)
+    rows, columns = heat.of(items, request.now), [HALF_LIFE_MINUTES.index(each) for each in half_lives]
     with np.errstate(divide="ignore"):
-        readers = np.logaddexp2(rows[:, : len(HALF_LIFE_MINUTES)].T, np.log2(rows[:, UNDATED_READERS]))
+        readers = np.logaddexp2(rows[:, columns].T, np.log2(rows[:, UNDATED_READERS]))
     return [_in_order(items, each) for each in readers]
 
 
