@@ -5,6 +5,7 @@ This one is reloaded only when there is a reason to.
 """
 
 import json
+import logging
 import tempfile
 import threading
 import time
@@ -24,6 +25,8 @@ _SECONDS_TO_START = 180
 _SECONDS_BETWEEN_CHECKS = 30
 _LOADED = "{ repositoriesOrError { ... on RepositoryConnection { nodes { name } } } }"
 _RELOAD = f'mutation {{ reloadRepositoryLocation(repositoryLocationName: "{_LOCATION}") {{ __typename }} }}'
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -68,12 +71,13 @@ def reloading_when_needed(home: Home, host: str, port: int) -> Iterator[None]:
     def keep_current(loaded: object) -> None:
         with httpx.Client(trust_env=False, timeout=_SECONDS_TO_START) as ui:
             while not ending.wait(_SECONDS_BETWEEN_CHECKS):
-                # The UI may not be listening yet, or a model's file may be half written. The next check tries again.
-                with suppress(Exception):
+                try:
                     found = ui.post(url, json={"query": _LOADED}).raise_for_status().json()["data"]
                     if (version := sources.version()) != loaded or not found["repositoriesOrError"].get("nodes"):
                         ui.post(url, json={"query": _RELOAD}).raise_for_status()
                         loaded = version
+                except Exception as error:  # A model's file may be half written. The next check tries again.
+                    logger.warning("The Dagster UI could not be brought up to date with the settings: %s", error)
 
     threading.Thread(target=keep_current, args=[sources.version()], daemon=True).start()
     try:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cli.processes import python_module
+from cli.processes import SECONDS_TO_STOP, python_module
 from suggestry.core.errors import SuggestryError
 from suggestry.site.home import Home
 from suggestry.storage.notices import NoticeSettings, notify
@@ -20,6 +20,8 @@ _POLL_SECONDS = 1
 _SILENT_SECONDS = 900
 """A healthy daemon writes a heartbeat about every 30 seconds."""
 _LONGEST_PAUSE_SECONDS = 60
+_SECONDS_FOR_DAGSTER = SECONDS_TO_STOP / 3
+"""`ui` must stop both the daemon and the code server before it is killed itself, or they would be left running."""
 
 logger = logging.getLogger(__name__)
 
@@ -32,12 +34,16 @@ def watched_daemon(home: Home, instance: "dg.DagsterInstance", workspace: Path) 
 
 
 def watched_ui(home: Home, host: str, port: int) -> AbstractContextManager[None]:
-    return watched(home, "The Dagster UI", ("cli", "ui", "--host", host, "--port", str(port)))
+    return watched(home, "The Dagster UI", ("cli", "ui", "--host", host, "--port", str(port)), patience=SECONDS_TO_STOP)
 
 
 @contextmanager
 def watched(
-    home: Home, name: str, command: Sequence[str], is_hung: Callable[[], bool] = lambda: False
+    home: Home,
+    name: str,
+    command: Sequence[str],
+    is_hung: Callable[[], bool] = lambda: False,
+    patience: float = _SECONDS_FOR_DAGSTER,
 ) -> Iterator[None]:
     """Run a module until the block ends. If it stops or hangs, tell the team and start it again."""
     ending = threading.Event()
@@ -46,7 +52,7 @@ def watched(
         pause = 0.0
         while not ending.wait(pause):
             started = time.monotonic()
-            if not (problem := _run(command, is_hung, ending)):
+            if not (problem := _run(command, is_hung, ending, patience)):
                 return
             is_flapping = time.monotonic() - started < _SILENT_SECONDS
             pause = min(2 * pause + 1, _LONGEST_PAUSE_SECONDS) if is_flapping else 0
@@ -63,10 +69,10 @@ def watched(
         watcher.join()
 
 
-def _run(command: Sequence[str], is_hung: Callable[[], bool], ending: threading.Event) -> str | None:
+def _run(command: Sequence[str], is_hung: Callable[[], bool], ending: threading.Event, patience: float) -> str | None:
     """Run one process until `ending` is set, and return None. If it fails before that, return what went wrong."""
     try:
-        with python_module(*command) as process:
+        with python_module(*command, patience=patience) as process:
             next_check = time.monotonic() + _SILENT_SECONDS
             while not ending.wait(_POLL_SECONDS):
                 if (status := process.poll()) is not None:

@@ -5,12 +5,13 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from suggestry.core.errors import SuggestryError
 
-_SECONDS_TO_STOP = 30
+SECONDS_TO_STOP, _SECONDS_FOR_ITS_CHILDREN = 60, 5
 
 
 def interrupt_on_signals() -> None:
@@ -20,10 +21,12 @@ def interrupt_on_signals() -> None:
 
 
 @contextmanager
-def python_module(module: str, *arguments: object, **options: object) -> Iterator["subprocess.Popen[bytes]"]:
+def python_module(
+    module: str, *arguments: object, patience: float = SECONDS_TO_STOP, **options: object
+) -> Iterator["subprocess.Popen[bytes]"]:
     """Run a module until the block ends, and then stop it and its own children as Ctrl-C would.
 
-    It gets its own session, so that Ctrl-C reaches it only once, through us.
+    It gets its own session, so that Ctrl-C reaches it only once, through us. It has `patience` seconds to stop.
     """
     command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
     with subprocess.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL, **options) as child:  # type: ignore[call-overload]
@@ -32,13 +35,21 @@ def python_module(module: str, *arguments: object, **options: object) -> Iterato
         finally:
             _signal_group(child.pid, signal.SIGINT)
             with suppress(subprocess.TimeoutExpired):
-                child.wait(_SECONDS_TO_STOP)
+                child.wait(patience)
+            # A build that the module started may outlive it, and needs a moment to record that it was stopped.
+            deadline = time.monotonic() + _SECONDS_FOR_ITS_CHILDREN
+            while _signal_group(child.pid, 0) and time.monotonic() < deadline:
+                time.sleep(0.05)
             _signal_group(child.pid, signal.SIGKILL)
 
 
-def _signal_group(leader: int, number: signal.Signals) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # The group has ended. macOS reports that as the latter.
+def _signal_group(leader: int, number: int) -> bool:
+    """Send a signal to a process group, and say whether the group is still there. Signal 0 only asks."""
+    try:
         os.killpg(leader, number)
+    except (ProcessLookupError, PermissionError):  # macOS reports a group that has ended with the latter.
+        return False
+    return True
 
 
 def require_free_port(host: str, port: int, options: str = "--port or --host") -> None:

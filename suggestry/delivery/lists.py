@@ -87,6 +87,7 @@ async def answer(
 ) -> Answer:
     """A list that has not been traced yet."""
     variant = experiment = asked = None
+    last_edit = serving.live.last_edit  # Taken before anything is awaited, so that the list is no older than its key.
     if isinstance(route, Route):
         asked = None if treatment else fingerprint(query)
         if treatment := treatment or await serving.experiments.treatment_of(query, worker.transactions):
@@ -95,7 +96,7 @@ async def answer(
     # A rule may begin or lapse at any moment, and the policy is then another object.
     policy = await _policy(worker, serving, query)
     make = partial(_make_page, worker, serving, route, query, policy)
-    made = await (serving.shared_lists.get((route, asked, policy), make) if asked else make())
+    made = await (serving.shared_lists.get((route, asked, policy, last_edit), make) if asked else make())
     return Answer(query, serving.live.release.id, *made, variant, experiment)
 
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import msgspec
 from cachetools import TTLCache
 
-from suggestry.recommend.live.state import LiveState
 from suggestry.recommend.query import Query
 from suggestry.recommend.responses import Page
 
@@ -35,8 +34,8 @@ def fingerprint(query: Query) -> bytes | None:
 class SharedLists:
     """The latest such lists of one live state."""
 
-    def __init__(self, live: LiveState, clock: Callable[[], float]) -> None:
-        self._live, self._clock = live, clock
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._kept: TTLCache[Hashable, MadePage] = TTLCache(
             _ENTRIES_KEPT, KEPT_SECONDS, clock, lambda made: 1 + len(made.page.entries)
         )
@@ -44,8 +43,7 @@ class SharedLists:
         """A second of the clock, and how many lists have been made in it."""
 
     async def get(self, key: Hashable, make: Callable[[], Awaitable[MadePage]]) -> MadePage:
-        """The key must hold all that the list depends on, apart from the live state and the time."""
-        key = key, self._live.last_edit
+        """The key must hold all that the list depends on, apart from reading and the time."""
         if (second := int(self._clock())) != self._second:
             self._second, self._made = second, 0
         if self._made >= FRESH_A_SECOND and (kept := self._kept.get(key)):

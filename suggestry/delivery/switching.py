@@ -96,9 +96,7 @@ class Switcher:
                 checkpoints.save_if_due(live, own)
         searcher = Searcher(live, home.folder("cache", "search"))
         self._warm_up(live, searcher)
-        return Serving(
-            live, searcher, checkpoints, RunningExperiments(live), SharedLists(live, self._clock), live.offset
-        )
+        return Serving(live, searcher, checkpoints, RunningExperiments(live), SharedLists(self._clock), live.offset)
 
     def _warm_up(self, live: LiveState, searcher: Searcher) -> None:
         """Load the kernels and the search index, so that no reader waits for them."""

@@ -103,7 +103,7 @@ def test_the_one_code_server_follows_a_model_and_the_settings_and_is_replaced_if
 def test_a_daemon_that_hangs_is_replaced(site, webhook, monkeypatch):
     started = []
 
-    def hanging(*arguments):
+    def hanging(*arguments, **options):
         started.append(arguments)
         return python_module("timeit", "import time; time.sleep(600)")
 

@@ -78,6 +78,14 @@ def test_a_story_that_is_read_after_the_release_leads_the_charts_and_reaches_new
         assert ["story" in service.ids(chart, user_id=user) for user in ("crowd1", "stranger")] == [False, True]
 
 
+def test_a_reader_who_has_seen_the_whole_top_of_a_chart_gets_what_comes_next(service):
+    stories = [f"story{number}" for number in range(120)]
+    service.client.put("/v1/items", json=[{"item_id": each, "title": each} for each in stories]).raise_for_status()
+    for reader in range(8):
+        service.post(f"crowd{reader}", stories[:110] if reader < 2 else stories)
+    assert set(service.ids("trending", user_id="crowd0")) == set(stories[110:])
+
+
 def test_latest_is_in_order_of_publication_within_the_filters(service):
     for name, hours, category in (("old", 30, "a"), ("new", 1, "a"), ("middle", 5, "b"), ("embargoed", -99, "a")):
         published = datetime.fromtimestamp(service.now, UTC) - timedelta(hours=hours)

@@ -129,9 +129,10 @@ class Batch:
         return cls(events, identities, earlier, untimed, set(stances), kinds, now, len(rows) - len(events))
 
     def write(self, db: Connection) -> Receipt:
-        # The log's unique index refuses most retries. It cannot judge a guessed identity, or an opinion with no time.
-        is_doubtful = self.earlier_identities or not self.untimed.isdisjoint(self.opinions)
-        new = self._without_retries(db) if is_doubtful else list(zip(self.events, self.identities, strict=True))
+        # The log's unique index refuses most retries. Those of events with neither an id nor a time, and of opinions
+        # with no time, must be looked up.
+        needs_look_up = self.earlier_identities or not self.untimed.isdisjoint(self.opinions)
+        new = self._without_retries(db) if needs_look_up else list(zip(self.events, self.identities, strict=True))
         events = mark_feedback_on_people(db, [event for event, _ in new])
         left_out = len(self.events) - append(db, events, [each for _, each in new], self.now)
         gone = look_up_erased(db, (each.user_id for each in self.events)) if left_out else ()

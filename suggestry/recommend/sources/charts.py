@@ -6,7 +6,7 @@ import numpy as np
 from cachetools import FIFOCache
 
 from suggestry.bundle.parts.lists import StoredList
-from suggestry.core.arrays import Floats, Indices
+from suggestry.core.arrays import Floats, Indices, Mask
 from suggestry.core.matrices.memos import once_each
 from suggestry.core.matrices.tallies import largest
 from suggestry.core.times import DAY
@@ -24,7 +24,7 @@ _FEWEST_READERS = 3
 _LEAST_UPLIFT = 2
 _SPARE = 200
 """Candidates beyond the page, for boosts, caps and a discipline."""
-_HOTTEST, _CHARTS_KEPT = 150, 32
+_HOTTEST, _CHARTS_KEPT = 100, 32
 
 
 def popular(request: Request) -> Candidates:
@@ -42,16 +42,18 @@ def trending(request: Request) -> Candidates:
     return within_discipline(request, _shared(_rising, request))
 
 
-def _shared(chart: Callable[[Request], Candidates], request: Request) -> Candidates:
+def _shared(chart: Callable[[Request, Mask], Candidates], request: Request) -> Candidates:
     """A chart, made once for all requests in one second, unless somebody reads or an item changes in between.
 
-    It takes no account of the reader, since paging passes over what they have seen.
+    Paging passes over what a reader has seen. Only one who has seen nearly all of it needs a chart of their own.
     """
     live = request.live
     moment = int(request.now), live.activity.reads.count, live.catalogue.revision
     if (key := (chart, request.filters, request.policy, moment)) not in (latest := _latest_charts(live)):
-        latest[key] = chart(request)
-    return latest[key]
+        latest[key] = chart(request, request.eligible_for_anyone())
+    is_unseen = request.eligible.take(latest[key].items[:_HOTTEST])
+    has_enough = np.count_nonzero(is_unseen) >= min(request.query.depth, len(is_unseen))
+    return latest[key] if has_enough else chart(request, request.eligible)
 
 
 @once_each
@@ -59,9 +61,9 @@ def _latest_charts(live: LiveState) -> FIFOCache[Hashable, Candidates]:
     return FIFOCache(_CHARTS_KEPT)
 
 
-def _most_read(request: Request) -> Candidates:
+def _most_read(request: Request, eligible: Mask) -> Candidates:
     live = request.live
-    released, (items, rows) = stored(live.release.charts.get("popular")), _read_since(request)
+    released, (items, rows) = stored(live.release.charts.get("popular")), _read_since(request, eligible)
     readers = _readers(rows)
     if len(items) and len(released.items):  # The chart's scores are relative, so readers set their scale.
         top = released.items[:20].astype(np.int32)
@@ -70,9 +72,9 @@ def _most_read(request: Request) -> Candidates:
     return _merged(released, with_reason(items, readers, _POPULAR))
 
 
-def _rising(request: Request) -> Candidates:
+def _rising(request: Request, eligible: Mask) -> Candidates:
     """By uplift, as the `trending` model has it. What the release found halves every two days."""
-    released, (items, rows) = stored(request.live.release.charts.get("trending")), _read_since(request)
+    released, (items, rows) = stored(request.live.release.charts.get("trending")), _read_since(request, eligible)
     recent = np.exp2(rows[:, TWO_DAYS])
     usual = np.maximum(np.exp2(rows[:, TEN_DAYS]) - recent, 0) / 4  # At a steady rate, the two are equal.
     uplift = (recent - usual) / np.sqrt(usual + 3)
@@ -117,10 +119,10 @@ def _most_read_in(request: Request, window: Window) -> Candidates:
     return with_reason(items, readers[items], _POPULAR)
 
 
-def _read_since(request: Request) -> tuple[Indices, Floats]:
+def _read_since(request: Request, eligible: Mask) -> tuple[Indices, Floats]:
     """The hottest eligible items that several have read since the release, with their rows of heat."""
     heat = request.live.activity.heat
-    items, _ = heat.hottest(request.eligible_for_anyone(), _HOTTEST)
+    items, _ = heat.hottest(eligible, _HOTTEST)
     rows = heat.of(items, request.now)
     keep = rows[:, LIVE_READERS] >= _FEWEST_READERS
     return items[keep], rows[keep]
