@@ -20,7 +20,7 @@ from suggestry.site.home import Home
 
 DAYS, EXPERIMENT = 7, "synthetic-personal-or-most-read"
 _HOME, _SIDEBAR = "synthetic-home", "synthetic-sidebar"
-_VISITS, _ONE_SIDEBAR_IN, _EVENTS_AT_A_TIME = 1_500, 3, 50
+_VISITS, _ONE_SIDEBAR_IN, _EVENTS_AT_A_TIME = 1_500, 3, 400
 
 
 @dataclass
@@ -53,9 +53,10 @@ async def _serve(worker: Worker, clock: _Clock, audience: Audience, until: float
         for route, query in wanted:
             served = with_cards(await serve(worker, route, query))
             lists += 1
+            token, listed = served.trace_token, [each.resource.id for each in served.recommendations]
             events += (
-                PostedEvent(user_id, item_id, event, clock.now, trace_token=served.trace_token, client=query.client)
-                for item_id, event in audience.reactions(user_id, [each.resource.id for each in served.recommendations])
+                PostedEvent(user_id, item_id, event, moment, trace_token=token, client=query.client, position=position)
+                for item_id, event, position in audience.reactions(user_id, listed)
             )
         if len(events) >= _EVENTS_AT_A_TIME or number == _VISITS - 1:
             await worker.post_events(events)
