@@ -54,11 +54,17 @@ def near_item(request: Request, item: int) -> Candidates:
     return with_reason(items[keep], cosines[keep] ** 2, _SIMILAR, item)
 
 
-def likeness(request: Request, item: int, others: Indices) -> Scores:
-    """The others' likeness to an item, on the scale of `near_item`. It is zero if the release has no vectors."""
+def likeness(request: Request, item: int, others: Indices, by_words: Scores) -> Scores:
+    """The others' likeness to an item by words, plus that in meaning, on the scale of `near_item`.
+
+    Shared words count for less where the meanings are far apart, as they are then a coincidence.
+    """
     if not (embeddings := embeddings_of(request.live)):
-        return np.zeros(len(others), np.float32)
-    return np.maximum(embeddings.cosines(others, embeddings.of(np.array([item], np.int32))[0]), 0) ** 2
+        return by_words
+    cosines = embeddings.cosines(others, embeddings.of(np.array([item], np.int32))[0])
+    has_no_vector, cosines = cosines == 0, np.maximum(cosines, 0)
+    summed: Scores = by_words * np.minimum(cosines / LEAST_LIKENESS + has_no_vector, 1) + cosines**2
+    return summed
 
 
 def _newest_near(

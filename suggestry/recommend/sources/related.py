@@ -26,7 +26,7 @@ _MOST_GAIN = 0.25
 def likeness(request: Request, page: int, items: Indices) -> Scores:
     """Each item's likeness to a page's article: the cosine of their headlines, plus their nearness in meaning."""
     by_words = request.live.catalogue.headlines.cosines(request.subject, items)[:, 0]
-    return by_words + meaning.likeness(request, page, items)
+    return meaning.likeness(request, page, items, by_words)
 
 
 def closely_related(request: Request) -> Candidates:
