@@ -19,7 +19,7 @@ class ClientSettings(Section):
     relatedness: float = Field(0.5, ge=0, le=1)
     """The least share of "read next" that is on the page's subject, where such articles exist."""
     dithering: float | None = Field(None, ge=1, le=1000)
-    """How much noise reorders a list (epsilon), where 1 is none. By default 1.5, fading to 1 as clicks are counted."""
+    """Noise in a list's order (epsilon). 1 is none. By default 1.5, or 5 under an article, fading as clicks come."""
     discounting: float = Field(1, ge=0, le=10)
     """How hard to discount what has been shown since the release, beside the fitted discount. 0 turns that off."""
     visit_minutes: float = Field(30, gt=0)
