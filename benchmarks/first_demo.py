@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import typer
@@ -25,7 +26,7 @@ def seconds_to_links(commit: str) -> list[float]:
         (copy := Path(folder, "copy")).mkdir()
         subprocess.run(["tar", "-x", "-C", copy], input=archive, check=True)
         env = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
-        options = {"env": env | {"PYTHONPATH": str(copy)}, "cwd": folder, "stdout": subprocess.PIPE}
+        options: dict[str, Any] = {"env": env | {"PYTHONPATH": str(copy)}, "cwd": folder, "stdout": subprocess.PIPE}
         start, seconds = time.perf_counter(), []
         with python_module("cli", "demo", "--home", Path(folder, "home"), **options) as demo:
             for marker in (b"The API:", b"Ctrl-C stops the demo"):

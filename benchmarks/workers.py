@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import psutil  # type: ignore[import-untyped]
 import typer
@@ -95,7 +96,7 @@ def _worker(address: str, core: int, folder: Path) -> Iterator[psutil.Process]:
 
 
 @contextmanager
-def _dask(command: str, *arguments: object, **options: object) -> Iterator[psutil.Process]:
+def _dask(command: str, *arguments: object, **options: Any) -> Iterator[psutil.Process]:
     module = f"distributed.cli.dask_{command}"
     with python_module(module, *arguments, *_LOOPBACK_ONLY, stderr=subprocess.DEVNULL, **options) as process:
         yield psutil.Process(process.pid)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -56,7 +57,7 @@ def starting_servers(home: Home) -> Iterator[Servers]:
     api, ui, log = free_port(LOOPBACK, API_PORT), free_port(LOOPBACK, UI_PORT), home.path / "servers.log"
     write_addresses(home, api, ui)
     with ExitStack() as stack:
-        options = {
+        options: dict[str, Any] = {
             "env": os.environ | {HOME_VARIABLE: str(home.path)},
             "stdout": stack.enter_context(log.open("wb")),
             "stderr": subprocess.STDOUT,
