@@ -68,7 +68,7 @@ class Exposure:
         for rank, entry in enumerate(found.page.entries, found.first_rank):
             token = self._token(entry.id, trace_token, trace.client, rank) if trace else None
             items.append(BrowserItem(rank, _public_columns(entry.card, self.columns), token))
-        return BrowserList(items, found.variant if trace and trace.experiment is not None else None)
+        return BrowserList(items, found.variant if trace and found.experiment is not None else None)
 
     def _token(
         self, item_id: str | None, trace_token: str | None = None, client: str | None = None, rank: int | None = None

@@ -97,28 +97,28 @@ def _mark_over_quota(db: Connection, batch: Batch, address: str, places: int) ->
     A quota renews only when the item's rates have forgotten half of what it let in, so patience gains little.
     """
     midnight = (batch.now // DAY + 1) * DAY  # An exact expiry would tie an address's row to an event in the log.
+    expires = midnight + DAY  # A click or a finish may come just after midnight, and must share its earlier verdict.
 
     def mark(events: list[Event], applicants: list[Applicant], places: int) -> None:
-        is_admitted = admit(db, address, applicants, places=places, expires=midnight, renews=midnight + HALF_LIFE)
+        is_admitted = admit(db, address, applicants, places=places, expires=expires, renews=midnight + HALF_LIFE)
         for event, applicant in zip(events, applicants, strict=True):
             event.over_quota = None if is_admitted[applicant] else True
 
     limited = [event for event in batch.events if event.visitor_id and event.event != CONVERT]
     mark(limited, list(map(_applicant, limited)), places)
-    # Real readers click few of their impressions, so a smaller quota of clicks holds back only made-up ones.
+    # A click moves a rate far more than an impression does, so clicks have a smaller quota of their own. The price is
+    # that when two real readers at one address click the same item, the second counts as having passed it over.
     if clicks := [event for event in limited if event.event == CLICK and not event.over_quota]:
-        applicants = [Applicant(f"clicks {each.item_id}", _applicant(each).id) for each in clicks]
+        applicants = [Applicant(f"clicks {each.item_id}", each.user_id) for each in clicks]
         mark(clicks, applicants, ceil(places / _IMPRESSIONS_A_CLICK))
 
 
 def _applicant(event: Event) -> Applicant:
-    """A click shares the verdict of its impression, and a finish that of its view, so a quota biases neither rate.
+    """A visitor takes one place for all their impressions of an item and its click, and one for a view and its finish.
 
-    Impressions and readers have separate quotas, or the many who pass an item over would crowd out those who read it.
+    These are separate quotas, or the many who pass an item over would crowd out those who read it.
     """
-    if event.trace_token:
-        return Applicant(f"impressions {event.item_id}", event.trace_token)
-    return Applicant(f"readers {event.item_id}", event.user_id)
+    return Applicant(f"{'impressions' if event.trace_token else 'readers'} {event.item_id}", event.user_id)
 
 
 HANDLERS = [post_feedback]

@@ -13,7 +13,7 @@ _IS_GLIBC = hasattr(_libc, "malloc_trim")
 # glibc spreads threads over eight heaps for each processor, and memory that is freed in one is not reused by another.
 # A build starts threads for every shard, so each heap would come to hold a whole block's features. One heap for each
 # processor is enough. The limit is set on import, since it has no effect once many threads exist.
-if _IS_GLIBC:
+if _IS_GLIBC and "MALLOC_ARENA_MAX" not in os.environ:
     _libc.mallopt(_M_ARENA_MAX, os.cpu_count() or 1)
 
 

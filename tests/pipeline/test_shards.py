@@ -158,7 +158,7 @@ def test_shards_of_different_sizes_in_one_build_give_the_same_candidate(built, b
 def test_a_cluster_on_s3_that_loses_a_worker_gives_the_same_candidate(built, built_once, cluster, s3):
     cluster.add_workers(2)
     forget(built, *built.home.settings.models, "snapshots", EXAMPLES, "ranker", "live_ranker", "search_index")
-    forget(built, "ranked_recommendations", "who_to_follow")
+    forget(built, "training_rankers", "ranked_recommendations", "who_to_follow_ranker", "who_to_follow")
     ranked = move_lake(built, lake := s3()).filter(Prefix="lake/ranked_recommendations/lists")
     on(built, cluster.address, storage=f'[storage]\nlake = "{lake}"\n')
     with ThreadPoolExecutor() as pool:

@@ -301,19 +301,20 @@ def test_a_crowd_at_one_address_has_its_own_histories_but_moves_others_lists_no_
         assert sum(moment >= browser.service.now for moment in recent["moment"].to_pylist()) == 6
 
 
-def test_one_address_has_three_impressions_of_an_item_that_bear_on_others_and_one_of_their_clicks(browser):
+def test_three_visitors_impressions_of_an_item_and_one_click_bear_on_others_from_one_address(browser):
     browser.service.set("items", "rated", title="Rated", url="/rated", published="2025-12-01", categories=["Rated"])
-    wanted = {"lists": [{"list": "latest", "category": ["Rated"]}], "visitor_token": browser.visit()["visitor_token"]}
-    tokens = [first_token(browser.visit(**wanted)) for _ in range(6)]
+    wanted, regular = [{"list": "latest", "category": ["Rated"]}], browser.visit()["visitor_token"]
+    tokens = [first_token(browser.visit(lists=wanted, visitor_token=each)) for each in [regular] * 4 + [None] * 4]
     for token in tokens:
         browser.report("displayed", token).raise_for_status()
-    for token in reversed(tokens):
+    for token in tokens[3:]:  # The regular visitor clicks at their fourth sight of it.
         browser.report("click", token).raise_for_status()
+    assert not posted(browser.site, item_id="rated", event="click")[0].over_quota
     assert Counter((each.event, each.over_quota) for each in posted(browser.site, item_id="rated")) == {
-        ("displayed", None): 3,
-        ("displayed", True): 3,
+        ("displayed", None): 6,
+        ("displayed", True): 2,
         ("click", None): 1,
-        ("click", True): 5,
+        ("click", True): 4,
     }
 
 

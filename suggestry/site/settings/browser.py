@@ -15,7 +15,7 @@ class BrowserSettings(Section):
     requests_per_minute: int = Field(600, ge=1)
     """From one address to one worker. Every ten items asked for, or events reported, count as a request."""
     visitors_per_address: int = Field(3, ge=1)
-    """How many of an address's readers and impressions of one item in two weeks bear on other readers' lists."""
+    """How many of an address's visitors count, for others' lists, as reading or seeing an item in two weeks."""
 
     @field_validator("columns")
     @classmethod
