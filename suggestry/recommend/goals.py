@@ -53,7 +53,8 @@ def _explored(request: Request, pool: Pool, scores: Scores, exploration: float) 
     trial follows that model's weight in the click model, which falls once a build has learnt from clicks.
     """
     seed = code_of(f"{request.query.user_id} {request.page} {request.visit}")
-    if seed % 100 < 100 * exploration * request.live.release.settings.click_model.next_read:
+    share = exploration * request.live.release.settings.click_model.next_read
+    if seed % 100 < 100 * share and not request.has_only_a_new_profile:  # A newcomer gets what they have asked for.
         scores = _with_trials(request, pool, scores)
     drawn: Scores = scores + noise_of(pool.items, seed) * np.sqrt(pool.features[_VARIANCE]) * (_SPREAD * exploration)
     return drawn
