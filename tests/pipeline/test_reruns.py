@@ -192,7 +192,8 @@ def test_a_helper_of_a_helper_of_one_model(built):
     built.configure('[models.mine]\nimport_path = "mine:Mine"')
     assert computed(built.run()) == following("mine")
     (built.path / "numbers_helper.py").write_text("DEPTH = 80\n")
-    assert computed(built.in_new_process("run", "--json").json) == following("mine")
+    # The deeper proposals are in no training example, so what was learnt from those is kept.
+    assert computed(built.in_new_process("run", "--json").json) == following("mine") - {"training_rankers"}
 
 
 @pytest.mark.slow
