@@ -192,7 +192,7 @@ def test_a_helper_of_a_helper_of_one_model(built):
     built.configure('[models.mine]\nimport_path = "mine:Mine"')
     assert computed(built.run()) == following("mine")
     (built.path / "numbers_helper.py").write_text("DEPTH = 80\n")
-    # The deeper proposals are in no training example, so what was learnt from those is kept.
+    # The training examples come out the same, so what was learnt from those is kept.
     assert computed(built.in_new_process("run", "--json").json) == following("mine") - {"training_rankers"}
 
 

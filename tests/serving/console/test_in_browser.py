@@ -65,7 +65,7 @@ def test_an_editor_signs_in_pins_an_article_in_their_own_time_zone_and_ends_the_
         page.get_by_role("link", name="Pin an article").click()
         page.get_by_role("searchbox").fill(article["title"].lower())
         page.keyboard.press("Enter")
-        page.get_by_role("radio", name=article["title"]).check()
+        page.get_by_role("radio").and_(page.locator(f"[value='{article['id']}']")).check()
         page.get_by_label("Position").fill("2")
         page.get_by_role("combobox", name="Client Where").fill("home")
         page.locator("[name=until]").fill("2099-03-01T18:00")
