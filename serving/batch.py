@@ -89,7 +89,7 @@ _ANSWER: Any = Batch | BrowserBatch
 )
 async def get_lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIResponse:
     """A back end's key gets whole lists. A browser's gets the public columns, and tokens for `POST /v1/feedback`."""
-    found = await (_for_browser if request.state.is_browser else _for_back_end)(request, data)
+    found = await (_for_browser if request.state["is_browser"] else _for_back_end)(request, data)
     return JsonReply(found)
 
 

@@ -1,7 +1,7 @@
 """The type of a request, and the parts of the service that it reaches."""
 
 import asyncio
-from typing import Any
+from typing import Any, cast
 
 from litestar import Request
 
@@ -13,18 +13,18 @@ AnyRequest = Request[Any, Any, Any]
 
 
 def worker_of(request: AnyRequest) -> Worker:
-    worker: Worker = request.app.state.worker
+    worker: Worker = request.app.state["worker"]
     return worker
 
 
 def gate_of(request: AnyRequest) -> BrowserGate:
-    gate: BrowserGate = request.app.state.gate
+    gate: BrowserGate = request.app.state["gate"]
     return gate
 
 
 async def links_of(request: AnyRequest) -> Links:
     """The maker of signed links and tokens. It is loaded on first use, since it needs the database."""
     state, worker = request.app.state, worker_of(request)
-    links: Links = state.get("links") or await asyncio.to_thread(Links.of, worker.home, worker.clock)
-    state.links = links
-    return links
+    if not (links := state.get("links")):
+        links = state["links"] = await asyncio.to_thread(Links.of, worker.home, worker.clock)
+    return cast("Links", links)

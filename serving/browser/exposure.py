@@ -1,6 +1,6 @@
 """What a browser gets of a page's lists: the columns that the settings name, and the tokens with which it reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -49,6 +49,7 @@ class Exposure:
     reader: BrowserReader | None
     """None without consent, and there are then no tokens."""
     device: str | None
+    issued: float = field(default_factory=lambda: datetime.now(UTC).timestamp())
 
     def of_page(self, lists: list[BrowserList], item_id: str | None) -> BrowserBatch:
         if not self.reader:
@@ -74,9 +75,9 @@ class Exposure:
         self, item_id: str | None, trace_token: str | None = None, client: str | None = None, rank: int | None = None
     ) -> str:
         assert self.reader
-        visitor, issued = self.reader.visitor, datetime.now(UTC).timestamp()
+        visitor = self.reader.visitor
         shown = visitor.handle if visitor else self.reader.id, trace_token, client, self.device, item_id
-        claim = WidgetPass(*shown, self.reader.revocations, rank, is_visitor=bool(visitor), issued=issued)
+        claim = WidgetPass(*shown, self.reader.revocations, rank, is_visitor=bool(visitor), issued=self.issued)
         return self.signer.sign(claim, _REPORTING_SECONDS)
 
 

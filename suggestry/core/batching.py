@@ -13,7 +13,7 @@ _MOST_AT_ONCE = 64
 
 
 class Batcher(Generic[Question, Answer]):
-    """A queue that is drained in the event loop's next iteration, so that a lone caller waits for nobody."""
+    """A queue that is drained once it stops growing. A lone caller is answered in the event loop's next iteration."""
 
     def __init__(self, answer_all: Callable[[Sequence[Question]], Sequence[Answer]]) -> None:
         self._answer_all = answer_all
@@ -22,12 +22,19 @@ class Batcher(Generic[Question, Answer]):
     async def __call__(self, question: Question) -> Answer:
         loop = asyncio.get_running_loop()
         if not self._queue:
-            loop.call_soon(self._drain)
+            loop.call_soon(self._drain, 1, 1)
         answer: asyncio.Future[Answer] = loop.create_future()
         self._queue.append((question, answer))
         return await answer
 
-    def _drain(self) -> None:
+    def _drain(self, length_before_last: int, last_length: int) -> None:
+        """Answer the queue, unless it has grown in the loop's last two iterations.
+
+        A server reads a request in one iteration and starts on it in the next, and a large batch is far cheaper.
+        """
+        if length_before_last < len(self._queue) < _MOST_AT_ONCE:
+            asyncio.get_running_loop().call_soon(self._drain, last_length, len(self._queue))
+            return
         waiting = [(question, answer) for question, answer in self._queue if not answer.cancelled()]
         self._queue = []
         for batch in chunked(waiting, _MOST_AT_ONCE):

@@ -86,15 +86,12 @@ class Request:
         self.filters = self._filters()
         self.stored_list = None if self.reader.row is None else live.release.lists.get(query.user_id or ANYONE)
         """The reader's nightly list. A release has none for those who came once or have been away for months."""
-        since, history = self._reading()
-        self.history = history
-        """The last hundred items that the reader has read and not turned against, newest first."""
-        self.new_reads: list[int] = since if self.stored_list else history.tolist()
-        """The items of the history that the reader has read since their stored list was built."""
         self.interests: list[str] = list(self.stated("interests") or [])[:_MOST_INTERESTS]
         self.matches: list[Matches] = []
         """The items that match each of the reader's interests, once `sources.interests` has looked them up."""
+        # These are worked out when first read. On Python 3.11, `cached_property` would slow a list by a twentieth.
         self._eligible: Mask | None = None
+        self._reading: tuple[list[int], Indices] | None = None
         self._muted: Muted | None = None
         self._taste: Profile | None = None
         self._subject: Profile | None = None
@@ -137,6 +134,18 @@ class Request:
         return not len(self.history) and bool(profile.get("interests") or profile.get("discipline"))
 
     @property
+    def history(self) -> Indices:
+        """The last hundred items that the reader has read and not turned against, newest first."""
+        self._reading = self._reading or self._look_up_reading()
+        return self._reading[1]
+
+    @property
+    def new_reads(self) -> list[int]:
+        """The items of the history that the reader has read since their stored list was built."""
+        self._reading = self._reading or self._look_up_reading()
+        return self._reading[0] if self.stored_list else self._reading[1].tolist()
+
+    @property
     def taste(self) -> Profile:
         """The headlines of the history, summed."""
         self._taste = self._taste or self.live.catalogue.headlines.profile(self.history)
@@ -168,7 +177,7 @@ class Request:
             return filters
         return filters._replace(languages=(language_alone(tag),), or_no_language=True)
 
-    def _reading(self) -> tuple[list[int], Indices]:
+    def _look_up_reading(self) -> tuple[list[int], Indices]:
         """What the reader has liked or is looking at since the release, and the same with what they liked before."""
         earlier, seen = self.reader.seen[self.reader.liked][:_HISTORY], self.user.seen
         if not (seen or self.viewed):

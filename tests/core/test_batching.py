@@ -32,3 +32,16 @@ def test_a_caller_who_has_given_up_is_left_out():
 
     assert asyncio.run(cancel_one()) == "waiting"
     assert batches == [["waiting"]]
+
+
+def test_callers_who_keep_arriving_share_a_batch():
+    sizes = []
+    echo = Batcher(lambda asked: sizes.append(len(asked)) or asked)
+
+    async def ask(iterations):
+        for _ in range(iterations):
+            await asyncio.sleep(0)
+        return await echo(iterations)
+
+    assert asyncio.run(together(ask, [0, 0, 1, 3, 5, 50])) == [0, 0, 1, 3, 5, 50]
+    assert sizes == [5, 1]

@@ -14,6 +14,8 @@ from suggestry.recommend.sources.base import Retrieved, Source, in_order
 
 NEW = reason_code("latest", "new")
 _COUNT = 15
+_FOR_EACH_PLACE = 100
+"""The `latest` list's candidates for each of its places, since caps may pass over most of them."""
 
 
 def newest(request: Request, count: int) -> Indices:
@@ -31,5 +33,5 @@ LATEST = Source(_retrieve, NEW, count=_COUNT, reason_weight=0.5)
 
 
 def in_time_order(request: Request) -> Candidates:
-    items = newest(request, 4 * MAX_DEPTH)
+    items = newest(request, min(_FOR_EACH_PLACE * request.query.depth, 4 * MAX_DEPTH))
     return with_reason(items, 1 / np.arange(1, len(items) + 1), NEW)
