@@ -21,13 +21,18 @@ def needs(needed: Scope, *parameters: str) -> dict[str, Any]:
         if not scope.includes(needed):
             raise PermissionDeniedException(f"This needs a key with the {needed} scope.")
         if needed is Scope.BROWSER:
-            request.state.is_browser = scope is Scope.BROWSER
+            request.scope["state"]["is_browser"] = scope is Scope.BROWSER
             if scope is Scope.BROWSER:
                 gate_of(request).admit(request, key)
         if needed is not Scope.READ:  # Lists check their own. A `?dry_run=true` must not be passed over.
             refuse_parameters(request, *parameters)
 
     return {"before_request": authorize, "security": [{"key": [needed.value]}]}
+
+
+def is_from_browser(request: AnyRequest) -> bool:
+    """Whether a request to a route that takes a browser's key came with one."""
+    return bool(request.scope["state"]["is_browser"])
 
 
 async def caller(request: AnyRequest) -> str:

@@ -10,7 +10,7 @@ from litestar.openapi import ResponseSpec
 from litestar.params import JSONBody
 from litestar.response.base import ASGIResponse
 
-from serving.auth import needs
+from serving.auth import is_from_browser, needs
 from serving.browser.exposure import BrowserBatch, Exposure
 from serving.browser.gate import address_of
 from serving.browser.limits import cost_of
@@ -23,7 +23,8 @@ from serving.queries import MAX_EXCLUDED, Name
 from suggestry.bundle.cards import Card
 from suggestry.core.errors import StorageError
 from suggestry.core.times import DAY
-from suggestry.delivery.lists import Answer, answer
+from suggestry.delivery.lists import Answer, answer, traced
+from suggestry.delivery.shared_pages import shared_page
 from suggestry.delivery.switching import Serving
 from suggestry.delivery.worker import Worker
 from suggestry.recommend import routes
@@ -89,19 +90,16 @@ _ANSWER: Any = Batch | BrowserBatch
 )
 async def get_lists(request: AnyRequest, data: JSONBody[BatchRequest]) -> ASGIResponse:
     """A back end's key gets whole lists. A browser's gets the public columns, and tokens for `POST /v1/feedback`."""
-    found = await (_for_browser if request.state["is_browser"] else _for_back_end)(request, data)
+    found = await (_for_browser if is_from_browser(request) else _for_back_end)(request, data)
     return JsonReply(found)
 
 
 async def _for_back_end(request: AnyRequest, data: BatchRequest) -> dict[str, list[ServedList]]:
     if data.consent or data.visitor_token or data.member_token:
         raise ValidationException("Consent and tokens go with a browser's key. A back end sends `user_id`.")
-    worker, served = worker_of(request), []
-    for found in await _answer_each(worker, await worker.current_together(None), data):
-        count_list(found.page)
-        worker.tracer.record(trace := found.trace(worker.tracer.new_id(worker.clock())))
-        served.append(found.as_list(trace.id))
-    return {"lists": served}
+    worker = worker_of(request)
+    answers = await _answers(worker, await worker.current_together(None), data, linkable=False)
+    return {"lists": [traced(worker, found, count_list) for found in answers]}
 
 
 async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
@@ -115,7 +113,7 @@ async def _for_browser(request: AnyRequest, data: BatchRequest) -> BrowserBatch:
     data.item_id = await _public_id(worker, serving.live, data.item_id) if data.item_id else None
     # A site that has no URLs, or gives a browser none, makes its own links from ids.
     linkable = "url" in gate.settings.columns and serving.live.catalogue.has_links
-    answers = await _answer_each(worker, serving, data, linkable=linkable)
+    answers = await _answers(worker, serving, data, linkable=linkable)
     exposure = Exposure(gate.settings.columns, (await links_of(request)).signer, reader, data.device)
     # A list that can get no feedback is not traced, or it would lower every click rate.
     lists = [
@@ -182,8 +180,16 @@ async def _public_id(worker: Worker, live: LiveState, page: str) -> str | None:
     return None if is_embargoed or (policy and not policy.allowed[item]) else live.catalogue.id_and_card(item)[0]
 
 
-async def _answer_each(worker: Worker, serving: Serving, data: BatchRequest, *, linkable: bool = False) -> list[Answer]:
+async def _answers(worker: Worker, serving: Serving, data: BatchRequest, *, linkable: bool) -> list[Answer]:
     """With `linkable`, the lists have only items with a title and a URL."""
+    make = partial(_answer_each, worker, serving, data, linkable=linkable)
+    if data.user_id:
+        return await make()
+    asked = msgspec.msgpack.encode((data.lists, data.item_id, data.exclude, data.user_id, data.device, linkable))
+    return await shared_page(worker, serving, asked, make)
+
+
+async def _answer_each(worker: Worker, serving: Serving, data: BatchRequest, *, linkable: bool) -> list[Answer]:
     on_screen = [data.item_id] if data.item_id else []
     personal = routes.RECOMMENDATIONS if data.user_id else routes.VISIT
     taken, answers = [*data.exclude, *on_screen], []

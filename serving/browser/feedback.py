@@ -8,7 +8,7 @@ from litestar import post
 from litestar.params import JSONBody
 from sqlalchemy import Connection
 
-from serving.auth import needs
+from serving.auth import is_from_browser, needs
 from serving.browser.gate import address_of
 from serving.browser.limits import cost_of
 from serving.browser.readers import member_behind
@@ -47,7 +47,7 @@ class FeedbackBatch(msgspec.Struct, forbid_unknown_fields=True):
 @post("/feedback", summary="Record what a browser's reader saw and clicked", status_code=200, **needs(Scope.BROWSER))
 async def post_feedback(request: AnyRequest, data: JSONBody[FeedbackBatch]) -> Receipt:
     worker, gate = worker_of(request), gate_of(request)
-    if request.state.is_browser:
+    if is_from_browser(request):
         gate.charge(request, max(cost_of(len(data.events)) - 1, 0))
     signer = (await links_of(request)).signer
     passes = [_pass_of(each, signer) for each in data.events]

@@ -1,14 +1,12 @@
 """Serve a list: make a request's context, run its route, and trace what comes of it."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from suggestry.analytics.experiments.assignment import Treatment
 from suggestry.delivery.fetching import fetch
-from suggestry.delivery.shared_lists import MadePage, fingerprint
 from suggestry.delivery.switching import Serving
 from suggestry.delivery.worker import Worker
 from suggestry.recommend.query import Cursor, Query
@@ -33,6 +31,8 @@ class Answer(NamedTuple):
     release: str
     page: Page
     visit: int
+    """When the visit began that the page was dithered for. Its cursor carries that to the next page."""
+    policy: Policy | None
     variant: str | None
     experiment: int | None
     """The number of the experiment toward which the list counts."""
@@ -74,8 +74,18 @@ async def serve(
     `treatment` takes the place of what the client's experiments would do, as for the preview of a variant.
     """
     found = await answer(worker, await worker.current_together(None), route, query, treatment)
+    return traced(worker, found, on_page, hold)
+
+
+def traced(
+    worker: Worker,
+    found: Answer,
+    on_page: Callable[[Page], None] | None = None,
+    hold: Callable[[Trace], None] | None = None,
+) -> ServedList:
+    """An answer as it is sent, once its trace has been recorded or handed to `hold`."""
     trace_id = worker.tracer.new_id(worker.clock())
-    if query.traced:
+    if found.query.traced:
         if on_page:
             on_page(found.page)
         (hold or worker.tracer.record)(found.trace(trace_id))
@@ -86,18 +96,20 @@ async def answer(
     worker: Worker, serving: Serving, route: AnyRoute, query: Query, treatment: Treatment | None = None
 ) -> Answer:
     """A list that has not been traced yet."""
-    variant = experiment = asked = None
-    last_edit = serving.live.last_edit  # Taken before anything is awaited, so that the list is no older than its key.
+    variant = experiment = None
+    if isinstance(route, Route) and (
+        treatment := treatment or await serving.experiments.treatment_of(query, worker.transactions)
+    ):
+        route, query = treatment.apply(route, query)
+        variant, experiment = treatment.variant, treatment.counted_in(route, query)
+    policy = await policy_for(worker, serving, query)
+    request = Request(serving.live, query, worker.clock(), policy)
     if isinstance(route, Route):
-        asked = None if treatment else fingerprint(query)
-        if treatment := treatment or await serving.experiments.treatment_of(query, worker.transactions):
-            route, query = treatment.apply(route, query)
-            variant, experiment = treatment.variant, treatment.counted_in(route, query)
-    # A rule may begin or lapse at any moment, and the policy is then another object.
-    policy = await _policy(worker, serving, query)
-    make = partial(_make_page, worker, serving, route, query, policy)
-    made = await (serving.shared_lists.get((route, asked, policy, last_edit), make) if asked else make())
-    return Answer(query, serving.live.release.id, *made, variant, experiment)
+        await fetch(route, request, serving.searcher, worker.streams)
+        page = await worker.make_page((route, request))
+    else:
+        page = await route(request)
+    return Answer(query, serving.live.release.id, page, request.visit, policy, variant, experiment)
 
 
 async def request_to_inspect(worker: Worker, query: Query) -> Request:
@@ -105,26 +117,17 @@ async def request_to_inspect(worker: Worker, query: Query) -> Request:
     serving = worker.current()
     if treatment := await serving.experiments.treatment_of(query, worker.transactions):
         _, query = treatment.apply(VISIT, query)
-    policy = await _policy(worker, serving, query)
+    policy = await policy_for(worker, serving, query)
     request = Request(serving.live, query, worker.clock(), policy)
     await fetch(VISIT, request, serving.searcher, worker.streams)
     interests.look_up(request)
     return request
 
 
-async def _policy(worker: Worker, serving: Serving, query: Query) -> Policy | None:
+async def policy_for(worker: Worker, serving: Serving, query: Query) -> Policy | None:
+    """The rules that bear on a query now, or None if none do."""
     rulebook = await rulebook_of(serving.live, worker.transactions)
     return await rulebook.policy(worker.clock(), query.client, query.where, query.rules, query.user_id)
-
-
-async def _make_page(
-    worker: Worker, serving: Serving, route: AnyRoute, query: Query, policy: Policy | None
-) -> MadePage:
-    request = Request(serving.live, query, worker.clock(), policy)
-    if not isinstance(route, Route):
-        return MadePage(await route(request), request.visit)
-    await fetch(route, request, serving.searcher, worker.streams)
-    return MadePage(await worker.make_page((route, request)), request.visit)
 
 
 def notifications(worker: Worker) -> AnyRoute:

@@ -12,7 +12,6 @@ from suggestry.bundle.release import Release
 from suggestry.core.arrays import NO_ITEMS
 from suggestry.core.errors import StorageError, SuggestryError
 from suggestry.delivery.searcher import Searcher
-from suggestry.delivery.shared_lists import SharedLists
 from suggestry.graph import live_graph
 from suggestry.ranking import kernels
 from suggestry.recommend import scoring
@@ -39,7 +38,6 @@ class Serving:
     searcher: Searcher
     checkpoints: Checkpoints
     experiments: RunningExperiments
-    shared_lists: SharedLists
     replayed_until: int
     """The state's log offset when it was loaded."""
 
@@ -96,7 +94,7 @@ class Switcher:
                 checkpoints.save_if_due(live, own)
         searcher = Searcher(live, home.folder("cache", "search"))
         self._warm_up(live, searcher)
-        return Serving(live, searcher, checkpoints, RunningExperiments(live), SharedLists(self._clock), live.offset)
+        return Serving(live, searcher, checkpoints, RunningExperiments(live), live.offset)
 
     def _warm_up(self, live: LiveState, searcher: Searcher) -> None:
         """Load the kernels and the search index, so that no reader waits for them."""

@@ -14,7 +14,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from suggestry.bundle.manifests import load_manifest
 from suggestry.bundle.release import Release
 from suggestry.core.times import DAY
-from suggestry.delivery import shared_lists
+from suggestry.delivery import shared_pages
 from suggestry.delivery.portal.tokens import Signer, Visitor, stored_secret
 from suggestry.storage import schema
 from suggestry.storage.eventlog.entries import Event
@@ -431,7 +431,7 @@ def test_scripts_are_served_zipped_or_plain_and_no_other_file_is(browser):
 
 
 def test_a_busy_worker_reuses_strangers_lists_until_something_must_change(released, monkeypatch):
-    monkeypatch.setattr(shared_lists, "FRESH_A_SECOND", 0)
+    monkeypatch.setattr(shared_pages, "FRESH_A_SECOND", 0)
     with worker_for(released) as browser:
         service = browser.service
 
@@ -454,7 +454,7 @@ def test_a_busy_worker_reuses_strangers_lists_until_something_must_change(releas
         assert page(exclude=[items[0]]) == [items[6], *items[1:5]]
         member = browser.token_of(f"reader of {items[1]} 0")
         assert page(consent=True, member_token=member) == [items[6], items[0], *items[2:5]]
-        service.now += shared_lists.KEPT_SECONDS
+        service.now += shared_pages.KEPT_SECONDS
         assert page() == [items[6], *items[:4]]
 
         service.set("items", items[6], "PATCH", hidden=True)
