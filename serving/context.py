@@ -24,7 +24,7 @@ def gate_of(request: AnyRequest) -> BrowserGate:
 
 async def links_of(request: AnyRequest) -> Links:
     """The maker of signed links and tokens. It is loaded on first use, since it needs the database."""
-    state, worker = request.app.state, worker_of(request)
-    if not (links := state.get("links")):
-        links = state["links"] = await asyncio.to_thread(Links.of, worker.home, worker.clock)
+    if not (links := request.app.state.get("links")):
+        worker = worker_of(request)
+        links = request.app.state["links"] = await asyncio.to_thread(Links.of, worker.home, worker.clock)
     return cast("Links", links)

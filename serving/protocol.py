@@ -1,5 +1,6 @@
 """Where the service departs from Litestar's handling of HTTP: the limits on a body, ids in paths, and plain replies."""
 
+import gc
 from typing import Any
 from urllib.parse import unquote
 
@@ -25,12 +26,12 @@ class LimitedRequest(Request[Any, Any, Any]):
         except RecursionError:
             raise ClientException(_TOO_DEEP) from None
         level = [document]
-        for _ in range(MAX_DEPTH + 1):
-            containers = [each for each in level if type(each) is dict or type(each) is list]
-            if not containers:
-                return document
-            level = [value for each in containers for value in (each.values() if type(each) is dict else each)]
-        raise ClientException(_TOO_DEEP)
+        for _ in range(MAX_DEPTH):
+            if not (level := gc.get_referents(*level)):  # All that this level's lists and objects hold.
+                break
+        if any(isinstance(each, dict | list) for each in level):
+            raise ClientException(_TOO_DEEP)
+        return document
 
 
 def route_on_raw_path(app: ASGIApp) -> ASGIApp:

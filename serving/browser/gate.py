@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from litestar import Request
-from litestar.datastructures import Headers, MutableScopeHeaders
+from litestar.datastructures import Headers
 from litestar.exceptions import PermissionDeniedException, TooManyRequestsException
 from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
@@ -53,8 +53,9 @@ class BrowserGate:
 
     def knows(self, origin: str) -> bool:
         """Whether any key is for this origin."""
-        if not any(origin in origins for origins in self._origins.values()):
-            self._load_origins()
+        if any(origin in origins for origins in self._origins.values()):
+            return True
+        self._load_origins()
         return any(origin in origins for origins in self._origins.values())
 
     def admit(self, request: Request[Any, Any, Any], key: str) -> None:
@@ -91,8 +92,8 @@ def with_cors(app: ASGIApp, gate: BrowserGate) -> ASGIApp:
 
         async def allow(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableScopeHeaders.from_message(message)
-                headers["Access-Control-Allow-Origin"], headers["Vary"] = origin, "Origin"
+                allowed = (b"access-control-allow-origin", origin.encode("latin-1"))
+                message["headers"] = [*message["headers"], allowed, (b"vary", b"Origin")]
             await send(message)
 
         is_preflight = scope.get("method") == "OPTIONS"

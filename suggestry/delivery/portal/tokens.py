@@ -1,6 +1,7 @@
 """Signed, expiring tokens, and the claims in them. A holder can read one, but not change it or its purpose."""
 
 import hashlib
+import hmac
 import secrets
 import time
 from collections.abc import Callable
@@ -36,13 +37,13 @@ class ExpiredTokenError(BadTokenError):
 class Signer:
     def __init__(self, secret: bytes, clock: Callable[[], float] = time.time) -> None:
         self._serializer = URLSafeSerializer(secret, signer_kwargs={"digest_method": hashlib.sha256})
-        self._signer_for = cache(self._serializer.make_signer)
+        self._mac_for = cache(lambda salt: hmac.new(self._serializer.make_signer(salt).derive_key(), None, "sha256"))
         self._clock = clock
 
     def sign(self, claim: Claim, seconds: float) -> str:
-        """A page has a token for each item, so this skips the serializer's attempt to compress, which is slow."""
-        payload = msgspec.json.encode([int(self._clock() + seconds), *msgspec.structs.astuple(claim)])
-        return self._signer_for(type(claim).__name__).sign(base64_encode(payload)).decode()
+        """A page has a token for each item. The serializer would derive its key and try compression for each."""
+        payload = base64_encode(msgspec.json.encode([int(self._clock() + seconds), *msgspec.structs.astuple(claim)]))
+        return (payload + b"." + self._signature(type(claim).__name__, payload)).decode()
 
     def read(self, kind: type[C], token: str, *, even_if_expired: bool = False) -> C:
         try:
@@ -55,7 +56,12 @@ class Signer:
 
     def seal(self, text: str) -> str:
         """A value that only the secret's holder can derive from the text."""
-        return self._signer_for("seal").get_signature(text).decode()
+        return self._signature("seal", text.encode()).decode()
+
+    def _signature(self, purpose: str, message: bytes) -> bytes:
+        mac = self._mac_for(purpose).copy()
+        mac.update(message)
+        return base64_encode(mac.digest())
 
 
 def stored_secret(state: State) -> bytes:
