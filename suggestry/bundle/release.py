@@ -48,7 +48,8 @@ class Release:
         self.lists, self.charts = ListIndex(tables["lists"]), ListIndex(tables["charts"])
         self._items, self._readers = items, readers = tables["items"], ReaderIndex(tables["readers"])
         self.reader, self.interests, self.user_ids = readers.reader, readers.interests, readers.ids
-        self.profiles, self.own_columns, self.has_seen = readers.profiles, readers.own_columns, readers.has_seen
+        self.profiles, self.own_columns = readers.profiles, readers.own_columns
+        self.may_have_seen = readers.may_have_seen
         self.item_ids, self.cards, self.titles = IdColumn(items), TextColumn(items["card"]), TextColumn(items["title"])
         self._similar = [ListColumn(tables["similar"][name]) for name in ("items", "scores")]
         reasons, self._hidden = TextColumn(tables["reasons"]["why"]), items["hidden"].to_numpy()
@@ -86,7 +87,7 @@ class Release:
 
     def forget(self, user_id: str) -> None:
         """Hide an erased user in memory. The files still have them until they are rewritten."""
-        self._readers.ids.forgotten.add(user_id)
+        self._readers.forget(user_id)
         self.lists.ids.forgotten.add(user_id)
 
     def reason_in_words(self, row: int) -> str:

@@ -30,6 +30,8 @@ def opinion_of(kind: str, rating: float | None, microseconds: int | None, middle
     >>> is_liked(max(opinion_of("dismiss", None, 1, 3), opinion_of("view", None, 2, 3)))
     False
     """
+    if kind not in _AGAINST and kind not in ENDORSEMENTS:
+        return NO_OPINION
     found: int = _opinion(
         withdraws=kind in _AGAINST,
         endorses=kind in ENDORSEMENTS,

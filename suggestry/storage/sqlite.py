@@ -17,7 +17,7 @@ _WAIT_SECONDS, _RETRY_SECONDS = 30, 0.05
 _WAL_BYTES = 2**24
 """A write-ahead log that has outgrown this is checkpointed, and cut back to it when it starts over."""
 _PRAGMAS = f"""
-PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;
+PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA cache_size=-16384;
 PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit={_WAL_BYTES}
 """
 
@@ -29,7 +29,8 @@ class Sqlite:
         self.name, self._path = str(path), path
         self._wal = Path(f"{path.resolve()}-wal")
         self._inode: int | None = None
-        self.engine = create_engine(URL.create("sqlite", database=self.name), hide_parameters=True)
+        # A connection keeps its cached pages only until another one commits, so the pool hands out the same one.
+        self.engine = create_engine(URL.create("sqlite", database=self.name), hide_parameters=True, pool_use_lifo=True)
         event.listen(self.engine, "do_connect", lambda *_: self._connect())
 
     def make_room(self, db: Connection) -> None:

@@ -1,5 +1,6 @@
 """Each user and author: what they have `seen`, their `opinions` of it, their `own` items and their profile."""
 
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from suggestry.core.arrays import NO_ITEMS, Indices
 from suggestry.data.opinions import NO_OPINION, UNSEEN, is_liked, opinion_of
 
 _LISTS = ("seen", "opinions", "own", "saved", "dismissed", "otherwise")
+_READERS_CACHED = 20_000
 
 
 class Reader(NamedTuple):
@@ -48,7 +50,7 @@ class ReaderIndex:
     def __init__(self, table: pa.Table) -> None:
         self.ids, self._disciplines = IdColumn(table), TextColumn(table["discipline"])
         self._lists = [ListColumn(table[name]) for name in _LISTS]
-        self._seen = self._lists[_LISTS.index("seen")]
+        self._seen_as_bytes = lru_cache(_READERS_CACHED)(partial(_as_bytes, self.ids, ListColumn(table["seen"])))
         self._languages = TextColumn(table["language"])
         self._interests = TextListColumn(table["interests"])
         if "metadata" not in table.column_names:  # Before format 4, users had no columns of their own.
@@ -62,9 +64,13 @@ class ReaderIndex:
         profile = self._disciplines.text(row), self._languages.text(row)
         return Reader._make([*[each[row] for each in self._lists], *profile, row])
 
-    def has_seen(self, user_id: str, item: int) -> bool:
-        """Whether an item is in a user's `seen`. It is much quicker than `reader`."""
-        return (row := self.ids.find(user_id)) is not None and bool(np.count_nonzero(self._seen[row] == item))
+    def may_have_seen(self, user_id: str, item: int) -> bool:
+        """True if an item is in a user's `seen`, and rarely otherwise. It is ten times as quick as `reader`."""
+        return item.to_bytes(4, "little") in self._seen_as_bytes(user_id)
+
+    def forget(self, user_id: str) -> None:
+        self.ids.forgotten.add(user_id)
+        self._seen_as_bytes.cache_clear()
 
     def interests(self, reader: Reader) -> list[str]:
         return [] if reader.row is None else self._interests[reader.row]
@@ -72,6 +78,10 @@ class ReaderIndex:
     def own_columns(self, user_id: str) -> dict[str, str | None]:
         row = self.ids.find(user_id)
         return msgspec.json.decode((row is not None and self._metadata[row]) or b"{}", type=dict[str, str | None])
+
+
+def _as_bytes(ids: IdColumn, lists: ListColumn, user_id: str) -> bytes:
+    return b"" if (row := ids.find(user_id)) is None else lists[row].tobytes()
 
 
 def _build(contents: Contents) -> list[pl.DataFrame]:

@@ -77,7 +77,8 @@ class Rates:
         """The site's recent finishes and openings, and all its counted clicks."""
         self._pairs, self._notes = np.zeros(_SLOTS, np.int64), np.zeros((_SLOTS, 8), np.uint8)
         """For each slot its pair, the kinds of act that have been counted, and the bins of the counted impression."""
-        self._pending: list[tuple[float, ...]] = []
+        self._pending: list[float] = []
+        """The queued rows, end to end. NumPy converts a flat list faster than a list of rows."""
 
     @property
     def has_impressions(self) -> bool:
@@ -93,12 +94,12 @@ class Rates:
         self, kinds: int, user: int, item: int, time: float, page: int = -1, position: int = 0, client: int = 0
     ) -> None:
         """Queue one row of `Acts` until `flush`."""
-        self._pending.append((kinds, user, item, time, page, position, client))
+        self._pending += (kinds, user, item, time, page, position, client)
 
     def flush(self) -> None:
         self._items = with_room(self._items, self._catalogue.room)
         if self._pending:
-            columns, self._pending = np.array(self._pending).T, []
+            columns, self._pending = np.fromiter(self._pending, np.float64).reshape(-1, len(_TYPES)).T, []
             self._add(Acts._make(each.astype(kind) for each, kind in zip(columns, _TYPES, strict=True)))
 
     def recall(self, reads: Interactions, is_finish: Mask, feedback: pa.Table) -> None:
@@ -110,8 +111,8 @@ class Rates:
         self._add(Acts(kinds, *(np.array(feedback[name]) for name in names)))
 
     def _add(self, acts: Acts) -> None:
-        facts, pages = self._catalogue.facts, np.where(acts.pages < 0, acts.items, acts.pages)
-        cosines = self._catalogue.headlines.pair_cosines(acts.items, pages)
+        facts, has_page, cosines = self._catalogue.facts, acts.pages >= 0, np.zeros(len(acts.items), np.float32)
+        cosines[has_page] = self._catalogue.headlines.pair_cosines(acts.items[has_page], acts.pages[has_page])
         bins = _bins(acts, cosines, facts.groups["categories"].firsts, facts.appeared)
         _add(self._items, self._factors, self._site, self._pairs, self._notes, acts, bins)
 

@@ -237,7 +237,7 @@ class LiveState:
             return
         moves = next(reversed(user.seen), None) != work
         is_released = user.number < self.people.released_users
-        needs_release = is_released and work not in user.seen and self.release.has_seen(reader_id, work)
+        needs_release = is_released and work not in user.seen and self.release.may_have_seen(reader_id, work)
         opinion = opinion_of(kind, event.rating, event.timestamp, self.release.settings.middle_rating)
         before, after = user.note(self.release.reader(reader_id) if needs_release else _NO_READER, work, kind, opinion)
         if device:
