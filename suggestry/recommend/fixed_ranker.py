@@ -26,12 +26,13 @@ def fixed_relevance(request: Request, features: Scores, *, live: bool = True) ->
     The reader's own list counts for less, and what is like their last items for more, where those items are on the
     screen or are all that is known of them.
     """
-    weights = (_WITH_NEW_READS if request.new_reads else _WITH_HEAT) if live else _RELEASED
+    has_new_reads = len(request.new_reads) > 0
+    weights = (_WITH_NEW_READS if has_new_reads else _WITH_HEAT) if live else _RELEASED
     scores: Scores = (weights @ features + 1e-9).astype(np.float32, copy=False)
     is_regular = request.stored_list and len(request.reader.seen)
     own, similar = (0.35, 3) if request.viewed or not is_regular else (1, 0.7)
-    if request.new_reads:
+    if has_new_reads:
         scores += similar * (features[_SIMILAR] + features[_LIKE_LAST] ** 4 + features[_MEANING_LAST] ** 3)
-    scores += features[_OWN_LIST] * (own if request.new_reads else 1)
+    scores += features[_OWN_LIST] * (own if has_new_reads else 1)
     scores *= 1 - 0.98 * features[_FOREIGN]
     return scores

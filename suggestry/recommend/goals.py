@@ -67,6 +67,8 @@ def _with_trials(request: Request, pool: Pool, scores: Scores) -> Scores:
     """
     features, place = pool.features, max(len(scores) - min(request.query.limit, _FIRST_PAGE), 0)
     is_new = (request.now - request.live.catalogue.facts.appeared[pool.items] < _NEW_FOR) & (features[_FOREIGN] == 0)
+    if not is_new.any():
+        return scores
     floor = np.partition(scores, place)[place] + np.log(PRIOR_CLICKS * features[_VARIANCE])
     floor += features[_RATE] + _NEAR_GAIN * features[_LIKE_LAST] ** 4  # The feature is the square root of a cosine.
     if request.client.goal == FINISH:

@@ -91,7 +91,8 @@ class Request:
         """The items that match each of the reader's interests, once `sources.interests` has looked them up."""
         # These are worked out when first read. On Python 3.11, `cached_property` would slow a list by a twentieth.
         self._eligible: Mask | None = None
-        self._reading: tuple[list[int], Indices] | None = None
+        self._history: Indices | None = None
+        self._read_since_release = 0
         self._muted: Muted | None = None
         self._taste: Profile | None = None
         self._subject: Profile | None = None
@@ -136,14 +137,15 @@ class Request:
     @property
     def history(self) -> Indices:
         """The last hundred items that the reader has read and not turned against, newest first."""
-        self._reading = self._reading or self._look_up_reading()
-        return self._reading[1]
+        if self._history is None:
+            self._history = self._look_up_history()
+        return self._history
 
     @property
-    def new_reads(self) -> list[int]:
+    def new_reads(self) -> Indices:
         """The items of the history that the reader has read since their stored list was built."""
-        self._reading = self._reading or self._look_up_reading()
-        return self._reading[0] if self.stored_list else self._reading[1].tolist()
+        history = self.history
+        return history[: self._read_since_release] if self.stored_list else history
 
     @property
     def taste(self) -> Profile:
@@ -177,15 +179,16 @@ class Request:
             return filters
         return filters._replace(languages=(language_alone(tag),), or_no_language=True)
 
-    def _look_up_reading(self) -> tuple[list[int], Indices]:
-        """What the reader has liked or is looking at since the release, and the same with what they liked before."""
+    def _look_up_history(self) -> Indices:
+        """What the reader is looking at or has liked since the release, and then what they liked before it."""
         earlier, seen = self.reader.seen[self.reader.liked][:_HISTORY], self.user.seen
         if not (seen or self.viewed):
-            return [], earlier
+            return earlier
         liked = islice((item for item, opinion in reversed(seen.items()) if is_liked(opinion)), _HISTORY)
         since = list(dict.fromkeys([*reversed(self.viewed), *liked]))[:_HISTORY]
         rest = (item for item in earlier.tolist() if item not in seen and item not in self.viewed)
-        return since, np.array([*since, *rest][:_HISTORY], np.int32)
+        self._read_since_release = len(since)
+        return np.array([*since, *rest][:_HISTORY], np.int32)
 
     def from_graph(self, work: Callable[..., T], *arguments: object) -> T | None:
         """The result of some work on the live graph, or None if that is off or the work fails."""

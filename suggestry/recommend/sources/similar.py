@@ -18,7 +18,7 @@ _SEEDS = 5
 
 def _to_new_reads(request: Request) -> Retrieved:
     """Items like those read since the release. The stored list already covers earlier reading."""
-    if not (seeds := request.new_reads[:_SEEDS]):
+    if not (seeds := request.new_reads[:_SEEDS].tolist()):
         return NOTHING
     is_new = request.live.catalogue.is_new
     near = [_by_headline(request, seed, 30) if is_new(seed) else request.live.release.similar(seed) for seed in seeds]

@@ -14,7 +14,7 @@ _STEPS = 100
 
 def _walk(request: Request) -> Retrieved:
     """The items that walks visit. There are none for a reader who has done nothing since the release."""
-    if not (request.new_reads and (request.user.seen or request.viewed)):
+    if not ((request.user.seen or request.viewed) and len(request.new_reads)):
         return NOTHING
     activity, seeds = request.live.activity, request.history[: len(_WEIGHTS)]
     found = activity.graph.view().salsa(Side.ITEM, seeds, _WEIGHTS[: len(seeds)], steps=_STEPS, count=_STEPS, seed=0)
