@@ -17,7 +17,7 @@ async def running(worker: Worker) -> AsyncIterator[None]:
     upkeep = _Upkeep(worker)
     periodic_tasks = [
         PeriodicTask("Switching to the live release", worker.refresh, seconds=0.5),
-        PeriodicTask("Following the log", upkeep.follow_log),
+        PeriodicTask("Following the log", upkeep.follow_log, seconds=1),
         PeriodicTask("Embedding new items", upkeep.embed, seconds=1),
         PeriodicTask("Keeping a checkpoint", upkeep.keep_checkpoint, seconds=1),
         PeriodicTask("Loading the keys", worker.load_keys, seconds=0.5),
