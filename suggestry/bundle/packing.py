@@ -1,6 +1,5 @@
 """Packing of recommendations into a row per list, a shard at a time: flat rows take five times the memory."""
 
-from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 _REASON = ["source", "reason", "evidence"]
+_VALUES_AT_A_TIME = 2**20
 
 
 def nest(owners: pl.Series, **columns: pl.Series) -> pl.DataFrame:
@@ -74,26 +74,24 @@ def pack(**tables: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, list[pl.DataFr
     Each keyword names the owner column of its shards. Returns the reasons and, for each keyword, a frame with the owner
     and lists of `reasons` (as row numbers), `items` and `scores`.
     """
-    seen: list[tuple[pl.DataFrame, int]] = []
+    known = pl.Schema(dict.fromkeys(_REASON, pl.String)).to_frame()
 
     def numbered(rows: pl.DataFrame) -> pl.DataFrame:
-        """Number the reasons within this shard. They are renumbered below, once all shards have been seen."""
-        own = rows.select(_REASON).unique()
-        seen.append((own, rows.height))
-        return rows.with_columns(number=_numbers(rows, own))
+        """Number the reasons in the order in which they come. They are sorted below, once all have been seen."""
+        nonlocal known
+        new = rows.select(_REASON).unique().join(known, _REASON, "anti", nulls_equal=True)
+        known = pl.concat([known, new], rechunk=True)
+        return rows.with_columns(number=_numbers(rows, known))
 
     packers = [
         ListPacker(owner, map(numbered, shards), reasons="number", items="item", scores="score")
         for owner, shards in tables.items()
     ]
-    every = pl.concat(own for own, _ in seen)
-    reasons = every.unique().sort(_REASON)
-    numbers, stretches = _numbers(every, reasons).to_numpy(), deque(packer.values("reasons") for packer in packers)
-    for own, size in seen:
-        while len(stretches[0]) < size:
-            stretches.popleft()
-        stretches[0][:size] = numbers[stretches[0][:size]]
-        stretches[0], numbers = stretches[0][size:], numbers[own.height :]
+    reasons = known.sort(_REASON)
+    sorted_numbers = _numbers(known, reasons).to_numpy()
+    for numbers in (packer.values("reasons") for packer in packers):
+        for some in np.array_split(numbers, 1 + len(numbers) // _VALUES_AT_A_TIME):
+            some[:] = sorted_numbers[some]
     return reasons, [packer.lists() for packer in packers]
 
 

@@ -63,7 +63,7 @@ def learned_parts(learned: Learned) -> dict[str, pl.DataFrame]:
 
 def load_learned(inputs: Inputs, node: Node) -> Learned:
     def array(row: pl.DataFrame) -> Any:
-        data, *places, shape = (column[0].to_numpy(writable=True) for column in row)
+        data, *places, shape = (np.array(column[0].to_numpy()) for column in row)
         return sparse.csr_array((data, *places), tuple(shape)) if places else data.reshape(shape)
 
     names = [name for name in inputs.results[node].parts if name.startswith(_LEARNED)]

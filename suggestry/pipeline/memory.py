@@ -6,7 +6,7 @@ import os
 
 import pyarrow as pa
 
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _libc = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_libc, "malloc_trim")
 
@@ -15,6 +15,9 @@ _IS_GLIBC = hasattr(_libc, "malloc_trim")
 # processor is enough. The limit is set on import, since it has no effect once many threads exist.
 if _IS_GLIBC and "MALLOC_ARENA_MAX" not in os.environ:
     _libc.mallopt(_M_ARENA_MAX, os.cpu_count() or 1)
+# Large arrays stay out of the heaps, where each would leave a hole when it is freed.
+if _IS_GLIBC and "MALLOC_MMAP_THRESHOLD_" not in os.environ:
+    _libc.mallopt(_M_MMAP_THRESHOLD, 2**22)
 
 
 def release_unused(*, cycles: bool = False) -> None:

@@ -36,9 +36,10 @@ def fit_discount(impressions: pl.DataFrame, pairs: pl.DataFrame) -> Discount:
     The frames are a snapshot's. An impression counts as read if it is the pair's last, and a like follows within a day.
     """
     pair = ("user", "item")
+    opened = pairs.select(*pair, "liked", "first").join(impressions, pair, "semi")
     outcomes = (
         impressions.remove("over_quota")
-        .join(pairs, on=pair, how="left", maintain_order="left")
+        .join(opened, on=pair, how="left", maintain_order="left")
         .select(
             times=pl.int_range(pl.len()).over(pair),
             days_since=(pl.col("timestamp").diff().over(pair).dt.total_hours() / 24).round().fill_null(0),

@@ -1,5 +1,6 @@
 """The ranked lists -> a candidate for release."""
 
+from dataclasses import replace
 from typing import Any
 
 from suggestry.bundle.manifests import FORMAT
@@ -8,7 +9,7 @@ from suggestry.bundle.parts import BuiltTables
 from suggestry.bundle.settings import OnlineSettings
 from suggestry.data.cuts import SERVE
 from suggestry.models.base import ChosenModel
-from suggestry.pipeline.loading import with_embeddings
+from suggestry.pipeline.loading import forget_snapshot, with_embeddings
 from suggestry.pipeline.sources import load_provided
 from suggestry.ranking.click_model import ClickModel
 from suggestry.ranking.rankers import Network
@@ -18,7 +19,10 @@ from suggestry.storage.artifacts.results import Inputs, Output
 
 def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str, Any]) -> Output:
     provided = load_provided(inputs, SERVE, models)
-    discount, middle = inputs.results[RANKED].facts["discount"], provided.snapshot.summary["middle_rating"].item()
+    # Packing needs the memory of the matrices that the snapshot has cached, so it gets a copy without them.
+    snapshot = replace(provided.snapshot)
+    forget_snapshot()
+    discount, middle = inputs.results[RANKED].facts["discount"], snapshot.summary["middle_rating"].item()
     ranker, click_model = inputs.read(LIVE_RANKER).row(0)
     unlisted = inputs.results[Node(SNAPSHOTS, SERVE)].facts.get("unlisted")
     half_life = inputs.results[LIVE_RANKER].facts["served"]["half_life_minutes"]
@@ -32,7 +36,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
         only_listed=unlisted is not None,
     )
     contents = Contents(
-        provided.snapshot,
+        snapshot,
         inputs.read_shards(RANKED, "lists"),
         provided.charts,
         provided.neighbours,
@@ -41,7 +45,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
         search=inputs.read(SEARCH),
         suggested_users=inputs.read_shards(WHO_TO_FOLLOW, "lists"),
         similar_users=inputs.read_shards(WHO_TO_FOLLOW, "similar"),
-        embedded=with_embeddings(provided.snapshot.catalogue, inputs, SERVE),
+        embedded=with_embeddings(snapshot.catalogue, inputs, SERVE),
     )
     fitted = {
         node.asset: result.hash
@@ -50,7 +54,7 @@ def assemble(inputs: Inputs, *, models: dict[str, ChosenModel], online: dict[str
     }
     # The gate needs verdicts on exactly these versions, even if the models have been computed again since.
     made_from = {SNAPSHOTS: fitted.pop(SNAPSHOTS), EVALUATION.asset: inputs.results[EVALUATION].hash, "models": fitted}
-    now = provided.snapshot.now
+    now = snapshot.now
     facts = {"format": FORMAT, "now": now and now.isoformat(), "made_from": made_from, "unlisted": unlisted}
     return Output(
         BuiltTables(contents, ".arrow"),
