@@ -13,7 +13,7 @@ from suggestry.core.arrays import Indices, Scores
 from suggestry.core.matrices.selection import largest_keys, sort_key, split_key
 
 RESET = 0.3
-STEPS, CIRCLE = 2_000, 200
+STEPS, CIRCLE = 1_000, 200
 _MIN_WALKS_PER_EDGE = 0.5
 _ROUNDS = 3
 _EDGES_PER_HUB = 300

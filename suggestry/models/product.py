@@ -48,7 +48,7 @@ class ProductModel(Model[SettingsT]):
 
     def _evidence(self, query: Matrix, found: Matrix) -> Indices:
         """The strongest key of each cell of `found`. It scans the users' keys or the items', whichever are fewer."""
-        if self._items_per_key[query.indices].sum() < self._keys_per_item[found.indices].sum():
+        if self._items_per_key[query.indices].sum() <= self._keys_per_item[found.indices].sum():
             return terms(query, self._offered, found).strongest
         return strongest_keys(query, self._by_item, found)
 
