@@ -1,7 +1,6 @@
 """From a pool of candidates to lists: rank, discount, apply the rules, and say why."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Collection, Mapping
 from itertools import islice
 from threading import BoundedSemaphore
 
@@ -64,25 +63,25 @@ class ListBuilder:
 
     def block_of_lists(self, sources: FittedModels, users: Indices, rankers: Mapping[str, Ranker]) -> pl.DataFrame:
         with _PROCESSORS:
-            proposals = sources.proposals(users)
+            proposals = sources.proposals(users, rankers[ACTIVE].idle_models)
             pairs = sources.pool(users, proposals)
             lists = self._finish(pairs, self._relevance_by_segment(sources, pairs, rankers))
             return sources.explained(lists, proposals).select(RANKED.names())
 
     def trial(
-        self, sources: FittedModels, users: Indices, rankers: Mapping[str, Ranker]
+        self, sources: FittedModels, users: Indices, rankers: Mapping[str, Ranker], idle: Collection[str] = ()
     ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
         """Each ranker's lists for all of these users, and the pool with each ranker's relevance for every pair."""
 
-        def block(sources: FittedModels, users: Indices) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
-            pairs = sources.pool(users, sources.proposals(users))
+        def block(users: Indices) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+            pairs = sources.pool(users, sources.proposals(users, idle))
             columns = sources.features(pairs)
             everyone = np.ones(pairs.cells.nnz, np.bool_)
             relevances = {name: _relevance(ranker, columns, everyone) for name, ranker in rankers.items()}
             pool = pl.DataFrame({"user": pairs.user, "item": pairs.item, **relevances})
             return {name: self._finish(pairs, relevance) for name, relevance in relevances.items()}, pool
 
-        blocks = sources.run(lambda loaded: in_blocks(partial(block, loaded), users))
+        blocks = in_blocks(block, users)
         lists = {name: pl.concat(each[name] for each, _ in blocks) for name in rankers}
         return lists, pl.concat(pool for _, pool in blocks)
 

@@ -1,6 +1,6 @@
 """The pool: every model's candidates for a block of users, with every model's features for each."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -40,18 +40,22 @@ class FittedModels:
         """Call `work` with the models. A subclass may load them only for the length of the call."""
         return work(self)
 
-    def proposals(self, users: Indices) -> pl.DataFrame:
+    def proposals(self, users: Indices, idle: Collection[str] = ()) -> pl.DataFrame:
         """Each model's top candidates for a sorted block of users, or all of them where a user's pool would be short.
 
-        Each row has its `source`, which is a position in `models`, and its `place` in that model's list.
+        The `idle` models propose only for users who have read nothing, and for short pools. Each row has its `source`,
+        which is a position in `models`, and its `place` in that model's list.
         """
         depths = [min(model.proposals, DEPTH) for model in self.models.values()]
-        tops = [self._proposed(source, users, range(depth)) for source, depth in enumerate(depths)]
+        newcomers = users[~self.snapshot.has_history[users]]
+        asked = [newcomers if name in idle else users for name in self.models]
+        tops = [self._proposed(source, asked[source], range(depth)) for source, depth in enumerate(depths)]
         short = users[lengths(self.pool(users, pl.concat([_PROPOSALS.to_frame(), *tops])).cells) < DEPTH]
         found = [_PROPOSALS.to_frame()]
         for source, (depth, rows) in enumerate(zip(depths, tops, strict=True)):
-            has_more = np.intersect1d(short, rows["user"].filter(rows["place"] == depth - 1)) if depth else short
-            found += [rows, self._proposed(source, has_more, range(depth, DEPTH))]
+            was_full = rows["user"].filter(rows["place"] == depth - 1) if depth else asked[source]
+            deeper = self._proposed(source, np.intersect1d(short, was_full), range(depth, DEPTH))
+            found += [rows, deeper, self._proposed(source, np.setdiff1d(short, asked[source]), range(DEPTH))]
         return pl.concat(found)
 
     def pool(self, users: Indices, proposals: pl.DataFrame) -> Pairs:
@@ -78,7 +82,7 @@ class FittedModels:
         columns, sizes = {}, lengths(pairs.cells)
         for source, model in self.models.items():
             for name, values in model.score(pairs).items():
-                scores = _finite(values).clip(0)
+                scores = np.maximum(_finite(values), 0)
                 best = row_maxima(pairs.cells, scores)
                 columns[f"{source}.{name}"] = np.log(scores + (0.02 * best).repeat(sizes) + 0.001)
                 columns[f"{source}.{name}/best"] = np.sqrt(scores / (best + 1e-20).repeat(sizes))

@@ -14,7 +14,12 @@ _ROWS_AT_A_TIME = 2048
 _EXAMPLES_AT_A_TIME = 8192
 
 
-class Blend(BaseModel):
+class _Ranker(BaseModel):
+    idle_models: list[str] = []
+    """The models whose candidates it can do without, for a user who has read something. It still uses their scores."""
+
+
+class Blend(_Ranker):
     """A weighted sum of features that are zero or more."""
 
     kind: Literal["blend"] = "blend"
@@ -55,7 +60,7 @@ class Scaling(BaseModel):
             scaled, self.names, self.low, self.high, self.mean, self.spread, strict=True
         ):
             if name in columns:
-                np.clip(columns[name], low, high, out=row)
+                np.minimum(np.maximum(columns[name], low, out=row), high, out=row)  # It is quicker than `clip`.
                 row -= mean
                 row /= spread
         return scaled
@@ -70,7 +75,7 @@ class Scaling(BaseModel):
             yield self.apply(filled, rows.height).T
 
 
-class Network(BaseModel):
+class Network(_Ranker):
     """relevance = exp(relu(x · hidden + bias) · output + x · linear). With no hidden layer: logistic regression."""
 
     kind: Literal["network"] = "network"

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from suggestry.core.arrays import Indices
 from suggestry.ranking.evaluation.metrics import HEADLINE, HEADLINE_K, per_user
 from suggestry.ranking.examples import Examples
+from suggestry.ranking.idle_models import find_idle_models
 from suggestry.ranking.learning import fit_logistic, fit_network
 from suggestry.ranking.list_builder import ACTIVE, SEGMENTS, ListBuilder, segments_of
 from suggestry.ranking.pool import FittedModels
@@ -74,6 +78,10 @@ class RankerSelection:
     pool: pl.DataFrame
     labels: pl.DataFrame
 
+    @property
+    def idle_models(self) -> list[str]:
+        return self.retrained[self.chosen[ACTIVE]].idle_models
+
     def frame(self, rankers: Mapping[str, Ranker]) -> pl.DataFrame:
         """Each `segment`, with the `name` of the ranker chosen for it and that `ranker`, of `tried` or `retrained`."""
         by_segment = rankers_frame({segment: rankers[name] for segment, name in self.chosen.items()}, "segment")
@@ -99,9 +107,12 @@ def select_rankers(
     labels, segments = labels.filter(pl.col("user").is_in(users.implode())), segments_of(sources.snapshot)
 
     tried = _rivals(learnt, sources, weights)
-    trials, pool = ListBuilder(sources.snapshot, rules).trial(sources, users.to_numpy(), tried)
-    chosen = choose(trials, labels, segments)
+    trials, pool, chosen, idle = sources.run(
+        partial(_compare, ListBuilder(sources.snapshot, rules), users.to_numpy(), labels, tried)
+    )
     winners = tried | learn_rankers(load_examples(), chosen.values())
+    for rankers in (tried, winners):
+        rankers[chosen[ACTIVE]] = rankers[chosen[ACTIVE]].model_copy(update={"idle_models": idle})
     # Each half of the users is scored with the rankers that the other half chose, so that the choice does not inflate
     # the reported figure.
     halves = [labels.filter(pl.col("user").is_in(users.gather_every(2, half).implode())) for half in (0, 1)]
@@ -113,6 +124,29 @@ def select_rankers(
         for segment, name in choose(trials, others, segments).items()
     )
     return RankerSelection(chosen, winners, tried, trials, final, pool, labels)
+
+
+class _Comparison(NamedTuple):
+    trials: dict[str, pl.DataFrame]
+    pool: pl.DataFrame
+    chosen: dict[str, str]
+    idle_models: list[str]
+    """Those of the ranker that is chosen for active users. Its trial is without their candidates."""
+
+
+def _compare(
+    builder: ListBuilder, users: Indices, labels: pl.DataFrame, rankers: Mapping[str, Ranker], sources: FittedModels
+) -> _Comparison:
+    trials, pool = builder.trial(sources, users, rankers)
+    chosen = choose(trials, labels, segments_of(sources.snapshot))
+    winner = chosen[ACTIVE]
+
+    def lists_of(some: Indices, idle: list[str]) -> pl.DataFrame:
+        return builder.trial(sources, some, {winner: rankers[winner]}, idle)[0][winner]
+
+    if idle := find_idle_models(sources, users, lists_of):
+        trials[winner] = lists_of(users, idle)
+    return _Comparison(trials, pool, chosen, idle)
 
 
 def feature_weights(rankers: Mapping[str, Ranker]) -> pl.DataFrame:

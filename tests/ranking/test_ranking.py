@@ -11,7 +11,9 @@ from suggestry.data.filters import FILTERED
 from suggestry.data.holdout import hold_out
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.synthetic.site import generate_site
+from suggestry.models.popular import Popular
 from suggestry.models.registry import BUILT_IN, choose_model
+from suggestry.ranking import idle_models, selection
 from suggestry.ranking.compiled import CompiledNetwork
 from suggestry.ranking.discounting import Discount, fit_discount
 from suggestry.ranking.dithering import dither, unlike
@@ -22,7 +24,7 @@ from suggestry.ranking.list_builder import ACTIVE, SEGMENTS, ListBuilder
 from suggestry.ranking.pool import FittedModels
 from suggestry.ranking.rankers import Blend, Network, Scaling
 from suggestry.ranking.rules import RuleSettings
-from suggestry.ranking.selection import BASELINE, BLEND, NETWORK, choose
+from suggestry.ranking.selection import BASELINE, BLEND, NETWORK, choose, select_rankers
 
 END = datetime(2026, 1, 1, tzinfo=UTC)
 CUT = Cut("train", END - timedelta(7), END)
@@ -142,6 +144,45 @@ def test_a_rival_ships_when_its_lists_are_clearly_better(users, rival_hits, winn
     trials = {NETWORK: hitting(range(0, users, 2)), BLEND: hitting([0]), BASELINE: hitting(range(rival_hits))}
     chosen = choose(trials, hitting(range(users)).drop("rank"), pl.Series([ACTIVE] * users))
     assert list(chosen.values()) == [winner, BLEND, BLEND]
+
+
+def held_out_with_models(change_items=lambda items: items):
+    """Some models, and held-out reads, on a site that has enough items to fill its lists. `copy` repeats `ease`."""
+    site = vars(generate_site(users=300, items=1000, events=9000, days=30, end=END))
+    site["items"] = change_items(site["items"])
+    tables = {name: pl.concat([FILTERED[name].to_frame(), rows], how="diagonal_relaxed") for name, rows in site.items()}
+    held = hold_out(CUT, tables, None, None)
+    models = sources_of(held.snapshot, ("user_cf", "ease", "content", "popular")).models
+    return FittedModels(held.snapshot, {"copy": models["ease"], **models}), held.labels
+
+
+def test_a_large_site_takes_no_candidates_from_a_model_that_its_lists_can_do_without(monkeypatch):
+    def idle(sources, labels):
+        return select_rankers({}, list, sources, labels, {"ease": 1}, RuleSettings()).idle_models
+
+    dated, undated = held_out_with_models(), held_out_with_models(lambda items: items.drop("published"))
+    monkeypatch.setattr(selection, "choose", lambda *_: dict.fromkeys(SEGMENTS, BLEND))
+    monkeypatch.setattr(idle_models, "SAMPLED_USERS", 50)
+    monkeypatch.setattr(Popular, "proposals", 100)  # No pool is short, whichever other model is idle.
+    assert idle(*dated) == []
+    monkeypatch.setattr(idle_models, "LARGE_SITE", 100)
+    assert {"copy", "ease"} & set(idle(*dated)) == {"copy"}
+    assert idle(*undated) == []
+
+
+def test_an_idle_model_still_proposes_for_newcomers_and_for_short_lists():
+    sources, _ = held_out_with_models()
+    snapshot, chart_alone = sources.snapshot, FittedModels(sources.snapshot, {"popular": sources.models["popular"]})
+
+    def lists(sources, *idle):
+        rankers = dict.fromkeys(SEGMENTS, Blend(weights={"popular.score/best": 1}, idle_models=list(idle)))
+        return ListBuilder(snapshot, RuleSettings()).lists(sources, everyone(snapshot), rankers)
+
+    whole, without = lists(sources), lists(sources, "popular")
+    is_new = ~pl.lit(pl.Series(snapshot.has_history)).gather("user")
+    assert without.filter(is_new).equals(whole.filter(is_new))
+    assert without.remove(is_new).filter(source="popular").height < whole.remove(is_new).filter(source="popular").height
+    assert lists(chart_alone, "popular").equals(lists(chart_alone))
 
 
 def final_list(events, items=None, ranker=None, names=("popular",), **rules):

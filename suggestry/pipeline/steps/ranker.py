@@ -50,6 +50,5 @@ def choose_rankers(inputs: Inputs, *, models: dict[str, ChosenModel], rules: Rul
         "curves": curves(found.pool, found.labels),
         "weights": feature_weights(found.tried),
     }
-    return Output(
-        {f"{name}.parquet": rows for name, rows in parts.items()}, {"chosen": found.chosen, "tried": list(found.tried)}
-    )
+    facts = {"chosen": found.chosen, "tried": list(found.tried), "idle_models": found.idle_models}
+    return Output({f"{name}.parquet": rows for name, rows in parts.items()}, facts)

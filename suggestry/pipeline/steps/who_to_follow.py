@@ -17,7 +17,7 @@ from suggestry.pipeline.loading import (
     snapshot_in,
 )
 from suggestry.pipeline.sources import Models, load_ties
-from suggestry.ranking.list_builder import RANKED
+from suggestry.ranking.list_builder import ACTIVE, RANKED
 from suggestry.ranking.rankers import parse_rankers, rankers_frame
 from suggestry.ranking.who_to_follow.suggester import SIMILAR, People, Suggester, train
 from suggestry.storage.artifacts.nodes import FOLLOW_RANKER, WHO_TO_FOLLOW
@@ -46,7 +46,10 @@ def suggest(inputs: Inputs, *, models: Models) -> Output:
     capacity = pl.DataFrame({"capacity": snapshot.available})
     return Output(
         {_RANKERS: rankers, "capacity.parquet": capacity, **tables, **learned_parts(Ease(snapshot).learned)},
-        {"chosen": dict(rankers["segment", "name"].iter_rows())},
+        {
+            "chosen": dict(rankers["segment", "name"].iter_rows()),
+            "idle_models": parse_rankers(rankers)[ACTIVE].idle_models,
+        },
         per_user=PerUser(len(users), partial(_suggester, models=models)),
     )
 
