@@ -50,8 +50,8 @@ def impressions(
 ) -> Output:
     events, examples = period_events(inputs, cut), IMPRESSION_EXAMPLES.to_frame()
     if live.enabled and (lists := clicked_lists(events)).height:
-        period = load_period(inputs, cut, with_list_trials(events, lists), models, rules, live)
-        examples = gather_impressions(period, lists)
+        trials = with_list_trials(events, lists)
+        examples = gather_impressions(load_period(inputs, cut, trials, models, rules, live), lists)
         forget_replay(inputs, cut)
     facts = {"impressions": events.filter(IS_IMPRESSION).height, "lists_with_a_click": examples["list"].n_unique()}
     return Output({"examples.arrow": examples}, facts)
