@@ -16,6 +16,8 @@ from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
 
 _PROFILE_TERMS = 200
+_COMMON_TERMS = 20
+"""How many of a profile's common terms are used to find candidates. They cost the most, and say the least."""
 
 
 class Content(ProductModel[Section]):
@@ -45,10 +47,12 @@ class Content(ProductModel[Section]):
         self._stated_rows = from_cells(self._stated["user"], rows, (self.snapshot.shape[0], len(rows)))
         self._interests, self._mentions, wanted = _stated_interests(self.snapshot, self._stated, present, names)
         self.index = strongest(transposed(sparse.hstack([self._texts, self._mentions], "csr")), POSTINGS)
+        self._is_common = np.bincount(self._texts.indices, minlength=names.height) > POSTINGS
         self.keys = pl.concat([names.drop("term"), keys_of("interest", wanted)])
 
     def query(self, users: Indices) -> Matrix:
-        return sparse.hstack([self._reading(users), self._interests[users]], "csr")
+        common, rare = (scaled(self._reading(users), columns=each) for each in (self._is_common, ~self._is_common))
+        return sparse.hstack([strongest(common, _COMMON_TERMS) + rare, self._interests[users]], "csr")
 
     def propose(self, users: Indices, depth: int) -> pl.DataFrame:
         """The evidence of an interest is the phrase that the user typed, not the word of it that matched."""
