@@ -10,7 +10,7 @@ from scipy import sparse
 
 from suggestry.core.arrays import Indices
 from suggestry.core.matrices.products import top
-from suggestry.core.matrices.rows import Matrix, from_cells, in_blocks, lengths, scaled
+from suggestry.core.matrices.rows import Matrix, from_cells, in_blocks, lengths
 from suggestry.data.cuts import Cut
 from suggestry.data.holdout import MOST_USERS
 from suggestry.data.snapshot import Snapshot
@@ -88,7 +88,8 @@ class Suggester:
         salsa = cast(TrustSalsa, self._sources.models["salsa"])
         reading = cast(SharedReading, self._sources.models["shared_reading"])
         hubs, _ = salsa.circles.hubs_and_authorities(users)
-        found = hubs + scaled(reading.query(users), lengths(hubs) == 0)
+        lone = np.flatnonzero(lengths(hubs) == 0)
+        found = hubs + from_cells(lone, np.arange(len(lone)), (len(users), len(lone))) @ reading.query(users[lone])
         itself = from_cells(np.arange(len(users)), users, found.shape)
         best = top(sparse.eye_array(len(users), format="csr"), found, DEPTH, itself)
         return best_first(users, best).rename({"item": "other"})
