@@ -15,7 +15,7 @@ from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import faded_likes
 
 _ITEMS_PER_MEMBER = 100
-_STEPS = 600
+_STEPS = 400
 """Fewer walk steps than Who To Follow takes, since a circle's distant members add little to an item's score."""
 
 

@@ -13,7 +13,7 @@ from suggestry.models.item_vectors import by_readers
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
 
-_STEPS_PER_ITEM, _FIRST_HOP = 60, 100
+_STEPS_PER_ITEM, _FIRST_HOP = 40, 60
 
 
 class EaseSettings(Section):
