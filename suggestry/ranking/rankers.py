@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from suggestry.core.arrays import Scores
 
-_ROWS_AT_A_TIME = 2048
+_ROWS_AT_A_TIME = 512
 """So that the hidden layer stays in the processor's cache."""
 _EXAMPLES_AT_A_TIME = 8192
 
