@@ -55,6 +55,7 @@ def load_sources(inputs: Inputs, cut: str, models: Models) -> FittedModels:
     """The active models, with their candidates for the cut's audience. The reasons are left out, to save memory."""
     sources = load_models(inputs, cut, models)
     candidates = {name: inputs.read(Node(name, cut)).select("user", "item") for name in sources.models}
+    release_unused()
     return replace(sources, candidates=candidates)
 
 
@@ -105,6 +106,7 @@ def _active(inputs: Inputs, cut: str, models: Models) -> Iterator[tuple[str, Mod
     for name, chosen in models.items():
         if _is_active(inputs, Node(name, cut)):
             yield name, load_model(inputs, Node(name, cut), chosen)
+            release_unused()
 
 
 def _is_active(inputs: Inputs, model: Node) -> bool:
