@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from suggestry.core.matrices.products import POSTINGS
 from suggestry.core.matrices.rows import from_cells
 from suggestry.data.snapshot import Snapshot
 from suggestry.data.tables import ANYONE
@@ -120,6 +121,15 @@ def test_content_reaches_an_unread_item_through_each_column(column, values, evid
     items = pl.DataFrame({"item_id": list("abc"), "title": ["one", "two", "three"]} | {column: values})
     rows = Content(Snapshot.of(events=reading(me="a"), items=items)).recommend().filter(user_id="me")
     assert rows["item_id", "reason", "evidence"].rows() == [("b", *evidence)]
+
+
+def test_content_reaches_items_by_rare_words_and_by_common_ones():
+    common = " ".join(f"word{letter}{other}" for letter in "bcdfg" for other in "bcdfgh")
+    titles = {"a": f"bees {common}", "b": "bees"} | {f"common {n}": common for n in range(POSTINGS + 1)}
+    titles |= {f"other {n}": "stars" for n in range(POSTINGS)}
+    items = pl.DataFrame({"item_id": list(titles), "title": list(titles.values())})
+    rows = Content(Snapshot.of(events=reading(me="a"), items=items)).recommend().filter(user_id="me")
+    assert {each.split()[0] for each in rows["item_id"]} == {"b", "common"}
 
 
 def test_the_seven_wordpress_features():
