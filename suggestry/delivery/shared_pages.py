@@ -53,7 +53,7 @@ class _RecentPages:
 async def shared_page(
     worker: Worker, serving: Serving, request: bytes, make: Callable[[], Awaitable[list[Answer]]]
 ) -> list[Answer]:
-    """The lists that `make` gives, now or lately. `request` must encode everything that it asks for."""
+    """Call `make`, or reuse a recent result if the worker is busy. `request` must encode every input of `make`."""
     recent, last_edit = _recent_pages(serving.live, worker.clock), serving.live.last_edit
     kept = recent.get_if_busy(request)
     if kept and kept.last_edit == last_edit and await _has_the_same_rules(worker, serving, kept.answers):

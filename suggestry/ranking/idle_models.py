@@ -17,7 +17,7 @@ SAMPLED_USERS = 500
 def find_idle_models(
     sources: FittedModels, users: Indices, lists_of: Callable[[Indices, list[str]], pl.DataFrame]
 ) -> list[str]:
-    """Leave out each model's candidates in turn, and keep them out if some users' lists stay nearly as they were.
+    """Leave out each model's candidates in turn, and keep them out if a sample of lists stays nearly as it was.
 
     `lists_of` gives the lists of some of `users` without some models' candidates. Lists are compared with each other,
     and not by accuracy, which is too noisy to show a loss of one per cent.

@@ -131,7 +131,7 @@ class _Comparison(NamedTuple):
     pool: pl.DataFrame
     chosen: dict[str, str]
     idle_models: list[str]
-    """Those of the ranker that is chosen for active users. Its trial is without their candidates."""
+    """The idle models of the ranker that is chosen for active users. Its entry in `trials` omits their candidates."""
 
 
 def _compare(

@@ -29,7 +29,7 @@ class Sqlite:
         self.name, self._path = str(path), path
         self._wal = Path(f"{path.resolve()}-wal")
         self._inode: int | None = None
-        # A connection keeps its cached pages only until another one commits, so the pool hands out the same one.
+        # A commit by another connection empties this one's page cache, so the pool reuses the most recent connection.
         self.engine = create_engine(URL.create("sqlite", database=self.name), hide_parameters=True, pool_use_lifo=True)
         event.listen(self.engine, "do_connect", lambda *_: self._connect())
 

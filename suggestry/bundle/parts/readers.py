@@ -65,7 +65,10 @@ class ReaderIndex:
         return Reader._make([*[each[row] for each in self._lists], *profile, row])
 
     def may_have_seen(self, user_id: str, item: int) -> bool:
-        """True if an item is in a user's `seen`, and rarely otherwise. It is ten times as quick as `reader`."""
+        """True if an item is in a user's `seen`, and rarely otherwise. It is ten times as quick as `reader`.
+
+        It searches the list's bytes, which can also match across two neighbouring items.
+        """
         return item.to_bytes(4, "little") in self._seen_as_bytes(user_id)
 
     def forget(self, user_id: str) -> None:
