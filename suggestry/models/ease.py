@@ -13,7 +13,7 @@ from suggestry.models.item_vectors import by_readers
 from suggestry.models.product import ProductModel, keys_of
 from suggestry.models.recency import recent_likes
 
-_STEPS_PER_ITEM, _FIRST_HOP = 40, 60
+_STEPS_PER_ITEM, _FIRST_HOP = 60, 200
 
 
 class EaseSettings(Section):
@@ -82,7 +82,7 @@ class Ease(ProductModel[EaseSettings]):
         unread = top(each, first_hop, 50, history)
         products = {
             "score": (history, self.index),
-            "second_hop": (unread, self._steps),
+            "second_hop": (unread, self.index),
             "walk": (first_hop, self._steps),
         }
         if self._recent_likes is not None:
