@@ -92,17 +92,16 @@ def _folder(model: str) -> Path:
     """The model's folder. A host that has it whole never asks the hub again, so its vectors stay comparable."""
     if Path(model).is_absolute():
         return Path(model)
-    from huggingface_hub import get_cached_repo_tree, hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import CachedRepoTreeNotFoundError, RemoteEntryNotFoundError
+    import huggingface_hub as hub
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
 
-    cached = try_to_load_from_cache(model, _TOKENIZER)
-    folder = Path(cached if isinstance(cached, str) else hf_hub_download(model, _TOKENIZER)).parent
+    cached = hub.try_to_load_from_cache(model, _TOKENIZER)
+    folder = Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, _TOKENIZER)).parent
     commit, wanted = folder.name, {_WEIGHTS, _POOLING}
-    with suppress(CachedRepoTreeNotFoundError):  # `hf download` leaves a list of the files that the model has.
-        wanted &= {file.path for file in get_cached_repo_tree(model, revision=commit)}
-    for name in wanted:
-        # The cache also remembers the hub's answer that a file does not exist. Any other failure is raised.
-        if try_to_load_from_cache(model, name, revision=commit) is None:
-            with suppress(RemoteEntryNotFoundError):
-                hf_hub_download(model, name, revision=commit)
+    with suppress(CachedRepoTreeNotFoundError):  # A download leaves a list of the files that the model has.
+        wanted &= {file.path for file in hub.get_cached_repo_tree(model, revision=commit)}
+    # The model's list of files says whether it has a pooling file, since a mirror's 404 looks like any other failure.
+    if missing := [name for name in wanted if hub.try_to_load_from_cache(model, name, revision=commit) is None]:
+        hub.list_repo_files(model, revision=commit)  # It raises if the hub is out of reach. The download does not.
+        hub.snapshot_download(model, revision=commit, allow_patterns=missing)
     return folder

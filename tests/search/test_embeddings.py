@@ -159,8 +159,6 @@ def hub(tmp_path, monkeypatch):
             listing = present if "/tree/" in self.path else {"id": "acme/tiny", "sha": commit}
             body = files[name] if name else json.dumps(listing).encode()
             self.send_response(400 if name in server.failing else 404 if name in server.absent else 200)
-            if name in server.absent:
-                self.send_header("X-Error-Code", "EntryNotFound")
             for header, value in {"X-Repo-Commit": commit, "ETag": len(body), "Content-Length": len(body)}.items():
                 self.send_header(header, value)
             self.end_headers()
@@ -192,6 +190,14 @@ def test_a_failed_download_of_the_pooling_file_is_an_error_and_is_tried_again(hu
         load_encoder("acme/tiny")
     hub.failing = set()
     assert load_encoder("acme/tiny").embed(["bee tax"]).tolist() == [[0, 1, 0, 0]]
+
+
+def test_a_model_that_may_lack_its_pooling_file_is_an_error_offline(hub, monkeypatch):
+    for name in ("tokenizer.json", "onnx/model.onnx"):
+        hf_hub_download("acme/tiny", name)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(SuggestryError, match="cannot be loaded"):
+        load_encoder("acme/tiny")
 
 
 @pytest.mark.parametrize("download", [load_encoder, snapshot_download])
