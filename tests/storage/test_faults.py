@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from unittest.mock import patch
 
@@ -135,7 +135,8 @@ def test_a_full_disk(released, library, small_disk, room):
     site, file = released.copy(small_disk, history=True), released.file(more_events(library))
     site("import", "events", file)
     with serving_throughout(site) as service:
-        (filler := small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - room))
+        with suppress(OSError):  # The worker may take some of the free room first.
+            (filler := small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - room))
         refusal = site.in_new_process("run", status=1).err
         assert any(cause in refusal for cause in ("No space left", "disk is full", "MB free")), refusal
         assert "Traceback" not in refusal
