@@ -102,6 +102,6 @@ def _folder(model: str) -> Path:
         wanted &= {file.path for file in hub.get_cached_repo_tree(model, revision=commit)}
     # The model's list of files says whether it has a pooling file, since a mirror's 404 looks like any other failure.
     if missing := [name for name in wanted if hub.try_to_load_from_cache(model, name, revision=commit) is None]:
-        hub.list_repo_files(model, revision=commit)  # It raises if the hub is out of reach. The download does not.
+        hub.HfApi().list_repo_files(model, revision=commit)  # Unlike the download, it raises if the hub is unreachable.
         hub.snapshot_download(model, revision=commit, allow_patterns=missing)
     return folder
