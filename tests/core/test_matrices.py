@@ -78,3 +78,10 @@ def test_a_search_and_a_regression_are_the_same_in_shards_that_were_sent_elsewhe
     with spreading_with(in_shards):
         assert found() == whole
     assert all(whole)
+
+
+@pytest.mark.parametrize("rows", [range(0), range(5, 70_000), range(65_536)])
+def test_rows_come_whole_and_in_order_however_many_there_are(rows):
+    whole = matrix(np.random.default_rng(0), 70_000, 3)
+    found = rows_of(lambda block: whole[block], rows)
+    assert np.array_equal(found.toarray(), whole.toarray()[rows.start : rows.stop])

@@ -9,7 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
-from suggestry.core.matrices.rows import Matrix, in_blocks
+from suggestry.core.matrices.rows import ROWS_PER_BLOCK, Matrix, in_blocks
+
+_STRETCH = 32 * ROWS_PER_BLOCK
 
 BlockWork = Callable[[Indices], Matrix]
 """Computes a block of the result's rows. A row must not depend on which other rows are in its block."""
@@ -23,7 +25,10 @@ class RowWork(NamedTuple):
 
 
 def rows_of(work: BlockWork, rows: range) -> Matrix:
-    return sparse.vstack(in_blocks(work, np.arange(rows.start, rows.stop, dtype=np.int32)), format="csr")
+    """These rows of the result, computed block by block in threads."""
+    # Blocks are joined as we go. Hundreds of small arrays at once would grow the heap, and it does not shrink again.
+    stretches = np.split(np.arange(rows.start, rows.stop, dtype=np.int32), range(_STRETCH, len(rows), _STRETCH))
+    return sparse.vstack([sparse.vstack(in_blocks(work, each), format="csr") for each in stretches], format="csr")
 
 
 def in_threads(work: RowWork) -> Matrix:
