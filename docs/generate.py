@@ -43,7 +43,8 @@ def _settings() -> Iterator[str]:
         # Tables of one class, as the inbox has for each kind of data, are described together.
         for section, tables in groupby(_tables(name, getattr(Settings(), name)), key=lambda table: table[1]):
             if rows := list(_keys(section)):
-                yield ", ".join(f"`[{path}]`" for path, _ in tables)
+                if (paths := [path for path, _ in tables]) != [name]:
+                    yield ", ".join(f"`[{path}]`" for path in paths)
                 yield _table(["Key", "Type", "Default", "Meaning"], rows)
 
 
@@ -96,12 +97,14 @@ def _commands(group: Any, path: str = "suggestry") -> Iterator[str]:
         if hasattr(command, "commands"):
             yield from _commands(command, f"{path} {name}")
             continue
-        arguments = [_argument(each) for each in command.params if each.param_type_name == "argument"]
+        usage = [_argument(each) for each in command.params if each.param_type_name == "argument"]
+        usage += ["[--json]" for each in command.params if "--json" in each.opts]
+        summary = " ".join(command.help.split())
         yield f"## {path} {name}"
-        yield " ".join(command.help.split())
-        yield "\n".join(["```text", " ".join([path, name, *arguments]), "```"])
-        if rows := [row for each in command.params if (row := _parameter(each, typer.Context(command)))]:
-            yield _table(["Argument or option", "Meaning"], rows)
+        yield f"`{' '.join([name, *usage])}`: {summary}" if usage else summary
+        described = (_parameter(each, typer.Context(command)) for each in command.params if "--json" not in each.opts)
+        if lines := [f"- `{written}`: {meaning}" for written, meaning in described if meaning]:
+            yield "\n".join(lines)
 
 
 def _argument(argument: Any) -> str:
@@ -109,21 +112,21 @@ def _argument(argument: Any) -> str:
     return name if argument.required else f"[{name}]"
 
 
-def _parameter(parameter: Any, context: typer.Context) -> list[str] | None:
-    """A row for an argument or an option, unless there is nothing to say of it."""
+def _parameter(parameter: Any, context: typer.Context) -> tuple[str, str]:
+    """How an argument or an option is written, and what it means."""
     usage, _ = parameter.get_help_record(context)
     kind = usage.partition("<")[2].removesuffix(">")  # Such as `int range`, or the choices as `a|b`.
     meaning = [parameter.help] if parameter.help else []
     if "|" in kind:
         meaning.append(f"One of {', '.join(f'`{choice}`' for choice in kind.split('|'))}.")
     if parameter.param_type_name == "argument":
-        return [f"`{_argument(parameter).strip('[]')}`", " ".join(meaning)] if meaning else None
+        return _argument(parameter).strip("[]"), " ".join(meaning)
     default = parameter.show_default if isinstance(parameter.show_default, str) else parameter.default
     if parameter.required:
         meaning.append("Required.")
     elif default and not parameter.is_flag:
         meaning.append(f"Default: {default}.")
-    return [f"`{usage.partition(' <')[0]}{' VALUE' * bool(kind)}`", " ".join(meaning)]
+    return usage.partition(" <")[0] + " VALUE" * bool(kind), " ".join(meaning)
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> str:
