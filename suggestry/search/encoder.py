@@ -93,15 +93,22 @@ def _folder(model: str) -> Path:
     if Path(model).is_absolute():
         return Path(model)
     import huggingface_hub as hub
-    from huggingface_hub.errors import CachedRepoTreeNotFoundError
 
     cached = hub.try_to_load_from_cache(model, _TOKENIZER)
     folder = Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, _TOKENIZER)).parent
-    commit, wanted = folder.name, {_WEIGHTS, _POOLING}
-    with suppress(CachedRepoTreeNotFoundError):  # A download leaves a list of the files that the model has.
-        wanted &= {file.path for file in hub.get_cached_repo_tree(model, revision=commit)}
-    # The model's list of files says whether it has a pooling file, since a mirror's 404 looks like any other failure.
-    if missing := [name for name in wanted if hub.try_to_load_from_cache(model, name, revision=commit) is None]:
-        hub.HfApi().list_repo_files(model, revision=commit)  # Unlike the download, it raises if the hub is unreachable.
+    if missing := _missing_files(model, commit := folder.name):
         hub.snapshot_download(model, revision=commit, allow_patterns=missing)
+    if missing := _missing_files(model, commit):  # The download raises nothing if the hub cannot be reached.
+        raise OSError(f"the hub did not answer a request for {' and '.join(missing)}.")
     return folder
+
+
+def _missing_files(model: str, commit: str) -> list[str]:
+    """The needed files that are not in the cache. A model may have no pooling file, which its list of files shows."""
+    import huggingface_hub as hub
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+
+    wanted = {_WEIGHTS, _POOLING}
+    with suppress(CachedRepoTreeNotFoundError):  # The first download leaves that list in the cache.
+        wanted &= {file.path for file in hub.get_cached_repo_tree(model, revision=commit)}
+    return [name for name in sorted(wanted) if hub.try_to_load_from_cache(model, name, revision=commit) is None]

@@ -146,7 +146,7 @@ def test_an_unknown_pooling_is_refused(tmp_path):
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    """A hub on loopback with one model. It lacks the files in its `absent`, and fails to send those in `failing`."""
+    """A hub on loopback with one model. It lacks the files in its `absent`, and fails on the paths in `failing`."""
     write_model(model := tmp_path / "model")
     write_pooling(model, {"pooling_mode_cls_token": True})
     files, commit = {str(each.relative_to(model)): each.read_bytes() for each in model.rglob("*.*")}, "0" * 40
@@ -158,7 +158,8 @@ def hub(tmp_path, monkeypatch):
             present = [each for each in tree if each["path"] not in server.absent]
             listing = present if "/tree/" in self.path else {"id": "acme/tiny", "sha": commit}
             body = files[name] if name else json.dumps(listing).encode()
-            self.send_response(400 if name in server.failing else 404 if name in server.absent else 200)
+            fails = any(each in self.path for each in server.failing)
+            self.send_response(400 if fails else 404 if name in server.absent else 200)
             for header, value in {"X-Repo-Commit": commit, "ETag": len(body), "Content-Length": len(body)}.items():
                 self.send_header(header, value)
             self.end_headers()
@@ -182,10 +183,11 @@ def hub(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("cached", [[], ["tokenizer.json"], ["tokenizer.json", "onnx/model.onnx"]])
-def test_a_failed_download_of_the_pooling_file_is_an_error_and_is_tried_again(hub, cached):
+@pytest.mark.parametrize("failing", ["1_Pooling/config.json", "/tree/"])
+def test_a_failed_download_of_the_pooling_file_is_an_error_and_is_tried_again(hub, cached, failing):
     for name in cached:
         hf_hub_download("acme/tiny", name)
-    hub.failing = {"1_Pooling/config.json"}
+    hub.failing = {failing}
     with pytest.raises(SuggestryError, match="cannot be loaded"):
         load_encoder("acme/tiny")
     hub.failing = set()
