@@ -1,6 +1,6 @@
 """Packing of recommendations into a row per list, a shard at a time: flat rows take five times the memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -76,15 +76,19 @@ def pack(**tables: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, list[pl.DataFr
     """
     known = pl.Schema(dict.fromkeys(_REASON, pl.String)).to_frame()
 
-    def numbered(rows: pl.DataFrame) -> pl.DataFrame:
+    def numbered(shards: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """Number the reasons in the order in which they come. They are sorted below, once all have been seen."""
         nonlocal known
-        new = rows.select(_REASON).unique().join(known, _REASON, "anti", nulls_equal=True)
-        known = pl.concat([known, new], rechunk=True)
-        return rows.with_columns(number=_numbers(rows, known))
+        for rows in shards:
+            # Each join reads all known reasons, so it takes at least as many rows, or the time would be quadratic.
+            while rows.height < known.height and (shard := next(shards, None)) is not None:
+                rows = rows.vstack(shard)
+            new = rows.select(_REASON).unique().join(known, _REASON, "anti", nulls_equal=True)
+            known = pl.concat([known, new], rechunk=True)
+            yield rows.with_columns(number=_numbers(rows, known))
 
     packers = [
-        ListPacker(owner, map(numbered, shards), reasons="number", items="item", scores="score")
+        ListPacker(owner, numbered(iter(shards)), reasons="number", items="item", scores="score")
         for owner, shards in tables.items()
     ]
     reasons = known.sort(_REASON)
