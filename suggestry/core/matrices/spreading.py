@@ -6,12 +6,13 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
 from suggestry.core.matrices.rows import ROWS_PER_BLOCK, Matrix, in_blocks
 
-_STRETCH = 32 * ROWS_PER_BLOCK
+_BLOCKS_PER_THREAD = 16
 
 BlockWork = Callable[[Indices], Matrix]
 """Computes a block of the result's rows. A row must not depend on which other rows are in its block."""
@@ -27,7 +28,8 @@ class RowWork(NamedTuple):
 def rows_of(work: BlockWork, rows: range) -> Matrix:
     """These rows of the result, computed block by block in threads."""
     # Blocks are joined as we go. Hundreds of small arrays at once would grow the heap, and it does not shrink again.
-    stretches = np.split(np.arange(rows.start, rows.stop, dtype=np.int32), range(_STRETCH, len(rows), _STRETCH))
+    size = _BLOCKS_PER_THREAD * pl.thread_pool_size() * ROWS_PER_BLOCK
+    stretches = np.split(np.arange(rows.start, rows.stop, dtype=np.int32), range(size, len(rows), size))
     return sparse.vstack([sparse.vstack(in_blocks(work, each), format="csr") for each in stretches], format="csr")
 
 
