@@ -98,10 +98,13 @@ def _commands(group: Any, path: str = "suggestry") -> Iterator[str]:
             yield from _commands(command, f"{path} {name}")
             continue
         usage = [_argument(each) for each in command.params if each.param_type_name == "argument"]
+        usage += [
+            f"{each.opts[0]} VALUE" for each in command.params if each.required and each.param_type_name == "option"
+        ]
         usage += ["[--json]" for each in command.params if "--json" in each.opts]
         summary = " ".join(command.help.split())
         yield f"## {path} {name}"
-        yield f"`{' '.join([name, *usage])}`: {summary}" if usage else summary
+        yield f"`{' '.join([*path.split()[1:], name, *usage])}`: {summary}" if usage else summary
         described = (_parameter(each, typer.Context(command)) for each in command.params if "--json" not in each.opts)
         if lines := [f"- `{written}`: {meaning}" for written, meaning in described if meaning]:
             yield "\n".join(lines)

@@ -27,7 +27,8 @@ class LimitedRequest(Request[Any, Any, Any]):
             raise ClientException(_TOO_DEEP) from None
         level = [document]
         for _ in range(MAX_DEPTH):
-            if not (level := gc.get_referents(*level)):  # All that this level's lists and objects hold.
+            # This gives all that a level's lists and objects hold, without a Python loop over a large post's values.
+            if not (level := gc.get_referents(*level)):
                 break
         if any(isinstance(each, dict | list) for each in level):
             raise ClientException(_TOO_DEEP)
