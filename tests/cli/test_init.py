@@ -45,10 +45,13 @@ def test_from_an_address_to_lists_with_no_terminal_and_twice(site, web, monkeypa
         service.now = time.time()
         asked = {"item_id": f"{web.origin}/garden/3", "lists": [{"list": "read-next", "limit": 4}]}
         headers = {"Authorization": f"Bearer {key}", "Origin": web.origin}
+        gardening = 0
         for _ in range(30):  # Each visit has its own order. The page is "A winter of tomato gardening".
             service.now += 1800
             listed = service.client.post("/v1/lists", json=asked, headers=headers).text
             assert len(re.findall("A winter of|tomato gardening", listed)) >= 2
+            gardening += listed.count("tomato gardening")
+        assert gardening >= 45  # Of 120 places. Chance would give about 35.
         assert all("/garden/" in each for each in service.ids(f"items/{quote(asked['item_id'], '')}/similar", limit=5))
         assert [each[-1] for each in service.ids("popular", limit=9)[3:]] == list("111222")
 
