@@ -25,7 +25,12 @@ def in_blocks(work: Callable[[Indices], T], rows: Indices | int) -> list[T]:
     """Do some work on each block of rows, in threads. There is always at least one block."""
     rows = np.arange(rows, dtype=np.int32) if isinstance(rows, int) else rows
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work, np.split(rows, range(ROWS_PER_BLOCK, len(rows), ROWS_PER_BLOCK))))
+        return list(pool.map(work, split_rows(rows, ROWS_PER_BLOCK)))
+
+
+def split_rows(rows: Indices, size: int) -> list[Indices]:
+    """The rows in parts of this size, of which the last may be shorter. There is always at least one part."""
+    return np.split(rows, range(size, len(rows), size))
 
 
 def from_cells(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int], values: ArrayLike = 1) -> Matrix:

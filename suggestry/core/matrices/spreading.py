@@ -10,7 +10,7 @@ import polars as pl
 from scipy import sparse
 
 from suggestry.core.arrays import Indices
-from suggestry.core.matrices.rows import ROWS_PER_BLOCK, Matrix, in_blocks
+from suggestry.core.matrices.rows import ROWS_PER_BLOCK, Matrix, in_blocks, split_rows
 
 _BLOCKS_PER_THREAD = 16
 
@@ -29,7 +29,7 @@ def rows_of(work: BlockWork, rows: range) -> Matrix:
     """These rows of the result, computed block by block in threads."""
     # Blocks are joined as we go. Hundreds of small arrays at once would grow the heap, and it does not shrink again.
     size = _BLOCKS_PER_THREAD * pl.thread_pool_size() * ROWS_PER_BLOCK
-    stretches = np.split(np.arange(rows.start, rows.stop, dtype=np.int32), range(size, len(rows), size))
+    stretches = split_rows(np.arange(rows.start, rows.stop, dtype=np.int32), size)
     return sparse.vstack([sparse.vstack(in_blocks(work, each), format="csr") for each in stretches], format="csr")
 
 
