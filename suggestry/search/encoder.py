@@ -96,10 +96,11 @@ def _folder(model: str) -> Path:
 
     cached = hub.try_to_load_from_cache(model, _TOKENIZER)
     folder = Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, _TOKENIZER)).parent
-    if missing := _missing_files(model, commit := folder.name):
+    commit = folder.name
+    if missing := _missing_files(model, commit):
         hub.snapshot_download(model, revision=commit, allow_patterns=missing)
-    if missing := _missing_files(model, commit):  # The download raises nothing if the hub cannot be reached.
-        raise OSError(f"the hub did not answer a request for {' and '.join(missing)}.")
+        if missing := _missing_files(model, commit):  # The download raises nothing if the hub cannot be reached.
+            raise OSError(f"the hub did not answer a request for {' and '.join(missing)}.")
     return folder
 
 
