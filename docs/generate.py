@@ -97,15 +97,15 @@ def _commands(group: Any, path: str = "suggestry") -> Iterator[str]:
         if hasattr(command, "commands"):
             yield from _commands(command, f"{path} {name}")
             continue
+        context = typer.Context(command)
+        options = [each for each in command.params if each.param_type_name == "option"]
         usage = [_argument(each) for each in command.params if each.param_type_name == "argument"]
-        usage += [
-            f"{each.opts[0]} VALUE" for each in command.params if each.required and each.param_type_name == "option"
-        ]
-        usage += ["[--json]" for each in command.params if "--json" in each.opts]
+        usage += [_parameter(each, context)[0] for each in options if each.required]
+        usage += ["[--json]" for each in options if "--json" in each.opts]
         summary = " ".join(command.help.split())
         yield f"## {path} {name}"
         yield f"`{' '.join([*path.split()[1:], name, *usage])}`: {summary}" if usage else summary
-        described = (_parameter(each, typer.Context(command)) for each in command.params if "--json" not in each.opts)
+        described = (_parameter(each, context) for each in command.params if "--json" not in each.opts)
         if lines := [f"- `{written}`: {meaning}" for written, meaning in described if meaning]:
             yield "\n".join(lines)
 
